@@ -1,0 +1,33 @@
+"""A card, whatever dialect it was published in."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from registry.schemas import Endpoint, Problem, Skill
+
+
+class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What routing needs as typed fields, and the rest ready to serve. It is stored as JSON."""
+
+    name: str
+    description: str = ""
+    version: str = ""
+    # As advertised, preferred first: a URL may be empty, relative or local until it is repaired.
+    interfaces: tuple[Endpoint, ...] = ()
+    skills: tuple[Skill, ...] = ()
+    input_modes: tuple[str, ...] = ()
+    output_modes: tuple[str, ...] = ()
+    # The capabilities that are on, by their A2A 1.0 names, and the URIs of extensions.
+    capabilities: tuple[str, ...] = ()
+    signed: bool = False
+    # Other fields of the A2A 1.0 card, such as its provider and security schemes.
+    extra: dict[str, Any] = {}
+
+
+class Parsed(Struct, frozen=True):
+    """`card` is None when the bytes are not usable for routing, and then an error among the problems says why."""
+
+    card: Card | None
+    dialect: str | None
+    problems: tuple[Problem, ...]

@@ -1,0 +1,37 @@
+"""Weighted random order, by which both the registry and the client spread calls over replicas."""
+
+from bisect import bisect
+from collections.abc import Sequence
+from itertools import accumulate
+from math import log
+from random import random
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class WeightedPool(Generic[T]):
+    """Items to draw from without replacement. Those of weight 0 come last."""
+
+    def __init__(self, items: Sequence[T], weights: Sequence[int]) -> None:
+        self.items = items
+        self._weights = [weight or 1e-30 for weight in weights]
+        self._sums = list(accumulate(self._weights))
+
+    def draw(self, limit: int) -> list[T]:
+        items, sums = self.items, self._sums
+        if len(items) > 4 * limit:
+            # Throwing darts costs nothing for the replicas that are not drawn.
+            drawn: dict[int, None] = {}
+            for _ in range(4 * limit):
+                drawn[bisect(sums, random() * sums[-1], hi=len(sums) - 1)] = None
+                if len(drawn) == limit:
+                    return [items[index] for index in drawn]
+            # A few heavy items took most darts. They keep their places, so that the odds stay exact.
+            return [items[index] for index in dict.fromkeys([*drawn, *self._race()])][:limit]
+        return [items[index] for index in self._race()[:limit]]
+
+    def _race(self) -> list[int]:
+        # Each item arrives after an exponential time whose rate is its weight.
+        arrivals = [-log(1.0 - random()) / weight for weight in self._weights]
+        return sorted(range(len(arrivals)), key=arrivals.__getitem__)

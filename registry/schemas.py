@@ -1,0 +1,289 @@
+"""The requests and replies of the HTTP API, shared by the server and the client."""
+
+import re
+import unicodedata
+from datetime import datetime
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from msgspec import Meta, Struct, field
+
+T = TypeVar("T")
+
+Status = Literal["pending", "live", "draining", "down", "invalid"]
+Signature = Literal["none", "valid", "invalid", "unverifiable"]
+Role = Literal["reader", "publisher", "admin"]
+ProbeMode = Literal["task", "reachable"]
+
+DEFAULT_NAMESPACE = "default"
+EVERY_NAMESPACE = "*"
+
+# Postgres cannot store NUL, and no name needs a control character.
+_NO_CONTROLS = r"^[^\x00-\x1f\x7f]*(?![\s\S])"
+Name = Annotated[str, Meta(min_length=1, max_length=200, pattern=_NO_CONTROLS)]
+Namespace = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9._-]{0,62}(?![\s\S])")]
+NamespaceOrAll = Annotated[str, Meta(pattern=r"^(\*|[a-z0-9][a-z0-9._-]{0,62})(?![\s\S])")]
+Weight = Annotated[int, Meta(ge=0, le=1_000_000, description="Its share of calls. 0 is used only as a last resort.")]
+Labels = Annotated[
+    dict[
+        Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f=]{1,100}(?![\s\S])")],
+        Annotated[str, Meta(max_length=250, pattern=_NO_CONTROLS)],
+    ],
+    Meta(max_length=64),
+]
+
+_SEPARATORS = re.compile(r"[\s_\-./:]+")
+
+
+def skill_key(id_or_name: str) -> str:
+    """The form in which skill ids and names are compared: without case or separators."""
+    folded = unicodedata.normalize("NFKC", id_or_name).casefold()
+    return _SEPARATORS.sub("", folded) or folded
+
+
+class Problem(Struct, frozen=True, gc=False):
+    """Something wrong with a card or an agent. The message ends with the fix."""
+
+    severity: Literal["error", "warning"]
+    code: str
+    path: str
+    message: str
+
+
+class Endpoint(Struct, frozen=True, gc=False, omit_defaults=True):
+    url: str
+    binding: str
+    protocol_version: str
+    tenant: str = ""
+
+
+class Skill(Struct, frozen=True, gc=False):
+    """A skill. Its modes are media types: its own, or else the card's defaults."""
+
+    id: str
+    name: str
+    description: str = ""
+    tags: tuple[str, ...] = ()
+    input_modes: tuple[str, ...] = ()
+    output_modes: tuple[str, ...] = ()
+    examples: tuple[str, ...] = ()
+
+
+class SkillName(Struct, frozen=True, gc=False):
+    id: str
+    name: str
+
+
+class Lease(Struct, frozen=True):
+    id: str
+    seconds: int
+
+
+class Agent(Struct, frozen=True, kw_only=True):
+    id: str
+    url: str
+    card_url: str | None
+    namespace: str
+    owner: str
+    name: str | None
+    description: str | None
+    version: str | None
+    status: Status
+    reason: str | None
+    endpoint: Endpoint | None
+    endpoints: Annotated[tuple[Endpoint, ...], Meta(description="Every interface that answered, preferred first.")]
+    guarded: Annotated[bool, Meta(description="The endpoint answered 401, 403 or 429, so a gateway may be speaking.")]
+    skills: tuple[Skill, ...]
+    signature: Signature
+    problems: tuple[Problem, ...]
+    weight: int
+    labels: dict[str, str]
+    draining: bool
+    leases: Annotated[int, Meta(description="How many leases are current.")]
+    registered_at: datetime
+    checked_at: datetime | None
+
+
+class RegisteredAgent(Agent, frozen=True, kw_only=True):
+    lease: Lease | None = None
+
+
+class AgentRegistration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Registers a URL. For a URL that is already registered, a setting left out stays as it is."""
+
+    url: Annotated[str, Meta(examples=["http://127.0.0.1:9001"], description="The agent's base URL, or its card's.")]
+    namespace: Namespace | None = None
+    lease_seconds: Annotated[int, Meta(ge=1, le=86_400)] | None = None
+    weight: Weight | None = None
+    labels: Labels | None = None
+    card: Annotated[dict[str, Any], Meta(description="The card, for use where it cannot be fetched.")] | None = None
+    probe: ProbeMode | None = None
+    pin_origin: bool | None = None
+
+
+class AgentPatch(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    weight: Weight | None = None
+    labels: Labels | None = None
+    draining: bool | None = None
+    owner: Annotated[Name, Meta(description="Hands the agent to another owner. Admins only.")] | None = None
+
+
+class Renewal(Lease, frozen=True):
+    """The reply to a heartbeat, with the agent's state as the hold ends."""
+
+    agent_id: str
+    status: Status
+    reason: str | None
+
+
+class Match(Struct, frozen=True, kw_only=True):
+    agent_id: str
+    namespace: str
+    owner: str
+    name: str
+    version: str
+    skill: SkillName
+    endpoint: Endpoint
+    weight: int
+
+
+class Resolution(Struct, frozen=True):
+    matches: list[Match]
+    revision: str
+    stale: bool
+
+
+class Hit(Struct, frozen=True, kw_only=True):
+    """A `Match` found by search. Outside `status=live` it may have no endpoint, and an agent may have no skills."""
+
+    agent_id: str
+    namespace: str
+    owner: str
+    name: str
+    version: str
+    skill: SkillName | None
+    endpoint: Endpoint | None
+    weight: int
+    description: str
+    score: float
+    status: Status
+    replicas: int
+    why: str
+
+
+class Page(Struct, Generic[T], frozen=True):
+    items: list[T]
+    total: int
+    next_cursor: str | None
+
+
+class AgentPage(Page[Agent], frozen=True):
+    revision: str
+    stale: bool
+
+
+class SearchPage(Page[Hit], frozen=True):
+    mode: Literal["hybrid", "lexical"]
+    indexing: bool
+    stale: bool
+
+
+class SkillSummary(Struct, frozen=True):
+    id: str
+    name: str
+    description: str
+    live_agents: int
+    agents: int
+
+
+class TagSummary(Struct, frozen=True):
+    tag: str
+    live_agents: int
+    agents: int
+
+
+class CardChanges(Struct, frozen=True):
+    """How a card differs from the one before. A pair is the old value and the new."""
+
+    skills_added: tuple[str, ...] = ()
+    skills_removed: tuple[str, ...] = ()
+    skills_changed: tuple[str, ...] = ()
+    name: tuple[str, str] | None = None
+    version: tuple[str, str] | None = None
+    endpoint: tuple[str, str] | None = None
+    other_fields: tuple[str, ...] = ()
+
+
+class HistoryEntry(Struct, frozen=True):
+    at: datetime
+    kind: Literal["card", "status"]
+    status: Status
+    reason: str | None
+    summary: str
+    version: str | None = None
+    changes: CardChanges | None = None
+
+
+class Report(Struct, frozen=True):
+    valid: bool
+    dialect: str | None
+    card: dict[str, Any] | None
+    problems: list[Problem]
+    signature: Signature = "none"
+
+
+class Event(Struct, frozen=True):
+    """A change on the watch stream. `removed` also means that the agent left the filter, and carries its last state."""
+
+    type: Literal["added", "updated", "removed"]
+    agent: Agent
+
+
+class KeepAlive(Struct, frozen=True):
+    """Sent as the event `keepalive` when a stream opens, when `stale` changes, and after five quiet seconds."""
+
+    revision: str
+    stale: bool
+
+
+class TokenRequest(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    name: Name
+    role: Role
+    owner: Name | None = None
+    namespaces: Annotated[list[NamespaceOrAll], Meta(max_length=100)] | None = None
+    read_namespaces: Annotated[list[NamespaceOrAll], Meta(max_length=100)] | None = None
+    expires_at: Annotated[datetime, Meta(tz=True)] | None = None
+
+
+class Token(Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    role: Role
+    owner: str
+    namespaces: tuple[str, ...]
+    read_namespaces: tuple[str, ...]
+    created_at: datetime
+    expires_at: datetime | None
+
+
+class NewToken(Token, frozen=True, kw_only=True):
+    token: Annotated[str, Meta(description="The secret. It is shown once.")]
+
+
+class AuditEntry(Struct, frozen=True):
+    revision: int
+    at: datetime
+    actor: str
+    action: str
+    subject: Annotated[str, Meta(description="The id of the agent or token.")]
+    changes: Annotated[dict[str, tuple[Any, Any]], Meta(description="Each field's old value and its new one.")]
+
+
+class ProblemDetails(Struct, frozen=True, omit_defaults=True):
+    """An error, as RFC 9457 describes."""
+
+    title: str
+    status: int
+    code: str
+    detail: str
+    suggestions: list[str] = field(default_factory=list)
+    agents: list[dict[str, str | None]] = field(default_factory=list)

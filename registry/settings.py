@@ -1,0 +1,118 @@
+"""Every setting, declared once. The flags, the variables and the reference page all come from here."""
+
+from dataclasses import dataclass, field, fields
+from ipaddress import ip_network
+from pathlib import Path
+from typing import Any, Literal
+
+from registry.errors import ConfigurationError
+from registry.local import DEFAULT_PORT, default_data_dir
+
+MIB = 1024 * 1024
+
+
+def setting(default: Any, help: str, *, minimum: float | None = None) -> Any:
+    return field(default=default, metadata={"help": help, "minimum": minimum})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """`probe_timeout` is the flag `--probe-timeout` and the variable `AGENT_REGISTRY_PROBE_TIMEOUT`."""
+
+    # Serving
+    host: str = setting("127.0.0.1", "Address to listen on.")
+    port: int = setting(DEFAULT_PORT, "Port to listen on.", minimum=0)
+    workers: int = setting(1, "Processes that share the port.", minimum=1)
+    public_url: str | None = setting(None, "URL at which users reach the registry, with any path prefix of a proxy.")
+    trusted_proxy: tuple[str, ...] = setting(("127.0.0.1",), "Proxy whose X-Forwarded-* headers count. Repeats.")
+    cors_origin: tuple[str, ...] = setting((), "Origin whose pages may call the API. Repeats.")
+    log_level: Literal["debug", "info", "warning", "error"] = setting("info", "Least severe level that is logged.")
+    log_format: Literal["auto", "json", "text"] = setting("auto", "`auto` is text on a terminal, else JSON.")
+
+    # Storage
+    data_dir: Path = field(
+        default_factory=default_data_dir, metadata={"help": "Folder for the admin token and the SQLite database."}
+    )
+    database_url: str | None = setting(None, "A postgresql:// or sqlite:/// URL. Unset, SQLite in the data folder.")
+    log_retention: int = setting(200_000, "Changes kept for followers and the audit trail.", minimum=1)
+    watch_backlog: int = setting(10_000, "Changes after which a watch stream can no longer resume.", minimum=1)
+    history_cards: int = setting(20, "Card versions kept in each agent's history.", minimum=1)
+    history_statuses: int = setting(100, "Status changes kept in each agent's history.", minimum=1)
+    forget_after: float = setting(86_400.0, "Seconds until an agent whose last lease ended is deleted.", minimum=0)
+
+    # Access
+    admin_token: str | None = setting(None, "Admin token, in place of the generated one.")
+    public_reads: bool = setting(False, "Let anyone read the `default` namespace.")
+    oidc_issuer: str | None = setting(None, "OpenID Connect issuer whose JWTs are accepted as tokens.")
+    oidc_audience: str | None = setting(None, "Audience that those JWTs must name.")
+    oidc_jwks_url: str | None = setting(None, "The issuer's keys. Unset, its discovery document names them.")
+    oidc_owner_claim: str = setting("sub", "Claim that names the owner.")
+    oidc_role_claim: str = setting("role", "Claim that holds the role or groups. Dots reach into objects.")
+    oidc_role_map: tuple[str, ...] = setting((), "VALUE=ROLE: the role that a value of that claim gives. Repeats.")
+    oidc_namespaces_claim: str = setting("namespaces", "Claim that lists the namespaces to write and read.")
+    oidc_read_namespaces_claim: str = setting("read_namespaces", "Claim that lists further namespaces to read.")
+
+    # Crawler
+    crawler: bool = setting(True, "Check agents in this process.")
+    allow_network: tuple[str, ...] = setting((), "Private range, as CIDR, that the crawler may reach. Repeats.")
+    deny_network: tuple[str, ...] = setting((), "Range, as CIDR, that the crawler never reaches. Repeats; deny wins.")
+    check_interval: float = setting(8.0, "Seconds between checks of an agent.", minimum=0.05)
+    check_rate: float = setting(150.0, "Background checks a second per crawler. Past it, intervals stretch.", minimum=1)
+    checks_per_host: int = setting(64, "Checks that a crawler runs at once against one host and port.", minimum=1)
+    probe_timeout: float = setting(3.0, "Seconds that one probe may take.", minimum=0.05)
+    fetch_timeout: float = setting(5.0, "Seconds that fetching one card or key set may take.", minimum=0.05)
+    ca_file: Path | None = setting(None, "PEM file of further certificate authorities to trust.")
+    outbound_proxy: str | None = setting(None, "HTTP proxy for the crawler. Proxy variables are ignored.")
+    trusted_key_origin: tuple[str, ...] = setting((), "Origin whose keys may sign any agent's card. Repeats.")
+
+    # Search
+    model: str = setting(
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        "Embedding model: a name on the Hugging Face hub, a folder, or `none` for lexical search.",
+    )
+
+    # Limits
+    max_card_bytes: int = setting(MIB, "Size of a card, after decompression.", minimum=1)
+    max_request_bytes: int = setting(MIB, "Size of a request's body.", minimum=1)
+    max_skills: int = setting(1000, "Skills in a card.", minimum=1)
+    max_nesting: int = setting(64, "Depth of JSON in a card or request.", minimum=1)
+    max_url_length: int = setting(2048, "Characters in an agent's URL.", minimum=1)
+    max_query_length: int = setting(8000, "Characters in a query.", minimum=1)
+    max_agents_per_owner: int = setting(200_000, "Agents that one owner may have.", minimum=1)
+    max_leases_per_owner: int = setting(200_000, "Current leases that one owner may have.", minimum=1)
+    max_streams_per_token: int = setting(5000, "Watch streams that a token may have open on one process.", minimum=1)
+    read_rate: float = setting(100_000.0, "Reads and heartbeats a second, per token and process.", minimum=0.01)
+    write_rate: float = setting(5000.0, "Writes a second, per token and process.", minimum=0.01)
+
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            minimum = declared.metadata.get("minimum")
+            if minimum is not None and not getattr(self, declared.name) >= minimum:
+                raise _refusal(declared.name, f"must be at least {minimum}")
+        for name in ("allow_network", "deny_network"):
+            for network in getattr(self, name):
+                try:
+                    ip_network(network, strict=False)
+                except ValueError:
+                    raise _refusal(name, f"takes a range such as 10.20.0.0/16, not {network!r}") from None
+        for name in ("public_url", "oidc_issuer", "oidc_jwks_url", "outbound_proxy"):
+            if not (getattr(self, name) or "http://").startswith(("http://", "https://")):
+                raise _refusal(name, "must start with http:// or https://")
+        if self.port > 65_535:
+            raise _refusal("port", "must be at most 65535")
+        if self.oidc_issuer and not self.oidc_audience:
+            raise _refusal("oidc_audience", "is needed with --oidc-issuer, or a JWT for any other service would do")
+        if self.ca_file and not self.ca_file.is_file():
+            raise _refusal("ca_file", f"names {self.ca_file}, which is no file")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def variable(name: str) -> str:
+    return f"AGENT_REGISTRY_{name.upper()}"
+
+
+def _refusal(name: str, complaint: str) -> ConfigurationError:
+    return ConfigurationError(f"{flag(name)} ({variable(name)}) {complaint}.")

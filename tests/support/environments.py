@@ -81,7 +81,7 @@ def _build(recipe: Recipe, folder: Path) -> None:
 
 
 def _install(python: Path, *arguments: str | Path) -> None:
-    uv("pip", "install", "--compile-bytecode", "--python", python, *arguments)
+    uv("pip", "install", "--python", python, *arguments)
 
 
 def _interpreter(version: str | None) -> str:

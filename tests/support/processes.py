@@ -53,7 +53,9 @@ def wait_until(predicate: Callable[[], T], timeout: float = 30.0, *, interval: f
 
 def clean_environ(**variables: str) -> dict[str, str]:
     """This process's variables, without those that would point a child at the developer's own registry."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("AGENT_REGISTRY_")} | variables
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("AGENT_REGISTRY_")}
+    # Without cached bytecode, each child would spend seconds compiling its libraries.
+    return inherited | {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": ""} | variables
 
 
 class Process:
@@ -159,7 +161,7 @@ class Process:
         with self.log_path.open("ab") as log:
             self.popen = subprocess.Popen(
                 self.command,
-                env=clean_environ(**{"PYTHONUNBUFFERED": "1", **self.env}),
+                env=clean_environ(**self.env),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.STDOUT,

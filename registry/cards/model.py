@@ -6,8 +6,13 @@ from msgspec import Struct
 
 from registry.schemas import Endpoint, Problem, Skill
 
+JSONRPC, HTTP_JSON, GRPC, PYTHON_A2A = BINDINGS = ("JSONRPC", "HTTP+JSON", "GRPC", "PYTHON-A2A")
+CAPABILITIES = ("streaming", "pushNotifications", "extendedAgentCard")
 
-class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
+Json = dict[str, Any]
+
+
+class Card(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """What routing needs as typed fields, and the rest ready to serve. It is stored as JSON."""
 
     name: str
@@ -21,8 +26,11 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # The capabilities that are on, by their A2A 1.0 names, and the URIs of extensions.
     capabilities: tuple[str, ...] = ()
     signed: bool = False
+    extensions: tuple[Json, ...] = ()
+    # Pairs of a skill's id and its security requirements, for the few skills that have their own.
+    skill_security: tuple[tuple[str, list[Json]], ...] = ()
     # Other fields of the A2A 1.0 card, such as its provider and security schemes.
-    extra: dict[str, Any] = {}
+    extra: Json = {}
 
 
 class Parsed(Struct, frozen=True):

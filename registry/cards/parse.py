@@ -1,0 +1,91 @@
+"""From published bytes to a card and its problems."""
+
+from registry.cards.capabilities import read_capabilities
+from registry.cards.dialects import CARD, dialect_of, require_card
+from registry.cards.document import read_document
+from registry.cards.fields import Fields, Vocabulary
+from registry.cards.interfaces import read_interfaces
+from registry.cards.model import Card, Json, Parsed
+from registry.cards.modes import read_modes
+from registry.cards.problems import Unusable, Warnings
+from registry.cards.security import read_security
+from registry.cards.skills import read_skills
+from registry.settings import Settings
+
+_PROVIDER = Vocabulary("organization url", name="organization")
+
+
+def parse_card(data: bytes, settings: Settings) -> Parsed:
+    """Read a card in any dialect. Whatever the bytes, the result is a card with warnings, or one error."""
+    try:
+        return parse_document(read_document(data, settings), settings)
+    except Unusable as unusable:
+        return Parsed(None, None, (unusable.problem,))
+
+
+def parse_document(document: Json, settings: Settings) -> Parsed:
+    fields = Fields(document, CARD, "", Warnings())
+    dialect = None
+    try:
+        require_card(fields, document)
+        dialect = dialect_of(fields)
+        return Parsed(_read_card(fields, dialect, settings), dialect, fields.warnings.problems())
+    except Unusable as unusable:
+        return Parsed(None, dialect, (unusable.problem,))
+
+
+def _read_card(fields: Fields, dialect: str, settings: Settings) -> Card:
+    name, description, version = fields.label("name"), fields.text("description"), fields.label("version")
+    if not name:
+        raise Unusable("missing_name", "name", "The card's `name` is missing", "Give the agent a name, as a string")
+    if not description:
+        fault = "The card has no description, so search has less to go on"
+        fields.warn("missing_description", "description", fault, "Say in a sentence what the agent does")
+    if not version:
+        fault = "The card has no version, so no `version` filter will match it"
+        fields.warn("missing_version", "version", fault, "Add a `version` such as 1.0.0")
+
+    interfaces = read_interfaces(fields, dialect, settings.max_url_length)
+    input_modes = _default_modes(fields, "defaultInputModes")
+    output_modes = _default_modes(fields, "defaultOutputModes")
+    skills, skill_security = read_skills(fields, input_modes, output_modes, settings.max_skills)
+    # Each skill is stored with its modes, which must not turn a small card into a huge one.
+    if len(skills) * sum(map(len, input_modes + output_modes)) > settings.max_card_bytes:
+        fault = f"Repeated for each skill, the default modes pass the limit of {settings.max_card_bytes:,} bytes"
+        raise Unusable("card_too_large", "defaultInputModes", fault, "List fewer modes, or use wildcards like image/*")
+    capabilities, extensions = read_capabilities(fields)
+    extra = _read_about(fields) | read_security(fields)
+    fields.warn_of_unknown()
+    return Card(
+        name=name,
+        description=description,
+        version=version,
+        interfaces=interfaces,
+        skills=skills,
+        input_modes=input_modes,
+        output_modes=output_modes,
+        capabilities=capabilities,
+        signed=bool(fields.values.get("signatures")),
+        extensions=extensions,
+        skill_security=skill_security,
+        extra=extra,
+    )
+
+
+def _default_modes(fields: Fields, key: str) -> tuple[str, ...]:
+    modes = read_modes(fields, key)
+    if not modes:
+        fault = f"The card has no `{key}`, so text/plain is assumed"
+        fields.warn("missing_modes", key, fault, "List the media types that the agent takes and gives")
+    return modes or ("text/plain",)
+
+
+def _read_about(fields: Fields) -> Json:
+    about: Json = {key: url for key in ("documentationUrl", "iconUrl") if (url := fields.text(key))}
+    if fields.has("provider"):
+        provider = fields.child("provider", _PROVIDER)
+        named = isinstance(fields.values["provider"], str)
+        organization, url = fields.text("provider") if named else provider.text("organization"), provider.text("url")
+        if organization or url:
+            about["provider"] = {"organization": organization, "url": url}
+    return about

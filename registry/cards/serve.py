@@ -1,0 +1,64 @@
+"""A card as clean A2A 1.0."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from registry.cards.model import CAPABILITIES, Card, Json, Parsed
+from registry.schemas import Endpoint, Report, Skill
+
+
+def to_a2a(card: Card, interfaces: Sequence[Endpoint]) -> dict[str, Any]:
+    """The card with those interfaces, for the caller to keep. It has no signatures: they would not cover it."""
+    capabilities: Json = {name: name in card.capabilities for name in CAPABILITIES}
+    if card.extensions:
+        capabilities["extensions"] = to_builtins(list(card.extensions))
+    security = dict(card.skill_security)
+    return {
+        "name": card.name,
+        "description": card.description,
+        "version": card.version,
+        "supportedInterfaces": [_interface(interface) for interface in dict.fromkeys(map(_callable, interfaces))],
+        "capabilities": capabilities,
+        "defaultInputModes": list(card.input_modes),
+        "defaultOutputModes": list(card.output_modes),
+        "skills": [_skill(skill, card, security.get(skill.id)) for skill in card.skills],
+        **to_builtins(card.extra),
+    }
+
+
+def to_report(parsed: Parsed) -> Report:
+    """The verdict on a card's bytes alone. With no key at hand, a signature is `unverifiable`."""
+    card = parsed.card
+    return Report(
+        valid=card is not None,
+        dialect=parsed.dialect,
+        card=to_a2a(card, card.interfaces) if card else None,
+        problems=list(parsed.problems),
+        signature="unverifiable" if card and card.signed else "none",
+    )
+
+
+def _callable(interface: Endpoint) -> Endpoint:
+    # The official SDK refuses any version below 0.3, though its 0.3 requests are the ones that a 0.2 agent expects.
+    return replace(interface, protocol_version="0.3") if interface.protocol_version in ("0.1", "0.2") else interface
+
+
+def _interface(interface: Endpoint) -> Json:
+    served = {"url": interface.url, "protocolBinding": interface.binding, "protocolVersion": interface.protocol_version}
+    return served | {"tenant": interface.tenant} if interface.tenant else served
+
+
+def _skill(skill: Skill, card: Card, requirements: list[Json] | None) -> Json:
+    served: Json = {"id": skill.id, "name": skill.name, "description": skill.description, "tags": list(skill.tags)}
+    if skill.examples:
+        served["examples"] = list(skill.examples)
+    if skill.input_modes != card.input_modes:
+        served["inputModes"] = list(skill.input_modes)
+    if skill.output_modes != card.output_modes:
+        served["outputModes"] = list(skill.output_modes)
+    if requirements:
+        served["securityRequirements"] = to_builtins(requirements)
+    return served

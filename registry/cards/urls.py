@@ -1,0 +1,94 @@
+"""Addresses as authors write them, which `urllib` would refuse or misread: `localhost:8000`, `http://{host}/a2a`."""
+
+import re
+import socket
+import unicodedata
+from ipaddress import IPv4Address, IPv6Address
+from typing import NamedTuple
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_GRPC_SCHEMES = ("grpc", "grpcs", "dns")
+_URL = re.compile(r"(?:dns:///|([a-z][a-z0-9+.-]*)://|(//))?([^/?#]*)(.*)", re.IGNORECASE | re.ASCII | re.DOTALL)
+_OPAQUE = re.compile(r"(?!localhost:)[a-z][a-z0-9+-]*:(?![\d{$<])", re.IGNORECASE | re.ASCII)  # mailto:, did:
+_HOST_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*")
+_LOCAL_NAMES = ("localhost", "localhost.localdomain", "localhost4", "localhost6", "ip6-localhost", "ip6-loopback")
+
+
+class Url(NamedTuple):
+    scheme: str  # in lower case, or ""
+    host: str  # in lower case; "" if there is none, or only a template
+    port: int | None
+    rest: str  # the path and query, as written
+
+    def __str__(self) -> str:
+        scheme = f"{self.scheme}://" if self.scheme else ""
+        return f"{scheme}{self.host}{'' if self.port is None else f':{self.port}'}{self.rest}"
+
+    @property
+    def effective_port(self) -> int | None:
+        return self.port or _DEFAULT_PORTS.get(self.scheme)
+
+    @property
+    def origin(self) -> tuple[str, str, int | None]:
+        return self.scheme, self.host, self.effective_port
+
+    @property
+    def is_wildcard(self) -> bool:
+        address = _ip_address(self.host)
+        return address is not None and address.is_unspecified
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the host means "this machine", and so nothing to anyone else."""
+        if address := _ip_address(self.host):
+            return address.is_loopback or address.is_unspecified
+        name = self.host.removesuffix(".")
+        return name in _LOCAL_NAMES or name.endswith(".localhost")
+
+
+def has_credentials(text: str) -> bool:
+    return "@" in text and "@" in re.split(r"[/?#]", text.split("//", 1)[-1], maxsplit=1)[0]
+
+
+def split_url(text: str, *, grpc: bool = False) -> Url | None:
+    """None for what must not be called: an address with credentials or control characters, or in another scheme."""
+    parts = _URL.fullmatch(text)
+    if not parts or not text.isprintable() or has_credentials(text):
+        return None
+    scheme, authority, rest = (parts[1] or "").lower(), parts[3], parts[4]
+    if scheme and scheme not in _DEFAULT_PORTS and not (grpc and scheme in _GRPC_SCHEMES):
+        return None
+    if parts.start(3) == 0:
+        if _OPAQUE.match(authority):
+            return None
+        if authority.isupper() and "." not in authority and ":" not in authority:
+            return Url("", "", None, rest.lstrip("/"))  # AGENT_URL/a2a, a variable that was never filled in
+        if authority in ("", ".", "..") or (authority != "localhost" and re.fullmatch(r"[\w-]+", authority)):
+            return Url("", "", None, text.removeprefix("./"))
+    host, port = _host_and_port(authority)
+    if port is not None and not 0 < port < 65_536:
+        host, port = "", None
+    return Url(scheme, host, port, rest)
+
+
+def _host_and_port(authority: str) -> tuple[str, int | None]:
+    host, colon, port = authority.rpartition(":")
+    if not colon or authority.endswith("]"):
+        host, port = authority, ""
+    number = int(port) if port.isascii() and port.isdigit() and len(port) <= 5 else None
+    if (port and number is None) or len(host) > 255:
+        return "", number
+    # As a resolver would read it: ｌｏｃａｌｈｏｓｔ。 is localhost.
+    host = unicodedata.normalize("NFKC", host).replace("。", ".").lower()
+    return (host if _HOST_NAME.fullmatch(host.removesuffix(".")) or _ip_address(host) else ""), number
+
+
+def _ip_address(host: str) -> IPv4Address | IPv6Address | None:
+    try:
+        if host.startswith("[") and host.endswith("]"):
+            address = IPv6Address(host[1:-1])
+            return address.ipv4_mapped or address
+        # inet_aton reads the short, octal and hexadecimal forms that resolvers accept, such as 127.1.
+        return IPv4Address(socket.inet_aton(host.removesuffix("."))) if host[:1].isdigit() and " " not in host else None
+    except (OSError, ValueError):
+        return None

@@ -1,0 +1,147 @@
+"""The whole HTTP API as typed, synchronous methods, for the CLI and for admin scripts. Nothing is cached."""
+
+from __future__ import annotations
+
+import ssl
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import httpx
+
+from registry.client.location import Location
+from registry.client.wire import Request, decode, exchange, http_options, lookup, path_of
+from registry.schemas import (
+    Agent,
+    AgentPage,
+    AgentPatch,
+    AgentRegistration,
+    AuditEntry,
+    HistoryEntry,
+    NewToken,
+    Page,
+    RegisteredAgent,
+    Report,
+    Resolution,
+    SearchPage,
+    SkillSummary,
+    TagSummary,
+    Token,
+    TokenRequest,
+)
+
+T = TypeVar("T")
+
+
+class RegistryApi:
+    """Keyword arguments are the route's parameters: filters, `limit`, `cursor`. Those set to None are left out."""
+
+    def __init__(
+        self,
+        url: str | Sequence[str] | None = None,
+        *,
+        token: str | None = None,
+        timeout: float = 30.0,
+        verify: ssl.SSLContext | None = None,
+    ) -> None:
+        self.location = Location(url, token)
+        self._timeout = timeout
+        self._http = httpx.Client(**http_options(verify, tls=self.location.uses_tls))
+
+    def __enter__(self) -> RegistryApi:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def register(self, registration: AgentRegistration, *, wait: float | None = None) -> RegisteredAgent:
+        """Register a URL, and wait up to `wait` seconds for the first verdict."""
+        return decode(self.request("POST", "/v1/agents", registration, wait=wait), RegisteredAgent)
+
+    def agents(self, **parameters: Any) -> AgentPage:
+        return decode(self.request("GET", "/v1/agents", **parameters), AgentPage)
+
+    def agent(self, agent_id: str) -> Agent:
+        return decode(self.request("GET", path_of("agents", agent_id)), Agent)
+
+    def update(self, agent_id: str, patch: AgentPatch) -> Agent:
+        return decode(self.request("PATCH", path_of("agents", agent_id), patch), Agent)
+
+    def remove(self, agent_id: str) -> None:
+        self.request("DELETE", path_of("agents", agent_id))
+
+    def card(self, agent_id: str) -> dict[str, Any]:
+        """The card as A2A 1.0, with repaired addresses."""
+        return decode(self.request("GET", path_of("agents", agent_id, "card")), dict[str, Any])
+
+    def published_card(self, agent_id: str) -> bytes:
+        return self.request("GET", path_of("agents", agent_id, "card"), **{"as": "published"}).content
+
+    def history(self, agent_id: str, **parameters: Any) -> Page[HistoryEntry]:
+        return decode(self.request("GET", path_of("agents", agent_id, "history"), **parameters), Page[HistoryEntry])
+
+    def refresh(self, agent_id: str, *, wait: float | None = None) -> Agent:
+        return decode(self.request("POST", path_of("agents", agent_id, "refresh"), wait=wait), Agent)
+
+    def suspect(self, agent_id: str) -> None:
+        self.request("POST", path_of("agents", agent_id, "suspect"))
+
+    def skills(self, **parameters: Any) -> Page[SkillSummary]:
+        return decode(self.request("GET", "/v1/skills", **parameters), Page[SkillSummary])
+
+    def tags(self, **parameters: Any) -> Page[TagSummary]:
+        return decode(self.request("GET", "/v1/tags", **parameters), Page[TagSummary])
+
+    def resolve(self, skill: str | None = None, *, q: str | None = None, **parameters: Any) -> Resolution:
+        request = lookup("/v1/resolve", {"skill": skill, "q": q, **parameters}, timeout=self._timeout)
+        return decode(self._send(request), Resolution)
+
+    def search(self, q: str, **parameters: Any) -> SearchPage:
+        return decode(self._send(lookup("/v1/search", {"q": q, **parameters}, timeout=self._timeout)), SearchPage)
+
+    def check(self, card: bytes) -> Report:
+        return decode(self.request("POST", "/v1/check", card), Report)
+
+    def create_token(self, token: TokenRequest) -> NewToken:
+        request = Request("POST", "/v1/tokens", body=token, timeout=self._timeout, repeatable=False)
+        return decode(self._send(request), NewToken)
+
+    def tokens(self, **parameters: Any) -> Page[Token]:
+        return decode(self.request("GET", "/v1/tokens", **parameters), Page[Token])
+
+    def revoke_token(self, token_id: str) -> None:
+        self.request("DELETE", path_of("tokens", token_id))
+
+    def audit(self, **parameters: Any) -> Page[AuditEntry]:
+        return decode(self.request("GET", "/v1/audit", **parameters), Page[AuditEntry])
+
+    def request(self, method: str, path: str, body: Any = None, /, **parameters: Any) -> httpx.Response:
+        """Any route. The body is bytes, or a value to send as JSON."""
+        return self._send(Request(method, path, parameters, body, self._timeout + (parameters.get("wait") or 0)))
+
+    def _send(self, request: Request) -> httpx.Response:
+        flow = exchange(self.location, request)
+        attempt = next(flow)
+        while True:
+            outcome: httpx.Response | httpx.RequestError
+            try:
+                outcome = self._http.send(attempt)
+            except httpx.RequestError as error:
+                outcome = error
+            try:
+                attempt = flow.send(outcome)
+            except StopIteration as done:
+                response: httpx.Response = done.value
+                return response
+
+
+def every(method: Callable[..., Page[T]], *arguments: Any, **parameters: Any) -> Iterator[T]:
+    """The items of all pages of a list, as in `every(api.agents, status="live")`."""
+    cursor = None
+    while True:
+        page = method(*arguments, **{"limit": 500, **parameters, "cursor": cursor})
+        yield from page.items
+        if not (cursor := page.next_cursor):
+            return

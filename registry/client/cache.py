@@ -1,0 +1,106 @@
+"""The answers that a client remembers, and what each change does to them. No I/O.
+
+Only the background loop writes. Any thread may read, so a list or a pool is replaced and never changed in place.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from registry import schemas
+from registry.choice import WeightedPool
+from registry.schemas import Event, skill_key
+
+Query = tuple[tuple[str, Any], ...]  # the parameters of a resolve
+
+UNWATCHED_SECONDS = 1.0  # how long an answer is good with no stream to report changes
+OLDEST_SECONDS = 300.0  # some changes take no revision, such as the search model loading
+MOST_ANSWERS = 4096
+MOST_MATCHES = 100_000
+
+
+class Match(schemas.Match, frozen=True, kw_only=True):
+    """A live agent that offers the skill. `stale` means that the registry could not vouch for it just now."""
+
+    stale: bool = False
+
+    @property
+    def url(self) -> str:
+        return self.endpoint.url
+
+
+class Answer:
+    def __init__(self, query: Query, matches: Sequence[Match], revision: str, *, stale: bool, now: float) -> None:
+        skill = dict(query).get("skill")
+        self.skill = skill_key(skill) if skill else None
+        self.revision = revision
+        self.stale = stale
+        self.used_at = now
+        self.good_until = now + OLDEST_SECONDS
+        self.good_unwatched_until = now + UNWATCHED_SECONDS
+        self.changed = False
+        self._offer(matches)
+
+    def apply(self, event: Event, skills: Collection[str]) -> None:
+        """Note whether the event may bear on this answer. Only the registry knows how, as it has the filters."""
+        live = event.type != "removed" and event.agent.status == "live"
+        listed = event.agent.id in self.agent_ids
+        if listed and not live:
+            self._offer([match for match in self.pool.items if match.agent_id != event.agent.id])
+        if listed or (live and self.skill in skills):
+            self.changed = True
+        elif live and self.skill is None:
+            # Any agent may fit a question better. That is rare, so it waits until the question is asked again.
+            self.good_until = 0.0
+
+    def _offer(self, matches: Sequence[Match]) -> None:
+        self.pool = WeightedPool(matches, [match.weight for match in matches])
+        self.agent_ids = frozenset(match.agent_id for match in matches)
+
+
+def skills_of(event: Event) -> set[str]:
+    return {skill_key(text) for skill in event.agent.skills for text in (skill.id, skill.name)}
+
+
+class Cache:
+    def __init__(self) -> None:
+        self.answers: dict[Query, Answer] = {}  # in the order in which they were fetched
+        self.watched_until = 0.0
+        self._matches = 0
+
+    def is_current(self, answer: Answer, now: float) -> bool:
+        if answer.changed or now >= answer.good_until:
+            return False
+        return now < self.watched_until or now < answer.good_unwatched_until
+
+    def store(self, query: Query, answer: Answer) -> None:
+        if earlier := self.answers.pop(query, None):
+            answer.used_at = earlier.used_at
+        self.answers[query] = answer
+        self._matches += len(answer.agent_ids)  # an upper bound, made exact in `_trim`
+        if len(self.answers) > MOST_ANSWERS or self._matches > MOST_MATCHES:
+            self._trim()
+
+    def apply(self, event: Event) -> None:
+        skills = skills_of(event)
+        for answer in self.answers.values():
+            answer.apply(event, skills)
+
+    def lose_stream(self) -> None:
+        """Changes may be missed from now on, so each answer needs the registry's word or the stream's return."""
+        if self.watched_until:
+            self.watched_until = 0.0
+            for answer in self.answers.values():
+                answer.good_unwatched_until = 0.0
+
+    def lose_history(self) -> None:
+        for answer in self.answers.values():
+            answer.changed = True
+
+    def _trim(self) -> None:
+        """Drop the least recently used down to three quarters of each limit, so that trimming is rare."""
+        self._matches = sum(len(answer.agent_ids) for answer in self.answers.values())
+        for query, answer in sorted(self.answers.items(), key=lambda item: item[1].used_at):
+            if len(self.answers) <= 0.75 * MOST_ANSWERS and self._matches <= 0.75 * MOST_MATCHES:
+                break
+            del self.answers[query]
+            self._matches -= len(answer.agent_ids)

@@ -1,0 +1,97 @@
+"""Opens the right kind of channel to an agent. It has its own connections, and never sees the registry's token."""
+
+import asyncio
+import ssl
+from functools import cached_property
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from importlib import import_module, metadata
+from types import ModuleType
+from typing import Any
+
+import httpx
+
+from registry.client.credentials import Credentials, SameOriginRedirects, origin_of
+from registry.client.faults import Fault
+from registry.client.messages import Channel
+from registry.client.python_a2a import PythonA2aChannel
+from registry.client.wire import CONNECT_SECONDS, http_options
+from registry.errors import ConfigurationError
+from registry.schemas import Match
+
+
+class Dialer:
+    def __init__(self, credentials: Credentials, verify: ssl.SSLContext | None) -> None:
+        self._credentials = credentials
+        self._verify = verify
+        self._modules: dict[str, ModuleType] = {}
+
+    async def close(self) -> None:
+        if "_http" in vars(self):
+            await self._http.aclose()
+
+    async def open(self, match: Match) -> Channel:
+        endpoint, headers = match.endpoint, self._credentials.headers_for(match)
+        if endpoint.binding == "PYTHON-A2A":
+            return PythonA2aChannel(endpoint, headers, self._http)
+        if endpoint.binding not in ("JSONRPC", "HTTP+JSON", "GRPC"):
+            raise Fault(f"this client does not speak {endpoint.binding}", started=False, unwell=False)
+        sdk = await self._import("registry.client.sdk")
+        grpc = await self._connect_grpc(endpoint.url) if endpoint.binding == "GRPC" else None
+        channel: Channel = sdk.SdkChannel(endpoint, headers, self._http, grpc)
+        return channel
+
+    @cached_property
+    def _http(self) -> httpx.AsyncClient:
+        return httpx.AsyncClient(
+            **http_options(self._verify),
+            # When a reused connection breaks, nobody can tell whether the agent closed it idle or died at work, so the
+            # message could not be sent again. On a new one, an agent that has stopped refuses, which is safe.
+            headers={"Connection": "close"},
+            timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
+            auth=SameOriginRedirects(),
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),  # cookies cross ports, and so origins
+        )
+
+    async def _connect_grpc(self, url: str) -> Any:
+        """Connect before sending: gRPC reports an agent that is gone and one that died at work alike."""
+        grpc = await self._import("grpc")
+        tls, host, port = origin_of(url)
+        target = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        # The shared pool would remember an earlier failure, and wait before it tries again.
+        options = [("grpc.use_local_subchannel_pool", 1), ("grpc.max_receive_message_length", -1)]
+        if tls:
+            roots = self._verify.get_ca_certs(binary_form=True) if self._verify else []
+            trusted = grpc.ssl_channel_credentials("".join(map(ssl.DER_cert_to_PEM_cert, roots)).encode() or None)
+            channel = grpc.aio.secure_channel(target, trusted, options)
+        else:
+            channel = grpc.aio.insecure_channel(target, options)
+        states = grpc.ChannelConnectivity
+        try:
+            while (state := channel.get_state(try_to_connect=True)) in (states.IDLE, states.CONNECTING):
+                await asyncio.wait_for(channel.wait_for_state_change(state), CONNECT_SECONDS)
+        except asyncio.TimeoutError:
+            pass
+        if state != states.READY:
+            await channel.close()
+            raise Fault("no connection", started=False, unwell=True)
+        return channel
+
+    async def _import(self, name: str) -> ModuleType:
+        if name not in self._modules:
+            try:
+                # The SDK takes a second to load, during which leases must still be renewed.
+                self._modules[name] = await asyncio.to_thread(import_module, name)
+            except ImportError as error:
+                raise ConfigurationError(_missing_sdk(error)) from error
+        return self._modules[name]
+
+
+def _missing_sdk(error: ImportError) -> str:
+    try:
+        found = f"a2a-sdk {metadata.version('a2a-sdk')} will not do ({error})"
+    except metadata.PackageNotFoundError:
+        found = "it is not installed"
+    return (
+        f"Calling an agent needs a2a-sdk 1.x, and {found}. Run `pip install 'a2a-sdk[grpc]>=1.3,<2'`, "
+        "or call `resolve(…).url` with a client of your own."
+    )

@@ -1,0 +1,268 @@
+"""`DiscoveryClient` and `AsyncDiscoveryClient`: two ways to wait for the same work on the background loop."""
+
+from __future__ import annotations
+
+import os
+import ssl
+import threading
+import weakref
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Generator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar
+
+import msgspec
+
+from registry.client import background
+from registry.client.background import Emit
+from registry.client.cache import Match, Query
+from registry.client.credentials import Credential, Credentials
+from registry.client.engine import Engine
+from registry.client.filters import Filters, to_parameters
+from registry.client.link import Change
+from registry.client.location import Location
+from registry.client.messages import Files, Message, as_json, compose
+from registry.client.registration import AsyncRegistration, BaseRegistration, Registration
+from registry.client.reply import DEFAULT_TIMEOUT, AsyncReply, BaseReply, Reply
+from registry.errors import InvalidRequest
+from registry.schemas import AgentRegistration, Hit, ProbeMode
+
+if TYPE_CHECKING:
+    from typing import Self, Unpack
+
+R = TypeVar("R", bound=BaseReply)
+H = TypeVar("H", bound=BaseRegistration)
+
+
+class RegisterOptions(TypedDict, total=False):
+    namespace: str | None
+    weight: int | None
+    labels: Mapping[str, str] | None
+    card: Mapping[str, Any] | None  # only where the registry cannot fetch it
+    probe: ProbeMode | None
+    pin_origin: bool | None
+    lease_seconds: int  # 15
+    shutdown_grace: float  # 1: seconds that the agent goes on serving after SIGTERM has released its lease
+
+
+class CallOptions(Filters, total=False):
+    q: str | None  # what the agent should be able to do, in place of a skill
+    data: Any
+    files: Files
+    metadata: Mapping[str, Any] | None
+    timeout: float | None  # 300: seconds for the task to finish
+    wait: float  # 0: seconds for an agent to appear
+    idempotent: bool  # whether another agent may repeat work that one has started
+
+
+class _Client(Generic[R, H]):
+    _reply: type[R]
+    _registration: type[H]
+
+    def __init__(
+        self,
+        url: str | Sequence[str] | None = None,
+        token: str | None = None,
+        *,
+        namespace: str | None = None,
+        credentials: Mapping[str, Credential] | None = None,
+        verify: ssl.SSLContext | None = None,
+    ) -> None:
+        """`credentials` maps an agent's origin, or `owner:NAME`, to a bearer token or to headers."""
+        self._new_engine = partial(Engine, Location(url, token), Credentials(credentials or {}), verify)
+        self._namespace = namespace
+        self._current: Engine | None = None
+        self._starting = threading.Lock()
+
+    def register(self, url: str, **options: Unpack[RegisterOptions]) -> H:
+        """Keep the agent at `url` registered. Returns at once, even if the agent or the registry is not up yet."""
+        grace = options.pop("shutdown_grace", 1.0)
+        given = {name: value for name, value in options.items() if value is not None}
+        fields = {"url": url, "lease_seconds": 15, "namespace": self._namespace, **given}
+        try:
+            registration = msgspec.convert(as_json(fields), AgentRegistration)
+        except msgspec.ValidationError as error:
+            raise InvalidRequest(f"Cannot register {url!r}: {error}.") from error
+        return self._registration(self._engine(), registration, grace)
+
+    def lifespan(
+        self, url: str, **options: Unpack[RegisterOptions]
+    ) -> Callable[[Any], AbstractAsyncContextManager[None]]:
+        """A lifespan for Starlette, FastAPI or Litestar that keeps the app registered while it runs."""
+
+        @asynccontextmanager
+        async def registered(app: Any) -> AsyncIterator[None]:
+            async with self.register(url, **options):
+                yield
+
+        return registered
+
+    def report(self, match: Match) -> None:
+        """Say that an agent failed a call made without this client. It is avoided, and the registry checks it."""
+        background.submit(self._engine().report(match))
+
+    def _engine(self) -> Engine:
+        """Made on first use, and again after `close` or a fork."""
+        engine = self._current
+        if engine is None or engine.pid != os.getpid():
+            with self._starting:
+                if self._current is engine or self._current is None:
+                    self._current = self._new_engine()
+                    weakref.finalize(self, _abandon, self._current).atexit = False
+                engine = self._current
+        return engine
+
+    async def _close(self) -> None:
+        engine, self._current = self._current, None
+        if engine and engine.pid == os.getpid():
+            await engine.close()
+
+    def _query(self, skill: str | None, q: str | None, filters: Mapping[str, Any]) -> Query:
+        if (skill is None) == (q is None):
+            raise InvalidRequest("Name a skill, or describe one with `q=`, but not both.")
+        wanted = ("skill", skill) if q is None else ("q", q)
+        return (wanted, *self._filters(filters).items()) if filters or self._namespace else (wanted,)
+
+    def _filters(self, filters: Mapping[str, Any]) -> dict[str, Any]:
+        return to_parameters({**filters, "namespace": filters.get("namespace") or self._namespace})
+
+    def _search(self, q: str, limit: int, filters: Mapping[str, Any]) -> Coroutine[Any, Any, list[Hit]]:
+        return self._engine().search({**self._filters(filters), "q": q, "limit": limit})
+
+    def _watch(self, since: str | None, filters: Mapping[str, Any], emit: Emit[Change]) -> Coroutine[Any, Any, None]:
+        return self._engine().link.watch(since, self._filters(filters), emit)
+
+    def _call(
+        self,
+        skill: str | None,
+        text: str | None,
+        emit: Emit[R] | None = None,
+        /,
+        *,
+        q: str | None = None,
+        data: Any = None,
+        files: Files = (),
+        metadata: Mapping[str, Any] | None = None,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        wait: float = 0.0,
+        idempotent: bool = False,
+        **filters: Any,
+    ) -> Coroutine[Any, Any, R]:
+        query = self._query(skill, q, filters)
+        message = Message(compose(text, data, files), metadata=as_json(metadata))
+        return self._reply._call(self._engine, message, timeout, emit).to_any(query, wait=wait, idempotent=idempotent)
+
+
+def _abandon(engine: Engine) -> None:
+    """Close what a client left open when it was collected. Leases outlive it, so an engine that has any stays."""
+    if engine.pid == os.getpid():
+        background.submit(engine.resolver.close() if engine.keepers else engine.close())
+
+
+class DiscoveryClient(_Client[Reply, Registration]):
+    """Registers, finds and calls agents. One client serves any number of threads.
+
+    With no arguments it reads AGENT_REGISTRY_URL and AGENT_REGISTRY_TOKEN, or else finds the registry on this machine.
+    """
+
+    _reply = Reply
+    _registration = Registration
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Release every lease and connection."""
+        background.run(self._close())
+
+    def resolve(
+        self, skill: str | None = None, *, q: str | None = None, wait: float = 0.0, **filters: Unpack[Filters]
+    ) -> Match:
+        """A live agent for a skill or for the need `q`, drawn by weight. Waits up to `wait` seconds for one."""
+        resolver, query = self._engine().resolver, self._query(skill, q, filters)
+        return resolver.choose(resolver.cached(query) or background.run(resolver.offer(query, wait)))
+
+    def resolve_all(
+        self, skill: str | None = None, *, q: str | None = None, wait: float = 0.0, **filters: Unpack[Filters]
+    ) -> list[Match]:
+        """Every replica, in the order in which to try them."""
+        resolver, query = self._engine().resolver, self._query(skill, q, filters)
+        return resolver.order(resolver.cached(query) or background.run(resolver.offer(query, wait)))
+
+    def search(self, q: str, *, limit: int = 10, status: str | None = None, **filters: Unpack[Filters]) -> list[Hit]:
+        """Agents ranked by how well they fit the text, best first."""
+        return background.run(self._search(q, limit, {**filters, "status": status}))
+
+    def call(self, skill: str | None = None, text: str | None = None, **options: Unpack[CallOptions]) -> Reply:
+        """Send a message to an agent with the skill, and return when its task ends or it asks for input."""
+        return background.run(self._call(skill, text, **options))
+
+    def stream(
+        self, skill: str | None = None, text: str | None = None, **options: Unpack[CallOptions]
+    ) -> Generator[Reply, None, None]:
+        """Like `call`, but yields the reply piece by piece."""
+        return background.iterate(partial(self._call, skill, text, **options))
+
+    def watch(
+        self, skill: str | None = None, *, since: str | None = None, **filters: Unpack[Filters]
+    ) -> Generator[Change, None, None]:
+        """Each change to the agents that fit, once, across reconnections."""
+        return background.iterate(partial(self._watch, since, {**filters, "skill": skill}))
+
+
+class AsyncDiscoveryClient(_Client[AsyncReply, AsyncRegistration]):
+    """`DiscoveryClient` for asyncio. One client serves any number of event loops."""
+
+    _reply = AsyncReply
+    _registration = AsyncRegistration
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Release every lease and connection."""
+        await background.run_async(self._close())
+
+    async def resolve(
+        self, skill: str | None = None, *, q: str | None = None, wait: float = 0.0, **filters: Unpack[Filters]
+    ) -> Match:
+        """A live agent for a skill or for the need `q`, drawn by weight. Waits up to `wait` seconds for one."""
+        resolver, query = self._engine().resolver, self._query(skill, q, filters)
+        return resolver.choose(resolver.cached(query) or await background.run_async(resolver.offer(query, wait)))
+
+    async def resolve_all(
+        self, skill: str | None = None, *, q: str | None = None, wait: float = 0.0, **filters: Unpack[Filters]
+    ) -> list[Match]:
+        """Every replica, in the order in which to try them."""
+        resolver, query = self._engine().resolver, self._query(skill, q, filters)
+        return resolver.order(resolver.cached(query) or await background.run_async(resolver.offer(query, wait)))
+
+    async def search(
+        self, q: str, *, limit: int = 10, status: str | None = None, **filters: Unpack[Filters]
+    ) -> list[Hit]:
+        """Agents ranked by how well they fit the text, best first."""
+        return await background.run_async(self._search(q, limit, {**filters, "status": status}))
+
+    async def call(
+        self, skill: str | None = None, text: str | None = None, **options: Unpack[CallOptions]
+    ) -> AsyncReply:
+        """Send a message to an agent with the skill, and return when its task ends or it asks for input."""
+        return await background.run_async(self._call(skill, text, **options))
+
+    def stream(
+        self, skill: str | None = None, text: str | None = None, **options: Unpack[CallOptions]
+    ) -> AsyncGenerator[AsyncReply, None]:
+        """Like `call`, but yields the reply piece by piece."""
+        return background.iterate_async(partial(self._call, skill, text, **options))
+
+    def watch(
+        self, skill: str | None = None, *, since: str | None = None, **filters: Unpack[Filters]
+    ) -> AsyncGenerator[Change, None]:
+        """Each change to the agents that fit, once, across reconnections."""
+        return background.iterate_async(partial(self._watch, since, {**filters, "skill": skill}))

@@ -1,0 +1,42 @@
+"""What one client holds in one process: its connections, its cache and its leases."""
+
+import asyncio
+import os
+import ssl
+from collections.abc import Mapping
+from typing import Any
+
+from registry.client import sigterm
+from registry.client.cache import Match
+from registry.client.credentials import Credentials
+from registry.client.dialer import Dialer
+from registry.client.lease import LeaseKeeper
+from registry.client.link import Link
+from registry.client.location import Location
+from registry.client.resolver import Resolver
+from registry.client.wire import decode, lookup
+from registry.schemas import Hit, SearchPage
+
+
+class Engine:
+    def __init__(self, location: Location, credentials: Credentials, verify: ssl.SSLContext | None) -> None:
+        self.pid = os.getpid()
+        self.link = Link(location, verify)
+        self.resolver = Resolver(self.link)
+        self.dialer = Dialer(credentials, verify)
+        self.keepers: set[LeaseKeeper] = set()
+
+    async def search(self, parameters: Mapping[str, Any]) -> list[Hit]:
+        return decode(await self.link.send(lookup("/v1/search", parameters)), SearchPage).items
+
+    async def report(self, match: Match) -> None:
+        self.resolver.failed(match)
+
+    async def close(self) -> None:
+        keepers = list(self.keepers)
+        for keeper in keepers:
+            sigterm.forget(keeper)
+        await asyncio.gather(*(keeper.release() for keeper in keepers))
+        await self.resolver.close()
+        await self.dialer.close()
+        await self.link.close()

@@ -1,0 +1,134 @@
+"""Keeps one agent registered: holds its lease, and registers it again when the registry has forgotten it."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from typing import Literal
+
+import httpx
+import msgspec
+
+from registry.client.background import Tasks, backoff
+from registry.client.link import Link, is_passing, log
+from registry.client.wire import Request, decode, path_of
+from registry.errors import Conflict, NoLiveAgent, NotFound, RegistryError, Unauthorized
+from registry.schemas import AgentPatch, AgentRegistration, Lease, RegisteredAgent, Renewal, Status
+
+LeaseStatus = Status | Literal["unknown", "refused", "released"]
+
+RELEASE_SECONDS = 2.0  # the longest that a registry which is away delays an agent's exit
+_STARTING_SECONDS = 5.0  # until then it is no news that the agent does not listen yet
+
+
+class LeaseKeeper:
+    def __init__(self, link: Link, registration: AgentRegistration) -> None:
+        self.status: LeaseStatus = "pending"
+        self.reason: str | None = "The registry has not answered yet."
+        self.agent_id: str | None = None
+        self._link = link
+        self._registration = registration
+        self._lease: Lease | None = None
+        self._owes_settings = False
+        self._error: RegistryError | None = None
+        self._logged: tuple[LeaseStatus, str | None] | None = None
+        self._news = asyncio.Event()
+        self._registering = asyncio.Lock()
+        self._release: asyncio.Task[None] | None = None
+        self._tasks = Tasks()
+
+    async def start(self) -> None:
+        self._started_at = asyncio.get_running_loop().time()
+        self._tasks.start(self._keep())
+
+    async def wait_live(self, timeout: float) -> None:
+        with suppress(asyncio.TimeoutError):
+            await asyncio.wait_for(self._settled(), timeout)
+        if self.status != "live":
+            raise self._error or NoLiveAgent(f"{self._registration.url} is {self.status}. {self.reason or ''}".strip())
+
+    async def release(self) -> None:
+        self._release = self._release or asyncio.create_task(self._end())
+        await asyncio.shield(self._release)
+
+    async def _settled(self) -> None:
+        # A token may yet appear in the data folder, and another owner's lease may yet end.
+        while self.status not in ("live", "released") and (
+            self.status != "refused" or isinstance(self._error, (Unauthorized, Conflict))
+        ):
+            self._news.clear()
+            await self._news.wait()
+
+    async def _keep(self) -> None:
+        pauses, short_holds = backoff(0.1, 2.0), backoff(0.2, 2.0)
+        while not self._release:
+            try:
+                lease = self._lease or await self._register()
+                await self._restore_settings()
+                if self.status == "live":
+                    short_holds = backoff(0.2, 2.0)
+                # Each heartbeat of an agent that is not live has it checked, so short holds bring it up sooner.
+                settled = self.status in ("live", "draining")
+                await self._renew(lease, hold=lease.seconds * 2 / 3 if settled else next(short_holds))
+                pauses = backoff(0.1, 2.0)
+            except RegistryError as error:
+                if self._lease and isinstance(error, NotFound):
+                    self._lease = None
+                else:
+                    self._note("unknown" if is_passing(error) else "refused", error.detail, error)
+                await asyncio.sleep(error.retry_after or next(pauses))
+
+    async def _register(self) -> Lease:
+        registration, again = self._registration, self.agent_id is not None
+        if again:
+            # An admin may have changed these since.
+            registration = msgspec.structs.replace(registration, weight=None, labels=None)
+        async with self._registering:
+            response = await self._link.send(Request("POST", "/v1/agents", body=registration))
+            agent = decode(response, RegisteredAgent)
+            assert agent.lease is not None
+            if again and (response.status_code == httpx.codes.CREATED or agent.id != self.agent_id):
+                self._owes_settings = True
+            self._lease, self.agent_id = agent.lease, agent.id
+        self._note(agent.status, agent.reason)
+        return agent.lease
+
+    async def _restore_settings(self) -> None:
+        patch = AgentPatch(weight=self._registration.weight, labels=self._registration.labels)
+        if self._owes_settings and self.agent_id and patch != AgentPatch():
+            await self._link.send(Request("PATCH", path_of("agents", self.agent_id), body=patch))
+        self._owes_settings = False
+
+    async def _renew(self, lease: Lease, *, hold: float) -> None:
+        # Give up on a silent node while there is still time to renew at another.
+        timeout = hold + max(lease.seconds / 6, 1.0)
+        request = Request("PUT", path_of("leases", lease.id), {"hold": round(hold, 2)}, timeout=timeout)
+        response = await self._link.send(request)
+        renewal = decode(response, Renewal)
+        self._note(renewal.status, renewal.reason)
+        await asyncio.sleep(0.1 - response.elapsed.total_seconds())  # a node that is stopping holds nothing
+
+    async def _end(self) -> None:
+        try:
+            await asyncio.wait_for(self._give_back(), RELEASE_SECONDS)
+        except (RegistryError, asyncio.TimeoutError) as error:
+            log.info("The lease of %s is left to lapse. %s", self._registration.url, error)
+        # Only now: the registry takes a dropped heartbeat for a crash.
+        await self._tasks.stop()
+        self.status, self.reason, self._error = "released", "Its lease was released.", None
+        self._news.set()
+
+    async def _give_back(self) -> None:
+        async with self._registering:  # a lease that is on its way must not be left behind
+            if self._lease:
+                await self._link.send(Request("DELETE", path_of("leases", self._lease.id)))
+
+    def _note(self, status: LeaseStatus, reason: str | None, error: RegistryError | None = None) -> None:
+        if self._release:
+            return
+        self.status, self.reason, self._error = status, reason, error
+        self._news.set()
+        starting = asyncio.get_running_loop().time() - self._started_at < _STARTING_SECONDS
+        if (status, reason) != self._logged and not (starting and status in ("pending", "down")):
+            self._logged = status, reason
+            level = logging.INFO if status in ("live", "draining") else logging.WARNING
+            log.log(level, "The registration of %s is %s. %s", self._registration.url, status, reason or "")

@@ -1,0 +1,59 @@
+"""Which registries to ask, and with which token."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import httpx
+
+from registry.errors import ConfigurationError
+from registry.local import DEFAULT_URL, find_local, local_token_for
+
+
+class Node(NamedTuple):
+    url: str
+    token: str | None
+
+
+class Location:
+    """The nodes of one registry: from the arguments, else the environment, else the data folder on this machine."""
+
+    def __init__(self, url: str | Sequence[str] | None = None, token: str | None = None) -> None:
+        url = url or os.environ.get("AGENT_REGISTRY_URL", "")
+        urls = url.split(",") if isinstance(url, str) else url
+        self._given = [_parse(text.strip()) for text in urls if text.strip()]
+        self._token = (token or os.environ.get("AGENT_REGISTRY_TOKEN", "")).strip()
+        if not (self._token.isascii() and self._token.isprintable()):
+            raise ConfigurationError("The registry's token has a character that no token has. Copy it again.")
+        self._nodes: list[Node] = []
+
+    @property
+    def uses_tls(self) -> bool:
+        return any(node.url.startswith("https:") for node in self._given)
+
+    def nodes(self) -> list[Node]:
+        """Every node, in the order in which to try them."""
+        nodes = self._nodes
+        if not nodes:
+            known = self._given or [Node(local.url if (local := find_local()) else DEFAULT_URL, None)]
+            nodes = self._nodes = [Node(url, self._token or token or local_token_for(url)) for url, token in known]
+        return nodes
+
+    def demote(self, failed: httpx.URL) -> None:
+        """Try the node that failed a request last from now on."""
+        self._nodes = sorted(self._nodes, key=lambda node: str(failed).startswith(node.url + "/"))
+
+    def forget(self) -> None:
+        """Look again next time: a local registry may since have started, moved or made a new token."""
+        self._nodes = []
+
+
+def _parse(text: str) -> Node:
+    try:
+        url = httpx.URL(text)
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host or url.query or (url.port or 0) > 65_535:
+        shown = text.rpartition("@")[2]  # what comes before is a secret
+        raise ConfigurationError(f"{shown!r} is not a registry's URL. Give one such as {DEFAULT_URL}.")
+    return Node(str(url.copy_with(userinfo=b"", fragment=None)).rstrip("/"), url.password or None)

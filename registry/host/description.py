@@ -1,0 +1,96 @@
+"""What a script's card tells others: the A2A card that `host` serves, and the report that `check` prints."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from registry.host.card import ScriptCard, read_card
+from registry.host.inputs import Input
+from registry.host.results import ScriptError
+from registry.schemas import Problem, Report
+
+DIALECT = "script"
+INPUTS_EXTENSION = "urn:agent-registry:script-inputs:v1"
+
+
+def is_script_card(path: Path) -> bool:
+    """Whether `check_script_card` is the one to judge the file. A2A cards are JSON."""
+    return path.suffix.lower() in (".yaml", ".yml")
+
+
+def check_script_card(path: Path) -> Report:
+    """Runs and installs nothing. The report's card is the one that `host` would serve, still without an address."""
+    try:
+        card = read_card(path)
+    except ScriptError as error:
+        return Report(False, DIALECT, None, [Problem("error", error.code, error.path, error.detail)])
+
+    problems = [
+        Problem("warning", "unknown_field", name, f"`{name}` has no effect. Check its spelling and indentation.")
+        for name in card.ignored
+    ]
+    if not card.description:
+        message = "Without a description, search finds the script only by its name. Add `description`."
+        problems.append(Problem("warning", "missing_description", "description", message))
+    script = next(
+        (word for word in card.entrypoint if re.fullmatch(r"[\w./ -]{1,200}\.(py|sh|js|rb|pl|R)", word)), None
+    )
+    if script and not (card.project / script).is_file():
+        message = f"There is no {card.project / script}. Give the script's path from the folder above the card's."
+        problems.append(Problem("warning", "script_not_found", "entrypoint", message))
+    return Report(True, DIALECT, a2a_card(card), problems)
+
+
+def a2a_card(card: ScriptCard, url: str | None = None, *, guarded: bool = False) -> dict[str, Any]:
+    """The inputs are told twice: in words for a model that reads the skill, and as JSON Schema for a program."""
+    description = card.description or card.name
+    takes_files = any(declared.type == "file" for declared in card.inputs)
+    inputs = "\n".join(f"- {_in_words(declared)}" for declared in card.inputs)
+    document: dict[str, Any] = {
+        "name": card.name,
+        "description": description,
+        "version": card.version or "0.0.0",
+        "supportedInterfaces": [{"url": url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}] if url else [],
+        "capabilities": {
+            "streaming": True,
+            "extensions": [
+                {"uri": INPUTS_EXTENSION, "description": "The JSON Schema of the inputs.", "params": _schema(card)}
+            ],
+        },
+        "defaultInputModes": ["application/json", "text/plain", *(["application/octet-stream"] if takes_files else [])],
+        "defaultOutputModes": ["text/plain"] if card.output_type == "string" else ["application/json", "text/plain"],
+        "skills": [
+            {
+                "id": card.name,
+                "name": card.name,
+                "description": f"{description}\n\nInputs, as a JSON object:\n{inputs}" if inputs else description,
+                "tags": list(card.tags or ["script"]),
+                "examples": list(card.examples),
+            }
+        ],
+    }
+    if guarded:
+        document["securitySchemes"] = {"bearer": {"httpAuthSecurityScheme": {"scheme": "Bearer"}}}
+        document["securityRequirements"] = [{"schemes": {"bearer": {"list": []}}}]
+    return document
+
+
+def _in_words(declared: Input) -> str:
+    kind = "uploaded file" if declared.type == "file" else declared.type
+    words = f"{declared.name} ({kind}, {'required' if declared.needed else 'optional'})"
+    return f"{words}: {declared.description}" if declared.description else words
+
+
+def _schema(card: ScriptCard) -> dict[str, Any]:
+    properties = {}
+    for declared in card.inputs:
+        # A default file's path is the host's own business.
+        schema: dict[str, Any] = (
+            {"type": "string", "format": "binary"}
+            if declared.type == "file"
+            else {"type": declared.type, "default": declared.default, "enum": list(declared.enum) or None}
+        )
+        schema["description"] = declared.description or None
+        properties[declared.name] = {key: value for key, value in schema.items() if value is not None}
+    required = [declared.name for declared in card.inputs if declared.needed]
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}

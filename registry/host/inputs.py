@@ -63,6 +63,8 @@ def convert(value: Any, kind: InputType) -> Any:
         elif isinstance(value, str) and kind not in ("string", "file"):
             word = unicodedata.normalize("NFKC", value).strip().lower()
             converted = _BOOLEANS.get(word, word)
+        elif isinstance(value, float) and kind == "integer" and abs(value) >= 2**53:
+            raise ValueError("it has been rounded")
         converted = msgspec.convert(converted, _PYTHON_TYPES[kind], strict=False)
         json.dumps(converted, allow_nan=False)
     except (ValueError, TypeError, RecursionError, msgspec.ValidationError):

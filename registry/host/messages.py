@@ -6,11 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from a2a.helpers import new_data_part
 from a2a.types import Message, Part
-from google.protobuf.json_format import MessageToDict, ParseDict
+from google.protobuf.json_format import MessageToDict
 
 from registry.host.inputs import Input, summary
 from registry.host.results import ScriptError
+
+# Protobuf reads 100 nested messages, and each level of JSON takes up to three.
+MAX_DATA_NESTING = 24
 
 
 def arguments_from(message: Message, inputs: Sequence[Input], uploads: Path) -> dict[str, Any]:
@@ -51,7 +55,16 @@ def parts_for(output: Any) -> list[Part]:
     """JSON goes as data and as text too: a data part has no integers, and some callers read only text."""
     if isinstance(output, str):
         return [Part(text=output)]
-    return [ParseDict({"data": output}, Part()), Part(text=json.dumps(output, ensure_ascii=False))]
+    text = Part(text=json.dumps(output, ensure_ascii=False))
+    return [new_data_part(output), text] if _fits_protobuf(output, MAX_DATA_NESTING) else [text]
+
+
+def _fits_protobuf(value: Any, levels: int) -> bool:
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return levels > 0 and all(_fits_protobuf(item, levels - 1) for item in items)
+    # A data part would round such an id, and the caller could not tell.
+    return not isinstance(value, int) or abs(value) <= 2**53
 
 
 def _from_data(part: Part) -> dict[str, Any]:

@@ -21,7 +21,7 @@ def plain(cell):
 def read_column(path, column_name):
     """Yields the column's number in each row, or None where its cell is empty."""
     with path.open(encoding="utf-8-sig", newline="") as file:
-        delimiter = max(",;\t", key=file.readline().count)
+        delimiter = max(",;\t", key=next(filter(str.strip, file), "").count)
         file.seek(0)
         reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
         rows = ([plain(cell) for cell in row] for row in reader if "".join(row).strip())

@@ -1,0 +1,1 @@
+"""Each example runs from the repository's root, as in `python -m examples.pipeline`."""

@@ -1,0 +1,107 @@
+"""`agent-registry host` as a process, with a real registry."""
+
+import json
+import signal
+import site
+import subprocess
+import sys
+
+import httpx
+import psutil
+import pytest
+from a2a.client import ClientConfig, ClientFactory
+from a2a.helpers import get_stream_response_text, new_text_message
+from a2a.types import AgentCard, Role, SendMessageRequest
+from google.protobuf.json_format import ParseDict
+
+from registry import DiscoveryClient
+from tests.support.environments import environment
+from tests.support.processes import Process, RegistryProcess, clean_environ, wait_until
+from tests.support.programs import ROOT
+
+AGENT_REGISTRY = [sys.executable, "-m", "registry"]
+
+
+@pytest.fixture(scope="module")
+def registry(tmp_path_factory):
+    with RegistryProcess(tmp_path_factory.mktemp("registry")) as running:
+        yield running
+
+
+def live(registry, skill):
+    return registry.http.get("/v1/resolve", params={"skill": skill}).json().get("matches")
+
+
+def agent_registry(*words):
+    return subprocess.run([*AGENT_REGISTRY, *map(str, words)], capture_output=True, text=True, env=clean_environ())
+
+
+async def test_the_official_sdk_calls_a_script_that_it_found_through_the_registry(project, registry):
+    script = "import os, sys; print(sys.argv[2], [name for name in os.environ if 'AGENT_REGISTRY' in name])"
+    card = project.card(script, name="repeat", inputs={"text": {}})
+    # These two are the registry's own address, and must not become the agent's.
+    env = registry.client_env | {"AGENT_REGISTRY_PORT": str(registry.port), "AGENT_REGISTRY_HOST": "0.0.0.0"}
+
+    with Process([*AGENT_REGISTRY, "host", card], env=env) as host:
+        (match,) = wait_until(lambda: live(registry, "repeat"), 90)
+        found = ParseDict(registry.http.get(f"/v1/agents/{match['agent_id']}/card").json(), AgentCard())
+        async with httpx.AsyncClient(timeout=60, trust_env=False) as http:
+            client = ClientFactory(ClientConfig(httpx_client=http)).create(found)
+            request = SendMessageRequest(message=new_text_message("你好", role=Role.ROLE_USER))
+            assert (
+                "".join([get_stream_response_text(event) async for event in client.send_message(request)]) == "你好 []"
+            )
+
+        for checked in (match["endpoint"]["url"], card):
+            report = json.loads(agent_registry("check", checked, "--json").stdout)
+            assert (report["valid"], report["problems"]) == (True, [])
+
+        assert host.terminate() == 0
+        assert registry.http.get(f"/v1/agents/{match['agent_id']}").json()["leases"] == 0
+        assert "Traceback" not in host.log
+
+
+def test_a_guarded_script_is_live_and_ctrl_c_leaves_no_run_behind(project, registry):
+    script = "import os, sys, time; print(os.getpid(), file=open('pid', 'w'), flush=True); time.sleep(int(sys.argv[2]))"
+    card = project.card(script, name="sleep", inputs={"seconds": {"type": "integer"}})
+
+    with Process([*AGENT_REGISTRY, "host", card, "--caller-token", "secret"], env=registry.client_env) as host:
+        url = wait_until(lambda: live(registry, "sleep"), 90)[0]["endpoint"]["url"]
+        params = {
+            "message": {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": "600"}]},
+            "configuration": {"returnImmediately": True},
+        }
+        request = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": params}
+        httpx.post(url, json=request, headers={"Authorization": "Bearer secret", "A2A-Version": "1.0"}, trust_env=False)
+        pid = int(wait_until(lambda: (project.root / "pid").exists() and (project.root / "pid").read_text()))
+
+        host.popen.send_signal(signal.SIGINT)
+
+        assert host.wait() == 0
+        assert not psutil.pid_exists(pid)
+        assert "Traceback" not in host.log
+
+
+def test_it_works_on_the_oldest_supported_sdk(project, registry):
+    # That environment has the SDK; the rest comes from ours.
+    program = f"""
+import importlib.metadata, site
+site.addsitedir({site.getsitepackages()[0]!r})
+assert importlib.metadata.version("a2a-sdk") == "1.3.0"
+from registry.cli import main
+main()
+"""
+    command = [environment("a2a-1.3"), "-c", program, "host", project.card(name="old", inputs={"text": {}})]
+
+    with Process(command, env=registry.client_env, cwd=ROOT) as host:
+        with DiscoveryClient(registry.url, registry.token) as discovery:
+            assert discovery.call("old", "a", wait=90).data == ["--text", "a"]
+        assert host.terminate() == 0
+
+
+def test_a_bad_card_is_one_line_and_no_traceback(project):
+    done = agent_registry("host", project.write("cards/a.yaml", "name：a\nversion: 1"))
+
+    assert done.returncode == 1
+    assert "line 1: There is a full-width colon" in done.stderr
+    assert len(done.stderr.splitlines()) == 1

@@ -35,9 +35,8 @@ def candidates(interface: Endpoint, served_from: str, *, pin_origin: bool = Fals
 
     distinct: dict[object, Endpoint] = {}
     for url in urls:
-        distinct.setdefault(
-            (url.origin, url.rest), interface if url == advertised else replace(interface, url=str(url))
-        )
+        as_written = url == advertised and url.scheme
+        distinct.setdefault((url.origin, url.rest), interface if as_written else replace(interface, url=str(url)))
     return list(distinct.values())
 
 

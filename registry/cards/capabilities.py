@@ -3,8 +3,6 @@
 from registry.cards.fields import MAX_FREE_DEPTH, Fields, Vocabulary, fold, free_json, one_line, too_long
 from registry.cards.model import CAPABILITIES, Json
 
-MAX_EXTENSIONS = 64
-
 _CAPABILITIES = Vocabulary("extensions stateTransitionHistory " + " ".join(CAPABILITIES))
 _EXTENSION = Vocabulary("uri description required params")
 
@@ -15,7 +13,9 @@ def read_capabilities(card: Fields) -> tuple[tuple[str, ...], tuple[Json, ...]]:
     fields = card.child("capabilities", _CAPABILITIES)
     on = set(filter(fields.flag, CAPABILITIES))
     if isinstance(written, list):
-        on = {_CAPABILITIES.spellings.get(fold(name), "") for name in written if isinstance(name, str)}
+        on = {
+            _CAPABILITIES.spellings.get(fold(name), "") for name in card.items("capabilities") if isinstance(name, str)
+        }
     if card.flag("supportsAuthenticatedExtendedCard") or card.flag("supportsExtendedAgentCard"):
         on.add("extendedAgentCard")
     fields.warn_of_unknown()
@@ -30,11 +30,8 @@ def read_capabilities(card: Fields) -> tuple[tuple[str, ...], tuple[Json, ...]]:
 
 
 def _extensions(owner: Fields) -> dict[str, Json]:
-    entries = owner.items("extensions")
-    if len(entries) > MAX_EXTENSIONS:
-        owner.warn("too_many", "extensions", f"Only the first {MAX_EXTENSIONS} extensions are read", "Shorten the list")
     extensions: dict[str, Json] = {}
-    for index, entry in enumerate(entries[:MAX_EXTENSIONS]):
+    for index, entry in enumerate(owner.items("extensions")):
         values = entry if isinstance(entry, dict) else {"uri": entry}
         fields = Fields(values, _EXTENSION, owner.at(f"extensions[{index}]"), owner.warnings)
         uri = one_line(fields.text("uri"))

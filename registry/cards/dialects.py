@@ -46,7 +46,7 @@ _VERSION = re.compile(r"(?:a2a)?[ /-]?v?(?:0\.([1-9])|1(?:\.(\d{1,2}))?)(?![^.+-
 
 def protocol_version(written: object) -> str:
     """Major and minor, or "" for what is no version of A2A, such as MCP's dates."""
-    found = _VERSION.match(str(written).strip()) if type(written) in (str, int, float) else None
+    found = written and not isinstance(written, dict | list) and _VERSION.match(str(written).strip())
     if not found:
         return ""
     return f"0.{min(int(found[1]), 3)}" if found[1] else f"1.{int(found[2] or 0)}"
@@ -78,7 +78,7 @@ def dialect_of(card: Fields) -> str:
 
 def require_card(card: Fields, document: Json) -> None:
     """Refuse other products' files. Many are called agent.json, and have a name, a URL and `capabilities` too."""
-    if any(map(card.has, _ONLY_IN_A2A)):
+    if any(map(card.values.get, _ONLY_IN_A2A)):
         return
     product = _other_product(document)
     if _evidence(card) >= (4 if product else 2):
@@ -106,7 +106,7 @@ def _evidence(card: Fields) -> int:
         + (2 if any(isinstance(skill, dict) for skill in entries) else 0)
         + min(len(flags), 2)
         + bool(stated_version(card))
-        + (card.has("name") and card.has("url") and not card.unknown)
+        + (card.has("name") and not card.unknown)
     )
     return marks + (card.has("url") or card.has("endpoint"))
 

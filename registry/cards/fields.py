@@ -9,6 +9,7 @@ from registry.cards.model import Json
 from registry.cards.problems import Warnings, quote
 
 MAX_LABEL = 256  # characters in an id, name, tag or mode: at four bytes each, within a Postgres index entry
+MAX_ITEMS = 64  # in any list but that of the skills
 MAX_FREE_DEPTH = 24  # protobuf stops at 100 nested messages, and each level of a Struct takes three
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -16,7 +17,7 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f]+")
 
 
 def clean(text: str) -> str:
-    return text if text.isprintable() else _UNSTORABLE.sub("\ufffd", text)
+    return _UNSTORABLE.sub("\ufffd", text)
 
 
 def one_line(text: str) -> str:
@@ -85,6 +86,9 @@ class Fields:
     def wrong_type(self, key: str, wanted: str) -> None:
         self.warn("wrong_type", key, f"`{key}` is not {wanted}", f"Write it as {wanted}")
 
+    def too_many(self, key: str, limit: int) -> None:
+        self.warn("too_many", key, f"Only the first {limit} entries of `{key}` are read", f"List fewer `{key}`")
+
     def warn_of_unknown(self) -> None:
         if self.unknown:
             names = ", ".join(map(quote, self.unknown[:5])) + (", …" if len(self.unknown) > 5 else "")
@@ -97,7 +101,7 @@ class Fields:
     def text(self, key: str) -> str:
         value = self.values.get(key)
         if isinstance(value, str):
-            return clean(value).strip()
+            return (value if value.isprintable() else clean(value)).strip()
         if value is None:
             return ""
         self.wrong_type(key, "a string")
@@ -129,21 +133,24 @@ class Fields:
     def child(self, key: str, vocabulary: Vocabulary) -> "Fields":
         return Fields(self.mapping(key), vocabulary, self.at(key), self.warnings)
 
-    def items(self, key: str) -> list[Any]:
-        """A list. A lone value is a list of one."""
+    def items(self, key: str, limit: int | None = MAX_ITEMS) -> list[Any]:
+        """The start of a list. A lone value is a list of one."""
         value = self.values.get(key)
-        if isinstance(value, list):
-            return value
         if value is None:
             return []
-        self.wrong_type(key, "a list")
-        return [value]
+        if not isinstance(value, list):
+            self.wrong_type(key, "a list")
+            return [value]
+        if limit and len(value) > limit:
+            self.too_many(key, limit)
+            return value[:limit]
+        return value
 
-    def labels(self, key: str, limit: int) -> tuple[str, ...]:
-        """At most `limit` distinct labels, in order. A lone string is split at its commas."""
+    def labels(self, key: str) -> tuple[str, ...]:
+        """Distinct labels, in order. A lone string is split at its commas."""
         items = self.items(key)
         if isinstance(self.values.get(key), str):
-            items = items[0].split(",")
+            items = items[0].split(",")[:MAX_ITEMS]
         found: dict[str, None] = {}
         for item in items:
             if not isinstance(item, str):
@@ -152,6 +159,4 @@ class Fields:
                 self.warn("too_long", key, f"An entry of over {MAX_LABEL} characters is left out", "Shorten the entry")
             elif label:
                 found[label] = None
-        if len(found) > limit:
-            self.warn("too_many", key, f"Only the first {limit} of `{key}` are read", "Shorten the list")
-        return tuple(found)[:limit]
+        return tuple(found)

@@ -20,6 +20,7 @@ _INTERFACE = Vocabulary(
     protocol="transport",
     type="transport",
 )
+_ENDPOINTS = Vocabulary("a2a jsonrpc rpc")
 _SPELLINGS = {
     re.compile(r"(a2a|https?)?jsonrpc(v?20?)?((over)?https?)?|a2a"): (JSONRPC,),
     re.compile(r"(https?)?rest(ful|api)?(json)?|https?json(rest)?"): (HTTP_JSON,),
@@ -43,8 +44,7 @@ def read_interfaces(card: Fields, dialect: str, max_url_length: int) -> tuple[En
     for entry, key in _older_entries(card, needed=not listed):
         written = True
         if (url := entry.text(key)) not in listed:
-            guess = guessed_version(card)
-            for interface in _read(entry, key, stated, guess, max_url_length):
+            for interface in _read(entry, key, stated, stated or guessed_version(card), max_url_length):
                 own = Endpoint(url, PYTHON_A2A, interface.protocol_version) if dialect == "python-a2a" else interface
                 found[own] = None
 
@@ -54,7 +54,7 @@ def read_interfaces(card: Fields, dialect: str, max_url_length: int) -> tuple[En
         bindings = (PYTHON_A2A,) if dialect == "python-a2a" else _bindings(card)
         return tuple(Endpoint("", binding, stated or guessed_version(card)) for binding in bindings)
     if len(found) > MAX_INTERFACES:
-        card.warn("too_many", "supportedInterfaces", f"Only {MAX_INTERFACES} interfaces are read", "List fewer")
+        card.too_many("supportedInterfaces", MAX_INTERFACES)
     interfaces = tuple(found)[:MAX_INTERFACES]
     if not any(split_url(interface.url, grpc=interface.binding == GRPC) for interface in interfaces):
         fault = (
@@ -67,16 +67,15 @@ def read_interfaces(card: Fields, dialect: str, max_url_length: int) -> tuple[En
 
 
 def _entries(card: Fields, key: str) -> Iterator[Fields]:
-    entries = card.items(key)
-    if len(entries) > 4 * MAX_INTERFACES:
-        card.warn("too_many", key, f"Only {MAX_INTERFACES} interfaces are read", "List fewer")
-    for index, entry in enumerate(entries[: 4 * MAX_INTERFACES]):
-        if not isinstance(entry, dict):
+    for index, written in enumerate(card.items(key)):
+        if not isinstance(written, dict):
             card.wrong_type(key, "a list of objects")
             # A bare string is a URL or a binding.
-            is_url = isinstance(entry, str) and "/" in entry
-            entry = {"url": entry} if is_url else {"url": card.values.get("url"), "transport": entry}
-        yield Fields(entry, _INTERFACE, f"{key}[{index}]", card.warnings)
+            written = {"url" if isinstance(written, str) and "/" in written else "transport": written}
+        entry = Fields(written, _INTERFACE, f"{key}[{index}]", card.warnings)
+        if not entry.has("url"):
+            entry.values = entry.values | {"url": card.values.get("url")}
+        yield entry
 
 
 def _older_entries(card: Fields, *, needed: bool) -> Iterator[tuple[Fields, str]]:
@@ -88,7 +87,8 @@ def _older_entries(card: Fields, *, needed: bool) -> Iterator[tuple[Fields, str]
             yield entry, key
     if card.text("url"):
         yield card, "url"
-    yield from ((entry, "url") for entry in _entries(card, "additionalInterfaces"))
+    for entry in _entries(card, "additionalInterfaces"):
+        yield entry, "url"
 
 
 def _invented_entries(card: Fields) -> Iterator[tuple[Fields, str]]:
@@ -96,8 +96,8 @@ def _invented_entries(card: Fields) -> Iterator[tuple[Fields, str]]:
     endpoints = card.values.get("endpoints")
     if isinstance(endpoints, dict):
         for name, url in endpoints.items():
-            if fold(name) in ("a2a", "jsonrpc", "rpc") and isinstance(url, str) and "/" in url and " " not in url:
-                yield Fields({name: url}, Vocabulary(name), "endpoints", card.warnings), name
+            if fold(name) in _ENDPOINTS.names and isinstance(url, str) and "/" in url and " " not in url:
+                yield Fields({fold(name): url}, _ENDPOINTS, "endpoints", card.warnings), fold(name)
                 break
     if isinstance(card.values.get("endpoint"), str) and card.text("endpoint"):
         yield card, "endpoint"
@@ -121,7 +121,7 @@ def _read(entry: Fields, key: str, stated: str, guess: str, max_url_length: int)
 
 
 def _bindings(entry: Fields) -> tuple[str, ...]:
-    key = next(filter(entry.has, ("protocolBinding", "transport")), "preferredTransport")
+    key = next(filter(entry.values.get, ("protocolBinding", "transport")), "preferredTransport")
     written = entry.label(key) or JSONRPC
     if written in BINDINGS:
         return (written,)

@@ -6,8 +6,6 @@ from functools import lru_cache
 from registry.cards.fields import Fields, too_long
 from registry.cards.problems import quote
 
-MAX_MODES = 64
-
 _WORDS = {
     word: media_type
     for media_type, words in {
@@ -52,7 +50,7 @@ def _overlap(one: str, other: str) -> bool:
 def read_modes(fields: Fields, key: str) -> tuple[str, ...]:
     if not fields.has(key):
         return ()
-    modes, fault = _convert(fields.labels(key, MAX_MODES))
+    modes, fault = _convert(fields.labels(key))
     if fault:
         fields.warn("mode_not_media_type", key, fault, "Use media types such as text/plain or application/json")
     return modes

@@ -55,7 +55,7 @@ def _as_a2a_1_0(document: Json) -> Iterator[Payload]:
 
 def _with_required(values: Json, descriptor: Any) -> Json:
     """Put back the required fields that protobuf leaves out when they are empty."""
-    from google.api import field_behavior_pb2 as behavior
+    from google.api import field_behavior_pb2 as behavior  # type: ignore[import-untyped]
 
     full = dict(values)
     for field in descriptor.fields:

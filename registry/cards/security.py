@@ -1,8 +1,9 @@
 """Security schemes and requirements, from 0.1's `authentication` and OpenAPI's shapes to those of A2A 1.0."""
 
+from itertools import islice
 from typing import Any
 
-from registry.cards.fields import Fields, Vocabulary, clean, fold
+from registry.cards.fields import MAX_ITEMS, Fields, Vocabulary, clean, fold
 from registry.cards.model import Json
 from registry.cards.problems import quote
 
@@ -44,8 +45,13 @@ _FLOW = Vocabulary("authorizationUrl deviceAuthorizationUrl tokenUrl refreshUrl 
 
 def read_security(card: Fields) -> Json:
     """The card's `securitySchemes` and `securityRequirements`, where it has any."""
+    if card.values.keys().isdisjoint(("securitySchemes", "securityRequirements", "security", "authentication")):
+        return {}
     schemes = {}
-    for name, written in card.mapping("securitySchemes").items():
+    defined = card.mapping("securitySchemes")
+    if len(defined) > MAX_ITEMS:
+        card.too_many("securitySchemes", MAX_ITEMS)
+    for name, written in islice(defined.items(), MAX_ITEMS):
         if scheme := _scheme(card, "securitySchemes", name, written):
             schemes[clean(name)] = scheme
     requirements = read_requirements(card)
@@ -69,6 +75,9 @@ def read_requirements(fields: Fields) -> list[Json]:
             written = {written: []}
         elif isinstance(written, dict) and isinstance(written.get("schemes"), dict):
             written = written["schemes"]
+        if isinstance(written, dict) and len(written) > MAX_ITEMS:
+            fields.too_many(key, MAX_ITEMS)
+            written = dict(islice(written.items(), MAX_ITEMS))
         if isinstance(written, dict) and all(isinstance(v, list | dict | None) for v in written.values()):
             requirements.append({"schemes": {clean(name): {"list": _scopes(v)} for name, v in written.items()}})
         else:
@@ -131,7 +140,7 @@ def _from_authentication(card: Fields) -> tuple[Json, list[Json]]:
     listed = block.get("schemes", block) if isinstance(block, dict) else block
     optional = isinstance(block, dict) and block.get("required") is False
     schemes = {}
-    for entry in listed if isinstance(listed, list) else [listed]:
+    for entry in listed[: MAX_ITEMS - 1] if isinstance(listed, list) else [listed]:
         written = entry if isinstance(entry, dict) else {"type": entry}
         name = written.get("type") or written.get("scheme")
         if isinstance(name, str):

@@ -1,7 +1,8 @@
 """A card's skills, each with a distinct id and the modes that apply to it."""
 
-import json
 from typing import Any
+
+import msgspec
 
 from registry.cards.fields import MAX_LABEL, Fields, Vocabulary, clean, free_json, one_line, too_long
 from registry.cards.model import Json
@@ -9,9 +10,6 @@ from registry.cards.modes import read_modes
 from registry.cards.problems import Unusable, quote
 from registry.cards.security import read_requirements
 from registry.schemas import Skill
-
-MAX_TAGS = 64
-MAX_EXAMPLES = 64
 
 _SKILL = Vocabulary(
     "id name description tags examples inputModes outputModes securityRequirements security",
@@ -45,7 +43,7 @@ def read_skills(
             skill_id,
             name or skill_id,
             fields.text("description"),
-            fields.labels("tags", MAX_TAGS),
+            fields.labels("tags"),
             read_modes(fields, "inputModes") or input_modes,
             read_modes(fields, "outputModes") or output_modes,
             _examples(fields),
@@ -68,7 +66,7 @@ def read_skills(
 def _entries(card: Fields) -> list[Any]:
     written = card.values.get("skills")
     if not isinstance(written, dict) or isinstance(written.get("id") or written.get("name"), str):
-        return card.items("skills")
+        return card.items("skills", limit=None)
     card.wrong_type("skills", "a list")
     # An object keyed by id, of skills or of their descriptions.
     return [{"id": key, **(v if isinstance(v, dict) else {"description": v})} for key, v in written.items()]
@@ -94,14 +92,11 @@ def _distinct_id(fields: Fields, name: str, taken: dict[str, Skill]) -> str:
 
 
 def _examples(fields: Fields) -> tuple[str, ...]:
-    written = fields.items("examples")
-    if len(written) > MAX_EXAMPLES:
-        fields.warn("too_many", "examples", f"Only the first {MAX_EXAMPLES} examples are read", "Shorten the list")
     examples = []
-    for example in written[:MAX_EXAMPLES]:
+    for example in fields.items("examples"):
         if isinstance(example, str):
-            examples.append(clean(example))
+            examples.append(example if example.isprintable() else clean(example))
         elif example is not None:
             fields.wrong_type("examples", "a list of strings")
-            examples.append(json.dumps(free_json(example), ensure_ascii=False))
+            examples.append(msgspec.json.encode(free_json(example)).decode())
     return tuple(examples)

@@ -3,14 +3,16 @@
 import re
 import socket
 import unicodedata
-from ipaddress import IPv4Address, IPv6Address
+from functools import lru_cache
 from typing import NamedTuple
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_GRPC_SCHEMES = ("grpc", "grpcs", "dns")
+_GRPC_SCHEMES = ("grpc", "grpcs")
 _URL = re.compile(r"(?:dns:///|([a-z][a-z0-9+.-]*)://|(//))?([^/?#]*)(.*)", re.IGNORECASE | re.ASCII | re.DOTALL)
 _OPAQUE = re.compile(r"(?!localhost:)[a-z][a-z0-9+-]*:(?![\d{$<])", re.IGNORECASE | re.ASCII)  # mailto:, did:
 _HOST_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*")
+_IPV6_LOOPBACK = bytes(15) + b"\x01"
+_IPV4_MAPPED = bytes(10) + b"\xff\xff"
 _LOCAL_NAMES = ("localhost", "localhost.localdomain", "localhost4", "localhost6", "ip6-localhost", "ip6-loopback")
 
 
@@ -35,21 +37,22 @@ class Url(NamedTuple):
     @property
     def is_wildcard(self) -> bool:
         address = _ip_address(self.host)
-        return address is not None and address.is_unspecified
+        return bool(address) and not any(address)
 
     @property
     def is_local(self) -> bool:
         """Whether the host means "this machine", and so nothing to anyone else."""
         if address := _ip_address(self.host):
-            return address.is_loopback or address.is_unspecified
+            return not any(address) or address == _IPV6_LOOPBACK or (len(address) == 4 and address[0] == 127)
         name = self.host.removesuffix(".")
         return name in _LOCAL_NAMES or name.endswith(".localhost")
 
 
 def has_credentials(text: str) -> bool:
-    return "@" in text and "@" in re.split(r"[/?#]", text.split("//", 1)[-1], maxsplit=1)[0]
+    return "@" in text and (parts := _URL.fullmatch(text)) is not None and "@" in parts[3]
 
 
+@lru_cache(maxsize=16)  # a card names one URL several times
 def split_url(text: str, *, grpc: bool = False) -> Url | None:
     """None for what must not be called: an address with credentials or control characters, or in another scheme."""
     parts = _URL.fullmatch(text)
@@ -83,12 +86,13 @@ def _host_and_port(authority: str) -> tuple[str, int | None]:
     return (host if _HOST_NAME.fullmatch(host.removesuffix(".")) or _ip_address(host) else ""), number
 
 
-def _ip_address(host: str) -> IPv4Address | IPv6Address | None:
+def _ip_address(host: str) -> bytes:
+    """The 4 or 16 bytes of a literal address, or none for a name."""
     try:
         if host.startswith("[") and host.endswith("]"):
-            address = IPv6Address(host[1:-1])
-            return address.ipv4_mapped or address
+            packed = socket.inet_pton(socket.AF_INET6, host[1:-1])
+            return packed.removeprefix(_IPV4_MAPPED)
         # inet_aton reads the short, octal and hexadecimal forms that resolvers accept, such as 127.1.
-        return IPv4Address(socket.inet_aton(host.removesuffix("."))) if host[:1].isdigit() and " " not in host else None
+        return socket.inet_aton(host.removesuffix(".")) if host[:1].isdigit() and " " not in host else b""
     except (OSError, ValueError):
-        return None
+        return b""

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass
+from math import inf
 from time import monotonic
 from typing import Generic, TypeVar
 
@@ -37,14 +38,14 @@ class Call(Generic[R]):
         self._deadline: float | None = None
         self._emitted = False
 
-    async def to_any(self, query: Query, *, wait: float, idempotent: bool) -> R:
+    async def to_any(self, query: Query, *, wait: float, idempotent: bool, attempt_timeout: float | None) -> R:
         patience, pauses = monotonic() + wait, backoff(0.1, 1.0)
         match: Match | None = self.resolver.choose(await self.resolver.offer(query, wait))
         failures: dict[str, str] = {}
         repeats = 0
         while match:
             try:
-                return await self._attempt(match)
+                return await self._attempt(match, attempt_timeout or inf)
             except Fault as fault:
                 failures[match.agent_id] = f"{_name(match)}: {fault}"
                 if fault.started:
@@ -65,24 +66,21 @@ class Call(Generic[R]):
         except Fault as fault:
             raise _failure(match, fault) from fault
 
-    async def _attempt(self, match: Match) -> R:
+    async def _attempt(self, match: Match, limit: float = inf) -> R:
         progress = Progress()
         try:
             async with aclosing(await self.dialer.open(match)) as channel:
-                await asyncio.wait_for(self._converse(match, channel, progress), self._time_left())
+                left = self._time_left()
+                try:
+                    await asyncio.wait_for(self._converse(match, channel, progress), min(left, limit))
+                except asyncio.TimeoutError:
+                    if limit < left:
+                        raise Fault(f"it did not finish within {limit:g} s", started=True, unwell=True) from None
+                    raise self._timed_out(match, progress) from None
         except Fault as fault:
             if fault.unwell:
                 self.resolver.failed(match)
             raise
-        except asyncio.TimeoutError:
-            if not progress.task_id:
-                self.resolver.failed(match)
-            task = f"task {progress.task_id}" if progress.task_id else "task"
-            raise CallFailed(
-                f"{_name(match)} did not finish within {self.timeout:g} s, and its {task} may still be running. "
-                "Pass a longer `timeout`.",
-                code="call_timeout",
-            ) from None
         self.resolver.succeeded(match)
         reply = self.make_reply(match, progress, progress.parts())
         if progress.state in FAILED:
@@ -123,12 +121,20 @@ class Call(Generic[R]):
             self._emitted = self._emitted or bool(new)
             await self.emit(self.make_reply(match, progress, new))
 
-    def _time_left(self) -> float | None:
+    def _time_left(self) -> float:
         """The clock starts when the message is first sent, not while the SDK loads or an agent is awaited."""
-        if self.timeout is None:
-            return None
-        self._deadline = self._deadline or monotonic() + self.timeout
+        self._deadline = self._deadline or monotonic() + (inf if self.timeout is None else self.timeout)
         return self._deadline - monotonic()
+
+    def _timed_out(self, match: Match, progress: Progress) -> CallFailed:
+        if not progress.task_id:  # it never spoke, so it may be frozen
+            self.resolver.failed(match)
+        task = f"task {progress.task_id}" if progress.task_id else "task"
+        return CallFailed(
+            f"{_name(match)} did not finish within {self.timeout:g} s, and its {task} may still be running. "
+            "Pass a longer `timeout`.",
+            code="call_timeout",
+        )
 
 
 def _name(match: Match) -> str:

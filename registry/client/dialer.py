@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+from contextlib import suppress
 from functools import cached_property
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from importlib import import_module, metadata
@@ -10,7 +11,7 @@ from typing import Any
 
 import httpx
 
-from registry.client.credentials import Credentials, SameOriginRedirects, origin_of
+from registry.client.credentials import Credentials, origin_of
 from registry.client.faults import Fault
 from registry.client.messages import Channel
 from registry.client.python_a2a import PythonA2aChannel
@@ -30,14 +31,19 @@ class Dialer:
             await self._http.aclose()
 
     async def open(self, match: Match) -> Channel:
-        endpoint, headers = match.endpoint, self._credentials.headers_for(match)
+        endpoint, url, grpc = match.endpoint, match.endpoint.url, None
         if endpoint.binding == "PYTHON-A2A":
-            return PythonA2aChannel(endpoint, headers, self._http)
+            return PythonA2aChannel(url, self._credentials.headers_for(url, match.owner), self._http)
         if endpoint.binding not in ("JSONRPC", "HTTP+JSON", "GRPC"):
             raise Fault(f"this client does not speak {endpoint.binding}", started=False, unwell=False)
         sdk = await self._import("registry.client.sdk")
-        grpc = await self._connect_grpc(endpoint.url) if endpoint.binding == "GRPC" else None
-        channel: Channel = sdk.SdkChannel(endpoint, headers, self._http, grpc)
+        if endpoint.binding == "GRPC":
+            for url in _grpc_urls(endpoint.url):
+                if grpc := await self._connect_grpc(url):
+                    break
+            else:
+                raise Fault("no connection", started=False, unwell=True)
+        channel: Channel = sdk.SdkChannel(endpoint, self._credentials.headers_for(url, match.owner), self._http, grpc)
         return channel
 
     @cached_property
@@ -48,7 +54,6 @@ class Dialer:
             # message could not be sent again. On a new one, an agent that has stopped refuses, which is safe.
             headers={"Connection": "close"},
             timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
-            auth=SameOriginRedirects(),
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),  # cookies cross ports, and so origins
         )
 
@@ -66,15 +71,13 @@ class Dialer:
         else:
             channel = grpc.aio.insecure_channel(target, options)
         states = grpc.ChannelConnectivity
-        try:
+        with suppress(asyncio.TimeoutError):
             while (state := channel.get_state(try_to_connect=True)) in (states.IDLE, states.CONNECTING):
                 await asyncio.wait_for(channel.wait_for_state_change(state), CONNECT_SECONDS)
-        except asyncio.TimeoutError:
-            pass
-        if state != states.READY:
-            await channel.close()
-            raise Fault("no connection", started=False, unwell=True)
-        return channel
+        if state == states.READY:
+            return channel
+        await channel.close()
+        return None
 
     async def _import(self, name: str) -> ModuleType:
         if name not in self._modules:
@@ -84,6 +87,17 @@ class Dialer:
             except ImportError as error:
                 raise ConfigurationError(_missing_sdk(error)) from error
         return self._modules[name]
+
+
+def _grpc_urls(address: str) -> list[str]:
+    """A bare host and port does not say whether it speaks TLS. On port 443, a caller may rely on it."""
+    if "://" in address:
+        return [address]
+    return (
+        [f"grpcs://{address}"]
+        if origin_of(f"grpcs://{address}")[2] == 443
+        else [f"grpc://{address}", f"grpcs://{address}"]
+    )
 
 
 def _missing_sdk(error: ImportError) -> str:

@@ -51,6 +51,7 @@ class CallOptions(Filters, total=False):
     files: Files
     metadata: Mapping[str, Any] | None
     timeout: float | None  # 300: seconds for the task to finish
+    attempt_timeout: float | None  # seconds for one agent, after which an idempotent call goes to another
     wait: float  # 0: seconds for an agent to appear
     idempotent: bool  # whether another agent may repeat work that one has started
 
@@ -108,13 +109,15 @@ class _Client(Generic[R, H]):
             with self._starting:
                 if self._current is engine or self._current is None:
                     self._current = self._new_engine()
-                    weakref.finalize(self, _abandon, self._current).atexit = False
+                    self._finalizer = weakref.finalize(self, _abandon, self._current)
+                    self._finalizer.atexit = False
                 engine = self._current
         return engine
 
     async def _close(self) -> None:
         engine, self._current = self._current, None
         if engine and engine.pid == os.getpid():
+            self._finalizer.detach()
             await engine.close()
 
     def _query(self, skill: str | None, q: str | None, filters: Mapping[str, Any]) -> Query:
@@ -144,13 +147,15 @@ class _Client(Generic[R, H]):
         files: Files = (),
         metadata: Mapping[str, Any] | None = None,
         timeout: float | None = DEFAULT_TIMEOUT,
+        attempt_timeout: float | None = None,
         wait: float = 0.0,
         idempotent: bool = False,
         **filters: Any,
     ) -> Coroutine[Any, Any, R]:
         query = self._query(skill, q, filters)
         message = Message(compose(text, data, files), metadata=as_json(metadata))
-        return self._reply._call(self._engine, message, timeout, emit).to_any(query, wait=wait, idempotent=idempotent)
+        call = self._reply._call(self._engine, message, timeout, emit)
+        return call.to_any(query, wait=wait, idempotent=idempotent, attempt_timeout=attempt_timeout)
 
 
 def _abandon(engine: Engine) -> None:

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import os
 from contextlib import suppress
+from time import monotonic
 from typing import Literal
 
 import httpx
@@ -11,7 +13,7 @@ import msgspec
 from registry.client.background import Tasks, backoff
 from registry.client.link import Link, is_passing, log
 from registry.client.wire import Request, decode, path_of
-from registry.errors import Conflict, NoLiveAgent, NotFound, RegistryError, Unauthorized
+from registry.errors import Conflict, NoLiveAgent, NotFound, RegistryError
 from registry.schemas import AgentPatch, AgentRegistration, Lease, RegisteredAgent, Renewal, Status
 
 LeaseStatus = Status | Literal["unknown", "refused", "released"]
@@ -25,6 +27,8 @@ class LeaseKeeper:
         self.status: LeaseStatus = "pending"
         self.reason: str | None = "The registry has not answered yet."
         self.agent_id: str | None = None
+        self._pid = os.getpid()
+        self._started_at = monotonic()
         self._link = link
         self._registration = registration
         self._lease: Lease | None = None
@@ -37,7 +41,6 @@ class LeaseKeeper:
         self._tasks = Tasks()
 
     async def start(self) -> None:
-        self._started_at = asyncio.get_running_loop().time()
         self._tasks.start(self._keep())
 
     async def wait_live(self, timeout: float) -> None:
@@ -47,14 +50,14 @@ class LeaseKeeper:
             raise self._error or NoLiveAgent(f"{self._registration.url} is {self.status}. {self.reason or ''}".strip())
 
     async def release(self) -> None:
+        if self._pid != os.getpid():
+            return  # a forked worker is leaving its parent's `with` block
         self._release = self._release or asyncio.create_task(self._end())
         await asyncio.shield(self._release)
 
     async def _settled(self) -> None:
-        # A token may yet appear in the data folder, and another owner's lease may yet end.
-        while self.status not in ("live", "released") and (
-            self.status != "refused" or isinstance(self._error, (Unauthorized, Conflict))
-        ):
+        # A conflict is worth waiting out, as the other owner's lease may be about to end.
+        while self.status not in ("live", "released", "refused") or isinstance(self._error, Conflict):
             self._news.clear()
             await self._news.wait()
 
@@ -127,7 +130,7 @@ class LeaseKeeper:
             return
         self.status, self.reason, self._error = status, reason, error
         self._news.set()
-        starting = asyncio.get_running_loop().time() - self._started_at < _STARTING_SECONDS
+        starting = monotonic() - self._started_at < _STARTING_SECONDS
         if (status, reason) != self._logged and not (starting and status in ("pending", "down")):
             self._logged = status, reason
             level = logging.INFO if status in ("live", "draining") else logging.WARNING

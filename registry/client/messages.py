@@ -124,7 +124,7 @@ class Progress:
             else:
                 known.clear()
                 added = artifact.parts
-            if not known and _has_text(added) and any(map(_has_text, self._artifacts.values())):
+            if _has_text(added) and not _has_text(known) and any(map(_has_text, self._artifacts.values())):
                 new.append("\n")
             known += added
             new += added

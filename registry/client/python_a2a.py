@@ -10,7 +10,6 @@ import msgspec
 
 from registry.client.faults import Fault, from_http
 from registry.client.messages import Artifact, Data, File, Message, Part, Update
-from registry.schemas import Endpoint
 
 
 class _Status(msgspec.Struct):
@@ -26,8 +25,8 @@ class _Task(msgspec.Struct, rename="camel"):
 
 
 class PythonA2aChannel:
-    def __init__(self, endpoint: Endpoint, headers: dict[str, str], http: httpx.AsyncClient) -> None:
-        self._url = endpoint.url.rstrip("/")
+    def __init__(self, url: str, headers: dict[str, str], http: httpx.AsyncClient) -> None:
+        self._url = httpx.URL(url)
         self._headers = headers
         self._http = http
 
@@ -48,12 +47,13 @@ class PythonA2aChannel:
         pass
 
     async def _post(self, action: str, body: dict[str, Any]) -> Update:
+        url = self._url.copy_with(path=f"{self._url.path.rstrip('/')}/tasks/{action}")
         # Sent bare: inside JSON-RPC, python-a2a loses the cause of a failure.
         try:
-            response = await self._http.post(f"{self._url}/tasks/{action}", json=body, headers=self._headers)
+            response = await self._http.post(url, json=body, headers=self._headers)
             try:
-                return _from_task(msgspec.json.decode(response.content, type=_Task))  # a failed one comes as a 500
-            except (msgspec.DecodeError, TypeError) as error:
+                return read_task(response.content)  # a failed one comes as a 500
+            except msgspec.DecodeError as error:
                 response.raise_for_status()
                 raise Fault(f"its reply is not a task: {error}", started=True, unwell=True) from error
         except httpx.HTTPError as error:
@@ -70,7 +70,8 @@ def _as_text(message: Message) -> str:
     return "\n".join(lines)
 
 
-def _from_task(task: _Task) -> Update:
+def read_task(body: bytes) -> Update:
+    task = msgspec.json.decode(body, type=_Task)
     state = "working" if task.status.state in ("waiting", "unknown") else task.status.state
     artifacts = [Artifact(str(index), _parts(artifact)) for index, artifact in enumerate(task.artifacts)]
     # When a message handler raises, the task "completes" with the error as its only part.

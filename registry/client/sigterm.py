@@ -28,13 +28,15 @@ def protect(keeper: LeaseKeeper, grace: float) -> None:
     """Python lets only the main thread handle signals, so from any other this does nothing."""
     if not _on_main_thread() or sys.platform == "win32":
         return
+    first = not _ours()
     _held[keeper] = _Held(os.getpid(), grace)
     _step_in_front()
     # A server that starts inside the `with` block replaces the handler. SIGURG, which is otherwise ignored, lets the
     # background thread have the main one put it back.
     if signal.getsignal(signal.SIGURG) == signal.SIG_DFL:
         signal.signal(signal.SIGURG, _step_in_front)
-    background.loop().call_soon_threadsafe(_stay_in_front, keeper)
+    if first:
+        background.submit(_stay_in_front())
 
 
 def forget(keeper: LeaseKeeper) -> None:
@@ -51,7 +53,7 @@ class _ReleaseFirst:
         self.__self__ = getattr(next_handler, "__self__", None)
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
-        ours = {keeper: held.grace for keeper, held in list(_held.items()) if held.pid == os.getpid()}
+        ours = _ours()
         _held.clear()
         if ours:
             released = background.submit(_release(list(ours)))
@@ -62,7 +64,7 @@ class _ReleaseFirst:
             futures.wait([released], timeout=RELEASE_SECONDS)
         if self.next:
             self.next(number, frame)
-        else:
+        elif signal.getsignal(number) is self:  # and not merely called by a later handler
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
             sys.exit(128 + number)  # a container's first process is immune to the default action
@@ -74,11 +76,15 @@ def _step_in_front(*_: object) -> None:
         signal.signal(signal.SIGTERM, _ReleaseFirst(handler if callable(handler) else None))
 
 
-def _stay_in_front(keeper: LeaseKeeper) -> None:
-    if keeper in _held and signal.getsignal(signal.SIGURG) is _step_in_front:
+async def _stay_in_front() -> None:
+    while _held and signal.getsignal(signal.SIGURG) is _step_in_front:
         if _is_unguarded(signal.getsignal(signal.SIGTERM)):
             _signal_main_thread(signal.SIGURG)
-        background.loop().call_later(1.0 if keeper.status == "live" else 0.02, _stay_in_front, keeper)
+        await asyncio.sleep(0.05)
+
+
+def _ours() -> dict[LeaseKeeper, float]:
+    return {keeper: held.grace for keeper, held in list(_held.items()) if held.pid == os.getpid()}
 
 
 def _is_unguarded(handler: object) -> bool:

@@ -83,6 +83,8 @@ def exchange(
         else:
             if outcome.status_code == httpx.codes.UNAUTHORIZED:
                 location.forget()
+                if node not in location.nodes():  # the local registry has just written its token
+                    return (yield from exchange(location, request))
             raise error
         location.demote(attempt.url)
         if not request.repeatable and not isinstance(outcome, NEVER_SENT):

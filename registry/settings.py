@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 from registry.errors import ConfigurationError
 from registry.local import DEFAULT_PORT, default_data_dir
@@ -34,7 +35,7 @@ class Settings:
         default_factory=default_data_dir, metadata={"help": "Folder for the admin token and the SQLite database."}
     )
     database_url: str | None = setting(None, "A postgresql:// or sqlite:/// URL. Unset, SQLite in the data folder.")
-    log_retention: int = setting(200_000, "Changes kept for followers and the audit trail.", minimum=1)
+    log_retention: int = setting(100_000, "Changes kept for followers and the audit trail.", minimum=1)
     watch_backlog: int = setting(10_000, "Changes after which a watch stream can no longer resume.", minimum=1)
     history_cards: int = setting(20, "Card versions kept in each agent's history.", minimum=1)
     history_statuses: int = setting(100, "Status changes kept in each agent's history.", minimum=1)
@@ -83,6 +84,10 @@ class Settings:
     max_streams_per_token: int = setting(5000, "Watch streams that a token may have open on one process.", minimum=1)
     read_rate: float = setting(100_000.0, "Reads and heartbeats a second, per token and process.", minimum=0.01)
     write_rate: float = setting(5000.0, "Writes a second, per token and process.", minimum=0.01)
+
+    @property
+    def path_prefix(self) -> str:
+        return urlsplit(self.public_url or "").path.rstrip("/")
 
     def __post_init__(self) -> None:
         for declared in fields(self):

@@ -1,0 +1,106 @@
+"""A request as the handlers see it, and how a route is declared."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+from litestar import Request
+from litestar.connection import ASGIConnection
+from litestar.datastructures import State
+from litestar.handlers import BaseRouteHandler, HTTPRouteHandler
+from msgspec import Struct
+
+from registry.api.queries import NoQuery, Query, explain, parse_query
+from registry.callers import Caller
+from registry.cards import nesting_exceeds
+from registry.errors import InvalidRequest, RegistryError, TooLarge
+from registry.operations import Operations
+
+Body = TypeVar("Body")
+
+
+class Call(Request[Caller, None, State]):
+    """`user` is the caller, once the guard `authenticate` has run."""
+
+    @property
+    def operations(self) -> Operations:
+        operations: Operations = self.app.state["operations"]
+        return operations
+
+    def query(self, shape: type[Query]) -> Query:
+        return parse_query(self.scope["query_string"], shape)
+
+    async def content(self, limit: int) -> bytes:
+        """The body, or its start if it is longer: up to one byte past the limit."""
+        content = bytearray()
+        async for chunk in self.stream():
+            content += chunk
+            if len(content) > limit:
+                break
+        return bytes(content[: limit + 1])
+
+    async def payload(self, shape: type[Body]) -> Body:
+        """The body as JSON, whatever its Content-Type: `curl -d` sends another."""
+        settings = self.operations.settings
+        content = await self.content(settings.max_request_bytes)
+        if len(content) > settings.max_request_bytes:
+            raise TooLarge(f"The body is larger than the limit of {settings.max_request_bytes:,} bytes.")
+        if nesting_exceeds(content, settings.max_nesting):
+            raise InvalidRequest(f"The body is nested deeper than the limit of {settings.max_nesting}.")
+        try:
+            return msgspec.json.decode(content.decode(json.detect_encoding(content)), type=shape)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise InvalidRequest(f"The body is wrong: {explain(error)}.") from None
+
+    async def dropped(self) -> None:
+        """Returns when the client hangs up."""
+        while (await self.receive())["type"] != "http.disconnect":
+            pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    """What OpenAPI says of a route, beside its handler's name and docstring."""
+
+    query: type[Struct] = NoQuery
+    body: Any = None  # a type, or `bytes` for any content
+    reply: Any = None
+    media_type: str = "application/json"
+    statuses: Sequence[int] = (200,)
+    errors: Sequence[type[RegistryError]] = ()
+    example: Any = None  # of the body
+    public: bool = False
+    costs_a_write: bool = False
+
+
+def route(method: str, path: str, **spec: Any) -> Callable[[Any], HTTPRouteHandler]:
+    """Declare a route. Unless it is `public`, it needs a token and counts against the token's rate."""
+    declared = Spec(**spec)
+    return HTTPRouteHandler(
+        path,
+        http_method=method,  # type: ignore[arg-type]
+        status_code=declared.statuses[0],
+        media_type=declared.media_type,
+        guards=[] if declared.public else [authenticate],
+        opt={"spec": declared},
+    )
+
+
+async def authenticate(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
+    access = connection.app.state["operations"].access
+    spec: Spec = handler.opt["spec"]
+    connection.scope["user"] = caller = await access.authenticate(secret_of(connection.scope["headers"]))
+    (access.writes if spec.costs_a_write else access.reads).spend(caller)
+    if spec.query is NoQuery:
+        parse_query(connection.scope["query_string"], NoQuery)
+
+
+def secret_of(headers: Iterable[tuple[bytes, bytes]]) -> str:
+    """The bearer token of a request, or an empty string."""
+    for name, value in headers:
+        if name == b"authorization":
+            scheme, _, secret = value.decode("latin-1").partition(" ")
+            return secret.strip() if scheme.lower() == "bearer" else ""
+    return ""

@@ -1,0 +1,58 @@
+"""Routes about the service itself, and the card checker."""
+
+import asyncio
+from typing import Any
+
+from litestar import Response
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from registry.api.call import Call, route
+from registry.api.openapi import describe_api
+from registry.cards import parse_card, to_report
+from registry.schemas import Report
+
+
+@route(
+    "POST", "/v1/check", body=bytes, example={"name": "Translator", "url": "https://translator.example"}, reply=Report
+)
+async def check_card(request: Call) -> Report:
+    """Explain what is wrong with a card
+
+    The body is the card's bytes, and any bytes get a report. It reaches no network.
+    """
+    settings = request.operations.settings
+    data = await request.content(settings.max_card_bytes)
+    return await asyncio.to_thread(lambda: to_report(parse_card(data, settings)))
+
+
+@route("GET", "/healthz", reply=dict[str, str], public=True)
+async def healthz() -> dict[str, str]:
+    """Say that the process is up"""
+    return {"status": "ok"}
+
+
+@route("GET", "/readyz", reply=dict[str, Any], public=True)
+async def readyz(request: Call) -> dict[str, Any]:
+    """Say that the catalog is loaded
+
+    A process listens only once it is. It stays ready while the database is away, since reads go on, marked `stale`.
+    """
+    return {"status": "ready", "stale": request.operations.catalog.stale}
+
+
+@route("GET", "/metrics", reply=str, media_type="text/plain")
+async def metrics(request: Call) -> Response[bytes]:
+    """Get Prometheus metrics
+
+    The counts of agents cover the namespaces that the token can read.
+    """
+    return Response(await request.app.state["metrics"].render(request.user), media_type=CONTENT_TYPE_LATEST)
+
+
+@route("GET", "/openapi.json", reply=dict[str, Any], public=True)
+async def openapi(request: Call) -> dict[str, Any]:
+    """Get this description of the API"""
+    return describe_api(request.app, request.operations.settings)
+
+
+ROUTES = [check_card, healthz, readyz, metrics, openapi]

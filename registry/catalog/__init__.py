@@ -1,0 +1,1 @@
+"""The read model: every agent, in memory, kept current from the change log."""

@@ -1,0 +1,1 @@
+"""Fetches cards and probes endpoints."""

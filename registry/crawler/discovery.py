@@ -1,0 +1,122 @@
+"""Finds an agent's card, given the URL that was registered."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Literal, get_args
+from urllib.parse import unquote, urlsplit
+
+from yarl import URL
+
+from registry.cards import Parsed, candidates, parse_card
+from registry.crawler.answers import retry_after
+from registry.crawler.door import Door, Fault, Reply
+from registry.policy import Reach
+from registry.records import CardRecord, PublishedCard, digest
+from registry.schemas import Problem
+from registry.settings import Settings
+from registry.urls import CARD_PATHS, base_path
+
+# Why no card was found, the most telling first.
+MissKind = Literal["unreachable", "broken", "failing", "guarded", "neighbour", "missing"]
+
+
+@dataclass(frozen=True, slots=True)
+class Known:
+    """The card that the last search found."""
+
+    source: str
+    digest: str
+    etag: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    source: str
+    reply: Reply
+    digest: str
+    etag: str | None
+    published: PublishedCard | None  # None if it is the known card
+    dialect: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Miss:
+    kind: MissKind
+    problems: tuple[Problem, ...]
+    retry_after: float = 0.0
+
+
+async def find_card(door: Door, registered: URL, reach: Reach, known: Known | None) -> Found | Miss:
+    """Look where the card was last time, then everywhere else that it may be."""
+    places = _places(registered)
+    misses = []
+    for source in sorted(places, key=lambda place: known is None or place != known.source):
+        remembered = known if known and source == known.source else None
+        result = await _look(door, source, reach, remembered)
+        if isinstance(result, Found):
+            if places[source] != "origin" or not result.published or _is_under(result, base_path(registered)):
+                return result
+            whose = f"The card at {source} names no endpoint under {base_path(registered)}, so it is another agent's."
+            misses.append(_miss("neighbour", f"{whose} Serve this agent's card under its own path."))
+        elif result.kind == "unreachable" and not misses:
+            return result  # the other places are on the same host
+        elif remembered and result.kind in ("failing", "broken"):
+            return result  # what is found elsewhere now would be an outdated card, or a stand-in
+        elif remembered or places[source] == "own":
+            misses.append(result)
+    return min(misses, key=lambda miss: get_args(MissKind).index(miss.kind))
+
+
+async def read_card(data: bytes, settings: Settings) -> Parsed:
+    if len(data) < 32_000:
+        return parse_card(data, settings)
+    return await asyncio.to_thread(parse_card, data, settings)  # so that it holds up no request
+
+
+def _places(url: URL) -> dict[str, Literal["own", "itself", "origin"]]:
+    """Where the card may be, in order. Only a failure at one of its `own` places is the agent's fault."""
+    path = base_path(url)
+    if path.endswith(".json"):
+        return {str(url): "own"}
+    given = [str(url)] if url.raw_path.endswith(CARD_PATHS) else []
+    own = given + [str(url.with_path(path + suffix, encoded=True, keep_query=True)) for suffix in CARD_PATHS]
+    places: dict[str, Literal["own", "itself", "origin"]] = dict.fromkeys(own, "own")
+    if not given:
+        places[str(url)] = "itself"
+        if path:
+            places |= {str(url.with_path(suffix)): "origin" for suffix in CARD_PATHS}
+    return places
+
+
+async def _look(door: Door, source: str, reach: Reach, known: Known | None) -> Found | Miss:
+    try:
+        headers = {"If-None-Match": known.etag} if known and known.etag else None
+        reply = await door.fetch(URL(source, encoded=True), reach, headers=headers)
+    except Fault as fault:
+        return _miss("broken" if fault.kind == "too_large" else "unreachable", f"{source} {fault}.")
+    etag = reply.headers.get("ETag", "")
+    etag = etag if etag.isascii() and etag.isprintable() and len(etag) <= 200 else ""
+    if known and (reply.status == 304 or (reply.status == 200 and digest(reply.body) == known.digest)):
+        return Found(source, reply, known.digest, etag or known.etag, None)
+    if reply.status in (401, 403):
+        advice = "The registry keeps no credentials: make the card public, or send it with the registration as `card`."
+        return _miss("guarded", f"The card at {source} is guarded ({reply.status}). {advice}")
+    if reply.status in (408, 429) or reply.status >= 500:
+        return _miss("failing", f"{source} answered {reply.status}. Check the agent's log.", retry_after(reply))
+    if reply.status != 200:
+        return _miss("missing", f"No card was found: {source} answered {reply.status}. Serve the agent's card there.")
+    parsed = await read_card(reply.body, door.settings)
+    if not parsed.card:
+        return Miss("broken", parsed.problems)
+    record = CardRecord(digest(reply.body), parsed.card, parsed.problems)
+    return Found(source, reply, record.digest, etag or None, PublishedCard(record, reply.body), parsed.dialect)
+
+
+def _is_under(found: Found, path: str) -> bool:
+    interfaces = found.published.record.card.interfaces if found.published else ()
+    endpoints = (endpoint for interface in interfaces for endpoint in candidates(interface, str(found.reply.url)))
+    return any(f"{unquote(urlsplit(endpoint.url).path)}/".startswith(f"{unquote(path)}/") for endpoint in endpoints)
+
+
+def _miss(kind: MissKind, message: str, retry_after: float = 0.0) -> Miss:
+    return Miss(kind, (Problem("error", f"card_{kind}", "", message),), retry_after)

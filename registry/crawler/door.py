@@ -1,0 +1,177 @@
+"""The one door for outbound requests: the address policy and the size and time caps are applied here."""
+
+import asyncio
+import errno
+import socket
+import ssl
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from ipaddress import ip_address
+from typing import Literal
+
+import aiohttp
+from yarl import URL
+
+from registry import __version__
+from registry.policy import Address, AddressPolicy, Reach, literal_address
+from registry.settings import Settings
+
+Resolver = Callable[[str], Awaitable[Sequence[str]]]
+# `silent` is what a fault in our own network would look like too; `broken` is worth a second try.
+FaultKind = Literal["not_allowed", "refused", "silent", "broken", "too_large"]
+
+REDIRECTS = (301, 302, 303, 307, 308)
+_MAX_REDIRECTS = 5
+_MAX_ADDRESSES = 4
+_HEADERS = {"User-Agent": f"agent-registry/{__version__}", "Accept": "application/json", "Accept-Encoding": "gzip"}
+
+
+class Fault(Exception):
+    """A request that got no usable reply. The message follows the URL in a sentence, and quotes no reply."""
+
+    def __init__(self, kind: FaultKind, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    url: URL
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+    public: bool  # a public address took part, so what it names may lead only to public addresses
+
+    @property
+    def location(self) -> URL | None:
+        try:
+            return self.url.join(URL(self.headers["Location"])) if self.status in REDIRECTS else None
+        except (KeyError, ValueError):
+            return None
+
+
+class Door:
+    def __init__(
+        self, settings: Settings, *, policy: AddressPolicy | None = None, resolver: Resolver | None = None
+    ) -> None:
+        self.settings = settings
+        self._policy = policy or AddressPolicy(settings.allow_network, settings.deny_network)
+        self._resolver = resolver or self._ask_the_system
+        # The event loop's own few threads would all be taken by a handful of names that never resolve.
+        self._lookups = ThreadPoolExecutor(64, thread_name_prefix="dns")
+        tls = ssl.create_default_context()
+        if settings.ca_file:
+            tls.load_verify_locations(settings.ca_file)
+        self._session = aiohttp.ClientSession(
+            # Idle connections go soon: most hosts are not asked again before they would hang up themselves.
+            connector=aiohttp.TCPConnector(ssl=tls, limit=0, keepalive_timeout=1),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers=_HEADERS,
+            proxy=settings.outbound_proxy,
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+        self._lookups.shutdown(wait=False, cancel_futures=True)
+
+    async def fetch(
+        self, url: URL, reach: Reach, *, headers: Mapping[str, str] | None = None, same_origin: bool = False
+    ) -> Reply:
+        """GET a document, following redirects, all within `fetch_timeout`."""
+        deadline = asyncio.get_running_loop().time() + self.settings.fetch_timeout
+        for _ in range(_MAX_REDIRECTS + 1):
+            reply = await self.request(url, reach, headers=headers, deadline=deadline)
+            if not reply.location or (same_origin and reply.location.with_path("") != url.with_path("")):
+                return reply
+            url, reach = reply.location, Reach.PUBLIC if reply.public else reach
+        raise Fault("broken", f"redirected more than {_MAX_REDIRECTS} times")
+
+    async def request(
+        self, url: URL, reach: Reach, *, deadline: float, headers: Mapping[str, str] | None = None, body: bytes = b""
+    ) -> Reply:
+        """One GET, or with a body one POST, that ends by the deadline on the event loop's clock."""
+        if url.scheme not in ("http", "https") or not url.raw_host or url.user or url.password:
+            raise Fault("not_allowed", "leads to a URL that is not http(s), or that holds a password")
+        try:
+            async with asyncio.timeout_at(deadline):
+                *others, last = await self.addresses(url.raw_host, reach)
+                for address in others:
+                    try:
+                        return await self._send(url, address, headers, body, connect_timeout=0.75)
+                    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+                        continue
+                return await self._send(url, last, headers, body, connect_timeout=None)
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise _explain(error) from error
+
+    async def addresses(self, host: str, reach: Reach) -> list[Address]:
+        """The host's addresses that may be dialled. Dial these, never the name: it may resolve otherwise next time."""
+        if literal := literal_address(host):
+            found = [literal]
+        else:
+            try:
+                found = [ip_address(text.partition("%")[0]) for text in await self._resolver(host)]
+            except (OSError, UnicodeError):
+                found = []
+        if not found:
+            raise Fault("silent", "has a name that DNS does not resolve")
+        # IPv4 first: a host that lacks a route is far more often without one for IPv6.
+        refusals = {address: self._policy.refusal(address, reach) for address in sorted(found, key=_version)}
+        if allowed := [address for address, refusal in refusals.items() if not refusal]:
+            return allowed[:_MAX_ADDRESSES]
+        raise Fault("not_allowed", f"was not contacted: {host} is {next(iter(refusals.values()))}")
+
+    async def _send(
+        self, url: URL, address: Address, headers: Mapping[str, str] | None, body: bytes, connect_timeout: float | None
+    ) -> Reply:
+        limit = self.settings.max_card_bytes
+        async with self._session.request(
+            "POST" if body else "GET",
+            url.with_host(str(address)),
+            headers={"Host": url.host_port_subcomponent or "", **(headers or {})},
+            server_hostname=url.raw_host if url.scheme == "https" else None,
+            data=body or None,
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(sock_connect=connect_timeout),
+        ) as response:
+            content = bytearray()
+            async for chunk in response.content.iter_any():  # aiohttp inflates a bounded piece at a time
+                content += chunk
+                if len(content) > limit:
+                    raise Fault("too_large", f"sent more than the limit of {limit:,} bytes")
+            public = self._policy.kind(address) == "public"
+            return Reply(url, response.status, response.headers, bytes(content), public)
+
+    async def _ask_the_system(self, host: str) -> list[str]:
+        loop = asyncio.get_running_loop()
+        found = await loop.run_in_executor(self._lookups, socket.getaddrinfo, host, None, 0, socket.SOCK_STREAM)
+        return [str(info[4][0]) for info in found]
+
+
+def _version(address: Address) -> int:
+    return address.version
+
+
+def _explain(error: Exception) -> Fault:
+    # Fixed words only: a library's message can quote what a private server sent.
+    match error:
+        case TimeoutError():
+            return Fault("silent", "did not answer in time")
+        case aiohttp.ClientProxyConnectionError():
+            return Fault("silent", "was not contacted: the outbound proxy does not answer")
+        case aiohttp.ClientHttpProxyError():
+            return Fault("broken", f"was not reached: the outbound proxy answered {error.status}")
+        case aiohttp.ClientConnectorCertificateError():
+            why = getattr(error.certificate_error, "verify_message", "invalid").partition(",")[0]
+            return Fault("broken", f"has a certificate that fails: {why}. For a private CA, set --ca-file")
+        case aiohttp.ClientSSLError():
+            return Fault("broken", "failed the TLS handshake. Check that it serves https on that port")
+        case OSError(errno=errno.ECONNREFUSED):
+            return Fault("refused", "refused the connection. Check that the agent listens there")
+        case aiohttp.ClientConnectorError():
+            return Fault("silent", "cannot be reached from the registry's network")
+        case aiohttp.ClientConnectionError() | OSError():
+            return Fault("broken", "closed the connection without an answer")
+        case _:
+            return Fault("broken", "did not answer in valid HTTP")

@@ -1,0 +1,108 @@
+"""Which of a card's interfaces answer, and at what address."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from registry.cards import candidates, repair_problem
+from registry.crawler.answers import Answer
+from registry.crawler.door import Door
+from registry.crawler.probes import probe
+from registry.policy import Reach
+from registry.schemas import Endpoint, ProbeMode, Problem
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """All that decides what is probed, and how."""
+
+    interfaces: tuple[Endpoint, ...]
+    served_from: str
+    pin_origin: bool
+    reach: Reach
+    mode: ProbeMode
+    second_try: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    endpoints: tuple[Endpoint, ...]  # those that answer
+    problems: tuple[Problem, ...]
+    reason: str | None
+    guarded: bool
+    silent: bool
+    retry_after: float
+
+
+@dataclass(frozen=True, slots=True)
+class _Trial:
+    advertised: Endpoint
+    used: Endpoint
+    answer: Answer
+    works: bool
+
+    @property
+    def may_pass(self) -> bool:
+        return self.answer.kind in ("silent", "broken")
+
+    @property
+    def sentence(self) -> str:
+        return f"The endpoint {self.used.url} {self.answer.message}."
+
+
+async def survey(door: Door, plan: Plan, on_first_try: Callable[[bool], None] = lambda silent: None) -> Survey:
+    """Probe every interface. `on_first_try` hears at once whether the first try met only silence."""
+    trials = await _try_all(door, plan, plan.interfaces)
+    on_first_try(_all_silent(trials))
+    if plan.second_try and (again := [trial.advertised for trial in trials if trial.may_pass]):
+        retried = {trial.advertised: trial for trial in await _try_all(door, plan, again)}
+        trials = [retried.get(trial.advertised, trial) for trial in trials]
+    working = [trial for trial in trials if trial.works]
+    guarded = bool(working) and working[0].answer.kind == "guarded"
+    reason = None if working else trials[0].sentence
+    if guarded:
+        reason = f"{working[0].sentence} It is guarded, so a gateway may be the one answering."
+    return Survey(
+        endpoints=tuple(dict.fromkeys(trial.used for trial in working)),
+        problems=tuple(dict.fromkeys(problem for trial in trials for problem in _problems(trial, plan, bool(working)))),
+        reason=reason,
+        guarded=guarded,
+        silent=_all_silent(trials),
+        retry_after=max(trial.answer.retry_after for trial in trials),
+    )
+
+
+async def _try_all(door: Door, plan: Plan, interfaces: Sequence[Endpoint]) -> list[_Trial]:
+    return await asyncio.gather(*(_try(door, plan, interface) for interface in interfaces))
+
+
+async def _try(door: Door, plan: Plan, interface: Endpoint) -> _Trial:
+    failures = []
+    for candidate in candidates(interface, plan.served_from, pin_origin=plan.pin_origin):
+        answer, used = await probe(door, candidate, plan.reach)
+        works = answer.kind in ("agent", "guarded") or (answer.kind == "no_method" and plan.mode == "reachable")
+        trial = _Trial(interface, used, answer, works)
+        if works:
+            return trial
+        failures.append(trial)
+    if failures:
+        return max(failures, key=lambda trial: trial.may_pass)  # so that the interface gets its second try
+    unusable = Endpoint("that the card names", interface.binding, interface.protocol_version)  # it may hold a password
+    return _Trial(interface, unusable, Answer("not_allowed", "is no usable address. Give an http(s) URL"), False)
+
+
+def _problems(trial: _Trial, plan: Plan, agent_is_live: bool) -> list[Problem]:
+    if not trial.works:
+        code = "address_not_allowed" if trial.answer.kind == "not_allowed" else "endpoint_down"
+        return [Problem("warning" if agent_is_live else "error", code, "supportedInterfaces", trial.sentence)]
+    repair = None if plan.pin_origin else repair_problem(trial.advertised, trial.used)
+    problems = [repair] if repair else []
+    claimed, spoken = trial.advertised.protocol_version, trial.used.protocol_version
+    if claimed != spoken:
+        message = f"The card says A2A {claimed}, but {trial.used.url} speaks {spoken}. Make the card say so."
+        problems.append(Problem("warning", "protocol_version_mismatch", "supportedInterfaces", message))
+    return problems
+
+
+def _all_silent(trials: list[_Trial]) -> bool:
+    return any(trial.answer.kind == "silent" for trial in trials) and not any(trial.works for trial in trials)

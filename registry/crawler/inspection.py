@@ -1,0 +1,133 @@
+"""One check of one agent: fetch its card, verify it, probe its endpoints, and give a verdict."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+from yarl import URL
+
+from registry.cards import verify_signature
+from registry.crawler.discovery import Found, Known, Miss, find_card
+from registry.crawler.door import Door, Fault
+from registry.crawler.endpoints import Plan, survey
+from registry.policy import Reach
+from registry.records import AgentRecord, Verdict
+from registry.schemas import Endpoint, Problem
+from registry.store.schedule import Claim
+
+# Keys rotate and get withdrawn while the card stays the same.
+_SIGNATURE_SECONDS = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    verdict: Verdict
+    found: Found | None
+    silent: bool = False  # nothing answered, which may be our own network's fault
+    retry_after: float = 0.0
+
+
+async def inspect(
+    door: Door, claim: Claim, now: float, on_first_try: Callable[[bool], None] = lambda silent: None
+) -> Findings:
+    agent, last = claim.agent, claim.agent.verdict
+    # The known endpoints are probed while the card is fetched, so that a slow card cannot delay bad news.
+    early_plan = _plan(agent, last, claim.interfaces)
+    async with asyncio.TaskGroup() as tasks:
+        early = tasks.create_task(survey(door, early_plan, on_first_try)) if claim.interfaces else None
+        result = await find_card(door, URL(agent.url, encoded=True), _reach(agent), _known_card(claim, now))
+        if isinstance(result, Found):
+            verdict, interfaces = await _with_fetched_card(door, claim, result)
+        else:
+            verdict, interfaces = _without_fetched_card(claim, result)
+        if not interfaces:
+            assert isinstance(result, Miss)
+            return Findings(_with_no_card(result), None, retry_after=result.retry_after)
+        plan = _plan(agent, verdict, interfaces)
+        if early and plan != early_plan:
+            early.cancel()
+        probed = await (early if early and plan == early_plan else survey(door, plan))
+    verdict = replace(
+        verdict,
+        outcome="live" if probed.endpoints else "down",
+        reason=probed.reason,
+        endpoints=probed.endpoints,
+        guarded=probed.guarded,
+        problems=verdict.problems + probed.problems,
+    )
+    if isinstance(result, Found):
+        return Findings(verdict, result, probed.silent, probed.retry_after)
+    return Findings(verdict, None, probed.silent, max(probed.retry_after, result.retry_after))
+
+
+def _known_card(claim: Claim, now: float) -> Known | None:
+    check, last = claim.check, claim.agent.verdict
+    if not (check.card_source and last.card_url and last.card_digest):
+        return None
+    new_period = now // _SIGNATURE_SECONDS != (check.checked_at or 0) // _SIGNATURE_SECONDS
+    if last.signature != "none" and (new_period or check.asked > check.answered):
+        return Known(check.card_source, digest="", etag=None)  # so that it is read and verified as a new one
+    return Known(check.card_source, last.card_digest, check.etag)
+
+
+async def _with_fetched_card(door: Door, claim: Claim, found: Found) -> tuple[Verdict, tuple[Endpoint, ...]]:
+    last, reply = claim.agent.verdict, found.reply
+    # Without its query, which after a redirect may be a signed one that differs every time.
+    card_url = found.source if str(reply.url) == found.source else str(reply.url.with_query(None))
+    verdict = Verdict(card_digest=found.digest, card_url=card_url, card_is_public=reply.public)
+    if not found.published:
+        return replace(verdict, signature=last.signature, problems=_signature_problems(last)), claim.interfaces
+    card = found.published.record.card
+    if card.signed:
+        fetch = partial(_fetch_keys, door, reply.url, Reach.PUBLIC if reply.public else _reach(claim.agent))
+        trusted = door.settings.trusted_key_origin
+        signature, problems = await verify_signature(
+            reply.body, card_url=card_url, trusted_origins=trusted, fetch=fetch
+        )
+        verdict = replace(verdict, signature=signature, problems=problems)
+    return verdict, card.interfaces
+
+
+def _without_fetched_card(claim: Claim, miss: Miss) -> tuple[Verdict, tuple[Endpoint, ...]]:
+    """Fall back on the card that was sent with the registration, or on the last good one."""
+    last, sent = claim.agent.verdict, claim.agent.sent_card_digest
+    if sent and (last.card_url is None or miss.kind in ("guarded", "missing", "neighbour")):
+        return Verdict(card_digest=sent), claim.sent_interfaces
+    return replace(last, problems=_signature_problems(last) + miss.problems), claim.interfaces
+
+
+def _with_no_card(miss: Miss) -> Verdict:
+    reason = next(problem.message for problem in miss.problems if problem.severity == "error")
+    return Verdict("down" if miss.kind in ("unreachable", "failing") else "invalid", reason, problems=miss.problems)
+
+
+def _signature_problems(verdict: Verdict) -> tuple[Problem, ...]:
+    return tuple(problem for problem in verdict.problems if problem.code.startswith("signature"))
+
+
+async def _fetch_keys(door: Door, card_url: URL, card_reach: Reach, url: str) -> bytes | None:
+    try:
+        key_url = URL(url)
+        # Beside the card's own origin, only a trusted one is ever asked, and the operator chose that.
+        reach = card_reach if key_url.origin() == card_url.origin() else Reach.LOOPBACK
+        reply = await door.fetch(key_url, reach, same_origin=True)
+    except (Fault, ValueError):
+        return None
+    return reply.body if reply.status == 200 else None
+
+
+def _plan(agent: AgentRecord, verdict: Verdict, interfaces: tuple[Endpoint, ...]) -> Plan:
+    return Plan(
+        interfaces,
+        served_from=replace(agent, verdict=verdict).served_from,
+        pin_origin=agent.pin_origin,
+        reach=Reach.PUBLIC if verdict.card_is_public and not agent.pin_origin else _reach(agent),
+        mode=agent.probe,
+        second_try=agent.verdict.outcome != "down",
+    )
+
+
+def _reach(agent: AgentRecord) -> Reach:
+    return Reach.of_registration(by_admin=agent.by_admin)

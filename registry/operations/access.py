@@ -1,0 +1,135 @@
+"""Turns a secret into a caller, keeps callers to their rates, and ends their open requests when they must end."""
+
+import asyncio
+import hmac
+import math
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+from registry.callers import ANONYMOUS, Caller
+from registry.catalog.catalog import Catalog
+from registry.catalog.follower import Follower
+from registry.errors import RateLimited, RegistryUnavailable, Unauthorized
+from registry.records import Clock, TokenRecord, digest
+from registry.settings import Settings
+
+TOKEN_PREFIX = "areg_"
+_MOST_REMEMBERED = 10_000
+_BURST_SECONDS = 5
+
+
+class Access:
+    def __init__(self, settings: Settings, catalog: Catalog, follower: Follower, clock: Clock) -> None:
+        self._settings, self._catalog, self._follower, self._clock = settings, catalog, follower, clock
+        self.verify_jwt: Callable[[str], Awaitable[Caller]] | None = None
+        self.reads, self.writes = RateLimit(settings.read_rate, "reads"), RateLimit(settings.write_rate, "writes")
+        self._known: dict[str, Caller] = {}
+        self._open: dict[asyncio.Timeout, Caller] = {}
+        self._closing = False
+        self._admin = None
+        if settings.admin_token:
+            # Its id follows the secret, so that sessions made from an earlier one end.
+            self._admin = Caller.of(f"admin-{digest(settings.admin_token.encode())[:4]}", "admin", "admin", "admin")
+        catalog.token_listeners.append(self._on_token_change)
+
+    def known(self, secret: str) -> Caller | None:
+        """The caller, if it takes no waiting to tell. An empty secret is no token."""
+        caller = self._known.get(secret) or self._look_up(secret)
+        return caller if caller and (caller.expires_at is None or caller.expires_at > self._clock()) else None
+
+    async def authenticate(self, secret: str) -> Caller:
+        if caller := self.known(secret):
+            return caller
+        if not secret:
+            raise Unauthorized(
+                "This needs a token, sent as `Authorization: Bearer TOKEN`. "
+                "On the registry's machine, `agent-registry token show` prints one."
+            )
+        if self.verify_jwt and secret.count(".") == 2:
+            return self._remember(secret, await self.verify_jwt(secret))
+        if secret.startswith(TOKEN_PREFIX):
+            with suppress(RegistryUnavailable, TimeoutError):
+                async with asyncio.timeout(1):
+                    await asyncio.shield(self._follower.sync())  # another node may have made it a moment ago
+        if caller := self.known(secret):
+            return caller
+        raise Unauthorized("The token is unknown, expired or revoked. Ask an admin for a new one.")
+
+    def is_current(self, token_id: str) -> bool:
+        """Whether a caller's token has not been revoked since it was let in."""
+        if token_id.startswith("admin-"):
+            return self._admin is not None and token_id == self._admin.token_id
+        if token_id == ANONYMOUS.token_id or token_id.startswith("jwt:"):
+            return True  # a JWT can only expire
+        token = self._catalog.tokens.get(token_id)
+        if not token or token.revoked or (token.kind == "generated" and self._admin):
+            return False
+        return token.parent_id is None or self.is_current(token.parent_id)
+
+    @asynccontextmanager
+    async def held_open(self, caller: Caller, seconds: float = math.inf) -> AsyncIterator[None]:
+        """Run a long request. It ends quietly after `seconds`, with its token, or when the process shuts down."""
+        seconds = min(seconds, (caller.expires_at or math.inf) - self._clock())
+        with suppress(TimeoutError):
+            async with asyncio.timeout(0 if self._closing else None if seconds == math.inf else seconds) as timeout:
+                self._open[timeout] = caller
+                try:
+                    yield
+                finally:
+                    del self._open[timeout]
+
+    def end_open_requests(self) -> None:
+        """Call it as shutdown begins: uvicorn waits for open requests before it ends the lifespan."""
+        self._closing = True
+        self._end(lambda caller: True)
+
+    def _end(self, must_end: Callable[[Caller], bool]) -> None:
+        for timeout, caller in self._open.items():
+            if not timeout.expired() and must_end(caller):
+                timeout.reschedule(0)
+
+    def _on_token_change(self, token: TokenRecord) -> None:
+        if token.revoked or token.id not in self._catalog.tokens:
+            self._known.clear()
+            self._end(lambda caller: not self.is_current(caller.token_id))
+
+    def _look_up(self, secret: str) -> Caller | None:
+        if not secret:
+            return ANONYMOUS if self._settings.public_reads else None
+        if self._admin and hmac.compare_digest(secret.encode(), (self._settings.admin_token or "").encode()):
+            return self._remember(secret, self._admin)
+        token = self._catalog.tokens_by_digest.get(digest(secret.encode()))
+        if token and token.kind != "link" and self.is_current(token.id):
+            return self._remember(secret, caller_of(token))
+        return None
+
+    def _remember(self, secret: str, caller: Caller) -> Caller:
+        if len(self._known) >= _MOST_REMEMBERED:
+            self._known.clear()
+        self._known[secret] = caller
+        return caller
+
+
+class RateLimit:
+    """A steady rate per token, with a few seconds' worth of burst."""
+
+    def __init__(self, rate: float, what: str) -> None:
+        self._rate, self._what = rate, what
+        self._paid_until: dict[str, float] = {}
+
+    def spend(self, caller: Caller) -> None:
+        now = time.monotonic()
+        paid_until = self._paid_until.get(caller.token_id, now)
+        if paid_until - now > _BURST_SECONDS:
+            wait = paid_until - now - _BURST_SECONDS
+            detail = f"This token is past its limit of {self._rate:g} {self._what} a second. Slow down."
+            raise RateLimited(detail, retry_after=wait)
+        if len(self._paid_until) > _MOST_REMEMBERED:
+            self._paid_until = {id: until for id, until in self._paid_until.items() if until > now}
+        self._paid_until[caller.token_id] = max(paid_until, now) + 1 / self._rate
+
+
+def caller_of(token: TokenRecord) -> Caller:
+    expires_at = token.expires_at.timestamp() if token.expires_at else None
+    return Caller.of(token.id, token.name, token.owner, token.role, token.namespaces, token.read_namespaces, expires_at)

@@ -1,0 +1,160 @@
+"""Registering, changing and removing agents."""
+
+import asyncio
+import secrets
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+from yarl import URL
+
+from registry import health
+from registry.callers import Caller
+from registry.cards import parse_card
+from registry.catalog.catalog import Catalog
+from registry.errors import AddressNotAllowed, Conflict, Forbidden, InvalidRequest
+from registry.operations.directory import Directory
+from registry.operations.verdicts import Verdicts
+from registry.policy import AddressPolicy, Reach, literal_address
+from registry.records import AgentRecord, AgentState, CardRecord, Check, Clock, PublishedCard, digest
+from registry.schemas import Agent, AgentPatch, AgentRegistration, Lease, RegisteredAgent
+from registry.settings import Settings, flag
+from registry.store.ledger import Ledger, Write
+from registry.urls import agent_address, host_and_port, parse_agent_url
+
+_SETTINGS = ("weight", "labels", "probe", "pin_origin")
+
+
+class Agents:
+    def __init__(
+        self,
+        settings: Settings,
+        policy: AddressPolicy,
+        ledger: Ledger,
+        catalog: Catalog,
+        directory: Directory,
+        verdicts: Verdicts,
+        clock: Clock,
+    ) -> None:
+        self._settings, self._policy, self._ledger, self._clock = settings, policy, ledger, clock
+        self._catalog, self._directory, self._verdicts = catalog, directory, verdicts
+        self._agent_quota = Quota(catalog.agents_of, settings, "max_agents_per_owner", "agents")
+        self._lease_quota = Quota(catalog.leases_of, settings, "max_leases_per_owner", "leases")
+
+    async def register(
+        self, caller: Caller, request: AgentRegistration, *, wait: float = 0, lease_name: str | None = None
+    ) -> tuple[RegisteredAgent, bool]:
+        """The agent, and whether it is new. A lease with a name is one that its holder can find again by that name."""
+        namespace = request.namespace or caller.home
+        caller.require_write(namespace)
+        url = self._allowed_url(caller, request.url)
+        card = await self._sent_card(request.card) if request.card is not None else None
+        now = self._clock()
+        address = agent_address(namespace, url)
+        fresh = AgentRecord(secrets.token_hex(8), namespace, str(url), address, caller.owner, _moment(now))
+        lease_name = lease_name or secrets.token_hex(12)
+        changes = {name: value for name in _SETTINGS if (value := getattr(request, name)) is not None}
+        changes |= {"by_admin": caller.role == "admin"} | ({"sent_card_digest": card.record.digest} if card else {})
+
+        def decide(state: AgentState | None) -> AgentState:
+            if state and state.agent.owner != caller.owner and not health.is_abandoned(state.agent):
+                raise Conflict(f"{url} is registered by {state.agent.owner!r}. An admin can hand it to you.")
+            if not state or state.agent.owner != caller.owner:
+                state = AgentState(fresh, Check(fresh.id, host_and_port(url)))
+            state = replace(state, agent=replace(state.agent, **changes))
+            if request.lease_seconds:
+                state = health.start_lease(state, lease_id(state.agent.id, lease_name), request.lease_seconds, now)
+            else:
+                state = health.make_permanent(state)
+            return health.recheck(state)
+
+        with ExitStack() as reservations:
+            known = self._catalog.entries.get(self._catalog.by_address.get(address, ""))
+            if not known or known.record.owner != caller.owner:
+                reservations.enter_context(self._agent_quota.reserve(caller.owner))
+            if request.lease_seconds:
+                reservations.enter_context(self._lease_quota.reserve(caller.owner))
+            state = await self._ledger.write(Write(address, caller.actor, "register", decide, card))
+        assert state is not None
+        agent = await self._verdicts.outcome(caller, state, wait)
+        lease = Lease(lease_id(agent.id, lease_name), request.lease_seconds) if request.lease_seconds else None
+        return RegisteredAgent(**asdict(agent), lease=lease), agent.id == fresh.id
+
+    async def update(self, caller: Caller, agent_id: str, patch: AgentPatch) -> Agent:
+        entry = await self._directory.entry(caller, agent_id)
+        changes = {name: value for name, value in asdict(patch).items() if value is not None}
+        if patch.owner:
+            caller.require_admin()
+
+        def decide(state: AgentState) -> AgentState:
+            caller.require_control(state.agent)
+            return replace(state, agent=replace(state.agent, **changes))
+
+        state = await self._ledger.edit(entry.record, caller.actor, "update", decide)
+        assert state is not None
+        return await self._verdicts.outcome(caller, state, wait=0)
+
+    async def remove(self, caller: Caller, agent_id: str) -> None:
+        entry = await self._directory.entry(caller, agent_id)
+        await self._ledger.edit(entry.record, caller.actor, "remove", lambda state: caller.require_control(state.agent))
+
+    async def refresh(self, caller: Caller, agent_id: str, *, wait: float = 0) -> Agent:
+        entry = await self._directory.entry(caller, agent_id)
+        caller.require_control(entry.record)
+        state = await self._ledger.edit(entry.record, caller.actor, "refresh", health.recheck)
+        assert state is not None
+        return await self._verdicts.outcome(caller, state, wait)
+
+    async def suspect(self, caller: Caller, agent_id: str) -> None:
+        """Anyone who can see an agent may say that a call to it failed. Only the probe decides."""
+        self._verdicts.doubt((await self._directory.entry(caller, agent_id)).record)
+
+    def _allowed_url(self, caller: Caller, text: str) -> URL:
+        url = parse_agent_url(text, self._settings.max_url_length)
+        # A name is judged each time it is dialled. A literal address can be refused now.
+        address = literal_address(url.raw_host or "")
+        reach = Reach.of_registration(by_admin=caller.role == "admin")
+        if address and (refusal := self._policy.refusal(address, reach)):
+            raise AddressNotAllowed(f"{url.host} is {refusal}.")
+        return url
+
+    async def _sent_card(self, card: dict[str, Any]) -> PublishedCard:
+        data = msgspec.json.encode(card)
+        parsed = await asyncio.to_thread(parse_card, data, self._settings)
+        if not parsed.card:
+            errors = " ".join(problem.message for problem in parsed.problems if problem.severity == "error")
+            raise InvalidRequest(f"`card` is not usable. {errors}", code="invalid_card")
+        return PublishedCard(CardRecord(digest(data), parsed.card, parsed.problems), data)
+
+
+class Quota:
+    """A limit per owner, which also counts the registrations that are on their way to the database."""
+
+    def __init__(self, used: Counter[str], settings: Settings, setting: str, what: str) -> None:
+        self._used, self._setting, self._what = used, setting, what
+        self._limit: int = getattr(settings, setting)
+        self._reserved: Counter[str] = Counter()
+
+    @contextmanager
+    def reserve(self, owner: str) -> Iterator[None]:
+        if self._used[owner] + self._reserved[owner] >= self._limit:
+            advice = f"Remove some, or ask an admin to raise {flag(self._setting)}."
+            raise Forbidden(f"{owner!r} has {self._limit:,} {self._what}, the limit. {advice}", code="limit_reached")
+        self._reserved[owner] += 1
+        try:
+            yield
+        finally:
+            self._reserved[owner] -= 1
+
+
+def lease_id(agent_id: str, name: str) -> str:
+    """A lease's id starts with its agent's, so a heartbeat's permission check needs no query."""
+    return f"{agent_id}.{name}"
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

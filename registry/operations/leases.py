@@ -1,0 +1,132 @@
+"""Heartbeats, and the end of leases."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from registry import health
+from registry.callers import Caller
+from registry.catalog.catalog import Catalog
+from registry.errors import NotFound, UnknownLease
+from registry.operations.access import Access
+from registry.operations.directory import Directory
+from registry.operations.verdicts import Verdicts
+from registry.records import AgentRecord, AgentState, Clock, LeaseRecord
+from registry.schemas import Renewal
+from registry.store.batcher import Batcher
+from registry.store.database import Database, DatabaseUnavailable
+from registry.store.leases import agents_with_expired_leases, renew_current
+from registry.store.ledger import Ledger
+
+# A hold must end in time for the next heartbeat to arrive within the term.
+_LONGEST_HOLD = 0.8
+# A longer gap between two sweeps means that this process was frozen or starved, and took no heartbeats.
+_LONGEST_GAP = 2.5
+
+
+class Leases:
+    def __init__(
+        self,
+        database: Database,
+        ledger: Ledger,
+        catalog: Catalog,
+        directory: Directory,
+        verdicts: Verdicts,
+        access: Access,
+        clock: Clock,
+    ) -> None:
+        self._database, self._ledger, self._catalog, self._clock = database, ledger, catalog, clock
+        self._directory, self._verdicts, self._access = directory, verdicts, access
+        self._renewals = Batcher(self._renew_all, linger=0.05)
+        self._accepting_since = clock()
+        self._swept_at: float | None = None
+
+    async def renew(
+        self, caller: Caller, lease_id: str, *, hold: float = 0, dropped: Callable[[], Awaitable[None]] | None = None
+    ) -> Renewal:
+        """Start a new term, then wait `hold` seconds. If `dropped` returns first, the holder may have died."""
+        began = asyncio.get_running_loop().time()
+        agent = await self._agent(caller, lease_id)
+        seconds = await self._renewals.submit(lease_id) or await self._revive(caller, agent, lease_id)
+        if agent.verdict.outcome in ("down", "invalid"):
+            self._verdicts.doubt(agent)  # whatever was wrong, its process runs
+        if hold and dropped:
+            remaining = min(hold, seconds * _LONGEST_HOLD) - (asyncio.get_running_loop().time() - began)
+            async with self._access.held_open(caller, remaining):
+                await dropped()
+                self._verdicts.doubt(agent)
+        if not (entry := self._catalog.entries.get(agent.id)):
+            raise _unknown()
+        return Renewal(lease_id, seconds, agent.id, entry.status, entry.reason)
+
+    async def release(self, caller: Caller, lease_id: str) -> None:
+        def decide(state: AgentState) -> AgentState:
+            return health.release_lease(state, _lease(state, lease_id).id, self._clock())
+
+        await self._edit(caller, await self._agent(caller, lease_id), "release", decide)
+
+    async def sweep(self) -> None:
+        """Lapse the leases that are due. Call it about twice a second."""
+        try:
+            expired = await agents_with_expired_leases(self._database, self._clock(), self._accepting_since)
+        except DatabaseUnavailable:
+            self._accepting_since = self._clock()
+            raise
+        now = asyncio.get_running_loop().time()
+        if self._swept_at is None or now - self._swept_at > _LONGEST_GAP:
+            self._accepting_since = self._clock()
+        self._swept_at = now
+
+        def decide(state: AgentState) -> AgentState:
+            return health.lapse_leases(state, self._clock(), self._accepting_since)
+
+        entries = filter(None, map(self._catalog.entries.get, expired))
+        lapsing = [self._ledger.edit(entry.record, "registry", "lapse", decide) for entry in entries]
+        await asyncio.gather(*lapsing, return_exceptions=True)  # any that failed is found again
+
+    async def close(self) -> None:
+        await self._renewals.close()
+
+    async def _agent(self, caller: Caller, lease_id: str) -> AgentRecord:
+        agent_id, _, name = lease_id.partition(".")
+        if name.isprintable() and len(name) <= 100:
+            with suppress(NotFound):
+                agent = (await self._directory.entry(caller, agent_id)).record
+                caller.require_control(agent)
+                return agent
+        raise _unknown()
+
+    async def _revive(self, caller: Caller, agent: AgentRecord, lease_id: str) -> int:
+        def decide(state: AgentState) -> AgentState:
+            return health.start_lease(state, lease_id, _lease(state, lease_id).seconds, self._clock())
+
+        return _lease(await self._edit(caller, agent, "revive", decide), lease_id).seconds
+
+    async def _edit(
+        self, caller: Caller, agent: AgentRecord, action: str, decide: Callable[[AgentState], AgentState]
+    ) -> AgentState:
+        try:
+            state = await self._ledger.edit(agent, caller.actor, action, decide)
+        except NotFound:
+            raise _unknown() from None
+        assert state is not None
+        return state
+
+    async def _renew_all(self, lease_ids: list[str]) -> list[int | None]:
+        try:
+            terms = await renew_current(self._database, lease_ids, self._clock())
+        except DatabaseUnavailable:
+            self._accepting_since = self._clock()
+            raise
+        return [terms.get(lease_id) for lease_id in lease_ids]
+
+
+def _lease(state: AgentState, lease_id: str) -> LeaseRecord:
+    for lease in state.leases:
+        if lease.id == lease_id:
+            return lease
+    raise _unknown()
+
+
+def _unknown() -> UnknownLease:
+    return UnknownLease("The lease was released, or its agent was removed. Register again.")

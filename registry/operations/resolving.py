@@ -1,0 +1,52 @@
+"""Who can do this, right now? It is answered from memory."""
+
+from typing import NoReturn
+
+from registry.callers import Caller
+from registry.catalog.catalog import Catalog
+from registry.catalog.filters import Filters, select
+from registry.catalog.replicas import Replicas
+from registry.errors import InvalidRequest, NoLiveAgent, UnknownSkill
+from registry.operations.search import Search
+from registry.schemas import Resolution
+
+_MOST_EXPLAINED = 20
+
+
+class Resolving:
+    def __init__(self, catalog: Catalog, search: Search) -> None:
+        self._catalog, self._search = catalog, search
+        self._replicas = Replicas(catalog)
+
+    async def resolve(self, caller: Caller, filters: Filters, *, q: str | None = None, limit: int = 10) -> Resolution:
+        """Live agents for `filters.skill`, or for the skill that fits the question `q`."""
+        if (q is None) == (filters.skill is None):
+            raise InvalidRequest("Give either `skill`, a skill's id or name, or `q`, a question in words.")
+        if q is not None:
+            return await self._search.resolve(caller, q, filters, limit=limit)
+        return self.by_skill(caller, filters, limit) or await self._refuse(caller, filters)
+
+    def by_skill(self, caller: Caller, filters: Filters, limit: int) -> Resolution | None:
+        """In weighted random order; None if there is no agent to hand out."""
+        catalog = self._catalog
+        matches = self._replicas.pool(select(caller, filters, at_home=True)).draw(limit)
+        return Resolution(matches, catalog.feed.revision, catalog.stale) if matches else None
+
+    async def _refuse(self, caller: Caller, filters: Filters) -> NoReturn:
+        skill = filters.skill or ""
+        offering = self._replicas.offering(select(caller, filters, at_home=True))
+        if not offering:
+            suggestions = await self._search.suggest(caller, skill, filters)
+            hint = f"Did you mean {suggestions[0]!r}?" if suggestions else "Search by meaning, or list the skills."
+            raise UnknownSkill(f"No agent offers {skill!r}. {hint}", suggestions=suggestions)
+        agents = [
+            {
+                "agent_id": entry.record.id,
+                "name": entry.card.name if entry.card else None,
+                "status": entry.status,
+                "reason": "It does not pass the filters." if entry.status == "live" else entry.reason,
+            }
+            for entry in offering[:_MOST_EXPLAINED]
+        ]
+        first = f"{agents[0]['name']!r} is {agents[0]['status']}: {agents[0]['reason']}"
+        raise NoLiveAgent(f"Of the {len(offering)} offering {skill!r}, none can be handed out. {first}", agents=agents)

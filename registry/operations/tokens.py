@@ -1,0 +1,144 @@
+"""Making, listing and revoking tokens. Only a secret's hash is stored."""
+
+import secrets
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from msgspec.structs import asdict, replace
+
+from registry.callers import ANONYMOUS, Caller
+from registry.catalog.catalog import Catalog
+from registry.errors import InvalidRequest, NotFound, Unauthorized
+from registry.operations.access import TOKEN_PREFIX, caller_of
+from registry.operations.paging import page_of
+from registry.records import Clock, TokenRecord, digest
+from registry.schemas import DEFAULT_NAMESPACE, EVERY_NAMESPACE, NewToken, Page, Token, TokenRequest
+from registry.store.ledger import Ledger
+
+_LINK_LIFE = timedelta(minutes=15)
+_SESSION_LIFE = timedelta(hours=12)
+
+
+class Tokens:
+    def __init__(self, ledger: Ledger, catalog: Catalog, clock: Clock) -> None:
+        self._ledger, self._catalog, self._clock = ledger, catalog, clock
+
+    async def create(self, caller: Caller, request: TokenRequest) -> NewToken:
+        caller.require_admin()
+        if request.expires_at and not self._clock() < request.expires_at.timestamp() < 2.5e11:
+            raise InvalidRequest("`expires_at` must lie in the future. Leave it out for a token that does not expire.")
+        reads = tuple(request.read_namespaces or ())
+        # An admin reaches every namespace; for it, the first one named is only where it starts.
+        namespaces = tuple(request.namespaces or (() if reads else [DEFAULT_NAMESPACE]))
+        secret = new_secret()
+        token = TokenRecord(
+            id=secrets.token_hex(6),
+            digest=digest(secret.encode()),
+            name=request.name,
+            role=request.role,
+            owner=request.owner or request.name,
+            namespaces=namespaces,
+            read_namespaces=reads,
+            created_at=self._now(),
+            expires_at=request.expires_at and request.expires_at.astimezone(UTC),
+        )
+        await self._ledger.write_token(token.digest, caller.actor, "create token", lambda _: token)
+        return NewToken(**asdict(_shown(token)), token=secret)
+
+    def page(self, caller: Caller, *, limit: int = 100, cursor: str | None = None) -> Page[Token]:
+        caller.require_admin()
+        listed = (token for token in self._catalog.tokens.values() if token.parent_id is None and not token.revoked)
+        keyed = [
+            (f"{token.created_at.isoformat(timespec='microseconds')}{token.id}", _shown(token)) for token in listed
+        ]
+        return page_of(sorted(keyed), limit, cursor)
+
+    async def revoke(self, caller: Caller, token_id: str) -> None:
+        """An admin revokes any token. A browser may also end its own session."""
+        token = self._catalog.tokens.get(token_id)
+        if not (token and token.kind == "session" and token.id == caller.token_id):
+            caller.require_admin()
+        if not token or token.revoked:
+            raise NotFound(f"No token has the id {token_id[:100]!r}. List the tokens to find it.", code="unknown_token")
+        await self._ledger.write_token(token.digest, caller.actor, "revoke token", _revoked)
+
+    async def adopt(self, secret: str) -> Caller | None:
+        """Make a data folder's secret an admin token, unless it was revoked."""
+        now, hashed = self._now(), digest(secret.encode())
+        fresh = TokenRecord(hashed[:12], hashed, "admin", "admin", "admin", (DEFAULT_NAMESPACE,), (), now)
+        fresh = replace(fresh, kind="generated")
+        token = await self._ledger.write_token(hashed, "registry", "create token", lambda stored: stored or fresh)
+        return caller_of(token) if token and not token.revoked else None
+
+    async def sign_in_link(self, caller: Caller) -> str:
+        """A secret that `trade_link` takes once, within a quarter of an hour."""
+        return await self._derive(caller, "link", _LINK_LIFE)
+
+    async def start_session(self, caller: Caller) -> str:
+        """A secret for a browser's cookie. It has the caller's rights, and ends with the caller's token."""
+        return await self._derive(caller, "session", _SESSION_LIFE)
+
+    async def trade_link(self, secret: str) -> str:
+        """Use up a sign-in link's secret, and return a session's."""
+        used: list[TokenRecord] = []
+
+        def use(link: TokenRecord | None) -> None:
+            if not (link and link.kind == "link" and link.expires_at and link.expires_at > self._now()):
+                raise Unauthorized("This link has been used or has expired. `agent-registry console` prints a new one.")
+            used.append(link)
+
+        await self._ledger.write_token(digest(secret.encode()), "registry", "use link", use)
+        link = used[-1]
+        parent = self._catalog.tokens.get(link.parent_id or "")
+        return await self.start_session(
+            caller_of(parent) if parent else replace(caller_of(link), token_id=link.parent_id or "", expires_at=None)
+        )
+
+    async def sweep(self) -> None:
+        """Delete the links and sessions that have expired."""
+        now = self._now()
+        for token in list(self._catalog.tokens.values()):
+            if token.parent_id and token.expires_at and token.expires_at <= now:
+                await self._ledger.write_token(token.digest, "registry", "expire", lambda _: None)
+
+    async def _derive(self, caller: Caller, kind: Literal["link", "session"], life: timedelta) -> str:
+        if caller == ANONYMOUS:
+            raise Unauthorized("Signing in needs a token.")
+        now, secret = self._now(), new_secret()
+        expires_at = min((now + life).timestamp(), caller.expires_at or float("inf"))
+        token = TokenRecord(
+            id=secrets.token_hex(6),
+            digest=digest(secret.encode()),
+            name=caller.name,
+            role=caller.role,
+            owner=caller.owner,
+            namespaces=_named(caller.writes, caller.home),
+            read_namespaces=_named(caller.reads, caller.home),
+            created_at=now,
+            expires_at=datetime.fromtimestamp(expires_at, UTC),
+            kind=kind,
+            parent_id=caller.token_id,
+        )
+        await self._ledger.write_token(token.digest, caller.actor, f"create {kind}", lambda _: token)
+        return secret
+
+    def _now(self) -> datetime:
+        return datetime.fromtimestamp(self._clock(), UTC)
+
+
+def new_secret() -> str:
+    return TOKEN_PREFIX + secrets.token_urlsafe(32)
+
+
+def _named(namespaces: frozenset[str] | None, home: str) -> tuple[str, ...]:
+    """As a token lists them: its home first."""
+    return (home, EVERY_NAMESPACE) if namespaces is None else tuple(sorted(namespaces, key=lambda name: name != home))
+
+
+def _revoked(token: TokenRecord | None) -> TokenRecord | None:
+    # A generated token stays on record, or the next start would adopt its file again.
+    return replace(token, revoked=True) if token and token.kind == "generated" else None
+
+
+def _shown(token: TokenRecord) -> Token:
+    return Token(**{name: getattr(token, name) for name in Token.__struct_fields__})

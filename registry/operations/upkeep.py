@@ -1,0 +1,63 @@
+"""Background work that keeps the store tidy. Any number of processes may do it at once."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from registry import health
+from registry.catalog.catalog import Catalog
+from registry.errors import RegistryUnavailable
+from registry.operations.leases import Leases
+from registry.operations.tokens import Tokens
+from registry.records import AgentRecord, AgentState, Clock
+from registry.settings import Settings
+from registry.store.database import Database
+from registry.store.ledger import Ledger
+from registry.store.retention import prune
+
+
+class Upkeep:
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        ledger: Ledger,
+        catalog: Catalog,
+        leases: Leases,
+        tokens: Tokens,
+        clock: Clock,
+    ) -> None:
+        self._settings, self._database, self._ledger, self._catalog = settings, database, ledger, catalog
+        self._leases, self._tokens, self._clock = leases, tokens, clock
+
+    async def run(self) -> None:
+        tidy_every = min(60.0, max(self._settings.forget_after, 1.0))
+        async with asyncio.TaskGroup() as loops:
+            loops.create_task(_repeat(self._leases.sweep, 0.5))
+            loops.create_task(_repeat(self.tidy, tidy_every))
+
+    async def tidy(self) -> None:
+        await self._forget_abandoned()
+        await self._tokens.sweep()
+        await prune(self._database, self._settings.log_retention)
+
+    async def _forget_abandoned(self) -> None:
+        cutoff = self._clock() - self._settings.forget_after
+
+        def is_due(agent: AgentRecord) -> bool:
+            return health.is_abandoned(agent) and (agent.lease_ended_at or 0) <= cutoff
+
+        def decide(state: AgentState) -> AgentState | None:
+            return None if is_due(state.agent) else state
+
+        down = [shelf for (_, status), shelf in self._catalog.shelves.items() if status == "down"]
+        due = [entry.record for shelf in down for entry in shelf.values() if is_due(entry.record)]
+        forgetting = [self._ledger.edit(agent, "registry", "forget", decide, unhurried=True) for agent in due]
+        await asyncio.gather(*forgetting, return_exceptions=True)  # any that failed is found again
+
+
+async def _repeat(step: Callable[[], Awaitable[None]], seconds: float) -> None:
+    while True:
+        await asyncio.sleep(seconds)
+        with suppress(RegistryUnavailable):
+            await step()

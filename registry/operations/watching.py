@@ -1,0 +1,110 @@
+"""The stream of changes to agents: resumable, with no gaps or repeats."""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import AsyncGenerator, AsyncIterator, Collection
+from contextlib import aclosing, asynccontextmanager
+from functools import lru_cache
+from typing import Literal
+
+from registry.callers import Caller
+from registry.catalog.catalog import Catalog
+from registry.catalog.entry import Entry
+from registry.catalog.feed import Step
+from registry.catalog.filters import Filters, Selection, select
+from registry.catalog.follower import Follower
+from registry.errors import RateLimited, RevisionGone
+from registry.records import Position
+from registry.schemas import Event, KeepAlive, Status
+from registry.settings import Settings
+
+_QUIET_SECONDS = 5.0
+_BATCH = 100
+_POSITION = re.compile(r"([0-9]{1,18})-([0-9a-f]+)")
+
+# A position, and what the watcher is told there.
+Notice = tuple[str, Event | KeepAlive]
+
+
+class Watching:
+    def __init__(self, settings: Settings, catalog: Catalog, follower: Follower) -> None:
+        self._catalog, self._follower = catalog, follower
+        self._limit = settings.max_streams_per_token
+        self._streams: Counter[str] = Counter()
+
+    @asynccontextmanager
+    async def open(
+        self, caller: Caller, filters: Filters, *, statuses: Collection[Status] = (), since: str | None = None
+    ) -> AsyncIterator[AsyncIterator[list[Notice]]]:
+        """Batches of notices. They end if the watcher falls out of the backlog; resuming then is `RevisionGone`.
+
+        Read them within `Access.held_open`, which ends the stream with its token or the process.
+        """
+        selection = select(caller, filters)
+        start = await self._start(since)
+        if self._streams[caller.token_id] >= self._limit:
+            detail = f"This token has {self._limit:,} streams open, the limit. Close some."
+            raise RateLimited(detail, code="too_many_streams", retry_after=5)
+        self._streams[caller.token_id] += 1
+        try:
+            async with aclosing(self._follow(selection, statuses, start)) as notices:
+                yield notices
+        finally:
+            self._streams[caller.token_id] -= 1
+            if not self._streams[caller.token_id]:
+                del self._streams[caller.token_id]
+
+    async def _start(self, since: str | None) -> Position:
+        feed = self._catalog.feed
+        if since is None:
+            return feed.position
+        if parts := _POSITION.fullmatch(since):
+            position = Position(int(parts[1]), parts[2])
+            if position.revision > feed.position.revision:
+                await self._follower.sync()  # it may come from a node that is ahead of this one
+            if feed.since(position, limit=1) is not None:
+                return position
+        raise RevisionGone("That revision is too old or unknown. Read the agents again, and watch from that reply's.")
+
+    async def _follow(
+        self, selection: Selection, statuses: Collection[Status], position: Position
+    ) -> AsyncGenerator[list[Notice]]:
+        catalog, clock = self._catalog, asyncio.get_running_loop().time
+        told_stale, told_at = None, clock()
+        while (steps := catalog.feed.since(position, _BATCH)) is not None:
+            notices: list[Notice] = []
+            for step in steps:
+                position = step.position
+                if event := _event(step, selection, statuses):
+                    notices.append((str(position), event))
+            caught_up = position == catalog.feed.position
+            if caught_up and (told_stale != catalog.stale or clock() - told_at >= _QUIET_SECONDS):
+                told_stale = catalog.stale
+                notices.append((str(position), KeepAlive(str(position), told_stale)))
+            if notices:
+                told_at = clock()
+                yield notices
+            if caught_up and not notices:
+                await catalog.feed.wait(told_at + _QUIET_SECONDS - clock())
+            elif not caught_up:
+                await asyncio.sleep(0)  # a long backlog must not hold up other requests
+
+
+def _event(step: Step, selection: Selection, statuses: Collection[Status]) -> Event | None:
+    def shown(entry: Entry | None) -> bool:
+        return entry is not None and (not statuses or entry.status in statuses) and selection.admits(entry)
+
+    was, now = shown(step.before), shown(step.after)
+    return _describe(step, "updated" if was and now else "added" if now else "removed") if was or now else None
+
+
+@lru_cache(maxsize=4 * _BATCH)
+def _describe(step: Step, kind: Literal["added", "updated", "removed"]) -> Event | None:
+    """Every watcher gets the same object, made once. A change that shows nothing is no event."""
+    entry = step.after or step.before
+    assert entry is not None
+    agent = entry.to_agent()
+    if kind == "updated" and step.before and step.before.card is entry.card and step.before.to_agent() == agent:
+        return None
+    return Event(kind, agent)

@@ -1,0 +1,1 @@
+"""Assembles a running registry from its parts."""

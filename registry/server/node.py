@@ -1,0 +1,103 @@
+"""One process's share of a registry: its database connections, its catalog, its crawler and their background work."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from registry.crawler.door import Door, Resolver
+from registry.crawler.worker import Crawler
+from registry.operations import Operations
+from registry.policy import AddressPolicy
+from registry.records import Clock
+from registry.settings import Settings
+from registry.store.database import Database
+from registry.store.ledger import Ledger
+from registry.store.migrate import migrate
+
+log = logging.getLogger(__name__)
+
+Job = Callable[[], Awaitable[None]]
+
+
+class Node:
+    """Tests pass their own clock, policy and resolver."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        clock: Clock = time.time,
+        policy: AddressPolicy | None = None,
+        resolver: Resolver | None = None,
+    ) -> None:
+        self.settings = settings
+        policy = policy or AddressPolicy(settings.allow_network, settings.deny_network)
+        self.database = Database(settings)
+        self.ledger = Ledger(self.database, settings, clock)
+        self.door = Door(settings, policy=policy, resolver=resolver)
+        self.crawler = Crawler(self.database, self.ledger, self.door, clock)
+        self.operations = Operations(settings, self.database, self.ledger, policy, clock)
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[None]:
+        """Migrate the database, and close everything afterwards."""
+        async with AsyncExitStack() as stack:
+            for part in (self.database, self.ledger, self.door, self.operations):
+                stack.push_async_callback(part.close)
+            await migrate(self.database)
+            yield
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        """Load the catalog, and keep it and the store current."""
+        operations = self.operations
+        jobs: list[Job] = [operations.follower.run, operations.upkeep.run, operations.search.run, self._listen]
+        async with self.open():
+            if self.settings.crawler:
+                await self.crawler.pulse()  # so that the first replies are not stale
+                jobs.append(self.crawler.run)
+            await self.load_catalog()
+            async with _running(jobs):
+                yield
+
+    @asynccontextmanager
+    async def crawling(self) -> AsyncIterator[None]:
+        """Check agents, with no catalog."""
+        async with self.open():
+            await self.crawler.pulse()
+            async with _running([self.crawler.run, self._listen]):
+                yield
+
+    async def load_catalog(self) -> None:
+        self.ledger.listeners.append(self.operations.follower.absorb)
+        await self.operations.follower.sync()
+
+    async def _listen(self) -> None:
+        def wake() -> None:
+            self.operations.follower.wake()
+            self.crawler.wake()
+
+        await self.database.dialect.listen(wake)
+
+
+@asynccontextmanager
+async def _running(jobs: list[Job]) -> AsyncIterator[None]:
+    tasks = [asyncio.create_task(_keep_running(job)) for job in jobs]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks, timeout=1)
+
+
+async def _keep_running(job: Job) -> None:
+    """A job that a fault ended would leave the registry answering, and ever more wrongly."""
+    while True:
+        try:
+            return await job()
+        except Exception:
+            log.exception("background job failed; restarting it")
+            await asyncio.sleep(1)

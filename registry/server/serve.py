@@ -1,0 +1,176 @@
+"""Runs the registry's processes: `serve`, `crawl` and `migrate`."""
+
+import asyncio
+import errno
+import gc
+import logging
+import resource
+import signal
+import socket
+import sys
+import tempfile
+from contextlib import suppress
+from functools import partial
+
+import uvicorn
+import uvloop
+
+from registry.callers import Caller
+from registry.errors import ConfigurationError
+from registry.local import LocalRegistry, announce, write_private
+from registry.logs import configure_logging
+from registry.operations.tokens import new_secret
+from registry.server.app import create_app
+from registry.server.node import Node
+from registry.server.workers import supervise
+from registry.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def serve(settings: Settings) -> None:
+    """Serve until a signal. Whatever can stop a start is met before any worker runs, and raised as one error."""
+    _prepare(settings)
+    with _bind(settings) as listener:
+        uvloop.run(_introduce(settings, _local_url(listener)))
+        work = partial(_work, settings, listener)
+        if settings.workers == 1:
+            work()
+        else:
+            supervise(work, settings.workers)
+
+
+def crawl(settings: Settings) -> None:
+    async def run() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        node = Node(settings)
+        async with node.crawling():
+            log.info("crawling", extra={"database": node.database.dialect.place})
+            await stop.wait()
+
+    _prepare(settings)
+    uvloop.run(run())
+
+
+def migrate(settings: Settings) -> str:
+    """Returns the database's name."""
+
+    async def run() -> str:
+        node = Node(settings)
+        async with node.open():
+            return node.database.dialect.place
+
+    _prepare(settings)
+    return uvloop.run(run())
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, node: Node) -> None:
+        config = uvicorn.Config(
+            create_app(node),
+            lifespan="on",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            forwarded_allow_ips=list(node.settings.trusted_proxy),
+            backlog=16_384,  # after a restart, a whole fleet comes back at once
+            timeout_keep_alive=75,  # longer than a proxy's, so that it is never the one to find a connection closed
+            timeout_graceful_shutdown=2,
+        )
+        super().__init__(config)
+        self._access = node.operations.access
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        gc.freeze()  # the libraries and the loaded catalog are no garbage, so no collection need walk them
+        gc.enable()
+        if self.started:
+            log.info("ready")
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._access.end_open_requests()
+        await super().shutdown(sockets)
+
+
+def _work(settings: Settings, listener: socket.socket) -> None:
+    async def run() -> None:
+        server = _Server(Node(settings))
+        await server.serve([listener])
+        if not server.started:
+            sys.exit(1)
+
+    configure_logging(settings)
+    gc.disable()
+    # uvicorn raises the signal again once it has shut down. A stop that was asked for is no failure.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))
+    with suppress(KeyboardInterrupt):
+        uvloop.run(run())
+
+
+def _prepare(settings: Settings) -> None:
+    configure_logging(settings)
+    try:
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=settings.data_dir).close()
+    except OSError as error:
+        detail = (
+            f"Cannot write in the data folder {settings.data_dir}: {error.strerror}. Choose another with --data-dir."
+        )
+        raise ConfigurationError(detail) from error
+    # Each held lease is a connection, and the usual soft limit is 1,024.
+    with suppress(ValueError, OSError):
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+
+
+def _bind(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    listener = socket.socket(family)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((settings.host, settings.port))
+    except OSError as error:
+        listener.close()
+        advice = (
+            "Stop what listens there, or choose another --port"
+            if error.errno == errno.EADDRINUSE
+            else "Check --host and --port"
+        )
+        raise ConfigurationError(
+            f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. {advice}."
+        ) from error
+    return listener
+
+
+def _local_url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+async def _introduce(settings: Settings, url: str) -> None:
+    """Migrate, see that there is an admin token, and tell this machine's users where the registry is."""
+    node = Node(settings)
+    async with node.open():
+        secret, admin = await _admin(node)
+        announce(settings.data_dir, LocalRegistry(url, secret))
+        log.info("starting", extra={"url": url, "database": node.database.dialect.place})
+        if sys.stdout.isatty():
+            link = await node.operations.tokens.sign_in_link(admin)
+            console = f"{(settings.public_url or url).rstrip('/')}/sign-in?link={link}"
+            print(f"\nAgent Registry is at {url}\nSign in to its console, once: {console}\n")
+
+
+async def _admin(node: Node) -> tuple[str, Caller]:
+    """The admin token that was set, or else the data folder's. If that is missing or revoked, a new one."""
+    if (secret := node.settings.admin_token) and (admin := node.operations.access.known(secret)):
+        return secret, admin
+    path = node.settings.data_dir / "admin-token"
+    secret = path.read_text().strip() if path.exists() else ""
+    while not (secret and (admin := await node.operations.tokens.adopt(secret))):
+        secret = new_secret()
+        write_private(path, f"{secret}\n".encode())
+    return secret, admin

@@ -1,0 +1,1 @@
+"""Tables, transactions and the change log, on Postgres and SQLite."""

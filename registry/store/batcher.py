@@ -1,0 +1,74 @@
+"""Lets concurrent callers share one trip to the database."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextvars import Context
+from typing import Generic, TypeVar
+
+from registry.errors import RegistryUnavailable
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_LARGEST_BATCH = 250
+
+
+class Batcher(Generic[Item, Result]):
+    """`flush` gives a result or an exception for each item. One bad item never fails its neighbours."""
+
+    def __init__(
+        self, flush: Callable[[list[Item]], Awaitable[Sequence[Result | Exception]]], *, linger: float = 0.0
+    ) -> None:
+        self._flush = flush
+        self._linger = linger
+        self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
+        self._task: asyncio.Task[None] | None = None
+
+    def submit(self, item: Item) -> asyncio.Future[Result]:
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._waiting.append((item, future))
+        if self._task is None or self._task.done():
+            # The batch belongs to no one request, so it must not inherit a request's id.
+            self._task = asyncio.create_task(self._drain(), context=Context())
+        return future
+
+    async def close(self) -> None:
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            if len(self._waiting) < _LARGEST_BATCH:
+                await asyncio.sleep(self._linger)
+            batch, self._waiting = self._waiting[:_LARGEST_BATCH], self._waiting[_LARGEST_BATCH:]
+            try:
+                await self._settle(batch)
+            except RegistryUnavailable as outage:
+                # Those in the queue would only wait for the same answer.
+                batch, self._waiting = batch + self._waiting, []
+                for _, future in batch:
+                    _finish(future, outage)
+
+    async def _settle(self, batch: list[tuple[Item, asyncio.Future[Result]]]) -> None:
+        try:
+            results = await self._flush([item for item, _ in batch])
+        except RegistryUnavailable:
+            raise
+        except Exception as error:
+            if len(batch) > 1:
+                await self._settle(batch[: len(batch) // 2])
+                await self._settle(batch[len(batch) // 2 :])
+                return
+            results = [error]
+        for (_, future), result in zip(batch, results, strict=True):
+            _finish(future, result)
+
+
+def _finish(future: asyncio.Future[Result], result: Result | Exception) -> None:
+    if future.done():
+        return
+    if isinstance(result, Exception):
+        future.set_exception(result)
+    else:
+        future.set_result(result)

@@ -1,0 +1,75 @@
+"""Stored cards, and the rows of skills, tags and modes made from them."""
+
+from collections.abc import Collection, Mapping
+from itertools import islice
+
+from msgspec.structs import asdict
+from sqlalchemy import exists, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from registry.cards import Card
+from registry.records import CardRecord, PublishedCard
+from registry.store.database import Database
+from registry.store.tables import agents, cards, history, skill_modes, skill_tags, skills
+
+CARD_RECORDS = select(cards.c.digest, cards.c.card, cards.c.problems)
+
+
+async def load_cards(
+    database: Database, connection: AsyncConnection, digests: Collection[str]
+) -> dict[str, CardRecord]:
+    found = {}
+    remaining = iter(digests)
+    while some := list(islice(remaining, 5000)):
+        for row in await connection.execute(CARD_RECORDS.where(database.among(cards.c.digest, some))):
+            found[row.digest] = CardRecord(*row)
+    return found
+
+
+async def published_bytes(database: Database, digest: str) -> bytes | None:
+    async with database.read() as connection:
+        data: bytes | None = await connection.scalar(select(cards.c.published).where(cards.c.digest == digest))
+    return data
+
+
+async def save_cards(database: Database, connection: AsyncConnection, published: Collection[PublishedCard]) -> None:
+    rows = [asdict(it.record) | {"interfaces": it.record.card.interfaces, "published": it.data} for it in published]
+    if rows:
+        await connection.execute(database.dialect.insert_new(cards), rows)
+
+
+async def clear_skills(database: Database, connection: AsyncConnection, agent_ids: Collection[str]) -> None:
+    for table in (skills, skill_tags, skill_modes) if agent_ids else ():
+        await connection.execute(table.delete().where(database.among(table.c.agent_id, agent_ids)))
+
+
+async def add_skills(connection: AsyncConnection, card_by_agent: Mapping[str, Card]) -> None:
+    offers = [
+        ({"agent_id": agent_id, "skill_id": skill.id}, skill)
+        for agent_id, card in card_by_agent.items()
+        for skill in card.skills
+    ]
+    rows = {
+        skills: [key | {"name": skill.name, "description": skill.description} for key, skill in offers],
+        skill_tags: [key | {"tag": tag} for key, skill in offers for tag in skill.tags],
+        skill_modes: [
+            key | {"direction": direction, "media_type": mode}
+            for key, skill in offers
+            for direction, modes in (("input", skill.input_modes), ("output", skill.output_modes))
+            for mode in modes
+        ],
+    }
+    for table, values in rows.items():
+        if values:
+            await connection.execute(table.insert(), values)
+
+
+async def drop_unused_cards(
+    database: Database, connection: AsyncConnection, among: Collection[str] | None = None
+) -> None:
+    # An agent's current card is always the newest in its history.
+    unused = cards.delete().where(
+        ~exists().where(history.c.card_digest == cards.c.digest),
+        ~exists().where(agents.c.sent_card_digest == cards.c.digest),
+    )
+    await connection.execute(unused if among is None else unused.where(database.among(cards.c.digest, among)))

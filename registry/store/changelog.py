@@ -1,0 +1,111 @@
+"""The change log. Followers apply it, watchers are told of it, and admins read it as the audit trail."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import Row, func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from registry.records import AgentRecord, CardRecord, Change, Position, TokenRecord
+from registry.store.cards import CARD_RECORDS, load_cards
+from registry.store.database import Database
+from registry.store.rows import agent_from_row
+from registry.store.tables import agents, cards, changes, head, tokens
+
+_RECORDS: dict[str, type[AgentRecord | TokenRecord]] = {"agent": AgentRecord, "token": TokenRecord}
+
+
+class Head(Struct, frozen=True):
+    position: Position
+    crawled_at: float
+    blackout_at: float
+
+
+class Snapshot(Struct, frozen=True):
+    position: Position
+    agents: list[AgentRecord]
+    tokens: list[TokenRecord]
+    recent: list[Change]
+    cards: dict[str, CardRecord]
+
+
+async def append(connection: AsyncConnection, made: Sequence[Change]) -> None:
+    await connection.execute(changes.insert(), [_to_row(change) for change in made])
+    await connection.execute(head.update(), made[-1].position._asdict())
+
+
+async def read_head(connection: AsyncConnection) -> Head:
+    row = (await connection.execute(select(head))).one()
+    return Head(Position(row.revision, row.nonce), row.crawled_at, row.blackout_at)
+
+
+async def read_changes(connection: AsyncConnection, after: int, limit: int) -> list[Change]:
+    query = select(changes).where(changes.c.revision > after).order_by(changes.c.revision).limit(limit)
+    return [_from_row(row) for row in await connection.execute(query)]
+
+
+async def read_snapshot(database: Database, backlog: int) -> Snapshot:
+    """Everything at one revision, with the last changes that led there."""
+    async with database.snapshot() as connection:
+        position = (await read_head(connection)).position
+        recent = await read_changes(connection, position.revision - backlog, backlog)
+        all_tokens = [TokenRecord(*row) for row in await connection.execute(select(tokens))]
+        all_agents: list[AgentRecord] = []
+        known: dict[str, CardRecord] = {}
+        # In parts, so that the rows are never all in memory and the event loop gets its turns.
+        async for rows in (await connection.stream(select(agents))).partitions(1000):
+            all_agents += [agent_from_row(row) for row in rows]
+        current = CARD_RECORDS.where(cards.c.digest.in_(select(agents.c.card_digest)))
+        async for card_rows in (await connection.stream(current)).partitions(1000):
+            known |= {row.digest: CardRecord(*row) for row in card_rows}
+        known |= await load_cards(database, connection, card_digests(recent) - known.keys())
+    return Snapshot(position, all_agents, all_tokens, recent, known)
+
+
+async def read_audit(
+    database: Database, *, before: int | None, limit: int, actor: str | None, subject: str | None
+) -> tuple[list[Change], int]:
+    """Changes, newest first, and how many there are in all."""
+    wanted = [column == value for column, value in ((changes.c.actor, actor), (changes.c.subject, subject)) if value]
+    query = select(changes).where(*wanted).order_by(changes.c.revision.desc()).limit(limit)
+    async with database.read() as connection:
+        rows = await connection.execute(query if before is None else query.where(changes.c.revision < before))
+        total = await connection.scalar(select(func.count()).select_from(changes).where(*wanted))
+    return [_from_row(row) for row in rows], total or 0
+
+
+def card_digests(made: Sequence[Change]) -> set[str]:
+    records = (record for change in made for record in (change.before, change.after))
+    return {record.card_digest for record in records if isinstance(record, AgentRecord) and record.card_digest}
+
+
+def new_card_digests(made: Sequence[Change]) -> set[str]:
+    """The cards that these changes bring in."""
+    brought = set()
+    for change in made:
+        new, old = (getattr(record, "card_digest", None) for record in (change.after, change.before))
+        if new and new != old:
+            brought.add(new)
+    return brought
+
+
+def _to_row(change: Change) -> dict[str, Any]:
+    return {
+        **change.position._asdict(),
+        "previous_nonce": change.previous.nonce,
+        "at": change.at,
+        "actor": change.actor,
+        "action": change.action,
+        "kind": "agent" if isinstance(change.record, AgentRecord) else "token",
+        "subject": change.record.id,
+        "before": change.before and msgspec.json.encode(change.before).decode(),
+        "after": change.after and msgspec.json.encode(change.after).decode(),
+    }
+
+
+def _from_row(row: Row[Any]) -> Change:
+    before, after = (text and msgspec.json.decode(text, type=_RECORDS[row.kind]) for text in (row.before, row.after))
+    previous, position = Position(row.revision - 1, row.previous_nonce), Position(row.revision, row.nonce)
+    return Change(previous, position, row.at, row.actor, row.action, before, after)

@@ -1,0 +1,89 @@
+"""Connections and transactions. An outage comes out as `RegistryUnavailable`, and soon."""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import asyncpg
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from registry.errors import RegistryUnavailable
+from registry.records import Position
+from registry.settings import Settings
+from registry.store.dialects import dialect_for
+
+TIMEOUT = 8.0
+_DRIVER_ERRORS = (
+    OSError,
+    DBAPIError,
+    PoolTimeout,
+    sqlite3.Error,
+    asyncpg.PostgresError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+)
+
+
+class DatabaseUnavailable(RegistryUnavailable):
+    def __init__(self, cause: str) -> None:
+        super().__init__("The registry's database is away. Try again shortly.", retry_after=1)
+        self.cause = cause  # for the log: it can name hosts and users
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        self._write_lock = asyncio.Lock()
+        self.dialect = dialect_for(settings, self._write_lock)
+        self.among = self.dialect.among
+
+    @asynccontextmanager
+    async def read(self, timeout: float | None = TIMEOUT) -> AsyncIterator[AsyncConnection]:
+        """Statements that each see the latest commit."""
+        async with translating_errors(timeout), self.dialect.autocommit.connect() as connection:
+            yield connection
+
+    @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[AsyncConnection]:
+        """Statements that all see the same moment."""
+        async with translating_errors(timeout=600), self.dialect.engine.connect() as connection:
+            await connection.execute(self.dialect.begin_snapshot)
+            yield connection
+
+    @asynccontextmanager
+    async def statement(self) -> AsyncIterator[AsyncConnection]:
+        """A write that takes no revision and is whole in one statement. It must not wait for a row's lock."""
+        async with translating_errors(), self.dialect.statement_lock, self.dialect.autocommit.connect() as connection:
+            yield connection
+
+    @asynccontextmanager
+    async def write(self, timeout: float | None = TIMEOUT) -> AsyncIterator[tuple[AsyncConnection, Position]]:
+        """A transaction that no other runs beside, on any node, and the end of the change log."""
+        async with translating_errors(timeout), self._write_lock, self.dialect.engine.begin() as connection:
+            if self.dialect.begin_write is not None:
+                await connection.execute(self.dialect.begin_write)
+            row = (await connection.execute(self.dialect.lock_head)).one()
+            yield connection, Position(row.revision, row.nonce)
+
+    async def close(self) -> None:
+        await self.dialect.engine.dispose()
+
+
+@asynccontextmanager
+async def translating_errors(timeout: float | None = TIMEOUT) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(timeout):
+            yield
+    except _DRIVER_ERRORS as error:
+        cause = getattr(error, "orig", None) or error
+        if _blames_the_data(cause):
+            raise
+        raise DatabaseUnavailable(str(cause) or "it did not answer in time") from error
+
+
+def _blames_the_data(error: BaseException) -> bool:
+    # SQLSTATE classes: bad data, a broken constraint, a limit such as an index key's size.
+    state = getattr(error, "sqlstate", None) or ""
+    return state.startswith(("22", "23", "54")) or isinstance(error, sqlite3.IntegrityError | sqlite3.DataError)

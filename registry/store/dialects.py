@@ -1,0 +1,148 @@
+"""All that differs between Postgres and SQLite."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Callable, Collection
+from contextlib import AbstractAsyncContextManager, nullcontext
+from pathlib import Path
+from typing import Any, Protocol
+from urllib.parse import urlsplit
+
+import asyncpg
+from sqlalchemy import (
+    ARRAY,
+    URL,
+    ColumnElement,
+    Executable,
+    Insert,
+    Table,
+    Text,
+    any_,
+    event,
+    func,
+    literal,
+    select,
+    text,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+
+from registry.errors import ConfigurationError
+from registry.settings import Settings
+from registry.store.tables import head
+
+log = logging.getLogger(__name__)
+
+_CHANNEL = "agent_registry"
+
+
+class Dialect(Protocol):
+    place: str  # the database, with no password
+    engine: AsyncEngine
+    autocommit: AsyncEngine
+    begin_write: Executable | None
+    begin_snapshot: Executable
+    begin_migration: Executable
+    lock_head: Executable
+    notify: Executable | None
+    # Held for a single statement that writes.
+    statement_lock: AbstractAsyncContextManager[Any]
+
+    def among(self, column: ColumnElement[str], values: Collection[str]) -> ColumnElement[bool]: ...
+
+    def insert_new(self, table: Table) -> Insert:
+        """An insert that passes over rows which exist."""
+
+    async def listen(self, wake: Callable[[], None]) -> None:
+        """Call `wake` when another process writes. It is only a hint: whoever listens also polls."""
+
+
+class Postgres:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._node = secrets.token_hex(8)
+        parts = urlsplit(url)
+        self.place = f"postgresql://{parts.netloc.rpartition('@')[2]}{parts.path.rpartition('@')[2]}"
+        self.engine = create_async_engine("postgresql+asyncpg://", async_creator=self._connect, hide_parameters=True)
+        self.autocommit = self.engine.execution_options(isolation_level="AUTOCOMMIT")
+        self.begin_write: Executable | None = None
+        self.begin_snapshot: Executable = text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        self.begin_migration: Executable = select(func.pg_advisory_xact_lock(func.hashtext(_CHANNEL)))
+        # A process that freezes with the lock in hand is cut off, or it would stop every other writer.
+        cut_off = func.set_config("idle_in_transaction_session_timeout", "4s", True)
+        self.lock_head: Executable = select(head.c.revision, head.c.nonce, cut_off).with_for_update()
+        self.notify: Executable | None = select(func.pg_notify(_CHANNEL, self._node))
+        self.statement_lock: AbstractAsyncContextManager[Any] = nullcontext()
+
+    async def _connect(self) -> Any:
+        # asyncpg reads the URL itself, so libpq's options, such as sslmode, work.
+        return await asyncpg.connect(self._url, timeout=4)
+
+    def among(self, column: ColumnElement[str], values: Collection[str]) -> ColumnElement[bool]:
+        # One prepared statement serves lists of every length.
+        return column == any_(literal(list(values), ARRAY(Text)))
+
+    def insert_new(self, table: Table) -> Insert:
+        return postgresql.insert(table).on_conflict_do_nothing()
+
+    async def listen(self, wake: Callable[[], None]) -> None:
+        def notified(connection: Any, pid: int, channel: str, node: str) -> None:
+            if node != self._node:
+                wake()
+
+        while True:
+            try:
+                connection = await self._connect()
+                try:
+                    await connection.add_listener(_CHANNEL, notified)
+                    while True:
+                        await asyncio.sleep(2)
+                        await connection.execute("SELECT 1", timeout=4)
+                finally:
+                    connection.terminate()
+            except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
+                log.debug("not listening for changes", extra={"cause": str(error)})
+                await asyncio.sleep(1)
+
+
+class SQLite:
+    def __init__(self, path: Path, write_lock: asyncio.Lock) -> None:
+        self.place = str(path)
+        # With no isolation level the driver begins no transaction by itself.
+        options = {"isolation_level": None, "timeout": 4}
+        url = URL.create("sqlite+aiosqlite", database=str(path))
+        self.engine = create_async_engine(url, connect_args=options, hide_parameters=True)
+        self.autocommit = self.engine
+        event.listen(self.engine.sync_engine, "connect", self._configure)
+        self.begin_write: Executable | None = text("BEGIN IMMEDIATE")
+        self.begin_snapshot: Executable = text("BEGIN")
+        self.begin_migration: Executable = text("BEGIN IMMEDIATE")
+        self.lock_head: Executable = select(head.c.revision, head.c.nonce)
+        self.notify: Executable | None = None
+        self.statement_lock: AbstractAsyncContextManager[Any] = write_lock  # SQLite has one writer
+
+    @staticmethod
+    def _configure(connection: Any, record: Any) -> None:
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+            connection.cursor().execute(f"PRAGMA {pragma}")
+
+    def among(self, column: ColumnElement[str], values: Collection[str]) -> ColumnElement[bool]:
+        return column.in_(values)
+
+    def insert_new(self, table: Table) -> Insert:
+        return sqlite.insert(table).on_conflict_do_nothing()
+
+    async def listen(self, wake: Callable[[], None]) -> None:
+        pass  # SQLite tells nobody, so the poll does it all
+
+
+def dialect_for(settings: Settings, write_lock: asyncio.Lock) -> Dialect:
+    if not settings.database_url:
+        return SQLite(settings.data_dir / "registry.db", write_lock)
+    scheme, _, rest = settings.database_url.strip().partition("://")
+    if scheme in ("postgres", "postgresql", "postgresql+asyncpg"):
+        return Postgres(f"postgresql://{rest}")
+    if scheme in ("sqlite", "sqlite+aiosqlite") and rest[1:] not in ("", ":memory:"):
+        return SQLite(Path(rest[1:]), write_lock)
+    raise ConfigurationError("--database-url must read postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE.")

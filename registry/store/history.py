@@ -1,0 +1,78 @@
+"""Each agent's card versions and status changes, of which the newest are kept."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Row, case, func, select, tuple_
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from registry.cards import diff, summarize
+from registry.health import standing
+from registry.records import AgentRecord, CardRecord, Change
+from registry.schemas import HistoryEntry
+from registry.settings import Settings
+from registry.store.cards import drop_unused_cards
+from registry.store.database import Database
+from registry.store.tables import history
+
+# A change to an agent that is still there, with its record before and after.
+Update = tuple[Change, AgentRecord, AgentRecord]
+
+
+async def read_history(database: Database, agent_id: str) -> list[tuple[int, HistoryEntry]]:
+    """Each entry with its revision."""
+    async with database.read() as connection:
+        rows = await connection.execute(select(history).where(history.c.agent_id == agent_id))
+    return [(row.revision, _entry(row)) for row in rows]
+
+
+async def record_history(
+    database: Database,
+    connection: AsyncConnection,
+    updates: Sequence[Update],
+    cards: Mapping[str, CardRecord],
+    settings: Settings,
+) -> None:
+    if not (rows := [row for update in updates for row in _rows(*update, cards)]):
+        return
+    await connection.execute(history.insert(), rows)
+    # A first verdict is the start of a history, so the common case has nothing to trim.
+    if grown := {after.id for _, before, after in updates if before.card_digest or standing(before)[0] != "pending"}:
+        await _trim(database, connection, grown, settings)
+
+
+def _entry(row: Row[Any]) -> HistoryEntry:
+    summary = summarize(row.changes) if row.changes else f"Became {row.status}"
+    return HistoryEntry(row.at, row.kind, row.status, row.reason, summary, row.version, row.changes)
+
+
+def _rows(
+    change: Change, before: AgentRecord, after: AgentRecord, cards: Mapping[str, CardRecord]
+) -> Iterator[dict[str, Any]]:
+    status, reason = standing(after)
+    row = {
+        "agent_id": after.id,
+        "revision": change.position.revision,
+        "at": change.at,
+        "status": status,
+        "reason": reason,
+    }
+    if after.card_digest and after.card_digest != before.card_digest:
+        card = cards[after.card_digest].card
+        changes = diff(cards[before.card_digest].card if before.card_digest else None, card)
+        yield row | {"kind": "card", "card_digest": after.card_digest, "version": card.version, "changes": changes}
+    if status != standing(before)[0]:
+        yield row | {"kind": "status", "card_digest": None, "version": None, "changes": None}
+
+
+async def _trim(database: Database, connection: AsyncConnection, agent_ids: set[str], settings: Settings) -> None:
+    key = (history.c.agent_id, history.c.revision, history.c.kind)
+    age = func.row_number().over(partition_by=(history.c.agent_id, history.c.kind), order_by=history.c.revision.desc())
+    aged = select(*key, age.label("age")).where(database.among(history.c.agent_id, agent_ids)).subquery()
+    kept = case((aged.c.kind == "card", settings.history_cards), else_=settings.history_statuses)
+    excess = select(aged.c.agent_id, aged.c.revision, aged.c.kind).where(aged.c.age > kept)
+    trimmed = await connection.scalars(
+        history.delete().where(tuple_(*key).in_(excess)).returning(history.c.card_digest)
+    )
+    if digests := set(filter(None, trimmed)):
+        await drop_unused_cards(database, connection, digests)

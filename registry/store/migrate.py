@@ -1,0 +1,44 @@
+"""Brings a database to this release's schema."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection
+
+from registry.errors import ConfigurationError
+from registry.store.database import Database, DatabaseUnavailable, translating_errors
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the migrations inside the package; a checkout has them beside it.
+_SCRIPTS = (_PACKAGE / "migrations", _PACKAGE.parent / "migrations")
+
+
+async def migrate(database: Database) -> None:
+    """Safe to run from several processes at once. It changes all or nothing."""
+    dialect = database.dialect
+    try:
+        async with translating_errors(timeout=None), dialect.engine.begin() as connection:
+            await connection.execute(dialect.begin_migration)
+            await connection.run_sync(_upgrade, dialect.place)
+    except (DatabaseUnavailable, ValueError) as error:
+        # A driver's complaint about the URL can quote its password.
+        cause = error.cause if isinstance(error, DatabaseUnavailable) else "the URL is malformed"
+        raise ConfigurationError(
+            f"Cannot use the database {dialect.place}: {cause.rstrip('.')}. "
+            "Check --database-url, and that the database exists and is running."
+        ) from error
+
+
+def _upgrade(connection: Connection, place: str) -> None:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(next(filter(Path.is_dir, _SCRIPTS))).replace("%", "%%"))
+    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+    current = MigrationContext.configure(connection).get_current_revision()
+    if current and current not in known:
+        raise ConfigurationError(
+            f"The database {place} has schema {current}, which is newer than this release. Upgrade agent-registry."
+        )
+    command.upgrade(config, "head")

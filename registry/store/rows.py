@@ -1,0 +1,68 @@
+"""Agents, their checks and their leases, to and from rows."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from msgspec.structs import asdict
+from sqlalchemy import bindparam, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from registry.health import standing
+from registry.records import AgentRecord, AgentState, Check, LeaseRecord, Verdict
+from registry.store.database import Database
+from registry.store.tables import agents, checks, leases
+
+_VERDICT_START = len(AgentRecord.__struct_fields__) - 1
+_VERDICT_END = _VERDICT_START + len(Verdict.__struct_fields__)
+_AGENTS_WITH_CHECKS = select(agents, checks).join(checks).with_for_update(of=checks)
+
+
+def agent_from_row(row: Sequence[Any]) -> AgentRecord:
+    return AgentRecord(*row[:_VERDICT_START], Verdict(*row[_VERDICT_START:_VERDICT_END]))  # type: ignore[call-arg]
+
+
+def agent_row(agent: AgentRecord) -> dict[str, Any]:
+    row = asdict(agent)
+    return {**asdict(row.pop("verdict")), **row, "status": standing(agent)[0]}
+
+
+async def load_states(
+    database: Database, connection: AsyncConnection, addresses: Collection[str]
+) -> dict[str, AgentState]:
+    """The agents at these addresses. Their checks are locked, so that no crawler claims one meanwhile."""
+    rows = (await connection.execute(_AGENTS_WITH_CHECKS.where(database.among(agents.c.address, addresses)))).all()
+    found = [(agent_from_row(row), Check(*row[len(agents.c) :])) for row in rows]
+    leases_of = defaultdict(list)
+    if leased := [agent.id for agent, _ in found if agent.leases or agent.lease_end]:
+        for row in await connection.execute(select(leases).where(database.among(leases.c.agent_id, leased))):
+            leases_of[row.agent_id].append(LeaseRecord(*row))
+    return {agent.address: AgentState(agent, check, tuple(leases_of[agent.id])) for agent, check in found}
+
+
+async def save_states(
+    database: Database, connection: AsyncConnection, before: Collection[AgentState], after: Collection[AgentState]
+) -> None:
+    """Write what differs."""
+    for key, to_row, old, new in zip(_KEYS, _TO_ROW, _by_table(before), _by_table(after), strict=True):
+        table = key.table
+        if gone := old.keys() - new.keys():
+            await connection.execute(table.delete().where(database.among(key, gone)))
+        if added := [to_row(record) for id, record in new.items() if id not in old]:
+            await connection.execute(table.insert(), added)
+        if changed := [to_row(record) for id, record in new.items() if old.get(id, record) != record]:
+            for row in changed:
+                row["key"] = row.pop(key.name)
+            await connection.execute(table.update().where(key == bindparam("key")), changed)
+
+
+_KEYS = (agents.c.id, checks.c.agent_id, leases.c.id)
+_TO_ROW: tuple[Callable[[Any], dict[str, Any]], ...] = (agent_row, asdict, asdict)
+
+
+def _by_table(states: Collection[AgentState]) -> tuple[dict[str, Any], ...]:
+    return (
+        {state.agent.id: state.agent for state in states},
+        {state.agent.id: state.check for state in states},
+        {lease.id: lease for state in states for lease in state.leases},
+    )

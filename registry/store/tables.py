@@ -1,0 +1,231 @@
+"""The tables. Where one stores a record of `registry.records`, its columns have the record's names and order."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+from registry.cards import Card
+from registry.schemas import CardChanges, Endpoint, Problem
+
+
+class Packed(TypeDecorator[Any]):
+    """A typed value, stored as JSON text."""
+
+    impl = Text
+    cache_ok = True
+
+    def __init__(self, shape: Any) -> None:
+        super().__init__()
+        self.shape = shape
+        self._decode = msgspec.json.Decoder(shape).decode
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else msgspec.json.encode(value).decode()
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else self._decode(value)
+
+
+class Moment(TypeDecorator[datetime]):
+    """A time in UTC. SQLite keeps no zone."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+def _agent_id(**options: Any) -> Column[str]:
+    return Column("agent_id", Text, ForeignKey("agents.id", ondelete="CASCADE"), nullable=False, **options)
+
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pkey",
+        "fk": "%(table_name)s_%(column_0_name)s_fkey",
+        "uq": "%(table_name)s_%(column_0_name)s_key",
+        "ix": "%(table_name)s_%(column_0_name)s_idx",
+    }
+)
+
+# One row. Every write locks it, so revisions commit in order: a sequence could make a follower skip one for good.
+head = Table(
+    "head",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    _required("revision", BigInteger),
+    _required("nonce", Text),
+    _required("crawled_at", Double),
+    _required("blackout_at", Double),
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    Column("revision", BigInteger, primary_key=True, autoincrement=False),
+    _required("nonce", Text),
+    _required("previous_nonce", Text),
+    _required("at", Moment),
+    _required("actor", Text),
+    _required("action", Text),
+    _required("kind", Text),
+    _required("subject", Text),
+    Column("before", Text),
+    Column("after", Text),
+)
+
+agents = Table(
+    "agents",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("namespace", Text),
+    _required("url", Text),
+    _required("address", Text, unique=True),
+    _required("owner", Text),
+    _required("registered_at", Moment),
+    _required("by_admin", Boolean),
+    _required("weight", Integer),
+    _required("labels", Packed(dict[str, str])),
+    _required("draining", Boolean),
+    _required("probe", Text),
+    _required("pin_origin", Boolean),
+    Column("sent_card_digest", Text, index=True),
+    _required("permanent", Boolean),
+    _required("leases", Integer),
+    Column("lease_end", Text),
+    Column("lease_ended_at", Double),
+    # The verdict
+    _required("outcome", Text),
+    Column("reason", Text),
+    Column("card_digest", Text),
+    Column("card_url", Text),
+    _required("card_is_public", Boolean),
+    _required("signature", Text),
+    _required("endpoints", Packed(tuple[Endpoint, ...])),
+    _required("guarded", Boolean),
+    _required("problems", Packed(tuple[Problem, ...])),
+    # Derived, for admins who use SQL
+    _required("status", Text),
+)
+
+checks = Table(
+    "checks",
+    metadata,
+    _agent_id(primary_key=True),
+    _required("host", Text),
+    _required("due_at", Double, index=True),
+    Column("claim", Text),
+    _required("asked", BigInteger),
+    _required("answered", BigInteger),
+    Column("checked_at", Double),
+    Column("card_source", Text),
+    Column("etag", Text),
+)
+
+# `expires_at` has no index, so that Postgres can renew a lease in place.
+leases = Table(
+    "leases",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _agent_id(index=True),
+    _required("seconds", Integer),
+    _required("expires_at", Double),
+    _required("lapsed", Boolean),
+)
+
+cards = Table(
+    "cards",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    _required("card", Packed(Card)),
+    _required("problems", Packed(tuple[Problem, ...])),
+    # Repeated from the card, so that a check need not load its skills.
+    _required("interfaces", Packed(tuple[Endpoint, ...])),
+    _required("published", LargeBinary),
+)
+
+# The three tables of skills describe each agent's current card.
+skills = Table(
+    "skills",
+    metadata,
+    _agent_id(index=True),
+    _required("skill_id", Text),
+    _required("name", Text),
+    _required("description", Text),
+)
+
+skill_tags = Table("skill_tags", metadata, _agent_id(index=True), _required("skill_id", Text), _required("tag", Text))
+
+skill_modes = Table(
+    "skill_modes",
+    metadata,
+    _agent_id(index=True),
+    _required("skill_id", Text),
+    _required("direction", Text),
+    _required("media_type", Text),
+)
+
+history = Table(
+    "history",
+    metadata,
+    _agent_id(primary_key=True),
+    Column("revision", BigInteger, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    _required("at", Moment),
+    _required("status", Text),
+    Column("reason", Text),
+    Column("card_digest", Text),
+    Column("version", Text),
+    Column("changes", Packed(CardChanges)),
+    Index(None, "card_digest"),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("digest", Text, unique=True),
+    _required("name", Text),
+    _required("role", Text),
+    _required("owner", Text),
+    _required("namespaces", Packed(tuple[str, ...])),
+    _required("read_namespaces", Packed(tuple[str, ...])),
+    _required("created_at", Moment),
+    Column("expires_at", Moment),
+    _required("kind", Text),
+    Column("parent_id", Text),
+    _required("revoked", Boolean),
+)
+
+vectors = Table(
+    "vectors",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("text_hash", Text, primary_key=True),
+    _required("vector", LargeBinary),
+)

@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from python_a2a import A2AServer, AgentCard, AgentSkill, TaskState, TaskStatus
-from python_a2a.discovery import enable_discovery
+from python_a2a.discovery import DiscoveryClient
 from python_a2a.server.http import create_flask_app
 from werkzeug.serving import make_server
 
@@ -52,7 +52,17 @@ class FunctionAgent(A2AServer):
         return task
 
 
-logging.getLogger("werkzeug").setLevel(logging.ERROR)
+def register(agent):
+    discovery = DiscoveryClient(agent.agent_card)
+    discovery.add_registry(os.environ["REGISTRY_URL"])
+    (result,) = discovery.register()
+    if not result["success"]:
+        sys.exit(result["message"])
+    discovery.start_heartbeat()
+    return discovery
+
+
+logging.disable(logging.WARNING)  # python-a2a logs the registry's URL, token and all
 signal.signal(signal.SIGTERM, lambda *_: sys.exit())
 with ExitStack() as stack:
     for function in (fetch_news, clean_text, summarize):
@@ -61,5 +71,5 @@ with ExitStack() as stack:
         agent = FunctionAgent(function, f"http://{host}:{port}")
         server = make_server(host, port, create_flask_app(agent), threaded=True, fd=listener.fileno())
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        stack.callback(enable_discovery(agent, os.environ["REGISTRY_URL"]).unregister)
+        stack.callback(register(agent).unregister)
     signal.pause()

@@ -1,6 +1,7 @@
 """Fills python-a2a's AgentNetwork from the registry, and chains the agents with its Flow."""
 
 import asyncio
+import logging
 import os
 import sys
 import time
@@ -10,6 +11,7 @@ from python_a2a.discovery import DiscoveryClient
 
 SKILLS = ("fetch_news", "clean_text", "summarize")
 
+logging.disable(logging.WARNING)  # python-a2a logs the registry's URL, token and all
 discovery = DiscoveryClient(AgentCard(name="news_flow", description="Only looks agents up.", url=""))
 discovery.add_registry(os.environ["REGISTRY_URL"])
 

@@ -23,6 +23,8 @@ MAX_VALUES = 20_000
 
 _ODD_SPACE = "\u3000\xa0\u2002\u2003\u200b"
 _ODD_PUNCTUATION = re.compile("[，、：“”‘’【】［］｛｝]")
+# Prose may hold any of those, but not as the quotes around it all, nor before a swallowed key.
+_SYNTAX_IN_PROSE = re.compile(r"^“(?=[^”]*”$)|，(?=\s*(type|description|required|default|enum)：)")
 # What a Chinese keyboard, a word processor or a web page leaves where the syntax needs ASCII.
 _SLIPS = (
     (r"^\s*```", "A Markdown code fence is no part of the file. Delete the line."),
@@ -103,6 +105,8 @@ def read_yaml(path: Path) -> Document:
     except yaml.reader.ReaderError as error:
         line = document.text.count("\n", 0, error.position) + 1
         raise document.fault_at(line, "There is a control character. Delete it.") from None
+    except (OverflowError, ValueError):
+        raise document.fault_at(None, "A \\U escape names no character. Put backslashes in single quotes.") from None
     except RecursionError:
         raise document.fault_at(None, f"It nests deeper than {MAX_NESTING} levels.") from None
     return document
@@ -192,11 +196,12 @@ class _YamlWalk:
         own: dict[str, Any] = {}
         for key_node, item in node.value:
             line = key_node.start_mark.line + 1
-            key = key_node.value
-            if not isinstance(key, str):
+            if not isinstance(key_node, yaml.ScalarNode):
                 raise self.document.fault_at(line, "A key must be plain text. Quote text that starts with { or [.")
-            if not key_node.style and re.search(f"^[{_ODD_SPACE}]|[：，“”]|:[{_ODD_SPACE}]", key):
-                raise _syntax_fault(self.document, line, f"The key {key!r} holds full-width punctuation.", _SLIPS)
+            key = self.text(key_node)
+            if not key_node.style and re.search(f"^[{_ODD_SPACE}]|[:：，“”]", key):
+                cause = f"{key!r} is read as one key. Type ': ' between a key and its value."
+                raise _syntax_fault(self.document, line, cause, _SLIPS)
             key = key.strip()
             if key in own:
                 raise self.document.fault_at(line, f"`{key}` is given twice. Keep one.")
@@ -212,18 +217,25 @@ class _YamlWalk:
 
     def scalar(self, node: yaml.ScalarNode, where: Where) -> Any:
         kind = node.tag.rpartition(":")[2]
-        if re.search("[\0\ud800-\udfff]", node.value):
-            raise self.document.fault(where, "holds an escape that stands for no text. Delete it.")
         if node.style:
-            return node.value
+            return self.text(node)
         if kind == "null":
             return None
         if "default" in where[2:-1] and kind in ("int", "float", "bool"):
             # Inside a default's list or mapping no declared type says what was meant, so JSON's rules do.
             with suppress(ValueError):
                 return json.loads(node.value.lower())
-        is_no_prose = where[:1] in (("entrypoint",), ("tags",), ("requires",), ("version",))
-        if is_no_prose and (odd := _ODD_PUNCTUATION.search(node.value)):
+        is_name = where[:1] in (("entrypoint",), ("tags",), ("requires",), ("version",)) or "enum" in where[2:]
+        if odd := (_ODD_PUNCTUATION if is_name else _SYNTAX_IN_PROSE).search(node.value):
             complaint = f"holds the full-width {odd[0]}. Type its ASCII form or, if it is meant, quote the text."
-            raise self.document.fault_at(node.start_mark.line + 1, f"`{where[0]}` {complaint}", str(where[0]))
+            name = _dotted(where)
+            raise self.document.fault_at(node.start_mark.line + 1, f"`{name}` {complaint}", name)
         return node.value.strip()
+
+    def text(self, node: yaml.ScalarNode) -> str:
+        with suppress(UnicodeError):
+            # A card written as JSON escapes an emoji as two halves, which PyYAML leaves apart.
+            text: str = node.value.encode("utf-16", "surrogatepass").decode("utf-16")
+            if "\0" not in text:
+                return text
+        raise self.document.fault_at(node.start_mark.line + 1, "An escape here stands for no text. Delete it.")

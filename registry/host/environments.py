@@ -84,7 +84,8 @@ def _build(home: Path, python: str, packages: list[str]) -> None:
         draft = Path(scratch, home.name)
         _uv("venv", "--no-project", "--relocatable", "--python", python, str(draft))
         if packages:
-            _uv("pip", "install", "--python", str(_python_in(draft)), "--", *packages)
+            # Compiling a large library on its first import would count towards the script's timeout.
+            _uv("pip", "install", "--compile-bytecode", "--python", str(_python_in(draft)), "--", *packages)
         try:
             draft.rename(home)
         except OSError:

@@ -29,4 +29,5 @@ def test_an_example_runs_as_its_readme_says(name, tmp_path):
         # The log also has the agents' own lines.
         assert [line for line in example.log.splitlines() if line in output.splitlines()] == output.splitlines()
         assert "Traceback" not in example.log
+        assert "token:" not in example.log
         assert marked_processes(str(tmp_path)) == []

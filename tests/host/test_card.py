@@ -78,6 +78,10 @@ def test_a_card_as_people_save_it_reads_as_the_clean_one(save, content):
         ("type: object", "type：object", 11, "full-width colon"),
         ("tags: ", "tags：", 14, "full-width colon"),
         ("default: 3", "default：3", 9, "full-width colon"),
+        ("default: 3", "required:true", 9, "Type ': ' between"),
+        ("default: 3", "description: 行数，default：3", 9, "full-width ，"),
+        ("integer, default: 3", "string, default: “a”", 9, "full-width “"),
+        ("default: 3", "enum: [1，2]", 9, "full-width ，"),
         ("name: ", "name:\u3000", 1, "full-width or no-break space"),
         ("  input_file", "\u3000input_file", 6, "full-width or no-break space"),
         ("    required", "\u3000\u3000required", 8, "full-width or no-break space"),
@@ -102,6 +106,7 @@ def test_a_card_as_people_save_it_reads_as_the_clean_one(save, content):
         ('["python", "agents/echo.py"]', "python agents/echo.py", 4, "must be a list"),
         ("version: 1.10", "schema_version: 2.0", 2, 'Write "1.0"'),
         ("version: 1.10", "timeout: 0", 2, "above 0"),
+        ("tags", r'"\ud800"', 14, "stands for no text"),
         ("1.10", "1\x1b", 2, "control character"),
     ],
 )
@@ -122,10 +127,11 @@ def test_a_slip_is_named_with_its_line(save, clean, typed, line, cause):
         (CARD.encode("gbk"), "line 3: This is not UTF-8"),
         (CARD + "#" * 300_000, "over the limit"),
         ("a: " + "[" * 600, "deep"),
+        (r'a: "\U99999999"', "names no character"),
         ("a: &a [*a]", "deep"),
         ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(25)), "at most"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_is_no_card_is_refused_with_the_cause(save, content, cause):
     assert cause in check_script_card(save(content)).problems[0].message
@@ -136,6 +142,10 @@ def test_defaults_keep_the_type_that_was_meant(save):
     card = read_card(save(f"name: a\nentrypoint: [a]\ninputs: {inputs}"))
 
     assert [declared.default for declared in card.inputs] == ["no", "007", {"n": 1, "on": True, "day": "2026-01-02"}]
+
+
+def test_an_emoji_escaped_as_json_does_is_one_character(project):
+    assert read_card(project.card(description="Hi 👋")).description == "Hi 👋"
 
 
 def test_check_warns_of_what_does_not_stop_a_run(save):

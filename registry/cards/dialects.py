@@ -46,7 +46,7 @@ _VERSION = re.compile(r"(?:a2a)?[ /-]?v?(?:0\.([1-9])|1(?:\.(\d{1,2}))?)(?![^.+-
 
 def protocol_version(written: object) -> str:
     """Major and minor, or "" for what is no version of A2A, such as MCP's dates."""
-    found = written and not isinstance(written, dict | list) and _VERSION.match(str(written).strip())
+    found = _VERSION.match(str(written).strip()) if isinstance(written, (str, int, float)) else None
     if not found:
         return ""
     return f"0.{min(int(found[1]), 3)}" if found[1] else f"1.{int(found[2] or 0)}"

@@ -72,6 +72,8 @@ def _not_json(error: json.JSONDecodeError) -> Unusable:
         return Unusable("html_not_json", "", "This is an HTML or XML page, not a JSON card", fix)
     if rest.startswith(("//", "/*")) or (rest.startswith("#") and start == "{"):
         fault, fix = "has a comment", "Remove the comments"
+    elif start == "`":
+        fault, fix = "is inside a Markdown code fence", "Remove the lines of backticks"
     elif start not in "{[":
         return Unusable("invalid_json", "", "This is text, but not JSON", "Publish the card as a JSON object")
     elif error.msg == "Extra data":

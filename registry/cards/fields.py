@@ -12,16 +12,17 @@ MAX_LABEL = 256  # characters in an id, name, tag or mode: at four bytes each, w
 MAX_ITEMS = 64  # in any list but that of the skills
 MAX_FREE_DEPTH = 24  # protobuf stops at 100 nested messages, and each level of a Struct takes three
 
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_SURROGATES = re.compile("[\ud800-\udfff]")
+_COLOURS = re.compile("\x1b\\[[0-9;]*m")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f]+")
 
 
 def clean(text: str) -> str:
-    return _UNSTORABLE.sub("\ufffd", text)
+    return _SURROGATES.sub("\ufffd", text.replace("\x00", ""))
 
 
 def one_line(text: str) -> str:
-    return (text if text.isprintable() else _CONTROLS.sub(" ", clean(text))).strip()
+    return (text if text.isprintable() else _CONTROLS.sub(" ", _COLOURS.sub("", clean(text)))).strip()
 
 
 def too_long(label: str) -> bool:

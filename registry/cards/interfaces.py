@@ -1,6 +1,7 @@
 """The endpoints that a card advertises, from wherever its dialect keeps them."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from registry.cards.dialects import guessed_version, protocol_version, stated_version
@@ -125,7 +126,7 @@ def _bindings(entry: Fields) -> tuple[str, ...]:
     written = entry.label(key) or JSONRPC
     if written in BINDINGS:
         return (written,)
-    letters = re.sub(r"[\W_]", "", written.lower())
+    letters = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", written).lower())
     for spelling, bindings in _SPELLINGS.items():
         if spelling.fullmatch(letters):
             fault = f"The binding {quote(written)} is read as {' or '.join(bindings)}"

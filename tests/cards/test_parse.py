@@ -36,7 +36,7 @@ from tests.cards.samples import (
         (V1_0, "1.0", "JSONRPC", "1.0"),
         (V0_2 | V1_0, "mixed", "JSONRPC", "1.0"),
         (V0_2 | {"protocolVersion": 1.0}, "mixed", "JSONRPC", "1.0"),
-        (V0_2 | {"supportedInterfaces": [{"transport": "JSON-RPC 2.0"}]}, "mixed", "JSONRPC", "0.2"),
+        (V0_2 | {"supportedInterfaces": [{"transport": "ｊｓｏｎ-RPC 2.0"}]}, "mixed", "JSONRPC", "0.2"),
         (COMMON | {"supportedInterfaces": [{"url": URL, "protocolBinding": "SLIM"}]}, "1.0", "SLIM", "1.0"),
         (PYTHON_A2A, "python-a2a", "PYTHON-A2A", "0.3"),
         ({"name": "Tax", "endpoint": URL, "skills": [SKILL]}, "loose", "JSONRPC", "0.2"),
@@ -133,7 +133,7 @@ def test_an_address_that_others_cannot_use_is_kept_with_a_warning(url, code):
         (["file", "refund"], ["file", "refund"]),
         ({"file": {"name": "File"}, "refund": "Refunds."}, ["file", "refund"]),
         (SKILL, ["file-return"]),
-        ([{"id": 7}, None, {}, {"id": " a\n"}], ["7", "a"]),
+        ([{"id": 7}, None, {}, {"id": " \x1b[32ma\x1b[0m\n\0"}], ["7", "a"]),
         ([SKILL, SKILL, SKILL | {"name": "Refund"}], ["file-return", "Refund"]),
     ],
 )
@@ -160,8 +160,8 @@ def test_a_fault_in_a_thousand_skills_is_one_problem():
 def test_what_a_database_would_refuse_is_replaced():
     extension = {"uri": "urn:x", "params": {"nan": float("nan"), "big": 10**30, "k\x00": "\ud800"}}
     card = card_of(V1_0 | {"name": "a\x00b\ud800" + "c" * 300, "capabilities": {"extensions": [extension]}})
-    assert card.name == "a\ufffdb\ufffd" + "c" * 252
-    assert card.extensions[0]["params"] == {"nan": None, "big": 1e30, "k\ufffd": "\ufffd"}
+    assert card.name == "ab\ufffd" + "c" * 253
+    assert card.extensions[0]["params"] == {"nan": None, "big": 1e30, "k": "\ufffd"}
 
 
 def test_modes_become_media_types_and_keep_their_parameters():
@@ -191,6 +191,7 @@ def test_modes_match_in_either_direction(one, other, matches):
         (b" \n", "empty_card", "empty"),
         (b"<!doctype html><p>SECRET", "html_not_json", "HTML"),
         (b"SECRET=1", "invalid_json", "not JSON"),
+        (b'```json\n{"SECRET": 1}\n```', "invalid_json", "code fence"),
         (b"# SECRET", "invalid_json", "not JSON"),
         (b'{\n "name": "SECRET', "truncated_json", "cut off at line 2, column 10"),
         (b'{"SECRET": [1, tru', "truncated_json", "cut off"),

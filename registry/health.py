@@ -4,10 +4,11 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from registry.records import NEVER, REGISTERED, SUSPECTED, AgentRecord, AgentState, LeaseRecord
-from registry.schemas import Status
+from registry.records import NEVER, REGISTERED, SUSPECTED, AgentRecord, AgentState, LeaseRecord, Verdict
+from registry.schemas import Problem, Status
 
 _LAPSED_LEASES_KEPT = 20
+_ADDRESS_GUESSES = ("missing_url", "local_url", "incomplete_url", "placeholder_url")
 _LEASE_ENDS = {
     "released": "Its last lease was released. It returns when it registers again.",
     "lapsed": "Its last lease lapsed: no heartbeat came in time. It returns with its next heartbeat.",
@@ -23,6 +24,12 @@ def standing(agent: AgentRecord) -> tuple[Status, str | None]:
     if agent.verdict.outcome == "live" and agent.draining:
         return "draining", "It answers, but is not handed out while it is set to draining."
     return agent.verdict.outcome, agent.verdict.reason
+
+
+def all_problems(verdict: Verdict, of_card: tuple[Problem, ...]) -> tuple[Problem, ...]:
+    """The check's problems, then the card's. Once an endpoint has answered, guesses about its address are moot."""
+    moot = _ADDRESS_GUESSES if verdict.endpoints else ()
+    return (*verdict.problems, *(problem for problem in of_card if problem.code not in moot))
 
 
 def recheck(state: AgentState, due_at: float = REGISTERED) -> AgentState:

@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from registry.cards import Card
-from registry.health import standing
+from registry.health import all_problems, standing
 from registry.records import AgentRecord, CardRecord
 from registry.schemas import Agent, Endpoint, Match, Problem, Skill, SkillName, Status, skill_key
 
@@ -50,7 +50,7 @@ class Entry(Struct, frozen=True, eq=False, gc=False):
             guarded=verdict.guarded,
             skills=self.skills,
             signature=verdict.signature,
-            problems=verdict.problems + self.card_problems,
+            problems=all_problems(verdict, self.card_problems),
             weight=record.weight,
             labels=record.labels,
             draining=record.draining,

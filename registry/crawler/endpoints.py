@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from registry.cards import candidates, repair_problem
 from registry.crawler.answers import Answer
 from registry.crawler.door import Door
@@ -95,13 +97,9 @@ def _problems(trial: _Trial, plan: Plan, agent_is_live: bool) -> list[Problem]:
     if not trial.works:
         code = "address_not_allowed" if trial.answer.kind == "not_allowed" else "endpoint_down"
         return [Problem("warning" if agent_is_live else "error", code, "supportedInterfaces", trial.sentence)]
-    repair = None if plan.pin_origin else repair_problem(trial.advertised, trial.used)
-    problems = [repair] if repair else []
-    claimed, spoken = trial.advertised.protocol_version, trial.used.protocol_version
-    if claimed != spoken:
-        message = f"The card says A2A {claimed}, but {trial.used.url} speaks {spoken}. Make the card say so."
-        problems.append(Problem("warning", "protocol_version_mismatch", "supportedInterfaces", message))
-    return problems
+    # A pinned origin is what the owner asked for, and no fault.
+    advertised = replace(trial.advertised, url=trial.used.url) if plan.pin_origin else trial.advertised
+    return [repair] if (repair := repair_problem(advertised, trial.used)) else []
 
 
 def _all_silent(trials: list[_Trial]) -> bool:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from registry.cards import to_a2a
 from registry.crawler.door import Door
 from registry.crawler.inspection import inspect
+from registry.health import all_problems
 from registry.records import AgentRecord, Check
 from registry.schemas import Report
 from registry.settings import Settings
@@ -26,4 +27,4 @@ async def check_url(url: str, settings: Settings) -> Report:
         return Report(False, None, None, list(verdict.problems))
     record = found.published.record
     card = to_a2a(record.card, verdict.endpoints or record.card.interfaces)
-    return Report(True, found.dialect, card, [*verdict.problems, *record.problems], verdict.signature)
+    return Report(True, found.dialect, card, list(all_problems(verdict, record.problems)), verdict.signature)

@@ -7,6 +7,7 @@ from litestar import Litestar
 from litestar.config.cors import CORSConfig
 from litestar.datastructures import State
 
+from registry import console, interop
 from registry.api import admin, agents, finding, service, watch
 from registry.api.call import Call
 from registry.api.gate import Gate
@@ -30,10 +31,10 @@ def create_app(node: Node) -> Gate:
         expose_headers=["Retry-After", "X-Request-ID"],
     )
     app = Litestar(
-        [route for module in (agents, finding, watch, admin, service) for route in module.ROUTES],
+        [route for module in (agents, finding, watch, admin, service, interop, console) for route in module.ROUTES],
         request_class=Call,
         state=State({"operations": operations, "metrics": metrics}),
-        lifespan=[lifespan],
+        lifespan=[lifespan, interop.lifespan],
         exception_handlers={Exception: problem_response},
         cors_config=cors if settings.cors_origin else None,
         request_max_body_size=None,  # `Call` reads bodies, within the limits that are set

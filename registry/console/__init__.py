@@ -1,0 +1,5 @@
+"""The admins' console."""
+
+from litestar.types import ControllerRouterHandler
+
+ROUTES: list[ControllerRouterHandler] = []

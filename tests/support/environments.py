@@ -50,7 +50,7 @@ def environment(name: str) -> Path:
         if not (built.exists() and python.exists()):
             _build(recipe, folder)
             built.touch()
-        if recipe.thin_client and THIN_CLIENT.exists():
+        if recipe.thin_client:
             digest = _client_digest()
             if not client.exists() or client.read_text() != digest:
                 _install(python, "--reinstall-package=agent-registry-client", THIN_CLIENT)
@@ -93,7 +93,7 @@ def _interpreter(version: str | None) -> str:
 
 
 def _client_digest() -> str:
-    sources = [*ROOT.glob("registry/*.py"), *ROOT.glob("registry/client/**/*.py"), THIN_CLIENT / "pyproject.toml"]
+    sources = [*ROOT.glob("registry/*.py"), *ROOT.glob("registry/client/**/*.py"), *THIN_CLIENT.glob("*.*")]
     return _digest(b"".join(path.read_bytes() for path in sorted(sources)))
 
 

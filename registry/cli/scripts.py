@@ -108,11 +108,12 @@ def host(card: str, **options: Any) -> None:
       agent-registry host cards/hello.card.yaml
       AGENT_REGISTRY_CALLER_TOKEN=SECRET agent-registry host cards/hello.card.yaml --host 0.0.0.0 --port 9001
     """
+    _prepare_process(signal.SIGTERM, signal.SIGINT, exit_code=0)
+    script = runner.load(card, options["timeout"], options["max_output"], options["cache_dir"])
+
     from registry import DiscoveryClient
     from registry.host.server import serve
 
-    _prepare_process(signal.SIGTERM, signal.SIGINT, exit_code=0)
-    script = runner.load(card, options["timeout"], options["max_output"], options["cache_dir"])
     with DiscoveryClient(options["url"], token=options["token"]) as discovery:
         serve(
             script,

@@ -17,10 +17,12 @@ def marked_processes(mark):
 
 
 @pytest.mark.parametrize("name", ["scripts", "hello_a2a", "pipeline", "news_flow"])
-def test_an_example_runs_as_its_readme_says(name, tmp_path):
+def test_an_example_runs_as_its_readme_says(name, tmp_path, request):
     readme = (ROOT / "examples" / name / "README.md").read_text(encoding="utf-8")
     command, output = re.search(r"```console\n\$ python (.*?)\n(.*?)```", readme, re.DOTALL).groups()
     env = {"EXAMPLE": str(tmp_path)}
+    if name == "scripts":  # One of them uses a registry that it did not start.
+        env |= request.getfixturevalue("registry_process").client_env
     if name == "news_flow":
         env["PYTHON_A2A_PYTHON"] = str(environment("python-a2a"))
 

@@ -16,16 +16,15 @@ from google.protobuf.json_format import ParseDict
 
 from registry import DiscoveryClient
 from tests.support.environments import environment
-from tests.support.processes import Process, RegistryProcess, clean_environ, wait_until
+from tests.support.processes import Process, clean_environ, wait_until
 from tests.support.programs import ROOT
 
 AGENT_REGISTRY = [sys.executable, "-m", "registry"]
 
 
-@pytest.fixture(scope="module")
-def registry(tmp_path_factory):
-    with RegistryProcess(tmp_path_factory.mktemp("registry")) as running:
-        yield running
+@pytest.fixture
+def registry(registry_process):
+    return registry_process
 
 
 def live(registry, skill):

@@ -5,18 +5,18 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
-from tests.support.processes import Process, RegistryProcess, clean_environ
+from tests.support.processes import Process, clean_environ
 from tests.support.programs import ROOT
 
 BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', re.DOTALL | re.MULTILINE)
 
 
-def test_every_snippet_does_what_the_page_says(project, tmp_path):
+def test_every_snippet_does_what_the_page_says(project, registry_process):
     blocks = BLOCK.findall((ROOT / "docs/scripts.md").read_text(encoding="utf-8"))
     assert len(blocks) == 7
 
     with ExitStack() as stack:
-        env = stack.enter_context(RegistryProcess(tmp_path / "registry")).client_env
+        env = registry_process.client_env
         options = {"cwd": project.root, "env": clean_environ(**env), "capture_output": True, "encoding": "utf-8"}
         for language, title, body in blocks:
             if title:

@@ -17,7 +17,8 @@ def keywords(text):
     )
     # A run that occurs only inside a longer one is a fragment of it.
     fragments = {part for run, count in counts.items() for part in (run[1:], run[:-1]) if counts[part] == count}
-    return [run for run, count in counts.most_common() if count > 1 and run not in fragments]
+    repeated = [run for run, count in counts.items() if count > 1 and run not in fragments]
+    return sorted(repeated, key=lambda run: (-counts[run], -len(run)))
 
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -114,6 +114,8 @@ def host(card: str, **options: Any) -> None:
     from registry import DiscoveryClient
     from registry.host.server import serve
 
+    for name in ("a2a.server.routes", "a2a.compat"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # They log a traceback for each caller's mistake.
     with DiscoveryClient(options["url"], token=options["token"]) as discovery:
         serve(
             script,

@@ -8,12 +8,16 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from registry.cards import Card
+from registry.policy import Reach
 from registry.schemas import Endpoint, ProbeMode, Problem, Role, Signature
 
 Clock = Callable[[], float]
 
 # Due times that put a check ahead of every background check, in this order, or off the schedule.
 SUSPECTED, REGISTERED, NEVER = 0.0, 1.0, 1e18
+# Registries that follow each other would keep an agent that its owner removed alive between them for ever.
+# So each counts up a catalog entry's `metadata.hops`, and past this many nobody takes it.
+MOST_HOPS = 4
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True):
@@ -28,6 +32,7 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
     endpoints: tuple[Endpoint, ...] = ()
     guarded: bool = False
     problems: tuple[Problem, ...] = ()  # of this check; the card's own are kept with the card
+    is_catalog: bool = False  # the URL serves an ARD catalog, so there is no card or endpoint
 
 
 class AgentRecord(Struct, frozen=True, omit_defaults=True):
@@ -39,7 +44,7 @@ class AgentRecord(Struct, frozen=True, omit_defaults=True):
     address: str  # the same for every spelling of the URL within the namespace
     owner: str
     registered_at: datetime
-    by_admin: bool = False
+    reach: Reach = Reach.ALLOWED
     weight: int = 1
     labels: dict[str, str] = {}
     draining: bool = False
@@ -50,6 +55,8 @@ class AgentRecord(Struct, frozen=True, omit_defaults=True):
     leases: int = 0
     lease_end: Literal["released", "lapsed"] | None = None  # how the last lease ended, until it is revived
     lease_ended_at: float | None = None
+    source_id: str | None = None  # the catalog that lists it, if that is how it came
+    hops: int = 0  # how many catalogs it came through
     verdict: Verdict = Verdict()
 
     @property

@@ -80,6 +80,8 @@ class Lease(Struct, frozen=True):
 
 class Agent(Struct, frozen=True, kw_only=True):
     id: str
+    kind: Annotated[Literal["agent", "catalog"], Meta(description="A catalog lists agents; it takes no calls.")]
+    source_id: Annotated[str | None, Meta(description="The catalog that lists it, if that is how it came.")]
     url: str
     card_url: str | None
     namespace: str

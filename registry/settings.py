@@ -10,6 +10,7 @@ from registry.errors import ConfigurationError
 from registry.local import DEFAULT_PORT, default_data_dir
 
 MIB = 1024 * 1024
+DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 def setting(default: Any, help: str, *, minimum: float | None = None) -> Any:
@@ -68,12 +69,15 @@ class Settings:
 
     # Search
     model: str = setting(
-        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-        "Embedding model: a name on the Hugging Face hub, a folder, or `none` for lexical search.",
+        DEFAULT_MODEL, "Embedding model: a name on the Hugging Face hub, a folder, or `none` for lexical search."
+    )
+    english_model: str | None = setting(
+        None, "A second model for English, or `none`. Unset, all-MiniLM-L6-v2 joins the default model only."
     )
 
     # Limits
     max_card_bytes: int = setting(MIB, "Size of a card, after decompression.", minimum=1)
+    max_catalog_bytes: int = setting(32 * MIB, "Size of an ARD catalog that is followed.", minimum=1)
     max_request_bytes: int = setting(MIB, "Size of a request's body.", minimum=1)
     max_skills: int = setting(1000, "Skills in a card.", minimum=1)
     max_nesting: int = setting(64, "Depth of JSON in a card or request.", minimum=1)

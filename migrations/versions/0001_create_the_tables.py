@@ -18,7 +18,7 @@ def upgrade() -> None:
         sa.Column("address", sa.Text(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("registered_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("by_admin", sa.Boolean(), nullable=False),
+        sa.Column("reach", sa.Integer(), nullable=False),
         sa.Column("weight", sa.Integer(), nullable=False),
         sa.Column("labels", sa.Text(), nullable=False),
         sa.Column("draining", sa.Boolean(), nullable=False),
@@ -29,6 +29,8 @@ def upgrade() -> None:
         sa.Column("leases", sa.Integer(), nullable=False),
         sa.Column("lease_end", sa.Text(), nullable=True),
         sa.Column("lease_ended_at", sa.Double(), nullable=True),
+        sa.Column("source_id", sa.Text(), nullable=True),
+        sa.Column("hops", sa.Integer(), nullable=False),
         sa.Column("outcome", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("card_digest", sa.Text(), nullable=True),
@@ -38,11 +40,13 @@ def upgrade() -> None:
         sa.Column("endpoints", sa.Text(), nullable=False),
         sa.Column("guarded", sa.Boolean(), nullable=False),
         sa.Column("problems", sa.Text(), nullable=False),
+        sa.Column("is_catalog", sa.Boolean(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="agents_pkey"),
         sa.UniqueConstraint("address", name="agents_address_key"),
     )
     op.create_index("agents_sent_card_digest_idx", "agents", ["sent_card_digest"])
+    op.create_index("agents_source_id_idx", "agents", ["source_id"])
 
     op.create_table(
         "cards",

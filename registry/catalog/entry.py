@@ -36,6 +36,8 @@ class Entry(Struct, frozen=True, eq=False, gc=False):
         record, verdict, card = self.record, self.record.verdict, self.card
         return Agent(
             id=record.id,
+            kind="catalog" if verdict.is_catalog else "agent",
+            source_id=record.source_id,
             url=record.url,
             card_url=verdict.card_url,
             namespace=record.namespace,

@@ -9,6 +9,7 @@ from yarl import URL
 
 from registry.cards import Parsed, candidates, parse_card
 from registry.crawler.answers import retry_after
+from registry.crawler.ard import is_catalog
 from registry.crawler.door import Door, Fault, Reply
 from registry.policy import Reach
 from registry.records import CardRecord, PublishedCard, digest
@@ -17,7 +18,7 @@ from registry.settings import Settings
 from registry.urls import CARD_PATHS, base_path
 
 # Why no card was found, the most telling first.
-MissKind = Literal["unreachable", "broken", "failing", "guarded", "neighbour", "missing"]
+MissKind = Literal["catalog", "unreachable", "broken", "failing", "guarded", "neighbour", "missing"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +63,7 @@ async def find_card(door: Door, registered: URL, reach: Reach, known: Known | No
             return result  # the other places are on the same host
         elif remembered and result.kind in ("failing", "broken"):
             return result  # what is found elsewhere now would be an outdated card, or a stand-in
-        elif remembered or places[source] == "own":
+        elif remembered or places[source] == "own" or (result.kind, places[source]) == ("catalog", "itself"):
             misses.append(result)
     return min(misses, key=lambda miss: get_args(MissKind).index(miss.kind))
 
@@ -94,10 +95,8 @@ async def _look(door: Door, source: str, reach: Reach, known: Known | None) -> F
         reply = await door.fetch(URL(source, encoded=True), reach, headers=headers)
     except Fault as fault:
         return _miss("broken" if fault.kind == "too_large" else "unreachable", f"{source} {fault}.")
-    etag = reply.headers.get("ETag", "")
-    etag = etag if etag.isascii() and etag.isprintable() and len(etag) <= 200 else ""
     if known and (reply.status == 304 or (reply.status == 200 and digest(reply.body) == known.digest)):
-        return Found(source, reply, known.digest, etag or known.etag, None)
+        return Found(source, reply, known.digest, reply.etag or known.etag, None)
     if reply.status in (401, 403):
         advice = "The registry keeps no credentials: make the card public, or send it with the registration as `card`."
         return _miss("guarded", f"The card at {source} is guarded ({reply.status}). {advice}")
@@ -106,10 +105,12 @@ async def _look(door: Door, source: str, reach: Reach, known: Known | None) -> F
     if reply.status != 200:
         return _miss("missing", f"No card was found: {source} answered {reply.status}. Serve the agent's card there.")
     parsed = await read_card(reply.body, door.settings)
+    if not parsed.card and is_catalog(reply.body, door.settings):
+        return _miss("catalog", f"{source} is an ARD catalog, not a card. Register it to follow the agents in it.")
     if not parsed.card:
         return Miss("broken", parsed.problems)
     record = CardRecord(digest(reply.body), parsed.card, parsed.problems)
-    return Found(source, reply, record.digest, etag or None, PublishedCard(record, reply.body), parsed.dialect)
+    return Found(source, reply, record.digest, reply.etag, PublishedCard(record, reply.body), parsed.dialect)
 
 
 def _is_under(found: Found, path: str) -> bool:

@@ -7,6 +7,7 @@ import ssl
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from ipaddress import ip_address
 from typing import Literal
 
@@ -44,6 +45,11 @@ class Reply:
     public: bool  # a public address took part, so what it names may lead only to public addresses
 
     @property
+    def etag(self) -> str | None:
+        etag = self.headers.get("ETag", "")
+        return etag if etag.isascii() and etag.isprintable() and 0 < len(etag) <= 200 else None
+
+    @property
     def location(self) -> URL | None:
         try:
             return self.url.join(URL(self.headers["Location"])) if self.status in REDIRECTS else None
@@ -76,32 +82,46 @@ class Door:
         self._lookups.shutdown(wait=False, cancel_futures=True)
 
     async def fetch(
-        self, url: URL, reach: Reach, *, headers: Mapping[str, str] | None = None, same_origin: bool = False
+        self,
+        url: URL,
+        reach: Reach,
+        *,
+        headers: Mapping[str, str] | None = None,
+        same_origin: bool = False,
+        max_bytes: int = 0,
     ) -> Reply:
         """GET a document, following redirects, all within `fetch_timeout`."""
         deadline = asyncio.get_running_loop().time() + self.settings.fetch_timeout
         for _ in range(_MAX_REDIRECTS + 1):
-            reply = await self.request(url, reach, headers=headers, deadline=deadline)
+            reply = await self.request(url, reach, headers=headers, deadline=deadline, max_bytes=max_bytes)
             if not reply.location or (same_origin and reply.location.with_path("") != url.with_path("")):
                 return reply
             url, reach = reply.location, Reach.PUBLIC if reply.public else reach
         raise Fault("broken", f"redirected more than {_MAX_REDIRECTS} times")
 
     async def request(
-        self, url: URL, reach: Reach, *, deadline: float, headers: Mapping[str, str] | None = None, body: bytes = b""
+        self,
+        url: URL,
+        reach: Reach,
+        *,
+        deadline: float,
+        headers: Mapping[str, str] | None = None,
+        body: bytes = b"",
+        max_bytes: int = 0,
     ) -> Reply:
         """One GET, or with a body one POST, that ends by the deadline on the event loop's clock."""
         if url.scheme not in ("http", "https") or not url.raw_host or url.user or url.password:
             raise Fault("not_allowed", "leads to a URL that is not http(s), or that holds a password")
+        send = partial(self._send, url, headers, body, max_bytes or self.settings.max_card_bytes)
         try:
             async with asyncio.timeout_at(deadline):
                 *others, last = await self.addresses(url.raw_host, reach)
                 for address in others:
                     try:
-                        return await self._send(url, address, headers, body, connect_timeout=0.75)
+                        return await send(address, connect_timeout=0.75)
                     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
                         continue
-                return await self._send(url, last, headers, body, connect_timeout=None)
+                return await send(last, connect_timeout=None)
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise _explain(error) from error
 
@@ -123,9 +143,14 @@ class Door:
         raise Fault("not_allowed", f"was not contacted: {host} is {next(iter(refusals.values()))}")
 
     async def _send(
-        self, url: URL, address: Address, headers: Mapping[str, str] | None, body: bytes, connect_timeout: float | None
+        self,
+        url: URL,
+        headers: Mapping[str, str] | None,
+        body: bytes,
+        limit: int,
+        address: Address,
+        connect_timeout: float | None,
     ) -> Reply:
-        limit = self.settings.max_card_bytes
         async with self._session.request(
             "POST" if body else "GET",
             url.with_host(str(address)),

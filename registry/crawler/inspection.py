@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 from msgspec.structs import replace
 from yarl import URL
@@ -13,7 +14,7 @@ from registry.crawler.discovery import Found, Known, Miss, find_card
 from registry.crawler.door import Door, Fault
 from registry.crawler.endpoints import Plan, survey
 from registry.policy import Reach
-from registry.records import AgentRecord, Verdict
+from registry.records import AgentRecord, PublishedCard, Verdict
 from registry.schemas import Endpoint, Problem
 from registry.store.schedule import Claim
 
@@ -24,7 +25,10 @@ _SIGNATURE_SECONDS = 300
 @dataclass(frozen=True, slots=True)
 class Findings:
     verdict: Verdict
-    found: Found | None
+    card: PublishedCard | None = None  # a new one
+    dialect: str | None = None
+    source: str | None = None  # where to look first next time, and with what ETag
+    etag: str | None = None
     silent: bool = False  # nothing answered, which may be our own network's fault
     retry_after: float = 0.0
 
@@ -37,14 +41,14 @@ async def inspect(
     early_plan = _plan(agent, last, claim.interfaces)
     async with asyncio.TaskGroup() as tasks:
         early = tasks.create_task(survey(door, early_plan, on_first_try)) if claim.interfaces else None
-        result = await find_card(door, URL(agent.url, encoded=True), _reach(agent), _known_card(claim, now))
+        result = await find_card(door, URL(agent.url, encoded=True), agent.reach, _known_card(claim, now))
         if isinstance(result, Found):
             verdict, interfaces = await _with_fetched_card(door, claim, result)
         else:
             verdict, interfaces = _without_fetched_card(claim, result)
         if not interfaces:
             assert isinstance(result, Miss)
-            return Findings(_with_no_card(result), None, retry_after=result.retry_after)
+            return Findings(_with_no_card(result), retry_after=result.retry_after)
         plan = _plan(agent, verdict, interfaces)
         if early and plan != early_plan:
             early.cancel()
@@ -58,16 +62,17 @@ async def inspect(
         problems=verdict.problems + probed.problems,
     )
     if isinstance(result, Found):
-        return Findings(verdict, result, probed.silent, probed.retry_after)
-    return Findings(verdict, None, probed.silent, max(probed.retry_after, result.retry_after))
+        return Findings(
+            verdict, result.published, result.dialect, result.source, result.etag, probed.silent, probed.retry_after
+        )
+    return Findings(verdict, silent=probed.silent, retry_after=max(probed.retry_after, result.retry_after))
 
 
 def _known_card(claim: Claim, now: float) -> Known | None:
     check, last = claim.check, claim.agent.verdict
     if not (check.card_source and last.card_url and last.card_digest):
         return None
-    new_period = now // _SIGNATURE_SECONDS != (check.checked_at or 0) // _SIGNATURE_SECONDS
-    if last.signature != "none" and (new_period or check.asked > check.answered):
+    if last.signature != "none" and claim.is_due_afresh(now, _SIGNATURE_SECONDS):
         return Known(check.card_source, digest="", etag=None)  # so that it is read and verified as a new one
     return Known(check.card_source, last.card_digest, check.etag)
 
@@ -81,7 +86,7 @@ async def _with_fetched_card(door: Door, claim: Claim, found: Found) -> tuple[Ve
         return replace(verdict, signature=last.signature, problems=_signature_problems(last)), claim.interfaces
     card = found.published.record.card
     if card.signed:
-        fetch = partial(_fetch_keys, door, reply.url, Reach.PUBLIC if reply.public else _reach(claim.agent))
+        fetch = partial(_fetch_keys, door, reply.url, Reach.PUBLIC if reply.public else claim.agent.reach)
         trusted = door.settings.trusted_key_origin
         signature, problems = await verify_signature(
             reply.body, card_url=card_url, trusted_origins=trusted, fetch=fetch
@@ -100,7 +105,8 @@ def _without_fetched_card(claim: Claim, miss: Miss) -> tuple[Verdict, tuple[Endp
 
 def _with_no_card(miss: Miss) -> Verdict:
     reason = next(problem.message for problem in miss.problems if problem.severity == "error")
-    return Verdict("down" if miss.kind in ("unreachable", "failing") else "invalid", reason, problems=miss.problems)
+    outcome: Literal["down", "invalid"] = "down" if miss.kind in ("unreachable", "failing") else "invalid"
+    return Verdict(outcome, reason, problems=miss.problems, is_catalog=miss.kind == "catalog")
 
 
 def _signature_problems(verdict: Verdict) -> tuple[Problem, ...]:
@@ -123,11 +129,7 @@ def _plan(agent: AgentRecord, verdict: Verdict, interfaces: tuple[Endpoint, ...]
         interfaces,
         served_from=replace(agent, verdict=verdict).served_from,
         pin_origin=agent.pin_origin,
-        reach=Reach.PUBLIC if verdict.card_is_public and not agent.pin_origin else _reach(agent),
+        reach=Reach.PUBLIC if verdict.card_is_public and not agent.pin_origin else agent.reach,
         mode=agent.probe,
         second_try=agent.verdict.outcome != "down",
     )
-
-
-def _reach(agent: AgentRecord) -> Reach:
-    return Reach.of_registration(by_admin=agent.by_admin)

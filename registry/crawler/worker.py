@@ -9,19 +9,22 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from registry.crawler.ard import CATALOG_PATHS
 from registry.crawler.blackout import Blackout
 from registry.crawler.door import Door
 from registry.crawler.inspection import Findings, inspect
+from registry.crawler.sources import Sources
 from registry.errors import RegistryError
 from registry.records import NEVER, SUSPECTED, AgentState, Clock, Verdict
 from registry.store.database import Database, DatabaseUnavailable
 from registry.store.ledger import Commit, Ledger
-from registry.store.schedule import Claim, claim_due, pulse
+from registry.store.schedule import Claim, claim_due, oldest_due, pulse
 
 log = logging.getLogger(__name__)
 
 _TICK = 0.25
 _PULSE = 2.0
+_FIRST_RETRY = 0.4
 _BATCH = 64
 _MOST_IN_FLIGHT = 2000
 
@@ -31,6 +34,8 @@ class Crawler:
         self._database, self._ledger, self._door, self._clock = database, ledger, door, clock
         self._settings = door.settings
         self._blackout = Blackout(window=1.5 * self._settings.probe_timeout)
+        self._sources = Sources(database, ledger, door, clock)
+        self._lag = 0.0  # how overdue the background checks are that get their turn now
         self._running: dict[asyncio.Task[None], Claim] = {}
         self._per_host: Counter[str] = Counter()
         self._turns: dict[str, asyncio.Semaphore] = {}
@@ -71,6 +76,7 @@ class Crawler:
     async def pulse(self) -> None:
         now = self._clock()
         await pulse(self._database, now=now, claims=list(self._running.values()), blackout=self._blackout.holds(now))
+        self._lag = max(0.0, now - (await oldest_due(self._database) or now))
 
     async def _keep_answering(self) -> None:
         """Checks that were asked for start at once, outside the budget."""
@@ -123,7 +129,7 @@ class Crawler:
             # A failed lookup is quick. Let the others' probes come in before it is believed.
             await asyncio.sleep(self._blackout.window - (self._clock() - started))
             if self._blackout.holds(self._clock()):
-                findings = Findings(claim.agent.verdict, None)
+                findings = Findings(claim.agent.verdict)
         await self._store(claim, findings, started)
 
     async def _inspect(self, claim: Claim, now: float) -> Findings:
@@ -134,27 +140,39 @@ class Crawler:
                 self._blackout.note(agent.id, silent=silent, now=self._clock())
 
         try:
-            return await inspect(self._door, claim, now, note)
+            if not (agent.verdict.is_catalog or agent.url.endswith(CATALOG_PATHS)):
+                findings = await inspect(self._door, claim, now, note)
+                if not findings.verdict.is_catalog:
+                    return findings
+            return await self._sources.follow(claim)
+        except DatabaseUnavailable:
+            return Findings(agent.verdict)
         except Exception:
             log.exception("check failed", extra={"agent_id": agent.id})
-            return Findings(_failed(agent.verdict), None)
+            return Findings(_failed(agent.verdict))
 
     async def _store(self, claim: Claim, findings: Findings, started: float) -> None:
-        asked = claim.check.asked > claim.check.answered
-        # Agents that register together should not stay due together.
-        interval = self._settings.check_interval * (random.uniform(0.5, 1) if asked else 1)
-        due_at = max(started + interval, self._clock() + findings.retry_after)
-        news = findings.verdict != claim.agent.verdict
+        due_at = self._clock() + findings.retry_after if findings.retry_after else 0.0
+        due_at = max(due_at, started + self._interval(claim, findings.verdict, started))
+        awaited = claim.was_asked_for or findings.verdict != claim.agent.verdict
         decide = partial(_record, claim=claim, findings=findings, checked_at=self._clock(), due_at=due_at)
-        card = findings.found.published if findings.found else None
         try:
-            await self._ledger.edit(claim.agent, "crawler", "check", decide, card=card, unhurried=not (asked or news))
+            await self._ledger.edit(claim.agent, "crawler", "check", decide, card=findings.card, unhurried=not awaited)
         except RegistryError:
             return  # the agent was removed; or the database is away, and the claim will expire
         except Exception:
             log.exception("verdict not stored", extra={"agent_id": claim.agent.id})
-            if card:
-                await self._store(claim, Findings(_failed(claim.agent.verdict), None), started)
+            if findings.card:
+                await self._store(claim, Findings(_failed(claim.agent.verdict)), started)
+
+    def _interval(self, claim: Claim, verdict: Verdict, now: float) -> float:
+        usual = self._settings.check_interval
+        if verdict.outcome == "live":
+            # Agents that register together should not stay due together.
+            return usual * random.uniform(0.5, 1) if claim.was_asked_for else usual
+        # It may be starting or restarting: look again soon, ahead of any queue, then half as often each time.
+        soon = _FIRST_RETRY if claim.was_asked_for else 2 * (now - (claim.check.checked_at or now)) + _FIRST_RETRY
+        return soon - self._lag if soon < usual else usual
 
 
 def _record(state: AgentState, *, claim: Claim, findings: Findings, checked_at: float, due_at: float) -> AgentState:
@@ -165,8 +183,8 @@ def _record(state: AgentState, *, claim: Claim, findings: Findings, checked_at: 
     elif state.agent.lease_end:
         due_at = NEVER
     check = replace(state.check, claim=None, due_at=due_at, answered=claim.check.asked, checked_at=checked_at)
-    if findings.found:
-        check = replace(check, card_source=findings.found.source, etag=findings.found.etag)
+    if findings.source:
+        check = replace(check, card_source=findings.source, etag=findings.etag)
     return replace(state, agent=replace(state.agent, verdict=findings.verdict), check=check)
 
 

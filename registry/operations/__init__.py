@@ -36,7 +36,7 @@ class Operations:
         self.watching = Watching(settings, catalog, follower)
         self.tokens = Tokens(ledger, catalog, clock)
         self.audit = Audit(database)
-        self.upkeep = Upkeep(settings, database, ledger, catalog, self.leases, self.tokens, clock)
+        self.upkeep = Upkeep(settings, database, ledger, catalog, self.agents, self.leases, self.tokens, clock)
 
     async def close(self) -> None:
         await self.verdicts.close()

@@ -20,7 +20,7 @@ from registry.errors import AddressNotAllowed, Conflict, Forbidden, InvalidReque
 from registry.operations.directory import Directory
 from registry.operations.verdicts import Verdicts
 from registry.policy import AddressPolicy, Reach, literal_address
-from registry.records import AgentRecord, AgentState, CardRecord, Check, Clock, PublishedCard, digest
+from registry.records import MOST_HOPS, AgentRecord, AgentState, CardRecord, Check, Clock, PublishedCard, digest
 from registry.schemas import Agent, AgentPatch, AgentRegistration, Lease, RegisteredAgent
 from registry.settings import Settings, flag
 from registry.store.ledger import Ledger, Write
@@ -51,14 +51,17 @@ class Agents:
         """The agent, and whether it is new. A lease with a name is one that its holder can find again by that name."""
         namespace = request.namespace or caller.home
         caller.require_write(namespace)
-        url = self._allowed_url(caller, request.url)
+        reach = Reach.of_registration(by_admin=caller.role == "admin")
+        url = self._allowed_url(request.url, reach)
         card = await self._sent_card(request.card) if request.card is not None else None
         now = self._clock()
         address = agent_address(namespace, url)
         fresh = AgentRecord(secrets.token_hex(8), namespace, str(url), address, caller.owner, _moment(now))
         lease_name = lease_name or secrets.token_hex(12)
         changes = {name: value for name in _SETTINGS if (value := getattr(request, name)) is not None}
-        changes |= {"by_admin": caller.role == "admin"} | ({"sent_card_digest": card.record.digest} if card else {})
+        changes |= {"reach": reach, "source_id": None, "hops": 0}
+        if card:
+            changes["sent_card_digest"] = card.record.digest
 
         def decide(state: AgentState | None) -> AgentState:
             if state and state.agent.owner != caller.owner and not health.is_abandoned(state.agent):
@@ -101,6 +104,24 @@ class Agents:
     async def remove(self, caller: Caller, agent_id: str) -> None:
         entry = await self._directory.entry(caller, agent_id)
         await self._ledger.edit(entry.record, caller.actor, "remove", lambda state: caller.require_control(state.agent))
+        if entry.record.verdict.is_catalog:
+            await self.remove_unlisted()
+
+    async def remove_unlisted(self) -> None:
+        """Remove the agents whose catalog has gone."""
+        entries = self._catalog.entries
+
+        def is_unlisted(agent: AgentRecord) -> bool:
+            return agent.source_id is not None and agent.source_id not in entries
+
+        def decide(state: AgentState) -> AgentState | None:
+            return None if is_unlisted(state.agent) else state
+
+        for _ in range(MOST_HOPS):  # a catalog may list catalogs
+            if not (unlisted := [entry.record for entry in entries.values() if is_unlisted(entry.record)]):
+                break
+            removals = [self._ledger.edit(agent, "registry", "remove", decide) for agent in unlisted]
+            await asyncio.gather(*removals, return_exceptions=True)  # any that failed is found again
 
     async def refresh(self, caller: Caller, agent_id: str, *, wait: float = 0) -> Agent:
         entry = await self._directory.entry(caller, agent_id)
@@ -113,11 +134,10 @@ class Agents:
         """Anyone who can see an agent may say that a call to it failed. Only the probe decides."""
         self._verdicts.doubt((await self._directory.entry(caller, agent_id)).record)
 
-    def _allowed_url(self, caller: Caller, text: str) -> URL:
+    def _allowed_url(self, text: str, reach: Reach) -> URL:
         url = parse_agent_url(text, self._settings.max_url_length)
         # A name is judged each time it is dialled. A literal address can be refused now.
         address = literal_address(url.raw_host or "")
-        reach = Reach.of_registration(by_admin=caller.role == "admin")
         if address and (refusal := self._policy.refusal(address, reach)):
             raise AddressNotAllowed(f"{url.host} is {refusal}.")
         return url

@@ -7,6 +7,7 @@ from contextlib import suppress
 from registry import health
 from registry.catalog.catalog import Catalog
 from registry.errors import RegistryUnavailable
+from registry.operations.agents import Agents
 from registry.operations.leases import Leases
 from registry.operations.tokens import Tokens
 from registry.records import AgentRecord, AgentState, Clock
@@ -23,12 +24,13 @@ class Upkeep:
         database: Database,
         ledger: Ledger,
         catalog: Catalog,
+        agents: Agents,
         leases: Leases,
         tokens: Tokens,
         clock: Clock,
     ) -> None:
         self._settings, self._database, self._ledger, self._catalog = settings, database, ledger, catalog
-        self._leases, self._tokens, self._clock = leases, tokens, clock
+        self._agents, self._leases, self._tokens, self._clock = agents, leases, tokens, clock
 
     async def run(self) -> None:
         tidy_every = min(60.0, max(self._settings.forget_after, 1.0))
@@ -38,6 +40,7 @@ class Upkeep:
 
     async def tidy(self) -> None:
         await self._forget_abandoned()
+        await self._agents.remove_unlisted()
         await self._tokens.sweep()
         await prune(self._database, self._settings.log_retention)
 

@@ -1,7 +1,6 @@
 """Stored cards, and the rows of skills, tags and modes made from them."""
 
 from collections.abc import Collection, Mapping
-from itertools import islice
 
 from msgspec.structs import asdict
 from sqlalchemy import exists, select
@@ -18,12 +17,8 @@ CARD_RECORDS = select(cards.c.digest, cards.c.card, cards.c.problems)
 async def load_cards(
     database: Database, connection: AsyncConnection, digests: Collection[str]
 ) -> dict[str, CardRecord]:
-    found = {}
-    remaining = iter(digests)
-    while some := list(islice(remaining, 5000)):
-        for row in await connection.execute(CARD_RECORDS.where(database.among(cards.c.digest, some))):
-            found[row.digest] = CardRecord(*row)
-    return found
+    rows = await connection.execute(CARD_RECORDS.where(database.among(cards.c.digest, digests))) if digests else ()
+    return {row.digest: CardRecord(*row) for row in rows}
 
 
 async def published_bytes(database: Database, digest: str) -> bytes | None:

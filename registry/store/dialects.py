@@ -1,6 +1,7 @@
 """All that differs between Postgres and SQLite."""
 
 import asyncio
+import json
 import logging
 import secrets
 from collections.abc import Callable, Collection
@@ -128,7 +129,8 @@ class SQLite:
             connection.cursor().execute(f"PRAGMA {pragma}")
 
     def among(self, column: ColumnElement[str], values: Collection[str]) -> ColumnElement[bool]:
-        return column.in_(values)
+        # One parameter, since SQLite limits how many a statement may have.
+        return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value")))
 
     def insert_new(self, table: Table) -> Insert:
         return sqlite.insert(table).on_conflict_do_nothing()

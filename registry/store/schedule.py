@@ -30,6 +30,14 @@ class Claim:
     interfaces: tuple[Endpoint, ...] = ()  # of the last good card
     sent_interfaces: tuple[Endpoint, ...] = ()  # of the card sent with the registration
 
+    @property
+    def was_asked_for(self) -> bool:
+        return self.check.asked > self.check.answered
+
+    def is_due_afresh(self, now: float, period: float) -> bool:
+        """Whether to redo work that an unchanged reply usually spares: when asked, and once in each period."""
+        return self.was_asked_for or now // period != (self.check.checked_at or 0) // period
+
 
 async def claim_due(
     database: Database, *, now: float, asked_only: bool, limit: int, busy_hosts: Collection[str]

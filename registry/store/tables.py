@@ -108,7 +108,7 @@ agents = Table(
     _required("address", Text, unique=True),
     _required("owner", Text),
     _required("registered_at", Moment),
-    _required("by_admin", Boolean),
+    _required("reach", Integer),
     _required("weight", Integer),
     _required("labels", Packed(dict[str, str])),
     _required("draining", Boolean),
@@ -119,6 +119,8 @@ agents = Table(
     _required("leases", Integer),
     Column("lease_end", Text),
     Column("lease_ended_at", Double),
+    Column("source_id", Text, index=True),
+    _required("hops", Integer),
     # The verdict
     _required("outcome", Text),
     Column("reason", Text),
@@ -129,6 +131,7 @@ agents = Table(
     _required("endpoints", Packed(tuple[Endpoint, ...])),
     _required("guarded", Boolean),
     _required("problems", Packed(tuple[Problem, ...])),
+    _required("is_catalog", Boolean),
     # Derived, for admins who use SQL
     _required("status", Text),
 )

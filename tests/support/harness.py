@@ -90,6 +90,7 @@ async def running_registry(settings, *, clock=None, **parts):
     clock = clock or Clock()
     node = Node(settings, clock=clock, **parts)
     with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         config = uvicorn.Config(create_app(node), lifespan="on", ws="none", log_config=None, access_log=False)
         server = _Server(config)

@@ -1,0 +1,110 @@
+"""Follows a registered catalog: the agents that it lists are registered for its owner, and go when it drops them."""
+
+import asyncio
+import secrets
+from datetime import UTC, datetime
+from functools import partial
+
+from msgspec.structs import replace
+from yarl import URL
+
+from registry import health
+from registry.crawler.ard import Listed, read_catalog
+from registry.crawler.door import Door, Fault, Reply
+from registry.crawler.inspection import Findings
+from registry.policy import Reach
+from registry.records import MOST_HOPS, AgentRecord, AgentState, Check, Clock, Verdict
+from registry.schemas import Problem
+from registry.store.database import Database
+from registry.store.ledger import Ledger, Write
+from registry.store.schedule import Claim
+from registry.store.sources import count_agents_of, listed_by, taken_addresses
+from registry.urls import agent_address, host_and_port
+
+# An unchanged catalog is still gone through this often: room under a limit, or an address, may have come free.
+_REREAD_SECONDS = 300
+
+
+class Sources:
+    def __init__(self, database: Database, ledger: Ledger, door: Door, clock: Clock) -> None:
+        self._database, self._ledger, self._door, self._clock = database, ledger, door, clock
+        self._settings = door.settings
+        self._turns = asyncio.Semaphore(4)  # a catalog may be large
+
+    async def follow(self, claim: Claim) -> Findings:
+        """A catalog that cannot be read keeps its agents: their own probes decide about them."""
+        source, last = claim.agent, claim.agent.verdict
+        reread = last.outcome != "live" or claim.is_due_afresh(self._clock(), _REREAD_SECONDS)
+        headers = {"If-None-Match": claim.check.etag} if claim.check.etag and not reread else None
+        async with self._turns:
+            try:
+                url, limit = URL(source.url, encoded=True), self._settings.max_catalog_bytes
+                reply = await self._door.fetch(url, source.reach, headers=headers, max_bytes=limit)
+            except Fault as fault:
+                return _unread(last, f"The catalog {source.url} {fault}.")
+            if reply.status == 304 and headers:
+                return Findings(last)
+            if reply.status != 200:
+                advice = (
+                    "To follow a registry, that one needs --public-reads." if reply.status == 401 else "Check the URL."
+                )
+                return _unread(last, f"The catalog {source.url} answered {reply.status}. {advice}")
+            entries = await asyncio.to_thread(read_catalog, reply.body, reply.url, self._settings)
+            if entries is None:
+                return _unread(last, f"{source.url} is no ARD catalog: that is JSON with `specVersion` and `entries`.")
+            return Findings(await self._take(source, entries, reply), source=source.url, etag=reply.etag)
+
+    async def _take(self, source: AgentRecord, entries: list[Listed | None], reply: Reply) -> Verdict:
+        wanted: dict[str, Listed] = {}
+        for entry in sorted(filter(None, entries), key=lambda entry: entry.hops):
+            if source.hops + entry.hops <= MOST_HOPS:
+                wanted.setdefault(agent_address(source.namespace, entry.url), entry)
+        ours = {agent.address: agent for agent in await listed_by(self._database, source.id)}
+        dropped = ours.keys() - wanted.keys()
+        # An address that is registered already stays as it is, which also ends a loop of catalogs.
+        taken = await taken_addresses(self._database, wanted.keys() - ours.keys())
+        new = [address for address in wanted if address not in ours and address not in taken]
+        room = self._settings.max_agents_per_owner - await count_agents_of(self._database, source.owner) + len(dropped)
+        new, left_out = new[: max(room, 0)], new[max(room, 0) :]
+
+        reach = Reach.PUBLIC if reply.public else source.reach
+        actor = f"catalog {source.id}"
+        writes = [Write(address, actor, "remove", partial(_drop, source)) for address in dropped]
+        for address in [*new, *ours.keys() & wanted.keys()]:
+            listed = wanted[address]
+            if address not in ours or _as_listed(ours[address], source, listed, reach) != ours[address]:
+                writes.append(Write(address, actor, "register", partial(self._put, source, listed, reach), listed.card))
+        await asyncio.gather(*map(self._ledger.write, writes))
+
+        problems = []
+        if unusable := entries.count(None):
+            message = f"{unusable} of its entries have no usable `url` or `data`. Give each an http(s) URL or a card."
+            problems.append(Problem("warning", "catalog_entry_unusable", "entries", message))
+        if left_out:
+            message = f"{len(left_out):,} of its agents are past the owner's limit. Raise --max-agents-per-owner."
+            problems.append(Problem("warning", "limit_reached", "entries", message))
+        reason = f"It is a catalog of {len(wanted):,} agents, which the registry follows."
+        return Verdict("live", reason, problems=tuple(problems), is_catalog=True)
+
+    def _put(self, source: AgentRecord, listed: Listed, reach: Reach, state: AgentState | None) -> AgentState:
+        if state is None:
+            address, now = agent_address(source.namespace, listed.url), datetime.fromtimestamp(self._clock(), UTC)
+            agent = AgentRecord(secrets.token_hex(8), source.namespace, str(listed.url), address, source.owner, now)
+            agent = replace(agent, source_id=source.id, labels=source.labels)
+            state = AgentState(agent, Check(agent.id, host_and_port(listed.url)))
+        if state.agent.source_id != source.id:
+            return state
+        return health.recheck(replace(state, agent=_as_listed(state.agent, source, listed, reach)))
+
+
+def _as_listed(agent: AgentRecord, source: AgentRecord, listed: Listed, reach: Reach) -> AgentRecord:
+    sent = listed.card.record.digest if listed.card else None
+    return replace(agent, owner=source.owner, reach=reach, hops=source.hops + listed.hops, sent_card_digest=sent)
+
+
+def _drop(source: AgentRecord, state: AgentState | None) -> AgentState | None:
+    return None if state and state.agent.source_id == source.id else state
+
+
+def _unread(last: Verdict, reason: str) -> Findings:
+    return Findings(Verdict("down", reason, is_catalog=last.is_catalog))

@@ -3,8 +3,7 @@ WORKDIR /source
 COPY requirements.lock pyproject.toml README.md ./
 RUN pip install --no-cache-dir --constraint requirements.lock uv
 # Dependencies get a step of their own, so that a change to the source does not install them again.
-COPY registry/__init__.py registry/
-RUN uv venv /opt/agent-registry \
+RUN python -m venv --without-pip /opt/agent-registry \
  && uv pip install --python /opt/agent-registry --no-cache --compile-bytecode \
         --constraints requirements.lock --requirements pyproject.toml
 COPY registry registry

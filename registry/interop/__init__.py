@@ -6,9 +6,12 @@ from contextlib import asynccontextmanager
 from litestar import Litestar
 from litestar.types import ControllerRouterHandler
 
-ROUTES: list[ControllerRouterHandler] = []
+from registry.interop import python_a2a
+
+ROUTES: list[ControllerRouterHandler] = [*python_a2a.protocol.routes]
 
 
 @asynccontextmanager
 async def lifespan(app: Litestar) -> AsyncIterator[None]:
+    app.state["python_a2a"] = python_a2a.PythonA2a(app.state["operations"])
     yield

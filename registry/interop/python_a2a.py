@@ -1,0 +1,185 @@
+"""python-a2a's registry protocol. Its client knows an agent by its URL alone, and registers it only once."""
+
+import base64
+import re
+from contextlib import suppress
+from typing import Any
+from urllib.parse import unquote
+
+from litestar import Response
+from msgspec import Struct
+
+from registry.api.call import Call
+from registry.callers import Caller
+from registry.cards.model import CAPABILITIES, JSONRPC, PYTHON_A2A
+from registry.catalog.entry import Entry
+from registry.catalog.filters import Filters, select
+from registry.errors import InvalidRequest, NotFound, RegistryError, Unauthorized, UnknownLease
+from registry.interop.roster import Roster, document, live_agents
+from registry.interop.routing import Connection, Json, Protocol, bearer_token
+from registry.operations import Operations
+from registry.operations.agents import lease_id
+from registry.schemas import AgentRegistration, Endpoint
+from registry.urls import agent_address, parse_agent_url
+
+LEASE_NAME = "python-a2a"
+LEASE_SECONDS = 300  # as in its own registry: five of its heartbeats
+
+_MOST_REMEMBERED = 10_000
+_SUCCESS = {"success": True}
+
+
+class _Named(Struct):
+    url: str
+
+
+class PythonA2a:
+    """Its registrations, as leases that are found again by URL."""
+
+    def __init__(self, operations: Operations) -> None:
+        self._operations = operations
+        self.roster = Roster(operations, _card)
+        # Its `unregister` leaves the heartbeats running, and they may outlast the agent's record.
+        self._unregistered: dict[str, None] = {}
+        operations.catalog.subscribe(self._note_departure)
+
+    async def register(self, caller: Caller, url: str, card: Json | None = None) -> None:
+        registration = AgentRegistration(url, card=card, lease_seconds=LEASE_SECONDS)
+        await self._operations.agents.register(caller, registration, lease_name=LEASE_NAME)
+
+    async def heartbeat(self, caller: Caller, url: str) -> None:
+        address = self._address(caller, url)
+        if lease := await self._lease(address):
+            await self._operations.leases.renew(caller, lease)
+        elif address in self._unregistered:
+            raise UnknownLease("The agent was unregistered. Register it again.")
+        else:  # it was forgotten, or the registry was away when it started
+            self._operations.access.writes.spend(caller)
+            await self.register(caller, url)
+
+    async def unregister(self, caller: Caller, url: str) -> None:
+        if lease := await self._lease(self._address(caller, url)):
+            with suppress(UnknownLease):
+                return await self._operations.leases.release(caller, lease)
+        raise NotFound("No agent is registered at that URL through python-a2a, so there is nothing to unregister.")
+
+    def _address(self, caller: Caller, url: str) -> str:
+        caller.require_write(caller.home)
+        return agent_address(caller.home, parse_agent_url(url, self._operations.settings.max_url_length))
+
+    async def _lease(self, address: str) -> str | None:
+        by_address = self._operations.catalog.by_address
+        if address not in by_address:
+            await self._operations.follower.sync()  # another node may have registered it a moment ago
+        return lease_id(by_address[address], LEASE_NAME) if address in by_address else None
+
+    def _note_departure(self, before: Entry | None, after: Entry | None) -> None:
+        if after:
+            self._unregistered.pop(after.record.address, None)
+        elif before and before.record.lease_end == "released":
+            self._unregistered[before.record.address] = None
+            if len(self._unregistered) > _MOST_REMEMBERED:
+                del self._unregistered[next(iter(self._unregistered))]
+
+
+def _secret(connection: Connection) -> str:
+    """Its client has no setting for a token, but sends the credentials in the registry's URL as HTTP Basic."""
+    scheme, _, encoded = connection.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "basic":
+        return bearer_token(connection)
+    try:
+        user, _, password = base64.b64decode(encoded).decode("latin-1").partition(":")
+    except ValueError:
+        raise Unauthorized("The Basic credentials are not base64.") from None
+    return password or user
+
+
+def _error_body(error: RegistryError) -> Json:
+    advice = " For python-a2a, put it in the registry's URL: http://token:TOKEN@HOST." if error.status == 401 else ""
+    return {"success": False, "error": error.detail + advice, "code": error.code}
+
+
+protocol = Protocol(_error_body, _secret)
+
+
+@protocol.route("POST", "/registry/register", access="write")
+async def register(request: Call) -> Json:
+    card = await request.payload(dict[str, Any])
+    if not (isinstance(url := card.get("url"), str) and url):
+        raise InvalidRequest("The card has no `url`. Give the agent's own, as in @agent(url=…) or AgentCard(url=…).")
+    await _adapter(request).register(request.user, url, card)
+    return _SUCCESS
+
+
+@protocol.route("POST", "/registry/heartbeat")
+async def heartbeat(request: Call) -> Json:
+    await _adapter(request).heartbeat(request.user, (await request.payload(_Named)).url)
+    return _SUCCESS
+
+
+@protocol.route("POST", "/registry/unregister", access="write")
+async def unregister(request: Call) -> Json:
+    await _adapter(request).unregister(request.user, (await request.payload(_Named)).url)
+    return _SUCCESS
+
+
+@protocol.route("GET", "/registry/agents")
+async def list_cards(request: Call) -> Response[bytes]:
+    return document(request, b"[", await _adapter(request).roster.items(request.user), b"]")
+
+
+@protocol.route("GET", "/a2a/agents")
+async def list_cards_in_an_object(request: Call) -> Response[bytes]:
+    return document(request, b'{"agents":[', await _adapter(request).roster.items(request.user), b"]}")
+
+
+@protocol.route("GET", "/registry/agents/{url:path}")
+async def get_card(request: Call) -> Json:
+    # Routers and proxies merge the slashes after the scheme.
+    url = re.sub(r"^/*(https?:)/*", r"\1//", unquote(request.path_params["url"])).rstrip("/")
+    for selection in (select(request.user, Filters(), at_home=True), select(request.user, Filters())):
+        for entry in live_agents(request.operations, selection):
+            if url in (entry.record.url.rstrip("/"), _endpoint(entry).url.rstrip("/")):
+                return _card(entry)
+    raise NotFound("No live agent has that URL. /registry/agents lists them.", code="unknown_agent")
+
+
+def _adapter(request: Call) -> PythonA2a:
+    adapter: PythonA2a = request.app.state["python_a2a"]
+    return adapter
+
+
+def _endpoint(entry: Entry) -> Endpoint:
+    """The one that python-a2a's own client is likeliest to be able to call."""
+    return min(entry.record.verdict.endpoints, key=lambda it: (it.binding != PYTHON_A2A, it.binding != JSONRPC))
+
+
+def _card(entry: Entry) -> Json:
+    """A card as its `AgentCard.from_dict` reads one."""
+    assert entry.card is not None
+    card, endpoint = entry.card, _endpoint(entry)
+    return {
+        "name": card.name,
+        "description": card.description,
+        "url": endpoint.url,
+        "version": card.version,
+        "protocolVersion": endpoint.protocol_version,
+        "preferredTransport": JSONRPC if endpoint.binding == PYTHON_A2A else endpoint.binding,
+        "capabilities": {name: name in card.capabilities for name in CAPABILITIES},
+        "defaultInputModes": card.input_modes,
+        "defaultOutputModes": card.output_modes,
+        "skills": [
+            {
+                "id": skill.id,
+                "name": skill.name,
+                "description": skill.description,
+                "tags": skill.tags,
+                "examples": skill.examples,
+                "inputModes": skill.input_modes,
+                "outputModes": skill.output_modes,
+            }
+            for skill in card.skills
+        ],
+        "provider": card.extra.get("provider", {}).get("organization"),
+        "documentationUrl": card.extra.get("documentationUrl"),
+    }

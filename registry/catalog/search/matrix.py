@@ -1,0 +1,76 @@
+"""Vectors by row, compared with a question's all at once. An exact scan follows every change and misses nothing."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from registry.catalog.search.bert import Floats
+
+_ENGLISH_SHARE = 0.7
+_BLOCK = 256
+
+
+class Vector(NamedTuple):
+    main: Floats
+    english: Floats | None
+
+
+def cosine(one: Vector, other: Vector) -> float:
+    main = float(one.main @ other.main)
+    if one.english is None or other.english is None:
+        return main
+    return main + _ENGLISH_SHARE * (float(one.english @ other.english) - main)
+
+
+class Matrix:
+    def __init__(self, chance: float) -> None:
+        self._chance = np.float32(chance)
+        self._main, self._english = _Rows(), _Rows()
+
+    def put(self, row: int, vector: Vector) -> Vector:
+        """Return the vector as it lies in the matrix, which takes no memory of its own."""
+        english = None if vector.english is None else self._english.put(row, vector.english)
+        return Vector(self._main.put(row, vector.main), english)
+
+    def clear(self, row: int) -> None:
+        self._main.clear(row)
+        self._english.clear(row)
+
+    def closeness(self, question: Vector) -> Floats:
+        """By row: `cosine`, measured from what unrelated texts get. It is NaN for a row with no vector."""
+        cosines = self._main.times(question.main)
+        if question.english is not None:
+            english = self._english.times(question.english)
+            cosines[: len(english)] += _ENGLISH_SHARE * np.nan_to_num(english - cosines[: len(english)])
+        return (cosines - self._chance) / (1 - self._chance)
+
+    @staticmethod
+    def best_first(closeness: Floats) -> Iterator[int]:
+        # Most questions are settled within the first rows, so the rest are sorted only if they are asked for.
+        rows = np.flatnonzero(~np.isnan(closeness))
+        first = min(256, len(rows) - 1)
+        for part in np.split(rows[np.argpartition(-closeness[rows], first)], [first]) if len(rows) else ():
+            yield from part[np.argsort(-closeness[part])].tolist()
+
+
+class _Rows:
+    """It grows by blocks, so that no row ever moves."""
+
+    def __init__(self) -> None:
+        self._blocks: list[Floats] = []
+
+    def put(self, row: int, vector: Floats) -> Floats:
+        while len(self._blocks) <= row // _BLOCK:
+            self._blocks.append(np.full((_BLOCK, len(vector)), np.nan, np.float32))
+        place: Floats = self._blocks[row // _BLOCK][row % _BLOCK]
+        place[:] = vector
+        return place
+
+    def clear(self, row: int) -> None:
+        if row // _BLOCK < len(self._blocks):
+            self._blocks[row // _BLOCK][row % _BLOCK] = np.nan
+
+    def times(self, vector: Floats) -> Floats:
+        # `vecdot` stays on this thread, where a matrix product would wake BLAS's threads.
+        return np.concatenate([vector[:0], *(np.vecdot(block, vector) for block in self._blocks)])

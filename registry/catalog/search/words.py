@@ -1,0 +1,113 @@
+"""Text as the terms that keyword search compares: English stems, and CJK characters and their pairs."""
+
+import re
+import unicodedata
+from collections.abc import Container
+from functools import cache, lru_cache
+
+from opencc import OpenCC
+from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
+
+CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
+
+_HAS_CJK = re.compile(f"[{CJK}]")
+_UNREADABLE = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff\u200b\ufeff]")
+_WORD = re.compile(rf"[{CJK}]+|\d+|[^\W\d_{CJK}]+")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+# The stemmer would keep "summarise" from "summarize", and "analysis" from "analyze".
+_BRITISH = re.compile(r"(?<=\w{3}[iy])s(?=(?:e|ed|es|er|ing|ation)$)")
+_FILLER = frozenset(
+    re.findall(
+        rf"[a-z]+|[{CJK}]",
+        """a about also am an and any are as at be been but by can could d did do does for from get give had has have
+        help how i if in into is it its just like ll m me my need no not of on or our out please re s should so some t
+        tell that the their them there these they this those to use using ve want was we were what when where which
+        who why will with would you your 我你您的了是在和与请帮想要能吗呢吧把个一们这那有为下给将并及或成""",
+    )
+)
+
+
+def fold(text: str) -> str:
+    """One spelling for full-width and plain letters, and for Traditional and Simplified Chinese."""
+    text = unicodedata.normalize("NFKC", _UNREADABLE.sub("", text))
+    return str(_simplifier().convert(text)) if has_cjk(text) else text
+
+
+def has_cjk(text: str) -> bool:
+    return _HAS_CJK.search(text) is not None
+
+
+def is_english(text: str) -> bool:
+    """A guess from the letters alone."""
+    return text.isascii() or all(letter.isascii() for letter in text if letter.isalpha())
+
+
+def split(text: str) -> list[str]:
+    """Words, numbers and runs of CJK. `translateEn2Zh` has four."""
+    return _WORD.findall(_HUMP.sub(" ", text))
+
+
+def terms(text: str) -> list[str]:
+    """The terms of a folded text, in order and with repeats."""
+    found: list[str] = []
+    for word in split(text):
+        if has_cjk(word):
+            found += [character for character in word if character not in _FILLER]
+            found += [word[at : at + 2] for at in range(len(word) - 1)]
+        elif stem := _stem(word):
+            found.append(stem)
+    return found
+
+
+class Phrase:
+    """A text's telling words, to be looked for among another's terms. A CJK character counts as half a word."""
+
+    def __init__(self, text: str) -> None:
+        # Each word as it was written, its weight, and the terms of which any one stands for it.
+        self._words: dict[tuple[str, ...], tuple[str, float]] = {}
+        for word in split(text):
+            if has_cjk(word):
+                for at, character in enumerate(word):
+                    pairs = tuple(pair for pair in (word[max(at - 1, 0) : at + 1], word[at : at + 2]) if pair[1:])
+                    if character not in _FILLER:
+                        self._words[pairs or (character,)] = character, 0.5
+            elif stem := _stem(word):
+                self._words[stem,] = word, 1.0
+        self.size = sum(weight for _, weight in self._words.values())
+
+    def found_in(self, known: Container[str]) -> float:
+        """How many of its words are known."""
+        return sum(weight for forms, (_, weight) in self._words.items() if any(form in known for form in forms))
+
+    def without(self, known: Container[str]) -> "Phrase":
+        rest = Phrase("")
+        rest._words = {forms: word for forms, word in self._words.items() if not any(it in known for it in forms)}
+        rest.size = self.size - self.found_in(known)
+        return rest
+
+    def shared_with(self, known: Container[str]) -> list[str]:
+        """Its known words as they were written, with neighbouring CJK characters joined again."""
+        shared: list[str] = []
+        for forms, (word, _) in self._words.items():
+            if any(form in known for form in forms):
+                if shared and (pair := shared[-1][-1] + word) == forms[0] and pair in known:
+                    shared[-1] += word
+                else:
+                    shared.append(word)
+        return list(dict.fromkeys(shared))
+
+
+@lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    word = _BRITISH.sub("z", word.casefold()[:64]).replace("lysis", "lyze")
+    return "" if word in _FILLER else "".join(_stemmer().analyze(word))
+
+
+@cache
+def _stemmer() -> TextAnalyzer:
+    return TextAnalyzerBuilder(Tokenizer.raw()).filter(Filter.ascii_fold()).filter(Filter.stemmer("english")).build()
+
+
+@cache
+def _simplifier() -> OpenCC:
+    return OpenCC("t2s")

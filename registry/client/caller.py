@@ -92,8 +92,9 @@ class Call(Generic[R]):
         return reply
 
     async def _converse(self, match: Match, channel: Channel, progress: Progress) -> None:
+        stream = self.emit is not None and await self.resolver.may_stream(match)
         try:
-            async with aclosing(channel.send(self.message, stream=self.emit is not None)) as updates:
+            async with aclosing(channel.send(self.message, stream=stream)) as updates:
                 async for update in updates:
                     await self._take(match, progress, update)
         except Fault as fault:

@@ -212,10 +212,15 @@ class DiscoveryClient(_Client[Reply, Registration]):
         return background.iterate(partial(self._call, skill, text, **options))
 
     def watch(
-        self, skill: str | None = None, *, since: str | None = None, **filters: Unpack[Filters]
+        self,
+        skill: str | None = None,
+        *,
+        since: str | None = None,
+        status: str | Sequence[str] | None = None,
+        **filters: Unpack[Filters],
     ) -> Generator[Change, None, None]:
         """Each change to the agents that fit, once, across reconnections."""
-        return background.iterate(partial(self._watch, since, {**filters, "skill": skill}))
+        return background.iterate(partial(self._watch, since, {**filters, "skill": skill, "status": status}))
 
 
 class AsyncDiscoveryClient(_Client[AsyncReply, AsyncRegistration]):
@@ -267,7 +272,12 @@ class AsyncDiscoveryClient(_Client[AsyncReply, AsyncRegistration]):
         return background.iterate_async(partial(self._call, skill, text, **options))
 
     def watch(
-        self, skill: str | None = None, *, since: str | None = None, **filters: Unpack[Filters]
+        self,
+        skill: str | None = None,
+        *,
+        since: str | None = None,
+        status: str | Sequence[str] | None = None,
+        **filters: Unpack[Filters],
     ) -> AsyncGenerator[Change, None]:
         """Each change to the agents that fit, once, across reconnections."""
-        return background.iterate_async(partial(self._watch, since, {**filters, "skill": skill}))
+        return background.iterate_async(partial(self._watch, since, {**filters, "skill": skill, "status": status}))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
-_REPEATING = ("tag", "label", "namespace")
+_REPEATING = ("tag", "label", "namespace", "capability")
 
 
 class Filters(TypedDict, total=False):

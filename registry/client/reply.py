@@ -39,7 +39,7 @@ class BaseReply:
         return self.state in INTERRUPTED
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.state} from {self.agent.name!r}: {self.text or self.data!r}>"
+        return f"<{type(self).__name__} {self.state} from {self.agent.name!r}: {self.text!r}>"
 
     @classmethod
     def _call(

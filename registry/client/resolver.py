@@ -15,7 +15,7 @@ from registry.client.cache import UNWATCHED_SECONDS, Answer, Cache, Match, Query
 from registry.client.ejections import Ejections
 from registry.client.link import SILENT_SECONDS, Change, Link, is_passing, log
 from registry.client.wire import Request, decode, lookup, path_of
-from registry.errors import NoLiveAgent, NoMatch, RegistryError, RevisionGone, UnknownSkill
+from registry.errors import NoLiveAgent, NoMatch, NotFound, RegistryError, RevisionGone, UnknownSkill
 from registry.schemas import KeepAlive
 
 MOST_REPLICAS = 500
@@ -98,6 +98,15 @@ class Resolver:
             if answer := self._cache.answers.get(query):
                 answer.changed = True
         return None
+
+    async def may_stream(self, match: Match) -> bool:
+        """False if the agent's card does not offer streaming. Some agents answer an attempt with a bare 500."""
+        query = (("skill", match.skill.id), ("namespace", (match.namespace,)), ("capability", "streaming"))
+        try:
+            offer = await asyncio.wait_for(self._offer(query), 2 * PATIENCE_SECONDS)
+        except (RegistryError, asyncio.TimeoutError) as error:
+            return not isinstance(error, NotFound)
+        return any(other.agent_id == match.agent_id for other in offer.pool.items)
 
     def succeeded(self, match: Match) -> None:
         self._ejections.pardon(match.agent_id)

@@ -15,6 +15,7 @@ from registry.client.faults import Fault, from_http, no_credential
 from registry.client.messages import Artifact, Data, File, Message, Part, Update
 from registry.schemas import Endpoint
 
+_CANNOT_STREAM = (errors.UnsupportedOperationError, errors.MethodNotFoundError)
 _NOT_UNDERSTOOD = (errors.MethodNotFoundError, errors.VersionNotSupportedError)
 
 
@@ -27,7 +28,7 @@ class SdkChannel:
 
     async def send(self, message: Message, *, stream: bool) -> AsyncGenerator[Update, None]:
         request = _to_request(message)
-        # A match does not say whether the agent can stream. One that cannot refuses before it starts.
+        # An agent that turns out not to stream refuses before it starts.
         for streaming in (True, False) if stream else (False,):
             answered = False
             with _as_faults():
@@ -39,7 +40,7 @@ class SdkChannel:
                             yield _from_event(event)
                     return
                 except errors.A2AError as error:
-                    if answered or not streaming or not _cannot_stream(error):
+                    if answered or not streaming or not isinstance(error, _CANNOT_STREAM):
                         raise
 
     async def poll(self, task_id: str) -> Update:
@@ -53,10 +54,11 @@ class SdkChannel:
     def _client(self, streaming: bool = False) -> Client:
         endpoint = self._endpoint
         # The SDK speaks 0.3 and 1.0. For what is sent here, 0.2 is the same as 0.3.
+        legacy = endpoint.protocol_version.startswith("0.")
         interface = a2a.AgentInterface(
             url=endpoint.url,
             protocol_binding=endpoint.binding,
-            protocol_version="0.3" if endpoint.protocol_version.startswith("0.") else "1.0",
+            protocol_version="0.3" if legacy else "1.0",
             tenant=endpoint.tenant,
         )
         card = a2a.AgentCard(supported_interfaces=[interface], capabilities=a2a.AgentCapabilities(streaming=True))
@@ -66,12 +68,13 @@ class SdkChannel:
             grpc_channel_factory=lambda _: self._grpc,
             supported_protocol_bindings=[endpoint.binding],
         )
-        return ClientFactory(config).create(card)
+        factory = ClientFactory(config)
+        if self._grpc and legacy:
+            # An import cycle in the SDK makes it lose this transport in a process that loaded its server half first.
+            from a2a.compat.v0_3.grpc_transport import CompatGrpcTransport
 
-
-def _cannot_stream(error: errors.A2AError) -> bool:
-    refused = isinstance(error, (errors.UnsupportedOperationError, errors.MethodNotFoundError))
-    return refused or "Streaming is not supported" in str(error)
+            factory.register(endpoint.binding, CompatGrpcTransport.create)
+        return factory.create(card)
 
 
 @contextmanager
@@ -90,10 +93,12 @@ def _fault(error: Exception) -> Fault:
         return Fault(str(error), started=False, unwell=True)
     if isinstance(cause, httpx.HTTPError) and not spoken:
         return from_http(cause)
-    if status := getattr(cause, "code", None):  # gRPC
-        if callable(status) and status().name in ("UNAUTHENTICATED", "PERMISSION_DENIED"):
-            return no_credential(str(error))
-        return Fault(str(error), started=True, unwell=not spoken)
+    grpc_error: Any = cause if type(cause).__name__ == "AioRpcError" else None  # grpc may not be installed
+    grpc_status = grpc_error and grpc_error.code().name
+    if grpc_status in ("UNAUTHENTICATED", "PERMISSION_DENIED"):
+        return no_credential(str(error))
+    if grpc_status == "UNIMPLEMENTED" and not spoken:
+        return Fault(str(error), started=False, unwell=True)
     if isinstance(error, errors.A2AError):
         return Fault(str(error), started=True, unwell=not spoken)
     return Fault(f"its reply is not A2A: {error}", started=True, unwell=True)

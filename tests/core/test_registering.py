@@ -22,20 +22,20 @@ async def test_a_registered_agent_resolves_for_its_skill_and_no_other(registry, 
     assert await registry.resolve("translate_zh2en") == "unknown_skill"
 
 
-async def test_resolve_runs_no_sql(start_registry, stubs):
-    registry = await start_registry()
+async def test_resolve_runs_no_sql(registry, stubs):
     await registry.register(stubs.agent("echo").url)
-    statements = []
+    in_requests = []
 
     @event.listens_for(registry.node.database.dialect.engine.sync_engine, "before_cursor_execute")
     def record(connection, cursor, statement, *_):
-        statements.append(statement)
+        if asyncio.current_task().get_coro().__name__ == "run_asgi":
+            in_requests.append(statement)
 
-    for _ in range(200):
-        assert len(await registry.resolve("echo")) == 1
-    # Background work goes on meanwhile, but none of it reads what a resolve would need.
-    assert not [statement for statement in statements if "skills" in statement or "tokens" in statement]
-    assert len(statements) < 200
+    assert len(await registry.resolve("echo")) == 1
+    assert await registry.resolve("other") == "unknown_skill"
+    assert not in_requests
+    await registry.get("/v1/agents")  # this does query, which shows that we would have seen it
+    assert in_requests
 
 
 async def test_every_spelling_of_a_url_is_one_agent(registry, stubs):

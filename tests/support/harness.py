@@ -38,8 +38,8 @@ async def eventually(condition, timeout=30.0):
 class Harness:
     """`http` has the admin's token. The crawler runs by itself; move `clock` and `settle` to skip ahead."""
 
-    def __init__(self, node, clock, url, http):
-        self.node, self.clock, self.url, self.http = node, clock, url, http
+    def __init__(self, node, clock, url, http, stop):
+        self.node, self.clock, self.url, self.http, self.stop = node, clock, url, http, stop
         self.operations, self.token = node.operations, ADMIN_TOKEN
 
     async def register(self, url, *, headers=None, wait=20, **fields):
@@ -58,6 +58,9 @@ class Harness:
 
     async def agent(self, agent):
         return await self.get(f"/v1/agents/{agent['id']}")
+
+    async def until_status(self, agent, status):
+        await eventually(lambda: self.operations.catalog.entries[agent["id"]].status == status)
 
     async def resolve(self, skill, *, headers=None, **params):
         """The ids of the agents handed out, or the error's code."""
@@ -97,13 +100,17 @@ async def running_registry(settings, *, clock=None, **parts):
         serving = asyncio.create_task(server.serve([listener]))
         await eventually(lambda: server.started or serving.done())
         assert server.started
+
+        async def stop():
+            node.operations.access.end_open_requests()
+            server.should_exit = True
+            await serving
+
         try:
             headers = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
             async with httpx.AsyncClient(
                 base_url=url, headers=headers, timeout=30, trust_env=False, verify=False
             ) as http:
-                yield Harness(node, clock, url, http)
+                yield Harness(node, clock, url, http, stop)
         finally:
-            node.operations.access.end_open_requests()
-            server.should_exit = True
-            await serving
+            await stop()

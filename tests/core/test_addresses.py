@@ -1,0 +1,91 @@
+import pytest
+
+from tests.support.stubs import CARD_PATH, jsonrpc, make_card
+
+
+def codes(agent):
+    return [problem["code"] for problem in agent["problems"]]
+
+
+@pytest.mark.parametrize("advertised", ["http://localhost:7000/rpc", "http://[::]:7000/rpc", "http://0.0.0.0:7000/rpc"])
+async def test_a_local_address_is_repaired_from_where_the_card_came(named_registry, stubs, advertised):
+    stubs.routes |= {CARD_PATH: make_card(advertised, "tax"), "/rpc": jsonrpc("GetTask")}
+    origin = f"http://a.example:{stubs.port}"
+
+    agent = await named_registry.register(origin)
+
+    assert (agent["endpoint"]["url"], codes(agent)) == (f"{origin}/rpc", ["endpoint_repaired"])
+    served = await named_registry.get(f"/v1/agents/{agent['id']}/card")
+    assert [interface["url"] for interface in served["supportedInterfaces"]] == [f"{origin}/rpc"]
+    assert {request.host for request in stubs.requests} == {f"a.example:{stubs.port}"}
+
+
+async def test_the_advertised_port_is_tried_on_the_cards_host(named_registry, names, start_stubs):
+    cards, tasks = await start_stubs(host="127.0.0.2"), await start_stubs(host="127.0.0.2")
+    names["a.example"] = "127.0.0.2"
+    cards.routes[CARD_PATH] = make_card(f"http://localhost:{tasks.port}/rpc", "tax")
+    tasks.routes["/rpc"] = jsonrpc("GetTask")
+
+    agent = await named_registry.register(f"http://a.example:{cards.port}")
+
+    assert agent["endpoint"]["url"] == f"http://a.example:{tasks.port}/rpc"
+
+
+async def test_https_is_tried_first_when_tls_ends_at_a_proxy(named_registry, start_stubs, tls):
+    proxy = await start_stubs(tls=tls)
+    proxy.routes |= {CARD_PATH: make_card("http://a.example/rpc", "tax"), "/rpc": jsonrpc("GetTask")}
+    origin = f"https://a.example:{proxy.port}"
+
+    agent = await named_registry.register(origin)
+
+    assert (agent["endpoint"]["url"], codes(agent)) == (f"{origin}/rpc", ["endpoint_repaired"])
+
+
+@pytest.mark.parametrize("path", ["/rpc", "/rpc/"])
+async def test_an_endpoint_is_probed_and_returned_as_written(registry, stubs, path):
+    stubs.routes |= {CARD_PATH: make_card(stubs.url + path, "tax"), path: jsonrpc("GetTask")}
+
+    assert (await registry.register(stubs.url))["endpoint"]["url"] == stubs.url + path
+
+
+async def test_a_pinned_origin_replaces_the_cards_host(named_registry, stubs):
+    stubs.routes |= {CARD_PATH: make_card("http://service.example/rpc", "tax"), "/rpc": jsonrpc("GetTask")}
+
+    agent = await named_registry.register(stubs.url, pin_origin=True)
+
+    assert (agent["endpoint"]["url"], codes(agent)) == (f"{stubs.url}/rpc", [])
+
+
+async def test_a_range_that_needs_allowing_is_reached_only_once_it_is_allowed(start_registry, start_stubs):
+    # For a publisher, loopback is such a range, and it is the only one that a test may dial.
+    inside, outside = await start_stubs(host="127.20.0.5"), await start_stubs(host="127.21.0.5")
+    names = {"tax.internal": inside.host, "other.internal": outside.host}
+    inside.agent("tax"), outside.agent("tax")
+
+    async def resolver(host):
+        return [names[host]]
+
+    strict = await start_registry(resolver=resolver, crawler=False)
+    team = await strict.new_token("team")
+    agent = await strict.register(f"http://tax.internal:{inside.port}", headers=team, wait=0)
+    await strict.settle()
+    assert "--allow-network" in (await strict.agent(agent))["reason"]
+    assert not inside.requests
+
+    lenient = await start_registry(resolver=resolver, allow_network=("127.20.0.0/16",))
+    assert (await lenient.refresh(agent))["status"] == "live"
+    other = await lenient.register(f"http://other.internal:{outside.port}", headers=team)
+    assert "--allow-network" in other["reason"]
+    assert not outside.requests
+
+
+@pytest.mark.parametrize(
+    "url", ["", "agent", "localhost:9001", "ftp://a.example", "http://", "http://a b", "http://a:99999", "http://a\0"]
+)
+async def test_a_url_that_is_no_url_is_refused_with_an_example(start_registry, url):
+    registry = await start_registry(crawler=False)
+
+    problem = (await registry.http.post("/v1/agents", json={"url": url})).json()
+
+    assert (problem["status"], problem["code"]) == (400, "invalid_url")
+    assert "such as http://" in problem["detail"]

@@ -1,0 +1,79 @@
+import pytest
+
+from tests.support.stubs import CARD_PATH, reply
+
+ARD = "/.well-known/ard.json"
+
+
+def catalog(*entries):
+    return {"specVersion": "1.0", "host": {"displayName": "Team"}, "entries": list(entries)}
+
+
+def entry(kind="a2a-agent-card", **place):
+    return {"identifier": "urn:air:team.example:one", "displayName": "One", "type": f"application/{kind}+json", **place}
+
+
+async def fleet(registry):
+    await registry.settle()
+    agents = (await registry.get("/v1/agents"))["items"]
+    return sorted(skill["id"] for agent in agents if agent["status"] == "live" for skill in agent["skills"])
+
+
+@pytest.mark.on_both_databases
+@pytest.mark.parametrize("path", [ARD, "/teams/catalog"])
+async def test_a_catalogs_agents_are_registered_and_follow_its_changes(registry, stubs, path):
+    tax, payroll, inline = (stubs.agent(skill, path=f"/{skill}") for skill in ("tax", "payroll", "inline"))
+    inline.serve_card(reply(401))
+    bundle = entry("ai-catalog", data=catalog(entry(data=inline.card)))
+    stubs.routes[path] = catalog(entry(url=tax.path + CARD_PATH), bundle, entry("mcp-server-card", url="/mcp.json"))
+
+    source = await registry.register(stubs.url + path)
+    assert (source["kind"], source["status"], source["problems"]) == ("catalog", "live", [])
+    assert await fleet(registry) == ["inline", "tax"]
+    assert "/mcp.json" not in stubs.paths()
+
+    stubs.routes[path] = catalog(entry(url=payroll.url), bundle)
+    await registry.settle(after=10)
+    assert await fleet(registry) == ["inline", "payroll"]
+
+    stubs.routes[path] = reply(500)
+    assert (await registry.refresh(source))["status"] == "down"
+    assert await fleet(registry) == ["inline", "payroll"]
+
+    await registry.http.delete(f"/v1/agents/{source['id']}")
+    assert (await registry.get("/v1/agents"))["total"] == 0
+
+
+async def test_a_catalog_leaves_alone_what_was_registered_directly(registry, stubs):
+    before, after = stubs.agent("before", path="/before"), stubs.agent("after", path="/after")
+    stubs.routes[ARD] = catalog(entry(url=before.url), entry(url=after.url))
+    await registry.register(before.url)
+    source = await registry.register(stubs.url + ARD)
+    await registry.register(after.url)
+
+    await registry.http.delete(f"/v1/agents/{source['id']}")
+
+    assert await fleet(registry) == ["after", "before"]
+
+
+async def test_catalogs_that_list_each_other_end(registry, stubs):
+    stubs.routes["/a.json"] = catalog(entry("ai-catalog", url="/b.json"), entry("ai-catalog", url="/a.json"))
+    stubs.routes["/b.json"] = catalog(entry("ai-catalog", url="/a.json"), entry(url=stubs.agent("tax").url))
+
+    source = await registry.register(f"{stubs.url}/a.json")
+
+    assert await fleet(registry) == ["tax"]
+    assert (await registry.get("/v1/agents"))["total"] == 3
+    await registry.http.delete(f"/v1/agents/{source['id']}")
+    assert (await registry.get("/v1/agents"))["total"] == 0
+
+
+async def test_a_catalog_stays_within_its_owners_limit_and_says_what_it_left_out(start_registry, stubs):
+    registry = await start_registry(max_agents_per_owner=3)
+    listed = [entry(url=stubs.agent("tax", path=f"/{number}").url) for number in range(5)]
+    stubs.routes[ARD] = catalog(*listed, entry(url="file:///etc/hosts"), entry(), "nonsense")
+
+    source = await registry.register(stubs.url + ARD)
+
+    assert await fleet(registry) == ["tax", "tax"]
+    assert [problem["code"] for problem in source["problems"]] == ["catalog_entry_unusable", "limit_reached"]

@@ -1,0 +1,137 @@
+"""How a page is declared and rendered, and how an error becomes one."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from litestar import Response
+from litestar.handlers import BaseRouteHandler, HTTPRouteHandler
+
+from registry import __version__
+from registry.api.problems import as_registry_error, error_headers
+from registry.console import text
+from registry.console.visit import Visit, public_url
+from registry.errors import Forbidden, RegistryError, Unauthorized
+from registry.records import digest
+
+Page = Response[str]
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+HEADERS = {"Content-Security-Policy": _POLICY, "Referrer-Policy": "same-origin", "Cache-Control": "no-store"}
+# A redirect names its notice, so that no link can put words of its own on a page.
+_NOTICES = {
+    "refreshed": "Asked for a new check.",
+    "drained": "Set to draining. It is no longer handed out.",
+    "resumed": "No longer draining.",
+    "removed": "The agent was removed.",
+    "registered": "Registered.",
+    "updated": "That URL was already registered. Its settings are updated.",
+    "revoked": "The token was revoked, with its streams and sessions.",
+    "signed-out": "You are signed out.",
+}
+
+
+def page(
+    path: str, method: str | Sequence[str] = "GET", *, public: bool = False, writes: bool = False
+) -> Callable[[Any], HTTPRouteHandler]:
+    """Declare a page. Unless it is `public`, it needs a caller, spends its rate, and checks a form's CSRF token."""
+
+    async def admit(request: Any, handler: BaseRouteHandler) -> None:
+        visit: Visit = request
+        await visit.identify()
+        if public:
+            return
+        if not visit.me or (writes and not visit.signed_in):
+            raise Unauthorized("Sign in first.")
+        access = visit.operations.access
+        (access.writes if writes else access.reads).spend(visit.me)
+        if visit.method == "POST":
+            await visit.read_form()
+            visit.require_csrf(dict(visit.form_fields).get("csrf", ""))
+
+    return HTTPRouteHandler(
+        path,
+        http_method=method,  # type: ignore[arg-type]
+        status_code=200,
+        request_class=Visit,
+        guards=[admit],
+        exception_handlers={Exception: error_page},
+    )
+
+
+def render(visit: Visit, template: str, status_code: int = 200, /, **context: Any) -> Page:
+    root = visit.settings.path_prefix
+
+    def url(path: str, **query: Any) -> str:
+        given = {name: value for name, value in query.items() if value not in (None, "", ())}
+        return f"{root}{path}?{urlencode(given, doseq=True)}" if given else root + path
+
+    shared = {
+        "visit": visit,
+        "me": visit.me,
+        "url": url,
+        "public_url": public_url(visit),
+        "here": _here(visit),
+        "now": visit.operations.clock(),
+        "stale": visit.me and visit.operations.catalog.stale,
+        "notice": _NOTICES.get(visit.query_params.get("done", "")),
+        "form": dict(visit.form_fields),
+        "error": None,
+    }
+    html = _templates().get_template(template).render(shared | context)
+    return Response(html, status_code=status_code, media_type="text/html", headers=HEADERS)
+
+
+def redirect(visit: Visit, path: str) -> Page:
+    headers = HEADERS | {"Location": visit.settings.path_prefix + path}
+    return Response("", status_code=HTTPStatus.SEE_OTHER, media_type="text/html", headers=headers)
+
+
+def allows(requirement: Callable[[], None]) -> bool:
+    """Whether one of a caller's `require_…` checks passes. It only hides buttons: the operation checks again."""
+    with suppress(Forbidden):
+        requirement()
+        return True
+    return False
+
+
+def error_page(request: Any, cause: Exception) -> Page:
+    error: RegistryError = as_registry_error(cause)
+    if isinstance(error, Unauthorized):
+        return redirect(request, "/sign-in?" + urlencode({"next": _here(request)}))
+    response = render(request, "error.html", error.status, error=error, title=HTTPStatus(error.status).phrase)
+    response.headers.update(error_headers(error))
+    return response
+
+
+@cache
+def assets() -> dict[str, bytes]:
+    return {file.name: file.read_bytes() for file in Path(__file__).with_name("static").iterdir()}
+
+
+def _here(visit: Visit) -> str:
+    query = visit.scope["query_string"].decode("latin-1")
+    return quote(visit.scope["path"]) + (f"?{query}" if query else "")
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= text.FILTERS
+    templates.globals |= {"version": __version__, "asset_version": digest(b"".join(assets().values()))[:12]}
+    return templates

@@ -1,60 +1,67 @@
-"""The commands that run a registry. Their flags come from `Settings`."""
+"""The commands that run a registry. The server's libraries load only once the flags are known to be right."""
 
-from collections.abc import Callable
-from dataclasses import Field, fields
-from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
-import click
+from registry.cli.options import command
+from registry.cli.settings import CARD_LIMITS, in_sections, settings_options, to_settings
+from registry.cli.terminal import say
 
-from registry.settings import Settings, flag, variable
-
-
-def settings_options(command: Callable[..., None]) -> Callable[..., None]:
-    for declared in reversed(fields(Settings)):
-        command = _option(declared)(command)
-    return command
+_LOGS = {"log_level", "log_format"}
+_CRAWLING = in_sections("Storage", "Crawler") - {"crawler", "log_retention", "watch_backlog", "forget_after"}
 
 
-def _option(declared: Field[Any]) -> Callable[[Any], Any]:
-    name, kind = flag(declared.name), declared.type
-    shared = {"envvar": variable(declared.name), "help": declared.metadata["help"], "default": None}
-    if kind is bool:
-        return click.option(f"{name}/--no-{name[2:]}", **shared)
-    if get_origin(kind) is tuple:
-        return click.option(name, multiple=True, **shared)
-    if get_origin(kind) is Literal:
-        return click.option(name, type=click.Choice(get_args(kind)), **shared)
-    plain = (get_args(kind) or [kind])[0]
-    return click.option(name, type=click.Path(path_type=Path) if plain is Path else plain, **shared)
-
-
-def _settings(given: dict[str, Any]) -> Settings:
-    return Settings(**{name: value for name, value in given.items() if value not in (None, ())})
-
-
-@click.command()
-@settings_options
+@command()
+@settings_options()
 def serve(**given: Any) -> None:
-    """Run the API, the console and the crawler."""
+    """Run the API, the console and the crawler.
+
+    With no flags it keeps its data in SQLite and makes an admin token, which the other commands on this machine find
+    by themselves.
+
+    \b
+    Examples:
+      agent-registry serve
+      agent-registry serve --host 0.0.0.0 --allow-network 10.20.0.0/16
+      agent-registry serve --database-url postgresql://registry@db/registry --workers 4
+    """
+    settings = to_settings(given)
+
     from registry.server.serve import serve
 
-    serve(_settings(given))
+    serve(settings)
 
 
-@click.command()
-@settings_options
+@command()
+@settings_options(_CRAWLING | _LOGS | CARD_LIMITS | {"max_catalog_bytes", "max_agents_per_owner"})
 def crawl(**given: Any) -> None:
-    """Run a crawler alone."""
+    """Run a crawler alone.
+
+    It works on the database of a `serve`, which may then run with --no-crawler.
+
+    \b
+    Examples:
+      agent-registry crawl --database-url postgresql://registry@db/registry --allow-network 10.20.0.0/16
+    """
+    settings = to_settings(given)
+
     from registry.server.serve import crawl
 
-    crawl(_settings(given))
+    crawl(settings)
 
 
-@click.command()
-@settings_options
+@command()
+@settings_options({"data_dir", "database_url"} | _LOGS, section="Options")
 def migrate(**given: Any) -> None:
-    """Bring the database to this release's schema."""
+    """Bring the database to this release's schema.
+
+    `serve` and `crawl` do so as they start. This is for deployments that migrate as a step of its own.
+
+    \b
+    Examples:
+      agent-registry migrate --database-url postgresql://registry@db/registry
+    """
+    settings = to_settings(given)
+
     from registry.server.serve import migrate
 
-    click.echo(f"{migrate(_settings(given))} is up to date.")
+    say(f"{migrate(settings)} is up to date.")

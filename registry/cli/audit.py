@@ -1,0 +1,64 @@
+"""The command `audit`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+import msgspec
+
+from registry.cli.connection import collect, connect, registry_options, remark_on_rest
+from registry.cli.filters import namespaces_option
+from registry.cli.naming import agent_ids, complete_agent
+from registry.cli.options import command, json_option, limit_option, option
+from registry.cli.tables import print_table
+from registry.cli.terminal import moment, output, remark
+from registry.schemas import AuditEntry, Page
+
+
+@command()
+@option("--agent", scoped=True, metavar="AGENT", shell_complete=complete_agent, help="Only changes to this agent.")
+@option("--subject", metavar="ID", help="Only changes to this id: a token's, or that of an agent that is gone.")
+@option("--actor", metavar="ACTOR", help="Only changes by this actor, as the list shows it.")
+@limit_option(50)
+@json_option()
+@registry_options
+@namespaces_option()
+def audit(agent: str | None, subject: str | None, actor: str | None, limit: int, namespace: Sequence[str]) -> None:
+    """List who changed what, newest first.
+
+    \b
+    Examples:
+      agent-registry audit
+      agent-registry audit --agent translator --limit 200 --json
+    """
+    if agent and subject:
+        raise click.UsageError("Give --agent or --subject, not both.")
+    api = connect()
+    if agent:
+        [subject] = agent_ids(api, [agent], namespace)
+    output(collect(api.audit, limit, actor=actor, subject=subject), _print_audit)
+
+
+def _print_audit(page: Page[AuditEntry]) -> None:
+    rows = [
+        {"TIME": moment(it.at), "ACTOR": it.actor, "ACTION": it.action, "SUBJECT": it.subject, "CHANGES": _changes(it)}
+        for it in page.items
+    ]
+    print_table(rows, note="CHANGES")
+    if not page.items:
+        remark("No change was found.")
+    remark_on_rest(page)
+
+
+def _changes(entry: AuditEntry) -> str:
+    """For something made or deleted, what it was. Else each field before and after."""
+    changes = entry.changes
+    if "registered_at" in changes or "created_at" in changes:
+        named = [name for name in ("url", "name", "role", "namespace", "owner") if name in changes]
+        return ", ".join(f"{name}: {changes[name][0] or changes[name][1]}" for name in named)
+    return ", ".join(f"{name}: {_brief(old)} → {_brief(new)}" for name, (old, new) in changes.items())
+
+
+def _brief(value: Any) -> str:
+    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    return text if len(text) <= 60 else f"{text[:59]}…"

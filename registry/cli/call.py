@@ -1,0 +1,174 @@
+"""The command `call`: a message to an agent, and its reply."""
+
+import itertools
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from registry.cli.connection import discover
+from registry.cli.finding import at_home, query_option, skill_argument, wait_option
+from registry.cli.options import Seconds, command, json_option, option, pairs
+from registry.cli.terminal import block, count, print_json, progress, remark, wants_json
+from registry.errors import CallFailed, InvalidRequest, TaskFailed
+
+if TYPE_CHECKING:
+    from registry import File, Reply
+
+
+def _json_value(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
+    try:
+        return json.loads(Path(text[1:]).read_bytes() if text.startswith("@") else text)
+    except OSError as error:
+        raise click.BadParameter(f"cannot read {text[1:]!r}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise click.BadParameter(f"""it is not JSON ({error}). Quote it, as in '{{"city": "Oslo"}}'.""") from None
+
+
+@command()
+@skill_argument
+@click.argument("words", metavar="[TEXT]", nargs=-1)
+@query_option
+@option("--data", scoped=True, metavar="JSON", callback=_json_value, help="Data to send, or @FILE that holds it.")
+@option(
+    "--file",
+    "files",
+    scoped=True,
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False),
+    help="A file to send. Repeats.",
+)
+@option("--save", type=click.Path(file_okay=False, path_type=Path), help="Folder for the reply's files.")
+@option("--stream", is_flag=True, help="Print the reply as it comes.")
+@option("--timeout", scoped=True, type=Seconds(0, min_open=True), default=300, help="Time for the task to finish.")
+@wait_option
+@option("--idempotent", is_flag=True, help="Let another agent repeat work that one has started.")
+@option(
+    "--credential",
+    "credentials",
+    multiple=True,
+    metavar="FOR=TOKEN",
+    callback=pairs,
+    help="A bearer token for agents at an origin, or of owner:NAME. It goes to no other. Repeats.",
+)
+@json_option()
+@at_home
+def call(
+    skill: str,
+    words: Sequence[str],
+    query: bool,
+    save: Path | None,
+    stream: bool,
+    credentials: dict[str, str],
+    **options: Any,
+) -> None:
+    """Send a message to an agent with a skill, and print its reply.
+
+    If one agent cannot be reached, another takes the call. A TEXT of - is read from standard input. On a terminal,
+    you can answer an agent that asks for more. Exits 1 unless the task completes.
+
+    \b
+    Examples:
+      agent-registry call translate_en2zh "Good morning"
+      agent-registry call -q "summarise a text" - < report.txt
+      agent-registry call csv_analyzer --data '{"column_name": "amount"}' --file sales.csv
+    """
+    text = _read_stdin() if tuple(words) == ("-",) else " ".join(words) if words else None
+    if save:
+        save.mkdir(parents=True, exist_ok=True)  # before the work, which may not be repeatable
+    options |= {"text": text, "q" if query else "skill": skill}
+    with discover(credentials=credentials) as discovery:
+        try:
+            reply = _converse(discovery.stream if stream else discovery.call, options, save)
+            while reply.state == "input-required" and _can_ask():
+                answer = {"text": click.prompt(">", prompt_suffix=" ", err=True), "timeout": options["timeout"]}
+                reply = _converse(reply.stream if stream else reply.send, answer, save)
+        except CallFailed as error:
+            raise _in_flags(error) from None
+    if reply.state == "auth-required":
+        remark("The agent asks you to sign in. --credential gives it a token.")
+    elif reply.needs_input:
+        remark("The agent asks for more. Say it all in one message, or call from a terminal to answer.")
+    sys.exit(1 if reply.needs_input else 0)
+
+
+def _read_stdin() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InvalidRequest("Standard input is not UTF-8 text. Convert it, or send it with --file.") from None
+
+
+def _can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty() and not wants_json()
+
+
+def _converse(send: Any, message: dict[str, Any], save: Path | None) -> "Reply":
+    """Print a reply, whole or piece by piece, and return its last piece."""
+    with progress("Waiting for the reply"):
+        sent = send(**message)
+        streaming = isinstance(sent, Iterable)
+        pieces = iter(sent if streaming else [sent])
+        pieces = itertools.chain([next(pieces)], pieces)
+    line_is_open = False
+    try:
+        for piece in pieces:
+            if wants_json():
+                print_json(_as_json(piece), indent=0 if streaming else 2)
+            elif piece.text:
+                click.echo(block(piece.text), nl=False)
+                line_is_open = not piece.text.endswith("\n")
+            if line_is_open and (piece.data_parts or piece.files):
+                click.echo()
+                line_is_open = False
+            _deliver_rest(piece, save)
+    finally:
+        if line_is_open:
+            click.echo()
+    reply: Reply = piece
+    return reply
+
+
+def _deliver_rest(reply: "Reply", save: Path | None) -> None:
+    for data in () if wants_json() else reply.data_parts:
+        print_json(data)
+    for file in reply.files:
+        if file.content is None:
+            remark(f"The reply points at a file: {file.url}")
+        elif save:
+            remark(f"Saved {_save(file, save)}")
+        elif not wants_json():
+            size = count(len(file.content), "byte")
+            remark(f"The reply has the file {file.name!r} ({size}). --save FOLDER keeps a reply's files.")
+
+
+def _save(file: "File", folder: Path) -> Path:
+    """The agent chose the name, so it may not leave the folder, hide, or replace a file."""
+    name = Path(re.sub(r"[^\w.-]", "_", re.split(r"[/\\]", file.name)[-1])[-60:].lstrip(".-") or "file")
+    path, numbers = folder / name, itertools.count(2)
+    while True:
+        try:
+            with path.open("xb") as saved:
+                saved.write(file.content or b"")
+            return path
+        except FileExistsError:
+            path = folder / f"{name.stem}-{next(numbers)}{name.suffix}"
+
+
+def _as_json(reply: "Reply") -> dict[str, Any]:
+    fields = ("state", "text", "data", "data_parts", "files", "task_id", "context_id", "agent")
+    return {name: getattr(reply, name) for name in fields}
+
+
+def _in_flags(error: CallFailed) -> CallFailed:
+    """The client's advice names its Python arguments."""
+    if isinstance(error, TaskFailed):
+        return error
+    detail = error.detail.replace("`idempotent=True`", "--idempotent").replace("`timeout`", "--timeout")
+    return CallFailed(detail, code=error.code)

@@ -1,0 +1,81 @@
+"""The command `check`: what a registry would make of a card or an agent, with no registry."""
+
+import sys
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from registry.cli.options import command, json_option, option
+from registry.cli.settings import CARD_LIMITS, in_sections, settings_options, to_settings
+from registry.cli.terminal import count, line, output, progress, style
+from registry.cli.views import print_problems
+from registry.errors import InvalidRequest
+from registry.schemas import Report
+from registry.settings import Settings
+
+_SCHEDULING = {"crawler", "check_interval", "check_rate", "checks_per_host"}
+
+
+@command()
+@click.argument("subject", metavar="FILE_OR_URL", type=click.Path(readable=False, allow_dash=True))
+@option("--strict", is_flag=True, help="Exit 1 for warnings too.")
+@json_option("Print the report as JSON, with the card as a registry would serve it.")
+@settings_options(in_sections("Crawler") - _SCHEDULING, section="For a URL")
+@settings_options(CARD_LIMITS)
+def check(subject: str, strict: bool, **given: Any) -> None:
+    """Explain what is wrong with a card or an agent.
+
+    It needs no registry. A file is an A2A card in JSON, or a script's card in YAML; - is JSON on standard input.
+    For a URL it finds the card and probes the endpoint. Exits 1 on any error, an endpoint that is down included.
+
+    \b
+    Examples:
+      agent-registry check agent-card.json --strict
+      agent-registry check http://127.0.0.1:9001
+      agent-registry check http://10.20.0.7:9001 --allow-network 10.20.0.0/16
+    """
+    settings = to_settings(given)
+    is_url = "://" in subject
+    report = _check_url(subject, settings) if is_url else _check_file(subject, settings)
+    failed = not report.valid or any(strict or problem.severity == "error" for problem in report.problems)
+    output(report, partial(_print_report, failed=failed, probed=is_url))
+    sys.exit(1 if failed else 0)
+
+
+def _check_url(url: str, settings: Settings) -> Report:
+    with progress("Fetching the card and probing the endpoint"):
+        import asyncio
+
+        from registry.crawler.report import check_url
+
+        return asyncio.run(check_url(url, settings))
+
+
+def _check_file(name: str, settings: Settings) -> Report:
+    from registry.cards import parse_card, to_report
+    from registry.host import check_script_card, is_script_card
+
+    try:
+        with click.open_file(name, "rb") as file:
+            data = file.read(settings.max_card_bytes + 1)
+    except OSError as error:
+        advice = "Give a card's file, or a URL that starts with http:// or https://."
+        raise InvalidRequest(f"Cannot read {name!r}: {error.strerror}. {advice}") from None
+    return check_script_card(Path(name)) if is_script_card(Path(name)) else to_report(parse_card(data, settings))
+
+
+def _print_report(report: Report, *, failed: bool, probed: bool) -> None:
+    if report.problems:
+        print_problems(report.problems)
+        click.echo()
+    if card := report.card:
+        facts = [f"{report.dialect} card", count(len(card["skills"]), "skill")]
+        facts += [f"signature {report.signature}"] if report.signature != "none" else []
+        click.echo(line(f"{card['name']} {card['version']}".rstrip() + f": {', '.join(facts)}"))
+    severities = Counter(problem.severity for problem in report.problems)
+    found = ", ".join(count(number, severity) for severity, number in sorted(severities.items())) or "no problems"
+    outcome = style("Failed", fg="red", bold=True) if failed else style("Passed", fg="green", bold=True)
+    click.echo(f"{outcome}: {found}.{' The endpoint answers.' if probed and not severities['error'] else ''}")

@@ -1,0 +1,123 @@
+"""From what a user typed to the agent that was meant, and from the start of a word to the words that fit."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from difflib import get_close_matches
+from functools import cache, partial
+from itertools import islice
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+from msgspec import Struct
+
+from registry.cli.connection import collect, connect
+from registry.cli.terminal import line
+from registry.client.api import RegistryApi, every
+from registry.client.wire import decode
+from registry.errors import InvalidRequest, NotFound, RegistryError
+from registry.schemas import Endpoint, Page, skill_key
+
+_ID = re.compile(r"[0-9a-f]{16}")
+_SHORTEST_PREFIX = 4
+_MOST_CANDIDATES = 10
+_MOST_COMPLETIONS = 200
+_COMPLETION_SECONDS = 2.0
+
+
+class Named(Struct, frozen=True, gc=False):
+    """The fields of an agent by which it is told from others. Reading no more keeps a large fleet quick."""
+
+    id: str
+    name: str | None
+    namespace: str
+    status: str
+    url: str
+    card_url: str | None
+    endpoint: Endpoint | None
+
+
+def agent_ids(api: RegistryApi, words: Iterable[str], namespace: Sequence[str]) -> list[str]:
+    """The agent that each word names. Unless each names exactly one, this raises, so that a command changes none."""
+
+    @cache
+    def fleet() -> list[Named]:
+        return collect(partial(_page, api), namespace=namespace).items
+
+    def agent_id(word: str) -> str:
+        if _ID.fullmatch(word):
+            with suppress(NotFound):
+                return api.agent(word).id
+        return _only(word, fleet())
+
+    return list(dict.fromkeys(agent_id(word.strip()) for word in words))
+
+
+def _page(api: RegistryApi, **parameters: Any) -> Page[Named]:
+    return decode(api.request("GET", "/v1/agents", **parameters), Page[Named])
+
+
+def _only(word: str, fleet: Sequence[Named]) -> str:
+    found = _at(word, fleet) if "://" in word else _called(word, fleet)
+    if len(found) == 1:
+        return found[0].id
+    if not found:
+        near = get_close_matches(word, {agent.name for agent in fleet if agent.name}, n=1, cutoff=0.75)
+        hint = f"Did you mean {near[0]!r}?" if near else "`agent-registry list` shows them all."
+        raise NotFound(f"No agent has {word!r} as its id, name or URL. {hint}", code="unknown_agent")
+    candidates = [
+        {"agent_id": it.id, "name": it.name, "status": it.status, "namespace": it.namespace, "url": it.url}
+        for it in found[:_MOST_CANDIDATES]
+    ]
+    such = ", such as these" if len(found) > _MOST_CANDIDATES else ""
+    detail = f"{word!r} fits {len(found):,} agents{such}. Name one by its id or URL."
+    raise InvalidRequest(detail, code="ambiguous_agent", agents=candidates)
+
+
+def _called(word: str, fleet: Sequence[Named]) -> list[Named]:
+    # Neither reading wins over the other: anyone may name an agent after the start of another's id.
+    key, prefix = skill_key(word), word.lower() if len(word) >= _SHORTEST_PREFIX else None
+    return [it for it in fleet if (it.name and skill_key(it.name) == key) or (prefix and it.id.startswith(prefix))]
+
+
+def _at(word: str, fleet: Sequence[Named]) -> list[Named]:
+    from registry.urls import agent_address, parse_agent_url
+
+    def address(url: str) -> str:
+        return agent_address("", parse_agent_url(url, len(url)))
+
+    # A card may claim any endpoint, so that counts only where no agent is registered at the URL.
+    wanted = address(word)
+    registered = [it for it in fleet if address(it.url) == wanted]
+    return registered or [it for it in fleet if word in (it.card_url, it.endpoint and it.endpoint.url)]
+
+
+def _completer(
+    offer: Callable[[RegistryApi, Any], Iterator[tuple[str, str]]],
+) -> Callable[[click.Context, click.Parameter, str], list[CompletionItem]]:
+    def complete(ctx: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
+        found: dict[str, str] = {}
+        with ctx.scope(), suppress(RegistryError):  # a shell has no place for an error
+            for text, about in offer(connect(_COMPLETION_SECONDS), ctx.params.get("namespace")):
+                # The shell pastes the word as it is, so it must mean nothing there. Lookups ignore separators.
+                word = re.sub(r"[\s:]+", "-", text)
+                if re.fullmatch(r"\w[\w./-]{0,99}", word) and word.casefold().startswith(typed.casefold()):
+                    found.setdefault(word, line(about)[:80])
+                if len(found) == _MOST_COMPLETIONS:
+                    break
+        return [CompletionItem(word, help=about) for word, about in found.items()]
+
+    return complete
+
+
+@_completer
+def complete_agent(api: RegistryApi, namespace: Any) -> Iterator[tuple[str, str]]:
+    for agent in islice(every(partial(_page, api), namespace=namespace), 20_000):
+        yield agent.name or "", agent.url
+        yield agent.id, agent.name or agent.url
+
+
+@_completer
+def complete_skill(api: RegistryApi, namespace: Any) -> Iterator[tuple[str, str]]:
+    return ((skill.id, skill.description) for skill in every(api.skills, namespace=namespace))

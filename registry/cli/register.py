@@ -1,0 +1,106 @@
+"""The command `register`: once, or for as long as it runs."""
+
+import json
+import signal
+import sys
+import time
+from contextlib import suppress
+from typing import Any, BinaryIO, get_args
+
+import click
+
+from registry.cli import views
+from registry.cli.agents import label_option, wait_option, weight_option
+from registry.cli.connection import SECTION, connect, discover, registry_options
+from registry.cli.options import command, json_option, option
+from registry.cli.terminal import output, progress, remark, say
+from registry.errors import Conflict, InvalidRequest, NoLiveAgent
+from registry.schemas import AgentRegistration, ProbeMode
+
+
+@command()
+@click.argument("agent_url", metavar="URL")
+@option("--hold", is_flag=True, help="Keep running and hold a lease, so that the agent leaves when this command ends.")
+@weight_option
+@label_option
+@option("--card", scoped=True, type=click.File("rb"), metavar="FILE", help="The card, where it cannot be fetched.")
+@option(
+    "--probe",
+    type=click.Choice(get_args(ProbeMode)),
+    help="With `reachable`, an endpoint that knows no GetTask counts as live.",
+)
+@option(
+    "--pin-origin/--no-pin-origin",
+    default=None,
+    help="Hand out the endpoint at URL's origin, as for a pod whose card names its service.",
+)
+@wait_option
+@option(
+    "--lease-seconds",
+    type=click.IntRange(1, 86_400),
+    default=15,
+    metavar="N",
+    help="With --hold, the silence after which the agent is down.",
+)
+@json_option()
+@registry_options
+@option("--namespace", section=SECTION, metavar="NAME", help="Namespace to register in. Unset, the token's first.")
+def register(
+    agent_url: str, hold: bool, card: BinaryIO | None, wait: float, lease_seconds: int, **settings: Any
+) -> None:
+    """Register an agent, and wait for the verdict.
+
+    URL is the agent's base URL, or its card's. Exits 1 unless the agent is live; it stays registered either way.
+    Registering it again changes only the settings that are given.
+
+    \b
+    Examples:
+      agent-registry register http://127.0.0.1:9001
+      agent-registry register https://agents.example/translator --weight 3 --label env=prod
+      agent-registry register http://127.0.0.1:9001 --hold &
+    """
+    settings |= {"labels": settings["labels"] or None, "card": card and _read_card(card)}
+    if hold:
+        _hold(agent_url, lease_seconds=lease_seconds, **settings)
+        return
+    with progress("Waiting for the verdict"):
+        agent = connect().register(AgentRegistration(agent_url, **settings), wait=wait)
+    output(agent, views.print_verdict)
+    if agent.status == "pending":
+        remark(f"There is no verdict yet. If a crawler runs, `agent-registry show {agent.id}` soon has one.")
+    elif agent.status in ("down", "invalid"):
+        remark(f"It stays registered, and goes live once it answers. To undo: agent-registry remove {agent.id}")
+    sys.exit(0 if agent.status == "live" else 1)
+
+
+def _read_card(file: BinaryIO) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(card := json.load(file), dict):
+            return card
+    detail = f"{file.name} holds no JSON object. `agent-registry check {file.name}` says what is wrong."
+    raise InvalidRequest(detail, code="invalid_card")
+
+
+def _hold(url: str, **settings: Any) -> None:
+    """Report each change of status until a signal. An agent or a registry that is away is waited for."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt), discover() as discovery:
+            registration = discovery.register(url, shutdown_grace=0, **settings)
+            told: dict[str, Any] = {}
+            while True:
+                time.sleep(0.1)
+                if registration.status == "refused":
+                    # This raises the refusal. Only another owner's lease may end with nobody's help.
+                    with suppress(Conflict, NoLiveAgent):
+                        registration.wait_live(0.1)
+                state = {name: getattr(registration, name) for name in ("agent_id", "url", "status", "reason")}
+                if state != told and state["status"] not in ("pending", "released"):
+                    output(told := state, _print_state, streaming=True)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _print_state(state: dict[str, Any]) -> None:
+    status = {"unknown": "not confirmed"}.get(state["status"], state["status"])
+    say(f"{time.strftime('%H:%M:%S')}  {state['url']} is {status}. {state['reason'] or ''}".rstrip())

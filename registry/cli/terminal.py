@@ -1,0 +1,125 @@
+"""All that a command prints goes through here, so that strangers' text stays text. Data on stdout, talk on stderr."""
+
+import os
+import re
+import shutil
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any, TypeVar
+
+import click
+import msgspec
+
+T = TypeVar("T")
+
+JSON = "registry.json"  # the key of --json in the context's `meta`
+
+# What a terminal obeys, or what reorders the text around it. JSON escapes the first 32 characters by itself.
+_PAST_JSON = r"\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+_INVISIBLE = r"\u061c\u200b\u200e\u200f\u2060\ufeff\U000e0000-\U000e007f"
+_IN_JSON = re.compile(f"[{_PAST_JSON}]")
+_IN_BLOCK = re.compile(rf"(?!\r\n)[\x00-\x08\x0b-\x1f{_PAST_JSON}]")
+_IN_LINE = re.compile(rf"[\x00-\x1f{_PAST_JSON}{_INVISIBLE}]")
+_BREAKS = re.compile(r"[\t\r\n]+")
+
+_COLOURS = {
+    **dict.fromkeys(["live", "valid", "added"], "green"),
+    **dict.fromkeys(["pending", "draining", "warning", "unverifiable"], "yellow"),
+    **dict.fromkeys(["down", "invalid", "error", "removed", "expired"], "red"),
+}
+
+
+def line(text: str) -> str:
+    """Text as one line, with each control character spelled out."""
+    return text if text.isprintable() else _IN_LINE.sub(_spell, _BREAKS.sub(" ", text))
+
+
+def block(text: str) -> str:
+    """The same for text that keeps its lines and tabs."""
+    return _IN_BLOCK.sub(_spell, text)
+
+
+def _spell(found: re.Match[str]) -> str:
+    return ascii(found[0])[1:-1]
+
+
+def style(text: str, **how: Any) -> str:
+    """`click.echo` takes the style out again unless it writes to a terminal."""
+    return text if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" else click.style(text, **how)
+
+
+def verdict(word: str) -> str:
+    """A status or a severity, which may be padded, in its colour."""
+    colour = _COLOURS.get(word.strip())
+    return style(word, fg=colour) if colour else word
+
+
+def width() -> int | None:
+    """The terminal's columns, or None where stdout is no terminal and nothing need be cut or wrapped."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+
+
+def moment(at: datetime) -> str:
+    return at.astimezone().strftime("%Y-%m-%d %H:%M:%S")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def say(text: str) -> None:
+    click.echo(line(text))
+
+
+def remark(text: str) -> None:
+    """A line for whoever runs the command, kept out of its data."""
+    click.echo(line(text), err=True)
+
+
+def warn_if_stale(stale: bool) -> None:
+    if stale:
+        remark("Warning: this may be out of date. The registry's crawler or its database is away.")
+
+
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta.get(JSON))
+
+
+def print_json(value: Any, *, indent: int = 2) -> None:
+    text = msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
+    click.echo(_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
+
+
+def output(value: T, in_words: Callable[[T], object], *, streaming: bool = False) -> None:
+    """Print a value as JSON if that was asked for, else as `in_words` does. In a stream, each value is one line."""
+    if wants_json():
+        print_json(value, indent=0 if streaming else 2)
+    else:
+        in_words(value)
+
+
+@contextmanager
+def progress(text: str) -> Iterator[Callable[[str], None]]:
+    """A spinner on a terminal's stderr, once the work has taken a moment. Yields the way to change its text."""
+    if not sys.stderr.isatty():
+        yield lambda text: None
+        return
+
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    spinner = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = spinner.add_task(line(text))
+    start = threading.Timer(0.3, spinner.start)
+    start.start()
+    try:
+        yield lambda text: spinner.update(task, description=line(text))
+    finally:
+        start.cancel()
+        start.join()
+        if spinner.live.is_started:
+            spinner.stop()

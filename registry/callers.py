@@ -4,9 +4,13 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from registry.errors import Forbidden
+from registry.errors import Forbidden, Unauthorized
 from registry.records import AgentRecord
 from registry.schemas import DEFAULT_NAMESPACE, EVERY_NAMESPACE, Role
+
+# A caller's `token_id` is a stored token's, or starts with one of these.
+JWT_ID_PREFIX = "jwt:"
+SET_ADMIN_ID_PREFIX = "admin-"  # the token of AGENT_REGISTRY_ADMIN_TOKEN
 
 
 class Caller(Struct, frozen=True):
@@ -47,11 +51,17 @@ class Caller(Struct, frozen=True):
     def can_read(self, namespace: str) -> bool:
         return self.reads is None or namespace in self.reads
 
+    def require_token(self) -> None:
+        if self is ANONYMOUS:
+            raise Unauthorized(NEEDS_A_TOKEN)
+
     def require_admin(self) -> None:
+        self.require_token()
         if self.role != "admin":
             raise Forbidden(f"This needs an admin's token, and yours is a {self.role}'s.")
 
     def require_write(self, namespace: str) -> None:
+        self.require_token()
         if self.role == "reader":
             raise Forbidden("A reader's token changes nothing. Ask an admin for a publisher's.")
         if self.writes is not None and namespace not in self.writes:
@@ -65,3 +75,7 @@ class Caller(Struct, frozen=True):
 
 
 ANONYMOUS = Caller.of("anonymous", "anonymous", "", "reader")
+NEEDS_A_TOKEN = (
+    "This needs a token, sent as `Authorization: Bearer TOKEN`. "
+    "On the registry's machine, `agent-registry token show` prints one."
+)

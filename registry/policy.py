@@ -17,6 +17,7 @@ class Reach(IntEnum):
     PUBLIC = 0  # it was sent there by a public address
     ALLOWED = 1  # and the ranges of --allow-network
     LOOPBACK = 2  # and loopback: an admin registered it
+    OPERATOR = 3  # and every private range: a setting names it
 
     @classmethod
     def of_registration(cls, *, by_admin: bool) -> "Reach":
@@ -63,7 +64,7 @@ class AddressPolicy:
             return f"a {kind} address, which the registry never reaches"
         if reach == Reach.PUBLIC:
             return f"a {kind} address, and a public address may lead only to public ones"
-        if kind == "loopback" and reach == Reach.LOOPBACK:
+        if reach == Reach.OPERATOR or (kind == "loopback" and reach == Reach.LOOPBACK):
             return None
         if any(form in network for network in self._allow for form in forms):
             return None

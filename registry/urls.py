@@ -39,11 +39,15 @@ def host_and_port(url: URL) -> str:
     return f"{(url.host_subcomponent or '').removesuffix('.')}:{url.port}"
 
 
+def is_same_origin(one: URL, other: URL) -> bool:
+    """`URL.origin()` would tell http://host from http://host:80."""
+    return one.scheme == other.scheme and host_and_port(one) == host_and_port(other)
+
+
 def agent_address(namespace: str, url: URL) -> str:
     """One key for a base URL and its card's URL. It is a hash because a URL can outgrow an index key."""
-    return digest(f"{namespace} {url.scheme}://{host_and_port(url)}{base_path(url)}?{url.raw_query_string}".encode())[
-        :32
-    ]
+    spelling = f"{namespace} {url.scheme}://{host_and_port(url)}{base_path(url)}?{url.raw_query_string}"
+    return digest(spelling.encode())[:32]
 
 
 def _invalid(detail: str) -> InvalidRequest:

@@ -1,11 +1,20 @@
-"""Routes for tokens and the audit trail."""
+"""Routes for tokens, the audit trail, export and import."""
 
 from litestar.params import FromPath
+from litestar.types import ASGIApp, Receive, Scope, Send
 
 from registry.api.call import Call, route
 from registry.api.queries import AuditQuery, PageQuery
-from registry.errors import Forbidden, NotFound
+from registry.errors import Conflict, Forbidden, NotFound, TooLarge
+from registry.operations.transfer import Imported
 from registry.schemas import AuditEntry, NewToken, Page, Token, TokenRequest
+
+_JSON_LINES = "application/x-ndjson"
+_EXPORT_HEADERS = [
+    (b"content-type", _JSON_LINES.encode()),
+    (b"content-disposition", b'attachment; filename="agent-registry.jsonl"'),
+    (b"cache-control", b"no-store"),
+]
 
 
 @route(
@@ -54,4 +63,50 @@ async def read_audit(request: Call) -> Page[AuditEntry]:
     )
 
 
-ROUTES = [create_token, list_tokens, revoke_token, read_audit]
+@route("GET", "/v1/export", reply=str, media_type=_JSON_LINES, errors=(Forbidden,))
+async def export_registry(request: Call) -> ASGIApp:
+    """Export agents, their cards and history, leases and tokens
+
+    One moment's contents, as JSON lines. A file without the closing line is cut off. It holds the tokens' hashes,
+    but no secret, no generated admin token and no audit trail.
+    """
+    operations, caller = request.operations, request.user
+
+    async def stream(scope: Scope, receive: Receive, send: Send) -> None:
+        started = False
+
+        async def write(lines: bytes) -> None:
+            nonlocal started
+            if not started:  # until now, a refusal could still be the reply
+                started = True
+                await send({"type": "http.response.start", "status": 200, "headers": list(_EXPORT_HEADERS)})
+            await send({"type": "http.response.body", "body": lines, "more_body": True})
+
+        # If it ends early, the reply stays unfinished, and the client gets an error rather than a short file.
+        async with operations.access.held_open(caller):
+            await operations.transfer.export(caller, write)
+            await send({"type": "http.response.body", "body": b"", "more_body": False})
+
+    return stream
+
+
+@route(
+    "POST",
+    "/v1/import",
+    body=bytes,
+    body_media_type=_JSON_LINES,
+    example='{"format":"agent-registry-export","version":1}\n{"table":"end","rows":0}\n',
+    reply=Imported,
+    errors=(Forbidden, Conflict, TooLarge),
+    costs_a_write=True,
+)
+async def import_registry(request: Call) -> Imported:
+    """Import an export file
+
+    All or nothing. It only adds: what the registry holds stays, and a file with an agent or token that is already
+    here is refused. The agents are checked at once, and their leases start a full term.
+    """
+    return await request.operations.transfer.import_(request.user, request.stream())
+
+
+ROUTES = [create_token, list_tokens, revoke_token, read_audit, export_registry, import_registry]

@@ -66,6 +66,7 @@ class Spec:
 
     query: type[Struct] = NoQuery
     body: Any = None  # a type, or `bytes` for any content
+    body_media_type: str = "application/json"
     reply: Any = None
     media_type: str = "application/json"
     statuses: Sequence[int] = (200,)

@@ -1,9 +1,11 @@
 """Prometheus metrics. Requests are timed as they pass; all else is read when it is scraped."""
 
+import os
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
+from prometheus_client import CollectorRegistry, Gauge, Histogram, Metric, ProcessCollector, generate_latest
 
 from registry.callers import Caller
 from registry.errors import RegistryUnavailable
@@ -46,4 +48,12 @@ class Metrics:
         with suppress(RegistryUnavailable):
             crawl_lag = max(0.0, now - (await oldest_due(operations.database) or now))
             gauge("crawl_lag_seconds", "How overdue the most overdue background check is.").set(crawl_lag)
-        return generate_latest(scrape) + generate_latest(self._registry)
+        return generate_latest(scrape) + generate_latest(self)
+
+    def collect(self) -> Iterator[Metric]:
+        """This process's own counters. A scrape reaches any one worker, so each has series of its own."""
+        worker = {"worker": str(os.getpid())} if self._operations.settings.workers > 1 else {}
+        for metric in self._registry.collect():
+            samples = (sample for sample in metric.samples if not sample.name.endswith("_created"))
+            metric.samples = [sample._replace(labels=sample.labels | worker) for sample in samples]
+            yield metric

@@ -75,7 +75,7 @@ def _parameters(path: str, query: Json) -> Iterator[Json]:
 
 def _request_body(spec: Spec, schemas: dict[Any, Json]) -> Json:
     schema = {} if spec.body is bytes else schemas[spec.body]
-    return {"required": True, "content": {"application/json": {"schema": schema, "example": spec.example}}}
+    return {"required": True, "content": {spec.body_media_type: {"schema": schema, "example": spec.example}}}
 
 
 def _successes(spec: Spec, schemas: dict[Any, Json]) -> Json:

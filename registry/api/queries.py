@@ -17,6 +17,7 @@ Query = TypeVar("Query", bound=Struct)
 Limit = Annotated[int, Meta(ge=1, le=500, description="The most items to return.")]
 Cursor = Annotated[str | None, Meta(description="The `next_cursor` of the page before.")]
 Statuses = Annotated[tuple[Status, ...], Meta(description="Repeats; any may hold. Unset, every status.")]
+_Actor = Annotated[str, Meta(max_length=300, pattern=r"^[^\x00]+$")]
 
 
 class NoQuery(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -43,7 +44,7 @@ class CardQuery(NoQuery, frozen=True, kw_only=True):
 
 
 class AuditQuery(PageQuery, frozen=True, kw_only=True):
-    actor: Annotated[Name | None, Meta(description="As an entry shows it.")] = None
+    actor: Annotated[_Actor | None, Meta(description="As an entry shows it.")] = None
     subject: Annotated[Name | None, Meta(description="An agent's or a token's id.")] = None
 
 

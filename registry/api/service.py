@@ -4,12 +4,13 @@ import asyncio
 from typing import Any
 
 from litestar import Response
-from prometheus_client import CONTENT_TYPE_LATEST
 
 from registry.api.call import Call, route
 from registry.api.openapi import describe_api
 from registry.cards import parse_card, to_report
 from registry.schemas import Report
+
+_PROMETHEUS_TEXT = "text/plain; version=0.0.4"
 
 
 @route(
@@ -46,7 +47,7 @@ async def metrics(request: Call) -> Response[bytes]:
 
     The counts of agents cover the namespaces that the token can read.
     """
-    return Response(await request.app.state["metrics"].render(request.user), media_type=CONTENT_TYPE_LATEST)
+    return Response(await request.app.state["metrics"].render(request.user), media_type=_PROMETHEUS_TEXT)
 
 
 @route("GET", "/openapi.json", reply=dict[str, Any], public=True)

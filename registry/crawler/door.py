@@ -15,8 +15,10 @@ import aiohttp
 from yarl import URL
 
 from registry import __version__
+from registry.errors import ConfigurationError
 from registry.policy import Address, AddressPolicy, Reach, literal_address
 from registry.settings import Settings
+from registry.urls import is_same_origin
 
 Resolver = Callable[[str], Awaitable[Sequence[str]]]
 # `silent` is what a fault in our own network would look like too; `broken` is worth a second try.
@@ -66,12 +68,9 @@ class Door:
         self._resolver = resolver or self._ask_the_system
         # The event loop's own few threads would all be taken by a handful of names that never resolve.
         self._lookups = ThreadPoolExecutor(64, thread_name_prefix="dns")
-        tls = ssl.create_default_context()
-        if settings.ca_file:
-            tls.load_verify_locations(settings.ca_file)
         self._session = aiohttp.ClientSession(
             # Idle connections go soon: most hosts are not asked again before they would hang up themselves.
-            connector=aiohttp.TCPConnector(ssl=tls, limit=0, keepalive_timeout=1),
+            connector=aiohttp.TCPConnector(ssl=_tls(settings), limit=0, keepalive_timeout=1),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers=_HEADERS,
             proxy=settings.outbound_proxy,
@@ -94,7 +93,7 @@ class Door:
         deadline = asyncio.get_running_loop().time() + self.settings.fetch_timeout
         for _ in range(_MAX_REDIRECTS + 1):
             reply = await self.request(url, reach, headers=headers, deadline=deadline, max_bytes=max_bytes)
-            if not reply.location or (same_origin and reply.location.with_path("") != url.with_path("")):
+            if not reply.location or (same_origin and not is_same_origin(reply.location, url)):
                 return reply
             url, reach = reply.location, Reach.PUBLIC if reply.public else reach
         raise Fault("broken", f"redirected more than {_MAX_REDIRECTS} times")
@@ -172,6 +171,17 @@ class Door:
         loop = asyncio.get_running_loop()
         found = await loop.run_in_executor(self._lookups, socket.getaddrinfo, host, None, 0, socket.SOCK_STREAM)
         return [str(info[4][0]) for info in found]
+
+
+def _tls(settings: Settings) -> ssl.SSLContext:
+    tls = ssl.create_default_context()
+    try:
+        if settings.ca_file:
+            tls.load_verify_locations(settings.ca_file)
+    except OSError as error:
+        detail = f"--ca-file names {settings.ca_file}, in which no certificate can be read. Give a file in PEM format."
+        raise ConfigurationError(detail) from error
+    return tls
 
 
 def _version(address: Address) -> int:

@@ -10,6 +10,7 @@ from registry.operations.leases import Leases
 from registry.operations.resolving import Resolving
 from registry.operations.search import Search
 from registry.operations.tokens import Tokens
+from registry.operations.transfer import Transfer
 from registry.operations.upkeep import Upkeep
 from registry.operations.verdicts import Verdicts
 from registry.operations.watching import Watching
@@ -36,6 +37,7 @@ class Operations:
         self.watching = Watching(settings, catalog, follower)
         self.tokens = Tokens(ledger, catalog, clock)
         self.audit = Audit(database)
+        self.transfer = Transfer(settings, database, follower, clock)
         self.upkeep = Upkeep(settings, database, ledger, catalog, self.agents, self.leases, self.tokens, clock)
 
     async def close(self) -> None:

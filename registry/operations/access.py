@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
-from registry.callers import ANONYMOUS, Caller
+from registry.callers import ANONYMOUS, JWT_ID_PREFIX, NEEDS_A_TOKEN, SET_ADMIN_ID_PREFIX, Caller
 from registry.catalog.catalog import Catalog
 from registry.catalog.follower import Follower
 from registry.errors import RateLimited, RegistryUnavailable, Unauthorized
@@ -30,7 +30,8 @@ class Access:
         self._admin = None
         if settings.admin_token:
             # Its id follows the secret, so that sessions made from an earlier one end.
-            self._admin = Caller.of(f"admin-{digest(settings.admin_token.encode())[:4]}", "admin", "admin", "admin")
+            token_id = SET_ADMIN_ID_PREFIX + digest(settings.admin_token.encode())[:4]
+            self._admin = Caller.of(token_id, "admin", "admin", "admin")
         catalog.token_listeners.append(self._on_token_change)
 
     def known(self, secret: str) -> Caller | None:
@@ -42,10 +43,7 @@ class Access:
         if caller := self.known(secret):
             return caller
         if not secret:
-            raise Unauthorized(
-                "This needs a token, sent as `Authorization: Bearer TOKEN`. "
-                "On the registry's machine, `agent-registry token show` prints one."
-            )
+            raise Unauthorized(NEEDS_A_TOKEN)
         if self.verify_jwt and secret.count(".") == 2:
             return self._remember(secret, await self.verify_jwt(secret))
         if secret.startswith(TOKEN_PREFIX):
@@ -58,9 +56,9 @@ class Access:
 
     def is_current(self, token_id: str) -> bool:
         """Whether a caller's token has not been revoked since it was let in."""
-        if token_id.startswith("admin-"):
+        if token_id.startswith(SET_ADMIN_ID_PREFIX):
             return self._admin is not None and token_id == self._admin.token_id
-        if token_id == ANONYMOUS.token_id or token_id.startswith("jwt:"):
+        if token_id == ANONYMOUS.token_id or token_id.startswith(JWT_ID_PREFIX):
             return True  # a JWT can only expire
         token = self._catalog.tokens.get(token_id)
         if not token or token.revoked or (token.kind == "generated" and self._admin):
@@ -71,8 +69,10 @@ class Access:
     async def held_open(self, caller: Caller, seconds: float = math.inf) -> AsyncIterator[None]:
         """Run a long request. It ends quietly after `seconds`, with its token, or when the process shuts down."""
         seconds = min(seconds, (caller.expires_at or math.inf) - self._clock())
+        if self._closing or not self.is_current(caller.token_id):
+            seconds = 0
         with suppress(TimeoutError):
-            async with asyncio.timeout(0 if self._closing else None if seconds == math.inf else seconds) as timeout:
+            async with asyncio.timeout(None if seconds == math.inf else seconds) as timeout:
                 self._open[timeout] = caller
                 try:
                     yield
@@ -83,6 +83,11 @@ class Access:
         """Call it as shutdown begins: uvicorn waits for open requests before it ends the lifespan."""
         self._closing = True
         self._end(lambda caller: True)
+
+    def doubt_jwts(self) -> None:
+        """Have every JWT verified again, since a key has been withdrawn."""
+        self._known.clear()
+        self._end(lambda caller: caller.token_id.startswith(JWT_ID_PREFIX))
 
     def _end(self, must_end: Callable[[Caller], bool]) -> None:
         for timeout, caller in self._open.items():

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec.structs import asdict, replace
 
-from registry.callers import ANONYMOUS, Caller
+from registry.callers import ANONYMOUS, SET_ADMIN_ID_PREFIX, Caller
 from registry.catalog.catalog import Catalog
 from registry.errors import InvalidRequest, NotFound, Unauthorized
 from registry.operations.access import TOKEN_PREFIX, caller_of
@@ -70,6 +70,10 @@ class Tokens:
         token = await self._ledger.write_token(hashed, "registry", "create token", lambda stored: stored or fresh)
         return caller_of(token) if token and not token.revoked else None
 
+    async def retire(self, hashed: str) -> None:
+        """Revoke a generated admin token, on behalf of a user of the registry's machine."""
+        await self._ledger.write_token(hashed, "token reset", "revoke token", _revoked)
+
     async def sign_in_link(self, caller: Caller) -> str:
         """A secret that `trade_link` takes once, within a quarter of an hour."""
         return await self._derive(caller, "link", _LINK_LIFE)
@@ -89,10 +93,12 @@ class Tokens:
 
         await self._ledger.write_token(digest(secret.encode()), "registry", "use link", use)
         link = used[-1]
-        parent = self._catalog.tokens.get(link.parent_id or "")
-        return await self.start_session(
-            caller_of(parent) if parent else replace(caller_of(link), token_id=link.parent_id or "", expires_at=None)
-        )
+        if parent := self._catalog.tokens.get(link.parent_id or ""):
+            return await self.start_session(caller_of(parent))
+        maker = replace(caller_of(link), token_id=link.parent_id or "")
+        # Of a JWT's expiry we know only that it is not before the link's.
+        never_expires = maker.token_id.startswith(SET_ADMIN_ID_PREFIX)
+        return await self.start_session(replace(maker, expires_at=None) if never_expires else maker)
 
     async def sweep(self) -> None:
         """Delete the links and sessions that have expired."""

@@ -6,10 +6,14 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from registry.crawler.door import Door, Resolver
+from yarl import URL
+
+from registry.crawler.door import Door, Fault, Resolver
 from registry.crawler.worker import Crawler
+from registry.errors import RegistryUnavailable
 from registry.operations import Operations
-from registry.policy import AddressPolicy
+from registry.operations.oidc import IssuerKeys, SingleSignOn
+from registry.policy import AddressPolicy, Reach
 from registry.records import Clock
 from registry.settings import Settings
 from registry.store.database import Database
@@ -39,6 +43,8 @@ class Node:
         self.door = Door(settings, policy=policy, resolver=resolver)
         self.crawler = Crawler(self.database, self.ledger, self.door, clock)
         self.operations = Operations(settings, self.database, self.ledger, policy, clock)
+        access = self.operations.access
+        self.issuer_keys = IssuerKeys(settings, self._fetch_from_issuer, clock, on_withdrawal=access.doubt_jwts)
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
@@ -46,6 +52,9 @@ class Node:
         async with AsyncExitStack() as stack:
             for part in (self.database, self.ledger, self.door, self.operations):
                 stack.push_async_callback(part.close)
+            if self.settings.oidc_issuer:
+                sign_on = SingleSignOn(self.settings, self.issuer_keys, self.operations.clock)
+                self.operations.access.verify_jwt = sign_on.verify
             await migrate(self.database)
             yield
 
@@ -58,6 +67,8 @@ class Node:
             if self.settings.crawler:
                 await self.crawler.pulse()  # so that the first replies are not stale
                 jobs.append(self.crawler.run)
+            if self.settings.oidc_issuer:
+                jobs.append(self.issuer_keys.run)
             await self.load_catalog()
             async with _running(jobs):
                 yield
@@ -73,6 +84,15 @@ class Node:
     async def load_catalog(self) -> None:
         self.ledger.listeners.append(self.operations.follower.absorb)
         await self.operations.follower.sync()
+
+    async def _fetch_from_issuer(self, url: str) -> bytes:
+        try:
+            reply = await self.door.fetch(URL(url), Reach.OPERATOR, same_origin=True)
+        except Fault as fault:
+            raise RegistryUnavailable(f"{url} {fault}.") from fault
+        if reply.status != 200:
+            raise RegistryUnavailable(f"{url} answered {reply.status}.")
+        return reply.body
 
     async def _listen(self) -> None:
         def wake() -> None:

@@ -76,9 +76,8 @@ def names_a_card(column: Column[Any]) -> bool:
 @cache
 def line_type(table: Table) -> type[Struct]:
     fields = [_field(column) for column in columns(table)]
-    return msgspec.defstruct(
-        table.name, fields, tag_field="table", tag=table.name, kw_only=True, forbid_unknown_fields=True
-    )
+    name = str(table.name)  # msgspec takes no subclass of str
+    return msgspec.defstruct(name, fields, tag_field="table", tag=name, kw_only=True, forbid_unknown_fields=True)
 
 
 def read(file: IO[bytes]) -> Iterator[tuple[int, Table, Row]]:
@@ -190,7 +189,7 @@ def _field(column: Column[Any]) -> tuple[str, Any, Any]:
     else:
         shape = _stored_type(column)
     default = declared.default if declared else None if column.nullable else msgspec.NODEFAULT
-    return column.name, shape | None if column.nullable else shape, default
+    return str(column.name), shape | None if column.nullable else shape, default
 
 
 def _stored_type(column: Column[Any]) -> Any:

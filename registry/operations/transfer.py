@@ -1,0 +1,58 @@
+"""Export and import, which back a registry up or move it to another database."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterable, Awaitable, Callable
+from contextlib import suppress
+from typing import IO
+
+from msgspec import Struct
+
+from registry.callers import Caller
+from registry.catalog.follower import Follower
+from registry.errors import RegistryUnavailable, TooLarge
+from registry.records import Clock
+from registry.settings import Settings
+from registry.store import archive, transfer
+from registry.store.database import Database
+from registry.store.tables import agents, tokens
+
+
+class Imported(Struct, frozen=True):
+    """How many were added."""
+
+    agents: int
+    tokens: int
+
+
+class Transfer:
+    max_import_bytes = 16 * 1024**3
+
+    def __init__(self, settings: Settings, database: Database, follower: Follower, clock: Clock) -> None:
+        self._settings, self._database, self._follower, self._clock = settings, database, follower, clock
+
+    async def export(self, caller: Caller, write: Callable[[bytes], Awaitable[None]]) -> None:
+        caller.require_admin()
+        await transfer.dump(self._database, write)
+
+    async def import_(self, caller: Caller, content: AsyncIterable[bytes]) -> Imported:
+        """Add a file's contents, all or nothing. What is here already stays, and a clash with it is refused."""
+        caller.require_admin()
+        # All other writes wait for an import, so it starts only once the file is here and known to be sound.
+        try:
+            with tempfile.TemporaryFile(dir=self._settings.data_dir) as file:
+                await self._receive(content, file)
+                await asyncio.to_thread(archive.check, file)
+                added = await transfer.load(self._database, file, caller.actor, self._clock)
+        except OSError as error:
+            detail = f"The file cannot be kept in the registry's data folder: {error.strerror}. Nothing was imported."
+            raise RegistryUnavailable(detail) from error
+        with suppress(RegistryUnavailable):  # the import stands, so its reply must too
+            await self._follower.sync()
+        return Imported(added[agents], added[tokens])
+
+    async def _receive(self, content: AsyncIterable[bytes], file: IO[bytes]) -> None:
+        async for chunk in content:
+            if file.tell() + len(chunk) > self.max_import_bytes:
+                raise TooLarge(f"The file is larger than the limit of {self.max_import_bytes:,} bytes.")
+            file.write(chunk)

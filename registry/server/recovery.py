@@ -1,0 +1,79 @@
+"""Replaces a lost or leaked admin token. Whoever can use the data folder and the database may do so."""
+
+import asyncio
+from http import HTTPStatus
+from pathlib import Path
+
+import aiohttp
+from sqlalchemy import select
+from yarl import URL
+
+from registry.errors import ConfigurationError
+from registry.local import LocalRegistry, announce, find_local, write_private
+from registry.operations.tokens import new_secret
+from registry.records import digest
+from registry.server.node import Node
+from registry.settings import Settings, variable
+from registry.store.tables import tokens
+
+_ADMIN_TOKEN = variable("admin_token")
+
+
+def reset_admin_token(settings: Settings) -> str:
+    """Revoke every generated admin token, and return the data folder's new one. `serve` may be running."""
+    if settings.admin_token:
+        raise ConfigurationError(f"The admin token is set by {_ADMIN_TOKEN}. Change that, and restart the registry.")
+    return asyncio.run(_reset(settings))
+
+
+async def _reset(settings: Settings) -> str:
+    node, folder = Node(settings), settings.data_dir
+    is_sqlite = not node.database.dialect.place.startswith("postgresql://")
+    if not folder.is_dir() or (is_sqlite and not Path(node.database.dialect.place).exists()):
+        await node.door.close()
+        raise ConfigurationError(
+            f"No registry has used {node.database.dialect.place} with the data folder {folder}. "
+            "Pass the --data-dir and --database-url that `serve` has."
+        )
+    async with node.open():
+        async with node.database.read() as connection:
+            old = list(await connection.scalars(select(tokens.c.digest).where(tokens.c.kind == "generated")))
+        secret, local = new_secret(), find_local(folder)
+        await node.operations.tokens.adopt(secret)
+        try:
+            if local and await _is_refused(local.url, secret):
+                raise ConfigurationError(
+                    f"The registry at {local.url} does not use {node.database.dialect.place}, or has {_ADMIN_TOKEN} "
+                    "set. Nothing was changed. Pass the --database-url that it has, or change that variable."
+                )
+            _save(folder, LocalRegistry(local.url if local else _url(settings), secret))
+        except ConfigurationError:
+            await node.operations.tokens.retire(digest(secret.encode()))
+            raise
+        for hashed in old:
+            await node.operations.tokens.retire(hashed)
+    return secret
+
+
+async def _is_refused(url: str, secret: str) -> bool:
+    """A reset in the wrong database would seem to work, and leave the leaked token valid."""
+    headers, timeout = {"Authorization": f"Bearer {secret}"}, aiohttp.ClientTimeout(10)
+    try:
+        async with aiohttp.request("GET", f"{url}/v1/tokens?limit=1", headers=headers, timeout=timeout) as reply:
+            return reply.status == HTTPStatus.UNAUTHORIZED
+    except (aiohttp.ClientError, TimeoutError):
+        return False  # it is not running
+
+
+def _save(folder: Path, local: LocalRegistry) -> None:
+    try:
+        write_private(folder / "admin-token", f"{local.token}\n".encode())
+        announce(folder, local)
+    except OSError as error:
+        detail = f"Cannot write in the data folder {folder}: {error.strerror}. Run this as the user who runs `serve`."
+        raise ConfigurationError(detail) from error
+
+
+def _url(settings: Settings) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    return str(URL.build(scheme="http", host=host, port=settings.port))

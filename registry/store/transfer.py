@@ -1,0 +1,142 @@
+"""Writes a database's contents as an export file, and adds such a file's to a database."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from datetime import UTC, datetime
+from itertools import groupby, islice
+from typing import IO, Any
+
+import msgspec
+from sqlalchemy import Select, Table, func, select, union
+from sqlalchemy.exc import StatementError
+from sqlalchemy.ext.asyncio import AsyncConnection
+from yarl import URL
+
+from registry.errors import Conflict
+from registry.records import NEVER, AgentRecord, AgentState, Check, Position, TokenRecord
+from registry.store import archive, changelog
+from registry.store.archive import Row
+from registry.store.cards import add_skills, load_cards
+from registry.store.database import Database
+from registry.store.ledger import Commit
+from registry.store.rows import agent_from_row, save_states
+from registry.store.tables import agents, cards, history, leases, tokens
+from registry.urls import host_and_port
+
+_BATCH = 250  # small, so that the event loop gets its turns
+_encode_lines = msgspec.json.Encoder().encode_lines
+
+
+async def dump(database: Database, write: Callable[[bytes], Awaitable[None]]) -> None:
+    """Write everything as it stood at one moment."""
+    count = 0
+    async with database.snapshot() as connection:
+        await write(_encode_lines([archive.HEADER]))
+        for table in archive.TABLES:
+            line = archive.line_type(table)
+            async for rows in (await connection.stream(_exported(table))).partitions(_BATCH):
+                count += len(rows)
+                named = (zip(line.__struct_fields__, row, strict=True) for row in rows)
+                await write(_encode_lines([line(**dict(row)) for row in named]))
+    await write(_encode_lines([archive.End(count)]))
+
+
+async def load(database: Database, file: IO[bytes], actor: str, clock: Callable[[], float]) -> Counter[Table]:
+    """Add the rows of a file that `archive.check` has passed, all or none, and count them."""
+    added: Counter[Table] = Counter()
+    async with database.write(timeout=None) as (connection, position):
+        for table, numbered in _batches(file):
+            if table is agents or table is tokens:
+                await _refuse_clashes(database, connection, table, numbered)
+            try:
+                records = await _add(database, connection, table, list(numbered.values()), clock())
+            except StatementError as error:
+                if not _blames_the_rows(error):
+                    raise
+                cause = f"The database cannot store a value in this row or the next {len(numbered) - 1}"
+                raise archive.refusal(min(numbered), cause) from error
+            position = await _log(connection, position, actor, records, clock())
+            added[table] += len(numbered)
+        if database.dialect.notify is not None:
+            await connection.execute(database.dialect.notify)
+    return added
+
+
+def _exported(table: Table) -> Select[Any]:
+    age = 1 - func.dense_rank().over(partition_by=history.c.agent_id, order_by=history.c.revision.desc())
+    columns = [age.label(it.name) if it is history.c.revision else it for it in archive.columns(table)]
+    query = select(*columns).order_by(*(column.asc() for column in table.primary_key))
+    if table is cards:  # without those that only wait to be pruned
+        naming = (column for other in archive.TABLES for column in other.c if archive.names_a_card(column))
+        return query.where(cards.c.digest.in_(union(*map(select, naming))))
+    # A generated admin token belongs to its data folder, and a session to its browser.
+    return query.where(tokens.c.kind == "api") if table is tokens else query
+
+
+def _batches(file: IO[bytes]) -> Iterator[tuple[Table, dict[int, Row]]]:
+    """Rows of one table, by their lines' numbers."""
+    for table, lines in groupby(archive.read(file), key=lambda line: line[1]):
+        while batch := {number: row for number, _, row in islice(lines, _BATCH)}:  # noqa: B031
+            yield table, batch
+
+
+async def _refuse_clashes(
+    database: Database, connection: AsyncConnection, table: Table, numbered: dict[int, Row]
+) -> None:
+    for (column,) in archive.unique_keys(table):
+        numbers = {row[column.name]: number for number, row in numbered.items()}
+        if taken := (await connection.execute(select(column, table.c.id).where(database.among(column, numbers)))).all():
+            number, other = min((numbers[value], id) for value, id in taken)
+            row = numbered[number]
+            what = f"agent at {row['url']}" if table is agents else f"token {row['name']!r}"
+            raise Conflict(
+                f"Line {number}: The {what} is already in this registry, with the id {other}. Nothing was imported, "
+                "as an import only adds. Remove it here first, or import into a new database."
+            )
+
+
+async def _add(
+    database: Database, connection: AsyncConnection, table: Table, rows: list[Row], now: float
+) -> list[AgentRecord | TokenRecord]:
+    """Store the rows with all that follows from them, and return the records that followers must hear of."""
+    if table is agents:
+        return [*await _add_agents(database, connection, rows)]
+    records: list[AgentRecord | TokenRecord] = []
+    if table is tokens:
+        records += (TokenRecord(**row) for row in rows)
+        rows = [msgspec.structs.asdict(record) for record in records]
+    if table is leases:
+        rows = [row | {"expires_at": now + row["seconds"]} for row in rows]
+    await connection.execute(database.dialect.insert_new(cards) if table is cards else table.insert(), rows)
+    return records
+
+
+async def _add_agents(database: Database, connection: AsyncConnection, rows: list[Row]) -> list[AgentRecord]:
+    records = [agent_from_row(list(row.values())) for row in rows]
+    await save_states(database, connection, (), [AgentState(agent, _first_check(agent)) for agent in records])
+    known = await load_cards(database, connection, {agent.card_digest for agent in records if agent.card_digest})
+    await add_skills(connection, {agent.id: known[agent.card_digest].card for agent in records if agent.card_digest})
+    return records
+
+
+def _first_check(agent: AgentRecord) -> Check:
+    host = host_and_port(URL(agent.url))
+    return Check(agent.id, host, due_at=NEVER) if agent.lease_end else Check(agent.id, host, asked=1)
+
+
+async def _log(
+    connection: AsyncConnection, start: Position, actor: str, records: list[AgentRecord | TokenRecord], now: float
+) -> Position:
+    commit = Commit(start, datetime.fromtimestamp(now, UTC))
+    for record in records:
+        commit.add(actor, "import", None, record)
+    if not commit.changes:
+        return start
+    await changelog.append(connection, commit.changes)
+    return commit.changes[-1].position
+
+
+def _blames_the_rows(error: StatementError) -> bool:
+    # SQLSTATE classes for bad data and for limits; or a value that could not even be sent, such as the year 0.
+    state = getattr(error.orig, "sqlstate", None) or ""
+    return state.startswith(("22", "54")) or isinstance(error.orig, OverflowError | ValueError)

@@ -6,12 +6,13 @@ from contextlib import asynccontextmanager
 from litestar import Litestar
 from litestar.types import ControllerRouterHandler
 
-from registry.interop import python_a2a
+from registry.interop import a2a, ard, mcp, python_a2a
 
-ROUTES: list[ControllerRouterHandler] = [*python_a2a.protocol.routes]
+ROUTES: list[ControllerRouterHandler] = [route for it in (python_a2a, mcp, ard, a2a) for route in it.protocol.routes]
 
 
 @asynccontextmanager
 async def lifespan(app: Litestar) -> AsyncIterator[None]:
     app.state["python_a2a"] = python_a2a.PythonA2a(app.state["operations"])
+    app.state["ard_roster"] = ard.new_roster(app.state["operations"])
     yield

@@ -139,7 +139,7 @@ async def get_card(request: Call) -> Json:
     url = re.sub(r"^/*(https?:)/*", r"\1//", unquote(request.path_params["url"])).rstrip("/")
     for selection in (select(request.user, Filters(), at_home=True), select(request.user, Filters())):
         for entry in live_agents(request.operations, selection):
-            if url in (entry.record.url.rstrip("/"), _endpoint(entry).url.rstrip("/")):
+            if url in (unquote(it).rstrip("/") for it in (entry.record.url, _endpoint(entry).url)):
                 return _card(entry)
     raise NotFound("No live agent has that URL. /registry/agents lists them.", code="unknown_agent")
 

@@ -21,10 +21,15 @@ _MOST_REMEMBERED = 64
 _AGENTS_AT_A_TIME = 250  # between two turns of the event loop
 
 
+def is_live_agent(entry: Entry) -> bool:
+    """A catalog that the registry follows can be live too, but has no endpoint to hand out."""
+    return entry.status == "live" and bool(entry.record.verdict.endpoints)
+
+
 def live_agents(operations: Operations, selection: Selection) -> list[Entry]:
-    """Oldest first. A catalog that the registry follows can be live too, but has no endpoint to hand out."""
+    """Oldest first."""
     entries, _ = operations.directory.listing.page(selection, ["live"], "", sys.maxsize)
-    return [entry for entry in entries if entry.record.verdict.endpoints]
+    return list(filter(is_live_agent, entries))
 
 
 class Items(NamedTuple):

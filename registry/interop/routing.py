@@ -1,5 +1,6 @@
-"""What the adapters share: how a route is declared, and how an error takes a protocol's own form."""
+"""What the adapters share: how a route is declared, how an error takes a protocol's own form, and our address."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -7,14 +8,25 @@ from litestar import Request, Response
 from litestar.connection import ASGIConnection
 from litestar.handlers import BaseRouteHandler, HTTPRouteHandler
 
-from registry.api.call import secret_of
+from registry.api.call import Call, secret_of
 from registry.api.problems import as_registry_error, error_headers
-from registry.errors import RegistryError
+from registry.errors import InvalidRequest, RegistryError
 from registry.operations import Operations
 
 Connection = ASGIConnection[Any, Any, Any, Any]
 Access = Literal["public", "read", "write"]
 Json = dict[str, Any]
+
+_HOST = re.compile(r"([\w.-]{1,253}|\[[0-9a-fA-F:.]+\])(:\d{1,5})?", re.ASCII)
+
+
+def base_url(request: Call) -> str:
+    """Where this caller reaches the registry."""
+    if public_url := request.operations.settings.public_url:
+        return public_url.rstrip("/")
+    if not _HOST.fullmatch(host := request.headers.get("Host", "")):
+        raise InvalidRequest("The Host header is missing, or names no host. Send the registry's host and port in it.")
+    return f"{request.scope['scheme']}://{host}"
 
 
 def bearer_token(connection: Connection) -> str:
@@ -54,3 +66,12 @@ class Protocol:
     def _refuse(self, request: Request[Any, Any, Any], error: Exception) -> Response[Json]:
         ours = as_registry_error(error)
         return Response(self._error_body(ours), status_code=ours.status, headers=error_headers(ours))
+
+
+def jsonrpc_error(code: int, message: str, request_id: str | int | None = None) -> Json:
+    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}
+
+
+def jsonrpc_refusal(error: RegistryError) -> Json:
+    """For what is refused before its method is known. The HTTP status tells the kind."""
+    return jsonrpc_error(-32700 if error.status == 400 else -32600 if error.status < 500 else -32603, error.detail)

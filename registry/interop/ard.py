@@ -1,0 +1,107 @@
+"""Agentic Resource Discovery: search, list, and the well-known catalogs."""
+
+from functools import partial
+from heapq import nlargest, nsmallest
+
+import msgspec
+from litestar import Response
+
+from registry.api.call import Call
+from registry.catalog.filters import Filters, select
+from registry.errors import InvalidRequest, RegistryError
+from registry.interop.a2a import NAME
+from registry.interop.ard_entries import agent_entry, own_entries, publisher_of
+from registry.interop.ard_queries import ListRequest, SearchRequest, alternatives, conditions, ordering
+from registry.interop.roster import Items, Roster, document, is_live_agent, live_agents
+from registry.interop.routing import Json, Protocol, base_url, bearer_token
+from registry.operations import Operations
+from registry.operations.paging import from_cursor, to_cursor
+
+_DEEPEST_RESULT = 1000
+_BAD_PAGE_TOKEN = "`pageToken` is not one that this request gave out. Start again without it."
+_ERROR_CODES = {
+    400: "INVALID_ARGUMENT",
+    401: "UNAUTHENTICATED",
+    413: "INVALID_ARGUMENT",
+    429: "RATE_LIMIT_EXCEEDED",
+    503: "UNAVAILABLE",
+}
+
+
+def _error_body(error: RegistryError) -> Json:
+    return {"errorCode": _ERROR_CODES.get(error.status, "INTERNAL_ERROR"), "message": error.detail}
+
+
+protocol = Protocol(_error_body)
+
+
+def new_roster(operations: Operations) -> Roster:
+    return Roster(operations, partial(agent_entry, publisher_of(operations.settings)))
+
+
+@protocol.route("GET", "/.well-known/ard.json", "/.well-known/ai-catalog.json", access="public")
+async def ard_catalog(request: Call) -> Response[bytes]:
+    """Anyone may learn where the registry's own interfaces are. Its agents are for those who may read them."""
+    settings, agents = request.operations.settings, Items()
+    if settings.public_reads or bearer_token(request):
+        await protocol.admit(request)
+        agents = await request.app.state["ard_roster"].items(request.user)
+    entries = own_entries(publisher_of(settings), base_url(request))
+    opening = msgspec.json.encode({"specVersion": "1.0", "host": {"displayName": NAME}, "entries": entries})
+    return document(request, opening.removesuffix(b"]}") + (b"," if agents.encoded else b""), agents, b"]}")
+
+
+@protocol.route("POST", "/ard/search")
+async def ard_search(request: Call) -> Json:
+    asked, operations = await request.payload(SearchRequest), request.operations
+    publisher, source = publisher_of(operations.settings), f"{base_url(request)}/ard"
+    start = _offset(asked.page_token)
+    end = min(start + asked.page_size, _DEEPEST_RESULT)
+
+    scores: dict[str, float] = {}
+    for filters in alternatives(asked.query, publisher):
+        for hit in (await operations.search.search(request.user, asked.query.text, filters, limit=end + 1)).items:
+            scores[hit.agent_id] = max(hit.score, scores.get(hit.agent_id, 0))
+    results = [
+        agent_entry(publisher, entry) | {"score": min(100, round(100 * scores[agent_id])), "source": source}
+        for agent_id in sorted(scores, key=lambda agent_id: -scores[agent_id])[start:end]
+        if (entry := operations.catalog.entries.get(agent_id)) and is_live_agent(entry)
+    ]
+    more = end < min(len(scores), _DEEPEST_RESULT)
+    return {"results": results, "referrals": []} | ({"pageToken": to_cursor(str(end))} if more else {})
+
+
+@protocol.route("GET", "/ard/agents")
+async def ard_list(request: Call) -> Json:
+    asked, publisher = request.query(ListRequest), publisher_of(request.operations.settings)
+    key, descends = ordering(asked.order_by)
+    entries = live_agents(request.operations, select(request.user, Filters()))
+    for condition in conditions(asked.filter, publisher):
+        entries = list(filter(condition, entries))
+
+    after = _position(asked.page_token)
+    rest = [it for it in entries if (key(it) < after if descends else key(it) > after)] if after else entries
+    page = (nlargest if descends else nsmallest)(asked.page_size, rest, key=key)
+    reply = {"items": [agent_entry(publisher, entry) for entry in page], "total": len(entries)}
+    return reply | ({"pageToken": to_cursor(key(page[-1]))} if len(rest) > len(page) else {})
+
+
+@protocol.route("POST", "/ard/explore")
+async def ard_explore() -> Response[Json]:
+    """The reply that ARD prescribes for a registry without this optional route."""
+    message = "This registry has no /explore. /v1/skills and /v1/tags count its agents."
+    return Response({"errorCode": "NOT_IMPLEMENTED", "message": message}, status_code=501)
+
+
+def _position(page_token: str | None) -> str:
+    try:
+        return from_cursor(page_token or None)
+    except InvalidRequest:
+        raise InvalidRequest(_BAD_PAGE_TOKEN) from None
+
+
+def _offset(page_token: str | None) -> int:
+    position = _position(page_token) or "0"
+    if not (position.isdecimal() and len(position) <= len(str(_DEEPEST_RESULT))):
+        raise InvalidRequest(_BAD_PAGE_TOKEN)
+    return int(position)

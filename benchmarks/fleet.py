@@ -1,0 +1,125 @@
+"""A fleet of any size, served by one small process. An agent is a path, and its card is made from that path."""
+
+import json
+import random
+import socket
+import sys
+from contextlib import ExitStack
+from typing import Any
+
+import uvicorn
+import uvloop
+
+from tests.support.processes import HttpProcess, free_port
+
+HOSTS = 50
+REPLICAS = 5
+_VERBS = [
+    "translate",
+    "summarise",
+    "classify",
+    "extract",
+    "convert",
+    "schedule",
+    "forecast",
+    "validate",
+    "search",
+    "rank",
+    "annotate",
+    "price",
+]
+_NOUNS = [
+    "invoice",
+    "contract",
+    "ticket",
+    "photo",
+    "recording",
+    "shipment",
+    "payroll",
+    "article",
+    "flight",
+    "recipe",
+    "ledger",
+    "survey",
+    "claim",
+]
+_PLACES = ["Lisbon", "Osaka", "Nairobi", "Lima", "Oslo", "Hanoi", "Quito", "Perth", "Turin", "Accra", "Chengdu"]
+
+
+def skill_id(number: int) -> str:
+    return f"{_VERBS[number % len(_VERBS)]}_{_NOUNS[number % len(_NOUNS)]}_{number}"
+
+
+def question(rng: random.Random) -> str:
+    return f"please {rng.choice(_VERBS)} this {rng.choice(_NOUNS)} from {rng.choice(_PLACES)}, ref {rng.random():.6f}"
+
+
+def skills_of(shape: str, number: int) -> list[int]:
+    """`usual` has five replicas of each skill; `wide`, 50 skills a card; in `same`, all offer one skill."""
+    group = number // REPLICAS
+    return {"wide": [group * 50 + offset for offset in range(50)], "same": [0]}.get(shape, [group])
+
+
+def card(url: str, shape: str, number: int) -> dict[str, Any]:
+    return {
+        "name": f"Agent {number // REPLICAS}",
+        "description": "One of a fleet that is made for measuring.",
+        "version": "1.0.0",
+        "supportedInterfaces": [{"url": f"{url}/rpc", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}],
+        "capabilities": {"streaming": True},
+        "defaultInputModes": ["text/plain"],
+        "defaultOutputModes": ["text/plain", "application/json"],
+        "skills": [
+            {
+                "id": (name := skill_id(skill)),
+                "name": name.replace("_", " "),
+                "description": f"Will {name.replace('_', ' a ', 1).replace('_', ' for desk ')} in {_PLACES[skill % 11]}.",
+                "tags": name.split("_")[:2],
+            }
+            for skill in skills_of(shape, number)
+        ],
+    }
+
+
+async def app(scope: Any, receive: Any, send: Any) -> None:
+    """/SHAPE/NUMBER/… is an agent. After a request to /hang, every tenth agent stops answering."""
+    global _hanging
+    _, shape, number, *_ = (scope["path"] + "/0").split("/")
+    status, headers, body = 200, dict(scope["headers"]), b"{}"
+    _hanging |= shape == "hang"
+    if _hanging and int(number) % 10 == 9:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        return
+    if scope["method"] == "POST":
+        request = json.loads((await receive())["body"] or (await receive())["body"])
+        error = {"code": -32001, "message": "Task not found"}
+        body = json.dumps({"jsonrpc": "2.0", "id": request["id"], "error": error}).encode()
+    elif b"if-none-match" in headers:
+        status, body = 304, b""
+    elif scope["path"].endswith("/agent-card.json"):
+        body = json.dumps(card(f"http://{headers[b'host'].decode()}/{shape}/{number}", shape, int(number))).encode()
+    replied = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body)), (b"etag", b'"1"')]
+    await send({"type": "http.response.start", "status": status, "headers": replied})
+    await send({"type": "http.response.body", "body": body})
+
+
+_hanging = False
+
+
+class Fleet(HttpProcess):
+    def __init__(self) -> None:
+        self.ports = [free_port() for _ in range(HOSTS)]
+        command = [sys.executable, "-m", "benchmarks.fleet", *map(str, self.ports)]
+        super().__init__(command, port=self.ports[-1], ready_path="/ready")
+
+    def urls(self, count: int, shape: str = "usual", start: int = 0) -> list[str]:
+        # Not by the last digit, or the agents that hang would all share a few hosts.
+        return [f"http://127.0.0.1:{self.ports[n // 10 % HOSTS]}/{shape}/{n}" for n in range(start, start + count)]
+
+
+if __name__ == "__main__":
+    with ExitStack() as stack:
+        listeners = [stack.enter_context(socket.create_server(("127.0.0.1", int(port)))) for port in sys.argv[1:]]
+        config = uvicorn.Config(app, lifespan="off", log_level="error", access_log=False, proxy_headers=False)
+        uvloop.run(uvicorn.Server(config).serve(listeners))

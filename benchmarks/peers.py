@@ -1,0 +1,89 @@
+"""Resolves and registrations against Consul, python-a2a's registry and a bare ASGI app, in one run."""
+
+import random
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import httpx
+
+from benchmarks import rig
+from benchmarks.chart import draw_bars
+from benchmarks.fleet import REPLICAS, skill_id
+from benchmarks.rivals import Ceiling, Consul, PythonA2A
+from registry import DiscoveryClient
+from tests.support.processes import Process, wait_until
+
+AGENTS = 10_000
+ROUNDS = 3
+
+
+def main(chart: Path | None = None) -> None:
+    with rig.Rig() as bench:
+        urls = bench.fleet.urls(AGENTS)
+        skills = [skill_id(number) for number in range(AGENTS // REPLICAS)]
+
+        python_a2a = bench.serve(PythonA2A)
+        python_a2a_row = ["python-a2a 0.5.10, in memory", python_a2a.register(urls)]
+        python_a2a_row += [1000 / rig.median_ms(lambda: python_a2a.http.get("/registry/agents").json()), "", "", ""]
+        python_a2a_row += [rig.megabytes(python_a2a)]
+        python_a2a.kill()
+
+        consul = bench.serve(lambda: Consul(bench.folder))
+        consul_writes = consul.register(urls)
+        consul.freeze()
+
+        registry = bench.registry(model=True)
+        started = time.perf_counter()
+        _, our_writes = rig.register(registry, urls)
+        wait_until(lambda: rig.live_count(registry) == AGENTS, timeout=600, interval=0.25)
+        all_live = time.perf_counter() - started
+        rig.until_indexed(registry)
+        token = rig.reader_token(registry)
+        ceiling = bench.serve(lambda: Ceiling(registry.http.get(f"/v1/resolve?skill={skills[0]}").text))
+
+        ours = [f"/v1/resolve?skill={skill}" for skill in skills]
+        theirs = [f"/v1/health/service/{skill}?passing" for skill in skills]
+        consul_name = f"Consul {Consul.version()}"
+        contenders = {
+            "Agent Registry": (registry, ours, rig.bearer(token)),
+            f"{consul_name}, cached": (consul, [f"{path}&cached" for path in theirs], {}),
+            f"{consul_name}, stale": (consul, [f"{path}&stale" for path in theirs], {}),
+            "Bare ASGI app": (ceiling, ours, rig.bearer(token)),
+        }
+        loads = defaultdict(list)
+        for _ in range(ROUNDS):
+            for name, (server, paths, headers) in contenders.items():
+                alone(server, among=(registry, consul, ceiling))
+                rig.hammer(server.url, paths, headers, seconds=2)
+                loads[name].append(rig.hammer(server.url, paths, headers))
+        results = {name: rig.median_load(rounds) for name, rounds in loads.items()}
+        best = max(load.rate for name, load in results.items() if name.startswith("Consul"))
+
+        rows = []
+        for name, load in results.items():
+            server = contenders[name][0]
+            writes = {registry: our_writes, consul: consul_writes}.get(server, "")
+            shares = [f"{load.rate / best:.2f}x", f"{load.rate / results['Bare ASGI app'].rate:.0%}"]
+            rows.append([name, writes, load.rate, *shares, load.p99_ms, rig.megabytes(server)])
+        header = ["Server", "Registrations/s", "Lookups/s", "To Consul's best", "Of the ceiling", "p99 ms", "MB"]
+        rig.table(f"{AGENTS:,} agents, one core", header, [*rows, python_a2a_row])
+        print(f"\nRegistrations: {our_writes / consul_writes:.2f}x Consul's. All live after {all_live:.1f} s.")
+
+        registry.thaw(), consul.thaw()
+        with DiscoveryClient(registry.url, token) as discovery, httpx.Client(base_url=consul.url) as http:
+            some = random.sample(skills, 100)
+            asked = rig.median_ms(lambda: [http.get(f"/v1/health/service/{it}?passing&cached").json() for it in some])
+            warm = rig.median_ms(lambda: [discovery.resolve(skill) for skill in some], seconds=3)
+        print(f"A warm DiscoveryClient.resolve: {warm * 10:.1f} µs, {asked / warm:.0f}x faster than asking Consul.")
+        if chart:
+            rates = {name: load.rate for name, load in results.items()} | {"python-a2a 0.5.10": python_a2a_row[2]}
+            chart.write_text(
+                draw_bars(f"Lookups a second on one core, {AGENTS:,} agents", rates, ours="Agent Registry")
+            )
+
+
+def alone(server: Process, among: tuple[Process, ...]) -> None:
+    """Give one server the core. Its own background work, and the database's, goes on."""
+    for other in among:
+        other.thaw() if other is server else other.freeze()

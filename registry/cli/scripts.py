@@ -1,71 +1,60 @@
 """The commands for scripts: `run` and `host`."""
 
-import json
 import logging
-import re
 import signal
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
-import msgspec
 
+from registry.cli.failures import NO
+from registry.cli.options import Seconds, command, json_option, option, pairs, remembered, together
+from registry.cli.terminal import print_json
 from registry.host import runner
 from registry.host.card import MAX_TIMEOUT
-from registry.host.results import Success
-from registry.settings import MIB, variable
+from registry.host.results import Failure
+from registry.settings import MIB
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-
-
-def _option(*flags: str, **settings: Any) -> Callable[[Command], Command]:
-    """A flag whose variable is named after its first spelling."""
-    name = variable(flags[0].removeprefix("--").replace("-", "_"))
-    return click.option(*flags, envvar=name, show_envvar=True, show_default=True, **settings)
-
-
-_timeout = _option(
-    "--timeout",
-    type=click.FloatRange(0, MAX_TIMEOUT, min_open=True),
-    metavar="SECONDS",
-    help="Time after which the script and its children are ended. Unset, the card's `timeout`, else 30.",
+_script_options = together(
+    option(
+        "--timeout",
+        scoped=True,
+        type=Seconds(0, MAX_TIMEOUT, min_open=True),
+        help="Time after which the script and its children are ended. Unset, the card's `timeout`, else 30.",
+    ),
+    option(
+        "--max-output",
+        type=click.IntRange(1),
+        default=runner.DEFAULT_MAX_OUTPUT,
+        metavar="BYTES",
+        help="Output past which a run fails.",
+    ),
+    option(
+        "--cache-dir",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="Folder for the environments that meet `requires`. Unset, the user's cache folder.",
+    ),
 )
-_max_output = _option(
-    "--max-output",
-    type=click.IntRange(1),
-    default=runner.DEFAULT_MAX_OUTPUT,
-    metavar="BYTES",
-    help="Output past which a run fails.",
+# The flags that `connection` reads. Importing them from there would load httpx, which `run` does not need.
+_registry_options = together(
+    *(
+        remembered(flag, key=f"registry.{key}", section="Registry", metavar=key.upper(), type=kind, help=help)
+        for flag, key, kind, help in (
+            ("--url", "url", str, "The registry's URL, or several with commas. Unset, the registry on this machine."),
+            ("--token", "token", str, "A publisher's token, which the script never sees."),
+            ("--data-dir", "data_dir", Path, "Data folder of the registry on this machine, if `serve` was given one."),
+        )
+    )
 )
-_cache_dir = _option(
-    "--cache-dir",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Folder for the environments that meet `requires`. Unset, the user's cache folder.",
-)
 
 
-def _pairs(_: click.Context, __: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
-    pairs = {}
-    for word in words:
-        name, equals, value = word.partition("=")
-        if not (name and equals):
-            raise click.BadParameter(f"{word!r} must read NAME=VALUE.")
-        if name in pairs:
-            raise click.BadParameter(f"{name!r} is given twice.")
-        pairs[name] = value
-    return pairs
-
-
-@click.command()
+@command()
 @click.argument("card_or_task")
-@_option("--arg", "-a", multiple=True, metavar="NAME=VALUE", callback=_pairs, help="An input's value. Repeats.")
-@_timeout
-@_max_output
-@_cache_dir
-@_option("--json", is_flag=True, expose_value=False, help="Print JSON, as this command always does.")
-def run(card_or_task: str, arg: dict[str, str], timeout: float | None, max_output: int, cache_dir: Path | None) -> None:
+@option("--arg", "-a", multiple=True, metavar="NAME=VALUE", callback=pairs, help="An input's value. Repeats.")
+@_script_options
+@json_option("Print JSON, as this command always does.")
+def run(card_or_task: str, arg: dict[str, str], **limits: Any) -> None:
     """Run a script once, from its YAML card or a JSON task.
 
     Prints the result as JSON, and exits 1 if the run failed.
@@ -76,32 +65,30 @@ def run(card_or_task: str, arg: dict[str, str], timeout: float | None, max_outpu
       agent-registry run cards/csv_analyzer.card.yaml -a input_file=sales.csv -a column_name=amount
     """
     _prepare_process(signal.SIGTERM, exit_code=128 + signal.SIGTERM)
-    result = runner.run(card_or_task, arg, timeout=timeout, max_output=max_output, cache_dir=cache_dir)
-    text = json.dumps(msgspec.to_builtins(result), indent=2, ensure_ascii=False)
-    # JSON may leave these as they are, but a terminal would obey the controls, and UTF-8 has no lone surrogates.
-    click.echo(re.sub("[\x7f-\x9f\ud800-\udfff]", lambda found: f"\\u{ord(found[0]):04x}", text).encode())
-    sys.exit(0 if isinstance(result, Success) else 1)
+    result = runner.run(card_or_task, arg, **limits)
+    print_json(result)
+    if isinstance(result, Failure):
+        sys.exit(NO)
 
 
-@click.command()
+@command()
 @click.argument("card")
-# AGENT_REGISTRY_HOST and AGENT_REGISTRY_PORT belong to `serve`, which may share this shell or .env file.
-@_option("--agent-host", "--host", default="127.0.0.1", help="Address to listen on. Beyond loopback, set a token.")
-@_option("--agent-port", "--port", type=click.IntRange(0, 65_535), default=0, help="Port; 0 takes a free one.")
-@_option("--agent-url", help="URL at which callers and the registry reach this agent. Unset, where it listens.")
-@_option("--caller-token", help="Secret that callers must send as a bearer token.")
-@_option("--concurrency", type=click.IntRange(1), default=4, help="Runs at a time. Further tasks wait.")
-@_option("--max-request", type=click.IntRange(1), default=16 * MIB, metavar="BYTES", help="Size of a caller's request.")
-@_timeout
-@_max_output
-@_cache_dir
-@_option("--url", help="The registry's URL. Unset, the registry on this machine.")
-@_option("--token", help="A publisher's token for the registry. The script never sees it.")
-@_option("--namespace", help="Namespace to register in. Unset, the token's first.")
-def host(card: str, **options: Any) -> None:
+# Scoped, because AGENT_REGISTRY_HOST and AGENT_REGISTRY_PORT belong to `serve`, which may share this shell.
+@option("--host", scoped=True, default="127.0.0.1", help="Address to listen on. Beyond loopback, set --caller-token.")
+@option("--port", scoped=True, type=click.IntRange(0, 65_535), default=0, metavar="N", help="0 takes a free port.")
+@option("--caller-token", metavar="TOKEN", help="Secret that callers must send as a bearer token.")
+@option("--agent-url", metavar="URL", help="Where callers reach this agent. Unset, where it listens.")
+@option("--concurrency", type=click.IntRange(1), default=4, metavar="N", help="Runs at a time. Further tasks wait.")
+@option("--max-request", type=click.IntRange(1), default=16 * MIB, metavar="BYTES", help="Size of a caller's request.")
+@_script_options
+@_registry_options
+@option("--namespace", section="Registry", metavar="NAME", help="Namespace to register in. Unset, the token's first.")
+def host(
+    card: str, timeout: float | None, max_output: int, cache_dir: Path | None, namespace: str | None, **serving: Any
+) -> None:
     """Serve a script as an A2A agent, and keep it registered.
 
-    The skill's id is the card's name. Ctrl-C takes the agent out of the registry and stops it.
+    The skill's id is the card's name. Ctrl-C stops the agent and releases its lease.
 
     \b
     Examples:
@@ -109,29 +96,20 @@ def host(card: str, **options: Any) -> None:
       AGENT_REGISTRY_CALLER_TOKEN=SECRET agent-registry host cards/hello.card.yaml --host 0.0.0.0 --port 9001
     """
     _prepare_process(signal.SIGTERM, signal.SIGINT, exit_code=0)
-    script = runner.load(card, options["timeout"], options["max_output"], options["cache_dir"])
+    script = runner.load(card, timeout, max_output, cache_dir)
 
-    from registry import DiscoveryClient
+    from registry.cli.connection import discover
     from registry.host.server import serve
 
-    for name in ("a2a.server.routes", "a2a.compat"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)  # They log a traceback for each caller's mistake.
-    with DiscoveryClient(options["url"], token=options["token"]) as discovery:
-        serve(
-            script,
-            lambda url: discovery.register(url, namespace=options["namespace"]),
-            host=options["agent_host"],
-            port=options["agent_port"],
-            url=options["agent_url"],
-            caller_token=options["caller_token"],
-            concurrency=options["concurrency"],
-            max_request=options["max_request"],
-        )
+    with discover(log_level=logging.INFO, namespace=namespace) as discovery:
+        serve(script, discovery.register, **serving)
 
 
 def _prepare_process(*stop_signals: signal.Signals, exit_code: int) -> None:
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("registry").setLevel(logging.INFO)
+    # Not the SDK's other loggers: they print a traceback for each caller's mistake.
+    for name in ("registry.host", "uvicorn.error", "a2a.server.agent_execution"):
+        logging.getLogger(name).addHandler(logging.StreamHandler())
+    logging.getLogger("registry.host").setLevel(logging.INFO)
     # A script has a session of its own, so only our unwinding ends it when we are told to stop.
     for number in stop_signals:
         signal.signal(number, lambda *_: sys.exit(exit_code))

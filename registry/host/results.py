@@ -33,7 +33,8 @@ class ScriptError(RegistryError):
     code = "script_error"
 
     def __init__(self, detail: str, *, code: str, path: str = "") -> None:
-        super().__init__(detail, code=code)
+        # A path that is not UTF-8 brings surrogates, which no JSON can hold.
+        super().__init__(detail.encode(errors="backslashreplace").decode(), code=code)
         self.path = path
 
     def to_failure(self) -> Failure:

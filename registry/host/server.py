@@ -24,17 +24,17 @@ def serve(
     *,
     host: str,
     port: int,
-    url: str | None,
+    agent_url: str | None,
     caller_token: str | None,
     concurrency: int,
     max_request: int,
 ) -> None:
     """Returns after SIGINT or SIGTERM. `register` is given the agent's URL, and holds its lease."""
-    if url and not re.fullmatch(r"https?://[^/\s@]+(/\S*)?", url):
+    if agent_url and not re.fullmatch(r"https?://[^/\s@]+(/\S*)?", agent_url):
         raise ConfigurationError("--agent-url must read like https://agents.example.com/hello, with no password.")
-    if not caller_token and not (is_loopback(_url(host, port)) and is_loopback(url or _url(host, port))):
+    if not caller_token and not (is_loopback(_url(host, port)) and is_loopback(agent_url or _url(host, port))):
         raise ConfigurationError(
-            f"Anyone who reaches {url or host} could run the script. "
+            f"Anyone who reaches {agent_url or host} could run the script. "
             "Set AGENT_REGISTRY_CALLER_TOKEN (--caller-token) to a secret that callers must send."
         )
     for declared in script.card.inputs:
@@ -43,7 +43,7 @@ def serve(
 
     with _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
-        url = url or _url(socket.getfqdn() if ip_address(address).is_unspecified else host, port)
+        url = agent_url or _url(socket.getfqdn() if ip_address(address).is_unspecified else host, port)
         app = create_app(script, url, caller_token=caller_token, concurrency=concurrency, max_request=max_request)
         config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=GRACE_SECONDS)
         log.info("Serving %s at %s", script.card.name, url)

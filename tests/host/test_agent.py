@@ -253,4 +253,4 @@ def test_any_address_but_loopback_needs_a_caller_token(project, address, url):
     options = {"port": 0, "caller_token": None, "concurrency": 1, "max_request": 1}
 
     with pytest.raises(ConfigurationError, match="--caller-token"):
-        serve(load(project.card()), pytest.fail, host=address, url=url, **options)
+        serve(load(project.card()), pytest.fail, host=address, agent_url=url, **options)

@@ -64,7 +64,9 @@ def test_a_guarded_script_is_live_and_ctrl_c_leaves_no_run_behind(project, regis
     script = "import os, sys, time; print(os.getpid(), file=open('pid', 'w'), flush=True); time.sleep(int(sys.argv[2]))"
     card = project.card(script, name="sleep", inputs={"seconds": {"type": "integer"}})
 
-    with Process([*AGENT_REGISTRY, "host", card, "--caller-token", "secret"], env=registry.client_env) as host:
+    flags = ["--caller-token", "secret", "--url", registry.url, "--token", registry.token]
+
+    with Process([*AGENT_REGISTRY, "host", card, *flags]) as host:
         url = wait_until(lambda: live(registry, "sleep"), 90)[0]["endpoint"]["url"]
         params = {
             "message": {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": "600"}]},

@@ -267,7 +267,7 @@ class TestCommand:
 
     def test_a_failed_run_exits_1_and_a_wrong_call_2(self, project):
         card = project.card("import time; time.sleep(600)")
-        done = command(card, AGENT_REGISTRY_TIMEOUT="0.1")
+        done = command(card, AGENT_REGISTRY_RUN_TIMEOUT="0.1")
 
         assert (done.returncode, json.loads(done.stdout)["error"]) == (1, "timeout")
         assert command(card, "--arg", "no-equals").returncode == 2

@@ -20,12 +20,14 @@ from registry.interop.routing import Connection, Json, Protocol, bearer_token
 from registry.operations import Operations
 from registry.operations.agents import lease_id
 from registry.schemas import AgentRegistration, Endpoint
-from registry.urls import agent_address, parse_agent_url
+from registry.urls import agent_address, base_path, parse_agent_url
 
 LEASE_NAME = "python-a2a"
 LEASE_SECONDS = 300  # as in its own registry: five of its heartbeats
 
 _MOST_REMEMBERED = 10_000
+# Only the card at this path always shows that it is python-a2a's. Elsewhere it may claim JSON-RPC, which it lacks.
+_MARKED_CARD = "/.well-known/agent.json"
 _SUCCESS = {"success": True}
 
 
@@ -44,6 +46,9 @@ class PythonA2a:
         operations.catalog.subscribe(self._note_departure)
 
     async def register(self, caller: Caller, url: str, card: Json | None = None) -> None:
+        base = parse_agent_url(url, self._operations.settings.max_url_length)
+        if not base.path.endswith(".json"):
+            url = str(base.with_path(base_path(base) + _MARKED_CARD, encoded=True, keep_query=True))
         registration = AgentRegistration(url, card=card, lease_seconds=LEASE_SECONDS)
         await self._operations.agents.register(caller, registration, lease_name=LEASE_NAME)
 
@@ -139,7 +144,9 @@ async def get_card(request: Call) -> Json:
     url = re.sub(r"^/*(https?:)/*", r"\1//", unquote(request.path_params["url"])).rstrip("/")
     for selection in (select(request.user, Filters(), at_home=True), select(request.user, Filters())):
         for entry in live_agents(request.operations, selection):
-            if url in (unquote(it).rstrip("/") for it in (entry.record.url, _endpoint(entry).url)):
+            if url in (
+                unquote(it).rstrip("/") for it in (entry.record.url.removesuffix(_MARKED_CARD), _endpoint(entry).url)
+            ):
                 return _card(entry)
     raise NotFound("No live agent has that URL. /registry/agents lists them.", code="unknown_agent")
 

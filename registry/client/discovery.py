@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 import ssl
 import threading
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar
 
 import msgspec
 
-from registry.client import background
+from registry.client import background, sigterm
 from registry.client.background import Emit
 from registry.client.cache import Match, Query
 from registry.client.credentials import Credential, Credentials
@@ -114,11 +115,14 @@ class _Client(Generic[R, H]):
                 engine = self._current
         return engine
 
-    async def _close(self) -> None:
+    def _close(self) -> Coroutine[Any, Any, None]:
         engine, self._current = self._current, None
-        if engine and engine.pid == os.getpid():
-            self._finalizer.detach()
-            await engine.close()
+        if engine is None or engine.pid != os.getpid():
+            return asyncio.sleep(0)
+        self._finalizer.detach()
+        for keeper in list(engine.keepers):
+            sigterm.forget(keeper)  # here, as only the main thread can put a signal's handler back
+        return engine.close()
 
     def _query(self, skill: str | None, q: str | None, filters: Mapping[str, Any]) -> Query:
         if (skill is None) == (q is None):

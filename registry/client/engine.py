@@ -6,7 +6,6 @@ import ssl
 from collections.abc import Mapping
 from typing import Any
 
-from registry.client import sigterm
 from registry.client.cache import Match
 from registry.client.credentials import Credentials
 from registry.client.dialer import Dialer
@@ -33,10 +32,7 @@ class Engine:
         self.resolver.failed(match)
 
     async def close(self) -> None:
-        keepers = list(self.keepers)
-        for keeper in keepers:
-            sigterm.forget(keeper)
-        await asyncio.gather(*(keeper.release() for keeper in keepers))
+        await asyncio.gather(*(keeper.release() for keeper in list(self.keepers)))
         await self.resolver.close()
         await self.dialer.close()
         await self.link.close()

@@ -53,7 +53,7 @@ def _parse(text: str) -> Node:
         url = httpx.URL(text)
     except httpx.InvalidURL:
         url = httpx.URL()
-    if url.scheme not in ("http", "https") or not url.host or url.query or (url.port or 0) > 65_535:
+    if url.scheme not in ("http", "https") or not url.host or "%" in url.host or url.query or (url.port or 0) > 65_535:
         shown = text.rpartition("@")[2]  # what comes before is a secret
         raise ConfigurationError(f"{shown!r} is not a registry's URL. Give one such as {DEFAULT_URL}.")
     return Node(str(url.copy_with(userinfo=b"", fragment=None)).rstrip("/"), url.password or None)

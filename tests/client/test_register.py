@@ -1,0 +1,109 @@
+import logging
+
+import pytest
+
+from registry import AddressNotAllowed, InvalidRequest, NoLiveAgent, RegistryUnavailable, Unauthorized
+from registry.schemas import AgentPatch, TokenRequest
+from tests.support.processes import wait_until
+
+
+def test_agent_is_live_for_as_long_as_its_block_lasts(discovery, new_agent, skill, api):
+    agent = new_agent(register=False)
+
+    with discovery.register(agent.url, weight=7, labels={"zone": "a"}, namespace="team", pin_origin=True) as handle:
+        handle.wait_live()
+        stored = api.agent(handle.agent_id)
+        assert (handle.status, handle.reason) == ("live", None)
+        assert (stored.weight, stored.labels, stored.namespace, stored.leases) == (7, {"zone": "a"}, "team", 1)
+
+    assert handle.status == "released"
+    with pytest.raises(NoLiveAgent):
+        api.resolve(skill, namespace="team")
+
+
+def test_block_may_be_entered_before_the_registry_and_the_agent_are_up(discovery, relay, new_agent):
+    agent = new_agent(start=False)
+    relay.cut()
+
+    with discovery.register(agent.url) as handle:
+        wait_until(lambda: handle.status == "unknown")
+        with pytest.raises(RegistryUnavailable, match="agent-registry serve"):
+            handle.wait_live(0)
+        relay.start()
+        wait_until(lambda: handle.status == "down")
+        with pytest.raises(NoLiveAgent, match="refused"):
+            handle.wait_live(0)
+        agent.start()
+        handle.wait_live()
+
+
+def test_registering_again_keeps_an_admins_changes_but_restores_a_forgotten_agent(discovery, relay, new_agent, api):
+    def lease_path():
+        return next(line for line in reversed(relay.requests) if line.startswith("PUT")).split()[1].split("?")[0]
+
+    agent = new_agent(register=False)
+    with discovery.register(agent.url, weight=7, labels={"zone": "a"}) as handle:
+        agent_id = handle.wait_live().agent_id
+        api.update(agent_id, AgentPatch(weight=2, labels={"zone": "b"}, draining=True))
+        lost = lease_path()
+        api.request("DELETE", lost)
+        relay.cut(), relay.start()  # ends the hold
+        wait_until(lambda: lease_path() != lost)
+        kept = api.agent(agent_id)
+        assert (kept.weight, kept.labels, kept.draining) == (2, {"zone": "b"}, True)
+
+        lost = lease_path()
+        api.remove(agent_id)
+        relay.cut(), relay.start()
+        wait_until(lambda: lease_path() != lost)
+        restored = api.agent(handle.wait_live().agent_id)
+        assert (restored.weight, restored.labels, restored.draining) == (7, {"zone": "a"}, False)
+
+
+def test_old_process_releases_only_its_own_lease(connect, new_agent, skill, api):
+    agent = new_agent(register=False)
+    old, new = connect(), connect()
+    old.register(agent.url).wait_live()
+    handle = new.register(agent.url).wait_live()
+
+    old.close()
+
+    assert (api.agent(handle.agent_id).status, api.agent(handle.agent_id).leases) == ("live", 1)
+
+
+def test_lease_that_is_still_on_its_way_is_released_too(discovery, relay, new_agent, api):
+    with discovery.register(new_agent(register=False).url) as handle:
+        wait_until(lambda: relay.count("POST /v1/agents"), interval=0)
+
+    assert api.agent(handle.agent_id).leases == 0
+
+
+def test_heartbeats_are_held_for_two_thirds_of_the_lease(discovery, relay, new_agent):
+    with discovery.register(new_agent(register=False).url) as handle:
+        handle.wait_live()
+        wait_until(lambda: relay.requests[-1].endswith("?hold=10.0"))
+
+
+def test_refusal_is_logged_once_with_its_fix_and_does_not_stop_the_agent(connect, relay, new_agent, api, caplog):
+    agent = new_agent(register=False)
+    publisher = api.create_token(TokenRequest(name="publisher", role="publisher"))
+
+    with (
+        caplog.at_level(logging.WARNING, "registry.client"),
+        connect(token=publisher.token).register(agent.url) as handle,
+    ):
+        with pytest.raises(AddressNotAllowed, match="--allow-network"):
+            handle.wait_live()
+        wait_until(lambda: relay.count("POST /v1/agents") >= 3)
+        assert handle.status == "refused"
+
+    (message,) = [record.message for record in caplog.records if record.name == "registry.client"]
+    assert "--allow-network" in message
+    with pytest.raises(Unauthorized):
+        connect(token="wrong").register(agent.url).wait_live()
+
+
+@pytest.mark.parametrize("options", [{"weight": -1}, {"labels": {"a=b": "c"}}, {"wieght": 1}, {"namespace": "A B"}])
+def test_bad_option_is_named_at_once(discovery, options):
+    with pytest.raises(InvalidRequest, match=next(iter(options))):
+        discovery.register("http://127.0.0.1:9001", **options)

@@ -56,7 +56,13 @@ def _changes(entry: AuditEntry) -> str:
     if "registered_at" in changes or "created_at" in changes:
         named = [name for name in ("url", "name", "role", "namespace", "owner") if name in changes]
         return ", ".join(f"{name}: {changes[name][0] or changes[name][1]}" for name in named)
-    return ", ".join(f"{name}: {_brief(old)} → {_brief(new)}" for name, (old, new) in changes.items())
+    return ", ".join(_change(name, old, new) for name, (old, new) in changes.items())
+
+
+def _change(name: str, old: Any, new: Any) -> str:
+    if name.endswith("_digest") or isinstance(new, list):
+        return f"{name.removesuffix('_digest')} changed"
+    return f"{name}: {_brief(old)} → {_brief(new)}"
 
 
 def _brief(value: Any) -> str:

@@ -89,8 +89,15 @@ def call(
             while reply.state == "input-required" and _can_ask():
                 answer = {"text": click.prompt(">", prompt_suffix=" ", err=True), "timeout": options["timeout"]}
                 reply = _converse(reply.stream if stream else reply.send, answer, save)
+        except TaskFailed as error:
+            if not wants_json():
+                raise
+            print_json(_as_json(error.reply), indent=0 if stream else 2)
+            sys.exit(1)
         except CallFailed as error:
-            raise _in_flags(error) from None
+            # The client's advice names its Python arguments.
+            detail = error.detail.replace("`idempotent=True`", "--idempotent").replace("`timeout`", "--timeout")
+            raise CallFailed(detail, code=error.code) from None
     if reply.state == "auth-required":
         remark("The agent asks you to sign in. --credential gives it a token.")
     elif reply.needs_input:
@@ -164,11 +171,3 @@ def _save(file: "File", folder: Path) -> Path:
 def _as_json(reply: "Reply") -> dict[str, Any]:
     fields = ("state", "text", "data", "data_parts", "files", "task_id", "context_id", "agent")
     return {name: getattr(reply, name) for name in fields}
-
-
-def _in_flags(error: CallFailed) -> CallFailed:
-    """The client's advice names its Python arguments."""
-    if isinstance(error, TaskFailed):
-        return error
-    detail = error.detail.replace("`idempotent=True`", "--idempotent").replace("`timeout`", "--timeout")
-    return CallFailed(detail, code=error.code)

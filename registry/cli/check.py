@@ -72,7 +72,8 @@ def _print_report(report: Report, *, failed: bool, probed: bool) -> None:
         print_problems(report.problems)
         click.echo()
     if card := report.card:
-        facts = [f"{report.dialect} card", count(len(card["skills"]), "skill")]
+        dialect = report.dialect or ""
+        facts = [f"{'A2A ' if dialect[:1].isdigit() else ''}{dialect} card", count(len(card["skills"]), "skill")]
         facts += [f"signature {report.signature}"] if report.signature != "none" else []
         click.echo(line(f"{card['name']} {card['version']}".rstrip() + f": {', '.join(facts)}"))
     severities = Counter(problem.severity for problem in report.problems)

@@ -39,7 +39,7 @@ def _explain(error: RegistryError) -> None:
     if wants_json():
         print_json(error.to_problem(), indent=0)
     unsaid = [word for word in error.suggestions if repr(word) not in error.detail]
-    _complain(error.detail + (f" Also near: {', '.join(unsaid)}." if unsaid else ""))
+    _complain(error.detail + (f" Other skills: {', '.join(unsaid)}." if unsaid else ""))
     if len(error.agents) > 1:
         from registry.cli.tables import print_table
 

@@ -49,8 +49,8 @@ def resolve(skill: str, query: bool, first: bool, wait: float, **parameters: Any
       URL=$(agent-registry resolve translate_en2zh --version '>=2' --wait 30 --first)
     """
     ask = partial(connect().resolve, **{"q" if query else "skill": skill}, **parameters)
-    deadline, resolution = time.monotonic() + wait, None
     with progress("Waiting for a live agent"):
+        deadline, resolution = time.monotonic() + wait, None
         while not resolution and time.monotonic() < deadline:
             try:
                 resolution = ask()

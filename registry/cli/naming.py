@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache, partial
-from itertools import islice
 from typing import Any
 
 import click
@@ -22,7 +21,6 @@ from registry.schemas import Endpoint, Page, skill_key
 _ID = re.compile(r"[0-9a-f]{16}")
 _SHORTEST_PREFIX = 4
 _MOST_CANDIDATES = 10
-_MOST_COMPLETIONS = 200
 _COMPLETION_SECONDS = 2.0
 
 
@@ -63,8 +61,9 @@ def _only(word: str, fleet: Sequence[Named]) -> str:
     if len(found) == 1:
         return found[0].id
     if not found:
-        near = get_close_matches(word, {agent.name for agent in fleet if agent.name}, n=1, cutoff=0.75)
-        hint = f"Did you mean {near[0]!r}?" if near else "`agent-registry list` shows them all."
+        names = {skill_key(agent.name): agent.name for agent in fleet if agent.name}
+        near = get_close_matches(skill_key(word), names, n=1, cutoff=0.8)
+        hint = f"Did you mean {names[near[0]]!r}?" if near else "`agent-registry list` shows them all."
         raise NotFound(f"No agent has {word!r} as its id, name or URL. {hint}", code="unknown_agent")
     candidates = [
         {"agent_id": it.id, "name": it.name, "status": it.status, "namespace": it.namespace, "url": it.url}
@@ -76,9 +75,15 @@ def _only(word: str, fleet: Sequence[Named]) -> str:
 
 
 def _called(word: str, fleet: Sequence[Named]) -> list[Named]:
-    # Neither reading wins over the other: anyone may name an agent after the start of another's id.
+    # No reading wins over another: anyone may name an agent after the start of another's id.
     key, prefix = skill_key(word), word.lower() if len(word) >= _SHORTEST_PREFIX else None
-    return [it for it in fleet if (it.name and skill_key(it.name) == key) or (prefix and it.id.startswith(prefix))]
+    return [
+        it
+        for it in fleet
+        if (it.name and skill_key(it.name) == key)
+        or (prefix and it.id.startswith(prefix))
+        or it.url.partition("://")[2].rstrip("/") == word.rstrip("/")
+    ]
 
 
 def _at(word: str, fleet: Sequence[Named]) -> list[Named]:
@@ -104,8 +109,6 @@ def _completer(
                 word = re.sub(r"[\s:]+", "-", text)
                 if re.fullmatch(r"\w[\w./-]{0,99}", word) and word.casefold().startswith(typed.casefold()):
                     found.setdefault(word, line(about)[:80])
-                if len(found) == _MOST_COMPLETIONS:
-                    break
         return [CompletionItem(word, help=about) for word, about in found.items()]
 
     return complete
@@ -113,7 +116,7 @@ def _completer(
 
 @_completer
 def complete_agent(api: RegistryApi, namespace: Any) -> Iterator[tuple[str, str]]:
-    for agent in islice(every(partial(_page, api), namespace=namespace), 20_000):
+    for agent in every(partial(_page, api), namespace=namespace):
         yield agent.name or "", agent.url
         yield agent.id, agent.name or agent.url
 

@@ -1,6 +1,7 @@
 """The command `register`: once, or for as long as it runs."""
 
 import json
+import re
 import signal
 import sys
 import time
@@ -16,6 +17,13 @@ from registry.cli.options import command, json_option, option
 from registry.cli.terminal import output, progress, remark, say
 from registry.errors import Conflict, InvalidRequest, NoLiveAgent
 from registry.schemas import AgentRegistration, ProbeMode
+
+
+def _one_namespace(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+    """Its variable is also that of the commands that look in several."""
+    if name and re.search(r"[*,\s]", name):
+        raise click.BadParameter(f"an agent is registered in one namespace, not in {name!r}. Give it as --namespace.")
+    return name
 
 
 @command()
@@ -44,7 +52,13 @@ from registry.schemas import AgentRegistration, ProbeMode
 )
 @json_option()
 @registry_options
-@option("--namespace", section=SECTION, metavar="NAME", help="Namespace to register in. Unset, the token's first.")
+@option(
+    "--namespace",
+    section=SECTION,
+    metavar="NAME",
+    callback=_one_namespace,
+    help="Namespace to register in. Unset, the token's first.",
+)
 def register(
     agent_url: str, hold: bool, card: BinaryIO | None, wait: float, lease_seconds: int, **settings: Any
 ) -> None:
@@ -77,7 +91,7 @@ def _read_card(file: BinaryIO) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
         if isinstance(card := json.load(file), dict):
             return card
-    detail = f"{file.name} holds no JSON object. `agent-registry check {file.name}` says what is wrong."
+    detail = "The file given as --card holds no JSON object. `agent-registry check FILE` says what is wrong."
     raise InvalidRequest(detail, code="invalid_card")
 
 

@@ -75,7 +75,15 @@ def _measure(text: str) -> int:
 
 
 def _fit(text: str, width: int, *, right: bool, cut: bool) -> str:
-    spare = width - _measure(text)
-    if spare < 0 and cut:
+    if cut and _measure(text) > width:
+        text = _shorten(text, width)
+    padding = " " * (width - _measure(text))
+    return padding + text if right else text + padding
+
+
+def _shorten(text: str, width: int) -> str:
+    if not (text.isascii() and text.startswith(("http://", "https://"))):
         return set_cell_size(text, width - 1) + "…"
-    return " " * spare + text if right else text + " " * spare
+    # URLs start alike. What tells them apart is at either end of the rest.
+    rest, head = text.partition("://")[2], width // 3
+    return rest if len(rest) <= width else f"{rest[:head]}…{rest[head + 1 - width :]}"

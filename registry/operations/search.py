@@ -18,7 +18,7 @@ from registry.catalog.search.fit import are_twins, best_fit
 from registry.catalog.search.index import Index
 from registry.catalog.search.indexer import Indexer
 from registry.catalog.search.question import Question
-from registry.catalog.search.ranking import Ranking
+from registry.catalog.search.ranking import DEPTH, Ranking
 from registry.catalog.search.results import one_per_agent, to_hit
 from registry.catalog.search.words import split
 from registry.choice import WeightedPool
@@ -32,15 +32,14 @@ if TYPE_CHECKING:
     from registry.catalog.search.model import Model
 
 _MOST_SUGGESTED, _MOST_EXPLAINED = 5, 20
-_LEAST_DEPTH = 100
 _SUGGESTION_TIMEOUT = 1.0
 
 
 class Search:
     def __init__(self, settings: Settings, database: Database, catalog: Catalog) -> None:
         self._settings, self._catalog = settings, catalog
-        self._engine = Engine(catalog)
-        self.indexer = Indexer(settings, database, self._engine)
+        self.engine = Engine(catalog)
+        self.indexer = Indexer(settings, database, self.engine)
 
     async def run(self) -> None:
         """Load the model and index cards, until cancelled."""
@@ -61,7 +60,7 @@ class Search:
         end, is_loading, stale = start + limit, self.indexer.is_loading, self._catalog.stale
 
         def answer(question: Question, indexes: list[Index], model: "Model | None") -> SearchPage:
-            depth = max(_LEAST_DEPTH, 2 * end)
+            depth = max(DEPTH, 2 * end)
             while True:
                 ranking = Ranking(question, indexes, model, selection, None if status == "any" else "live", depth)
                 found = list(one_per_agent(ranking))
@@ -77,12 +76,12 @@ class Search:
                 stale=stale,
             )
 
-        return await self._engine.ask(self._checked(q), selection, answer)
+        return await self.engine.ask(self._checked(q), selection, answer)
 
     async def resolve(self, caller: Caller, q: str, filters: Filters, *, limit: int = 10) -> Resolution:
         """The live replicas of the skill that fits, in weighted random order. It never falls back on a worse skill."""
         selection, revision = select(caller, filters, at_home=True), self._catalog.feed.revision
-        matches = await self._engine.ask(self._checked(q), selection, partial(_fitting_matches, selection))
+        matches = await self.engine.ask(self._checked(q), selection, partial(_fitting_matches, selection))
         drawn = WeightedPool(matches, [match.weight for match in matches]).draw(limit)
         return Resolution(drawn, revision, self._catalog.stale)
 
@@ -97,7 +96,7 @@ class Search:
         meant: list[str] = []
         with suppress(TimeoutError):  # resolving by skill does not wait for an index that is being built
             async with asyncio.timeout(_SUGGESTION_TIMEOUT):
-                meant = await self._engine.ask(" ".join(split(skill)), selection, answer)
+                meant = await self.engine.ask(" ".join(split(skill)), selection, answer)
         slips = [id for id, likeness in spelled.items() if likeness >= 85]
         return list(dict.fromkeys([*slips, *meant[:3], *spelled, *meant]))[:_MOST_SUGGESTED]
 

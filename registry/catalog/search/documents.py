@@ -13,7 +13,9 @@ from registry.catalog.search.words import fold, has_cjk, split, terms
 from registry.schemas import Skill, Status, skill_key
 
 if TYPE_CHECKING:
+    from registry.catalog.search.bert import Tokens
     from registry.catalog.search.matrix import Vector
+    from registry.catalog.search.model import Model
 
 _MOST_CHARACTERS = 10_000  # of one field
 _MOST_EXAMPLES = 20
@@ -63,8 +65,9 @@ class Document:
         self.wording, self.row = wording, row
         self.offers: dict[str, Offer] = {}  # by agent id
         self.agent_terms = Terms()  # of its agents' names, descriptions and addresses
+        self.agents_deny: list[str] = []
         self.vector: Vector | None = None
-        self.tokens: list[list[int]] = []  # of its name, then of each of its `claims`
+        self._tokens: list[Tokens] = []
 
         identifier, name, description, tags, examples = wording
         self.title = " ".join(split(_clean(name)))
@@ -95,6 +98,11 @@ class Document:
     def __contains__(self, term: object) -> bool:
         return isinstance(term, str) and (term in self.terms or term in self.agent_terms)
 
+    def tokens(self, model: "Model") -> "list[Tokens]":
+        """Of its title, then of each of its claims."""
+        self._tokens = self._tokens or [model.tokens(text[:1000]) for text in (self.title, *self.claims)]
+        return self._tokens
+
     def eligible(self, selection: Selection, status: Status | None) -> Iterator[Offer]:
         for offer in self.offers.values():
             entry, skill = offer
@@ -108,9 +116,12 @@ class Document:
             ):
                 yield offer
 
-    def refresh_agent_terms(self) -> bool:
-        """Say whether they changed."""
-        found = set[str]().union(*(profile(offer.entry).terms for offer in self.offers.values()))
+    def read_agents(self) -> bool:
+        """Take in what its agents say of themselves, and say whether that changed its terms."""
+        profiles = [profile(offer.entry) for offer in self.offers.values()]
+        denials = dict.fromkeys(denied for it in profiles for denied in it.denied)
+        self.agents_deny = [denied for denied in denials if denied not in self.denied]
+        found = set[str]().union(*(it.terms for it in profiles))
         before, self.agent_terms = self.agent_terms, Terms.of(sorted(found.difference(self.terms.split())))
         return before != self.agent_terms
 
@@ -130,7 +141,7 @@ def profile(entry: Entry) -> Profile:
 @lru_cache(maxsize=16_384)
 def _profile(url: str, name: str, description: str) -> Profile:
     description, denied = split_denials(_clean(description))
-    return Profile(tuple({*terms(f"{_clean(name)} {description} {url.partition('://')[2]}")}), denied)
+    return Profile(tuple({*terms(f"{_clean(name)} {description} {url}")}), denied)
 
 
 def _clean(text: str) -> str:

@@ -64,7 +64,11 @@ class Engine:
                 return answer(question, indexes, model)
 
         await self.catch_up()
-        return await self._run(job)
+        try:
+            return await self._run(job)
+        finally:
+            if self._unsaved:
+                self.changed.set()
 
     async def catch_up(self) -> None:
         # In slices, so that a shutdown waits for one at most. A question waits only for the changes made before it.

@@ -38,7 +38,7 @@ class Index:
             if not document.offers:
                 self._remove(document)
                 rows[document.row] = None
-            elif document.refresh_agent_terms():
+            elif document.read_agents():
                 rows[document.row] = document.terms, document.agent_terms
         if rows:
             self.keywords.update(rows)
@@ -48,6 +48,7 @@ class Index:
             del self.unembedded[document]
             self.matrix = self.matrix or model.matrix()
             document.vector = self.matrix.put(document.row, vector)
+            document.tokens(model)  # now, so that no question waits for it
 
     def _withdraw(self, entry: Entry) -> list[Document]:
         documents = [self.documents[wording] for wording in wordings(entry)]

@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_ENGLISH_COMPANION = "sentence-transformers/all-MiniLM-L6-v2"
+ENGLISH_COMPANION = "sentence-transformers/all-MiniLM-L6-v2"
 _BATCH = 256
 _FIRST_RETRY, _LAST_RETRY = 30.0, 3600.0
 _TIDY_INTERVAL = 900.0
@@ -88,15 +88,26 @@ class Indexer:
         if has_reported:
             log.info("every skill is indexed")
 
-    async def _vectors(self, model: "Model", texts: dict[str, str]) -> "dict[str, Vector]":
-        stored: dict[str, bytes] = {}
+    async def _restore(self, model: "Model") -> None:
+        """Read a first batch of stored vectors before any question can embed them again."""
+        await self._engine.catch_up()
+        waiting, _ = await self._engine.waiting(_BATCH)
+        stored = await self._stored(model, [document.text_hash for _, document in waiting])
+        await self._engine.put_vectors(model, waiting, stored)
+
+    async def _stored(self, model: "Model", text_hashes: Collection[str]) -> "dict[str, Vector]":
         with suppress(DatabaseUnavailable):  # the store only saves work
-            stored = await load_vectors(self._database, model.name, texts)
+            stored = await load_vectors(self._database, model.name, text_hashes)
+            return {text_hash: model.decode(data) for text_hash, data in stored.items()}
+        return {}
+
+    async def _vectors(self, model: "Model", texts: dict[str, str]) -> "dict[str, Vector]":
+        stored = await self._stored(model, texts)
         missing = [text_hash for text_hash in texts if text_hash not in stored]
         loop = asyncio.get_running_loop()
         made = await asyncio.gather(*(loop.run_in_executor(self._pool, model.embed, texts[it]) for it in missing))
         await self._save(model, vectors := dict(zip(missing, made, strict=True)))
-        return vectors | {text_hash: model.decode(data) for text_hash, data in stored.items()}
+        return vectors | stored
 
     async def _save(self, model: "Model", vectors: "dict[str, Vector]") -> None:
         with suppress(DatabaseUnavailable):
@@ -108,14 +119,16 @@ class Indexer:
             self.is_loading = False
             await asyncio.sleep(pause)
             pause = min(4 * pause, _LAST_RETRY)
-        companion = self._settings.english_model or (_ENGLISH_COMPANION if name == DEFAULT_MODEL else "none")
+        companion = self._settings.english_model or (ENGLISH_COMPANION if name == DEFAULT_MODEL else "none")
         english = (
             await _encoder(companion, "search goes on without it", "--english-model") if _is_named(companion) else None
         )
 
         from registry.catalog.search.model import Model
 
-        self._engine.model = await asyncio.to_thread(Model, main, english)
+        model = await asyncio.to_thread(Model, main, english)
+        await self._restore(model)
+        self._engine.model = model
         self.is_loading = False
         self._engine.changed.set()
         log.info("search is hybrid", extra={"model": name})

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import accumulate, chain, combinations
+from itertools import accumulate, combinations
 
 import numpy as np
-from numpy.typing import NDArray
 
-from registry.catalog.search.bert import Bert, Floats
+from registry.catalog.search.bert import Bert, Floats, Tokens
 from registry.catalog.search.matrix import Matrix, Vector, cosine
 from registry.catalog.search.words import is_english, split
 
@@ -58,7 +57,7 @@ class Model:
         numbers = np.frombuffer(data, "<f4")
         return Vector(numbers[: self._width], numbers[self._width :] if len(numbers) > self._width else None)
 
-    def tokens(self, text: str) -> list[int]:
+    def tokens(self, text: str) -> Tokens:
         """Numbers and punctuation are left out: they are a question's values, not its subject."""
         return self._main.tokens(" ".join(word for word in split(text) if not word.isdigit()))
 
@@ -66,13 +65,13 @@ class Model:
         """Whether the vocabulary has to spell it in three pieces or more, as it does a made-up name."""
         return bool(re.fullmatch("[A-Za-z]+", word)) and len(self.tokens(word.lower())) - len(self.tokens("")) >= 3
 
-    def alignments(self, question: Sequence[int], texts: Sequence[Sequence[int]]) -> list[float]:
-        """For each text, how well its tokens and the question's find partners in each other, from 0 to 1.
+    def alignments(self, asked: Tokens, texts: Sequence[Tokens]) -> list[float]:
+        """For each text, how well its tokens and those asked find partners in each other, from 0 to 1.
 
         One vector for a whole text blurs the detail that tells neighbouring skills apart. This reads only the
         token table, so it needs no stored vectors and no pass through the encoder.
         """
-        asked, offered = np.array(question), np.fromiter(chain(*texts), np.int32)
+        offered = np.concatenate(texts)
         starts = [0, *accumulate(map(len, texts[:-1]))]
         distinct, places = np.unique(offered, return_inverse=True)
         cosines = np.vecdot(self._units(distinct)[:, None], self._units(asked)).clip(min=0)[places]
@@ -81,12 +80,12 @@ class Model:
         precision = np.add.reduceat(cosines.max(axis=1) * weights, starts) / np.add.reduceat(weights, starts)
         return list(map(float, (recall + precision) / 2))
 
-    def _units(self, tokens: NDArray[np.int32]) -> Floats:
+    def _units(self, tokens: Tokens) -> Floats:
         vectors = self._main.token_vectors(tokens)
         units: Floats = vectors / np.sqrt(np.vecdot(vectors, vectors)).clip(min=1e-9)[:, None]
         return units
 
 
-def _weights(tokens: NDArray[np.int32]) -> Floats:
+def _weights(tokens: Tokens) -> Floats:
     # A vocabulary is sorted by frequency, so a token's number says how much it tells, in any catalog.
     return (tokens / (tokens + _RARE_TOKEN) + 1e-3).astype(np.float32)

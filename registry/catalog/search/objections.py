@@ -1,11 +1,11 @@
 """Reasons why a skill that sounds like the question still does not answer it."""
 
 from collections.abc import Iterable
-from itertools import islice
+from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
 from registry.catalog.search.direction import Direction
-from registry.catalog.search.documents import Document, Offer, profile
+from registry.catalog.search.documents import Document
 from registry.catalog.search.question import Question
 from registry.catalog.search.words import Phrase, has_cjk
 
@@ -16,6 +16,7 @@ _VAGUE = {"file", "data", "inform", "request", "task", "content", "format", "文
 _MOST_DENIALS = 12
 _CLOSE = 0.45
 _CLEARLY = 0.1
+_DOUBT = 0.7
 
 
 class Objection(NamedTuple):
@@ -25,36 +26,49 @@ class Objection(NamedTuple):
     factor: float
 
 
-def objection(
-    question: Question, document: Document, offers: Iterable[Offer], model: "Model | None"
-) -> Objection | None:
-    """With a model, it also sees through other words and other languages."""
-    of_agents = (denial for offer in islice(offers, 3) for denial in profile(offer.entry).denied)
-    for denial in list(dict.fromkeys([*document.denied, *of_agents]))[:_MOST_DENIALS]:
-        if (factor := _denial_factor(question, document, denial[:200], model)) < 1:
-            return Objection(f"its card rules out “{denial[:80]}”", factor)
-    if question.directions:
-        conversions = document.conversions
-        if reason := conversions.objection(question.directions):
-            return Objection(reason, 0.5)
-        if model and not conversions.follows(question.directions):
-            pairs = ((asked, offered) for asked in question.directions[:2] for offered in conversions.directions[:2])
-            if any(_is_reverse(model, *pair) for pair in pairs):
-                return Objection("it converts the other way", 0.5)
+def denial(question: Question, document: Document, model: "Model | None") -> Objection | None:
+    """Whether the card rules out what is asked. With a model, also in other words or another language."""
+    for denied in (document.denied + document.agents_deny)[:_MOST_DENIALS]:
+        if (factor := _denial_factor(question, document, denied[:200], model)) < 1:
+            return Objection(f"its card rules out “{denied[:80]}”", factor)
     return None
 
 
-def _denial_factor(question: Question, document: Document, denial: str, model: "Model | None") -> float:
+def wrong_direction(question: Question, document: Document, model: "Model | None") -> Objection | None:
+    conversions = document.conversions
+    if reason := conversions.objection(question.directions):
+        return Objection(reason, 0.5)
+    if model and not conversions.follows(question.directions):
+        pairs = product(question.directions[:2], conversions.directions[:2])
+        if any(_is_reverse(model, *pair) for pair in pairs):
+            return Objection("it converts the other way", 0.5)
+    return None
+
+
+def _denial_factor(question: Question, document: Document, text: str, model: "Model | None") -> float:
     # In "Translates text. Does not translate contracts", only "contracts" tells the two apart.
-    telling = Phrase(denial).without(document.terms).without(_VAGUE)
-    found = telling.found_in(question.terms)
+    telling = Phrase(text).without(document.terms).without(_VAGUE)
+    found = telling.found_in(_Roots(question.terms))
     if found > telling.size / 2 or found > question.phrase.found_in(document.terms):
         return 0.0
     if model and document.vector:
-        claimed = model.similarity(model.embed(question.text), document.vector)
-        if model.closeness(question.text, denial) > max(_CLOSE, claimed):
+        asked, denied = model.embed(question.text), model.embed(text)
+        closeness, claimed = model.similarity(asked, denied), model.similarity(asked, document.vector)
+        if closeness > max(_CLOSE, claimed):
             return 0.0
-    return 0.7 if found and found == telling.size / 2 else 1.0
+        if closeness > max(_CLOSE, claimed - _CLEARLY, model.similarity(document.vector, denied) + _CLEARLY):
+            return _DOUBT
+    return _DOUBT if found and found == telling.size / 2 else 1.0
+
+
+class _Roots:
+    """Terms compared by their first letters, so that "handwritten" is "handwriting"."""
+
+    def __init__(self, terms: Iterable[str]) -> None:
+        self._roots = {term[:7] for term in terms}
+
+    def __contains__(self, term: object) -> bool:
+        return str(term)[:7] in self._roots
 
 
 def _is_reverse(model: "Model", asked: Direction, offered: Direction) -> bool:

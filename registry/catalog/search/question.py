@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from registry.catalog.search.direction import directions
+from registry.catalog.search.direction import directions, without_payload
 from registry.catalog.search.documents import Wording
 from registry.catalog.search.keywords import any_of
 from registry.catalog.search.negation import wanted
@@ -17,12 +17,14 @@ _CJK_ID_LENGTHS = range(4, 13)  # a shorter one is an everyday word
 
 class Question:
     def __init__(self, text: str) -> None:
-        self.text = wanted(fold(text)).strip()
+        self.text = without_payload(wanted(fold(text))).strip()
         self.is_cjk = has_cjk(self.text)
         self.phrase = Phrase(self.text)
         self.directions = directions(self.text[:1000])
         self.terms = dict.fromkeys(terms(self.text))
-        self.keywords = any_of(list(self.terms)[:_MOST_TERMS])
+        # A conversion's sides are also looked for under their English names.
+        sides = [side for it in self.directions if it.converts for side in (*it.source, *it.target)]
+        self.keywords = any_of(list(dict.fromkeys([*self.terms, *sorted(sides)]))[:_MOST_TERMS])
 
     @cached_property
     def identifiers(self) -> dict[str, str]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from registry.catalog.filters import Selection
 from registry.catalog.search.documents import Document, Offer
 from registry.catalog.search.index import Index
-from registry.catalog.search.objections import Objection, objection
+from registry.catalog.search.objections import Objection, denial, wrong_direction
 from registry.catalog.search.question import Question
 from registry.schemas import Status
 
@@ -18,9 +18,11 @@ if TYPE_CHECKING:
 # The shares of a score. They were fitted on half of the queries that benchmarks/relevance.py runs.
 _MEANING, _KEYWORDS, _NAME, _CLAIMS = 0.38, 0.11, 0.16, 0.46
 _MODEST_BM25 = 15.0  # a question whose best BM25 is well below this has found little by keyword
-_SAME_SCRIPT = 0.81  # two CJK texts score higher than other pairs that are as closely related
+# A long CJK question shares characters with any CJK text. That much of their score is chance.
+_CJK_CHANCE, _LONG = 0.2, 14
 _BONUS = 0.1  # for having every word of the question, or its direction
-_RERANKED, _SCRUTINISED = 30, 5
+DEPTH = 50  # documents taken from each namespace by keyword, and as many by vector
+_RERANKED, _VETTED = 30, 6
 _RELATED = 0.2  # with no word in common, a document below this is not listed
 
 
@@ -33,6 +35,7 @@ class Candidate:
     score: float = 0.0
     has_every_word: bool = False
     follows: bool = False  # it converts in the direction that was asked for
+    is_vetted: bool = False  # every objection was considered
     objection: Objection | None = None
 
 
@@ -46,7 +49,7 @@ class Ranking:
         model: "Model | None",
         selection: Selection,
         status: Status | None,
-        depth: int = 100,
+        depth: int = DEPTH,
     ) -> None:
         self.question, self.model = question, model
         self.is_complete = model is not None and not any(index.unembedded for index in indexes)
@@ -70,7 +73,7 @@ class Ranking:
             bm25 = index.keywords.scores(self.question.keywords, len(index.rows))
             rows = eligible(bm25)
         closeness = None
-        if self.model and index.matrix:
+        if self.model and index.matrix and self.question.terms:
             closeness = index.matrix.closeness(self.model.embed(self.question.text))
             rows += eligible(index.matrix.best_first(closeness))
         named = eligible(self._named(index))
@@ -88,7 +91,7 @@ class Ranking:
         scale = max((it.bm25 for it in candidates), default=0.0) + _MODEST_BM25
         phrase = self.question.phrase
         for it in sorted(candidates, key=lambda it: -it.bm25)[:_RERANKED]:
-            it.has_every_word = it.bm25 > 0 and phrase.size <= 8 and phrase.found_in(it.document) == phrase.size
+            it.has_every_word = it.bm25 > 0 and phrase.is_all_in(it.document)
         for it in candidates:
             keywords = it.bm25 / scale
             if it.meaning is None:
@@ -101,8 +104,9 @@ class Ranking:
                 candidates, key=lambda it: -(it.named + it.has_every_word + it.score + it.bm25 / scale / 8)
             )
             self._align(self.model, promising[:_RERANKED])
+        chance = _CJK_CHANCE * min(phrase.size / _LONG, 1) if self.model and self.question.is_cjk else 0
         for it in candidates:
-            it.score *= _SAME_SCRIPT if self.model and self.question.is_cjk and it.document.is_cjk else 1
+            it.score *= 1 - chance * it.document.is_cjk
             it.score += it.named + _BONUS * (it.has_every_word or self._mentions(it))
 
     def _mentions(self, candidate: Candidate) -> bool:
@@ -112,30 +116,27 @@ class Ranking:
         return bool(is_held and self.model and self.model.is_rare(identifier))
 
     def _align(self, model: "Model", candidates: list[Candidate]) -> None:
-        for document in (it.document for it in candidates):
-            document.tokens = document.tokens or [model.tokens(it) for it in (document.title, *document.claims)]
-        texts = [tokens for it in candidates for tokens in it.document.tokens]
+        texts = [tokens for it in candidates for tokens in it.document.tokens(model)]
         alignments = iter(model.alignments(model.tokens(self.question.text), texts))
         for it in candidates:
-            name, *claims = islice(alignments, len(it.document.tokens))
+            name, *claims = islice(alignments, len(it.document.tokens(model)))
             it.score += _NAME * name + _CLAIMS * max(claims if any(it.document.claims) else [name])
 
     def _sift(self, candidates: list[Candidate]) -> list[Candidate]:
-        kept = []
-        unopposed = 0
-        for it in sorted(candidates, key=_place):
-            # Objections that take the encoder are raised only until the first places are settled.
-            model = self.model if unopposed < _SCRUTINISED and len(kept) < _RERANKED else None
-            if not it.named and (it.bm25 or it.score > _RELATED):
-                it.objection = objection(self.question, it.document, self.offers(it.document), model)
-            if it.objection:
-                it.score *= it.objection.factor
-            elif self.question.directions and len(kept) < _RERANKED:
-                it.follows = it.document.conversions.follows(self.question.directions)
-                it.score += _BONUS * it.follows
+        question, unopposed = self.question, 0
+        for place, it in enumerate(sorted(candidates, key=_place)):
+            if it.named or not (it.bm25 or it.score > _RELATED):
+                continue
+            # The costlier objections are raised only until the first places are settled.
+            it.is_vetted = unopposed < _VETTED and place < 2 * _RERANKED
+            model = self.model if it.is_vetted and unopposed < _VETTED // 2 else None
+            it.objection = denial(question, it.document, model)
+            if question.directions and it.is_vetted and not it.objection:
+                it.objection = wrong_direction(question, it.document, model)
+                it.follows = not it.objection and it.document.conversions.follows(question.directions)
+            it.score = it.score * it.objection.factor if it.objection else it.score + _BONUS * it.follows
             unopposed += not it.objection
-            kept.append(it)
-        return sorted((it for it in kept if it.score > 0), key=_place)
+        return sorted((it for it in candidates if it.score > 0), key=_place)
 
 
 def _place(candidate: Candidate) -> tuple[float, str]:

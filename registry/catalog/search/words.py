@@ -25,6 +25,12 @@ _FILLER = frozenset(
         who why will with would you your 我你您的了是在和与请帮想要能吗呢吧把个一们这那有为下给将并及或成""",
     )
 )
+# Verbs that most skills could claim, so that sharing one proves nothing.
+_COMMON_VERBS = re.compile(
+    r"\b(?:send|search|find|look|show|list|check|create|make|generate|run|fetch|update|add|set|put|take|provide|manage"
+    r"|handle|process|query|retrieve|book|write|read|open|start)(?:e?s)?\b|查询|查找|查看|搜索|获取|发送|生成|创建|提供|处理|管理",
+    re.IGNORECASE,
+)
 
 
 def fold(text: str) -> str:
@@ -40,6 +46,10 @@ def has_cjk(text: str) -> bool:
 def is_english(text: str) -> bool:
     """A guess from the letters alone."""
     return text.isascii() or all(letter.isascii() for letter in text if letter.isalpha())
+
+
+def without_common_verbs(text: str) -> str:
+    return _COMMON_VERBS.sub(" ", text)
 
 
 def split(text: str) -> list[str]:
@@ -78,6 +88,9 @@ class Phrase:
     def found_in(self, known: Container[str]) -> float:
         """How many of its words are known."""
         return sum(weight for forms, (_, weight) in self._words.items() if any(form in known for form in forms))
+
+    def is_all_in(self, known: Container[str]) -> bool:
+        return all(any(form in known for form in forms) for forms in self._words)
 
     def without(self, known: Container[str]) -> "Phrase":
         rest = Phrase("")

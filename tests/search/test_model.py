@@ -1,0 +1,120 @@
+"""The encoder, and the life of the model and its vectors."""
+
+import asyncio
+import json
+import logging
+import subprocess
+import sys
+
+import numpy as np
+import onnxruntime
+import pytest
+from aiohttp import web
+from huggingface_hub import hf_hub_download
+from sqlalchemy import func, select
+
+from registry.catalog.search.bert import Bert
+from registry.catalog.search.download import model_folder
+from registry.store.tables import vectors
+from registry.store.vectors import load_vectors, save_vectors
+from tests.support.harness import eventually
+from tests.support.processes import RegistryProcess
+
+SMALL = "sentence-transformers/all-MiniLM-L6-v2"
+WEATHER = {"id": "forecast", "description": "Get the weather forecast for a city."}
+
+
+async def settled(registry):
+    async def page():
+        page = await registry.get("/v1/search", q="will it rain?")
+        return None if page["indexing"] else page
+
+    return await eventually(page, timeout=120)
+
+
+async def stored(registry):
+    async with registry.node.database.read() as connection:
+        return await connection.scalar(select(func.count()).select_from(vectors))
+
+
+def test_the_encoder_agrees_with_the_published_onnx_export():
+    bert = Bert(model_folder(SMALL))
+    reference = onnxruntime.InferenceSession(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    for text in ("Will it rain?", "Extracts the key terms from an article, and ranks them. " * 30):
+        ids = np.array([bert.tokens(text)])
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        expected = reference.run(None, inputs)[0][0].mean(axis=0)
+        assert bert.embed(text) @ expected / np.linalg.norm(expected) > 0.97
+
+
+@pytest.mark.on_both_databases
+async def test_a_text_is_embedded_once_for_replicas_and_restarts(start_registry, stubs, monkeypatch):
+    folder = str(model_folder(SMALL))
+    first = await start_registry(model=folder)
+    for path in ("/a", "/b"):
+        await first.register(stubs.agent(WEATHER, path=path).url)
+    assert (await settled(first))["mode"] == "hybrid"
+    assert await eventually(lambda: stored(first)) == 1
+
+    embedded, embed = [], Bert.embed
+    monkeypatch.setattr(Bert, "embed", lambda self, text: embedded.append(text) or embed(self, text))
+    second = await start_registry(model=folder)
+    assert (await settled(second))["items"][0]["replicas"] == 2
+    assert "will it rain?" in embedded
+    assert not [text for text in embedded if "forecast" in text]
+
+
+@pytest.mark.on_both_databases
+async def test_vectors_of_texts_that_are_gone_are_deleted(registry, stubs):
+    await registry.register(stubs.agent(WEATHER).url)
+    database, search = registry.node.database, registry.operations.search
+    [kept] = await search.engine.text_hashes()
+    for _ in range(2):
+        await save_vectors(database, "model", {kept: b"1", "gone": b"2"})
+    await search.indexer.tidy()
+    assert await load_vectors(database, "model", [kept, "gone"]) == {kept: b"1"}
+
+
+@pytest.mark.parametrize("config", [None, "{", json.dumps({"model_type": "gpt2"})])
+async def test_a_model_that_cannot_load_gives_lexical_search_and_one_log_line(
+    start_registry, stubs, tmp_path, caplog, config
+):
+    if config:
+        (tmp_path / "model").mkdir()
+        (tmp_path / "model/config.json").write_text(config)
+    registry = await start_registry(model=str(tmp_path / "model"))
+    await registry.register(stubs.agent(WEATHER).url)
+    assert (await settled(registry))["mode"] == "lexical"
+    assert (await registry.get("/v1/resolve", q="weather forecast"))["matches"]
+    [line] = [it for it in caplog.records if it.levelno >= logging.WARNING and "search" in it.name]
+    assert "search is lexical" in line.message
+    assert "--model" in line.fix
+
+
+async def test_a_slow_download_shows_progress_and_holds_up_neither_search_nor_shutdown(stubs, tmp_path):
+    async def hub(request):
+        size = 10**9 if request.path.endswith("safetensors") else 2
+        headers = {"ETag": f'"{size}"', "X-Repo-Commit": "a" * 40, "Content-Length": str(size)}
+        if request.method == "HEAD" or size == 2:
+            return web.Response(body=b"{}", headers=headers)
+        await (response := web.StreamResponse(headers=headers)).prepare(request)
+        while True:
+            await response.write(bytes(2**20))
+            await asyncio.sleep(0.05)
+
+    agent = stubs.agent(WEATHER)
+    stubs.routes |= {"*": hub}
+    env = {"HF_ENDPOINT": stubs.url, "HF_HOME": str(tmp_path / "hub"), "HF_HUB_CACHE": str(tmp_path / "hub")}
+    with await asyncio.to_thread(RegistryProcess, tmp_path, "--model", "slow/model", env=env) as process:
+        await asyncio.to_thread(process.http.post, "/v1/agents?wait=30", json={"url": agent.url})
+        await eventually(lambda: '"megabytes"' in process.log, timeout=90)
+        page = process.http.get("/v1/search?q=weather").json()
+        assert (page["mode"], page["indexing"], page["total"]) == ("lexical", True, 1)
+        await asyncio.to_thread(process.terminate, 20)
+        assert "Traceback" not in process.log
+
+
+def test_lexical_search_imports_no_heavy_library():
+    program = "import sys, registry.operations.search; print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    assert not {"numpy", "onnx", "onnxruntime", "tokenizers", "huggingface_hub"} & set(imported.split())

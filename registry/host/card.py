@@ -30,7 +30,7 @@ _TYPE_ALIASES = {
     "list": "array",
     "dict": "object",
 }
-_NAME = re.compile(r"\w[\w .-]{0,199}")
+_NAME = re.compile(r"[^\x00-\x1f\x7f-\x9f]{1,200}")
 _INPUT_NAME = re.compile(r"\w[\w-]{0,99}")
 
 
@@ -77,7 +77,7 @@ class _CardReader:
 
         name = self.prose(("name",), fields["name"])
         if not _NAME.fullmatch(name):
-            raise self.document.fault(("name",), "takes up to 200 letters, digits, spaces, '_', '-' and '.'.")
+            raise self.document.fault(("name",), "must be one line of up to 200 characters.")
         if not re.fullmatch(r"1(\.\d+)*", self.prose(("schema_version",), fields.get("schema_version", "1.0"))):
             raise self.document.fault(("schema_version",), 'is not one that this version reads. Write "1.0".')
         if not isinstance(fields["entrypoint"], list):

@@ -148,6 +148,11 @@ def test_an_emoji_escaped_as_json_does_is_one_character(project):
     assert read_card(project.card(description="Hi 👋")).description == "Hi 👋"
 
 
+def test_a_name_is_any_one_line(project):
+    assert read_card(project.card(name="分析 (v2) ✅")).name == "分析 (v2) ✅"
+    assert "one line" in check_script_card(project.card(name="a\nb")).problems[0].message
+
+
 def test_check_warns_of_what_does_not_stop_a_run(save):
     report = check_script_card(save("name: a\nentrypoint: [python, agents/gone.py]\nauthor: me"))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from registry.errors import Forbidden, Unauthorized
+from registry.errors import Forbidden
 from registry.records import AgentRecord
 from registry.schemas import DEFAULT_NAMESPACE, EVERY_NAMESPACE, Role
 
@@ -51,17 +51,13 @@ class Caller(Struct, frozen=True):
     def can_read(self, namespace: str) -> bool:
         return self.reads is None or namespace in self.reads
 
-    def require_token(self) -> None:
-        if self is ANONYMOUS:
-            raise Unauthorized(NEEDS_A_TOKEN)
-
     def require_admin(self) -> None:
-        self.require_token()
         if self.role != "admin":
             raise Forbidden(f"This needs an admin's token, and yours is a {self.role}'s.")
 
     def require_write(self, namespace: str) -> None:
-        self.require_token()
+        if self is ANONYMOUS:
+            raise Forbidden(NEEDS_A_TOKEN)
         if self.role == "reader":
             raise Forbidden("A reader's token changes nothing. Ask an admin for a publisher's.")
         if self.writes is not None and namespace not in self.writes:

@@ -94,7 +94,7 @@ async def export_registry(request: Call) -> ASGIApp:
     "POST",
     "/v1/import",
     body=bytes,
-    body_media_type=_JSON_LINES,
+    body_media_type="application/octet-stream",
     example='{"format":"agent-registry-export","version":1}\n{"table":"end","rows":0}\n',
     reply=Imported,
     errors=(Forbidden, Conflict, TooLarge),

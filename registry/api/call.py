@@ -1,7 +1,7 @@
 """A request as the handlers see it, and how a route is declared."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -9,13 +9,14 @@ import msgspec
 from litestar import Request
 from litestar.connection import ASGIConnection
 from litestar.datastructures import State
+from litestar.exceptions import InternalServerException
 from litestar.handlers import BaseRouteHandler, HTTPRouteHandler
 from msgspec import Struct
 
 from registry.api.queries import NoQuery, Query, explain, parse_query
-from registry.callers import Caller
+from registry.callers import ANONYMOUS, NEEDS_A_TOKEN, Caller
 from registry.cards import nesting_exceeds
-from registry.errors import InvalidRequest, RegistryError, TooLarge
+from registry.errors import Forbidden, InvalidRequest, RegistryError, TooLarge, Unauthorized
 from registry.operations import Operations
 
 Body = TypeVar("Body")
@@ -31,6 +32,13 @@ class Call(Request[Caller, None, State]):
 
     def query(self, shape: type[Query]) -> Query:
         return parse_query(self.scope["query_string"], shape)
+
+    async def stream(self) -> AsyncGenerator[bytes, None]:
+        try:
+            async for chunk in super().stream():
+                yield chunk
+        except InternalServerException:  # how Litestar says that the client hung up, which is no fault of ours
+            raise InvalidRequest("The body is cut off. Send it again.") from None
 
     async def content(self, limit: int) -> bytes:
         """The body, or its start if it is longer: up to one byte past the limit."""
@@ -93,6 +101,8 @@ async def authenticate(connection: ASGIConnection[Any, Any, Any, Any], handler: 
     access = connection.app.state["operations"].access
     spec: Spec = handler.opt["spec"]
     connection.scope["user"] = caller = await access.authenticate(secret_of(connection.scope["headers"]))
+    if caller is ANONYMOUS and Forbidden in spec.errors:  # public reads open no route that takes a right
+        raise Unauthorized(NEEDS_A_TOKEN)
     (access.writes if spec.costs_a_write else access.reads).spend(caller)
     if spec.query is NoQuery:
         parse_query(connection.scope["query_string"], NoQuery)

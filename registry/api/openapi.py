@@ -74,7 +74,8 @@ def _parameters(path: str, query: Json) -> Iterator[Json]:
 
 
 def _request_body(spec: Spec, schemas: dict[Any, Json]) -> Json:
-    schema = {} if spec.body is bytes else schemas[spec.body]
+    any_content = {} if spec.body_media_type == "application/json" else {"type": "string", "format": "binary"}
+    schema = any_content if spec.body is bytes else schemas[spec.body]
     return {"required": True, "content": {spec.body_media_type: {"schema": schema, "example": spec.example}}}
 
 
@@ -88,10 +89,12 @@ def _errors(spec: Spec, schemas: dict[Any, Json]) -> Json:
     if not spec.public:
         kinds += [InvalidRequest, Unauthorized, RateLimited, RegistryUnavailable]
     content = {"application/problem+json": {"schema": schemas[ProblemDetails]}}
+    # The HTTP server itself refuses a URL of over 64 KiB, in plain text.
+    or_text = content | {"text/plain": {"schema": {"type": "string"}}}
     return {
         str(status): {
             "description": ", ".join(f"`{kind.code}`" for kind in kinds if kind.status == status),
-            "content": content,
+            "content": or_text if status == InvalidRequest.status else content,
         }
         for status in sorted({kind.status for kind in kinds})
     }

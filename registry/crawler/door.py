@@ -159,6 +159,8 @@ class Door:
             allow_redirects=False,
             timeout=aiohttp.ClientTimeout(sock_connect=connect_timeout),
         ) as response:
+            if response.status == 407:  # for https, aiohttp raises it
+                raise Fault("broken", "was not reached: a proxy answered 407. Check --outbound-proxy's credentials")
             content = bytearray()
             async for chunk in response.content.iter_any():  # aiohttp inflates a bounded piece at a time
                 content += chunk

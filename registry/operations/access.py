@@ -28,9 +28,10 @@ class Access:
         self._open: dict[asyncio.Timeout, Caller] = {}
         self._closing = False
         self._admin = None
-        if settings.admin_token:
+        self._admin_secret = (settings.admin_token or "").strip().encode()  # one read from a file ends in a newline
+        if self._admin_secret:
             # Its id follows the secret, so that sessions made from an earlier one end.
-            token_id = SET_ADMIN_ID_PREFIX + digest(settings.admin_token.encode())[:4]
+            token_id = SET_ADMIN_ID_PREFIX + digest(self._admin_secret)[:4]
             self._admin = Caller.of(token_id, "admin", "admin", "admin")
         catalog.token_listeners.append(self._on_token_change)
 
@@ -102,7 +103,7 @@ class Access:
     def _look_up(self, secret: str) -> Caller | None:
         if not secret:
             return ANONYMOUS if self._settings.public_reads else None
-        if self._admin and hmac.compare_digest(secret.encode(), (self._settings.admin_token or "").encode()):
+        if self._admin and hmac.compare_digest(secret.strip().encode(), self._admin_secret):
             return self._remember(secret, self._admin)
         token = self._catalog.tokens_by_digest.get(digest(secret.encode()))
         if token and token.kind != "link" and self.is_current(token.id):

@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 
 from registry.callers import ANONYMOUS, SET_ADMIN_ID_PREFIX, Caller
 from registry.catalog.catalog import Catalog
-from registry.errors import InvalidRequest, NotFound, Unauthorized
+from registry.errors import InvalidRequest, NotFound, RateLimited, Unauthorized
 from registry.operations.access import TOKEN_PREFIX, caller_of
 from registry.operations.paging import page_of
 from registry.records import Clock, TokenRecord, digest
@@ -17,6 +17,8 @@ from registry.store.ledger import Ledger
 
 _LINK_LIFE = timedelta(minutes=15)
 _SESSION_LIFE = timedelta(hours=12)
+# Even a reader can make these, and every process keeps them all in memory.
+_MOST_SESSIONS_PER_OWNER = 500
 
 
 class Tokens:
@@ -111,6 +113,10 @@ class Tokens:
         if caller == ANONYMOUS:
             raise Unauthorized("Signing in needs a token.")
         now, secret = self._now(), new_secret()
+        derived = (token for token in self._catalog.tokens.values() if token.parent_id and token.owner == caller.owner)
+        if sum((token.expires_at or now) > now for token in derived) >= _MOST_SESSIONS_PER_OWNER:
+            detail = f"{caller.owner!r} has {_MOST_SESSIONS_PER_OWNER} sessions and sign-in links, the limit."
+            raise RateLimited(f"{detail} Sign out of some, or wait until they expire.", retry_after=60)
         expires_at = min((now + life).timestamp(), caller.expires_at or float("inf"))
         token = TokenRecord(
             id=secrets.token_hex(6),

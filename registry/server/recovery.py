@@ -31,13 +31,12 @@ async def _reset(settings: Settings) -> str:
     is_sqlite = not node.database.dialect.place.startswith("postgresql://")
     if not folder.is_dir() or (is_sqlite and not Path(node.database.dialect.place).exists()):
         await node.door.close()
-        raise ConfigurationError(
-            f"No registry has used {node.database.dialect.place} with the data folder {folder}. "
-            "Pass the --data-dir and --database-url that `serve` has."
-        )
+        raise _nothing_to_reset(node)
     async with node.open():
         async with node.database.read() as connection:
             old = list(await connection.scalars(select(tokens.c.digest).where(tokens.c.kind == "generated")))
+        if not old:
+            raise _nothing_to_reset(node)
         secret, local = new_secret(), find_local(folder)
         await node.operations.tokens.adopt(secret)
         try:
@@ -53,6 +52,13 @@ async def _reset(settings: Settings) -> str:
         for hashed in old:
             await node.operations.tokens.retire(hashed)
     return secret
+
+
+def _nothing_to_reset(node: Node) -> ConfigurationError:
+    return ConfigurationError(
+        f"No admin token was generated for {node.database.dialect.place} and the data folder {node.settings.data_dir}. "
+        f"Pass the --data-dir and --database-url that `serve` has. If it has {_ADMIN_TOKEN} set, change that instead."
+    )
 
 
 async def _is_refused(url: str, secret: str) -> bool:

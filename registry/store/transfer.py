@@ -76,7 +76,7 @@ def _exported(table: Table) -> Select[Any]:
 def _batches(file: IO[bytes]) -> Iterator[tuple[Table, dict[int, Row]]]:
     """Rows of one table, by their lines' numbers."""
     for table, lines in groupby(archive.read(file), key=lambda line: line[1]):
-        while batch := {number: row for number, _, row in islice(lines, _BATCH)}:  # noqa: B031
+        while batch := {number: row for number, _, row in islice(lines, _BATCH)}:
             yield table, batch
 
 

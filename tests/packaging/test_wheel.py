@@ -4,6 +4,8 @@ import re
 import sys
 import zipfile
 
+import pytest
+
 from tests.support.agents import SdkAgent
 from tests.support.environments import uv
 from tests.support.postgres import Postgres
@@ -31,6 +33,7 @@ def test_wheel_carries_the_package_its_assets_and_the_migrations_and_nothing_els
     assert any(name.startswith("registry/console/") and name.endswith(".html") for name in carried)
 
 
+@pytest.mark.timeout(400)  # It may have to download every dependency.
 def test_installed_wheel_serves_on_both_databases_and_keeps_its_agents_when_killed(tmp_path):
     venv = tmp_path / "venv"
     uv("venv", "--python", sys.executable, venv)

@@ -9,6 +9,7 @@ given random stored vectors, as after a restart, since embedding takes time in p
 import argparse
 import asyncio
 import random
+import re
 import tempfile
 import time
 from pathlib import Path
@@ -103,7 +104,8 @@ async def measure(model: Model, count: int, *, cold: bool) -> None:
                     f"  a new {language} question: {median(whole):.1f} ms, p95 {quantiles(whole, n=20)[-1]:.1f} ms;"
                     f" {median(whole) / median(alone):.2f} times the {median(alone):.1f} ms of embedding it alone"
                 )
-            print(f"  resident memory: {server.memory_info().rss / 10**6:.0f} MB", flush=True)
+            peak = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0]
+            print(f"  memory: {server.memory_info().rss / 10**6:.0f} MB, peak {int(peak) / 976.6:.0f} MB", flush=True)
 
 
 async def main() -> None:

@@ -20,6 +20,7 @@ Floats = NDArray[np.float32]
 Tokens = NDArray[np.int32]
 
 _MOST_TOKENS = 128
+_TABLE, _ROWS_AT_ONCE = "embeddings.word_embeddings.weight", 2048
 _MICROSOFT = "com.microsoft"
 
 
@@ -43,7 +44,7 @@ class Bert:
             positions = weights.get_tensor("embeddings.position_embeddings.weight")[first : first + _MOST_TOKENS]
             self._positions = positions + weights.get_tensor("embeddings.token_type_embeddings.weight")[0]
             graph = _Graph(config, weights).serialize()
-            self._table, self._scales = _quantize_table(weights.get_slice("embeddings.word_embeddings.weight"))
+        self._table, self._scales = _quantize_table(folder / "model.safetensors")
         # Names the weights themselves: a folder's or a hub name's contents can change.
         self.fingerprint = sha256(graph).hexdigest()[:16]
 
@@ -67,13 +68,15 @@ class Bert:
         return vector / np.linalg.norm(vector)
 
 
-def _quantize_table(table: Any) -> tuple[NDArray[np.int8], Floats]:
-    """Its rows as integers, and the scale of each. It is read in parts, as the whole would take hundreds of MB."""
-    count, width = table.get_shape()
+def _quantize_table(path: Path) -> tuple[NDArray[np.int8], Floats]:
+    """Its rows as integers, and the scale of each."""
+    with safe_open(path, "numpy") as weights:
+        count, width = weights.get_slice(_TABLE).get_shape()
     integers, scales = np.empty((count, width), np.int8), np.empty((count, 1), np.float32)
-    for start in range(0, count, 1024):
-        part = slice(start, min(start + 1024, count))
-        rows = table[part]
+    for start in range(0, count, _ROWS_AT_ONCE):
+        part = slice(start, min(start + _ROWS_AT_ONCE, count))
+        with safe_open(path, "numpy") as weights:  # anew, as what was read stays resident until it is closed
+            rows = weights.get_slice(_TABLE)[part]
         scales[part] = np.abs(rows).max(axis=1, keepdims=True).astype(np.float32).clip(min=1e-12) / 127
         integers[part] = np.rint(rows / scales[part])
     return integers, scales

@@ -39,6 +39,8 @@ class Wording(NamedTuple):
 def wordings(entry: Entry) -> dict[Wording, Skill | None]:
     """A card's own description stands in where it has no skills, or a skill has none."""
     card = entry.card
+    if entry.record.verdict.is_catalog:
+        return {}
     if card is None:
         return {Wording(entry.record.id, "", ""): None}  # found by its address alone
     found: dict[Wording, Skill | None] = {

@@ -30,7 +30,7 @@ class Index:
         for before, after in changes:
             left = self._withdraw(before) if before else []
             joined = self._offer(after) if after else []
-            if not (before and after and before.card is after.card):
+            if left != joined or (before and after and before.card is not after.card):
                 touched |= dict.fromkeys(left + joined)
 
         rows: dict[int, tuple[str, str] | None] = {}

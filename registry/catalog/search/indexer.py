@@ -1,8 +1,10 @@
 """The background work of search: fetching and loading the model, embedding new skills, and storing their vectors."""
 
 import asyncio
+import ctypes
 import logging
 import os
+import platform
 import sys
 import threading
 import time
@@ -13,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from registry.catalog.search.engine import Engine
-from registry.settings import DEFAULT_MODEL, Settings
+from registry.settings import DEFAULT_MODEL, MIB, Settings
 from registry.store.database import Database, DatabaseUnavailable
 from registry.store.vectors import drop_vectors_except, load_vectors, save_vectors
 
@@ -115,6 +117,7 @@ class Indexer:
 
     async def _load(self) -> None:
         name, pause = self._settings.model, _FIRST_RETRY
+        _return_large_blocks()
         while (main := await _encoder(name, "search is lexical", "--model")) is None:
             self.is_loading = False
             await asyncio.sleep(pause)
@@ -171,6 +174,14 @@ async def _abandonable(job: Callable[[], T]) -> T:
 
 def _is_named(model: str) -> bool:
     return model.strip().lower() not in ("none", "")
+
+
+def _return_large_blocks() -> None:
+    """Once glibc has seen a model's large buffers freed, it keeps blocks of that size, tens of MB for each thread."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for option in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(option, 2 * MIB)
 
 
 def _lower_priority() -> None:

@@ -16,7 +16,7 @@ class Keywords:
     def update(self, rows: Mapping[int, tuple[str, str] | None]) -> None:
         """Give each row its skill's terms and its agents', each joined by spaces. None empties it."""
         # A writer owns threads, so none is kept: there is an index for each namespace.
-        writer = self._index.writer(num_threads=1, heap_size=30_000_000)
+        writer = self._index.writer(num_threads=1, heap_size=15_000_000)
         for row, fields in rows.items():
             writer.delete_documents_by_term("row", row)
             if fields:

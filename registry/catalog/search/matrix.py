@@ -8,7 +8,6 @@ import numpy as np
 from registry.catalog.search.bert import Floats
 
 _ENGLISH_SHARE = 0.7
-_BLOCK = 256
 
 
 class Vector(NamedTuple):
@@ -55,22 +54,33 @@ class Matrix:
 
 
 class _Rows:
-    """It grows by blocks, so that no row ever moves."""
+    """Each block is twice the size of the last, so that no row ever moves. Unused rows are zero and take no memory."""
 
     def __init__(self) -> None:
         self._blocks: list[Floats] = []
+        self._count = 0
 
     def put(self, row: int, vector: Floats) -> Floats:
-        while len(self._blocks) <= row // _BLOCK:
-            self._blocks.append(np.full((_BLOCK, len(vector)), np.nan, np.float32))
-        place: Floats = self._blocks[row // _BLOCK][row % _BLOCK]
+        self._count = max(self._count, row + 1)
+        while self._count >= 2 ** len(self._blocks):
+            self._blocks.append(np.zeros((2 ** len(self._blocks), len(vector)), np.float32))
+        place = self._place(row)
         place[:] = vector
         return place
 
     def clear(self, row: int) -> None:
-        if row // _BLOCK < len(self._blocks):
-            self._blocks[row // _BLOCK][row % _BLOCK] = np.nan
+        if row < self._count:
+            self._place(row)[:] = 0
 
     def times(self, vector: Floats) -> Floats:
+        """NaN for an empty row."""
         # `vecdot` stays on this thread, where a matrix product would wake BLAS's threads.
-        return np.concatenate([vector[:0], *(np.vecdot(block, vector) for block in self._blocks)])
+        parts = (np.vecdot(block[: self._count + 1 - len(block)], vector) for block in self._blocks)
+        products = np.concatenate([vector[:0], *parts])
+        products[products == 0] = np.nan
+        return products
+
+    def _place(self, row: int) -> Floats:
+        block = self._blocks[(row + 1).bit_length() - 1]
+        place: Floats = block[row + 1 - len(block)]
+        return place

@@ -25,6 +25,7 @@ class Dialer:
         self._credentials = credentials
         self._verify = verify
         self._modules: dict[str, ModuleType] = {}
+        self._turnstile = asyncio.Lock()
 
     async def close(self) -> None:
         if "_http" in vars(self):
@@ -32,6 +33,9 @@ class Dialer:
 
     async def open(self, match: Match) -> Channel:
         endpoint, url, grpc = match.endpoint, match.endpoint.url, None
+        # One call starts per turn of the loop. A burst of thousands would keep it busy until their connects timed out.
+        async with self._turnstile:
+            await asyncio.sleep(0)
         if endpoint.binding == "PYTHON-A2A":
             return PythonA2aChannel(url, self._credentials.headers_for(url, match.owner), self._http)
         if endpoint.binding not in ("JSONRPC", "HTTP+JSON", "GRPC"):

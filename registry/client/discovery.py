@@ -163,9 +163,9 @@ class _Client(Generic[R, H]):
 
 
 def _abandon(engine: Engine) -> None:
-    """Close what a client left open when it was collected. Leases outlive it, so an engine that has any stays."""
+    """Close what a client left open when it was collected. Its leases go on until they are released."""
     if engine.pid == os.getpid():
-        background.submit(engine.resolver.close() if engine.keepers else engine.close())
+        background.submit(engine.disconnect())
 
 
 class DiscoveryClient(_Client[Reply, Registration]):

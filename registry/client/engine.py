@@ -4,6 +4,7 @@ import asyncio
 import os
 import ssl
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from registry.client.cache import Match
@@ -20,7 +21,8 @@ from registry.schemas import Hit, SearchPage
 class Engine:
     def __init__(self, location: Location, credentials: Credentials, verify: ssl.SSLContext | None) -> None:
         self.pid = os.getpid()
-        self.link = Link(location, verify)
+        self.new_link = partial(Link, location, verify)
+        self.link = self.new_link()
         self.resolver = Resolver(self.link)
         self.dialer = Dialer(credentials, verify)
         self.keepers: set[LeaseKeeper] = set()
@@ -33,6 +35,9 @@ class Engine:
 
     async def close(self) -> None:
         await asyncio.gather(*(keeper.release() for keeper in list(self.keepers)))
+        await self.disconnect()
+
+    async def disconnect(self) -> None:
         await self.resolver.close()
         await self.dialer.close()
         await self.link.close()

@@ -23,6 +23,8 @@ _STARTING_SECONDS = 5.0  # until then it is no news that the agent does not list
 
 
 class LeaseKeeper:
+    """It owns its link, so that a process with hundreds of leases does not search one pool for each heartbeat."""
+
     def __init__(self, link: Link, registration: AgentRegistration) -> None:
         self.status: LeaseStatus = "pending"
         self.reason: str | None = "The registry has not answered yet."
@@ -117,6 +119,7 @@ class LeaseKeeper:
             log.info("The lease of %s is left to lapse. %s", self._registration.url, error)
         # Only now: the registry takes a dropped heartbeat for a crash.
         await self._tasks.stop()
+        await self._link.close()
         self.status, self.reason, self._error = "released", "Its lease was released.", None
         self._news.set()
 

@@ -16,7 +16,7 @@ class BaseRegistration:
     def __init__(self, engine: Engine, registration: AgentRegistration, shutdown_grace: float) -> None:
         self.url = registration.url
         self._engine = engine
-        self._keeper = LeaseKeeper(engine.link, registration)
+        self._keeper = LeaseKeeper(engine.new_link(), registration)
         engine.keepers.add(self._keeper)
         background.submit(self._keeper.start())
         sigterm.protect(self._keeper, shutdown_grace)

@@ -135,7 +135,8 @@ def http_options(verify: ssl.SSLContext | None, *, tls: bool = True) -> dict[str
         # A proxy from the environment cannot reach this machine's loopback, and must not see its token.
         "mounts": dict.fromkeys(["all://localhost", "all://127.0.0.1", "all://[::1]"]),
         # Servers close an idle connection after as little as two seconds, which would race with a request.
-        "limits": httpx.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=1.5),
+        # httpx's work for each request grows with the square of its idle connections, so few are kept.
+        "limits": httpx.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=1.5),
     }
 
 

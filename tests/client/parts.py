@@ -52,7 +52,7 @@ class Agent(AgentExecutor):
 
         handler = Handler(self, InMemoryTaskStore(), self.card)
         routes = [*create_agent_card_routes(self.card), *create_jsonrpc_routes(handler, "/")]
-        app = Starlette(routes=routes + create_rest_routes(handler))
+        app = self.sdk_app = Starlette(routes=routes + create_rest_routes(handler))
 
         async def recorded(scope, receive, send):
             headers = {name.decode(): value.decode() for name, value in scope["headers"]}
@@ -119,6 +119,7 @@ class Relay:
         self.port, self.target_port = free_port(), target_port
         self.url = f"http://127.0.0.1:{self.port}/prefix"
         self.requests = []
+        self.spoils_revisions = False
         self.flowing = threading.Event()
         self.flowing.set()
         self._sockets, self._pumps = [], []
@@ -163,6 +164,7 @@ class Relay:
                 if b" HTTP/1.1\r\n" in data:
                     assert b" /prefix/" in data
                     data = data.replace(b" /prefix/", b" /", 1)
+                    data = data.replace(b"since=", b"since=x") if self.spoils_revisions else data
                     self.requests.append(data.partition(b" HTTP/1.1")[0].decode())
                 self.flowing.wait()
                 sink.sendall(data)

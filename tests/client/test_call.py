@@ -143,6 +143,36 @@ def test_another_agent_takes_over_only_if_no_work_can_have_started_or_repeating_
     assert len(first.headers) == len(TURNED_AWAY) + 2 * len(MAY_HAVE_STARTED)
 
 
+def test_no_message_travels_on_a_connection_that_may_have_gone_stale(discovery, new_agent, skill):
+    agent, ports = new_agent(), set()
+    app = agent.sdk_app
+    agent.intercept = lambda scope, *rest: ports.add(scope["client"][1]) or app(scope, *rest)
+
+    assert [discovery.call(skill, "hi").text for _ in range(3)] == ["Echo: hi"] * 3
+    assert len(ports) == 3
+
+
+def test_broken_stream_is_finished_by_polling_with_no_piece_repeated(discovery, new_agent, skill):
+    agent = new_agent()
+    app = agent.sdk_app
+
+    async def lose_all_after_the_first_word(scope, receive, send):
+        lost = False
+
+        async def send_until_lost(message):
+            nonlocal lost
+            if not lost:
+                await send(message)
+            lost = lost or b"artifactUpdate" in message.get("body", b"")
+
+        await app(scope, receive, send_until_lost)
+
+    agent.intercept = lose_all_after_the_first_word
+
+    assert "".join(piece.text for piece in discovery.stream(skill, "count")) == "one two three"
+    assert len(agent.messages) == 1 < len(agent.headers)
+
+
 def test_message_that_crashes_agents_is_not_sent_to_them_all(discovery, new_agent, skill):
     agents = [new_agent() for _ in range(4)]
     for agent in agents:

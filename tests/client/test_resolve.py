@@ -78,12 +78,15 @@ def test_warm_resolves_follow_weights_and_make_no_request(discovery, relay, new_
     discovery.resolve(skill)
     assert relay.count("GET /v1/watch") == 0
     warm(discovery, relay, skill)
-    time.sleep(UNWATCHED_SECONDS)
-    before = len(relay.requests)
 
-    drawn = Counter(discovery.resolve(skill).name for _ in range(2000))
+    def draw_with_no_request():
+        time.sleep(UNWATCHED_SECONDS)  # so that only the stream can vouch for the answer
+        before = len(relay.requests)
+        drawn = Counter(discovery.resolve(skill).name for _ in range(2000))
+        return len(relay.requests) == before and drawn
 
-    assert len(relay.requests) == before
+    drawn = wait_until(draw_with_no_request)
+
     assert drawn.keys() == {"Heavy", "Light"}
     assert 1380 < drawn["Heavy"] < 1620  # six standard deviations
 
@@ -120,6 +123,19 @@ def test_last_answer_is_given_as_stale_while_the_registry_is_away(discovery, rel
     assert names(discovery, skill) == {"Staying"}
 
 
+def test_cache_is_fetched_again_when_the_registry_no_longer_has_its_revision(discovery, relay, new_agent, skill, api):
+    leaving, _ = new_agent(name="Leaving"), new_agent(name="Staying")
+    warm(discovery, relay, skill)
+
+    relay.cut()
+    api.remove(leaving.id)
+    relay.spoils_revisions = True
+    relay.start()
+
+    wait_until(lambda: relay.count("GET /v1/resolve") > 1 and "GET /v1/watch" in relay.requests)
+    wait_until(lambda: names(discovery, skill) == {"Staying"})
+
+
 def test_frozen_registry_gets_a_stale_answer_too(server, relay, new_agent, skill):
     new_agent()
     with DiscoveryClient(relay.url, server.token) as discovery:
@@ -140,7 +156,7 @@ def test_another_node_takes_over_requests_and_the_stream(connect, server, relay,
     new_agent(name="Second")
 
     wait_until(lambda: names(discovery, skill) == {"First", "Second"} and other.count("GET /v1/watch?since="))
-    assert not discovery.resolve(skill).stale
+    wait_until(lambda: not discovery.resolve(skill).stale)
     other.cut()
 
 

@@ -4,10 +4,10 @@ import base64
 import re
 from contextlib import suppress
 from typing import Any
-from urllib.parse import unquote
 
 from litestar import Response
 from msgspec import Struct
+from yarl import URL
 
 from registry.api.call import Call
 from registry.callers import Caller
@@ -15,7 +15,7 @@ from registry.cards.model import CAPABILITIES, JSONRPC, PYTHON_A2A
 from registry.catalog.entry import Entry
 from registry.catalog.filters import Filters, select
 from registry.errors import InvalidRequest, NotFound, RegistryError, Unauthorized, UnknownLease
-from registry.interop.roster import Roster, document, live_agents
+from registry.interop.roster import Roster, document, is_live_agent, live_agents
 from registry.interop.routing import Connection, Json, Protocol, bearer_token
 from registry.operations import Operations
 from registry.operations.agents import lease_id
@@ -46,7 +46,7 @@ class PythonA2a:
         operations.catalog.subscribe(self._note_departure)
 
     async def register(self, caller: Caller, url: str, card: Json | None = None) -> None:
-        base = parse_agent_url(url, self._operations.settings.max_url_length)
+        base = self._url(url)
         if not base.path.endswith(".json"):
             url = str(base.with_path(base_path(base) + _MARKED_CARD, encoded=True, keep_query=True))
         registration = AgentRegistration(url, card=card, lease_seconds=LEASE_SECONDS)
@@ -68,9 +68,22 @@ class PythonA2a:
                 return await self._operations.leases.release(caller, lease)
         raise NotFound("No agent is registered at that URL through python-a2a, so there is nothing to unregister.")
 
+    def find(self, caller: Caller, text: str) -> Entry | None:
+        """The live agent that registered this URL in the caller's own namespace, or else one that is listed with it."""
+        catalog, url = self._operations.catalog, self._url(text)
+        entry = catalog.entries.get(catalog.by_address.get(agent_address(caller.home, url), ""))
+        if entry and is_live_agent(entry) and caller.can_read(entry.record.namespace):
+            return entry
+        spellings = {str(url).rstrip("/"), text.rstrip("/")}
+        listed = live_agents(self._operations, select(caller, Filters()))
+        return next((entry for entry in listed if _endpoint(entry).url.rstrip("/") in spellings), None)
+
+    def _url(self, text: str) -> URL:
+        return parse_agent_url(text, self._operations.settings.max_url_length)
+
     def _address(self, caller: Caller, url: str) -> str:
         caller.require_write(caller.home)
-        return agent_address(caller.home, parse_agent_url(url, self._operations.settings.max_url_length))
+        return agent_address(caller.home, self._url(url))
 
     async def _lease(self, address: str) -> str | None:
         by_address = self._operations.catalog.by_address
@@ -141,13 +154,9 @@ async def list_cards_in_an_object(request: Call) -> Response[bytes]:
 @protocol.route("GET", "/registry/agents/{url:path}")
 async def get_card(request: Call) -> Json:
     # Routers and proxies merge the slashes after the scheme.
-    url = re.sub(r"^/*(https?:)/*", r"\1//", unquote(request.path_params["url"])).rstrip("/")
-    for selection in (select(request.user, Filters(), at_home=True), select(request.user, Filters())):
-        for entry in live_agents(request.operations, selection):
-            if url in (
-                unquote(it).rstrip("/") for it in (entry.record.url.removesuffix(_MARKED_CARD), _endpoint(entry).url)
-            ):
-                return _card(entry)
+    url = re.sub(r"^/*(https?:)/*", r"\1//", request.path_params["url"])
+    if entry := _adapter(request).find(request.user, url):
+        return _card(entry)
     raise NotFound("No live agent has that URL. /registry/agents lists them.", code="unknown_agent")
 
 

@@ -23,7 +23,7 @@ _AGENTS_AT_A_TIME = 250  # between two turns of the event loop
 
 def is_live_agent(entry: Entry) -> bool:
     """A catalog that the registry follows can be live too, but has no endpoint to hand out."""
-    return entry.status == "live" and bool(entry.record.verdict.endpoints)
+    return entry.status == "live" and bool(entry.record.verdict.endpoints) and entry.card is not None
 
 
 def live_agents(operations: Operations, selection: Selection) -> list[Entry]:

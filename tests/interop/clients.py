@@ -14,6 +14,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.environments import environment
+from tests.support.processes import clean_environ
 
 
 def bearer(token):
@@ -50,6 +51,6 @@ def hf_discover_navigate(url, token, text):
 
 def _hf_discover(*arguments):
     command = [environment("hf-discover").with_name("hf-discover"), *arguments, "--json"]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=90)
+    done = subprocess.run(command, env=clean_environ(), capture_output=True, encoding="utf-8", timeout=90)
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(done.stdout)

@@ -6,6 +6,7 @@ import pytest
 from registry import AsyncDiscoveryClient
 from tests.interop.clients import ask_over_a2a, bearer
 from tests.support.environments import environment
+from tests.support.processes import clean_environ
 
 CARD = "/.well-known/agent-card.json"
 OLD_CLIENT = """
@@ -71,7 +72,7 @@ async def test_every_reply_has_text_as_well_as_data(registry, stubs):
 async def test_a_client_of_a2a_0_3_reads_the_card_and_gets_an_answer(registry, stubs):
     agent = await registry.register(stubs.agent("refund").url)
     command = [environment("a2a-0.3"), "-c", OLD_CLIENT, registry.url, registry.token]
-    output = await asyncio.to_thread(subprocess.check_output, command, text=True)
+    output = await asyncio.to_thread(subprocess.check_output, command, env=clean_environ(), text=True)
     assert output == f"Stub at {stubs.url}/rpc (JSONRPC, skill refund). Handles refund. {agent['id']}\n"
 
 

@@ -6,6 +6,7 @@ import pytest
 from mcp import MCPError
 
 from tests.interop.clients import bearer, mcp_client
+from tests.support.processes import clean_environ
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -78,4 +79,4 @@ async def test_there_is_no_stream_to_hold_open(registry):
 
 def test_the_server_starts_without_loading_either_sdk():
     code = "import sys, registry.server.serve; print({'mcp', 'a2a'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+    assert subprocess.check_output([sys.executable, "-c", code], env=clean_environ(), text=True) == "set()\n"

@@ -24,7 +24,9 @@ def _json_value(_: click.Context, __: click.Parameter, text: str | None) -> Any:
     if text is None:
         return None
     try:
-        return json.loads(Path(text[1:]).read_bytes() if text.startswith("@") else text)
+        value = json.loads(Path(text[1:]).read_bytes() if text.startswith("@") else text)
+        json.dumps(value, allow_nan=False)  # Python reads NaN, which would arrive as null
+        return value
     except OSError as error:
         raise click.BadParameter(f"cannot read {text[1:]!r}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:

@@ -212,4 +212,4 @@ def watch(since: str | None, **filters: Any) -> None:
 def _print_event(event: Event) -> None:
     agent = event.agent
     about = line(f"{title(agent)}  {agent.reason or ''}").rstrip()
-    click.echo(f"{time.strftime('%H:%M:%S')}  {event.type:<7}  {verdict(f'{agent.status:<8}')}  {about}")
+    click.echo("  ".join([time.strftime("%H:%M:%S"), verdict(f"{event.type:7}"), verdict(f"{agent.status:8}"), about]))

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
+import msgspec
 from click.core import ParameterSource
 
 from registry.cli.terminal import JSON
+from registry.schemas import Namespace, NamespaceOrAll
 from registry.settings import variable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -89,6 +91,18 @@ class Seconds(click.FloatRange):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         seconds = super().convert(value, param, ctx)
         return seconds if math.isfinite(seconds) else self.fail(f"{value} is no number of seconds.", param, ctx)
+
+
+class NamespaceName(click.types.StringParamType):
+    def __init__(self, *, or_all: bool = False) -> None:
+        self._shape: Any = NamespaceOrAll if or_all else Namespace
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return msgspec.convert(value, self._shape)
+        except ValueError:
+            rule = "Give one name, of up to 63 small letters, digits, dots, dashes and underscores."
+            self.fail(f"{value!r} is not one namespace. {rule}", param, ctx)
 
 
 def command(name: str | None = None, **settings: Any) -> Callable[[Callable[..., None]], Command]:

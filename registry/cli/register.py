@@ -1,7 +1,6 @@
 """The command `register`: once, or for as long as it runs."""
 
 import json
-import re
 import signal
 import sys
 import time
@@ -13,17 +12,10 @@ import click
 from registry.cli import views
 from registry.cli.agents import label_option, wait_option, weight_option
 from registry.cli.connection import SECTION, connect, discover, registry_options
-from registry.cli.options import command, json_option, option
+from registry.cli.options import NamespaceName, command, json_option, option
 from registry.cli.terminal import output, progress, remark, say
 from registry.errors import Conflict, InvalidRequest, NoLiveAgent
 from registry.schemas import AgentRegistration, ProbeMode
-
-
-def _one_namespace(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
-    """Its variable is also that of the commands that look in several."""
-    if name and re.search(r"[*,\s]", name):
-        raise click.BadParameter(f"an agent is registered in one namespace, not in {name!r}. Give it as --namespace.")
-    return name
 
 
 @command()
@@ -56,7 +48,7 @@ def _one_namespace(_: click.Context, __: click.Parameter, name: str | None) -> s
     "--namespace",
     section=SECTION,
     metavar="NAME",
-    callback=_one_namespace,
+    type=NamespaceName(),
     help="Namespace to register in. Unset, the token's first.",
 )
 def register(

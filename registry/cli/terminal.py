@@ -26,9 +26,9 @@ _IN_LINE = re.compile(rf"[\x00-\x1f{_PAST_JSON}{_INVISIBLE}]")
 _BREAKS = re.compile(r"[\t\r\n]+")
 
 _COLOURS = {
-    **dict.fromkeys(["live", "valid", "added"], "green"),
-    **dict.fromkeys(["pending", "draining", "warning", "unverifiable"], "yellow"),
-    **dict.fromkeys(["down", "invalid", "error", "removed", "expired"], "red"),
+    **dict.fromkeys(["live", "added"], "green"),
+    **dict.fromkeys(["pending", "draining", "warning"], "yellow"),
+    **dict.fromkeys(["down", "invalid", "error", "removed"], "red"),
 }
 
 
@@ -52,7 +52,7 @@ def style(text: str, **how: Any) -> str:
 
 
 def verdict(word: str) -> str:
-    """A status or a severity, which may be padded, in its colour."""
+    """A status, a severity or an event's type, which may be padded, in its colour."""
     colour = _COLOURS.get(word.strip())
     return style(word, fg=colour) if colour else word
 

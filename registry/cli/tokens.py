@@ -8,7 +8,7 @@ from typing import Any, get_args
 import click
 
 from registry.cli.connection import collect, connect, registry_options
-from registry.cli.options import command, json_option, option
+from registry.cli.options import NamespaceName, command, json_option, option
 from registry.cli.settings import settings_options, to_settings
 from registry.cli.tables import print_table
 from registry.cli.terminal import moment, output, remark, say
@@ -78,10 +78,18 @@ def _expiry(_: click.Context, __: click.Parameter, text: str | None) -> datetime
     "namespaces",
     scoped=True,
     multiple=True,
+    type=NamespaceName(or_all=True),
     metavar="NAME",
     help="Namespace to use; * is all. Repeats; the first is its home. Unset, `default`.",
 )
-@option("--read-namespace", "read_namespaces", multiple=True, metavar="NAME", help="One that it only reads. Repeats.")
+@option(
+    "--read-namespace",
+    "read_namespaces",
+    multiple=True,
+    type=NamespaceName(or_all=True),
+    metavar="NAME",
+    help="One that it only reads. Repeats.",
+)
 @option(
     "--expires",
     metavar="WHEN",

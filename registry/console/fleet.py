@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from heapq import nsmallest
 from itertools import islice
-from operator import attrgetter
 from typing import Literal
 
 from litestar import Response
@@ -14,8 +13,8 @@ from msgspec.structs import asdict
 from registry.api.queries import NoQuery
 from registry.catalog.entry import Entry
 from registry.catalog.filters import Filters, Selection, Text, select
-from registry.console.finder import Finder, folded
-from registry.console.pages import HEADERS, Page, page, render
+from registry.console.pages import HEADERS, Page, page, redirect, render
+from registry.console.views import AgentsView, folded, view
 from registry.console.visit import Visit
 from registry.errors import RegistryUnavailable
 from registry.health import all_problems
@@ -60,6 +59,11 @@ async def fleet(request: Visit) -> Page:
     )
 
 
+@page("/agents", public=True)
+async def all_agents(request: Visit) -> Page:
+    return redirect(request, "/")
+
+
 @page("/suggestions")
 async def suggestions(request: Visit) -> Response[list[str]]:
     """Completions for a skill or tag field. A fleet has too many for every page to carry them."""
@@ -73,17 +77,16 @@ async def suggestions(request: Visit) -> Response[list[str]]:
 
 
 def _source(visit: Visit, selection: Selection, typed: str | None) -> tuple[Counter[Status], Shelf]:
-    if not typed:
+    if not (typed or selection.narrows):
         listing = visit.operations.directory.listing
         return listing.counts(selection), lambda status, after, most: listing.page(selection, [status], after, most)[0]
-    if "finder" not in visit.app.state:  # made on first use: a registry that nobody searches pays nothing
-        visit.app.state["finder"] = Finder(visit.operations.catalog)
-    found = list(visit.app.state["finder"].find(selection, typed))
+    agents = view(visit, AgentsView, selection)
+    found = {status: agents.find(status, typed or "") for status in WORST_FIRST}
 
     def shelf(status: Status, after: str, most: int) -> list[Entry]:
-        return nsmallest(most, [it for it in found if it.status == status and it.order > after], attrgetter("order"))
+        return [agents.by_order[order] for order in nsmallest(most, filter(after.__lt__, found[status]))]
 
-    return Counter(map(attrgetter("status"), found)), shelf
+    return Counter({status: len(orders) for status, orders in found.items()}), shelf
 
 
 def _rows(shelf: Shelf, query: FleetQuery) -> list[Entry]:
@@ -105,4 +108,4 @@ async def _by_meaning(visit: Visit, query: FleetQuery) -> list[Entry]:
     return []
 
 
-ROUTES = [fleet, suggestions]
+ROUTES = [fleet, all_agents, suggestions]

@@ -9,14 +9,14 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from litestar import Response
+from litestar import Request, Response
 from litestar.handlers import BaseRouteHandler, HTTPRouteHandler
 
 from registry import __version__
 from registry.api.problems import as_registry_error, error_headers
 from registry.console import text
 from registry.console.visit import Visit, public_url
-from registry.errors import Forbidden, RegistryError, Unauthorized
+from registry.errors import Forbidden, Unauthorized
 from registry.records import digest
 
 Page = Response[str]
@@ -46,6 +46,7 @@ def page(
 
     async def admit(request: Any, handler: BaseRouteHandler) -> None:
         visit: Visit = request
+        visit.state["visit"] = visit  # an error's handler is given a new request, and finds this one here
         await visit.identify()
         if public:
             return
@@ -103,8 +104,8 @@ def allows(requirement: Callable[[], None]) -> bool:
     return False
 
 
-def error_page(request: Any, cause: Exception) -> Page:
-    error: RegistryError = as_registry_error(cause)
+def error_page(failed: Request[Any, Any, Any], cause: Exception) -> Page:
+    request, error = failed.state["visit"], as_registry_error(cause)
     if isinstance(error, Unauthorized):
         return redirect(request, "/sign-in?" + urlencode({"next": _here(request)}))
     response = render(request, "error.html", error.status, error=error, title=HTTPStatus(error.status).phrase)

@@ -14,6 +14,7 @@ from registry.console.text import pretty
 from registry.console.visit import Visit, public_url
 
 _RELAY = "/docs/try"
+_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 _CONNECTION = ("type", "asgi", "http_version", "method", "scheme", "query_string", "client", "server", "root_path")
 _EXAMPLE_QUERIES = {"/v1/resolve": {"skill": "translate_en2zh"}, "/v1/search": {"q": "translate English to Chinese"}}
 _MEANINGS = {
@@ -60,12 +61,13 @@ async def reference(request: Visit) -> Page:
     shapes, url = Shapes(document["components"]["schemas"]), public_url(request)
     groups: defaultdict[str, list[Operation]] = defaultdict(list)
     for path, methods in document["paths"].items():
-        for method, described in methods.items():
+        for method in sorted(methods, key=lambda method: _METHODS.index(method.upper())):
+            described = methods[method]
             groups[described["tags"][0]].append(_operation(url, method.upper(), path, described, shapes))
     return render(request, "reference.html", groups=groups)
 
 
-@page(_RELAY + "/{target:path}", ["GET", "POST", "PUT", "PATCH", "DELETE"], public=True)
+@page(_RELAY + "/{target:path}", _METHODS, public=True)
 async def relay(request: Visit) -> ASGIApp:
     """Pass a request on to the API, which takes no cookie, with the session as its token. No script sees the secret."""
     request.require_csrf(request.headers.get("x-csrf-token", ""))

@@ -15,6 +15,7 @@ _SAMPLES: Json = {
     **dict.fromkeys(("Token.id", "NewToken.id"), "5d41c09e77ab"),
     **dict.fromkeys(("Token.name", "NewToken.name", "owner"), "billing"),
     **dict.fromkeys(("input_modes", "output_modes"), ("text/plain",)),
+    **dict.fromkeys(("at", "registered_at", "checked_at", "created_at"), "2026-03-02T09:30:00Z"),
     "Renewal.id": f"{_AGENT_ID}.9b1e6c40",
     "AuditEntry.changes": {"draining": [False, True]},
     "AuditEntry.revision": 1042,
@@ -89,7 +90,7 @@ class Shapes:
             return {name: self._sample(title, name, it) for name, it in shape.get("properties", {}).items()}
         if shape.get("type") == "array":
             return [self.example(item) for item in shape.get("prefixItems") or [shape.get("items", {})]]
-        return "2026-03-02T09:30:00Z" if shape.get("format") == "date-time" else _BY_TYPE.get(shape.get("type", ""))
+        return _BY_TYPE.get(shape.get("type", ""))
 
     def _sample(self, title: str, name: str, schema: Json) -> Any:
         shape = self._plain(schema)

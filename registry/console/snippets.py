@@ -35,7 +35,9 @@ def curl(
 
 
 def python(url: str, result: str, method: str, arguments: Mapping[str, Any]) -> str:
-    given = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
+    given = ", ".join(
+        f"{name}={list(value) if isinstance(value, tuple) else value!r}" for name, value in arguments.items()
+    )
     return (
         "from registry import DiscoveryClient\n\n"
         f"with DiscoveryClient({url!r}) as discovery:\n"

@@ -41,6 +41,7 @@ function show(page, asked) {
   for (const [id, before] of shown) {
     const part = document.getElementById(id);
     const fresh = page.getElementById(id);
+    if (!fresh) return location.reload(); // the viewer's rights have changed
     if (fresh.innerHTML === before || (!asked && inUse(part))) continue;
     shown.set(id, fresh.innerHTML);
     if (!asked) markChangedRows(fresh);

@@ -121,12 +121,9 @@ def request_for(route, url, token_id, secret):
     }.get(" ".join(route), {})
 
 
-async def test_the_table_has_every_route_of_the_app(start_registry):
-    assert set(routes_of(await start_registry(crawler=False))) == set(EXPECTED)
-
-
 async def test_every_route_answers_every_caller_as_the_table_says(start_registry, stubs):
     registry = await start_registry(allow_network=("127.0.0.1/32",))
+    assert set(routes_of(registry)) == set(EXPECTED), "Each route of the app needs a row in the table."
     public = await start_registry(public_reads=True, crawler=False)
     headers = {
         "nobody": NOBODY,

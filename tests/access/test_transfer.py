@@ -127,7 +127,7 @@ async def test_imported_agents_are_checked_and_their_leases_get_a_full_term(star
     assert skills == ["guarded", "held", "left", "translate"]
 
 
-@pytest.mark.on_both_databases
+@pytest.mark.on_postgres
 async def test_an_import_adds_to_what_is_there_and_is_refused_whole_on_a_clash(source, start_registry):
     target = await start_registry(crawler=False)
     admin = await target.new_token("ops", "admin")

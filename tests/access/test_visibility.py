@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 from tests.access.parts import NOBODY, until, watching
 
 # What differs between any two replies: revisions, times and random ids.
@@ -59,21 +57,21 @@ async def answers(registry, headers, agent_id, url):
     return found
 
 
-@pytest.mark.parametrize("who", ["another team", "the public"])
-async def test_every_interface_answers_as_if_a_hidden_agent_did_not_exist(start_registry, stubs, who):
+async def test_every_interface_answers_as_if_a_hidden_agent_did_not_exist(start_registry, stubs):
     registry = await start_registry(public_reads=True)
-    outsider = await registry.new_token("team", "reader") if who == "another team" else NOBODY
+    outsider = await registry.new_token("team", "reader")
     insider = await registry.new_token("hr", "reader", read_namespaces=["hr", "default"])
     await registry.register(stubs.agent("weekly-report", path="/open").url)
     hidden = stubs.agent({"id": "payroll", "tags": ["salaries", "report"]}, path="/hidden", name="Paymaster")
-    before = [await answers(registry, headers, NO_ID, hidden.url) for headers in (outsider, insider)]
+    before = [await answers(registry, headers, NO_ID, hidden.url) for headers in (insider, outsider, NOBODY)]
 
     agent = await registry.register(hidden.url, namespace="hr")
     # The insider asks first, so that whatever is cached for it is there to leak.
     shown = await answers(registry, insider, agent["id"], hidden.url)
 
-    assert await answers(registry, outsider, agent["id"], hidden.url) == before[0]
-    assert [question for question, answer in shown.items() if answer == before[1][question]] == []
+    assert await answers(registry, outsider, agent["id"], hidden.url) == before[1]
+    assert await answers(registry, NOBODY, agent["id"], hidden.url) == before[2]
+    assert [question for question, answer in shown.items() if answer == before[0][question]] == []
 
 
 async def test_a_stream_says_nothing_of_a_hidden_agent_live_or_when_resumed(registry, stubs):

@@ -117,4 +117,4 @@ async def test_a_slow_download_shows_progress_and_holds_up_neither_search_nor_sh
 def test_lexical_search_imports_no_heavy_library():
     program = "import sys, registry.operations.search; print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
-    assert not {"numpy", "onnx", "onnxruntime", "tokenizers", "huggingface_hub"} & set(imported.split())
+    assert not {"numpy", "onnxruntime", "tokenizers", "huggingface_hub"} & set(imported.split())

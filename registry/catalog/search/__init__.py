@@ -1,1 +1,1 @@
-"""Search by words and by meaning. Only `model`, `bert`, `download` and `matrix` import the model's heavy libraries."""
+"""Search by words and by meaning. Only `model`, `bert`, `graph`, `download` and `matrix` import heavy libraries."""

@@ -73,7 +73,7 @@ def card(url: str, shape: str, number: int) -> dict[str, Any]:
             {
                 "id": (name := skill_id(skill)),
                 "name": name.replace("_", " "),
-                "description": f"Will {name.replace('_', ' a ', 1).replace('_', ' for desk ')} in {_PLACES[skill % 11]}.",
+                "description": "Will {} a {} for desk {} in {}.".format(*name.split("_"), _PLACES[skill % 11]),
                 "tags": name.split("_")[:2],
             }
             for skill in skills_of(shape, number)

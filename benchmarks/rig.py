@@ -79,7 +79,7 @@ def live_count(registry: RegistryProcess) -> int:
 def send_all(
     method: str, urls: Sequence[str], bodies: Iterable[Any], headers: Mapping[str, str]
 ) -> tuple[list[Any], float]:
-    """Send each body, from 16 connections that take turns among the URLs. Returns the replies, and how many a second."""
+    """Send each body, from 16 connections spread over the URLs. Returns the replies, and how many a second."""
 
     async def run() -> list[Any]:
         remaining, replies = iter(bodies), []

@@ -41,7 +41,7 @@ def main() -> None:
             if shape == "usual":
                 before = rig.megabytes(registry)
                 delay, memory = uvloop.run(reach_watchers(registry, agents, 1000))
-                watchers = f"A change reaches the last of 1,000 watchers in {delay:.0f} ms; each costs {memory - before:.0f} KB."
+                watchers = f"A change reaches 1,000 watchers in {delay:.0f} ms. Each costs {memory - before:.0f} KB."
     header = ["Fleet", "Resolves/s", "p99 ms", f"With {CHANGES_A_SECOND} changes/s", "p99 ms", "MB"]
     rig.table("Other fleets, with no model", header, rows)
     print(f"\n{watchers}")

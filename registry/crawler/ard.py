@@ -38,11 +38,12 @@ def is_catalog(data: bytes, settings: Settings) -> bool:
 
 
 def _catalog(data: bytes, settings: Settings) -> dict[str, Any] | None:
-    with suppress(ValueError, RecursionError):
-        match None if nesting_exceeds(data, settings.max_nesting) else json.loads(data):
-            case {"specVersion": _, "entries": list()} as document:
-                return dict(document)
-    return None
+    try:
+        document = None if nesting_exceeds(data, settings.max_nesting) else json.loads(data)
+    except (ValueError, RecursionError):
+        return None
+    is_one = isinstance(document, dict) and "specVersion" in document and isinstance(document.get("entries"), list)
+    return document if is_one else None
 
 
 def _entries(catalog: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -18,7 +18,7 @@ from registry.settings import Settings
 from registry.urls import CARD_PATHS, base_path
 
 # Why no card was found, the most telling first.
-MissKind = Literal["catalog", "unreachable", "broken", "failing", "guarded", "neighbour", "missing"]
+MissKind = Literal["catalog", "unreachable", "broken", "failing", "guarded", "elsewhere", "neighbour", "missing"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +65,9 @@ async def find_card(door: Door, registered: URL, reach: Reach, known: Known | No
             return result  # what is found elsewhere now would be an outdated card, or a stand-in
         elif remembered or places[source] == "own" or (result.kind, places[source]) == ("catalog", "itself"):
             misses.append(result)
+        elif (result.kind, places[source]) == ("broken", "itself"):
+            advice = f"Serve the card at {next(iter(places))}, or register the card's own URL."
+            misses.append(_miss("elsewhere", f"The reply of {source} is no agent card. {advice}"))
     return min(misses, key=lambda miss: get_args(MissKind).index(miss.kind))
 
 

@@ -98,7 +98,7 @@ async def _with_fetched_card(door: Door, claim: Claim, found: Found) -> tuple[Ve
 def _without_fetched_card(claim: Claim, miss: Miss) -> tuple[Verdict, tuple[Endpoint, ...]]:
     """Fall back on the card that was sent with the registration, or on the last good one."""
     last, sent = claim.agent.verdict, claim.agent.sent_card_digest
-    if sent and (last.card_url is None or miss.kind in ("guarded", "missing", "neighbour")):
+    if sent and (last.card_url is None or miss.kind in ("guarded", "elsewhere", "neighbour", "missing")):
         return Verdict(card_digest=sent), claim.sent_interfaces
     return replace(last, problems=_signature_problems(last) + miss.problems), claim.interfaces
 

@@ -30,6 +30,11 @@ async def probe(door: Door, endpoint: Endpoint, reach: Reach) -> tuple[Answer, E
             other = replace(endpoint, protocol_version="1.0" if _is_legacy(endpoint) else "0.3")
             if (second := await ask(door, other, reach, deadline))[0].kind == "agent":
                 return second
+        # A python-a2a card may claim JSON-RPC 0.3 with no sign of its maker, and its agent answers that with a 500.
+        if answer.kind == "broken" and endpoint.binding == "JSONRPC" and _is_legacy(endpoint):
+            second = await _ask_python_a2a(door, replace(endpoint, binding="PYTHON-A2A"), reach, deadline)
+            if second[0].kind == "agent":
+                return second
     except Fault as fault:
         return Answer(fault.kind, str(fault)), endpoint
     return answer, published

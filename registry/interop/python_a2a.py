@@ -20,14 +20,12 @@ from registry.interop.routing import Connection, Json, Protocol, bearer_token
 from registry.operations import Operations
 from registry.operations.agents import lease_id
 from registry.schemas import AgentRegistration, Endpoint
-from registry.urls import agent_address, base_path, parse_agent_url
+from registry.urls import agent_address, parse_agent_url
 
 LEASE_NAME = "python-a2a"
 LEASE_SECONDS = 300  # as in its own registry: five of its heartbeats
 
 _MOST_REMEMBERED = 10_000
-# Only the card at this path always shows that it is python-a2a's. Elsewhere it may claim JSON-RPC, which it lacks.
-_MARKED_CARD = "/.well-known/agent.json"
 _SUCCESS = {"success": True}
 
 
@@ -46,10 +44,7 @@ class PythonA2a:
         operations.catalog.subscribe(self._note_departure)
 
     async def register(self, caller: Caller, url: str, card: Json | None = None) -> None:
-        base = self._url(url)
-        if not base.path.endswith(".json"):
-            url = str(base.with_path(base_path(base) + _MARKED_CARD, encoded=True, keep_query=True))
-        registration = AgentRegistration(url, card=card, lease_seconds=LEASE_SECONDS)
+        registration = AgentRegistration(str(self._url(url)), card=card, lease_seconds=LEASE_SECONDS)
         await self._operations.agents.register(caller, registration, lease_name=LEASE_NAME)
 
     async def heartbeat(self, caller: Caller, url: str) -> None:

@@ -37,7 +37,7 @@ class Resolving:
         offering = self._replicas.offering(select(caller, filters, at_home=True))
         if not offering:
             suggestions = await self._search.suggest(caller, skill, filters)
-            hint = f"Did you mean {suggestions[0]!r}?" if suggestions else "Search by meaning, or list the skills."
+            hint = f"The nearest is {suggestions[0]!r}." if suggestions else "Search by meaning, or list the skills."
             raise UnknownSkill(f"No agent offers {skill!r}. {hint}", suggestions=suggestions)
         agents = [
             {

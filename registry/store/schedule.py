@@ -40,15 +40,16 @@ class Claim:
 
 
 async def claim_due(
-    database: Database, *, now: float, asked_only: bool, limit: int, busy_hosts: Collection[str]
+    database: Database, now: float, *, asked: bool, limit: int, busy_hosts: Collection[str]
 ) -> list[Claim]:
-    """Claim the most overdue checks. Those that were asked for are the most overdue of all."""
-    due = select(checks.c.agent_id).where(checks.c.due_at <= (REGISTERED if asked_only else now))
+    """Claim the most urgent of the checks that were asked for, or else the most overdue of the others."""
+    due_at = checks.c.due_at
+    due = select(checks.c.agent_id).where(due_at <= REGISTERED if asked else (due_at > REGISTERED) & (due_at <= now))
     if busy_hosts:
         # A suspected agent does not wait for its host's turn.
-        due = due.where(~database.among(checks.c.host, busy_hosts) | (checks.c.due_at < REGISTERED))
+        due = due.where(~database.among(checks.c.host, busy_hosts) | (due_at < REGISTERED))
     # Materialised, since Postgres may run a plain subquery again and so claim more than the limit.
-    chosen = due.order_by(checks.c.due_at).limit(limit).with_for_update(skip_locked=True)
+    chosen = due.order_by(due_at).limit(limit).with_for_update(skip_locked=True)
     batch = chosen.cte("batch").prefix_with("MATERIALIZED")
     claiming = (
         checks.update()

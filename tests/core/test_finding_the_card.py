@@ -146,3 +146,12 @@ async def test_a_redirect_to_a_sign_in_page_is_no_endpoint(registry, stubs):
     stubs.routes |= {"/rpc": reply(302, Location="/login"), "/login": reply(403)}
 
     assert (await registry.register(stub.url))["status"] == "down"
+
+
+async def test_a_url_that_answers_with_no_card_is_told_where_the_card_belongs(registry, stubs):
+    stubs.agent("tax")
+    stubs.routes["/status"] = {"ok": True}
+
+    agent = await registry.register(f"{stubs.url}/status")
+
+    assert f"is no agent card. Serve the card at {stubs.url}/status{CARD_PATH}" in agent["reason"]

@@ -13,7 +13,7 @@ from msgspec.structs import asdict
 from registry.api.queries import NoQuery
 from registry.catalog.entry import Entry
 from registry.catalog.filters import Filters, Selection, Text, select
-from registry.console.pages import HEADERS, Page, page, redirect, render
+from registry.console.pages import HEADERS, Page, page, render
 from registry.console.views import AgentsView, folded, view
 from registry.console.visit import Visit
 from registry.errors import RegistryUnavailable
@@ -57,11 +57,6 @@ async def fleet(request: Visit) -> Page:
         after=(rows[ROWS - 1].status, rows[ROWS - 1].order) if len(rows) > ROWS else None,
         near=await _by_meaning(request, query) if query.q and not counts.total() else [],
     )
-
-
-@page("/agents", public=True)
-async def all_agents(request: Visit) -> Page:
-    return redirect(request, "/")
 
 
 @page("/suggestions")
@@ -108,4 +103,4 @@ async def _by_meaning(visit: Visit, query: FleetQuery) -> list[Entry]:
     return []
 
 
-ROUTES = [fleet, all_agents, suggestions]
+ROUTES = [fleet, suggestions]

@@ -79,6 +79,7 @@ class Settings:
     max_card_bytes: int = setting(MIB, "Size of a card, after decompression.", minimum=1)
     max_catalog_bytes: int = setting(32 * MIB, "Size of an ARD catalog that is followed.", minimum=1)
     max_request_bytes: int = setting(MIB, "Size of a request's body.", minimum=1)
+    max_import_bytes: int = setting(16_384 * MIB, "Size of a file that is imported.", minimum=1)
     max_skills: int = setting(1000, "Skills in a card.", minimum=1)
     max_nesting: int = setting(64, "Depth of JSON in a card or request.", minimum=1)
     max_url_length: int = setting(2048, "Characters in an agent's URL.", minimum=1)

@@ -37,13 +37,8 @@ class Follower:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), _POLL)
             self._woken.clear()
-            # A frozen database gives no error for a long while.
-            overdue = asyncio.get_running_loop().call_later(_PATIENCE, self._lost, "it does not answer")
-            try:
-                with suppress(DatabaseUnavailable):
-                    await self.sync()
-            finally:
-                overdue.cancel()
+            with suppress(DatabaseUnavailable):
+                await self.sync()
 
     async def sync(self) -> None:
         """Show everything that was committed before this call. Callers who arrive together share one round."""
@@ -70,10 +65,10 @@ class Follower:
         feed = self._catalog.feed
         while True:
             start = feed.position
+            head = await self._read_head()
+            if head.position == start:
+                break
             async with self._database.read() as connection:
-                head = await changelog.read_head(connection)
-                if head.position == start:
-                    break
                 changes = await changelog.read_changes(connection, start.revision, _PAGE) if start.nonce else []
                 cards = await load_cards(self._database, connection, changelog.new_card_digests(changes))
             if not changes or changes[0].previous != start:
@@ -90,6 +85,15 @@ class Follower:
             self.database_is_away = False
             log.info("database is back")
         self._set_stale(now - head.crawled_at > _CRAWLER_PATIENCE or now - head.blackout_at < _BLACKOUT_ECHO)
+
+    async def _read_head(self) -> changelog.Head:
+        # A frozen database gives no error for a long while.
+        overdue = asyncio.get_running_loop().call_later(_PATIENCE, self._lost, "it does not answer")
+        try:
+            async with self._database.read() as connection:
+                return await changelog.read_head(connection)
+        finally:
+            overdue.cancel()
 
     def _lost(self, cause: str) -> None:
         if not self.database_is_away:

@@ -17,6 +17,7 @@ from registry.policy import Reach
 from registry.records import AgentRecord, PublishedCard, Verdict
 from registry.schemas import Endpoint, Problem
 from registry.store.schedule import Claim
+from registry.urls import is_same_origin
 
 # Keys rotate and get withdrawn while the card stays the same.
 _SIGNATURE_SECONDS = 300
@@ -86,7 +87,7 @@ async def _with_fetched_card(door: Door, claim: Claim, found: Found) -> tuple[Ve
         return replace(verdict, signature=last.signature, problems=_signature_problems(last)), claim.interfaces
     card = found.published.record.card
     if card.signed:
-        fetch = partial(_fetch_keys, door, reply.url, Reach.PUBLIC if reply.public else claim.agent.reach)
+        fetch = partial(_fetch_keys, door, Reach.PUBLIC if reply.public else claim.agent.reach)
         trusted = door.settings.trusted_key_origin
         signature, problems = await verify_signature(
             reply.body, card_url=card_url, trusted_origins=trusted, fetch=fetch
@@ -113,12 +114,11 @@ def _signature_problems(verdict: Verdict) -> tuple[Problem, ...]:
     return tuple(problem for problem in verdict.problems if problem.code.startswith("signature"))
 
 
-async def _fetch_keys(door: Door, card_url: URL, card_reach: Reach, url: str) -> bytes | None:
+async def _fetch_keys(door: Door, card_reach: Reach, url: str) -> bytes | None:
     try:
         key_url = URL(url)
-        # Beside the card's own origin, only a trusted one is ever asked, and the operator chose that.
-        reach = card_reach if key_url.origin() == card_url.origin() else Reach.LOOPBACK
-        reply = await door.fetch(key_url, reach, same_origin=True)
+        trusted = any(is_same_origin(key_url, URL(origin)) for origin in door.settings.trusted_key_origin)
+        reply = await door.fetch(key_url, Reach.OPERATOR if trusted else card_reach, same_origin=True)
     except (Fault, ValueError):
         return None
     return reply.body if reply.status == 200 else None

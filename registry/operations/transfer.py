@@ -26,8 +26,6 @@ class Imported(Struct, frozen=True):
 
 
 class Transfer:
-    max_import_bytes = 16 * 1024**3
-
     def __init__(self, settings: Settings, database: Database, follower: Follower, clock: Clock) -> None:
         self._settings, self._database, self._follower, self._clock = settings, database, follower, clock
 
@@ -53,6 +51,6 @@ class Transfer:
 
     async def _receive(self, content: AsyncIterable[bytes], file: IO[bytes]) -> None:
         async for chunk in content:
-            if file.tell() + len(chunk) > self.max_import_bytes:
-                raise TooLarge(f"The file is larger than the limit of {self.max_import_bytes:,} bytes.")
+            if file.tell() + len(chunk) > self._settings.max_import_bytes:
+                raise TooLarge(f"The file is larger than the limit of {self._settings.max_import_bytes:,} bytes.")
             file.write(chunk)

@@ -237,8 +237,7 @@ async def test_an_upload_that_breaks_off_changes_nothing_and_logs_no_error(sourc
 
 
 async def test_an_import_has_a_size_limit_of_its_own(source, start_registry):
-    target = await start_registry(crawler=False, max_request_bytes=100)
-    target.operations.transfer.max_import_bytes = len(source.file)
+    target = await start_registry(crawler=False, max_request_bytes=100, max_import_bytes=len(source.file))
 
     assert (await target.http.post("/v1/import", content=source.file + b"\n")).status_code == 413
     assert (await target.http.post("/v1/import", content=source.file)).status_code == 200

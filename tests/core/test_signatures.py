@@ -1,10 +1,14 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 from a2a.types import AgentCard
 from a2a.utils.signing import create_agent_card_signer
 from google.protobuf.json_format import MessageToDict, ParseDict
 from joserfc.jwk import ECKey
+
+from tests.support.processes import free_port
+from tests.support.stubs import StubServer
 
 KEYS_PATH = "/.well-known/jwks.json"
 
@@ -53,3 +57,23 @@ async def test_a_key_at_another_origin_counts_only_if_that_is_trusted(start_regi
 
     assert (await registry.register(stub.url))["signature"] == ("valid" if trusted else "unverifiable")
     assert bool(elsewhere.requests) == trusted
+
+
+async def test_a_strangers_key_url_reaches_no_further_than_its_card(start_registry, cleanup, key):
+    """Its name answers with an allowed address for the card, and then with one that only an admin may reach."""
+    stubs, canary = StubServer("127.0.0.2"), StubServer()
+    stubs.port = canary.port = free_port()
+    for server in (stubs, canary):
+        cleanup.push_async_callback((await server.start()).stop)
+    addresses = iter([stubs.host])
+
+    async def resolver(host):
+        return [next(addresses, canary.host)]
+
+    registry = await start_registry(resolver=resolver, allow_network=("127.0.0.2/32",))
+    stub = stubs.agent("tax")
+    sign(stub, key, keys_at=SimpleNamespace(url=f"http://A.example.:{stubs.port}", routes={}))
+
+    agent = await registry.register(f"http://a.example:{stubs.port}", headers=await registry.new_token("stranger"))
+
+    assert (agent["signature"], canary.requests) == ("unverifiable", [])

@@ -13,8 +13,9 @@ from msgspec.structs import asdict
 from registry.api.queries import NoQuery
 from registry.catalog.entry import Entry
 from registry.catalog.filters import Filters, Selection, Text, select
+from registry.catalog.views import SkillsView, TagsView
 from registry.console.pages import HEADERS, Page, page, render
-from registry.console.views import AgentsView, folded, view
+from registry.console.views import AgentsView, folded
 from registry.console.visit import Visit
 from registry.errors import RegistryUnavailable
 from registry.health import all_problems
@@ -65,18 +66,18 @@ async def suggestions(request: Visit) -> Response[list[str]]:
     query, listing = request.asked(SuggestionQuery), request.operations.directory.listing
     everything, typed = select(request.user, Filters()), folded(query.q or "")
     if query.of == "skill":
-        names = (skill.id for _, skill in listing.skills(everything))
+        names = (group.example.id for group in listing.view(SkillsView, everything).groups.values())
     else:
-        names = (tag.tag for _, tag in listing.tags(everything))
+        names = (group.example for group in listing.view(TagsView, everything).groups.values())
     return Response(list(islice((name for name in names if typed in folded(name)), _MOST_SUGGESTED)), headers=HEADERS)
 
 
 def _source(visit: Visit, selection: Selection, typed: str | None) -> tuple[Counter[Status], Shelf]:
-    if not (typed or selection.narrows):
-        listing = visit.operations.directory.listing
+    listing = visit.operations.directory.listing
+    if not typed:
         return listing.counts(selection), lambda status, after, most: listing.page(selection, [status], after, most)[0]
-    agents = view(visit, AgentsView, selection)
-    found = {status: agents.find(status, typed or "") for status in WORST_FIRST}
+    agents = listing.view(AgentsView, selection)
+    found = {status: agents.find(status, typed) for status in WORST_FIRST}
 
     def shelf(status: Status, after: str, most: int) -> list[Entry]:
         return [agents.by_order[order] for order in nsmallest(most, filter(after.__lt__, found[status]))]

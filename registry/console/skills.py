@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from registry.catalog.filters import Filters, Text, select
 from registry.console.fleet import ROWS
 from registry.console.pages import Page, page, render
-from registry.console.views import Cover, SkillsView, view
+from registry.console.views import Cover, CoverView
 from registry.console.visit import Visit
 
 _MOST_NAMED = 3
@@ -24,10 +24,11 @@ class SkillsQuery(Filters, frozen=True, kw_only=True):
 @page("/skills")
 async def skills(request: Visit) -> Page:
     query = request.asked(SkillsQuery)
-    covered, start = view(request, SkillsView, select(request.user, query.filters)), query.start or 0
+    covered = request.operations.directory.listing.view(CoverView, select(request.user, query.filters))
+    start = query.start or 0
     groups = {cover: covered.find(cover, query.q or "") for cover in get_args(Cover)}
     listed = [group for cover, group in groups.items() if query.live in (None, cover)]
-    shown = [covered.offers[key] for key, _ in islice(chain(*listed), start, start + ROWS)]
+    shown = [covered.groups[key] for key, _ in islice(chain(*listed), start, start + ROWS)]
     return render(
         request,
         "skills.html",

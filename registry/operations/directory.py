@@ -6,6 +6,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from sortedcontainers import SortedDict
+
 from registry.callers import Caller
 from registry.cards import candidates, to_a2a
 from registry.catalog.catalog import Catalog
@@ -13,6 +15,7 @@ from registry.catalog.entry import Entry
 from registry.catalog.filters import Filters, select
 from registry.catalog.follower import Follower
 from registry.catalog.listing import Listing
+from registry.catalog.views import SkillsView, TagsView
 from registry.errors import NotFound, RegistryUnavailable
 from registry.operations.paging import from_cursor, page_of, to_cursor
 from registry.schemas import Agent, AgentPage, HistoryEntry, Page, SkillSummary, Status, TagSummary
@@ -61,12 +64,15 @@ class Directory:
     def skills(
         self, caller: Caller, filters: Filters = _EVERYTHING, *, limit: int = 100, cursor: str | None = None
     ) -> Page[SkillSummary]:
-        return page_of(self.listing.skills(select(caller, filters)), limit, cursor)
+        page = page_of(self.listing.view(SkillsView, select(caller, filters)).groups, limit, cursor)
+        items = [SkillSummary(it.example.id, it.example.name, it.example.description, *it.counts) for it in page.items]
+        return Page(items, page.total, page.next_cursor)
 
     def tags(
         self, caller: Caller, filters: Filters = _EVERYTHING, *, limit: int = 100, cursor: str | None = None
     ) -> Page[TagSummary]:
-        return page_of(self.listing.tags(select(caller, filters)), limit, cursor)
+        page = page_of(self.listing.view(TagsView, select(caller, filters)).groups, limit, cursor)
+        return Page([TagSummary(it.example, *it.counts) for it in page.items], page.total, page.next_cursor)
 
     async def card(self, caller: Caller, agent_id: str) -> dict[str, Any]:
         return served_card(await self.entry(caller, agent_id))
@@ -83,7 +89,7 @@ class Directory:
         """Newest first."""
         entry = await self.entry(caller, agent_id)
         entries = await read_history(self._database, entry.record.id)
-        keyed = sorted((f"{2**63 - revision:019}{item.kind}", item) for revision, item in entries)
+        keyed = SortedDict({f"{2**63 - revision:019}{item.kind}": item for revision, item in entries})
         return page_of(keyed, limit, cursor)
 
     async def with_check_times(self, entries: Sequence[Entry]) -> list[Agent]:

@@ -1,15 +1,12 @@
 """Cursors. Each names the last item of a page by a key that never changes, so edits between pages lose nothing."""
 
 import base64
-from bisect import bisect_right
-from collections.abc import Sequence
-from operator import itemgetter
-from typing import TypeVar
+from typing import Any
+
+from sortedcontainers import SortedDict
 
 from registry.errors import InvalidRequest
 from registry.schemas import Page
-
-T = TypeVar("T")
 
 _MARK = "after:"
 BAD_CURSOR = "`cursor` is not one that this list gave out. Pass a reply's `next_cursor`, or start again without it."
@@ -32,9 +29,9 @@ def from_cursor(cursor: str | None) -> str:
     return text.removeprefix(_MARK)
 
 
-def page_of(keyed: Sequence[tuple[str, T]], limit: int, cursor: str | None) -> Page[T]:
-    """A page of items that are sorted by their keys."""
-    start = bisect_right(keyed, from_cursor(cursor), key=itemgetter(0)) if cursor else 0
-    chosen = keyed[start : start + limit]
-    next_cursor = to_cursor(chosen[-1][0]) if start + limit < len(keyed) else None
-    return Page([item for _, item in chosen], len(keyed), next_cursor)
+def page_of(by_key: SortedDict, limit: int, cursor: str | None) -> Page[Any]:
+    """A page of the values, in the order of their keys."""
+    start = by_key.bisect_right(from_cursor(cursor)) if cursor else 0
+    keys = list(by_key.islice(start, start + limit))
+    next_cursor = to_cursor(keys[-1]) if start + limit < len(by_key) else None
+    return Page([by_key[key] for key in keys], len(by_key), next_cursor)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from msgspec.structs import asdict, replace
+from sortedcontainers import SortedDict
 
 from registry.callers import ANONYMOUS, SET_ADMIN_ID_PREFIX, Caller
 from registry.catalog.catalog import Catalog
@@ -50,10 +51,8 @@ class Tokens:
     def page(self, caller: Caller, *, limit: int = 100, cursor: str | None = None) -> Page[Token]:
         caller.require_admin()
         listed = (token for token in self._catalog.tokens.values() if token.parent_id is None and not token.revoked)
-        keyed = [
-            (f"{token.created_at.isoformat(timespec='microseconds')}{token.id}", _shown(token)) for token in listed
-        ]
-        return page_of(sorted(keyed), limit, cursor)
+        keyed = {token.created_at.isoformat(timespec="microseconds") + token.id: _shown(token) for token in listed}
+        return page_of(SortedDict(keyed), limit, cursor)
 
     async def revoke(self, caller: Caller, token_id: str) -> None:
         """An admin revokes any token. A browser may also end its own session."""

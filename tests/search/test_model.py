@@ -41,7 +41,7 @@ def test_the_encoder_agrees_with_the_published_onnx_export():
     bert = Bert(model_folder(SMALL))
     reference = onnxruntime.InferenceSession(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
     for text in ("Will it rain?", "Extracts the key terms from an article, and ranks them. " * 30):
-        ids = np.array([bert.tokens(text)])
+        ids = np.array([bert.tokens(text)], np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         expected = reference.run(None, inputs)[0][0].mean(axis=0)
         assert bert.embed(text) @ expected / np.linalg.norm(expected) > 0.97

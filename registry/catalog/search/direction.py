@@ -67,7 +67,7 @@ def directions(text: str) -> list[Direction]:
 def without_payload(question: str) -> str:
     """What is to be converted, in quotes or after a colon, says nothing about who should convert it."""
     instruction = re.sub(
-        r"“[^“”]*”|「[^「」]*」|(?<=\w )([\"']).*?\1(?!\w)|:(?![/\\\d]).*", " ", question, flags=re.DOTALL
+        r"“[^“”]*”|「[^「」]*」|(?<=\w )([\"']).{0,500}?\1(?!\w)|:(?![/\\\d]).*", " ", question, flags=re.DOTALL
     )
     if instruction != question and any(it.converts and it.target & _known().keys() for it in directions(instruction)):
         return instruction

@@ -27,6 +27,7 @@ def model_folder(name: str) -> Path:
         if (folder / "config.json").exists() and (folder / "tokenizer.json").exists():
             return folder
 
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # it warns of each retry; a failure is logged once
     log.info("downloading the model; search is lexical until it is here", extra={"model": name})
     for file in ("config.json", "tokenizer.json"):
         hf_hub_download(name, file, tqdm_class=_Progress)
@@ -39,7 +40,8 @@ class _Progress(tqdm):  # type: ignore[type-arg]
     """A log line every few seconds, in place of a bar."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options | {"file": io.StringIO(), "mininterval": 3, "miniters": 1, "delay": 1})
+        total, initial = options.get("total"), options.get("initial", 0)
+        super().__init__(total=total, initial=initial, file=io.StringIO(), mininterval=3, miniters=1, delay=1)
 
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
         if self.total:

@@ -7,7 +7,7 @@ import numpy as np
 
 from registry.catalog.search.bert import Floats
 
-_ENGLISH_SHARE = 0.7
+_ENGLISH_SHARE = 0.8
 
 
 class Vector(NamedTuple):

@@ -13,10 +13,13 @@ T = TypeVar("T")
 class WeightedPool(Generic[T]):
     """Items to draw from without replacement. Those of weight 0 come last."""
 
+    __slots__ = ("_are_equal", "_sums", "_weights", "items")
+
     def __init__(self, items: Sequence[T], weights: Sequence[int]) -> None:
         self.items = items
         self._weights = [weight or 1e-30 for weight in weights]
         self._sums = list(accumulate(self._weights))
+        self._are_equal = len(set(weights)) <= 1
 
     def draw(self, limit: int) -> list[T]:
         items, sums = self.items, self._sums
@@ -29,9 +32,15 @@ class WeightedPool(Generic[T]):
                     return [items[index] for index in drawn]
             # A few heavy items took most darts. They keep their places, so that the odds stay exact.
             return [items[index] for index in dict.fromkeys([*drawn, *self._race()])][:limit]
+        if self._are_equal:
+            return sorted(items, key=_by_chance)[:limit]
         return [items[index] for index in self._race()[:limit]]
 
     def _race(self) -> list[int]:
         # Each item arrives after an exponential time whose rate is its weight.
         arrivals = [-log(1.0 - random()) / weight for weight in self._weights]
         return sorted(range(len(arrivals)), key=arrivals.__getitem__)
+
+
+def _by_chance(item: object) -> float:
+    return random()

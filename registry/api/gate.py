@@ -11,13 +11,13 @@ from functools import lru_cache
 from time import perf_counter
 from typing import Any
 
-import msgspec
 from litestar.types import ASGIApp
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from registry.api.call import secret_of
 from registry.api.metrics import Metrics
 from registry.api.queries import ResolveQuery, parse_query
-from registry.catalog.filters import Filters
+from registry.catalog.filters import Selection, select_within
 from registry.errors import RegistryError
 from registry.logs import request_id
 from registry.operations import Operations
@@ -27,17 +27,18 @@ log = logging.getLogger(__name__)
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,100}")
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 _JSON = (b"content-type", b"application/json")
-_encode = msgspec.json.Encoder().encode
+_LONGEST_CACHED = 500
 
 
 class Gate:
     def __init__(self, app: ASGIApp, operations: Operations, metrics: Metrics) -> None:
         self.app = app
+        self._behind_proxy = ProxyHeadersMiddleware(app, list(operations.settings.trusted_proxy))  # type: ignore[arg-type]
         self._access, self._resolving = operations.access, operations.resolving
         self._prefix = operations.settings.path_prefix
         self._cors = bool(operations.settings.cors_origin)
         self._requests = metrics.requests
-        self._time_resolve = metrics.requests.labels("GET", "/v1/resolve", "200").observe
+        self._time_resolve = metrics.requests["GET", "/v1/resolve", 200].observe
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] != "http":
@@ -58,14 +59,16 @@ class Gate:
         caller = self._access.known(secret_of(scope["headers"]))
         if not caller or (self._cors and any(name == b"origin" for name, _ in scope["headers"])):
             return None
+        query_string = scope["query_string"]
+        if len(query_string) > _LONGEST_CACHED or b"skill=" not in query_string:
+            return None
         try:
-            query = _resolve_by_skill(scope["query_string"])
-            if not (query and (resolution := self._resolving.by_skill(caller, *query))):
-                return None
-            self._access.reads.spend(caller)
+            query = _skill_query(query_string, caller.reads, caller.home)
+            if body := query and self._resolving.by_skill(*query):
+                self._access.reads.spend(caller)
         except RegistryError:
             return None
-        return _encode(resolution)
+        return body
 
     async def _pass_on(self, scope: Any, receive: Any, send: Any, started: float) -> None:
         given = next((value for name, value in scope["headers"] if name == b"x-request-id"), b"")
@@ -82,12 +85,12 @@ class Gate:
             await send(message)
 
         try:
-            await self.app(scope, receive, send_with_id)
+            await self._behind_proxy(scope, receive, send_with_id)
         finally:
             # The route's template, never the URL: that may hold a secret, and has no bound as a label.
             route, seconds = scope.get("path_template", "unknown"), perf_counter() - started
             method = scope["method"] if scope["method"] in _METHODS else "OTHER"
-            self._requests.labels(method, route, status).observe(seconds)
+            self._requests[method, route, status].observe(seconds)
             level = logging.DEBUG if status < 400 and method in ("GET", "PUT") else logging.INFO
             if log.isEnabledFor(level):
                 actor = getattr(scope.get("user"), "actor", None)
@@ -95,11 +98,7 @@ class Gate:
                 log.log(level, "request", extra=fields | {"actor": actor})
 
 
-def _resolve_by_skill(query_string: bytes) -> tuple[Filters, int] | None:
-    return _parsed(query_string) if len(query_string) <= 500 else None  # so that the cache stays small
-
-
-@lru_cache(maxsize=50_000)
-def _parsed(query_string: bytes) -> tuple[Filters, int] | None:
+@lru_cache(maxsize=100_000)
+def _skill_query(query_string: bytes, reads: frozenset[str] | None, home: str) -> tuple[Selection, int] | None:
     query = parse_query(query_string, ResolveQuery)
-    return (query.filters, query.limit) if query.skill and query.q is None else None
+    return (select_within(reads, home, query.filters), query.limit) if query.skill and query.q is None else None

@@ -1,5 +1,6 @@
 """What a caller asked for, narrowed to what it may see. Every read of the catalog goes through a `Selection`."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Annotated
 
@@ -17,7 +18,7 @@ Text = Annotated[str, Meta(min_length=1, max_length=2048)]
 Texts = Annotated[tuple[Text, ...], Meta(max_length=100)]
 
 
-class Filters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, cache_hash=True):
+class Filters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     skill: Annotated[Text | None, Meta(description="A skill's id or name, ignoring case and separators.")] = None
     tag: Annotated[Texts, Meta(description="Repeats; one skill must have them all.")] = ()
     input_mode: Annotated[Text | None, Meta(description="A media type, such as `text` or `image/*`.")] = None
@@ -38,21 +39,28 @@ class Filters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, cac
 
 
 class Selection:
-    """Get one from `select`. Equal requests get the same object, so it can key a cache."""
+    """Get one from `select`. Equal requests get equal selections, so one can key a cache."""
 
     def __init__(self, filters: Filters, namespaces: frozenset[str] | None) -> None:
         self.filters = filters
         self.namespaces = namespaces  # None is every namespace
         self.skill_key = filters.skill and skill_key(filters.skill)
-        self._tags = {tag.casefold() for tag in filters.tag}
+        self._tags = [tag.casefold() for tag in filters.tag]
         self._input, self._output = (mode and media_type(mode) for mode in (filters.input_mode, filters.output_mode))
         self._binding = filters.binding and _binding_key(filters.binding)
-        self._capabilities = {skill_key(capability) for capability in filters.capability}
+        self._capabilities = [skill_key(capability) for capability in filters.capability]
         self._version = filters.version and _VersionRange("version", filters.version)
         self._protocol = filters.protocol_version and _VersionRange("protocol_version", filters.protocol_version)
         self._labels = [_label(label) for label in filters.label]
         self._of_skills = bool(self.skill_key or self._tags or self._input or self._output)
         self.narrows = any(getattr(filters, name) not in (None, ()) for name in _NARROWING)
+        self._hash = hash((filters, namespaces))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Selection) and (self.filters, self.namespaces) == (other.filters, other.namespaces)
 
     def sees(self, entry: Entry) -> bool:
         """Whether the agent is in a namespace that was asked for and may be read."""
@@ -72,19 +80,20 @@ class Selection:
 
     def admits_apart_from_skills(self, entry: Entry) -> bool:
         record, card, filters = entry.record, entry.card, self.filters
+        capabilities = map(skill_key, card.capabilities if card else ())
         return (
             self.sees(entry)
             and filters.owner in (None, record.owner)
             and filters.signed in (None, record.verdict.signature == "valid")
             and all(record.labels.get(key) == value for key, value in self._labels)
             and not (self._version and not (card and self._version.holds(card.version)))
-            and not (self._capabilities and self._capabilities - set(map(skill_key, card.capabilities if card else ())))
+            and (not self._capabilities or _has_all(capabilities, self._capabilities))
             and not ((self._binding or self._protocol) and self.endpoint(entry) is None)
         )
 
     def admits_skill(self, skill: Skill) -> bool:
         return (
-            (not self._tags or self._tags <= {tag.casefold() for tag in skill.tags})
+            (not self._tags or _has_all(map(str.casefold, skill.tags), self._tags))
             and (not self._input or any(mode_matches(self._input, mode) for mode in skill.input_modes))
             and (not self._output or any(mode_matches(self._output, mode) for mode in skill.output_modes))
             and (not self.skill_key or self.skill_key in (skill_key(skill.id), skill_key(skill.name)))
@@ -105,11 +114,10 @@ _NARROWING = [name for name in Filters.__struct_fields__ if name != "namespace"]
 
 def select(caller: Caller, filters: Filters, *, at_home: bool = False) -> Selection:
     """With no namespace named, look in all that the caller can read; or `at_home`, as resolve does, only in its own."""
-    return _select(filters, caller.reads, caller.home if at_home else EVERY_NAMESPACE)
+    return select_within(caller.reads, caller.home if at_home else EVERY_NAMESPACE, filters)
 
 
-@lru_cache(maxsize=20_000)
-def _select(filters: Filters, readable: frozenset[str] | None, unless_named: str) -> Selection:
+def select_within(readable: frozenset[str] | None, unless_named: str, filters: Filters) -> Selection:
     named = frozenset(filters.namespace or [unless_named])
     if EVERY_NAMESPACE in named:
         return Selection(filters, readable)
@@ -140,6 +148,10 @@ def _version(text: str) -> Version | None:
         return Version(text)
     except ValueError:
         return None
+
+
+def _has_all(offered: Iterable[str], wanted: Iterable[str]) -> bool:
+    return set(offered).issuperset(wanted)
 
 
 def _binding_key(binding: str) -> str:

@@ -1,54 +1,88 @@
-"""The live agents that offer a skill, ready to draw from."""
+"""The live agents that offer a skill, encoded ahead and ready to draw from."""
+
+import msgspec
 
 from registry.catalog.catalog import Catalog
 from registry.catalog.entry import Entry
 from registry.catalog.filters import Selection
 from registry.choice import WeightedPool
-from registry.schemas import Match
+from registry.schemas import Skill
 
-_MOST_POOLS_PER_SKILL = 32
+_MOST_POOLS, _MOST_POOLS_PER_SKILL, _LONGEST_KEPT = 100_000, 32, 1000
 
 
 class Replicas:
-    """A pool is built when first asked for, and dropped when an agent with that skill changes."""
+    """A skill's pool is made when it is first asked for, and from then on follows each change."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._pools: dict[str | None, dict[Selection, WeightedPool[Match]]] = {}
-        catalog.subscribe(self._forget)
+        self._pools: dict[Selection, _Pool] = {}
+        self._pools_by_skill: dict[str, list[_Pool]] = {}
+        catalog.subscribe(self._follow)
 
-    def pool(self, selection: Selection) -> WeightedPool[Match]:
-        """`selection` names the skill."""
-        try:
-            return self._pools[selection.skill_key][selection]
-        except KeyError:
-            matches = self._matches(selection)
-            pool = WeightedPool(matches, [match.weight for match in matches])
-            if selection.skill_key in self._catalog.offers:
-                pools = self._pools.setdefault(selection.skill_key, {})
-                if len(pools) >= _MOST_POOLS_PER_SKILL:
-                    pools.clear()
-                pools[selection] = pool
-            return pool
+    def draw(self, selection: Selection, limit: int) -> list[bytes]:
+        """Matches for the selection's skill, each as JSON, in weighted random order."""
+        pool = self._pools.get(selection) or self._make(selection)
+        return (pool.drawable or pool.weigh()).draw(limit)
 
     def offering(self, selection: Selection) -> list[Entry]:
         """The visible agents that offer the skill, whatever their status and the other filters."""
         agent_ids = self._catalog.offers.get(selection.skill_key or "", ())
         return list(filter(selection.sees, map(self._catalog.entries.__getitem__, agent_ids)))
 
-    def _matches(self, selection: Selection) -> list[Match]:
-        matches = []
-        for agent_id, skill in self._catalog.offers.get(selection.skill_key or "", {}).items():
-            entry = self._catalog.entries[agent_id]
-            fits = (
-                entry.status == "live" and selection.admits_apart_from_skills(entry) and selection.admits_skill(skill)
-            )
-            if fits and (endpoint := selection.endpoint(entry)):
-                matches.append(entry.to_match(skill, endpoint))
-        return matches
+    def _make(self, selection: Selection) -> "_Pool":
+        pool, key = _Pool(selection), selection.skill_key or ""
+        offers = self._catalog.offers.get(key, {})
+        for agent_id, skill in offers.items():
+            pool.put(self._catalog.entries[agent_id], skill)
+        if offers and len(repr(selection.filters)) <= _LONGEST_KEPT:
+            if len(self._pools) >= _MOST_POOLS:
+                self._pools.clear()
+                self._pools_by_skill.clear()
+            siblings = self._pools_by_skill.setdefault(key, [])
+            if len(siblings) >= _MOST_POOLS_PER_SKILL:
+                del self._pools[siblings.pop(0).selection]
+            siblings.append(pool)
+            self._pools[selection] = pool
+        return pool
 
-    def _forget(self, before: Entry | None, after: Entry | None) -> None:
-        for entry in (before, after):
-            if self._pools and entry:
-                for key in entry.skills_by_key():
-                    self._pools.pop(key, None)
+    def _follow(self, before: Entry | None, after: Entry | None) -> None:
+        if not (self._pools and (entry := after or before)):
+            return
+        offered = after.skills_by_key() if after else {}
+        for key in offered.keys() | (before.skills_by_key() if before else ()):
+            for pool in self._pools_by_skill.get(key, ()):
+                pool.put(entry, offered.get(key))
+            if key not in self._catalog.offers:
+                for pool in self._pools_by_skill.pop(key, ()):
+                    del self._pools[pool.selection]
+
+
+class _Pool:
+    __slots__ = ("_matches", "_weights", "drawable", "selection")
+
+    def __init__(self, selection: Selection) -> None:
+        self.selection = selection
+        self.drawable: WeightedPool[bytes] | None = None
+        self._matches: dict[str, bytes] = {}
+        self._weights: dict[str, int] = {}
+
+    def put(self, entry: Entry, skill: Skill | None) -> None:
+        """Take the agent in or leave it out, as it now stands. `skill` is None if it no longer offers it."""
+        selection, agent_id = self.selection, entry.record.id
+        fits = (
+            skill
+            and entry.status == "live"
+            and selection.admits_apart_from_skills(entry)
+            and selection.admits_skill(skill)
+        )
+        if skill and fits and (endpoint := selection.endpoint(entry)):
+            self._matches[agent_id] = msgspec.json.encode(entry.to_match(skill, endpoint))
+            self._weights[agent_id] = entry.record.weight
+        elif self._matches.pop(agent_id, None):
+            del self._weights[agent_id]
+        self.drawable = None
+
+    def weigh(self) -> WeightedPool[bytes]:
+        self.drawable = WeightedPool(list(self._matches.values()), list(self._weights.values()))
+        return self.drawable

@@ -1,12 +1,12 @@
 """Who can do this, right now? It is answered from memory."""
 
-from typing import NoReturn
+import msgspec
 
 from registry.callers import Caller
 from registry.catalog.catalog import Catalog
-from registry.catalog.filters import Filters, select
+from registry.catalog.filters import Filters, Selection, select
 from registry.catalog.replicas import Replicas
-from registry.errors import InvalidRequest, NoLiveAgent, UnknownSkill
+from registry.errors import InvalidRequest, NoLiveAgent, NotFound, UnknownSkill
 from registry.operations.search import Search
 from registry.schemas import Resolution
 
@@ -24,21 +24,24 @@ class Resolving:
             raise InvalidRequest("Give either `skill`, a skill's id or name, or `q`, a question in words.")
         if q is not None:
             return await self._search.resolve(caller, q, filters, limit=limit)
-        return self.by_skill(caller, filters, limit) or await self._refuse(caller, filters)
+        if encoded := self.by_skill(select(caller, filters, at_home=True), limit):
+            return msgspec.json.decode(encoded, type=Resolution)
+        raise await self._refusal(caller, filters)
 
-    def by_skill(self, caller: Caller, filters: Filters, limit: int) -> Resolution | None:
-        """In weighted random order; None if there is no agent to hand out."""
-        catalog = self._catalog
-        matches = self._replicas.pool(select(caller, filters, at_home=True)).draw(limit)
-        return Resolution(matches, catalog.feed.revision, catalog.stale) if matches else None
+    def by_skill(self, selection: Selection, limit: int) -> bytes | None:
+        """A `Resolution` as JSON, or None if there is no agent to hand out."""
+        if not (matches := self._replicas.draw(selection, limit)):
+            return None
+        revision, stale = self._catalog.feed.revision.encode(), b"true" if self._catalog.stale else b"false"
+        return b'{"matches":[%s],"revision":"%s","stale":%s}' % (b",".join(matches), revision, stale)
 
-    async def _refuse(self, caller: Caller, filters: Filters) -> NoReturn:
+    async def _refusal(self, caller: Caller, filters: Filters) -> NotFound:
         skill = filters.skill or ""
         offering = self._replicas.offering(select(caller, filters, at_home=True))
         if not offering:
             suggestions = await self._search.suggest(caller, skill, filters)
             hint = f"The nearest is {suggestions[0]!r}." if suggestions else "Search by meaning, or list the skills."
-            raise UnknownSkill(f"No agent offers {skill!r}. {hint}", suggestions=suggestions)
+            return UnknownSkill(f"No agent offers {skill!r}. {hint}", suggestions=suggestions)
         agents = [
             {
                 "agent_id": entry.record.id,
@@ -49,4 +52,4 @@ class Resolving:
             for entry in offering[:_MOST_EXPLAINED]
         ]
         first = f"{agents[0]['name']!r} is {agents[0]['status']}: {agents[0]['reason']}"
-        raise NoLiveAgent(f"Of the {len(offering)} offering {skill!r}, none can be handed out. {first}", agents=agents)
+        return NoLiveAgent(f"Of the {len(offering)} offering {skill!r}, none can be handed out. {first}", agents=agents)

@@ -75,7 +75,7 @@ class _Server(uvicorn.Server):
             log_config=None,
             access_log=False,
             server_header=False,
-            forwarded_allow_ips=list(node.settings.trusted_proxy),
+            proxy_headers=False,  # the gate reads them, for the requests that need them
             backlog=16_384,  # after a restart, a whole fleet comes back at once
             timeout_keep_alive=75,  # longer than a proxy's, so that it is never the one to find a connection closed
             timeout_graceful_shutdown=2,

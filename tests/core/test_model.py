@@ -1,6 +1,7 @@
 """Random registrations, changes, faults and restarts on three nodes. Every catalog must equal the database."""
 
 import asyncio
+import json
 import random
 from contextlib import suppress
 
@@ -9,7 +10,7 @@ from sqlalchemy import text
 
 from registry.callers import Caller
 from registry.catalog.catalog import Catalog
-from registry.catalog.filters import Filters
+from registry.catalog.filters import Filters, select
 from registry.errors import RegistryError
 from registry.schemas import AgentPatch, AgentRegistration
 from registry.store.changelog import read_snapshot
@@ -87,9 +88,11 @@ async def agrees_with_the_database(node):
         return False
     assert contents(operations.catalog) == contents(stored)
     for skill in SKILLS:
-        resolution = operations.resolving.by_skill(ADMIN, Filters(skill=skill, namespace=("*",)), limit=100)
+        encoded = operations.resolving.by_skill(select(ADMIN, Filters(skill=skill)), limit=100)
         live = {id for id in stored.offers.get(skill, ()) if stored.entries[id].status == "live"}
-        assert {match.agent_id for match in (resolution.matches if resolution else ())} == live
+        assert {(it["agent_id"], it["weight"]) for it in (json.loads(encoded)["matches"] if encoded else ())} == {
+            (id, stored.entries[id].record.weight) for id in live
+        }
     return True
 
 

@@ -59,7 +59,7 @@ class Settings:
     allow_network: tuple[str, ...] = setting((), "Private range, as CIDR, that the crawler may reach. Repeats.")
     deny_network: tuple[str, ...] = setting((), "Range, as CIDR, that the crawler never reaches. Repeats; deny wins.")
     check_interval: float = setting(8.0, "Seconds between checks of an agent.", minimum=0.05)
-    check_rate: float = setting(150.0, "Background checks a second per crawler. Past it, intervals stretch.", minimum=1)
+    check_rate: float = setting(130.0, "Background checks a second per crawler. Past it, intervals stretch.", minimum=1)
     checks_per_host: int = setting(64, "Checks that a crawler runs at once against one host and port.", minimum=1)
     probe_timeout: float = setting(3.0, "Seconds that one probe may take.", minimum=0.05)
     fetch_timeout: float = setting(5.0, "Seconds that fetching one card or key set may take.", minimum=0.05)

@@ -91,7 +91,9 @@ class Gate:
             route, seconds = scope.get("path_template", "unknown"), perf_counter() - started
             method = scope["method"] if scope["method"] in _METHODS else "OTHER"
             self._requests[method, route, status].observe(seconds)
-            level = logging.DEBUG if status < 400 and method in ("GET", "PUT") else logging.INFO
+            # Reads, heartbeats and registrations come by the thousand. The audit trail has the last.
+            routine = status < 400 and (method in ("GET", "PUT") or route == "/v1/agents")
+            level = logging.DEBUG if routine else logging.INFO
             if log.isEnabledFor(level):
                 actor = getattr(scope.get("user"), "actor", None)
                 fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 1)}

@@ -13,7 +13,6 @@ from registry.store.ledger import Commit
 
 log = logging.getLogger(__name__)
 
-_POLL = 0.25
 _PATIENCE = 2.0  # after this long with no answer from the database, replies are stale
 _CRAWLER_PATIENCE = 10.0
 _BLACKOUT_ECHO = 5.0  # a crawler in a blackout says so with each pulse
@@ -35,7 +34,7 @@ class Follower:
     async def run(self) -> None:
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._woken.wait(), _POLL)
+                await asyncio.wait_for(self._woken.wait(), self._database.dialect.poll_seconds)
             self._woken.clear()
             with suppress(DatabaseUnavailable):
                 await self.sync()

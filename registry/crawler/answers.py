@@ -1,27 +1,27 @@
 """What an endpoint's reply to a probe proves. Pure."""
 
 import re
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
 import msgspec
+from msgspec import Struct
 
 from registry.crawler.door import FaultKind, Reply
 
 # `no_method` would come from any JSON-RPC server. `no_agent` is a reply that no A2A server gives.
 AnswerKind = Literal["agent", "guarded", "no_method", "no_agent"] | FaultKind
 
+NO_TASK = "7f3c1e52-9b0a-4d67-8a41-5e2d6c9f0b13"  # a UUID, as some agents insist on, that no agent has made
 _LONGEST_RETRY_AFTER = 120.0
 _A2A_ERRORS = range(-32008, -32000)
 _NO_METHOD_ERRORS = (-32700, -32600, -32601, -32009)
 _NO_METHOD = re.compile(r"version.{0,30}not.supported|(unknown|unsupported) method|method.{0,30}not (found|supp)", re.I)
-_NO_TASK = re.compile(r"task.{0,60}(not.?found|does not exist)|(unknown|no such) task", re.I)
+_TASK_NOT_FOUND = re.compile(r"task.{0,60}(not.?found|does not exist)|(unknown|no such) task", re.I)
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(Struct, frozen=True):
     kind: AnswerKind
     message: str = ""  # follows the endpoint's URL in a sentence, and quotes nothing of the reply
     retry_after: float = 0.0
@@ -34,7 +34,7 @@ NO_METHOD = Answer(
 )
 
 
-def judge_jsonrpc(reply: Reply, request_id: str) -> Answer:
+def judge_jsonrpc(reply: Reply) -> Answer:
     if guarded := _guarded(reply):
         return guarded
     match _json(reply):
@@ -42,7 +42,7 @@ def judge_jsonrpc(reply: Reply, request_id: str) -> Answer:
             if code in _NO_METHOD_ERRORS or _NO_METHOD.search(str(error.get("message"))[:500]):
                 return NO_METHOD
             # Any other error counts if the server read our request, as a gateway or an MCP server would not have.
-            understood = body.get("id") == request_id and reply.status < 500
+            understood = body.get("id") == NO_TASK and reply.status < 500
             if code in _A2A_ERRORS or understood:
                 return Answer("agent")
         case {"jsonrpc": _, "result": _} if reply.status == 200:
@@ -50,14 +50,14 @@ def judge_jsonrpc(reply: Reply, request_id: str) -> Answer:
     return _unexpected(reply)
 
 
-def judge_rest(reply: Reply, task_id: str) -> Answer:
+def judge_rest(reply: Reply) -> Answer:
     if guarded := _guarded(reply):
         return guarded
     if isinstance(body := _json(reply), dict):
         # A framework's own 404 often repeats the path, which has "tasks" in it too.
-        words = reply.body[:2000].decode(errors="replace").replace(f"/tasks/{task_id}", "")
-        if (reply.status in (400, 404) and _NO_TASK.search(words)) or (
-            reply.status == 200 and body.get("id") == task_id
+        words = reply.body[:2000].decode(errors="replace").replace(f"/tasks/{NO_TASK}", "")
+        if (reply.status in (400, 404) and _TASK_NOT_FOUND.search(words)) or (
+            reply.status == 200 and body.get("id") == NO_TASK
         ):
             return Answer("agent")
         if reply.status in (400, 404, 405, 501):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from registry.crawler.ard import CATALOG_PATHS
 from registry.crawler.blackout import Blackout
 from registry.crawler.door import Door
-from registry.crawler.inspection import Findings, inspect
+from registry.crawler.inspection import Findings, confirm, inspect
 from registry.crawler.sources import Sources
 from registry.errors import RegistryError
 from registry.records import NEVER, SUSPECTED, AgentState, Clock, Verdict
@@ -22,6 +22,7 @@ from registry.store.schedule import Claim
 log = logging.getLogger(__name__)
 
 _FIRST_RETRY = 0.4
+_CARD_SECONDS_OVER_BUDGET = 600
 
 
 class Checker:
@@ -30,6 +31,7 @@ class Checker:
         self._sources = Sources(database, ledger, door, clock)
         self.blackout = Blackout(window=1.5 * self._settings.probe_timeout)
         self.lag = 0.0  # how overdue the background checks are that get their turn now
+        self.is_over_budget = False
 
     async def check(self, claim: Claim, turn: AbstractAsyncContextManager[None]) -> None:
         """The agent is contacted only within `turn`."""
@@ -52,6 +54,9 @@ class Checker:
 
         try:
             if not (agent.verdict.is_catalog or agent.url.endswith(CATALOG_PATHS)):
+                sparing = self.is_over_budget and self.lag > 1 and agent.verdict.outcome == "live"
+                if sparing and not claim.is_due_afresh(now, _CARD_SECONDS_OVER_BUDGET):
+                    return await confirm(self._door, claim, note) or await inspect(self._door, claim, now)
                 findings = await inspect(self._door, claim, now, note)
                 if not findings.verdict.is_catalog:
                     return findings

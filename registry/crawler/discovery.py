@@ -1,10 +1,10 @@
 """Finds an agent's card, given the URL that was registered."""
 
 import asyncio
-from dataclasses import dataclass
 from typing import Literal, get_args
 from urllib.parse import unquote, urlsplit
 
+from msgspec import Struct
 from yarl import URL
 
 from registry.cards import Parsed, candidates, parse_card
@@ -21,8 +21,7 @@ from registry.urls import CARD_PATHS, base_path
 MissKind = Literal["catalog", "unreachable", "broken", "failing", "guarded", "elsewhere", "neighbour", "missing"]
 
 
-@dataclass(frozen=True, slots=True)
-class Known:
+class Known(Struct, frozen=True):
     """The card that the last search found."""
 
     source: str
@@ -30,8 +29,7 @@ class Known:
     etag: str | None
 
 
-@dataclass(frozen=True, slots=True)
-class Found:
+class Found(Struct, frozen=True):
     source: str
     reply: Reply
     digest: str
@@ -40,8 +38,7 @@ class Found:
     dialect: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Miss:
+class Miss(Struct, frozen=True):
     kind: MissKind
     problems: tuple[Problem, ...]
     retry_after: float = 0.0

@@ -6,12 +6,12 @@ import socket
 import ssl
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from ipaddress import ip_address
 from typing import Literal
 
 import aiohttp
+from msgspec import Struct
 from yarl import URL
 
 from registry import __version__
@@ -38,8 +38,7 @@ class Fault(Exception):
         self.kind = kind
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(Struct, frozen=True):
     url: URL
     status: int
     headers: Mapping[str, str]
@@ -65,6 +64,7 @@ class Door:
     ) -> None:
         self.settings = settings
         self._policy = policy or AddressPolicy(settings.allow_network, settings.deny_network)
+        self._refusal = lru_cache(4096)(self._policy.refusal)
         self._resolver = resolver or self._ask_the_system
         # The event loop's own few threads would all be taken by a handful of names that never resolve.
         self._lookups = ThreadPoolExecutor(64, thread_name_prefix="dns")
@@ -136,7 +136,7 @@ class Door:
         if not found:
             raise Fault("silent", "has a name that DNS does not resolve")
         # IPv4 first: a host that lacks a route is far more often without one for IPv6.
-        refusals = {address: self._policy.refusal(address, reach) for address in sorted(found, key=_version)}
+        refusals = {address: self._refusal(address, reach) for address in sorted(found, key=_version)}
         if allowed := [address for address, refusal in refusals.items() if not refusal]:
             return allowed[:_MAX_ADDRESSES]
         raise Fault("not_allowed", f"was not contacted: {host} is {next(iter(refusals.values()))}")
@@ -150,9 +150,10 @@ class Door:
         address: Address,
         connect_timeout: float | None,
     ) -> Reply:
+        host = str(address)
         async with self._session.request(
             "POST" if body else "GET",
-            url.with_host(str(address)),
+            url if url.raw_host == host else url.with_host(host),
             headers={"Host": url.host_port_subcomponent or "", **(headers or {})},
             server_hostname=url.raw_host if url.scheme == "https" else None,
             data=body or None,

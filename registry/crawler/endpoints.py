@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from registry.cards import candidates, repair_problem
@@ -14,8 +14,7 @@ from registry.policy import Reach
 from registry.schemas import Endpoint, ProbeMode, Problem
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(Struct, frozen=True):
     """All that decides what is probed, and how."""
 
     interfaces: tuple[Endpoint, ...]
@@ -26,8 +25,7 @@ class Plan:
     second_try: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Survey:
+class Survey(Struct, frozen=True):
     endpoints: tuple[Endpoint, ...]  # those that answer
     problems: tuple[Problem, ...]
     reason: str | None
@@ -36,8 +34,7 @@ class Survey:
     retry_after: float
 
 
-@dataclass(frozen=True, slots=True)
-class _Trial:
+class _Trial(Struct, frozen=True):
     advertised: Endpoint
     used: Endpoint
     answer: Answer
@@ -75,6 +72,8 @@ async def survey(door: Door, plan: Plan, on_first_try: Callable[[bool], None] = 
 
 
 async def _try_all(door: Door, plan: Plan, interfaces: Sequence[Endpoint]) -> list[_Trial]:
+    if len(interfaces) == 1:  # most agents: spare them a task
+        return [await _try(door, plan, interfaces[0])]
     return await asyncio.gather(*(_try(door, plan, interface) for interface in interfaces))
 
 

@@ -4,11 +4,10 @@ import asyncio
 import ssl
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 from yarl import URL
 
-from registry.crawler.answers import NO_METHOD, Answer
+from registry.crawler.answers import NO_METHOD, NO_TASK, Answer
 from registry.crawler.door import Door, Fault
 from registry.policy import Address, Reach
 from registry.schemas import Endpoint
@@ -71,7 +70,7 @@ async def _get_task(channel: Any, *, legacy: bool) -> Answer:
     import grpc
 
     # The request is one string: in A2A 0.3 field 1, `name`; in 1.0 field 2, `id`.
-    service, tag, text = ("a2a.v1", 0x0A, f"tasks/{uuid4()}") if legacy else ("lf.a2a.v1", 0x12, str(uuid4()))
+    service, tag, text = ("a2a.v1", 0x0A, f"tasks/{NO_TASK}") if legacy else ("lf.a2a.v1", 0x12, NO_TASK)
     call = channel.unary_unary(f"/{service}.A2AService/GetTask")
     try:
         await call(bytes([tag, len(text)]) + text.encode(), metadata=() if legacy else [("a2a-version", "1.0")])

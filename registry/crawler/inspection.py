@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from msgspec import Struct
 from msgspec.structs import replace
 from yarl import URL
 
@@ -23,8 +23,7 @@ from registry.urls import is_same_origin
 _SIGNATURE_SECONDS = 300
 
 
-@dataclass(frozen=True, slots=True)
-class Findings:
+class Findings(Struct, frozen=True):
     verdict: Verdict
     card: PublishedCard | None = None  # a new one
     dialect: str | None = None
@@ -67,6 +66,14 @@ async def inspect(
             verdict, result.published, result.dialect, result.source, result.etag, probed.silent, probed.retry_after
         )
     return Findings(verdict, silent=probed.silent, retry_after=max(probed.retry_after, result.retry_after))
+
+
+async def confirm(door: Door, claim: Claim, on_first_try: Callable[[bool], None]) -> Findings | None:
+    """Half a check, for a crawler over budget: the probe alone. None if that shows a full check to be needed."""
+    last = claim.agent.verdict
+    probed = await survey(door, replace(_plan(claim.agent, last, claim.interfaces), second_try=False), on_first_try)
+    unchanged = (probed.endpoints, probed.reason) == (last.endpoints, last.reason)
+    return Findings(last, retry_after=probed.retry_after) if unchanged else None
 
 
 def _known_card(claim: Claim, now: float) -> Known | None:

@@ -3,13 +3,12 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from urllib.parse import quote
-from uuid import uuid4
 
 import msgspec
 from msgspec.structs import replace
 from yarl import URL
 
-from registry.crawler.answers import Answer, judge_jsonrpc, judge_rest
+from registry.crawler.answers import NO_TASK, Answer, judge_jsonrpc, judge_rest
 from registry.crawler.door import Door, Fault, Reply
 from registry.crawler.grpc_probe import ask_grpc
 from registry.policy import Reach
@@ -58,11 +57,10 @@ async def _ask_python_a2a(door: Door, endpoint: Endpoint, reach: Reach, deadline
 
 
 async def _ask_rest(door: Door, endpoint: Endpoint, reach: Reach, deadline: float) -> tuple[Answer, Endpoint]:
-    task_id = str(uuid4())
     prefix = "/v1" if _is_legacy(endpoint) else endpoint.tenant and f"/{quote(endpoint.tenant, safe='')}"
-    url = _url(endpoint, f"{prefix}/tasks/{task_id}")
+    url = _url(endpoint, f"{prefix}/tasks/{NO_TASK}")
     reply = await door.request(url, reach, headers=_version_header(endpoint), deadline=deadline)
-    return judge_rest(reply, task_id), endpoint
+    return judge_rest(reply), endpoint
 
 
 async def _ask_grpc(door: Door, endpoint: Endpoint, reach: Reach, deadline: float) -> tuple[Answer, Endpoint]:
@@ -70,13 +68,12 @@ async def _ask_grpc(door: Door, endpoint: Endpoint, reach: Reach, deadline: floa
 
 
 async def _get_task(door: Door, endpoint: Endpoint, url: URL, reach: Reach, deadline: float) -> tuple[Answer, Reply]:
-    request_id = str(uuid4())
     method = "tasks/get" if _is_legacy(endpoint) else "GetTask"
-    params = {"id": request_id} | ({"tenant": endpoint.tenant} if endpoint.tenant and method == "GetTask" else {})
-    body = msgspec.json.encode({"jsonrpc": "2.0", "id": request_id, "method": method, "params": params})
+    params = {"id": NO_TASK} | ({"tenant": endpoint.tenant} if endpoint.tenant and method == "GetTask" else {})
+    body = msgspec.json.encode({"jsonrpc": "2.0", "id": NO_TASK, "method": method, "params": params})
     headers = {"Content-Type": "application/json", **_version_header(endpoint)}
     reply = await door.request(url, reach, headers=headers, body=body, deadline=deadline)
-    return judge_jsonrpc(reply, request_id), reply
+    return judge_jsonrpc(reply), reply
 
 
 def _url(endpoint: Endpoint, suffix: str = "") -> URL:

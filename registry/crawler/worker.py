@@ -14,12 +14,13 @@ from registry.store.schedule import Claim, claim_due, oldest_due, pulse
 _TICK = 0.25
 _PULSE = 2.0
 _MOST_IN_FLIGHT = 4000
+_TOGETHER = 12  # a check costs less among others than alone, but a request may have to wait for them all
 # Checks that were asked for start as fast as they finish, so many at a time: more would only time each other out.
 # One that has run for a tick is waiting for its host, costs nothing, and no longer counts.
 _WINDOW = 64
 # While registrations pour in, they get the processor, and their first checks go at this many a tick.
 _IN_A_RUSH = 8
-_RUSH_SIZE, _RUSH_ECHO = 4, 0.05
+_RUSH_SIZE, _RUSH_ECHO = 4, 0.1
 
 
 class Crawler:
@@ -51,7 +52,8 @@ class Crawler:
         if limit <= 0:
             return []
         claims = await claim_due(self._database, self._clock(), asked=asked, limit=limit, busy_hosts=self._hosts.busy())
-        tasks = [asyncio.create_task(self._check(claim, over * n / len(claims))) for n, claim in enumerate(claims)]
+        delays = (over * (n - n % _TOGETHER) / len(claims) for n in range(len(claims)))
+        tasks = list(map(asyncio.create_task, map(self._check, claims, delays)))
         for task, claim in zip(tasks, claims, strict=True):
             self._running[task] = claim
             task.add_done_callback(self._running.pop)
@@ -81,7 +83,7 @@ class Crawler:
                     await asyncio.wait(started, timeout=_TICK)
                     continue
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._woken.wait(), _TICK)
+                await asyncio.wait_for(self._woken.wait(), self._database.dialect.poll_seconds)
 
     async def _keep_checking(self) -> None:
         """Background checks go at an even pace: in bursts they would hold up the API, which shares this loop."""
@@ -93,6 +95,7 @@ class Crawler:
             budget, counted_at = min(budget + self._rate * (now - counted_at), self._rate), now
             with suppress(DatabaseUnavailable):
                 budget -= len(await self.step(asked=False, limit=int(budget), over=_TICK))
+                self._checker.is_over_budget = budget < 1
 
     async def _keep_pulsing(self) -> None:
         while True:

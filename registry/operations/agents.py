@@ -57,7 +57,7 @@ class Agents:
         now = self._clock()
         address = agent_address(namespace, url)
         fresh = AgentRecord(secrets.token_hex(8), namespace, str(url), address, caller.owner, _moment(now))
-        lease_name = lease_name or secrets.token_hex(12)
+        lease_name = lease_name or (secrets.token_hex(12) if request.lease_seconds else "")
         changes = {name: value for name in _SETTINGS if (value := getattr(request, name)) is not None}
         changes |= {"reach": reach, "source_id": None, "hops": 0}
         if card:

@@ -22,6 +22,7 @@ from registry.logs import configure_logging
 from registry.operations.tokens import new_secret
 from registry.server.app import create_app
 from registry.server.node import Node
+from registry.server.protocol import OneWriteProtocol
 from registry.server.workers import supervise
 from registry.settings import Settings
 
@@ -70,6 +71,7 @@ class _Server(uvicorn.Server):
     def __init__(self, node: Node) -> None:
         config = uvicorn.Config(
             create_app(node),
+            http=OneWriteProtocol,
             lifespan="on",
             ws="none",
             log_config=None,
@@ -86,6 +88,7 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         gc.freeze()  # the libraries and the loaded catalog are no garbage, so no collection need walk them
+        gc.set_threshold(10_000)  # by default it would run every few requests, and find nothing
         gc.enable()
         if self.started:
             log.info("ready")

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from contextvars import Context
 from typing import Generic, TypeVar
 
@@ -11,6 +12,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _LARGEST_BATCH = 250
+_LONGEST_WAIT = 0.003
 
 
 class Batcher(Generic[Item, Result]):
@@ -22,11 +24,15 @@ class Batcher(Generic[Item, Result]):
         self._flush = flush
         self._linger = linger
         self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
+        self._crowd = 0  # how many callers there were at the last batch
+        self._crowded = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
     def submit(self, item: Item) -> asyncio.Future[Result]:
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._waiting.append((item, future))
+        if len(self._waiting) >= self._crowd:
+            self._crowded.set()
         if self._task is None or self._task.done():
             # The batch belongs to no one request, so it must not inherit a request's id.
             self._task = asyncio.create_task(self._drain(), context=Context())
@@ -41,9 +47,16 @@ class Batcher(Generic[Item, Result]):
         while self._waiting:
             if len(self._waiting) < _LARGEST_BATCH:
                 await asyncio.sleep(self._linger)
+            # Those whom the last batch answered are about to come back. A commit costs more than a moment's wait.
+            if len(self._waiting) < self._crowd:
+                self._crowded.clear()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_LONGEST_WAIT):
+                        await self._crowded.wait()
             batch, self._waiting = self._waiting[:_LARGEST_BATCH], self._waiting[_LARGEST_BATCH:]
             try:
                 await self._settle(batch)
+                self._crowd = 0 if self._linger else min(len(batch) + len(self._waiting), _LARGEST_BATCH)
             except RegistryUnavailable as outage:
                 # Those in the queue would only wait for the same answer.
                 batch, self._waiting = batch + self._waiting, []

@@ -32,8 +32,9 @@ class Snapshot(Struct, frozen=True):
 
 
 async def append(connection: AsyncConnection, made: Sequence[Change]) -> None:
-    await connection.execute(changes.insert(), [_to_row(change) for change in made])
-    await connection.execute(head.update(), made[-1].position._asdict())
+    """The caller then moves the head."""
+    if made:
+        await connection.execute(changes.insert(), [_to_row(change) for change in made])
 
 
 async def read_head(connection: AsyncConnection) -> Head:

@@ -2,10 +2,11 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 
 import asyncpg
+from sqlalchemy import ColumnElement, literal
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -37,7 +38,9 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self._write_lock = asyncio.Lock()
         self.dialect = dialect_for(settings, self._write_lock)
-        self.among = self.dialect.among
+
+    def among(self, column: ColumnElement[str], values: Collection[str]) -> ColumnElement[bool]:
+        return self.dialect.among(column, literal(list(values), self.dialect.text_list))
 
     @asynccontextmanager
     async def read(self, timeout: float | None = TIMEOUT) -> AsyncIterator[AsyncConnection]:

@@ -1,10 +1,9 @@
 """All that differs between Postgres and SQLite."""
 
 import asyncio
-import json
 import logging
 import secrets
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,6 +13,7 @@ import asyncpg
 from sqlalchemy import (
     ARRAY,
     URL,
+    BindParameter,
     ColumnElement,
     Executable,
     Insert,
@@ -22,20 +22,21 @@ from sqlalchemy import (
     any_,
     event,
     func,
-    literal,
     select,
     text,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+from sqlalchemy.types import TypeEngine
 
 from registry.errors import ConfigurationError
 from registry.settings import Settings
-from registry.store.tables import head
+from registry.store.tables import Packed, head
 
 log = logging.getLogger(__name__)
 
 _CHANNEL = "agent_registry"
+_PLANS_TO_AVOID = ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit")
 
 
 class Dialect(Protocol):
@@ -46,11 +47,14 @@ class Dialect(Protocol):
     begin_snapshot: Executable
     begin_migration: Executable
     lock_head: Executable
-    notify: Executable | None
+    # Sets the revision and its nonce, and tells the other processes.
+    move_head: Executable
+    poll_seconds: float
+    text_list: TypeEngine[Any]  # the type of `among`'s values
     # Held for a single statement that writes.
     statement_lock: AbstractAsyncContextManager[Any]
 
-    def among(self, column: ColumnElement[str], values: Collection[str]) -> ColumnElement[bool]: ...
+    def among(self, column: ColumnElement[str], values: BindParameter[Any]) -> ColumnElement[bool]: ...
 
     def insert_new(self, table: Table) -> Insert:
         """An insert that passes over rows which exist."""
@@ -60,6 +64,9 @@ class Dialect(Protocol):
 
 
 class Postgres:
+    poll_seconds = 0.5
+    text_list: TypeEngine[Any] = ARRAY(Text)
+
     def __init__(self, url: str) -> None:
         self._url = url
         self._node = secrets.token_hex(8)
@@ -73,16 +80,20 @@ class Postgres:
         # A process that freezes with the lock in hand is cut off, or it would stop every other writer.
         cut_off = func.set_config("idle_in_transaction_session_timeout", "4s", True)
         self.lock_head: Executable = select(head.c.revision, head.c.nonce, cut_off).with_for_update()
-        self.notify: Executable | None = select(func.pg_notify(_CHANNEL, self._node))
+        self.move_head: Executable = head.update().returning(func.pg_notify(_CHANNEL, self._node))
         self.statement_lock: AbstractAsyncContextManager[Any] = nullcontext()
 
     async def _connect(self) -> Any:
         # asyncpg reads the URL itself, so libpq's options, such as sslmode, work.
-        return await asyncpg.connect(self._url, timeout=4)
+        connection = await asyncpg.connect(self._url, timeout=4)
+        # Our statements look up a few rows by key. Left to itself, the planner goes by statistics from before a
+        # fleet registered, and scans whole tables.
+        await connection.execute("; ".join(f"SET {name} = off" for name in _PLANS_TO_AVOID))
+        return connection
 
-    def among(self, column: ColumnElement[str], values: Collection[str]) -> ColumnElement[bool]:
+    def among(self, column: ColumnElement[str], values: BindParameter[Any]) -> ColumnElement[bool]:
         # One prepared statement serves lists of every length.
-        return column == any_(literal(list(values), ARRAY(Text)))
+        return column == any_(values)
 
     def insert_new(self, table: Table) -> Insert:
         return postgresql.insert(table).on_conflict_do_nothing()
@@ -108,6 +119,9 @@ class Postgres:
 
 
 class SQLite:
+    poll_seconds = 0.25
+    text_list: TypeEngine[Any] = Packed(list[str])
+
     def __init__(self, path: Path, write_lock: asyncio.Lock) -> None:
         self.place = str(path)
         # With no isolation level the driver begins no transaction by itself.
@@ -120,7 +134,7 @@ class SQLite:
         self.begin_snapshot: Executable = text("BEGIN")
         self.begin_migration: Executable = text("BEGIN IMMEDIATE")
         self.lock_head: Executable = select(head.c.revision, head.c.nonce)
-        self.notify: Executable | None = None
+        self.move_head: Executable = head.update()
         self.statement_lock: AbstractAsyncContextManager[Any] = write_lock  # SQLite has one writer
 
     @staticmethod
@@ -128,9 +142,9 @@ class SQLite:
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
             connection.cursor().execute(f"PRAGMA {pragma}")
 
-    def among(self, column: ColumnElement[str], values: Collection[str]) -> ColumnElement[bool]:
+    def among(self, column: ColumnElement[str], values: BindParameter[Any]) -> ColumnElement[bool]:
         # One parameter, since SQLite limits how many a statement may have.
-        return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value")))
+        return column.in_(select(func.json_each(values).table_valued("value")))
 
     def insert_new(self, table: Table) -> Insert:
         return sqlite.insert(table).on_conflict_do_nothing()

@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from msgspec import Struct
 from msgspec.structs import asdict
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -36,8 +37,7 @@ from registry.store.rows import load_states, save_states
 from registry.store.tables import tokens
 
 
-@dataclass(frozen=True, slots=True)
-class Write:
+class Write(Struct, frozen=True):
     address: str
     actor: str
     action: str
@@ -54,12 +54,16 @@ class Commit:
     cards: dict[str, CardRecord] = field(default_factory=dict)  # every card that a change brings in
     asks_for_check: bool = False
 
+    @property
+    def end(self) -> Position:
+        return self.changes[-1].position if self.changes else self.start
+
     def add(
         self, actor: str, action: str, before: AgentRecord | TokenRecord | None, after: AgentRecord | TokenRecord | None
     ) -> None:
         if before == after:
             return
-        previous = self.changes[-1].position if self.changes else self.start
+        previous = self.end
         position = Position(previous.revision + 1, secrets.token_hex(4))
         self.changes.append(Change(previous, position, self.at, actor, action, before, after))
 
@@ -70,7 +74,7 @@ class Ledger:
         # Awaited before any writer hears of its commit, so that its own next read shows it.
         self.listeners: list[Callable[[Commit], Awaitable[None]]] = []
         self._prompt = Batcher(self._write_all)
-        self._unhurried = Batcher(self._write_all, linger=0.25)
+        self._unhurried = Batcher(self._write_all, linger=0.5)
 
     def write(self, write: Write, *, unhurried: bool = False) -> Awaitable[AgentState | None]:
         return (self._unhurried if unhurried else self._prompt).submit(write)
@@ -116,10 +120,9 @@ class Ledger:
         async with self._database.write() as (connection, position):
             commit = Commit(position, datetime.fromtimestamp(self._clock(), UTC))
             yield connection, commit
-            if commit.changes:
-                await changelog.append(connection, commit.changes)
-            if (commit.changes or commit.asks_for_check) and self._database.dialect.notify is not None:
-                await connection.execute(self._database.dialect.notify)
+            await changelog.append(connection, commit.changes)
+            if commit.changes or commit.asks_for_check:
+                await connection.execute(self._database.dialect.move_head, commit.end._asdict())
         for listener in self.listeners:
             await listener(commit)
 

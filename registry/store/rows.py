@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import asdict
-from sqlalchemy import bindparam, select
+from sqlalchemy import Executable, bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from registry.health import standing
@@ -15,7 +16,6 @@ from registry.store.tables import agents, checks, leases
 
 _VERDICT_START = len(AgentRecord.__struct_fields__) - 1
 _VERDICT_END = _VERDICT_START + len(Verdict.__struct_fields__)
-_AGENTS_WITH_CHECKS = select(agents, checks).join(checks).with_for_update(of=checks)
 
 
 def agent_from_row(row: Sequence[Any]) -> AgentRecord:
@@ -31,13 +31,20 @@ async def load_states(
     database: Database, connection: AsyncConnection, addresses: Collection[str]
 ) -> dict[str, AgentState]:
     """The agents at these addresses. Their checks are locked, so that no crawler claims one meanwhile."""
-    rows = (await connection.execute(_AGENTS_WITH_CHECKS.where(database.among(agents.c.address, addresses)))).all()
+    rows = await connection.execute(_agents_with_checks(database), {"keys": list(addresses)})
     found = [(agent_from_row(row), Check(*row[len(agents.c) :])) for row in rows]
     leases_of = defaultdict(list)
     if leased := [agent.id for agent, _ in found if agent.leases or agent.lease_end]:
         for row in await connection.execute(select(leases).where(database.among(leases.c.agent_id, leased))):
             leases_of[row.agent_id].append(LeaseRecord(*row))
     return {agent.address: AgentState(agent, check, tuple(leases_of[agent.id])) for agent, check in found}
+
+
+@lru_cache(maxsize=1)
+def _agents_with_checks(database: Database) -> Executable:
+    """Built once, since every write runs it."""
+    at_addresses = database.dialect.among(agents.c.address, bindparam("keys", type_=database.dialect.text_list))
+    return select(agents, checks).join(checks).where(at_addresses).with_for_update(of=checks)
 
 
 async def save_states(

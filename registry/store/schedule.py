@@ -2,8 +2,8 @@
 
 import secrets
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 
+from msgspec import Struct
 from sqlalchemy import select
 
 from registry.records import REGISTERED, AgentRecord, Check
@@ -23,8 +23,7 @@ _AGENTS_WITH_INTERFACES = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
+class Claim(Struct, frozen=True):
     agent: AgentRecord
     check: Check
     interfaces: tuple[Endpoint, ...] = ()  # of the last good card
@@ -36,7 +35,8 @@ class Claim:
 
     def is_due_afresh(self, now: float, period: float) -> bool:
         """Whether to redo work that an unchanged reply usually spares: when asked, and once in each period."""
-        return self.was_asked_for or now // period != (self.check.checked_at or 0) // period
+        start = self.agent.registered_at.microsecond % period  # so that the periods of a fleet do not all end together
+        return self.was_asked_for or (now - start) // period != ((self.check.checked_at or 0) - start) // period
 
 
 async def claim_due(

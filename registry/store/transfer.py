@@ -57,8 +57,7 @@ async def load(database: Database, file: IO[bytes], actor: str, clock: Callable[
                 raise archive.refusal(min(numbered), cause) from error
             position = await _log(connection, position, actor, records, clock())
             added[table] += len(numbered)
-        if database.dialect.notify is not None:
-            await connection.execute(database.dialect.notify)
+        await connection.execute(database.dialect.move_head, position._asdict())
     return added
 
 
@@ -130,10 +129,8 @@ async def _log(
     commit = Commit(start, datetime.fromtimestamp(now, UTC))
     for record in records:
         commit.add(actor, "import", None, record)
-    if not commit.changes:
-        return start
     await changelog.append(connection, commit.changes)
-    return commit.changes[-1].position
+    return commit.end
 
 
 def _blames_the_rows(error: StatementError) -> bool:

@@ -10,6 +10,7 @@ import uvicorn
 
 from registry.server.app import create_app
 from registry.server.node import Node
+from registry.server.protocol import OneWriteProtocol
 
 ADMIN_TOKEN = "the-admin-token-of-the-tests"
 
@@ -95,7 +96,9 @@ async def running_registry(settings, *, clock=None, **parts):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        config = uvicorn.Config(create_app(node), lifespan="on", ws="none", log_config=None, access_log=False)
+        config = uvicorn.Config(
+            create_app(node), http=OneWriteProtocol, lifespan="on", ws="none", log_config=None, access_log=False
+        )
         server = _Server(config)
         serving = asyncio.create_task(server.serve([listener]))
         await eventually(lambda: server.started or serving.done())

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import sys
 import time
 from collections import deque
 
@@ -35,4 +36,5 @@ def main(minutes: int = 60) -> None:
                     f"SELECT pg_database_size(current_database()) / 1000000, {counts}", registry.database_url
                 )
                 rows.append([minute, rig.megabytes(registry), *map(int, stored.split("|"))])
+                print(*rows[-1], file=sys.stderr, flush=True)
     rig.table("Churn", ["Minute", "Memory, MB", "Database, MB", "Changes", "Cards", "Vectors"], rows)

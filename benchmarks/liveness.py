@@ -13,6 +13,7 @@ import aiohttp
 import uvloop
 
 from benchmarks import rig
+from registry.settings import Settings
 from tests.support.agents import SdkAgent
 from tests.support.processes import RegistryProcess, wait_until
 
@@ -39,7 +40,7 @@ def without_leases(size: int) -> dict[str, Any]:
         figures["No leases: kill -9 seen after, s"] = seconds_until(lambda: not resolves(registry))
 
         bench.fleet.http.get("/hang")
-        time.sleep(max(30, 1.2 * size / 150))
+        time.sleep(max(30, 1.2 * size / Settings.check_rate))
         figures["With a tenth hanging: oldest check of the rest, s"] = oldest_check(registry)
         figures["With a tenth hanging: live"] = rig.live_count(registry)
     return figures

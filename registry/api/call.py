@@ -11,6 +11,7 @@ from litestar.connection import ASGIConnection
 from litestar.datastructures import State
 from litestar.exceptions import InternalServerException
 from litestar.handlers import BaseRouteHandler, HTTPRouteHandler
+from litestar.types import Receive
 from msgspec import Struct
 
 from registry.api.queries import NoQuery, Query, explain, parse_query
@@ -63,9 +64,13 @@ class Call(Request[Caller, None, State]):
             raise InvalidRequest(f"The body is wrong: {explain(error)}.") from None
 
     async def dropped(self) -> None:
-        """Returns when the client hangs up."""
-        while (await self.receive())["type"] != "http.disconnect":
-            pass
+        await until_dropped(self.receive)
+
+
+async def until_dropped(receive: Receive) -> None:
+    """Returns when the client hangs up."""
+    while (await receive())["type"] != "http.disconnect":
+        pass
 
 
 @dataclass(frozen=True, kw_only=True)

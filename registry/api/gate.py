@@ -1,24 +1,16 @@
-"""What every request passes first: the path prefix, its id, its timing and its log line.
-
-Litestar's own cost per request is about the whole budget for a resolve, so a resolve by skill that succeeds is
-answered here, by the same operation. Anything else about it, every error included, is left to its route.
-"""
+"""What every request passes first: the path prefix, its id, its timing and its log line."""
 
 import logging
 import re
 import secrets
-from functools import lru_cache
 from time import perf_counter
 from typing import Any
 
 from litestar.types import ASGIApp
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from registry.api.call import secret_of
 from registry.api.metrics import Metrics
-from registry.api.queries import ResolveQuery, parse_query
-from registry.catalog.filters import Selection, select_within
-from registry.errors import RegistryError
+from registry.api.shortcuts import LEASES, Shortcuts
 from registry.logs import request_id
 from registry.operations import Operations
 
@@ -27,18 +19,17 @@ log = logging.getLogger(__name__)
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,100}")
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 _JSON = (b"content-type", b"application/json")
-_LONGEST_CACHED = 500
 
 
 class Gate:
     def __init__(self, app: ASGIApp, operations: Operations, metrics: Metrics) -> None:
         self.app = app
         self._behind_proxy = ProxyHeadersMiddleware(app, list(operations.settings.trusted_proxy))  # type: ignore[arg-type]
-        self._access, self._resolving = operations.access, operations.resolving
+        self._shortcuts = Shortcuts(operations)
         self._prefix = operations.settings.path_prefix
-        self._cors = bool(operations.settings.cors_origin)
         self._requests = metrics.requests
-        self._time_resolve = metrics.requests["GET", "/v1/resolve", 200].observe
+        self._resolves = metrics.requests["GET", "/v1/resolve", 200]
+        self._heartbeats = metrics.requests["PUT", LEASES + "{lease_id}", 200]
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] != "http":
@@ -48,27 +39,17 @@ class Gate:
         if self._prefix and f"{scope['path']}/".startswith(f"{self._prefix}/"):
             scope["path"] = scope["path"].removeprefix(self._prefix) or "/"
             scope["raw_path"] = scope["raw_path"].removeprefix(self._prefix.encode()) or b"/"
-        if scope["path"] == "/v1/resolve" and scope["method"] == "GET" and (body := self._resolve(scope)):
-            headers = [_JSON, (b"content-length", b"%d" % len(body))]
-            await send({"type": "http.response.start", "status": 200, "headers": headers})
-            await send({"type": "http.response.body", "body": body})
-            return self._time_resolve(perf_counter() - started)
-        return await self._pass_on(scope, receive, send, started)
-
-    def _resolve(self, scope: Any) -> bytes | None:
-        caller = self._access.known(secret_of(scope["headers"]))
-        if not caller or (self._cors and any(name == b"origin" for name, _ in scope["headers"])):
-            return None
-        query_string = scope["query_string"]
-        if len(query_string) > _LONGEST_CACHED or b"skill=" not in query_string:
-            return None
-        try:
-            query = _skill_query(query_string, caller.reads, caller.home)
-            if body := query and self._resolving.by_skill(*query):
-                self._access.reads.spend(caller)
-        except RegistryError:
-            return None
-        return body
+        body = timings = None
+        if scope["path"] == "/v1/resolve" and scope["method"] == "GET":
+            body, timings = self._shortcuts.resolve(scope), self._resolves
+        elif scope["method"] == "PUT" and scope["path"].startswith(LEASES):
+            body, timings = await self._shortcuts.heartbeat(scope, receive), self._heartbeats
+        if not (body and timings):
+            return await self._pass_on(scope, receive, send, started)
+        headers = [_JSON, (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+        return timings.observe(perf_counter() - started)
 
     async def _pass_on(self, scope: Any, receive: Any, send: Any, started: float) -> None:
         given = next((value for name, value in scope["headers"] if name == b"x-request-id"), b"")
@@ -91,16 +72,10 @@ class Gate:
             route, seconds = scope.get("path_template", "unknown"), perf_counter() - started
             method = scope["method"] if scope["method"] in _METHODS else "OTHER"
             self._requests[method, route, status].observe(seconds)
-            # Reads, heartbeats and registrations come by the thousand. The audit trail has the last.
+            # Reads and registrations come by the thousand, and the audit trail has the registrations.
             routine = status < 400 and (method in ("GET", "PUT") or route == "/v1/agents")
             level = logging.DEBUG if routine else logging.INFO
             if log.isEnabledFor(level):
                 actor = getattr(scope.get("user"), "actor", None)
                 fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
                 log.log(level, "request", extra=fields | {"actor": actor})
-
-
-@lru_cache(maxsize=100_000)
-def _skill_query(query_string: bytes, reads: frozenset[str] | None, home: str) -> tuple[Selection, int] | None:
-    query = parse_query(query_string, ResolveQuery)
-    return (select_within(reads, home, query.filters), query.limit) if query.skill and query.q is None else None

@@ -34,7 +34,9 @@ class Directory:
 
     async def entry(self, caller: Caller, agent_id: str) -> Entry:
         """An agent that the caller may not see is not found, like one that does not exist."""
-        if not self._visible(caller, agent_id) and not self._follower.database_is_away:
+        if entry := self._visible(caller, agent_id):
+            return entry
+        if not self._follower.database_is_away:
             with suppress(RegistryUnavailable):
                 await self._follower.sync()  # another node may have registered it a moment ago
         if entry := self._visible(caller, agent_id):
@@ -103,7 +105,7 @@ class Directory:
 
     def _visible(self, caller: Caller, agent_id: str) -> Entry | None:
         entry = self._catalog.entries.get(agent_id)
-        return entry if entry and select(caller, _EVERYTHING).sees(entry) else None
+        return entry if entry and caller.can_read(entry.record.namespace) else None
 
 
 def served_card(entry: Entry) -> dict[str, Any]:

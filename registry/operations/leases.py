@@ -37,7 +37,7 @@ class Leases:
     ) -> None:
         self._database, self._ledger, self._catalog, self._clock = database, ledger, catalog, clock
         self._directory, self._verdicts, self._access = directory, verdicts, access
-        self._renewals = Batcher(self._renew_all, linger=0.05)
+        self._renewals = Batcher(self._renew_all, linger=0.1)
         self._accepting_since = clock()
         self._swept_at: float | None = None
 

@@ -19,13 +19,22 @@ EVERY_NAMESPACE = "*"
 
 # Postgres cannot store NUL, and no name needs a control character.
 _NO_CONTROLS = r"^[^\x00-\x1f\x7f]*(?![\s\S])"
+_LABEL_KEY = r"^[^\x00-\x1f\x7f=]{1,100}(?![\s\S])"
+_NAMESPACE = r"^[a-z0-9][a-z0-9._-]{0,62}(?![\s\S])"
+_NAMESPACE_OR_ALL = r"^(\*|[a-z0-9][a-z0-9._-]{0,62})(?![\s\S])"
+_IN_WORDS = {
+    _NO_CONTROLS: "with no control characters",
+    _LABEL_KEY: "of 1 to 100 characters, with no `=` or control character",
+    _NAMESPACE: "of up to 63 lower-case letters, digits and `._-`, such as `billing`",
+    _NAMESPACE_OR_ALL: "of up to 63 lower-case letters, digits and `._-`, such as `billing`, or `*`",
+}
 Name = Annotated[str, Meta(min_length=1, max_length=200, pattern=_NO_CONTROLS)]
-Namespace = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9._-]{0,62}(?![\s\S])")]
-NamespaceOrAll = Annotated[str, Meta(pattern=r"^(\*|[a-z0-9][a-z0-9._-]{0,62})(?![\s\S])")]
+Namespace = Annotated[str, Meta(pattern=_NAMESPACE)]
+NamespaceOrAll = Annotated[str, Meta(pattern=_NAMESPACE_OR_ALL)]
 Weight = Annotated[int, Meta(ge=0, le=1_000_000, description="Its share of calls. 0 is used only as a last resort.")]
 Labels = Annotated[
     dict[
-        Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f=]{1,100}(?![\s\S])")],
+        Annotated[str, Meta(pattern=_LABEL_KEY)],
         Annotated[str, Meta(max_length=250, pattern=_NO_CONTROLS)],
     ],
     Meta(max_length=64),
@@ -38,6 +47,14 @@ def skill_key(id_or_name: str) -> str:
     """The form in which skill ids and names are compared: without case or separators."""
     folded = unicodedata.normalize("NFKC", id_or_name).casefold()
     return _SEPARATORS.sub("", folded) or folded
+
+
+def explain(error: Exception) -> str:
+    """Why a value does not fit one of these types, with its pattern in words."""
+    message = str(error).replace("$.", "")
+    for pattern, words in _IN_WORDS.items():
+        message = message.replace(f"matching regex {pattern!r}", words)
+    return message[:500]
 
 
 class Problem(Struct, frozen=True, gc=False):

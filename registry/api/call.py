@@ -14,11 +14,12 @@ from litestar.handlers import BaseRouteHandler, HTTPRouteHandler
 from litestar.types import Receive
 from msgspec import Struct
 
-from registry.api.queries import NoQuery, Query, explain, parse_query
+from registry.api.queries import NoQuery, Query, parse_query
 from registry.callers import ANONYMOUS, NEEDS_A_TOKEN, Caller
 from registry.cards import nesting_exceeds
 from registry.errors import Forbidden, InvalidRequest, RegistryError, TooLarge, Unauthorized
 from registry.operations import Operations
+from registry.schemas import explain
 
 Body = TypeVar("Body")
 

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, field
 
 from registry.catalog.filters import Filters
 from registry.errors import InvalidRequest
-from registry.schemas import Name, Status
+from registry.schemas import Name, Status, explain
 
 Query = TypeVar("Query", bound=Struct)
 
@@ -90,10 +90,6 @@ def parse_query(query_string: bytes, shape: type[Query]) -> Query:
         return msgspec.convert(values, shape, strict=False)
     except msgspec.ValidationError as error:
         raise InvalidRequest(f"The query is wrong: {explain(error)}.") from None
-
-
-def explain(error: Exception) -> str:
-    return str(error).replace("$.", "")[:500]
 
 
 @cache

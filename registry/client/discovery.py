@@ -26,7 +26,7 @@ from registry.client.messages import Files, Message, as_json, compose
 from registry.client.registration import AsyncRegistration, BaseRegistration, Registration
 from registry.client.reply import DEFAULT_TIMEOUT, AsyncReply, BaseReply, Reply
 from registry.errors import InvalidRequest
-from registry.schemas import AgentRegistration, Hit, ProbeMode
+from registry.schemas import AgentRegistration, Hit, ProbeMode, explain
 
 if TYPE_CHECKING:
     from typing import Self, Unpack
@@ -84,7 +84,7 @@ class _Client(Generic[R, H]):
         try:
             registration = msgspec.convert(as_json(fields), AgentRegistration)
         except msgspec.ValidationError as error:
-            raise InvalidRequest(f"Cannot register {url!r}: {error}.") from error
+            raise InvalidRequest(f"Cannot register {url!r}: {explain(error)}.") from error
         return self._registration(self._engine(), registration, grace)
 
     def lifespan(

@@ -10,10 +10,11 @@ import msgspec
 from litestar.datastructures import Cookie
 
 from registry.api.call import Call, secret_of
-from registry.api.queries import Query, explain, parse_query
+from registry.api.queries import Query, parse_query
 from registry.callers import ANONYMOUS, Caller
 from registry.errors import Forbidden, InvalidRequest, TooLarge, Unauthorized
 from registry.records import digest
+from registry.schemas import explain
 from registry.settings import Settings
 
 T = TypeVar("T")

@@ -11,10 +11,10 @@ from msgspec import Raw, Struct
 
 from registry import __version__
 from registry.api.call import Call
-from registry.api.queries import explain
 from registry.errors import InvalidRequest, NotFound
 from registry.interop.answers import Question, ResolveSkill, SearchAgents
 from registry.interop.routing import Json, Protocol, base_url, jsonrpc_error, jsonrpc_refusal
+from registry.schemas import explain
 
 NAME, SKILL = "Agent Registry", "find_agent"
 DESCRIPTION = "Finds A2A agents that are running now, by skill or from a need in plain words."

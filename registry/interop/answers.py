@@ -5,14 +5,13 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from registry.api.queries import explain
 from registry.callers import Caller
 from registry.catalog.filters import Filters, Text
 from registry.errors import InvalidRequest, NoLiveAgent
 from registry.interop.roster import is_live_agent
 from registry.interop.routing import Json
 from registry.operations import Operations
-from registry.schemas import Hit, Match
+from registry.schemas import Hit, Match, explain
 
 Q = TypeVar("Q", bound="Question")
 Limit = Annotated[int, Meta(ge=1, le=20, description="The most agents to return.")]

@@ -36,9 +36,11 @@ class Verdicts:
         check: Check | None = state.check
         if wait:
             async with self._access.held_open(caller, wait):
-                with suppress(RegistryUnavailable):  # the write stands, so its reply must too
-                    while check and check.answered < state.check.asked:
+                # The write stands whatever happens to the database now, so its reply must too.
+                while check and check.answered < state.check.asked:
+                    with suppress(RegistryUnavailable):
                         check = await self._checks.submit(state.agent.id)
+                with suppress(RegistryUnavailable):
                     await asyncio.shield(self._follower.sync())
         entry = self._catalog.entries.get(state.agent.id) or Entry.of(state.agent, None)
         return entry.to_agent(datetime.fromtimestamp(check.checked_at, UTC) if check and check.checked_at else None)

@@ -112,3 +112,9 @@ async def test_a_wrong_query_is_refused_with_its_cause(registry, fleet):
         refusal = await registry.http.get(path)
         assert (refusal.status_code, refusal.headers["content-type"]) == (400, "application/problem+json"), path
         assert cause in refusal.json()["detail"]
+
+
+async def test_a_refused_name_is_explained_in_words(registry):
+    for fields, words in (({"namespace": "Billing"}, "lower-case"), ({"labels": {"a=b": ""}}, "no `=`")):
+        refusal = await registry.http.post("/v1/agents", json={"url": "http://127.0.0.1:1", **fields})
+        assert words in refusal.json()["detail"]

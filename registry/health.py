@@ -80,11 +80,11 @@ def is_abandoned(agent: AgentRecord) -> bool:
 
 
 def _revive(state: AgentState) -> AgentState:
-    """Bring back an agent whose last lease had ended. Its address may have a new tenant, so it starts as pending."""
+    """Bring back an agent whose last lease had ended. Its address may have a new tenant, so its card is in doubt."""
     agent = state.agent
     if not agent.lease_end:
         return state
-    verdict = replace(agent.verdict, outcome="pending", reason=None)
+    verdict = replace(agent.verdict, outcome="pending", reason=None, card_url=None, endpoints=())
     return recheck(replace(state, agent=replace(agent, lease_end=None, lease_ended_at=None, verdict=verdict)))
 
 

@@ -21,6 +21,12 @@ def default_data_dir() -> Path:
     return Path(os.environ.get("AGENT_REGISTRY_DATA_DIR") or user_data_path("agent-registry", appauthor=False))
 
 
+def local_url(host: str, port: int) -> str:
+    """The URL at which this machine reaches what listens on that address."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 def write_private(path: Path, content: bytes) -> None:
     """Replace a file at once with one that only its owner can read."""
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:

@@ -68,7 +68,8 @@ class AddressPolicy:
             return None
         if any(form in network for network in self._allow for form in forms):
             return None
-        return f"a {kind} address. To reach it, start the registry with --allow-network and its range"
+        its_range = "127.0.0.0/8" if kind == "loopback" and forms[1].version == 4 else "and its range"
+        return f"a {kind} address. To reach it, start the registry with --allow-network {its_range}"
 
 
 @lru_cache(maxsize=4096)

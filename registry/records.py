@@ -26,7 +26,7 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
     outcome: Literal["pending", "live", "down", "invalid"] = "pending"
     reason: str | None = None
     card_digest: str | None = None  # the last good card
-    card_url: str | None = None  # None for a card that came with the registration
+    card_url: str | None = None  # None if the card was sent with the registration, or has yet to be fetched again
     card_is_public: bool = False  # so it may point only at public addresses
     signature: Signature = "none"
     endpoints: tuple[Endpoint, ...] = ()

@@ -86,6 +86,7 @@ class Settings:
     max_query_length: int = setting(8000, "Characters in a query.", minimum=1)
     max_agents_per_owner: int = setting(200_000, "Agents that one owner may have.", minimum=1)
     max_leases_per_owner: int = setting(200_000, "Current leases that one owner may have.", minimum=1)
+    max_leases_per_agent: int = setting(1000, "Current leases that one agent may have.", minimum=1)
     max_streams_per_token: int = setting(5000, "Watch streams that a token may have open on one process.", minimum=1)
     read_rate: float = setting(100_000.0, "Reads and heartbeats a second, per token and process.", minimum=0.01)
     write_rate: float = setting(5000.0, "Writes a second, per token and process.", minimum=0.01)

@@ -77,7 +77,7 @@ def upgrade() -> None:
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("nonce", sa.Text(), nullable=False),
         sa.Column("crawled_at", sa.Double(), nullable=False),
-        sa.Column("blackout_at", sa.Double(), nullable=False),
+        sa.Column("doubted_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="head_pkey"),
     )
     op.create_table(
@@ -176,4 +176,4 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name="skills_agent_id_fkey", ondelete="CASCADE"),
     )
     op.create_index("skills_agent_id_idx", "skills", ["agent_id"])
-    op.bulk_insert(head, [{"id": 1, "revision": 0, "nonce": secrets.token_hex(4), "crawled_at": 0, "blackout_at": 0}])
+    op.bulk_insert(head, [{"id": 1, "revision": 0, "nonce": secrets.token_hex(4), "crawled_at": 0, "doubted_at": 0}])

@@ -74,6 +74,7 @@ class Gate:
             self._requests[method, route, status].observe(seconds)
             # Reads and registrations come by the thousand, and the audit trail has the registrations.
             routine = status < 400 and (method in ("GET", "PUT") or route == "/v1/agents")
+            routine |= (status, route) == (404, "/v1/resolve")  # an answer, which a waiting client gets often
             level = logging.DEBUG if routine else logging.INFO
             if log.isEnabledFor(level):
                 actor = getattr(scope.get("user"), "actor", None)

@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from http import HTTPStatus
 from typing import Any
 
@@ -20,6 +21,7 @@ _REF = "#/components/schemas/{name}"
 Json = dict[str, Any]
 
 
+@lru_cache(maxsize=1)
 def describe_api(app: Litestar, settings: Settings) -> Json:
     operations = list(_operations(app))
     specs = [spec for _, _, _, spec in operations]

@@ -8,8 +8,10 @@ from litestar import Response
 from registry.api.call import Call, route
 from registry.api.openapi import describe_api
 from registry.cards import parse_card, to_report
+from registry.errors import RateLimited
 from registry.schemas import Report
 
+_MOST_CHECKS = 64
 _PROMETHEUS_TEXT = "text/plain; version=0.0.4"
 
 
@@ -23,7 +25,11 @@ async def check_card(request: Call) -> Report:
     """
     settings = request.operations.settings
     data = await request.content(settings.max_card_bytes)
-    return await asyncio.to_thread(lambda: to_report(parse_card(data, settings)))
+    turns = request.app.state.setdefault("checks", asyncio.Semaphore(_MOST_CHECKS))
+    if turns.locked():  # a queue would hold their bodies, and hold up the crawler's own reading
+        raise RateLimited(f"{_MOST_CHECKS} cards are being checked, the limit. Try again shortly.", retry_after=1)
+    async with turns:
+        return await asyncio.to_thread(lambda: to_report(parse_card(data, settings)))
 
 
 @route("GET", "/healthz", reply=dict[str, str], public=True)

@@ -53,7 +53,7 @@ class Selection:
         self._protocol = filters.protocol_version and _VersionRange("protocol_version", filters.protocol_version)
         self._labels = [_label(label) for label in filters.label]
         self._of_skills = bool(self.skill_key or self._tags or self._input or self._output)
-        self.narrows = any(getattr(filters, name) not in (None, ()) for name in _NARROWING)
+        self.narrowed_by = tuple(name for name in _NARROWING if getattr(filters, name) not in (None, ()))
         self._hash = hash((filters, namespaces))
 
     def __hash__(self) -> int:
@@ -68,7 +68,7 @@ class Selection:
 
     def admits(self, entry: Entry) -> bool:
         """Whether the agent is visible and passes every filter. Its status is not looked at."""
-        if not self.narrows:
+        if not self.narrowed_by:
             return self.sees(entry)
         if not self.admits_apart_from_skills(entry):
             return False

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 _PATIENCE = 2.0  # after this long with no answer from the database, replies are stale
 _CRAWLER_PATIENCE = 10.0
-_BLACKOUT_ECHO = 5.0  # a crawler in a blackout says so with each pulse
+_DOUBT_ECHO = 5.0  # a crawler that doubts its verdicts says so with each pulse
 _PAGE = 1000
 
 
@@ -50,6 +50,8 @@ class Follower:
                 except DatabaseUnavailable as outage:
                     self._lost(outage.cause)
                     raise
+            elif self.database_is_away:
+                raise DatabaseUnavailable("the last round failed")
 
     async def absorb(self, commit: Commit) -> None:
         """Take this process's own commit. Unless another process wrote in between, that needs no query."""
@@ -83,7 +85,7 @@ class Follower:
         if self.database_is_away:
             self.database_is_away = False
             log.info("database is back")
-        self._set_stale(now - head.crawled_at > _CRAWLER_PATIENCE or now - head.blackout_at < _BLACKOUT_ECHO)
+        self._set_stale(now - head.crawled_at > _CRAWLER_PATIENCE or now - head.doubted_at < _DOUBT_ECHO)
 
     async def _read_head(self) -> changelog.Head:
         # A frozen database gives no error for a long while.

@@ -54,7 +54,7 @@ class Listing:
         return (entry for _, shelf in self._shelves(selection, statuses) for entry in dict.values(shelf))
 
     def _shelves(self, selection: Selection, statuses: Collection[Status] = ()) -> list[tuple[Status, SortedDict]]:
-        if selection.narrows:
+        if selection.narrowed_by:
             shelves = list(self.view(ShelvesView, selection).shelves.items())
         else:
             visible = selection.namespaces

@@ -126,7 +126,7 @@ class _Client(Generic[R, H]):
 
     def _query(self, skill: str | None, q: str | None, filters: Mapping[str, Any]) -> Query:
         if (skill is None) == (q is None):
-            raise InvalidRequest("Name a skill, or describe one with `q=`, but not both.")
+            raise InvalidRequest("Give either a skill, or its description as `q=`.")
         wanted = ("skill", skill) if q is None else ("q", q)
         return (wanted, *self._filters(filters).items()) if filters or self._namespace else (wanted,)
 

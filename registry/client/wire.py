@@ -91,10 +91,11 @@ def exchange(
             break
     else:
         location.forget()
-    raise busy or RegistryUnavailable(
-        f"No registry answers at {' or '.join(unanswered)}. "
-        "Start one with `agent-registry serve`, or set AGENT_REGISTRY_URL to the address of yours."
-    )
+    where = " or ".join(unanswered)
+    advice = "Start one with `agent-registry serve`, or set AGENT_REGISTRY_URL to the address of yours."
+    if "CERTIFICATE_VERIFY_FAILED" in where:
+        advice = "If a private CA made its certificate, name that CA's file in SSL_CERT_FILE."
+    raise busy or RegistryUnavailable(f"No registry answers at {where}. {advice}")
 
 
 def decode(response: httpx.Response, kind: type[T]) -> T:

@@ -49,7 +49,8 @@ class Checker:
         agent = claim.agent
 
         def note(silent: bool) -> None:
-            if agent.verdict.outcome == "live":
+            # Only background checks are a fair sample of the fleet.
+            if agent.verdict.outcome == "live" and not claim.was_asked_for:
                 self.blackout.note(agent.id, silent=silent, now=self._clock())
 
         try:

@@ -67,7 +67,8 @@ class Door:
         self._refusal = lru_cache(4096)(self._policy.refusal)
         self._resolver = resolver or self._ask_the_system
         # The event loop's own few threads would all be taken by a handful of names that never resolve.
-        self._lookups = ThreadPoolExecutor(64, thread_name_prefix="dns")
+        self._lookups = ThreadPoolExecutor(1024, thread_name_prefix="dns")
+        self._asking: dict[str, asyncio.Future[list[str]]] = {}
         self._session = aiohttp.ClientSession(
             # Idle connections go soon: most hosts are not asked again before they would hang up themselves.
             connector=aiohttp.TCPConnector(ssl=_tls(settings), limit=0, keepalive_timeout=1),
@@ -114,13 +115,18 @@ class Door:
         send = partial(self._send, url, headers, body, max_bytes or self.settings.max_card_bytes)
         try:
             async with asyncio.timeout_at(deadline):
-                *others, last = await self.addresses(url.raw_host, reach)
-                for address in others:
+                addresses = await self.addresses(url.raw_host, reach)
+                slow, failures = [], []
+                for address in addresses if len(addresses) > 1 else ():
                     try:
-                        return await send(address, connect_timeout=0.75)
-                    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
-                        continue
-                return await send(last, connect_timeout=None)
+                        return await send(address, connect_timeout=0.5)
+                    except aiohttp.ConnectionTimeoutError:
+                        slow.append(address)
+                    except aiohttp.ClientConnectorError as failure:
+                        failures.append(failure)
+                if failures and not slow:
+                    raise failures[0]
+                return await send((slow or addresses)[0], connect_timeout=None)  # it may only be far away
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise _explain(error) from error
 
@@ -171,9 +177,18 @@ class Door:
             return Reply(url, response.status, response.headers, bytes(content), public)
 
     async def _ask_the_system(self, host: str) -> list[str]:
-        loop = asyncio.get_running_loop()
-        found = await loop.run_in_executor(self._lookups, socket.getaddrinfo, host, None, 0, socket.SOCK_STREAM)
-        return [str(info[4][0]) for info in found]
+        # A lookup cannot be cancelled, so those who ask meanwhile share it, and a dead name takes one thread at most.
+        if host not in self._asking:
+            self._asking[host] = asyncio.get_running_loop().run_in_executor(self._lookups, _look_up, host)
+            self._asking[host].add_done_callback(lambda _: self._asking.pop(host))
+        return await asyncio.shield(self._asking[host])
+
+
+def _look_up(host: str) -> list[str]:
+    try:
+        return [str(info[4][0]) for info in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
+    except (OSError, UnicodeError):
+        return []
 
 
 def _tls(settings: Settings) -> ssl.SSLContext:

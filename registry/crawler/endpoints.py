@@ -22,6 +22,7 @@ class Plan(Struct, frozen=True):
     pin_origin: bool
     reach: Reach
     mode: ProbeMode
+    relied_on: frozenset[str]  # the bindings that answered last time, or else all. The others get no second try
     second_try: bool
 
 
@@ -52,8 +53,8 @@ class _Trial(Struct, frozen=True):
 async def survey(door: Door, plan: Plan, on_first_try: Callable[[bool], None] = lambda silent: None) -> Survey:
     """Probe every interface. `on_first_try` hears at once whether the first try met only silence."""
     trials = await _try_all(door, plan, plan.interfaces)
-    on_first_try(_all_silent(trials))
-    if plan.second_try and (again := [trial.advertised for trial in trials if trial.may_pass]):
+    on_first_try(_all_silent(trials, plan))
+    if plan.second_try and (again := [it.advertised for it in _relied_on(trials, plan) if it.may_pass]):
         retried = {trial.advertised: trial for trial in await _try_all(door, plan, again)}
         trials = [retried.get(trial.advertised, trial) for trial in trials]
     working = [trial for trial in trials if trial.works]
@@ -66,7 +67,7 @@ async def survey(door: Door, plan: Plan, on_first_try: Callable[[bool], None] = 
         problems=tuple(dict.fromkeys(problem for trial in trials for problem in _problems(trial, plan, bool(working)))),
         reason=reason,
         guarded=guarded,
-        silent=_all_silent(trials),
+        silent=_all_silent(trials, plan),
         retry_after=max(trial.answer.retry_after for trial in trials),
     )
 
@@ -101,5 +102,10 @@ def _problems(trial: _Trial, plan: Plan, agent_is_live: bool) -> list[Problem]:
     return [repair] if (repair := repair_problem(advertised, trial.used)) else []
 
 
-def _all_silent(trials: list[_Trial]) -> bool:
-    return any(trial.answer.kind == "silent" for trial in trials) and not any(trial.works for trial in trials)
+def _relied_on(trials: list[_Trial], plan: Plan) -> list[_Trial]:
+    return [trial for trial in trials if trial.advertised.binding in plan.relied_on] or trials
+
+
+def _all_silent(trials: list[_Trial], plan: Plan) -> bool:
+    silent = all(trial.answer.kind == "silent" for trial in _relied_on(trials, plan))
+    return silent and not any(trial.works for trial in trials)

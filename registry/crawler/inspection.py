@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from functools import partial
-from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,7 +11,7 @@ from yarl import URL
 from registry.cards import verify_signature
 from registry.crawler.discovery import Found, Known, Miss, find_card
 from registry.crawler.door import Door, Fault
-from registry.crawler.endpoints import Plan, survey
+from registry.crawler.endpoints import Plan, Survey, survey
 from registry.policy import Reach
 from registry.records import AgentRecord, PublishedCard, Verdict
 from registry.schemas import Endpoint, Problem
@@ -21,6 +20,7 @@ from registry.urls import is_same_origin
 
 # Keys rotate and get withdrawn while the card stays the same.
 _SIGNATURE_SECONDS = 300
+_CARD_GRACE = 0.3
 
 
 class Findings(Struct, frozen=True):
@@ -41,14 +41,15 @@ async def inspect(
     early_plan = _plan(agent, last, claim.interfaces)
     async with asyncio.TaskGroup() as tasks:
         early = tasks.create_task(survey(door, early_plan, on_first_try)) if claim.interfaces else None
-        result = await find_card(door, URL(agent.url, encoded=True), agent.reach, _known_card(claim, now))
+        search = tasks.create_task(find_card(door, URL(agent.url, encoded=True), agent.reach, _known_card(claim, now)))
+        result = await (_unless_bad_news(search, early) if early and last.outcome == "live" else search)
         if isinstance(result, Found):
             verdict, interfaces = await _with_fetched_card(door, claim, result)
         else:
             verdict, interfaces = _without_fetched_card(claim, result)
         if not interfaces:
             assert isinstance(result, Miss)
-            return Findings(_with_no_card(result), retry_after=result.retry_after)
+            return Findings(_with_no_card(result, last), retry_after=result.retry_after)
         plan = _plan(agent, verdict, interfaces)
         if early and plan != early_plan:
             early.cancel()
@@ -65,7 +66,17 @@ async def inspect(
         return Findings(
             verdict, result.published, result.dialect, result.source, result.etag, probed.silent, probed.retry_after
         )
-    return Findings(verdict, silent=probed.silent, retry_after=max(probed.retry_after, result.retry_after))
+    return Findings(verdict, silent=probed.silent, retry_after=probed.retry_after)
+
+
+async def _unless_bad_news(search: asyncio.Task[Found | Miss], probing: asyncio.Task[Survey]) -> Found | Miss:
+    """Once a live agent has failed its probe, its card has only a moment more to name a new endpoint."""
+    await asyncio.wait([search, probing], return_when=asyncio.FIRST_COMPLETED)
+    if not search.done() and not probing.result().endpoints:
+        await asyncio.wait([search], timeout=_CARD_GRACE)
+        if search.cancel():
+            return Miss("unreachable", ())
+    return await search
 
 
 async def confirm(door: Door, claim: Claim, on_first_try: Callable[[bool], None]) -> Findings | None:
@@ -108,13 +119,21 @@ def _without_fetched_card(claim: Claim, miss: Miss) -> tuple[Verdict, tuple[Endp
     last, sent = claim.agent.verdict, claim.agent.sent_card_digest
     if sent and (last.card_url is None or miss.kind in ("guarded", "elsewhere", "neighbour", "missing")):
         return Verdict(card_digest=sent), claim.sent_interfaces
+    if last.card_url is None:
+        return last, ()
     return replace(last, problems=_signature_problems(last) + miss.problems), claim.interfaces
 
 
-def _with_no_card(miss: Miss) -> Verdict:
+def _with_no_card(miss: Miss, last: Verdict) -> Verdict:
     reason = next(problem.message for problem in miss.problems if problem.severity == "error")
-    outcome: Literal["down", "invalid"] = "down" if miss.kind in ("unreachable", "failing") else "invalid"
-    return Verdict(outcome, reason, problems=miss.problems, is_catalog=miss.kind == "catalog")
+    may_pass = last.card_digest or miss.kind in ("unreachable", "failing")
+    return Verdict(
+        "down" if may_pass else "invalid",
+        reason,
+        last.card_digest,
+        problems=miss.problems,
+        is_catalog=miss.kind == "catalog",
+    )
 
 
 def _signature_problems(verdict: Verdict) -> tuple[Problem, ...]:
@@ -138,5 +157,6 @@ def _plan(agent: AgentRecord, verdict: Verdict, interfaces: tuple[Endpoint, ...]
         pin_origin=agent.pin_origin,
         reach=Reach.PUBLIC if verdict.card_is_public and not agent.pin_origin else agent.reach,
         mode=agent.probe,
+        relied_on=frozenset(it.binding for it in (agent.verdict.endpoints or interfaces)),
         second_try=agent.verdict.outcome != "down",
     )

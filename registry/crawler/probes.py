@@ -27,7 +27,7 @@ async def probe(door: Door, endpoint: Endpoint, reach: Reach) -> tuple[Answer, E
         # The versions of HTTP+JSON differ in their paths, so there the wrong one may get any kind of 404.
         if answer.kind == "no_method" or (answer.kind == "no_agent" and endpoint.binding == "HTTP+JSON"):
             other = replace(endpoint, protocol_version="1.0" if _is_legacy(endpoint) else "0.3")
-            if (second := await ask(door, other, reach, deadline))[0].kind == "agent":
+            if (second := await ask(door, other, reach, deadline))[0].kind in ("agent", "guarded", "broken"):
                 return second
         # A python-a2a card may claim JSON-RPC 0.3 with no sign of its maker, and its agent answers that with a 500.
         if answer.kind == "broken" and endpoint.binding == "JSONRPC" and _is_legacy(endpoint):
@@ -45,7 +45,8 @@ async def _ask_jsonrpc(door: Door, endpoint: Endpoint, reach: Reach, deadline: f
     # Clients do not repeat a POST after a redirect, such as from /rpc to /rpc/, so we publish where it leads.
     if (moved := reply.location) and moved.raw_host == url.raw_host and (moved.scheme, url.scheme) != ("http", "https"):
         moved_answer, _ = await _get_task(door, endpoint, moved, reach, deadline)
-        if moved_answer.kind in ("agent", "no_method"):
+        # Any other redirect may lead to a sign-in page, whose refusal says nothing of the agent.
+        if moved_answer.kind in ("agent", "no_method") or reply.status in (307, 308):
             return moved_answer, replace(endpoint, url=str(moved))
     return answer, endpoint
 

@@ -23,6 +23,7 @@ from registry.urls import agent_address, host_and_port
 
 # An unchanged catalog is still gone through this often: room under a limit, or an address, may have come free.
 _REREAD_SECONDS = 300
+_LONGEST_QUEUE = 2.0
 
 
 class Sources:
@@ -33,26 +34,34 @@ class Sources:
 
     async def follow(self, claim: Claim) -> Findings:
         """A catalog that cannot be read keeps its agents: their own probes decide about them."""
+        try:
+            await asyncio.wait_for(self._turns.acquire(), _LONGEST_QUEUE)
+        except TimeoutError:
+            return Findings(claim.agent.verdict)  # next time, then: a long queue would take up the whole crawler
+        try:
+            return await self._read(claim)
+        finally:
+            self._turns.release()
+
+    async def _read(self, claim: Claim) -> Findings:
         source, last = claim.agent, claim.agent.verdict
         reread = last.outcome != "live" or claim.is_due_afresh(self._clock(), _REREAD_SECONDS)
         headers = {"If-None-Match": claim.check.etag} if claim.check.etag and not reread else None
-        async with self._turns:
-            try:
-                url, limit = URL(source.url, encoded=True), self._settings.max_catalog_bytes
-                reply = await self._door.fetch(url, source.reach, headers=headers, max_bytes=limit)
-            except Fault as fault:
-                return _unread(last, f"The catalog {source.url} {fault}.")
-            if reply.status == 304 and headers:
-                return Findings(last)
-            if reply.status != 200:
-                advice = (
-                    "To follow a registry, that one needs --public-reads." if reply.status == 401 else "Check the URL."
-                )
-                return _unread(last, f"The catalog {source.url} answered {reply.status}. {advice}")
-            entries = await asyncio.to_thread(read_catalog, reply.body, reply.url, self._settings)
-            if entries is None:
-                return _unread(last, f"{source.url} is no ARD catalog: that is JSON with `specVersion` and `entries`.")
-            return Findings(await self._take(source, entries, reply), source=source.url, etag=reply.etag)
+        try:
+            url, limit = URL(source.url, encoded=True), self._settings.max_catalog_bytes
+            reply = await self._door.fetch(url, source.reach, headers=headers, max_bytes=limit)
+        except Fault as fault:
+            return _unread(last, f"The catalog {source.url} {fault}.")
+        if reply.status == 304 and headers:
+            return Findings(last)
+        if reply.status != 200:
+            advice = "To follow a registry, that one needs --public-reads." if reply.status == 401 else "Check the URL."
+            return _unread(last, f"The catalog {source.url} answered {reply.status}. {advice}")
+        entries = await asyncio.to_thread(read_catalog, reply.body, reply.url, self._settings)
+        if entries is None:
+            reason = f"{source.url} is no ARD catalog: that is JSON with `specVersion` and `entries`."
+            return Findings(Verdict("down", reason))  # the next check looks for a card too
+        return Findings(await self._take(source, entries, reply), source=source.url, etag=reply.etag)
 
     async def _take(self, source: AgentRecord, entries: list[Listed | None], reply: Reply) -> Verdict:
         wanted: dict[str, Listed] = {}

@@ -7,12 +7,14 @@ from registry.crawler.checker import Checker
 from registry.crawler.door import Door
 from registry.crawler.hosts import Hosts
 from registry.records import Clock
+from registry.store.changelog import read_head
 from registry.store.database import Database, DatabaseUnavailable
 from registry.store.ledger import Commit, Ledger
 from registry.store.schedule import Claim, claim_due, oldest_due, pulse
 
 _TICK = 0.25
 _PULSE = 2.0
+_LONG_ABSENCE = 30.0  # after so long with no crawler, verdicts are in doubt until the overdue checks have been made
 _MOST_IN_FLIGHT = 4000
 _TOGETHER = 12  # a check costs less among others than alone, but a request may have to wait for them all
 # Checks that were asked for start as fast as they finish, so many at a time: more would only time each other out.
@@ -30,7 +32,7 @@ class Crawler:
         self._hosts = Hosts(door.settings.checks_per_host, on_room=self.wake)
         self._running: dict[asyncio.Task[None], Claim] = {}
         self._woken = asyncio.Event()
-        self._rush_until = 0.0
+        self._rush_until = self._returned_at = 0.0
         ledger.listeners.append(self._on_commit)
 
     def wake(self) -> None:
@@ -66,8 +68,13 @@ class Crawler:
 
     async def pulse(self) -> None:
         now, checker = self._clock(), self._checker
-        await pulse(self._database, now=now, claims=list(self._running.values()), blackout=checker.blackout.holds(now))
-        checker.lag = max(0.0, now - (await oldest_due(self._database) or now))
+        async with self._database.read() as connection:
+            if now - (await read_head(connection)).crawled_at > _LONG_ABSENCE:
+                self._returned_at = now
+        due_at = min(await oldest_due(self._database) or now, now)
+        checker.lag = now - due_at
+        in_doubt = due_at < self._returned_at or checker.blackout.holds(now)
+        await pulse(self._database, now=now, claims=list(self._running.values()), in_doubt=in_doubt)
 
     async def _keep_answering(self) -> None:
         """Checks that were asked for go first, outside the budget."""

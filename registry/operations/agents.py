@@ -71,6 +71,9 @@ class Agents:
             state = replace(state, agent=replace(state.agent, **changes))
             if request.lease_seconds:
                 state = health.start_lease(state, lease_id(state.agent.id, lease_name), request.lease_seconds, now)
+                if state.agent.leases > (most := self._settings.max_leases_per_agent):
+                    advice = "Release some, or ask an admin to raise --max-leases-per-agent."
+                    raise Forbidden(f"{url} has {most:,} leases, the limit. {advice}", code="limit_reached")
             else:
                 state = health.make_permanent(state)
             return health.recheck(state)
@@ -108,11 +111,12 @@ class Agents:
             await self.remove_unlisted()
 
     async def remove_unlisted(self) -> None:
-        """Remove the agents whose catalog has gone."""
+        """Remove the agents whose catalog has gone, or has become an agent."""
         entries = self._catalog.entries
 
         def is_unlisted(agent: AgentRecord) -> bool:
-            return agent.source_id is not None and agent.source_id not in entries
+            source = entries.get(agent.source_id or "")
+            return agent.source_id is not None and (source is None or source.card is not None)
 
         def decide(state: AgentState) -> AgentState | None:
             return None if is_unlisted(state.agent) else state

@@ -8,7 +8,7 @@ from registry.catalog.filters import Filters, Selection, select
 from registry.catalog.replicas import Replicas
 from registry.errors import InvalidRequest, NoLiveAgent, NotFound, UnknownSkill
 from registry.operations.search import Search
-from registry.schemas import Resolution
+from registry.schemas import DEFAULT_NAMESPACE, Resolution
 
 _MOST_EXPLAINED = 20
 
@@ -37,19 +37,30 @@ class Resolving:
 
     async def _refusal(self, caller: Caller, filters: Filters) -> NotFound:
         skill = filters.skill or ""
-        offering = self._replicas.offering(select(caller, filters, at_home=True))
-        if not offering:
+        selection = select(caller, filters, at_home=True)
+        if not (offering := self._replicas.offering(selection)):
             suggestions = await self._search.suggest(caller, skill, filters)
-            hint = f"The nearest is {suggestions[0]!r}." if suggestions else "Search by meaning, or list the skills."
-            return UnknownSkill(f"No agent offers {skill!r}. {hint}", suggestions=suggestions)
+            nearest = f" The nearest is {suggestions[0]!r}." if suggestions else ""
+            hint = " To ask in words, use `q`." if " " in skill or not suggestions else ""
+            detail = f"No agent offers {skill!r}{_where(selection)}.{nearest}{hint}"
+            return UnknownSkill(detail, suggestions=suggestions)
+        given = ", ".join(f"`{name}`" for name in selection.narrowed_by if name != "skill")
         agents = [
             {
                 "agent_id": entry.record.id,
                 "name": entry.card.name if entry.card else None,
                 "status": entry.status,
-                "reason": "It does not pass the filters." if entry.status == "live" else entry.reason,
+                "reason": f"It does not pass the filters ({given})." if entry.status == "live" else entry.reason,
             }
             for entry in offering[:_MOST_EXPLAINED]
         ]
         first = f"{agents[0]['name']!r} is {agents[0]['status']}: {agents[0]['reason']}"
         return NoLiveAgent(f"Of the {len(offering)} offering {skill!r}, none can be handed out. {first}", agents=agents)
+
+
+def _where(selection: Selection) -> str:
+    if selection.namespaces in (None, {DEFAULT_NAMESPACE}):
+        return ""
+    if not selection.namespaces:
+        return ", as this token cannot read the namespace asked for"
+    return f" in the namespace {' or '.join(map(repr, sorted(selection.namespaces)))}"

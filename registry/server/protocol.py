@@ -1,4 +1,4 @@
-"""uvicorn's HTTP protocol, sending a reply in one write.
+"""uvicorn's HTTP protocol, with a limit on a request's head, and each reply in one write.
 
 uvicorn writes a reply's head and its body apart. For a reply as small as a resolve's, the second system call, and the
 second packet, cost more than all of the registry's own work.
@@ -9,8 +9,19 @@ from typing import cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+_LARGEST_HEAD = 128 * 1024
 
-class OneWriteProtocol(HttpToolsProtocol):
+
+class Protocol(HttpToolsProtocol):
+    _head_bytes = 0
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        head_is_complete = self.cycle is not None and self.cycle.scope is self.scope
+        self._head_bytes = 0 if head_is_complete else self._head_bytes + len(data)
+        if self._head_bytes > _LARGEST_HEAD and not self.transport.is_closing():
+            self.send_400_response(f"The request's headers are larger than the limit of {_LARGEST_HEAD:,} bytes.")
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self.transport = cast(asyncio.Transport, _HeadHolder(transport, self.loop))

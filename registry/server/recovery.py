@@ -6,10 +6,9 @@ from pathlib import Path
 
 import aiohttp
 from sqlalchemy import select
-from yarl import URL
 
 from registry.errors import ConfigurationError
-from registry.local import LocalRegistry, announce, find_local, write_private
+from registry.local import LocalRegistry, announce, find_local, local_url, write_private
 from registry.operations.tokens import new_secret
 from registry.records import digest
 from registry.server.node import Node
@@ -45,7 +44,7 @@ async def _reset(settings: Settings) -> str:
                     f"The registry at {local.url} does not use {node.database.dialect.place}, or has {_ADMIN_TOKEN} "
                     "set. Nothing was changed. Pass the --database-url that it has, or change that variable."
                 )
-            _save(folder, LocalRegistry(local.url if local else _url(settings), secret))
+            _save(folder, LocalRegistry(local.url if local else local_url(settings.host, settings.port), secret))
         except ConfigurationError:
             await node.operations.tokens.retire(digest(secret.encode()))
             raise
@@ -78,8 +77,3 @@ def _save(folder: Path, local: LocalRegistry) -> None:
     except OSError as error:
         detail = f"Cannot write in the data folder {folder}: {error.strerror}. Run this as the user who runs `serve`."
         raise ConfigurationError(detail) from error
-
-
-def _url(settings: Settings) -> str:
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    return str(URL.build(scheme="http", host=host, port=settings.port))

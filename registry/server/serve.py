@@ -17,12 +17,12 @@ import uvloop
 
 from registry.callers import Caller
 from registry.errors import ConfigurationError
-from registry.local import LocalRegistry, announce, write_private
+from registry.local import LocalRegistry, announce, local_url, write_private
 from registry.logs import configure_logging
 from registry.operations.tokens import new_secret
 from registry.server.app import create_app
 from registry.server.node import Node
-from registry.server.protocol import OneWriteProtocol
+from registry.server.protocol import Protocol
 from registry.server.workers import supervise
 from registry.settings import Settings
 
@@ -33,7 +33,7 @@ def serve(settings: Settings) -> None:
     """Serve until a signal. Whatever can stop a start is met before any worker runs, and raised as one error."""
     _prepare(settings)
     with _bind(settings) as listener:
-        uvloop.run(_introduce(settings, _local_url(listener)))
+        uvloop.run(_introduce(settings, local_url(*listener.getsockname()[:2])))
         work = partial(_work, settings, listener)
         if settings.workers == 1:
             work()
@@ -71,7 +71,7 @@ class _Server(uvicorn.Server):
     def __init__(self, node: Node) -> None:
         config = uvicorn.Config(
             create_app(node),
-            http=OneWriteProtocol,
+            http=Protocol,
             lifespan="on",
             ws="none",
             log_config=None,
@@ -146,12 +146,6 @@ def _bind(settings: Settings) -> socket.socket:
             f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. {advice}."
         ) from error
     return listener
-
-
-def _local_url(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 async def _introduce(settings: Settings, url: str) -> None:

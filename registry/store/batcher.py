@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from contextvars import Context
+from itertools import accumulate, takewhile
 from typing import Generic, TypeVar
 
 from registry.errors import RegistryUnavailable
@@ -16,13 +17,20 @@ _LONGEST_WAIT = 0.003
 
 
 class Batcher(Generic[Item, Result]):
-    """`flush` gives a result or an exception for each item. One bad item never fails its neighbours."""
+    """`flush` gives a result or an exception for each item. One bad item never fails its neighbours.
+
+    An item counts as `size` ordinary ones, so that no batch takes long.
+    """
 
     def __init__(
-        self, flush: Callable[[list[Item]], Awaitable[Sequence[Result | Exception]]], *, linger: float = 0.0
+        self,
+        flush: Callable[[list[Item]], Awaitable[Sequence[Result | Exception]]],
+        *,
+        linger: float = 0.0,
+        size: Callable[[Item], int] = lambda item: 1,
     ) -> None:
         self._flush = flush
-        self._linger = linger
+        self._linger, self._size = linger, size
         self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
         self._crowd = 0  # how many callers there were at the last batch
         self._crowded = asyncio.Event()
@@ -53,7 +61,9 @@ class Batcher(Generic[Item, Result]):
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_LONGEST_WAIT):
                         await self._crowded.wait()
-            batch, self._waiting = self._waiting[:_LARGEST_BATCH], self._waiting[_LARGEST_BATCH:]
+            sizes = accumulate(self._size(item) for item, _ in self._waiting)
+            count = max(1, sum(1 for _ in takewhile(lambda total: total <= _LARGEST_BATCH, sizes)))
+            batch, self._waiting = self._waiting[:count], self._waiting[count:]
             try:
                 await self._settle(batch)
                 self._crowd = 0 if self._linger else min(len(batch) + len(self._waiting), _LARGEST_BATCH)

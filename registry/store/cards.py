@@ -1,6 +1,7 @@
 """Stored cards, and the rows of skills, tags and modes made from them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
 
 from msgspec.structs import asdict
 from sqlalchemy import exists, select
@@ -10,6 +11,9 @@ from registry.cards import Card
 from registry.records import CardRecord, PublishedCard
 from registry.store.database import Database
 from registry.store.tables import agents, cards, history, skill_modes, skill_tags, skills
+
+# Per card and table. A small card can give 1,000 skills 128 modes each, and every other write would wait for them.
+_MOST_ROWS = 10_000
 
 CARD_RECORDS = select(cards.c.digest, cards.c.card, cards.c.problems)
 
@@ -39,24 +43,37 @@ async def clear_skills(database: Database, connection: AsyncConnection, agent_id
 
 
 async def add_skills(connection: AsyncConnection, card_by_agent: Mapping[str, Card]) -> None:
-    offers = [
-        ({"agent_id": agent_id, "skill_id": skill.id}, skill)
-        for agent_id, card in card_by_agent.items()
+    for table, rows_of in ((skills, _skill_rows), (skill_tags, _tag_rows), (skill_modes, _mode_rows)):
+        rows = [
+            {"agent_id": agent_id, **row}
+            for agent_id, card in card_by_agent.items()
+            for row in islice(rows_of(card), _MOST_ROWS)
+        ]
+        if rows:
+            await connection.execute(table.insert(), rows)
+
+
+def row_count(card: Card) -> int:
+    """About how many rows a card makes."""
+    count = sum(1 + len(skill.tags) + len(skill.input_modes) + len(skill.output_modes) for skill in card.skills)
+    return min(count, 3 * _MOST_ROWS)
+
+
+def _skill_rows(card: Card) -> Iterator[dict[str, str]]:
+    return ({"skill_id": skill.id, "name": skill.name, "description": skill.description} for skill in card.skills)
+
+
+def _tag_rows(card: Card) -> Iterator[dict[str, str]]:
+    return ({"skill_id": skill.id, "tag": tag} for skill in card.skills for tag in skill.tags)
+
+
+def _mode_rows(card: Card) -> Iterator[dict[str, str]]:
+    return (
+        {"skill_id": skill.id, "direction": direction, "media_type": mode}
         for skill in card.skills
-    ]
-    rows = {
-        skills: [key | {"name": skill.name, "description": skill.description} for key, skill in offers],
-        skill_tags: [key | {"tag": tag} for key, skill in offers for tag in skill.tags],
-        skill_modes: [
-            key | {"direction": direction, "media_type": mode}
-            for key, skill in offers
-            for direction, modes in (("input", skill.input_modes), ("output", skill.output_modes))
-            for mode in modes
-        ],
-    }
-    for table, values in rows.items():
-        if values:
-            await connection.execute(table.insert(), values)
+        for direction, modes in (("input", skill.input_modes), ("output", skill.output_modes))
+        for mode in modes
+    )
 
 
 async def drop_unused_cards(

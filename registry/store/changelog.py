@@ -20,7 +20,7 @@ _RECORDS: dict[str, type[AgentRecord | TokenRecord]] = {"agent": AgentRecord, "t
 class Head(Struct, frozen=True):
     position: Position
     crawled_at: float
-    blackout_at: float
+    doubted_at: float
 
 
 class Snapshot(Struct, frozen=True):
@@ -39,7 +39,7 @@ async def append(connection: AsyncConnection, made: Sequence[Change]) -> None:
 
 async def read_head(connection: AsyncConnection) -> Head:
     row = (await connection.execute(select(head))).one()
-    return Head(Position(row.revision, row.nonce), row.crawled_at, row.blackout_at)
+    return Head(Position(row.revision, row.nonce), row.crawled_at, row.doubted_at)
 
 
 async def read_changes(connection: AsyncConnection, after: int, limit: int) -> list[Change]:

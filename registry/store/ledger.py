@@ -30,7 +30,7 @@ from registry.records import (
 from registry.settings import Settings
 from registry.store import changelog
 from registry.store.batcher import Batcher
-from registry.store.cards import add_skills, clear_skills, load_cards, save_cards
+from registry.store.cards import add_skills, clear_skills, load_cards, row_count, save_cards
 from registry.store.database import Database
 from registry.store.history import record_history
 from registry.store.rows import load_states, save_states
@@ -73,8 +73,8 @@ class Ledger:
         self._database, self._settings, self._clock = database, settings, clock
         # Awaited before any writer hears of its commit, so that its own next read shows it.
         self.listeners: list[Callable[[Commit], Awaitable[None]]] = []
-        self._prompt = Batcher(self._write_all)
-        self._unhurried = Batcher(self._write_all, linger=0.5)
+        self._prompt = Batcher(self._write_all, size=_size)
+        self._unhurried = Batcher(self._write_all, linger=0.5, size=_size)
 
     def write(self, write: Write, *, unhurried: bool = False) -> Awaitable[AgentState | None]:
         return (self._unhurried if unhurried else self._prompt).submit(write)
@@ -166,6 +166,10 @@ class Ledger:
         latest = {new.id: commit.cards[new.card_digest].card for _, _, new in new_cards if new.card_digest}
         await add_skills(connection, latest)
         await record_history(self._database, connection, updates, commit.cards, self._settings)
+
+
+def _size(write: Write) -> int:
+    return 1 + (row_count(write.card.record.card) // 20 if write.card else 0)
 
 
 def _log_step(commit: Commit, write: Write, before: AgentState | None, after: AgentState | None) -> None:

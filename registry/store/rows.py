@@ -30,12 +30,13 @@ def agent_row(agent: AgentRecord) -> dict[str, Any]:
 async def load_states(
     database: Database, connection: AsyncConnection, addresses: Collection[str]
 ) -> dict[str, AgentState]:
-    """The agents at these addresses. Their checks are locked, so that no crawler claims one meanwhile."""
+    """The agents at these addresses. Their checks and leases are locked, against claims and renewals."""
     rows = await connection.execute(_agents_with_checks(database), {"keys": list(addresses)})
     found = [(agent_from_row(row), Check(*row[len(agents.c) :])) for row in rows]
     leases_of = defaultdict(list)
     if leased := [agent.id for agent, _ in found if agent.leases or agent.lease_end]:
-        for row in await connection.execute(select(leases).where(database.among(leases.c.agent_id, leased))):
+        theirs = select(leases).where(database.among(leases.c.agent_id, leased))
+        for row in await connection.execute(theirs.with_for_update()):
             leases_of[row.agent_id].append(LeaseRecord(*row))
     return {agent.address: AgentState(agent, check, tuple(leases_of[agent.id])) for agent, check in found}
 

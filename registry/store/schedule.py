@@ -66,10 +66,10 @@ async def claim_due(
     return [Claim(agent_from_row(row), claimed[row.id], row[-2] or (), row[-1] or ()) for row in rows]
 
 
-async def pulse(database: Database, *, now: float, claims: Collection[Claim], blackout: bool) -> None:
-    """Say that a crawler runs, and extend its claims."""
+async def pulse(database: Database, *, now: float, claims: Collection[Claim], in_doubt: bool) -> None:
+    """Say that a crawler runs, and whether it doubts the verdicts that stand. Extend its claims."""
     async with database.write() as (connection, _):
-        await connection.execute(head.update(), {"crawled_at": now} | ({"blackout_at": now} if blackout else {}))
+        await connection.execute(head.update(), {"crawled_at": now} | ({"doubted_at": now} if in_doubt else {}))
         if claims:
             ours = checks.update().where(
                 database.among(checks.c.agent_id, {claim.agent.id for claim in claims}),

@@ -81,7 +81,7 @@ head = Table(
     _required("revision", BigInteger),
     _required("nonce", Text),
     _required("crawled_at", Double),
-    _required("blackout_at", Double),
+    _required("doubted_at", Double),
 )
 
 changes = Table(

@@ -21,7 +21,7 @@ def test_an_unknown_skill_is_a_no_with_a_suggestion(cli, live):
 
     result = cli("resolve", "translate_zh2en", code=1)
 
-    assert (result.stdout, "Did you mean 'translate_en2zh'?" in result.stderr) == ("", True)
+    assert (result.stdout, "The nearest is 'translate_en2zh'." in result.stderr) == ("", True)
     assert cli.json("resolve", "translate_zh2en", code=1)["code"] == "unknown_skill"
     assert cli.json("resolve", "translate_en2zh", "--version", ">=x", code=2)["code"] == "invalid_request"
 

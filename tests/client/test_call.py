@@ -235,7 +235,7 @@ def test_redirect_is_not_followed(connect, new_agent, skill):
     ("arguments", "complaint"),
     [
         ({"text": "hi"}, "Name a skill"),
-        ({"skill": "echo", "q": "echo"}, "not both"),
+        ({"skill": "echo", "q": "echo"}, "either a skill"),
         ({"skill": "echo", "text": {"a": 1}}, "data="),
         ({"skill": "echo", "text": "\ud800"}, "cannot be sent"),
         ({"skill": "echo", "data": object()}, "cannot be sent"),

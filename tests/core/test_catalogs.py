@@ -77,3 +77,13 @@ async def test_a_catalog_stays_within_its_owners_limit_and_says_what_it_left_out
 
     assert await fleet(registry) == ["tax", "tax"]
     assert [problem["code"] for problem in source["problems"]] == ["catalog_entry_unusable", "limit_reached"]
+
+
+async def test_a_catalog_that_becomes_an_agent_drops_what_it_listed(registry, stubs):
+    stubs.routes["/it.json"] = catalog(entry(url=stubs.agent("listed", path="/listed").url))
+    source = await registry.register(f"{stubs.url}/it.json")
+
+    stubs.routes["/it.json"] = stubs.agent("itself").card
+    await registry.refresh(await registry.refresh(source))
+
+    assert await fleet(registry) == ["itself"]

@@ -117,3 +117,23 @@ async def test_weights_share_the_calls_and_a_draining_agent_gets_none(registry, 
 
     assert set(firsts) == {heavy, light}
     assert 250 < firsts[heavy] < 350
+
+
+async def test_an_agent_that_comes_back_is_not_live_on_its_old_card(registry, stubs):
+    stub = stubs.agent("tax")
+    await registry.http.delete(lease_path(await registry.register(stub.url, lease_seconds=300)))
+    stub.serve_card(reply(404))  # the address may have a new tenant
+
+    agent = await registry.refresh(await registry.register(stub.url, lease_seconds=300))
+    assert (agent["status"], await registry.resolve("tax")) == ("down", "no_live_agent")
+
+    stub.serve_card(stub.card)
+    assert (await registry.refresh(agent))["status"] == "live"
+
+
+async def test_one_agent_has_a_limit_of_leases(start_registry, stubs):
+    registry = await start_registry(max_leases_per_agent=2)
+
+    replies = [await registry.http.post("/v1/agents", json={"url": stubs.url, "lease_seconds": 300}) for _ in range(3)]
+
+    assert [reply.json().get("code") for reply in replies] == [None, None, "limit_reached"]

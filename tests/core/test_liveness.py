@@ -211,3 +211,58 @@ async def test_replies_are_stale_while_no_crawler_runs(start_registry):
     await registry.settle()
 
     assert not (await registry.get("/v1/agents"))["stale"]
+
+
+async def test_a_rate_limit_behind_a_redirect_or_the_other_version_takes_no_agent_down(registry, stubs):
+    moved, older = stubs.agent("tax", path="/moved"), stubs.agent("tax", path="/older")
+    stubs.routes |= {"/moved/rpc": reply(307, Location="/moved/rpc/"), "/moved/rpc/": reply(429)}
+    older.serve_endpoint(lambda request: (jsonrpc() if "A2A-Version" in request.headers else reply(429))(request))
+
+    assert [(await registry.register(stub.url))["status"] for stub in (moved, older)] == ["live", "live"]
+
+
+async def test_a_card_that_hangs_does_not_delay_bad_news(start_registry, stubs):
+    registry = await start_registry(fetch_timeout=3600)
+    stub = stubs.agent("tax")
+    agent = await registry.register(stub.url)
+    stub.serve_card(hang)
+    stub.serve_endpoint(reply(404))
+
+    assert (await registry.refresh(agent))["status"] == "down"
+
+
+async def test_a_card_hosts_retry_after_does_not_pause_the_probes(registry, stubs):
+    stub = stubs.agent("tax")
+    agent = await registry.register(stub.url)
+    stub.serve_card(reply(503, Retry_After="120"))
+    await registry.refresh(agent)
+    stub.serve_endpoint(reply(404))
+
+    await registry.settle(after=10)
+
+    assert await registry.resolve("tax") == "no_live_agent"
+
+
+async def test_verdicts_from_before_a_long_absence_are_stale_until_checked_again(start_registry, stubs):
+    registry = await start_registry(crawler=False)
+    await registry.register(stubs.agent("tax").url, wait=0)
+    await registry.settle()
+
+    registry.clock.advance(3600)
+    await registry.node.crawler.pulse()
+    await registry.operations.follower.sync()
+    assert (await registry.get("/v1/resolve", skill="tax"))["stale"]
+
+    await registry.settle(after=6)
+    assert not (await registry.get("/v1/resolve", skill="tax"))["stale"]
+
+
+async def test_a_name_with_several_addresses_is_reached_at_any_and_explained_by_the_first(start_registry, start_stubs):
+    async def resolver(host):
+        return ["127.0.0.2", "127.0.0.3"]
+
+    registry, stubs = await start_registry(resolver=resolver), await start_stubs(host="127.0.0.3")
+    stubs.agent("tax")
+
+    assert (await registry.register(f"http://a.example:{stubs.port}"))["status"] == "live"
+    assert "refused" in (await registry.register(f"http://a.example:{free_port()}"))["reason"]

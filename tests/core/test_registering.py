@@ -102,3 +102,14 @@ async def test_an_unreachable_host_and_a_reply_that_is_no_card_each_name_the_cau
     assert "refused the connection" in nobody["reason"]
     assert "HTML" in site["reason"]
     assert "secret" not in str(site)
+
+
+async def test_a_card_whose_modes_multiply_makes_a_bounded_number_of_rows(registry, stubs):
+    modes = [f"text/x-{number}" for number in range(60)]
+    stub = stubs.agent(*map(str, range(200)), defaultInputModes=modes, defaultOutputModes=modes)
+
+    agent = await registry.register(stub.url)
+
+    assert await registry.resolve("199", output_mode=modes[-1]) == [agent["id"]]
+    async with registry.node.database.read() as connection:
+        assert await connection.scalar(text("SELECT count(*) FROM skill_modes")) == 10_000

@@ -91,3 +91,10 @@ def test_the_watch_stream_passes_a_buffering_proxy(registry_process):
         assert next(events).event == "keepalive"
         http.post("/v1/agents", json={"url": f"http://127.0.0.1:{free_port()}"})
         assert next(event for event in events if event.event != "keepalive").json()["type"] == "added"
+
+
+def test_headers_without_end_are_refused(registry_process):
+    with socket.create_connection(("127.0.0.1", registry_process.port)) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nX-Filler: " + b"x" * (128 * 1024))
+
+        assert b"larger than the limit" in connection.recv(1000)

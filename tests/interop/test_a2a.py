@@ -64,7 +64,7 @@ async def test_every_reply_has_text_as_well_as_data(registry, stubs):
         assert [found["agent_id"] for found in data["agents"]] == [agent["id"]]
     assert await ask("zeppelin") == ("No live agent fits that. Ask in other words.", {"agents": []})
     assert await ask({"skill": "refnd"}) == (
-        "No agent offers 'refnd'. Did you mean 'refund'?",
+        "No agent offers 'refnd'. The nearest is 'refund'.",
         {"agents": [], "code": "unknown_skill", "suggestions": ["refund"]},
     )
 

@@ -39,7 +39,7 @@ async def test_a_model_reads_why_a_call_failed(registry, stubs):
 
     async with mcp_client(registry.url, bearer(registry.token)) as mcp:
         for tool, arguments, cause in [
-            ("resolve_skill", {"skill": "sumarise"}, "Did you mean 'summarise'?"),
+            ("resolve_skill", {"skill": "sumarise"}, "The nearest is 'summarise'."),
             ("resolve_skill", {"skill": "refund"}, "draining"),
             ("resolve_skill", {"name": "refund"}, "It takes: skill"),
             ("search_agents", None, "`query`"),

@@ -10,7 +10,7 @@ import uvicorn
 
 from registry.server.app import create_app
 from registry.server.node import Node
-from registry.server.protocol import OneWriteProtocol
+from registry.server.protocol import Protocol
 
 ADMIN_TOKEN = "the-admin-token-of-the-tests"
 
@@ -97,7 +97,7 @@ async def running_registry(settings, *, clock=None, **parts):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         config = uvicorn.Config(
-            create_app(node), http=OneWriteProtocol, lifespan="on", ws="none", log_config=None, access_log=False
+            create_app(node), http=Protocol, lifespan="on", ws="none", log_config=None, access_log=False
         )
         server = _Server(config)
         serving = asyncio.create_task(server.serve([listener]))

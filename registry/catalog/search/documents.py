@@ -109,7 +109,7 @@ class Document:
         for offer in self.offers.values():
             entry, skill = offer
             if status in (None, entry.status) and (
-                not selection.narrows
+                not selection.narrowed_by
                 or (
                     selection.admits_skill(skill) and selection.admits_apart_from_skills(entry)
                     if skill

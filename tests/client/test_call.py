@@ -234,7 +234,7 @@ def test_redirect_is_not_followed(connect, new_agent, skill):
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        ({"text": "hi"}, "Name a skill"),
+        ({"text": "hi"}, "either a skill"),
         ({"skill": "echo", "q": "echo"}, "either a skill"),
         ({"skill": "echo", "text": {"a": 1}}, "data="),
         ({"skill": "echo", "text": "\ud800"}, "cannot be sent"),

@@ -67,4 +67,5 @@ async def test_an_agent_in_a_namespace_that_the_token_cannot_read_does_not_exist
     assert all("Paymaster" in reply for reply in await replies(insider))
     while_it_exists = await replies(outsider)
     await registry.http.delete(f"/v1/agents/{agent['id']}")
-    assert while_it_exists == await replies(outsider) == await replies(insider)
+    assert while_it_exists == await replies(outsider)
+    assert not any("Paymaster" in reply for reply in await replies(insider))

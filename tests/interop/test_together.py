@@ -13,32 +13,16 @@ from registry.cards import parse_card
 from registry.settings import Settings
 from tests.interop.clients import ask_over_a2a, bearer, hf_discover_navigate, hf_discover_search, mcp_client
 from tests.support.environments import environment
+from tests.support.nginx import Nginx
 from tests.support.processes import HttpProcess, RegistryProcess, free_port, wait_until
-from tests.support.programs import program
 
 NEED = "weather forecast"
-NGINX = """
-daemon off;
-master_process off;
-pid nginx.pid;
-events {{}}
-http {{
-    access_log off;
-    client_body_temp_path temp; proxy_temp_path temp;
-    fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;
-    upstream nodes {{ server 127.0.0.1:{first}; server 127.0.0.1:{second}; }}
-    server {{
-        listen 127.0.0.1:{port};
-        location /discovery/ {{ proxy_pass http://nodes/; }}
-    }}
-}}
-"""
 
 
 @pytest.fixture(scope="module")
 def cluster(postgres, tmp_path_factory):
     """The proxy takes the nodes in turn, and sends them the Host `nodes`."""
-    port, folder = free_port(), tmp_path_factory.mktemp("nginx")
+    port = free_port()
     url, database_url = f"http://127.0.0.1:{port}/discovery", postgres.create_database(template=postgres.template)
     flags = ("--public-url", url, "--check-interval", 0.3, "--log-level", "debug", "--allow-network", "127.0.0.1/32")
     with ExitStack() as stack:
@@ -47,9 +31,9 @@ def cluster(postgres, tmp_path_factory):
             for _ in range(2)
         )
         nodes = [node.wait_ready() for node in list(map(stack.enter_context, starting))]
-        (folder / "nginx.conf").write_text(NGINX.format(port=port, first=nodes[0].port, second=nodes[1].port))
-        command = [program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
-        stack.enter_context(HttpProcess(command, port=port, ready_path="/discovery/readyz"))
+        upstream = "".join(f"server 127.0.0.1:{node.port};" for node in nodes)
+        route = "location /discovery/ { proxy_pass http://nodes/; }"
+        stack.enter_context(Nginx(route, f"upstream nodes {{ {upstream} }}", port=port))
         token = nodes[0].http.post("/v1/tokens", json={"name": "team", "role": "publisher"}).json()["token"]
         http = stack.enter_context(httpx.Client(base_url=url, headers=bearer(token), trust_env=False))
         yield SimpleNamespace(url=url, token=token, http=http, nodes=nodes)

@@ -7,10 +7,9 @@ from typing import Any, TypeVar
 
 import msgspec
 from litestar import Request
-from litestar.connection import ASGIConnection
 from litestar.datastructures import State
 from litestar.exceptions import InternalServerException
-from litestar.handlers import BaseRouteHandler, HTTPRouteHandler
+from litestar.handlers import HTTPRouteHandler
 from litestar.types import Receive
 from msgspec import Struct
 
@@ -25,7 +24,7 @@ Body = TypeVar("Body")
 
 
 class Call(Request[Caller, None, State]):
-    """`user` is the caller, once the guard `authenticate` has run."""
+    """`user` is the caller, once `authenticate` has run."""
 
     @property
     def operations(self) -> Operations:
@@ -98,20 +97,21 @@ def route(method: str, path: str, **spec: Any) -> Callable[[Any], HTTPRouteHandl
         http_method=method,  # type: ignore[arg-type]
         status_code=declared.statuses[0],
         media_type=declared.media_type,
-        guards=[] if declared.public else [authenticate],
+        # Not a guard, since Litestar copies the whole handler for each guard of each request.
+        before_request=None if declared.public else authenticate,  # type: ignore[arg-type]
         opt={"spec": declared},
     )
 
 
-async def authenticate(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
-    access = connection.app.state["operations"].access
-    spec: Spec = handler.opt["spec"]
-    connection.scope["user"] = caller = await access.authenticate(secret_of(connection.scope["headers"]))
+async def authenticate(request: Call) -> None:
+    access = request.operations.access
+    spec: Spec = request.route_handler.opt["spec"]
+    request.scope["user"] = caller = await access.authenticate(secret_of(request.scope["headers"]))
     if caller is ANONYMOUS and Forbidden in spec.errors:  # public reads open no route that takes a right
         raise Unauthorized(NEEDS_A_TOKEN)
     (access.writes if spec.costs_a_write else access.reads).spend(caller)
     if spec.query is NoQuery:
-        parse_query(connection.scope["query_string"], NoQuery)
+        request.query(NoQuery)
 
 
 def secret_of(headers: Iterable[tuple[bytes, bytes]]) -> str:

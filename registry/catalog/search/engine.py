@@ -39,6 +39,11 @@ class Engine:
         self._unsaved: dict[str, Vector] = {}
         catalog.subscribe(self._note)
 
+    @property
+    def backlog(self) -> int:
+        """How many agents have changed since the indexes last caught up."""
+        return len(self._pending)
+
     def _note(self, before: Entry | None, after: Entry | None) -> None:
         if entry := after or before:
             self._pending[entry.record.id] = after

@@ -32,6 +32,7 @@ ENGLISH_COMPANION = "sentence-transformers/all-MiniLM-L6-v2"
 _BATCH = 256
 _FIRST_RETRY, _LAST_RETRY = 30.0, 3600.0
 _TIDY_INTERVAL = 900.0
+_TICK, _LONGEST_WAIT, _BURST_RATE = 0.25, 30.0, 100
 
 
 class Indexer:
@@ -64,15 +65,19 @@ class Indexer:
         changed = self._engine.changed
         while True:
             await changed.wait()
-            # Let a burst of registrations have the processor. A question catches up by itself.
-            for _ in range(20):
-                changed.clear()
-                await asyncio.sleep(0.25)
-                if not changed.is_set():
-                    break
+            await self._wait_out_a_burst()
+            changed.clear()
             await self._engine.catch_up()
             if model := self._engine.model:
                 await self._embed_all(model)
+
+    async def _wait_out_a_burst(self) -> None:
+        """Let a flood of registrations have the processor. A question catches up by itself, which ends the wait."""
+        for _ in range(round(_LONGEST_WAIT / _TICK)):
+            backlog = self._engine.backlog
+            await asyncio.sleep(_TICK)
+            if self._engine.backlog - backlog < _BURST_RATE * _TICK:
+                break
 
     async def _embed_all(self, model: "Model") -> None:
         await self._save(model, await self._engine.take_unsaved())

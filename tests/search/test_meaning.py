@@ -36,6 +36,21 @@ async def test_questions_in_either_language_resolve_and_others_are_refused(hybri
     assert {q: await hybrid.resolved(q) for q in expected} == expected
 
 
+@pytest.mark.parametrize("cards", [ENGLISH, CHINESE], ids=["English", "Chinese"])
+async def test_a_place_does_not_attract_the_translator_of_its_language(hybrid, cards):
+    await hybrid.offer(cards | TRANSLATORS | {"en2ja": "英语翻译成日语"})
+    for q in ("北京明天会下雨吗", "will it rain in Beijing tomorrow?", "will it snow in Tokyo?"):
+        assert ((await hybrid.found(q))[0], await hybrid.resolved(q)) == ("get_forecast", "get_forecast")
+    assert await hybrid.resolved("best restaurants in Shanghai, China") == "no_match"
+    for q in ("traduire en chinois", "what does 你好 mean", "这句话是什么意思"):
+        assert (await hybrid.found(q))[0] not in cards
+
+
+async def test_a_skill_that_only_names_languages_is_no_translator(hybrid):
+    await hybrid.offer({"clima_de_ciudad_en_vivo": "El pronóstico del tiempo, in English or Chinese.", **TRANSLATORS})
+    assert await hybrid.resolved("what is the weather forecast?") == "clima_de_ciudad_en_vivo"
+
+
 async def test_an_id_in_another_order_is_found_and_suggested_but_not_resolved_as_a_skill(shelf):
     await shelf.offer({"sentiment-analysis": "Tells whether a text is positive or negative.", **ENGLISH})
     assert (await shelf.found("analyze-sentiment"))[0] == "sentiment-analysis"

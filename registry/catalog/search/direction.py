@@ -30,6 +30,7 @@ _SHORT_FORM = re.compile(f"([{''.join(_SHORT)}])文?[译翻转]([{''.join(_SHORT
 _CONVERTS = re.compile(
     r"\b(?:translat|conver[ts]|transform|transcri|turn|export|render|sa[vy]e?\b)|[译转换]", re.IGNORECASE
 )
+_TRANSLATES = re.compile(r"translat|(?<!编)译", re.IGNORECASE)
 _BOTH_WAYS = re.compile(r"vice versa|\bbetween\b|and back\b|both (?:ways|directions)|bidirectional|↔|<->|互|双向", re.I)
 _OPEN_ENDED = re.compile(
     r"\b(?:any|other|many|more|multiple|such as|e\.g|etc|example|languages|formats)\b|[等多任如]", re.I
@@ -74,6 +75,17 @@ def without_payload(question: str) -> str:
     return question
 
 
+def speaks_of_language(text: str) -> bool:
+    return bool(_TRANSLATES.search(text) or _languages(text))
+
+
+def is_translator(names: str, description: str) -> bool:
+    """Whether a skill is named for translating, and says between which languages."""
+    if _TRANSLATES.search(names):
+        return bool(_languages(f"{names} {description}"))
+    return any(all(map(_languages, it.sides)) for it in directions(names))
+
+
 def _in_clause(clause: str) -> Iterator[Direction]:
     converts = bool(_CONVERTS.search(clause))
     parts = _FORWARD.split(clause) if converts else re.split(r" (?:to|into) |[到至]", clause)
@@ -86,7 +98,7 @@ def _in_clause(clause: str) -> Iterator[Direction]:
             yield _direction(_head(origin), _tail(made), converts)
         elif re.search(r"translate (?:th|my|an?\b|some)|[把将].*翻译|翻译(?:一下)?这", clause):
             # "Translate this Chinese letter" names only its source.
-            languages = _things(clause) & _kind(_LANGUAGES)
+            languages = _languages(clause)
             if len(languages) == 1:
                 yield Direction(languages, frozenset(), True, ("", ""))
 
@@ -157,6 +169,10 @@ def _things(text: str) -> frozenset[str]:
     known = _known()
     found = _chinese_names().findall(text) + terms(_chinese_names().sub(" ", text))
     return frozenset(known.get(term, term) for term in found if not term.isdigit())
+
+
+def _languages(text: str) -> frozenset[str]:
+    return _things(text) & _kind(_LANGUAGES)
 
 
 @cache

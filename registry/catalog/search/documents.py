@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from registry.catalog.entry import Entry
 from registry.catalog.filters import Selection
-from registry.catalog.search.direction import Conversions
+from registry.catalog.search.direction import Conversions, is_translator
 from registry.catalog.search.negation import split_denials
 from registry.catalog.search.words import fold, has_cjk, split, terms
 from registry.schemas import Skill, Status, skill_key
@@ -96,6 +96,10 @@ class Document:
     def conversions(self) -> Conversions:
         # Not its examples: "Translate this into French" shows one use, and rules out no other.
         return Conversions(_clean(self.wording.id), _clean(self.wording.name), self.claims[0][:1000])
+
+    @cached_property
+    def is_translator(self) -> bool:
+        return is_translator(_clean(f"{self.wording.id}\n{self.wording.name}"), self.claims[0][:1000])
 
     def __contains__(self, term: object) -> bool:
         return isinstance(term, str) and (term in self.terms or term in self.agent_terms)

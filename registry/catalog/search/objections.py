@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
-from registry.catalog.search.direction import Direction
+from registry.catalog.search.direction import Direction, speaks_of_language
 from registry.catalog.search.documents import Document
 from registry.catalog.search.question import Question
 from registry.catalog.search.words import Phrase, has_cjk
@@ -17,6 +17,7 @@ _MOST_DENIALS = 12
 _CLOSE = 0.45
 _CLEARLY = 0.1
 _DOUBT = 0.7
+_TRANSLATING, _ASKS_FOR_IT = "Translate this text into another language", 0.25
 
 
 class Objection(NamedTuple):
@@ -43,6 +44,15 @@ def wrong_direction(question: Question, document: Document, model: "Model | None
         if any(_is_reverse(model, *pair) for pair in pairs):
             return Objection("it converts the other way", 0.5)
     return None
+
+
+def needless_translation(question: Question, document: Document, model: "Model | None") -> Objection | None:
+    """To a model, "Chinese" is close to anything in China. So a translator would attract "Will it rain in Beijing?"."""
+    if not (model and document.is_translator) or speaks_of_language(question.text):
+        return None
+    if model.closeness(question.text, _TRANSLATING) >= _ASKS_FOR_IT:
+        return None
+    return Objection("it translates, and the question asks for no translation", 0.5)
 
 
 def _denial_factor(question: Question, document: Document, text: str, model: "Model | None") -> float:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from registry.catalog.filters import Selection
 from registry.catalog.search.documents import Document, Offer
 from registry.catalog.search.index import Index
-from registry.catalog.search.objections import Objection, denial, wrong_direction
+from registry.catalog.search.objections import Objection, denial, needless_translation, wrong_direction
 from registry.catalog.search.question import Question
 from registry.schemas import Status
 
@@ -131,6 +131,8 @@ class Ranking:
             it.is_vetted = unopposed < _VETTED and place < 2 * _RERANKED
             model = self.model if it.is_vetted and unopposed < _VETTED // 2 else None
             it.objection = denial(question, it.document, model)
+            if it.is_vetted and not it.objection:
+                it.objection = needless_translation(question, it.document, self.model)
             if question.directions and it.is_vetted and not it.objection:
                 it.objection = wrong_direction(question, it.document, model)
                 it.follows = not it.objection and it.document.conversions.follows(question.directions)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import httpx
 
 from registry.client.location import Location
-from registry.client.wire import Request, decode, exchange, http_options, lookup, path_of
+from registry.client.wire import Request, decode, exchange, http_client, lookup, path_of
 from registry.schemas import (
     Agent,
     AgentPage,
@@ -45,7 +45,7 @@ class RegistryApi:
     ) -> None:
         self.location = Location(url, token)
         self._timeout = timeout
-        self._http = httpx.Client(**http_options(verify, tls=self.location.uses_tls))
+        self._http = http_client(httpx.Client, verify, tls=self.location.uses_tls)
 
     def __enter__(self) -> RegistryApi:
         return self

@@ -1,25 +1,24 @@
 """Credentials for agents. Each goes only to the origin or the owner that it was given for."""
 
+import re
 from collections.abc import Mapping
 
 import httpx
 
+from registry.client.location import parse_url
 from registry.errors import ConfigurationError
 
 Credential = str | Mapping[str, str]  # a bearer token, or headers
 Origin = tuple[bool, str, int]  # TLS, host, port
+
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
 class Credentials:
     def __init__(self, given: Mapping[str, Credential]) -> None:
         self._headers: dict[Origin | str, dict[str, str]] = {}
         for key, credential in given.items():
-            if not credential:  # as from a variable that is not set
-                raise ConfigurationError(f"The credential for {key!r} is empty. Give a token or a dict of headers.")
-            headers = {"Authorization": f"Bearer {credential.strip()}"} if isinstance(credential, str) else credential
-            if not all(text.isascii() and text.isprintable() for pair in headers.items() for text in pair):
-                raise ConfigurationError(f"The credential for {key!r} has a character that no header can carry.")
-            self._headers[_recipient(key)] = dict(headers)
+            self._headers[_recipient(key)] = _to_headers(key, credential)
 
     def headers_for(self, url: str, owner: str) -> dict[str, str]:
         if not self._headers:
@@ -33,13 +32,23 @@ def origin_of(url: str) -> Origin:
     return tls, parsed.host, parsed.port or (443 if tls else 80)
 
 
+def _to_headers(key: str, credential: Credential) -> dict[str, str]:
+    """Checked here, because httpx would quote a bad value in its error, and the agent would take the blame."""
+    if isinstance(credential, str) and credential.strip():
+        credential = {"Authorization": f"Bearer {credential.strip()}"}
+    # As from a variable that is not set.
+    if not (credential and isinstance(credential, Mapping) and all(isinstance(it, str) for it in credential.values())):
+        raise ConfigurationError(f"The credential for {key!r} is empty or no text. Give a token or a dict of headers.")
+    headers = {name: value.strip() for name, value in credential.items()}
+    if not all(_HEADER_NAME.fullmatch(name) and it.isascii() and it.isprintable() for name, it in headers.items()):
+        raise ConfigurationError(f"The credential for {key!r} has a character that no header can carry.")
+    return headers
+
+
 def _recipient(key: str) -> Origin | str:
     if key.startswith("owner:"):
         return key.removeprefix("owner:")
-    try:
-        url = httpx.URL(key)
-    except httpx.InvalidURL:
-        url = httpx.URL()
+    url = parse_url(key)
     # With a path, the credential would reach that agent's neighbours too, which its giver cannot have meant.
     if not (url.scheme and url.host and url.raw_path == b"/"):
         raise ConfigurationError(

@@ -1,6 +1,7 @@
 """Opens the right kind of channel to an agent. It has its own connections, and never sees the registry's token."""
 
 import asyncio
+import os
 import ssl
 from contextlib import suppress
 from functools import cached_property
@@ -15,7 +16,7 @@ from registry.client.credentials import Credentials, origin_of
 from registry.client.faults import Fault
 from registry.client.messages import Channel
 from registry.client.python_a2a import PythonA2aChannel
-from registry.client.wire import CONNECT_SECONDS, http_options
+from registry.client.wire import CONNECT_SECONDS, default_tls, http_client
 from registry.errors import ConfigurationError
 from registry.schemas import Match
 
@@ -52,8 +53,9 @@ class Dialer:
 
     @cached_property
     def _http(self) -> httpx.AsyncClient:
-        return httpx.AsyncClient(
-            **http_options(self._verify),
+        return http_client(
+            httpx.AsyncClient,
+            self._verify,
             # When a reused connection breaks, nobody can tell whether the agent closed it idle or died at work, so the
             # message could not be sent again. On a new one, an agent that has stopped refuses, which is safe.
             headers={"Connection": "close"},
@@ -69,7 +71,9 @@ class Dialer:
         # The shared pool would remember an earlier failure, and wait before it tries again.
         options = [("grpc.use_local_subchannel_pool", 1), ("grpc.max_receive_message_length", -1)]
         if tls:
-            roots = self._verify.get_ca_certs(binary_form=True) if self._verify else []
+            # gRPC has roots of its own, and does not read SSL_CERT_FILE.
+            context = self._verify or (default_tls() if os.environ.get("SSL_CERT_FILE") else None)
+            roots = context.get_ca_certs(binary_form=True) if context else []
             trusted = grpc.ssl_channel_credentials("".join(map(ssl.DER_cert_to_PEM_cert, roots)).encode() or None)
             channel = grpc.aio.secure_channel(target, trusted, options)
         else:

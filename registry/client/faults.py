@@ -2,7 +2,7 @@
 
 import httpx
 
-from registry.client.wire import NEVER_SENT, describe
+from registry.client.wire import NEVER_SENT, PRIVATE_CA, describe
 
 # Replies by which a server, or a gateway before it, turns a request away unread.
 _TURNED_AWAY = {301, 307, 308, 404, 405, 408, 410, 421, 429, 503}
@@ -22,7 +22,10 @@ def no_credential(reply: str) -> Fault:
 
 def from_http(error: httpx.HTTPError) -> Fault:
     if not isinstance(error, httpx.HTTPStatusError):
-        return Fault(describe(error), started=not isinstance(error, NEVER_SENT), unwell=True)
+        cause = describe(error)
+        if "CERTIFICATE_VERIFY_FAILED" in cause:
+            cause += f". {PRIVATE_CA}"
+        return Fault(cause, started=not isinstance(error, NEVER_SENT), unwell=True)
     response = error.response
     cause = f"HTTP {response.status_code} {response.reason_phrase}"
     if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):

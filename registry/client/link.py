@@ -13,7 +13,7 @@ from httpx_sse import EventSource
 
 from registry.client.background import Emit, backoff
 from registry.client.location import Location
-from registry.client.wire import Request, describe, exchange, http_options
+from registry.client.wire import Request, describe, exchange, http_client
 from registry.errors import RegistryError, RegistryUnavailable
 from registry.schemas import Event, KeepAlive
 
@@ -36,7 +36,7 @@ def is_passing(error: RegistryError) -> bool:
 class Link:
     def __init__(self, location: Location, verify: ssl.SSLContext | None) -> None:
         self._location = location
-        self._http = httpx.AsyncClient(**http_options(verify, tls=location.uses_tls))
+        self._http = http_client(httpx.AsyncClient, verify, tls=location.uses_tls)
 
     async def close(self) -> None:
         await self._http.aclose()

@@ -48,11 +48,19 @@ class Location:
         self._nodes = []
 
 
-def _parse(text: str) -> Node:
+def parse_url(text: str) -> httpx.URL:
+    """The URL, or an empty one if it is malformed."""
     try:
         url = httpx.URL(text)
-    except httpx.InvalidURL:
-        url = httpx.URL()
+        # httpx finds a bad host only when it is read, and the socket module only when it is looked up.
+        _ = url.host, url.raw_host.decode().encode("idna")
+    except (httpx.InvalidURL, UnicodeError):
+        return httpx.URL()
+    return url
+
+
+def _parse(text: str) -> Node:
+    url = parse_url(text)
     if url.scheme not in ("http", "https") or not url.host or "%" in url.host or url.query or (url.port or 0) > 65_535:
         shown = text.rpartition("@")[2]  # what comes before is a secret
         raise ConfigurationError(f"{shown!r} is not a registry's URL. Give one such as {DEFAULT_URL}.")

@@ -28,8 +28,9 @@ class File:
     @staticmethod
     def read(path: str | os.PathLike[str]) -> "File":
         path = Path(path)
+        name = os.fsencode(path.name).decode(errors="replace")  # a message holds only UTF-8
         try:
-            return File(path.name, path.read_bytes(), mimetypes.guess_type(path)[0] or "application/octet-stream")
+            return File(name, path.read_bytes(), mimetypes.guess_type(path)[0] or "application/octet-stream")
         except OSError as error:
             raise InvalidRequest(f"Cannot read {path}: {error.strerror}.") from error
 
@@ -90,7 +91,7 @@ class Update:
 
 
 class Channel(Protocol):
-    """A way to one agent. Its methods raise only `Fault`."""
+    """A way to one agent. Its methods raise only `Fault`, or `InvalidRequest` for a message that cannot be sent."""
 
     def send(self, message: Message, *, stream: bool) -> AsyncGenerator[Update, None]: ...
 

@@ -13,6 +13,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 from registry.client.faults import Fault, from_http, no_credential
 from registry.client.messages import Artifact, Data, File, Message, Part, Update
+from registry.errors import InvalidRequest
 from registry.schemas import Endpoint
 
 _CANNOT_STREAM = (errors.UnsupportedOperationError, errors.MethodNotFoundError)
@@ -27,7 +28,12 @@ class SdkChannel:
         self._context = ClientCallContext(service_parameters=headers)
 
     async def send(self, message: Message, *, stream: bool) -> AsyncGenerator[Update, None]:
-        request = _to_request(message)
+        try:
+            # Reading it back finds metadata that nests deeper than protobuf reads, before an agent is blamed for it.
+            request = a2a.SendMessageRequest.FromString(_to_request(message).SerializeToString())
+        except Exception as error:  # protobuf has no one class for a value that it cannot hold
+            advice = "A file's content is bytes, metadata is a dict, and data nests about 30 levels at most."
+            raise InvalidRequest(f"A2A cannot carry this message ({error}). {advice}") from error
         # An agent that turns out not to stream refuses before it starts.
         for streaming in (True, False) if stream else (False,):
             answered = False

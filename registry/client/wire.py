@@ -1,5 +1,6 @@
 """One request to the registry, with failover between its nodes. Only the callers of `exchange` do I/O."""
 
+import os
 import ssl
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
@@ -13,13 +14,15 @@ import msgspec
 from registry import __version__
 from registry.client.filters import to_parameters
 from registry.client.location import Location, Node
-from registry.errors import InvalidRequest, RegistryError, RegistryUnavailable
+from registry.errors import ConfigurationError, InvalidRequest, RegistryError, RegistryUnavailable
 from registry.schemas import ProblemDetails
 
 T = TypeVar("T")
+C = TypeVar("C", httpx.Client, httpx.AsyncClient)
 
 CONNECT_SECONDS = 3.0
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.UnsupportedProtocol)
+PRIVATE_CA = "If a private CA made its certificate, name that CA's file in SSL_CERT_FILE."
 _LONGEST_QUERY_IN_URL = 200  # characters; Chinese grows ninefold in a URL
 
 
@@ -94,7 +97,7 @@ def exchange(
     where = " or ".join(unanswered)
     advice = "Start one with `agent-registry serve`, or set AGENT_REGISTRY_URL to the address of yours."
     if "CERTIFICATE_VERIFY_FAILED" in where:
-        advice = "If a private CA made its certificate, name that CA's file in SSL_CERT_FILE."
+        advice = PRIVATE_CA
     raise busy or RegistryUnavailable(f"No registry answers at {where}. {advice}")
 
 
@@ -128,19 +131,34 @@ def _problem(response: httpx.Response) -> RegistryError | None:
     return RegistryError.from_problem(problem, retry_after=float(retry_after) if retry_after.isdecimal() else None)
 
 
-def http_options(verify: ssl.SSLContext | None, *, tls: bool = True) -> dict[str, Any]:
-    """What every httpx client here is made with."""
-    return {
-        # Loading certificates takes longer than a request, so without TLS the context trusts nobody.
-        "verify": verify or (_default_tls() if tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)),
-        # A proxy from the environment cannot reach this machine's loopback, and must not see its token.
-        "mounts": dict.fromkeys(["all://localhost", "all://127.0.0.1", "all://[::1]"]),
-        # Servers close an idle connection after as little as two seconds, which would race with a request.
-        # httpx's work for each request grows with the square of its idle connections, so few are kept.
-        "limits": httpx.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=1.5),
-    }
+def http_client(kind: type[C], verify: ssl.SSLContext | None, *, tls: bool = True, **options: Any) -> C:
+    try:
+        return kind(
+            # Loading certificates takes longer than a request, so without TLS the context trusts nobody.
+            verify=verify or (default_tls() if tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)),
+            # A proxy from the environment cannot reach this machine's loopback, and must not see its token.
+            mounts=dict.fromkeys(["all://localhost", "all://127.0.0.1", "all://[::1]"]),
+            # Servers close an idle connection after as little as two seconds, which would race with a request.
+            # httpx's work for each request grows with the square of its idle connections, so few are kept.
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=1.5),
+            **options,
+        )
+    except (ImportError, ValueError, httpx.InvalidURL) as error:
+        raise ConfigurationError(
+            f"The proxy settings cannot be used: {str(error).rstrip('.')}. "
+            "Correct or unset HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY, or their lower-case forms."
+        ) from error
+
+
+def default_tls() -> ssl.SSLContext:
+    return _tls_trusting(os.environ.get("SSL_CERT_FILE"))
 
 
 @cache
-def _default_tls() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
+def _tls_trusting(file: str | None) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=file) if file else httpx.create_ssl_context()
+    except OSError as error:
+        raise ConfigurationError(
+            f"No certificate can be read from SSL_CERT_FILE, {file}: {error.strerror}. Name a PEM file, or unset it."
+        ) from error

@@ -63,8 +63,8 @@ class Agent(AgentExecutor):
 
         return recorded
 
-    def start(self):
-        config = uvicorn.Config(self.app(), port=self.port, lifespan="off", log_config=None, ws="none")
+    def start(self, **options):
+        config = uvicorn.Config(self.app(), port=self.port, lifespan="off", log_config=None, ws="none", **options)
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, daemon=True)
         self._thread.start()

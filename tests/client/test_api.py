@@ -106,8 +106,24 @@ def test_proxy_variables_do_not_divert_loopback(server, monkeypatch, skill):
         ({"credentials": {"https://agents.example/tax": "x"}}, "no path"),
         ({"credentials": {"owner:tax": {"X-Key": "a\r\nb"}}}, "no header can carry"),
         ({"credentials": {"owner:tax": None}}, "token or a dict"),
+        ({"credentials": {"owner:tax": " "}}, "token or a dict"),
+        ({"credentials": {"owner:tax": {"X-Key": None}}}, "token or a dict"),
+        ({"credentials": {"owner:tax": {"X Key": "a"}}}, "no header can carry"),
+        ({"credentials": {"https://xn--": "x"}}, "Name an origin"),
+        ({"url": "http://xn--"}, "not a registry's URL"),
+        ({"url": "http://registry..example"}, "not a registry's URL"),
     ],
 )
 def test_bad_setting_is_named_when_the_client_is_made(options, complaint):
     with pytest.raises(ConfigurationError, match=complaint):
         DiscoveryClient(**options)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("all_proxy", "socks://127.0.0.1"), ("no_proxy", "[::1]"), ("SSL_CERT_FILE", "missing.pem")]
+)
+def test_a_variable_that_httpx_cannot_use_is_named(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+
+    with pytest.raises(ConfigurationError, match=name.upper()):
+        RegistryApi("https://127.0.0.1")

@@ -1,4 +1,5 @@
 import datetime
+import json
 
 import pytest
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, RedirectResponse
@@ -247,3 +248,20 @@ def test_bad_call_is_refused_before_anything_is_sent(relay, arguments, complaint
         DiscoveryClient(relay.url).call(**arguments)
 
     assert not relay.requests
+
+
+def test_a_message_that_a2a_cannot_carry_is_not_blamed_on_the_agent(discovery, new_agent, skill):
+    agent, deep = new_agent(), json.loads('{"a":' * 40 + "1" + "}" * 40)
+
+    for message in ({"data": deep}, {"metadata": deep}, {"data": 10**400}, {"files": [File("a.txt", "not bytes")]}):
+        with pytest.raises(InvalidRequest, match="cannot carry"):
+            discovery.call(skill, "hi", **message)
+    assert agent.headers == []
+
+
+def test_space_around_a_credential_is_dropped(connect, new_agent, skill):
+    agent = new_agent()
+
+    connect(credentials={agent.url: {"X-Key": "secret "}}).call(skill, "hi")
+
+    assert agent.headers[-1]["x-key"] == "secret"

@@ -9,10 +9,10 @@ from typing import Any
 import click
 
 from registry.cli import terminal, views
-from registry.cli.connection import collect, connect, registry_options, remark_on_rest
+from registry.cli.connection import collect, connect, remark_on_rest
 from registry.cli.filters import filter_options, namespaces_option, skill_filter, status_filter
 from registry.cli.naming import agent_ids, complete_agent
-from registry.cli.options import Seconds, command, json_option, limit_option, option, pairs, together
+from registry.cli.options import Seconds, command, json_option, limit_option, option, pairs, registry_options, together
 from registry.cli.tables import print_fields, print_table
 from registry.cli.terminal import count, moment, output, print_json, progress, remark, say
 from registry.errors import InvalidRequest

@@ -6,10 +6,9 @@ from typing import Any
 import click
 import msgspec
 
-from registry.cli.connection import collect, connect, registry_options, remark_on_rest
-from registry.cli.filters import namespaces_option
+from registry.cli.connection import collect, connect, remark_on_rest
 from registry.cli.naming import agent_ids, complete_agent
-from registry.cli.options import command, json_option, limit_option, option
+from registry.cli.options import SECTION, command, json_option, limit_option, option, registry_options
 from registry.cli.tables import print_table
 from registry.cli.terminal import moment, output, remark
 from registry.schemas import AuditEntry, Page
@@ -22,7 +21,7 @@ from registry.schemas import AuditEntry, Page
 @limit_option(50)
 @json_option()
 @registry_options
-@namespaces_option()
+@option("--namespace", section=SECTION, multiple=True, metavar="NAME", help="Where to look for --agent. Unset, all.")
 def audit(agent: str | None, subject: str | None, actor: str | None, limit: int, namespace: Sequence[str]) -> None:
     """List who changed what, newest first.
 

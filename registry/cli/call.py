@@ -99,6 +99,7 @@ def call(
         except CallFailed as error:
             # The client's advice names its Python arguments.
             detail = error.detail.replace("`idempotent=True`", "--idempotent").replace("`timeout`", "--timeout")
+            detail = detail.replace("`credentials=`", "--credential")
             raise CallFailed(detail, code=error.code) from None
     if reply.state == "auth-required":
         remark("The agent asks you to sign in. --credential gives it a token.")
@@ -146,7 +147,8 @@ def _converse(send: Any, message: dict[str, Any], save: Path | None) -> "Reply":
 
 def _deliver_rest(reply: "Reply", save: Path | None) -> None:
     for data in () if wants_json() else reply.data_parts:
-        print_json(data)
+        if not _spells(reply.text, data):
+            print_json(data)
     for file in reply.files:
         if file.content is None:
             remark(f"The reply points at a file: {file.url}")
@@ -155,6 +157,14 @@ def _deliver_rest(reply: "Reply", save: Path | None) -> None:
         elif not wants_json():
             size = count(len(file.content), "byte")
             remark(f"The reply has the file {file.name!r} ({size}). --save FOLDER keeps a reply's files.")
+
+
+def _spells(text: str, data: Any) -> bool:
+    """Some agents, and every hosted script, send JSON both as data and as text. Only the text keeps its integers."""
+    try:
+        return bool(json.loads(text) == data)
+    except (ValueError, RecursionError):
+        return False
 
 
 def _save(file: "File", folder: Path) -> Path:

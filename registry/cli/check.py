@@ -64,7 +64,11 @@ def _check_file(name: str, settings: Settings) -> Report:
     except OSError as error:
         advice = "Give a card's file, or a URL that starts with http:// or https://."
         raise InvalidRequest(f"Cannot read {name!r}: {error.strerror}. {advice}") from None
-    return check_script_card(Path(name)) if is_script_card(Path(name)) else to_report(parse_card(data, settings))
+    if is_script_card(Path(name)):
+        return check_script_card(Path(name))
+    report = to_report(parse_card(data, settings))
+    is_task = not report.valid and b'"agent_card_path"' in data and Path(name).is_file()
+    return check_script_card(Path(name)) if is_task else report
 
 
 def _print_report(report: Report, *, failed: bool, probed: bool) -> None:

@@ -3,13 +3,11 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 from msgspec.structs import replace
 
-from registry.cli.options import remembered, together
 from registry.cli.terminal import progress, remark
 from registry.client.api import RegistryApi
 from registry.errors import ConfigurationError
@@ -21,32 +19,7 @@ if TYPE_CHECKING:
 
 P = TypeVar("P", bound=Page[Any])
 
-SECTION = "Registry"
 _PAGE = 500
-
-registry_options = together(
-    remembered(
-        "--url",
-        key="registry.url",
-        section=SECTION,
-        metavar="URL",
-        help="The registry's URL, or several with commas. Unset, the registry on this machine.",
-    ),
-    remembered(
-        "--token",
-        key="registry.token",
-        section=SECTION,
-        metavar="TOKEN",
-        help="Your token. Unset, the admin token of the registry on this machine.",
-    ),
-    remembered(
-        "--data-dir",
-        key="registry.data_dir",
-        section=SECTION,
-        type=click.Path(path_type=Path),
-        help="Data folder of the registry on this machine, if `serve` was given one.",
-    ),
-)
 
 
 def address() -> tuple[str | None, str | None]:

@@ -5,9 +5,8 @@ from typing import Any, get_args
 
 import click
 
-from registry.cli.connection import SECTION
 from registry.cli.naming import complete_skill
-from registry.cli.options import F, option, together
+from registry.cli.options import SECTION, F, option, together
 from registry.schemas import Status
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -14,6 +15,8 @@ from registry.schemas import Namespace, NamespaceOrAll
 from registry.settings import variable
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+SECTION = "Registry"
 
 _LISTED = re.compile(r'"([^"]*)"|([^,\s]+)')
 
@@ -149,3 +152,36 @@ def json_option(help: str = "Print JSON.") -> Callable[[F], F]:
 def limit_option(default: int | None = None, *, most: int | None = None) -> Callable[[F], F]:
     help = "The most to show." if default else "The most to show. Unset, all."
     return option("--limit", "-n", scoped=True, type=click.IntRange(1, most), default=default, metavar="N", help=help)
+
+
+# `connection` reads these. They are not defined there because it loads httpx, which `run` does not need.
+registry_options = together(
+    remembered(
+        "--url",
+        key="registry.url",
+        section=SECTION,
+        metavar="URL",
+        help="The registry's URL, or several with commas. Unset, the registry on this machine.",
+    ),
+    remembered(
+        "--token",
+        key="registry.token",
+        section=SECTION,
+        metavar="TOKEN",
+        help="Your token. Unset, the admin token of the registry on this machine.",
+    ),
+    remembered(
+        "--data-dir",
+        key="registry.data_dir",
+        section=SECTION,
+        type=click.Path(path_type=Path),
+        help="Data folder of the registry on this machine, if `serve` was given one.",
+    ),
+)
+home_option = option(
+    "--namespace",
+    section=SECTION,
+    metavar="NAME",
+    type=NamespaceName(),
+    help="Namespace to register in. Unset, the token's first.",
+)

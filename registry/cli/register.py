@@ -11,8 +11,8 @@ import click
 
 from registry.cli import views
 from registry.cli.agents import label_option, wait_option, weight_option
-from registry.cli.connection import SECTION, connect, discover, registry_options
-from registry.cli.options import NamespaceName, command, json_option, option
+from registry.cli.connection import connect, discover
+from registry.cli.options import command, home_option, json_option, option, registry_options
 from registry.cli.terminal import output, progress, remark, say
 from registry.errors import Conflict, InvalidRequest, NoLiveAgent
 from registry.schemas import AgentRegistration, ProbeMode
@@ -44,13 +44,7 @@ from registry.schemas import AgentRegistration, ProbeMode
 )
 @json_option()
 @registry_options
-@option(
-    "--namespace",
-    section=SECTION,
-    metavar="NAME",
-    type=NamespaceName(),
-    help="Namespace to register in. Unset, the token's first.",
-)
+@home_option
 def register(
     agent_url: str, hold: bool, card: BinaryIO | None, wait: float, lease_seconds: int, **settings: Any
 ) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from registry.cli.failures import NO
-from registry.cli.options import Seconds, command, json_option, option, pairs, remembered, together
+from registry.cli.options import Seconds, command, home_option, json_option, option, pairs, registry_options, together
 from registry.cli.terminal import print_json
 from registry.host import runner
 from registry.host.card import MAX_TIMEOUT
@@ -35,17 +35,6 @@ _script_options = together(
         type=click.Path(file_okay=False, path_type=Path),
         help="Folder for the environments that meet `requires`. Unset, the user's cache folder.",
     ),
-)
-# The flags that `connection` reads. Importing them from there would load httpx, which `run` does not need.
-_registry_options = together(
-    *(
-        remembered(flag, key=f"registry.{key}", section="Registry", metavar=key.upper(), type=kind, help=help)
-        for flag, key, kind, help in (
-            ("--url", "url", str, "The registry's URL, or several with commas. Unset, the registry on this machine."),
-            ("--token", "token", str, "A publisher's token, which the script never sees."),
-            ("--data-dir", "data_dir", Path, "Data folder of the registry on this machine, if `serve` was given one."),
-        )
-    )
 )
 
 
@@ -81,8 +70,8 @@ def run(card_or_task: str, arg: dict[str, str], **limits: Any) -> None:
 @option("--concurrency", type=click.IntRange(1), default=4, metavar="N", help="Runs at a time. Further tasks wait.")
 @option("--max-request", type=click.IntRange(1), default=16 * MIB, metavar="BYTES", help="Size of a caller's request.")
 @_script_options
-@_registry_options
-@option("--namespace", section="Registry", metavar="NAME", help="Namespace to register in. Unset, the token's first.")
+@registry_options
+@home_option
 def host(
     card: str, timeout: float | None, max_output: int, cache_dir: Path | None, namespace: str | None, **serving: Any
 ) -> None:

@@ -7,8 +7,8 @@ from typing import Any, get_args
 
 import click
 
-from registry.cli.connection import collect, connect, registry_options
-from registry.cli.options import NamespaceName, command, json_option, option
+from registry.cli.connection import collect, connect
+from registry.cli.options import NamespaceName, command, json_option, option, registry_options
 from registry.cli.settings import settings_options, to_settings
 from registry.cli.tables import print_table
 from registry.cli.terminal import moment, output, remark, say
@@ -17,6 +17,7 @@ from registry.errors import InvalidRequest, NotFound, Unauthorized
 from registry.schemas import NewToken, Page, Role, Token, TokenRequest
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_NEVER = 9000
 
 
 @command()
@@ -56,12 +57,19 @@ def show() -> None:
 def _expiry(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
     if text is None:
         return None
+    now = datetime.now(UTC)
     try:
         if span := re.fullmatch(r"(\d+) ?([smhdw])", text):
-            return datetime.now(UTC) + timedelta(**{_UNITS[span[2]]: int(span[1])})
-        return datetime.fromisoformat(text).astimezone(UTC)
+            expiry = now + timedelta(**{_UNITS[span[2]]: int(span[1])})
+        else:
+            expiry = datetime.fromisoformat(text).astimezone(UTC)
     except (ValueError, OverflowError):
         raise click.BadParameter(f"{text!r} is neither a span such as 90d nor a date such as 2030-06-30.") from None
+    if expiry <= now or expiry.year >= _NEVER:
+        raise click.BadParameter(
+            f"it must lie in the future, before the year {_NEVER}. Leave it out for a token that does not expire."
+        )
+    return expiry
 
 
 @command(parent="token")

@@ -15,8 +15,8 @@ from typing import IO, Any
 import click
 import httpx
 
-from registry.cli.connection import address, connect, registry_options
-from registry.cli.options import command, json_option
+from registry.cli.connection import address, connect
+from registry.cli.options import command, json_option, registry_options
 from registry.cli.terminal import count, output, progress, say
 from registry.client.link import Link
 from registry.client.location import Location

@@ -14,14 +14,14 @@ from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.middleware import Middleware
 from starlette.responses import JSONResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from registry.host.description import a2a_card
 from registry.host.executor import RecentTasks, ScriptExecutor
 from registry.host.runner import Script
 
 
-def create_app(script: Script, url: str, *, caller_token: str | None, concurrency: int, max_request: int) -> Starlette:
+def create_app(script: Script, url: str, *, caller_token: str | None, concurrency: int, max_request: int) -> ASGIApp:
     card = ParseDict(a2a_card(script.card, url, guarded=bool(caller_token)), AgentCard())
     executor = ScriptExecutor(script, concurrency)
     handler = DefaultRequestHandler(executor, RecentTasks(), card)
@@ -34,12 +34,13 @@ def create_app(script: Script, url: str, *, caller_token: str | None, concurrenc
         finally:
             executor.close()
 
-    return Starlette(
+    app = Starlette(
         routes=[*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/", enable_v0_3_compat=True)],
         middleware=[Middleware(_Door, token=caller_token)],
         lifespan=lifespan,
         max_body_size=max_request,
     )
+    return _heard_out(app)
 
 
 def is_loopback(url: str) -> bool:
@@ -47,6 +48,28 @@ def is_loopback(url: str) -> bool:
         host = urlsplit(url).hostname or ""
         return host == "localhost" or ip_address(host).is_loopback
     return False
+
+
+def _heard_out(app: ASGIApp) -> ASGIApp:
+    """Discards the rest of a request before it is refused. A caller that is still sending would see only a reset."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        more = True
+
+        async def read() -> Message:
+            nonlocal more
+            message = await receive()
+            more = message.get("more_body", False)
+            return message
+
+        async def answer(message: Message) -> None:
+            while more and message.get("status", 0) >= 400:
+                await read()
+            await send(message)
+
+        await app(scope, read, answer)
+
+    return serve
 
 
 class _Door:

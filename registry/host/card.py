@@ -65,6 +65,16 @@ class _CardReader:
     def card(self) -> ScriptCard:
         if not isinstance(self.document.data, dict):
             raise self.document.fault((), "A card is a mapping with `name: …` and `entrypoint: […]`.")
+        if "entrypoint" not in self.document.data:
+            if "agent_card_path" in self.document.data:
+                complaint = (
+                    "This is a task, and a card is needed. Give the file that its `agent_card_path` names. "
+                    "Only `run` takes a task, from a .json file."
+                )
+                raise self.document.fault((), complaint)
+            if "skills" in self.document.data:
+                complaint = "This is an A2A agent's card, and a script's is needed. `register` takes the agent's URL."
+                raise self.document.fault((), complaint)
         fields = self.document.fields((), self.document.data, _KEYS)
         for key, example in (("name", "hello_world"), ("entrypoint", '["python", "agents/hello.py"]')):
             if not fields.get(key):

@@ -32,6 +32,10 @@ def serve(
     """Returns after SIGINT or SIGTERM. `register` is given the agent's URL, and holds its lease."""
     if agent_url and not re.fullmatch(r"https?://[^/\s@]+(/\S*)?", agent_url):
         raise ConfigurationError("--agent-url must read like https://agents.example.com/hello, with no password.")
+    if caller_token:
+        caller_token = caller_token.strip()  # a secret from a file ends in a newline, which no caller can send
+        if not re.fullmatch("[ -~]+", caller_token):
+            raise ConfigurationError("--caller-token must be printable ASCII, as callers send it in a header.")
     if not caller_token and not (is_loopback(_url(host, port)) and is_loopback(agent_url or _url(host, port))):
         raise ConfigurationError(
             f"Anyone who reaches {agent_url or host} could run the script. "

@@ -28,6 +28,8 @@ def read_task(path: Path) -> Task:
     document = read_json(path)
     if not isinstance(document.data, dict):
         raise document.fault((), 'A task is an object such as {"agent_card_path": "cards/hello.card.yaml"}.')
+    if "agent_card_path" not in document.data and document.data.keys() & {"entrypoint", "skills"}:
+        raise document.fault((), "This is a card, but a .json file is read as a task. A script's card is a .yaml file.")
     fields = document.fields((), document.data, ("agent_card_path", "arguments", "context"))
     for key, home in (("args", "arguments"), ("inputs", "arguments"), ("env", "context"), ("working_dir", "context")):
         if key in fields:

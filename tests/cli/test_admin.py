@@ -43,9 +43,9 @@ def test_tokens_that_share_a_name_are_revoked_by_id(cli, namespace):
     cli("list", TOKEN=new["token"])
 
 
-@pytest.mark.parametrize("when", ["soon", "30", "01/02/2030", "99999999999999d", "2001-01-01"])
+@pytest.mark.parametrize("when", ["soon", "30", "01/02/2030", "99999999999999d", "2001-01-01", "0d", "9999-01-01"])
 def test_an_expiry_that_is_unclear_or_past_is_a_wrong_call(cli, when):
-    assert "expires" in cli("token", "create", "x", "--role", "reader", "--expires", when, code=2).stderr
+    assert "--expires" in cli("token", "create", "x", "--role", "reader", "--expires", when, code=2).stderr
 
 
 def test_console_prints_a_link_that_the_registry_serves(cli):

@@ -1,11 +1,14 @@
 import base64
 import json
 import signal
+from types import SimpleNamespace
 
+import click
 import pytest
+from starlette.responses import Response
 
 from registry import File
-from registry.cli.call import _save
+from registry.cli.call import _converse, _save, call
 from tests.client.parts import Agent
 from tests.support.processes import wait_until
 
@@ -86,3 +89,18 @@ def test_ctrl_c_ends_a_call_with_one_word(agent, spawn):
         caller.popen.send_signal(signal.SIGINT)
 
         assert (caller.wait(), caller.log) == (130, "so far\nInterrupted.\n")
+
+
+def test_json_that_comes_as_text_and_as_data_is_printed_once(capsys):
+    reply = SimpleNamespace(text='{"rows": 4}', data_parts=[{"rows": 4.0}], files=[])
+
+    with click.Context(call):
+        _converse(lambda: reply, {}, None)
+
+    assert capsys.readouterr().out == '{"rows": 4}\n'
+
+
+def test_an_agent_that_wants_a_credential_is_explained_with_the_flag(cli, agent, monkeypatch):
+    monkeypatch.setattr(agent, "intercept", Response(status_code=401))
+
+    assert "with --credential" in cli("call", "echo", "hi", code=1).stderr

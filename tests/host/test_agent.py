@@ -229,6 +229,12 @@ async def test_other_sites_pages_large_requests_and_listing_are_refused(project,
     assert "does not list" in listing.json()["error"]["message"]
 
 
+async def test_a_caller_that_is_still_sending_hears_its_refusal(project, host):
+    http = (await host(project.card())).http
+
+    assert (await http.post("/", content=b" " * 30_000_000, headers={"Connection": "close"})).status_code == 413
+
+
 async def test_an_a2a_0_3_caller_is_answered(project, host):
     http = (await host(project.card(inputs=TEXT))).http
     del http.headers["A2A-Version"]

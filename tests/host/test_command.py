@@ -64,7 +64,7 @@ def test_a_guarded_script_is_live_and_ctrl_c_leaves_no_run_behind(project, regis
     script = "import os, sys, time; print(os.getpid(), file=open('pid', 'w'), flush=True); time.sleep(int(sys.argv[2]))"
     card = project.card(script, name="sleep", inputs={"seconds": {"type": "integer"}})
 
-    flags = ["--caller-token", "secret", "--url", registry.url, "--token", registry.token]
+    flags = ["--caller-token", "secret\n", "--url", registry.url, "--token", registry.token]
 
     with Process([*AGENT_REGISTRY, "host", card, *flags]) as host:
         url = wait_until(lambda: live(registry, "sleep"), 90)[0]["endpoint"]["url"]
@@ -106,3 +106,19 @@ def test_a_bad_card_is_one_line_and_no_traceback(project):
     assert done.returncode == 1
     assert "line 1: There is a full-width colon" in done.stderr
     assert len(done.stderr.splitlines()) == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "content", "complaint"),
+    [
+        ("host", {"agent_card_path": "cards/a.yaml"}, "This is a task, and a card is needed"),
+        ("check", {"agent_card_path": "cards/a.yaml"}, "This is a task, and a card is needed"),
+        ("host", {"name": "a", "skills": []}, "This is an A2A agent's card"),
+        ("run", {"name": "a", "entrypoint": ["true"]}, "This is a card"),
+    ],
+)
+def test_a_file_of_the_wrong_kind_is_called_what_it_is(project, command, content, complaint):
+    done = agent_registry(command, project.write("tasks/a.json", json.dumps(content)))
+
+    assert done.returncode == 1
+    assert complaint in done.stdout + done.stderr

@@ -43,6 +43,13 @@ Labels = Annotated[
 _SEPARATORS = re.compile(r"[\s_\-./:]+")
 
 
+def expiry_fault(expires_at: datetime, now: float) -> str | None:
+    """Why a token cannot expire then, worded to follow the field's name."""
+    if expires_at.year < 9000 and expires_at.timestamp() > now:
+        return None
+    return "must lie in the future, before the year 9000. Leave it out for a token that does not expire."
+
+
 def skill_key(id_or_name: str) -> str:
     """The form in which skill ids and names are compared: without case or separators."""
     folded = unicodedata.normalize("NFKC", id_or_name).casefold()

@@ -12,10 +12,11 @@ from registry.callers import Caller
 from registry.cards import media_type, mode_matches
 from registry.catalog.entry import Entry
 from registry.errors import InvalidRequest
-from registry.schemas import EVERY_NAMESPACE, Endpoint, Skill, skill_key
+from registry.schemas import EVERY_NAMESPACE, Endpoint, NamespaceOrAll, Skill, skill_key
 
 Text = Annotated[str, Meta(min_length=1, max_length=2048)]
 Texts = Annotated[tuple[Text, ...], Meta(max_length=100)]
+Namespaces = Annotated[tuple[NamespaceOrAll, ...], Meta(max_length=100)]
 
 
 class Filters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -28,7 +29,7 @@ class Filters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     version: Annotated[Text | None, Meta(description="The agent's version, or a range such as `>=1.2,<2`.")] = None
     protocol_version: Annotated[Text | None, Meta(description="An A2A version, such as `1.0`, or a range.")] = None
     label: Annotated[Texts, Meta(description="`key=value`. Repeats; all must hold.")] = ()
-    namespace: Annotated[Texts, Meta(description="Repeats. `*` is all that the token can read.")] = ()
+    namespace: Annotated[Namespaces, Meta(description="Repeats. `*` is all that the token can read.")] = ()
     owner: Annotated[Text | None, Meta(description="The owner's name.")] = None
     signed: Annotated[bool | None, Meta(description="Whether the card's signature is valid.")] = None
 

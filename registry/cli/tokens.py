@@ -14,10 +14,9 @@ from registry.cli.tables import print_table
 from registry.cli.terminal import moment, output, remark, say
 from registry.client.wire import decode
 from registry.errors import InvalidRequest, NotFound, Unauthorized
-from registry.schemas import NewToken, Page, Role, Token, TokenRequest
+from registry.schemas import NewToken, Page, Role, Token, TokenRequest, expiry_fault
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_NEVER = 9000
 
 
 @command()
@@ -65,10 +64,8 @@ def _expiry(_: click.Context, __: click.Parameter, text: str | None) -> datetime
             expiry = datetime.fromisoformat(text).astimezone(UTC)
     except (ValueError, OverflowError):
         raise click.BadParameter(f"{text!r} is neither a span such as 90d nor a date such as 2030-06-30.") from None
-    if expiry <= now or expiry.year >= _NEVER:
-        raise click.BadParameter(
-            f"it must lie in the future, before the year {_NEVER}. Leave it out for a token that does not expire."
-        )
+    if fault := expiry_fault(expiry, now.timestamp()):
+        raise click.BadParameter(f"it {fault}")
     return expiry
 
 

@@ -14,6 +14,7 @@ from registry.catalog.entry import Entry
 from registry.catalog.filters import Filters, Text
 from registry.errors import InvalidRequest
 from registry.interop.ard_entries import AGENT_TYPE
+from registry.schemas import explain
 
 PageSize = Annotated[int, Meta(ge=1, le=100)]
 
@@ -62,10 +63,13 @@ def alternatives(query: SearchQuery, publisher: str) -> list[Filters]:
     if prod(map(len, terms.values())) > _MOST_ALTERNATIVES:
         raise InvalidRequest(f"The filter's values combine in over {_MOST_ALTERNATIVES} ways. Give fewer.")
     names = [_FILTERS[term] for term in terms]
-    return [
-        msgspec.convert({name: [it] if name in ("tag", "namespace") else it for name, it in choice}, Filters)
-        for choice in (zip(names, values, strict=True) for values in product(*terms.values()))
-    ]
+    try:
+        return [
+            msgspec.convert({name: [it] if name in ("tag", "namespace") else it for name, it in choice}, Filters)
+            for choice in (zip(names, values, strict=True) for values in product(*terms.values()))
+        ]
+    except msgspec.ValidationError as error:
+        raise InvalidRequest(f"The filter is wrong: {explain(error)}.") from None
 
 
 def conditions(expression: str, publisher: str) -> list[Callable[[Entry], bool]]:

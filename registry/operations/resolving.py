@@ -50,7 +50,7 @@ class Resolving:
                 "agent_id": entry.record.id,
                 "name": entry.card.name if entry.card else None,
                 "status": entry.status,
-                "reason": f"It does not pass the filters ({given})." if entry.status == "live" else entry.reason,
+                "reason": f"The filters ({given}) leave it out." if entry.status == "live" else entry.reason,
             }
             for entry in offering[:_MOST_EXPLAINED]
         ]

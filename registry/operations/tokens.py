@@ -13,7 +13,7 @@ from registry.errors import InvalidRequest, NotFound, RateLimited, Unauthorized
 from registry.operations.access import TOKEN_PREFIX, caller_of
 from registry.operations.paging import page_of
 from registry.records import Clock, TokenRecord, digest
-from registry.schemas import DEFAULT_NAMESPACE, EVERY_NAMESPACE, NewToken, Page, Token, TokenRequest
+from registry.schemas import DEFAULT_NAMESPACE, EVERY_NAMESPACE, NewToken, Page, Token, TokenRequest, expiry_fault
 from registry.store.ledger import Ledger
 
 _LINK_LIFE = timedelta(minutes=15)
@@ -28,8 +28,8 @@ class Tokens:
 
     async def create(self, caller: Caller, request: TokenRequest) -> NewToken:
         caller.require_admin()
-        if request.expires_at and not self._clock() < request.expires_at.timestamp() < 2.5e11:
-            raise InvalidRequest("`expires_at` must lie in the future. Leave it out for a token that does not expire.")
+        if request.expires_at and (fault := expiry_fault(request.expires_at, self._clock())):
+            raise InvalidRequest(f"`expires_at` {fault}")
         reads = tuple(request.read_namespaces or ())
         # An admin reaches every namespace; for it, the first one named is only where it starts.
         namespaces = tuple(request.namespaces or (() if reads else [DEFAULT_NAMESPACE]))

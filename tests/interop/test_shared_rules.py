@@ -69,3 +69,12 @@ async def test_an_agent_in_a_namespace_that_the_token_cannot_read_does_not_exist
     await registry.http.delete(f"/v1/agents/{agent['id']}")
     assert while_it_exists == await replies(outsider)
     assert not any("Paymaster" in reply for reply in await replies(insider))
+
+
+async def test_a_malformed_namespace_is_refused_and_not_taken_for_an_empty_one(registry):
+    query = {"text": "payroll", "filter": {"metadata.namespace": ["Human Resources"]}}
+    for reply in (
+        await registry.http.get("/v1/agents", params={"namespace": "Human Resources"}),
+        await registry.http.post("/ard/search", json={"query": query}),
+    ):
+        assert reply.status_code == 400 and "lower-case letters" in reply.text

@@ -55,7 +55,12 @@ def question(rng: random.Random) -> str:
 
 
 def skills_of(shape: str, number: int) -> list[int]:
-    """`usual` has five replicas of each skill; `wide`, 50 skills a card; in `same`, all offer one skill."""
+    """`usual` has five replicas of each skill; `wide`, 50 skills a card; in `same`, all offer one skill.
+
+    A shape that is a number has that many skills of its own.
+    """
+    if shape.isdigit():
+        return [number * int(shape) + offset for offset in range(int(shape))]
     group = number // REPLICAS
     return {"wide": [group * 50 + offset for offset in range(50)], "same": [0]}.get(shape, [group])
 
@@ -82,12 +87,14 @@ def card(url: str, shape: str, number: int) -> dict[str, Any]:
 
 
 async def app(scope: Any, receive: Any, send: Any) -> None:
-    """/SHAPE/NUMBER/… is an agent. After a request to /hang, every tenth agent stops answering."""
-    global _hanging
+    """/SHAPE/NUMBER/… is an agent.
+
+    After a request to /close, no connection is kept alive. After one to /hang, every tenth agent stops answering.
+    """
     _, shape, number, *_ = (scope["path"] + "/0").split("/")
     status, headers, body = 200, dict(scope["headers"]), b"{}"
-    _hanging |= shape == "hang"
-    if _hanging and int(number) % 10 == 9:
+    _seen.add(shape)
+    if "hang" in _seen and int(number) % 10 == 9:
         while (await receive())["type"] != "http.disconnect":
             pass
         return
@@ -100,11 +107,12 @@ async def app(scope: Any, receive: Any, send: Any) -> None:
     elif scope["path"].endswith("/agent-card.json"):
         body = json.dumps(card(f"http://{headers[b'host'].decode()}/{shape}/{number}", shape, int(number))).encode()
     replied = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body)), (b"etag", b'"1"')]
+    replied += [(b"connection", b"close")] if "close" in _seen else []
     await send({"type": "http.response.start", "status": status, "headers": replied})
     await send({"type": "http.response.body", "body": body})
 
 
-_hanging = False
+_seen: set[str] = set()
 
 
 class Fleet(HttpProcess):

@@ -32,6 +32,8 @@ def without_leases(size: int) -> dict[str, Any]:
         rig.fill(registry, bench.fleet.urls(size))
         figures = idle_cost(bench, registry, "No leases")
         figures["No leases: oldest check, s"] = oldest_check(registry)
+        bench.fleet.http.get("/close")
+        figures |= idle_cost(bench, registry, "No leases, no keep-alive")
 
         agent = bench.enter_context(SdkAgent("0.2"))
         registry.http.post("/v1/agents?wait=10", json={"url": agent.url})

@@ -45,6 +45,20 @@ def main() -> None:
     header = ["Fleet", "Resolves/s", "p99 ms", f"With {CHANGES_A_SECOND} changes/s", "p99 ms", "MB"]
     rig.table("Other fleets, with no model", header, rows)
     print(f"\n{watchers}")
+    hundred, thousand = map(cost_of_a_card, (100, 1000))
+    print(f"To check and store a card: {hundred:.0f} ms of CPU with 100 skills, {thousand:.0f} ms with 1,000.")
+
+
+def cost_of_a_card(skills: int, count: int = 40) -> float:
+    """From its registration until it is live and found by keyword, in the registry and Postgres together."""
+    with rig.Rig() as bench:
+        registry = bench.registry()
+        first, *urls = bench.fleet.urls(count + 1, str(skills))
+        rig.fill(registry, [first])
+        before = rig.cpu_seconds(registry) + rig.cpu_seconds(bench.postgres)
+        rig.fill(registry, urls)
+        registry.http.get("/v1/search?q=anything", timeout=60).raise_for_status()
+        return (rig.cpu_seconds(registry) + rig.cpu_seconds(bench.postgres) - before) * 1000 / count
 
 
 @contextmanager

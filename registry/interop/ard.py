@@ -1,7 +1,7 @@
 """Agentic Resource Discovery: search, list, and the well-known catalogs."""
 
 from functools import partial
-from heapq import nlargest, nsmallest
+from itertools import islice
 
 import msgspec
 from litestar import Response
@@ -12,7 +12,7 @@ from registry.errors import InvalidRequest, RegistryError
 from registry.interop.a2a import NAME
 from registry.interop.ard_entries import agent_entry, own_entries, publisher_of
 from registry.interop.ard_queries import ListRequest, SearchRequest, alternatives, conditions, ordering
-from registry.interop.roster import Items, Roster, document, is_live_agent, live_agents
+from registry.interop.roster import Items, Roster, document, is_live_agent
 from registry.interop.routing import Json, Protocol, base_url, bearer_token
 from registry.operations import Operations
 from registry.operations.paging import from_cursor, to_cursor
@@ -74,16 +74,19 @@ async def ard_search(request: Call) -> Json:
 @protocol.route("GET", "/ard/agents")
 async def ard_list(request: Call) -> Json:
     asked, publisher = request.query(ListRequest), publisher_of(request.operations.settings)
-    key, descends = ordering(asked.order_by)
-    entries = live_agents(request.operations, select(request.user, Filters()))
-    for condition in conditions(asked.filter, publisher):
-        entries = list(filter(condition, entries))
+    order, descends = ordering(asked.order_by)
+    wanted, after = conditions(asked.filter, publisher), _position(asked.page_token) or None
+    entries = request.operations.directory.listing.view(order, select(request.user, Filters())).entries
 
-    after = _position(asked.page_token)
-    rest = [it for it in entries if (key(it) < after if descends else key(it) > after)] if after else entries
-    page = (nlargest if descends else nsmallest)(asked.page_size, rest, key=key)
-    reply = {"items": [agent_entry(publisher, entry) for entry in page], "total": len(entries)}
-    return reply | ({"pageToken": to_cursor(key(page[-1]))} if len(rest) > len(page) else {})
+    def passes(key: str) -> bool:
+        return all(condition(entries[key]) for condition in wanted)
+
+    bounds = (None, after) if descends else (after, None)
+    rest = filter(passes, entries.irange(*bounds, inclusive=(False, False), reverse=descends))
+    page = list(islice(rest, asked.page_size))
+    total = sum(map(passes, entries)) if wanted else len(entries)
+    reply = {"items": [agent_entry(publisher, entries[key]) for key in page], "total": total}
+    return reply | ({"pageToken": to_cursor(page[-1])} if next(rest, None) else {})
 
 
 @protocol.route("POST", "/ard/explore")

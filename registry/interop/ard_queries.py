@@ -9,11 +9,14 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
+from sortedcontainers import SortedDict
 
 from registry.catalog.entry import Entry
-from registry.catalog.filters import Filters, Text
+from registry.catalog.filters import Filters, Selection, Text
+from registry.catalog.views import View
 from registry.errors import InvalidRequest
 from registry.interop.ard_entries import AGENT_TYPE
+from registry.interop.roster import is_live_agent
 from registry.schemas import explain
 
 PageSize = Annotated[int, Meta(ge=1, le=100)]
@@ -83,13 +86,34 @@ def conditions(expression: str, publisher: str) -> list[Callable[[Entry], bool]]
     return found
 
 
-def ordering(order_by: str) -> tuple[Callable[[Entry], str], bool]:
-    """A key that is unique to each agent, and whether the order descends."""
+class LiveByAge(View):
+    """Live agents, each under a key that is unique to it."""
+
+    def __init__(self, selection: Selection) -> None:
+        super().__init__(selection)
+        self.entries = SortedDict()
+
+    def _key(self, entry: Entry) -> str:
+        return entry.order
+
+    def _add(self, entry: Entry) -> None:
+        if is_live_agent(entry):
+            self.entries[self._key(entry)] = entry
+
+    def _remove(self, entry: Entry) -> None:
+        self.entries.pop(self._key(entry), None)
+
+
+class LiveByName(LiveByAge):
+    def _key(self, entry: Entry) -> str:
+        return f"{_name(entry)[:100]}\0{entry.order}"
+
+
+def ordering(order_by: str) -> tuple[type[LiveByAge], bool]:
+    """The view that has this order, and whether to read it backwards."""
     if not (match := _ORDER.fullmatch(order_by or "createdAt")):
         raise InvalidRequest("`orderBy` must be displayName or createdAt, and may end in DESC.")
-    if match[1].lower().startswith("created"):
-        return lambda entry: entry.order, bool(match[2])
-    return lambda entry: f"{_name(entry)[:100]}\0{entry.order}", bool(match[2])
+    return LiveByAge if match[1].lower().startswith("created") else LiveByName, bool(match[2])
 
 
 def _condition(name: str, operator: str, value: str, publisher: str) -> Callable[[Entry], bool]:

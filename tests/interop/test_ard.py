@@ -145,6 +145,17 @@ async def test_the_list_filters_sorts_and_pages(registry, fleet):
         assert {page["total"] for page in pages} == {len(expected)}
 
 
+async def test_the_list_follows_changes_in_each_order(registry, fleet):
+    async def listed():
+        return [names((await registry.get("/ard/agents", orderBy=it))["items"]) for it in ("createdAt", "displayName")]
+
+    assert await listed() == [["Cleo", "ada", "Bo"], ["ada", "Bo", "Cleo"]]
+    ids = {agent["name"]: agent["id"] for agent in (await registry.get("/v1/agents"))["items"]}
+    await registry.http.patch(f"/v1/agents/{ids['ada']}", json={"draining": True})
+    await registry.http.delete(f"/v1/agents/{ids['Bo']}")
+    assert await listed() == [["Cleo"], ["Cleo"]]
+
+
 async def test_bad_input_gets_an_ard_error_with_the_cause(registry):
     async def listing(**params):
         return (await registry.http.get("/ard/agents", params=params)).json()

@@ -55,7 +55,7 @@ class Resolving:
             for entry in offering[:_MOST_EXPLAINED]
         ]
         first = f"{agents[0]['name']!r} is {agents[0]['status']}: {agents[0]['reason']}"
-        return NoLiveAgent(f"Of the {len(offering)} offering {skill!r}, none can be handed out. {first}", agents=agents)
+        return NoLiveAgent(f"No agent that offers {skill!r} can be handed out. {first}", agents=agents)
 
 
 def _where(selection: Selection) -> str:

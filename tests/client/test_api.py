@@ -88,8 +88,9 @@ def test_local_registry_that_starts_later_is_found(server, tmp_path, skill):
         assert api.agents(skill=skill).total == 0
 
 
-def test_proxy_variables_do_not_divert_loopback(server, monkeypatch, skill):
-    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+@pytest.mark.parametrize(("name", "scheme"), [("http_proxy", "http"), ("all_proxy", "socks5")])
+def test_proxy_variables_do_not_divert_loopback(server, monkeypatch, skill, name, scheme):
+    monkeypatch.setenv(name, f"{scheme}://127.0.0.1:{free_port()}")
     monkeypatch.setenv("no_proxy", "")
 
     with RegistryApi(server.url, token=server.token) as api:

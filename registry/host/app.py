@@ -1,5 +1,6 @@
 """A script as an A2A agent: the official SDK's routes, behind a check of who is calling."""
 
+import asyncio
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -19,6 +20,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from registry.host.description import a2a_card
 from registry.host.executor import RecentTasks, ScriptExecutor
 from registry.host.runner import Script
+
+_LONGEST_HEARING = 2.0
 
 
 def create_app(script: Script, url: str, *, caller_token: str | None, concurrency: int, max_request: int) -> ASGIApp:
@@ -63,8 +66,11 @@ def _heard_out(app: ASGIApp) -> ASGIApp:
             return message
 
         async def answer(message: Message) -> None:
-            while more and message.get("status", 0) >= 400:
-                await read()
+            if message.get("status", 0) >= 400:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_LONGEST_HEARING):
+                        while more:
+                            await read()
             await send(message)
 
         await app(scope, read, answer)

@@ -235,6 +235,15 @@ async def test_a_caller_that_is_still_sending_hears_its_refusal(project, host):
     assert (await http.post("/", content=b" " * 30_000_000, headers={"Connection": "close"})).status_code == 413
 
 
+async def test_a_caller_that_never_finishes_is_refused_too(project, host):
+    url = (await host(project.card())).http.base_url
+    reader, writer = await asyncio.open_connection(url.host, url.port)
+    writer.write(b"POST / HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 30000000\r\n\r\n" + b" " * 200_000)
+
+    assert b" 413 " in await asyncio.wait_for(reader.readline(), 20)
+    writer.close()
+
+
 async def test_an_a2a_0_3_caller_is_answered(project, host):
     http = (await host(project.card(inputs=TEXT))).http
     del http.headers["A2A-Version"]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
-from registry.catalog.search.direction import Direction, speaks_of_language
+from registry.catalog.search.direction import Direction
 from registry.catalog.search.documents import Document
 from registry.catalog.search.question import Question
 from registry.catalog.search.words import Phrase, has_cjk
@@ -48,7 +48,7 @@ def wrong_direction(question: Question, document: Document, model: "Model | None
 
 def needless_translation(question: Question, document: Document, model: "Model | None") -> Objection | None:
     """To a model, "Chinese" is close to anything in China. So a translator would attract "Will it rain in Beijing?"."""
-    if not (model and document.is_translator) or speaks_of_language(question.text):
+    if not (model and document.is_translator) or question.speaks_of_language:
         return None
     if model.closeness(question.text, _TRANSLATING) >= _ASKS_FOR_IT:
         return None

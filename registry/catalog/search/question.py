@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from registry.catalog.search.direction import directions, without_payload
+from registry.catalog.search.direction import directions, speaks_of_language, without_payload
 from registry.catalog.search.documents import Wording
 from registry.catalog.search.keywords import any_of
 from registry.catalog.search.negation import wanted
@@ -25,6 +25,10 @@ class Question:
         # A conversion's sides are also looked for under their English names.
         sides = [side for it in self.directions if it.converts for side in (*it.source, *it.target)]
         self.keywords = any_of(list(dict.fromkeys([*self.terms, *sorted(sides)]))[:_MOST_TERMS])
+
+    @cached_property
+    def speaks_of_language(self) -> bool:
+        return speaks_of_language(self.text)
 
     @cached_property
     def identifiers(self) -> dict[str, str]:

@@ -68,7 +68,8 @@ async def test_an_agent_in_a_namespace_that_the_token_cannot_read_does_not_exist
     while_it_exists = await replies(outsider)
     await registry.http.delete(f"/v1/agents/{agent['id']}")
     assert while_it_exists == await replies(outsider)
-    assert not any("Paymaster" in reply for reply in await replies(insider))
+    # A refusal says where it looked, which is the one thing that differs between the two tokens.
+    assert while_it_exists == [reply.replace(" in the namespace 'hr'", "") for reply in await replies(insider)]
 
 
 async def test_a_malformed_namespace_is_refused_and_not_taken_for_an_empty_one(registry):

@@ -20,12 +20,12 @@ import numpy as np
 import psutil
 
 from benchmarks.searching import searchable_registry
-from registry.catalog.search.bert import Bert
-from registry.catalog.search.documents import Document, Wording
-from registry.catalog.search.download import model_folder
-from registry.catalog.search.indexer import ENGLISH_COMPANION
-from registry.catalog.search.matrix import Vector
-from registry.catalog.search.model import Model
+from registry.search.bert import Bert
+from registry.search.documents import Document, Wording
+from registry.search.download import model_folder
+from registry.search.indexer import ENGLISH_COMPANION
+from registry.search.matrix import Vector
+from registry.search.model import Model
 from registry.settings import DEFAULT_MODEL, Settings
 from registry.store.database import Database
 from registry.store.vectors import save_vectors

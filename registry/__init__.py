@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from registry.client.messages import File
     from registry.client.registration import AsyncRegistration, Registration
     from registry.client.reply import AsyncReply, Reply
-    from registry.errors import (
+    from registry.protocol.errors import (
         AddressNotAllowed,
         CallFailed,
         ConfigurationError,
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
         Unauthorized,
         UnknownSkill,
     )
-    from registry.schemas import Hit
+    from registry.protocol.schemas import Hit
 
 __version__ = "0.1.0"
 
@@ -67,7 +67,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # Every command imports this package, so a name is loaded only when it is asked for.
     if name in __all__:
-        for home in ("registry.errors", "registry.client.messages", "registry.client.discovery"):
+        for home in ("registry.protocol.errors", "registry.client.messages", "registry.client.discovery"):
             if found := getattr(import_module(home), name, None):
                 return found
     raise AttributeError(f"module 'registry' has no attribute {name!r}")

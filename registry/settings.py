@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from registry.errors import ConfigurationError
 from registry.local import DEFAULT_PORT, default_data_dir
+from registry.protocol.errors import ConfigurationError
 
 MIB = 1024 * 1024
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -7,7 +7,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.metadata.plugin.interface import MetadataHookInterface
 
-PARTS = ("__init__.py", "choice.py", "errors.py", "local.py", "py.typed", "schemas.py", "client")
+PARTS = ("__init__.py", "local.py", "py.typed", "protocol", "client")
 
 
 def source(root: str) -> Path:

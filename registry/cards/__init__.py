@@ -1,11 +1,11 @@
 """Bytes in any dialect become one `Card` and its problems. Nothing here does I/O."""
 
-from registry.cards.addresses import candidates, repair_problem
 from registry.cards.changes import diff, summarize
 from registry.cards.document import nesting_exceeds
 from registry.cards.model import Card, Parsed
 from registry.cards.modes import media_type, mode_matches
 from registry.cards.parse import parse_card
+from registry.cards.repair import candidates, repair_problem
 from registry.cards.serve import to_a2a, to_report
 from registry.cards.signatures import verify_signature
 

@@ -2,7 +2,7 @@
 
 from registry.cards.fields import one_line
 from registry.cards.model import Card, Json
-from registry.schemas import CardChanges
+from registry.protocol.schemas import CardChanges
 
 
 def diff(old: Card | None, new: Card) -> CardChanges:

@@ -9,7 +9,7 @@ from registry.cards.fields import Fields, Vocabulary, fold
 from registry.cards.model import BINDINGS, GRPC, HTTP_JSON, JSONRPC, PYTHON_A2A
 from registry.cards.problems import Unusable, quote
 from registry.cards.urls import has_credentials, split_url
-from registry.schemas import Endpoint
+from registry.protocol.schemas import Endpoint
 
 MAX_INTERFACES = 16
 

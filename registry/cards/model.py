@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from registry.schemas import Endpoint, Problem, Skill
+from registry.protocol.schemas import Endpoint, Problem, Skill
 
 JSONRPC, HTTP_JSON, GRPC, PYTHON_A2A = BINDINGS = ("JSONRPC", "HTTP+JSON", "GRPC", "PYTHON-A2A")
 CAPABILITIES = ("streaming", "pushNotifications", "extendedAgentCard")

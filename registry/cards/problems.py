@@ -1,6 +1,6 @@
 """How faults are gathered while a card is read."""
 
-from registry.schemas import Problem
+from registry.protocol.schemas import Problem
 
 
 class Unusable(Exception):

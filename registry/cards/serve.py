@@ -7,7 +7,7 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from registry.cards.model import CAPABILITIES, Card, Json, Parsed
-from registry.schemas import Endpoint, Report, Skill
+from registry.protocol.schemas import Endpoint, Report, Skill
 
 
 def to_a2a(card: Card, interfaces: Sequence[Endpoint]) -> dict[str, Any]:

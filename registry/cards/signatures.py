@@ -14,7 +14,7 @@ from registry.cards.model import Card, Json
 from registry.cards.parse import parse_document
 from registry.cards.payloads import Payload, payloads, without_empty
 from registry.cards.urls import split_url
-from registry.schemas import Problem, Signature
+from registry.protocol.schemas import Problem, Signature
 from registry.settings import Settings
 
 MAX_SIGNATURES = 4

@@ -9,7 +9,7 @@ from registry.cards.model import Json
 from registry.cards.modes import read_modes
 from registry.cards.problems import Unusable, quote
 from registry.cards.security import read_requirements
-from registry.schemas import Skill
+from registry.protocol.schemas import Skill
 
 _SKILL = Vocabulary(
     "id name description tags examples inputModes outputModes securityRequirements security",

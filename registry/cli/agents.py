@@ -15,8 +15,8 @@ from registry.cli.naming import agent_ids, complete_agent
 from registry.cli.options import Seconds, command, json_option, limit_option, option, pairs, registry_options, together
 from registry.cli.tables import print_fields, print_table
 from registry.cli.terminal import count, moment, output, print_json, progress, remark, say
-from registry.errors import InvalidRequest
-from registry.schemas import Agent, AgentPage, AgentPatch, HistoryEntry, Page
+from registry.protocol.errors import InvalidRequest
+from registry.protocol.schemas import Agent, AgentPage, AgentPatch, HistoryEntry, Page
 
 _shared = together(json_option(), registry_options, namespaces_option())
 _one_agent = click.argument("agent", shell_complete=complete_agent)

@@ -11,7 +11,7 @@ from registry.cli.naming import agent_ids, complete_agent
 from registry.cli.options import SECTION, command, json_option, limit_option, option, registry_options
 from registry.cli.tables import print_table
 from registry.cli.terminal import moment, output, remark
-from registry.schemas import AuditEntry, Page
+from registry.protocol.schemas import AuditEntry, Page
 
 
 @command()

@@ -14,7 +14,7 @@ from registry.cli.connection import discover
 from registry.cli.finding import at_home, query_option, skill_argument, wait_option
 from registry.cli.options import Seconds, command, json_option, option, pairs
 from registry.cli.terminal import block, count, print_json, progress, remark, wants_json
-from registry.errors import CallFailed, InvalidRequest, TaskFailed
+from registry.protocol.errors import CallFailed, InvalidRequest, TaskFailed
 
 if TYPE_CHECKING:
     from registry import File, Reply

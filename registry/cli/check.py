@@ -12,8 +12,8 @@ from registry.cli.options import command, json_option, option
 from registry.cli.settings import CARD_LIMITS, in_sections, settings_options, to_settings
 from registry.cli.terminal import count, line, output, progress, style
 from registry.cli.views import print_problems
-from registry.errors import InvalidRequest
-from registry.schemas import Report
+from registry.protocol.errors import InvalidRequest
+from registry.protocol.schemas import Report
 from registry.settings import Settings
 
 _SCHEDULING = {"crawler", "check_interval", "check_rate", "checks_per_host"}

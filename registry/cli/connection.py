@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from registry.cli.terminal import progress, remark
 from registry.client.api import RegistryApi
-from registry.errors import ConfigurationError
 from registry.local import default_data_dir, find_local, local_token_for
-from registry.schemas import Page
+from registry.protocol.errors import ConfigurationError
+from registry.protocol.schemas import Page
 
 if TYPE_CHECKING:
     from registry import DiscoveryClient

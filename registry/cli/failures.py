@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import click
 
 from registry.cli.terminal import line, print_json, style, wants_json
-from registry.errors import ConfigurationError, InvalidRequest, RegistryError
+from registry.protocol.errors import ConfigurationError, InvalidRequest, RegistryError
 
 NO, WRONG_CALL = 1, 2
 

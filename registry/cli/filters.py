@@ -7,7 +7,7 @@ import click
 
 from registry.cli.naming import complete_skill
 from registry.cli.options import SECTION, F, option, together
-from registry.schemas import Status
+from registry.protocol.schemas import Status
 
 
 def _filter(flag: str, metavar: str | None, help: str, **settings: Any) -> Callable[[F], F]:

@@ -16,8 +16,8 @@ from registry.cli.options import Seconds, command, json_option, limit_option, op
 from registry.cli.tables import print_table
 from registry.cli.terminal import count, line, output, progress, remark, say, verdict, warn_if_stale
 from registry.cli.views import title
-from registry.errors import NotFound, RegistryUnavailable
-from registry.schemas import Event, Page, Resolution, SearchPage, SkillSummary, TagSummary
+from registry.protocol.errors import NotFound, RegistryUnavailable
+from registry.protocol.schemas import Event, Page, Resolution, SearchPage, SkillSummary, TagSummary
 
 _everywhere = together(filter_options, registry_options, namespaces_option())
 

@@ -15,8 +15,8 @@ from registry.cli.connection import collect, connect
 from registry.cli.terminal import line
 from registry.client.api import RegistryApi, every
 from registry.client.wire import decode
-from registry.errors import InvalidRequest, NotFound, RegistryError
-from registry.schemas import Endpoint, Page, skill_key
+from registry.protocol.errors import InvalidRequest, NotFound, RegistryError
+from registry.protocol.schemas import Endpoint, Page, skill_key
 
 _ID = re.compile(r"[0-9a-f]{16}")
 _SHORTEST_PREFIX = 4
@@ -87,7 +87,7 @@ def _called(word: str, fleet: Sequence[Named]) -> list[Named]:
 
 
 def _at(word: str, fleet: Sequence[Named]) -> list[Named]:
-    from registry.urls import agent_address, parse_agent_url
+    from registry.domain.urls import agent_address, parse_agent_url
 
     def address(url: str) -> str:
         return agent_address("", parse_agent_url(url, len(url)))

@@ -11,7 +11,7 @@ import msgspec
 from click.core import ParameterSource
 
 from registry.cli.terminal import JSON
-from registry.schemas import Namespace, NamespaceOrAll
+from registry.protocol.schemas import Namespace, NamespaceOrAll
 from registry.settings import variable
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -14,8 +14,8 @@ from registry.cli.agents import label_option, wait_option, weight_option
 from registry.cli.connection import connect, discover
 from registry.cli.options import command, home_option, json_option, option, registry_options
 from registry.cli.terminal import output, progress, remark, say
-from registry.errors import Conflict, InvalidRequest, NoLiveAgent
-from registry.schemas import AgentRegistration, ProbeMode
+from registry.protocol.errors import Conflict, InvalidRequest, NoLiveAgent
+from registry.protocol.schemas import AgentRegistration, ProbeMode
 
 
 @command()

@@ -13,8 +13,8 @@ from registry.cli.settings import settings_options, to_settings
 from registry.cli.tables import print_table
 from registry.cli.terminal import moment, output, remark, say
 from registry.client.wire import decode
-from registry.errors import InvalidRequest, NotFound, Unauthorized
-from registry.schemas import NewToken, Page, Role, Token, TokenRequest, expiry_fault
+from registry.protocol.errors import InvalidRequest, NotFound, Unauthorized
+from registry.protocol.schemas import NewToken, Page, Role, Token, TokenRequest, expiry_fault
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 

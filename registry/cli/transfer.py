@@ -21,7 +21,7 @@ from registry.cli.terminal import count, output, progress, say
 from registry.client.link import Link
 from registry.client.location import Location
 from registry.client.wire import Request, decode, describe
-from registry.errors import InvalidRequest, RegistryUnavailable
+from registry.protocol.errors import InvalidRequest, RegistryUnavailable
 
 _EXPORT_SILENCE = 120.0
 _IMPORT_SECONDS = 3600.0

@@ -6,7 +6,7 @@ import click
 
 from registry.cli.tables import print_fields, print_table, wrap
 from registry.cli.terminal import line, moment, style, verdict
-from registry.schemas import DEFAULT_NAMESPACE, Agent, Endpoint, Problem
+from registry.protocol.schemas import DEFAULT_NAMESPACE, Agent, Endpoint, Problem
 
 _MOST_SKILLS_IN_A_ROW = 5
 

@@ -10,7 +10,7 @@ import httpx
 
 from registry.client.location import Location
 from registry.client.wire import Request, decode, exchange, http_client, lookup, path_of
-from registry.schemas import (
+from registry.protocol.schemas import (
     Agent,
     AgentPage,
     AgentPatch,

@@ -6,9 +6,9 @@ Only the background loop writes. Any thread may read, so a list or a pool is rep
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from registry import schemas
-from registry.choice import WeightedPool
-from registry.schemas import Event, skill_key
+from registry.protocol import schemas
+from registry.protocol.choice import WeightedPool
+from registry.protocol.schemas import Event, skill_key
 
 Query = tuple[tuple[str, Any], ...]  # the parameters of a resolve
 

@@ -15,7 +15,7 @@ from registry.client.faults import Fault
 from registry.client.link import log
 from registry.client.messages import FAILED, WORKING, Channel, Message, Part, Progress, Update, text_of
 from registry.client.resolver import Resolver
-from registry.errors import CallFailed, TaskFailed
+from registry.protocol.errors import CallFailed, TaskFailed
 
 R = TypeVar("R")
 

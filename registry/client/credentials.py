@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import httpx
 
 from registry.client.location import parse_url
-from registry.errors import ConfigurationError
+from registry.protocol.errors import ConfigurationError
 
 Credential = str | Mapping[str, str]  # a bearer token, or headers
 Origin = tuple[bool, str, int]  # TLS, host, port

@@ -17,8 +17,8 @@ from registry.client.faults import Fault
 from registry.client.messages import Channel
 from registry.client.python_a2a import PythonA2aChannel
 from registry.client.wire import CONNECT_SECONDS, default_tls, http_client
-from registry.errors import ConfigurationError
-from registry.schemas import Match
+from registry.protocol.errors import ConfigurationError
+from registry.protocol.schemas import Match
 
 
 class Dialer:

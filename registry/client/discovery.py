@@ -25,8 +25,8 @@ from registry.client.location import Location
 from registry.client.messages import Files, Message, as_json, compose
 from registry.client.registration import AsyncRegistration, BaseRegistration, Registration
 from registry.client.reply import DEFAULT_TIMEOUT, AsyncReply, BaseReply, Reply
-from registry.errors import InvalidRequest
-from registry.schemas import AgentRegistration, Hit, ProbeMode, explain
+from registry.protocol.errors import InvalidRequest
+from registry.protocol.schemas import AgentRegistration, Hit, ProbeMode, explain
 
 if TYPE_CHECKING:
     from typing import Self, Unpack

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from registry.choice import WeightedPool
 from registry.client.cache import Match
+from registry.protocol.choice import WeightedPool
 
 FIRST_SECONDS = 5.0
 LONGEST_SECONDS = 60.0

@@ -15,7 +15,7 @@ from registry.client.link import Link
 from registry.client.location import Location
 from registry.client.resolver import Resolver
 from registry.client.wire import decode, lookup
-from registry.schemas import Hit, SearchPage
+from registry.protocol.schemas import Hit, SearchPage
 
 
 class Engine:

@@ -13,8 +13,8 @@ import msgspec
 from registry.client.background import Tasks, backoff
 from registry.client.link import Link, is_passing, log
 from registry.client.wire import Request, decode, path_of
-from registry.errors import Conflict, NoLiveAgent, NotFound, RegistryError
-from registry.schemas import AgentPatch, AgentRegistration, Lease, RegisteredAgent, Renewal, Status
+from registry.protocol.errors import Conflict, NoLiveAgent, NotFound, RegistryError
+from registry.protocol.schemas import AgentPatch, AgentRegistration, Lease, RegisteredAgent, Renewal, Status
 
 LeaseStatus = Status | Literal["unknown", "refused", "released"]
 

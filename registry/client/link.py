@@ -14,8 +14,8 @@ from httpx_sse import EventSource
 from registry.client.background import Emit, backoff
 from registry.client.location import Location
 from registry.client.wire import Request, describe, exchange, http_client
-from registry.errors import RegistryError, RegistryUnavailable
-from registry.schemas import Event, KeepAlive
+from registry.protocol.errors import RegistryError, RegistryUnavailable
+from registry.protocol.schemas import Event, KeepAlive
 
 log = logging.getLogger("registry.client")
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import httpx
 
-from registry.errors import ConfigurationError
 from registry.local import DEFAULT_URL, find_local, local_token_for
+from registry.protocol.errors import ConfigurationError
 
 
 class Node(NamedTuple):

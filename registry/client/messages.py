@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import msgspec
 
-from registry.errors import InvalidRequest
+from registry.protocol.errors import InvalidRequest
 
 WORKING = ("submitted", "working")
 INTERRUPTED = ("input-required", "auth-required")

@@ -5,7 +5,7 @@ from typing import TypeVar
 from registry.client import background, sigterm
 from registry.client.engine import Engine
 from registry.client.lease import LeaseKeeper, LeaseStatus
-from registry.schemas import AgentRegistration
+from registry.protocol.schemas import AgentRegistration
 
 Handle = TypeVar("Handle", bound="BaseRegistration")
 

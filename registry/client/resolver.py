@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from registry.choice import WeightedPool
 from registry.client.background import Tasks, backoff
 from registry.client.cache import UNWATCHED_SECONDS, Answer, Cache, Match, Query, skills_of
 from registry.client.ejections import Ejections
 from registry.client.link import SILENT_SECONDS, Change, Link, is_passing, log
 from registry.client.wire import Request, decode, lookup, path_of
-from registry.errors import NoLiveAgent, NoMatch, NotFound, RegistryError, RevisionGone, UnknownSkill
-from registry.schemas import KeepAlive
+from registry.protocol.choice import WeightedPool
+from registry.protocol.errors import NoLiveAgent, NoMatch, NotFound, RegistryError, RevisionGone, UnknownSkill
+from registry.protocol.schemas import KeepAlive
 
 MOST_REPLICAS = 500
 PATIENCE_SECONDS = 1.0  # how long a caller waits for the registry when there is an older answer to give

@@ -13,8 +13,8 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 from registry.client.faults import Fault, from_http, no_credential
 from registry.client.messages import Artifact, Data, File, Message, Part, Update
-from registry.errors import InvalidRequest
-from registry.schemas import Endpoint
+from registry.protocol.errors import InvalidRequest
+from registry.protocol.schemas import Endpoint
 
 _CANNOT_STREAM = (errors.UnsupportedOperationError, errors.MethodNotFoundError)
 _NOT_UNDERSTOOD = (errors.MethodNotFoundError, errors.VersionNotSupportedError)

@@ -14,8 +14,8 @@ import msgspec
 from registry import __version__
 from registry.client.filters import to_parameters
 from registry.client.location import Location, Node
-from registry.errors import ConfigurationError, InvalidRequest, RegistryError, RegistryUnavailable
-from registry.schemas import ProblemDetails
+from registry.protocol.errors import ConfigurationError, InvalidRequest, RegistryError, RegistryUnavailable
+from registry.protocol.schemas import ProblemDetails
 
 T = TypeVar("T")
 C = TypeVar("C", httpx.Client, httpx.AsyncClient)

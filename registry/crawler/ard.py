@@ -9,10 +9,10 @@ from typing import Any
 from yarl import URL
 
 from registry.cards import candidates, nesting_exceeds, parse_card
-from registry.errors import InvalidRequest
-from registry.records import CardRecord, PublishedCard, digest
+from registry.domain.records import CardRecord, PublishedCard, digest
+from registry.domain.urls import parse_agent_url
+from registry.protocol.errors import InvalidRequest
 from registry.settings import Settings
-from registry.urls import parse_agent_url
 
 CATALOG_PATHS = ("/.well-known/ard.json", "/.well-known/ai-catalog.json")
 

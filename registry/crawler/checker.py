@@ -9,15 +9,15 @@ from functools import partial
 from msgspec.structs import replace
 
 from registry.crawler.ard import CATALOG_PATHS
-from registry.crawler.blackout import Blackout
-from registry.crawler.door import Door
+from registry.crawler.catalogs import CatalogReader
 from registry.crawler.inspection import Findings, confirm, inspect
-from registry.crawler.sources import Sources
-from registry.errors import RegistryError
-from registry.records import NEVER, SUSPECTED, AgentState, Clock, Verdict
+from registry.crawler.outage import OutageDetector
+from registry.domain.records import NEVER, SUSPECTED, AgentState, Clock, Verdict
+from registry.outbound.client import OutboundClient
+from registry.protocol.errors import RegistryError
 from registry.store.database import Database, DatabaseUnavailable
-from registry.store.ledger import Ledger
 from registry.store.schedule import Claim
+from registry.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
@@ -26,10 +26,10 @@ _CARD_SECONDS_OVER_BUDGET = 600
 
 
 class Checker:
-    def __init__(self, database: Database, ledger: Ledger, door: Door, clock: Clock) -> None:
-        self._ledger, self._door, self._clock, self._settings = ledger, door, clock, door.settings
-        self._sources = Sources(database, ledger, door, clock)
-        self.blackout = Blackout(window=1.5 * self._settings.probe_timeout)
+    def __init__(self, database: Database, writer: Writer, outbound: OutboundClient, clock: Clock) -> None:
+        self._writer, self._outbound, self._clock, self._settings = writer, outbound, clock, outbound.settings
+        self._catalogs = CatalogReader(database, writer, outbound, clock)
+        self.outage = OutageDetector(window=1.5 * self._settings.probe_timeout)
         self.lag = 0.0  # how overdue the background checks are that get their turn now
         self.is_over_budget = False
 
@@ -40,8 +40,8 @@ class Checker:
             findings = await self._inspect(claim, started)
         if findings.silent and claim.agent.verdict.outcome == "live":
             # A failed lookup is quick. Let the others' probes come in before it is believed.
-            await asyncio.sleep(self.blackout.window - (self._clock() - started))
-            if self.blackout.holds(self._clock()):
+            await asyncio.sleep(self.outage.window - (self._clock() - started))
+            if self.outage.holds(self._clock()):
                 findings = Findings(claim.agent.verdict)
         await self._store(claim, findings, started)
 
@@ -51,17 +51,17 @@ class Checker:
         def note(silent: bool) -> None:
             # Only background checks are a fair sample of the fleet.
             if agent.verdict.outcome == "live" and not claim.was_asked_for:
-                self.blackout.note(agent.id, silent=silent, now=self._clock())
+                self.outage.note(agent.id, silent=silent, now=self._clock())
 
         try:
             if not (agent.verdict.is_catalog or agent.url.endswith(CATALOG_PATHS)):
                 sparing = self.is_over_budget and self.lag > 1 and agent.verdict.outcome == "live"
                 if sparing and not claim.is_due_afresh(now, _CARD_SECONDS_OVER_BUDGET):
-                    return await confirm(self._door, claim, note) or await inspect(self._door, claim, now)
-                findings = await inspect(self._door, claim, now, note)
+                    return await confirm(self._outbound, claim, note) or await inspect(self._outbound, claim, now)
+                findings = await inspect(self._outbound, claim, now, note)
                 if not findings.verdict.is_catalog:
                     return findings
-            return await self._sources.follow(claim)
+            return await self._catalogs.follow(claim)
         except DatabaseUnavailable:
             return Findings(agent.verdict)
         except Exception:
@@ -74,7 +74,7 @@ class Checker:
         awaited = claim.was_asked_for or findings.verdict != claim.agent.verdict
         decide = partial(_record, claim=claim, findings=findings, checked_at=self._clock(), due_at=due_at)
         try:
-            await self._ledger.edit(claim.agent, "crawler", "check", decide, card=findings.card, unhurried=not awaited)
+            await self._writer.edit(claim.agent, "crawler", "check", decide, card=findings.card, unhurried=not awaited)
         except RegistryError:
             return  # the agent was removed; or the database is away, and the claim will expire
         except Exception:

@@ -10,12 +10,12 @@ from yarl import URL
 from registry.cards import Parsed, candidates, parse_card
 from registry.crawler.answers import retry_after
 from registry.crawler.ard import is_catalog
-from registry.crawler.door import Door, Fault, Reply
-from registry.policy import Reach
-from registry.records import CardRecord, PublishedCard, digest
-from registry.schemas import Problem
+from registry.domain.address_policy import Reach
+from registry.domain.records import CardRecord, PublishedCard, digest
+from registry.domain.urls import CARD_PATHS, base_path
+from registry.outbound.client import HttpReply, OutboundClient, OutboundError
+from registry.protocol.schemas import Problem
 from registry.settings import Settings
-from registry.urls import CARD_PATHS, base_path
 
 # Why no card was found, the most telling first.
 MissKind = Literal["catalog", "unreachable", "broken", "failing", "guarded", "elsewhere", "neighbour", "missing"]
@@ -31,7 +31,7 @@ class Known(Struct, frozen=True):
 
 class Found(Struct, frozen=True):
     source: str
-    reply: Reply
+    reply: HttpReply
     digest: str
     etag: str | None
     published: PublishedCard | None  # None if it is the known card
@@ -44,13 +44,13 @@ class Miss(Struct, frozen=True):
     retry_after: float = 0.0
 
 
-async def find_card(door: Door, registered: URL, reach: Reach, known: Known | None) -> Found | Miss:
+async def find_card(outbound: OutboundClient, registered: URL, reach: Reach, known: Known | None) -> Found | Miss:
     """Look where the card was last time, then everywhere else that it may be."""
     places = _places(registered)
     misses = []
     for source in sorted(places, key=lambda place: known is None or place != known.source):
         remembered = known if known and source == known.source else None
-        result = await _look(door, source, reach, remembered)
+        result = await _look(outbound, source, reach, remembered)
         if isinstance(result, Found):
             if places[source] != "origin" or not result.published or _is_under(result, base_path(registered)):
                 return result
@@ -89,11 +89,11 @@ def _places(url: URL) -> dict[str, Literal["own", "itself", "origin"]]:
     return places
 
 
-async def _look(door: Door, source: str, reach: Reach, known: Known | None) -> Found | Miss:
+async def _look(outbound: OutboundClient, source: str, reach: Reach, known: Known | None) -> Found | Miss:
     try:
         headers = {"If-None-Match": known.etag} if known and known.etag else None
-        reply = await door.fetch(URL(source, encoded=True), reach, headers=headers)
-    except Fault as fault:
+        reply = await outbound.fetch(URL(source, encoded=True), reach, headers=headers)
+    except OutboundError as fault:
         return _miss("broken" if fault.kind == "too_large" else "unreachable", f"{source} {fault}.")
     if known and (reply.status == 304 or (reply.status == 200 and digest(reply.body) == known.digest)):
         return Found(source, reply, known.digest, reply.etag or known.etag, None)
@@ -104,8 +104,8 @@ async def _look(door: Door, source: str, reach: Reach, known: Known | None) -> F
         return _miss("failing", f"{source} answered {reply.status}. Check the agent's log.", retry_after(reply))
     if reply.status != 200:
         return _miss("missing", f"No card was found: {source} answered {reply.status}. Serve the agent's card there.")
-    parsed = await read_card(reply.body, door.settings)
-    if not parsed.card and is_catalog(reply.body, door.settings):
+    parsed = await read_card(reply.body, outbound.settings)
+    if not parsed.card and is_catalog(reply.body, outbound.settings):
         return _miss("catalog", f"{source} is an ARD catalog, not a card. Register it to follow the agents in it.")
     if not parsed.card:
         return Miss("broken", parsed.problems)

@@ -7,17 +7,17 @@ from typing import Any
 
 from yarl import URL
 
-from registry.crawler.answers import NO_METHOD, NO_TASK, Answer
-from registry.crawler.door import Door, Fault
-from registry.policy import Address, Reach
-from registry.schemas import Endpoint
+from registry.crawler.answers import NO_METHOD, NO_TASK, ProbeResult
+from registry.domain.address_policy import Address, Reach
+from registry.outbound.client import OutboundClient, OutboundError
+from registry.protocol.schemas import Endpoint
 from registry.settings import Settings
 
-_SILENT = Answer("silent", "did not answer in time")
+_SILENT = ProbeResult("silent", "did not answer in time")
 _ANSWERS = {
-    **dict.fromkeys(("OK", "NOT_FOUND", "INVALID_ARGUMENT"), Answer("agent")),
+    **dict.fromkeys(("OK", "NOT_FOUND", "INVALID_ARGUMENT"), ProbeResult("agent")),
     **{
-        code: Answer("guarded", f"answered {code}")
+        code: ProbeResult("guarded", f"answered {code}")
         for code in ("UNAUTHENTICATED", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED")
     },
     "UNIMPLEMENTED": NO_METHOD,
@@ -25,20 +25,22 @@ _ANSWERS = {
 }
 
 
-async def ask_grpc(door: Door, endpoint: Endpoint, reach: Reach, deadline: float, *, legacy: bool) -> Answer:
+async def ask_grpc(
+    outbound: OutboundClient, endpoint: Endpoint, reach: Reach, deadline: float, *, legacy: bool
+) -> ProbeResult:
     try:
         url = URL(endpoint.url if "://" in endpoint.url else f"//{endpoint.url}")
         port = url.port or 443
     except ValueError:
-        raise Fault("not_allowed", "is no host and port") from None
+        raise OutboundError("not_allowed", "is no host and port") from None
     # A bare host and port does not say whether it speaks TLS.
     tls_choices = [url.scheme in ("https", "grpcs")] if url.scheme else [port == 443, port != 443]
     answer = _SILENT
     try:
         async with asyncio.timeout_at(deadline):
-            for address in await door.addresses(url.raw_host or "", reach):
+            for address in await outbound.addresses(url.raw_host or "", reach):
                 for tls in tls_choices:
-                    async with _channel(door.settings, url, address, port, tls=tls) as channel:
+                    async with _channel(outbound.settings, url, address, port, tls=tls) as channel:
                         answer = await _get_task(channel, legacy=legacy)
                     if answer.kind not in ("refused", "broken"):
                         return answer
@@ -66,7 +68,7 @@ def _channel(settings: Settings, url: URL, address: Address, port: int, *, tls: 
     return grpc.aio.secure_channel(target, grpc.ssl_channel_credentials(roots), options)
 
 
-async def _get_task(channel: Any, *, legacy: bool) -> Answer:
+async def _get_task(channel: Any, *, legacy: bool) -> ProbeResult:
     import grpc
 
     # The request is one string: in A2A 0.3 field 1, `name`; in 1.0 field 2, `id`.
@@ -76,6 +78,8 @@ async def _get_task(channel: Any, *, legacy: bool) -> Answer:
         await call(bytes([tag, len(text)]) + text.encode(), metadata=() if legacy else [("a2a-version", "1.0")])
     except grpc.aio.AioRpcError as error:
         if error.code().name == "UNAVAILABLE" and "refused" in (error.details() or ""):
-            return Answer("refused", "refused the connection. Check that the agent listens there")
-        return _ANSWERS.get(error.code().name, Answer("broken", f"failed with the gRPC status {error.code().name}"))
-    return Answer("agent")
+            return ProbeResult("refused", "refused the connection. Check that the agent listens there")
+        return _ANSWERS.get(
+            error.code().name, ProbeResult("broken", f"failed with the gRPC status {error.code().name}")
+        )
+    return ProbeResult("agent")

@@ -10,13 +10,13 @@ from yarl import URL
 
 from registry.cards import verify_signature
 from registry.crawler.discovery import Found, Known, Miss, find_card
-from registry.crawler.door import Door, Fault
 from registry.crawler.endpoints import Plan, Survey, survey
-from registry.policy import Reach
-from registry.records import AgentRecord, PublishedCard, Verdict
-from registry.schemas import Endpoint, Problem
+from registry.domain.address_policy import Reach
+from registry.domain.records import AgentRecord, PublishedCard, Verdict
+from registry.domain.urls import is_same_origin
+from registry.outbound.client import OutboundClient, OutboundError
+from registry.protocol.schemas import Endpoint, Problem
 from registry.store.schedule import Claim
-from registry.urls import is_same_origin
 
 # Keys rotate and get withdrawn while the card stays the same.
 _SIGNATURE_SECONDS = 300
@@ -34,17 +34,19 @@ class Findings(Struct, frozen=True):
 
 
 async def inspect(
-    door: Door, claim: Claim, now: float, on_first_try: Callable[[bool], None] = lambda silent: None
+    outbound: OutboundClient, claim: Claim, now: float, on_first_try: Callable[[bool], None] = lambda silent: None
 ) -> Findings:
     agent, last = claim.agent, claim.agent.verdict
     # The known endpoints are probed while the card is fetched, so that a slow card cannot delay bad news.
     early_plan = _plan(agent, last, claim.interfaces)
     async with asyncio.TaskGroup() as tasks:
-        early = tasks.create_task(survey(door, early_plan, on_first_try)) if claim.interfaces else None
-        search = tasks.create_task(find_card(door, URL(agent.url, encoded=True), agent.reach, _known_card(claim, now)))
+        early = tasks.create_task(survey(outbound, early_plan, on_first_try)) if claim.interfaces else None
+        search = tasks.create_task(
+            find_card(outbound, URL(agent.url, encoded=True), agent.reach, _known_card(claim, now))
+        )
         result = await (_unless_bad_news(search, early) if early and last.outcome == "live" else search)
         if isinstance(result, Found):
-            verdict, interfaces = await _with_fetched_card(door, claim, result)
+            verdict, interfaces = await _with_fetched_card(outbound, claim, result)
         else:
             verdict, interfaces = _without_fetched_card(claim, result)
         if not interfaces:
@@ -53,7 +55,7 @@ async def inspect(
         plan = _plan(agent, verdict, interfaces)
         if early and plan != early_plan:
             early.cancel()
-        probed = await (early if early and plan == early_plan else survey(door, plan))
+        probed = await (early if early and plan == early_plan else survey(outbound, plan))
     verdict = replace(
         verdict,
         outcome="live" if probed.endpoints else "down",
@@ -79,10 +81,10 @@ async def _unless_bad_news(search: asyncio.Task[Found | Miss], probing: asyncio.
     return await search
 
 
-async def confirm(door: Door, claim: Claim, on_first_try: Callable[[bool], None]) -> Findings | None:
+async def confirm(outbound: OutboundClient, claim: Claim, on_first_try: Callable[[bool], None]) -> Findings | None:
     """Half a check, for a crawler over budget: the probe alone. None if that shows a full check to be needed."""
     last = claim.agent.verdict
-    probed = await survey(door, replace(_plan(claim.agent, last, claim.interfaces), second_try=False), on_first_try)
+    probed = await survey(outbound, replace(_plan(claim.agent, last, claim.interfaces), second_try=False), on_first_try)
     unchanged = (probed.endpoints, probed.reason) == (last.endpoints, last.reason)
     return Findings(last, retry_after=probed.retry_after) if unchanged else None
 
@@ -96,7 +98,9 @@ def _known_card(claim: Claim, now: float) -> Known | None:
     return Known(check.card_source, last.card_digest, check.etag)
 
 
-async def _with_fetched_card(door: Door, claim: Claim, found: Found) -> tuple[Verdict, tuple[Endpoint, ...]]:
+async def _with_fetched_card(
+    outbound: OutboundClient, claim: Claim, found: Found
+) -> tuple[Verdict, tuple[Endpoint, ...]]:
     last, reply = claim.agent.verdict, found.reply
     # Without its query, which after a redirect may be a signed one that differs every time.
     card_url = found.source if str(reply.url) == found.source else str(reply.url.with_query(None))
@@ -105,8 +109,8 @@ async def _with_fetched_card(door: Door, claim: Claim, found: Found) -> tuple[Ve
         return replace(verdict, signature=last.signature, problems=_signature_problems(last)), claim.interfaces
     card = found.published.record.card
     if card.signed:
-        fetch = partial(_fetch_keys, door, Reach.PUBLIC if reply.public else claim.agent.reach)
-        trusted = door.settings.trusted_key_origin
+        fetch = partial(_fetch_keys, outbound, Reach.PUBLIC if reply.public else claim.agent.reach)
+        trusted = outbound.settings.trusted_key_origin
         signature, problems = await verify_signature(
             reply.body, card_url=card_url, trusted_origins=trusted, fetch=fetch
         )
@@ -140,12 +144,12 @@ def _signature_problems(verdict: Verdict) -> tuple[Problem, ...]:
     return tuple(problem for problem in verdict.problems if problem.code.startswith("signature"))
 
 
-async def _fetch_keys(door: Door, card_reach: Reach, url: str) -> bytes | None:
+async def _fetch_keys(outbound: OutboundClient, card_reach: Reach, url: str) -> bytes | None:
     try:
         key_url = URL(url)
-        trusted = any(is_same_origin(key_url, URL(origin)) for origin in door.settings.trusted_key_origin)
-        reply = await door.fetch(key_url, Reach.OPERATOR if trusted else card_reach, same_origin=True)
-    except (Fault, ValueError):
+        trusted = any(is_same_origin(key_url, URL(origin)) for origin in outbound.settings.trusted_key_origin)
+        reply = await outbound.fetch(key_url, Reach.OPERATOR if trusted else card_reach, same_origin=True)
+    except (OutboundError, ValueError):
         return None
     return reply.body if reply.status == 200 else None
 

@@ -4,13 +4,13 @@ import asyncio
 from contextlib import suppress
 
 from registry.crawler.checker import Checker
-from registry.crawler.door import Door
 from registry.crawler.hosts import Hosts
-from registry.records import Clock
+from registry.domain.records import Clock
+from registry.outbound.client import OutboundClient
 from registry.store.changelog import read_head
 from registry.store.database import Database, DatabaseUnavailable
-from registry.store.ledger import Commit, Ledger
 from registry.store.schedule import Claim, claim_due, oldest_due, pulse
+from registry.store.writer import Commit, Writer
 
 _TICK = 0.25
 _PULSE = 2.0
@@ -26,14 +26,14 @@ _RUSH_SIZE, _RUSH_ECHO = 4, 0.1
 
 
 class Crawler:
-    def __init__(self, database: Database, ledger: Ledger, door: Door, clock: Clock) -> None:
-        self._database, self._clock, self._rate = database, clock, door.settings.check_rate
-        self._checker = Checker(database, ledger, door, clock)
-        self._hosts = Hosts(door.settings.checks_per_host, on_room=self.wake)
+    def __init__(self, database: Database, writer: Writer, outbound: OutboundClient, clock: Clock) -> None:
+        self._database, self._clock, self._rate = database, clock, outbound.settings.check_rate
+        self._checker = Checker(database, writer, outbound, clock)
+        self._hosts = Hosts(outbound.settings.checks_per_host, on_room=self.wake)
         self._running: dict[asyncio.Task[None], Claim] = {}
         self._woken = asyncio.Event()
         self._rush_until = self._returned_at = 0.0
-        ledger.listeners.append(self._on_commit)
+        writer.listeners.append(self._on_commit)
 
     def wake(self) -> None:
         self._woken.set()
@@ -73,7 +73,7 @@ class Crawler:
                 self._returned_at = now
         due_at = min(await oldest_due(self._database) or now, now)
         checker.lag = now - due_at
-        in_doubt = due_at < self._returned_at or checker.blackout.holds(now)
+        in_doubt = due_at < self._returned_at or checker.outage.holds(now)
         await pulse(self._database, now=now, claims=list(self._running.values()), in_doubt=in_doubt)
 
     async def _keep_answering(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from registry.host.card import ScriptCard, read_card
 from registry.host.inputs import Input
 from registry.host.results import ScriptError
-from registry.schemas import Problem, Report
+from registry.protocol.schemas import Problem, Report
 
 DIALECT = "script"
 INPUTS_EXTENSION = "urn:agent-registry:script-inputs:v1"

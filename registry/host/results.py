@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
-from registry.errors import RegistryError
+from registry.protocol.errors import RegistryError
 
 
 class Success(Struct, frozen=True, kw_only=True):

@@ -9,9 +9,9 @@ from ipaddress import ip_address
 
 import uvicorn
 
-from registry.errors import ConfigurationError
 from registry.host.app import create_app, is_loopback
 from registry.host.runner import Script
+from registry.protocol.errors import ConfigurationError
 
 GRACE_SECONDS = 10
 

@@ -1,11 +1,13 @@
 """What the registry can do, each thing once and with its permission check. Every interface calls these."""
 
-from registry.catalog.catalog import Catalog
-from registry.catalog.follower import Follower
+from registry.directory.directory import Directory
+from registry.directory.follower import Follower
+from registry.domain.address_policy import AddressPolicy
+from registry.domain.records import Clock
 from registry.operations.access import Access
 from registry.operations.agents import Agents
 from registry.operations.audit import Audit
-from registry.operations.directory import Directory
+from registry.operations.browsing import Browsing
 from registry.operations.leases import Leases
 from registry.operations.resolving import Resolving
 from registry.operations.search import Search
@@ -14,31 +16,29 @@ from registry.operations.transfer import Transfer
 from registry.operations.upkeep import Upkeep
 from registry.operations.verdicts import Verdicts
 from registry.operations.watching import Watching
-from registry.policy import AddressPolicy
-from registry.records import Clock
 from registry.settings import Settings
 from registry.store.database import Database
-from registry.store.ledger import Ledger
+from registry.store.writer import Writer
 
 
 class Operations:
-    def __init__(self, settings: Settings, database: Database, ledger: Ledger, policy: AddressPolicy, clock: Clock):
+    def __init__(self, settings: Settings, database: Database, writer: Writer, policy: AddressPolicy, clock: Clock):
         self.settings, self.database, self.clock = settings, database, clock
-        self.catalog = catalog = Catalog(settings.watch_backlog)
-        self.follower = follower = Follower(database, catalog, clock)
+        self.directory = directory = Directory(settings.watch_backlog)
+        self.follower = follower = Follower(database, directory, clock)
 
-        self.access = access = Access(settings, catalog, follower, clock)
-        self.directory = directory = Directory(database, catalog, follower)
-        self.verdicts = verdicts = Verdicts(database, ledger, catalog, follower, access)
-        self.agents = Agents(settings, policy, ledger, catalog, directory, verdicts, clock)
-        self.leases = Leases(database, ledger, catalog, directory, verdicts, access, clock)
-        self.search = Search(settings, database, catalog)
-        self.resolving = Resolving(catalog, self.search)
-        self.watching = Watching(settings, catalog, follower)
-        self.tokens = Tokens(ledger, catalog, clock)
+        self.access = access = Access(settings, directory, follower, clock)
+        self.browsing = browsing = Browsing(database, directory, follower)
+        self.verdicts = verdicts = Verdicts(database, writer, directory, follower, access)
+        self.agents = Agents(settings, policy, writer, directory, browsing, verdicts, clock)
+        self.leases = Leases(database, writer, directory, browsing, verdicts, access, clock)
+        self.search = Search(settings, database, directory)
+        self.resolving = Resolving(directory, self.search)
+        self.watching = Watching(settings, directory, follower)
+        self.tokens = Tokens(writer, directory, clock)
         self.audit = Audit(database)
         self.transfer = Transfer(settings, database, follower, clock)
-        self.upkeep = Upkeep(settings, database, ledger, catalog, self.agents, self.leases, self.tokens, clock)
+        self.upkeep = Upkeep(settings, database, writer, directory, self.agents, self.leases, self.tokens, clock)
 
     async def close(self) -> None:
         await self.verdicts.close()

@@ -7,11 +7,11 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
-from registry.callers import ANONYMOUS, JWT_ID_PREFIX, NEEDS_A_TOKEN, SET_ADMIN_ID_PREFIX, Caller
-from registry.catalog.catalog import Catalog
-from registry.catalog.follower import Follower
-from registry.errors import RateLimited, RegistryUnavailable, Unauthorized
-from registry.records import Clock, TokenRecord, digest
+from registry.directory.directory import Directory
+from registry.directory.follower import Follower
+from registry.domain.permissions import ANONYMOUS, JWT_ID_PREFIX, NEEDS_A_TOKEN, SET_ADMIN_ID_PREFIX, Caller
+from registry.domain.records import Clock, TokenRecord, digest
+from registry.protocol.errors import RateLimited, RegistryUnavailable, Unauthorized
 from registry.settings import Settings
 
 TOKEN_PREFIX = "areg_"
@@ -20,8 +20,8 @@ _BURST_SECONDS = 5
 
 
 class Access:
-    def __init__(self, settings: Settings, catalog: Catalog, follower: Follower, clock: Clock) -> None:
-        self._settings, self._catalog, self._follower, self._clock = settings, catalog, follower, clock
+    def __init__(self, settings: Settings, directory: Directory, follower: Follower, clock: Clock) -> None:
+        self._settings, self._directory, self._follower, self._clock = settings, directory, follower, clock
         self.verify_jwt: Callable[[str], Awaitable[Caller]] | None = None
         self.reads, self.writes = RateLimit(settings.read_rate, "reads"), RateLimit(settings.write_rate, "writes")
         self._known: dict[str, Caller] = {}
@@ -33,7 +33,7 @@ class Access:
             # Its id follows the secret, so that sessions made from an earlier one end.
             token_id = SET_ADMIN_ID_PREFIX + digest(self._admin_secret)[:4]
             self._admin = Caller.of(token_id, "admin", "admin", "admin")
-        catalog.token_listeners.append(self._on_token_change)
+        directory.token_listeners.append(self._on_token_change)
 
     def known(self, secret: str) -> Caller | None:
         """The caller, if it takes no waiting to tell. An empty secret is no token."""
@@ -61,7 +61,7 @@ class Access:
             return self._admin is not None and token_id == self._admin.token_id
         if token_id == ANONYMOUS.token_id or token_id.startswith(JWT_ID_PREFIX):
             return True  # a JWT can only expire
-        token = self._catalog.tokens.get(token_id)
+        token = self._directory.tokens.get(token_id)
         if not token or token.revoked or (token.kind == "generated" and self._admin):
             return False
         return token.parent_id is None or self.is_current(token.parent_id)
@@ -96,7 +96,7 @@ class Access:
                 timeout.reschedule(0)
 
     def _on_token_change(self, token: TokenRecord) -> None:
-        if token.revoked or token.id not in self._catalog.tokens:
+        if token.revoked or token.id not in self._directory.tokens:
             self._known.clear()
             self._end(lambda caller: not self.is_current(caller.token_id))
 
@@ -105,7 +105,7 @@ class Access:
             return ANONYMOUS if self._settings.public_reads else None
         if self._admin and hmac.compare_digest(secret.strip().encode(), self._admin_secret):
             return self._remember(secret, self._admin)
-        token = self._catalog.tokens_by_digest.get(digest(secret.encode()))
+        token = self._directory.tokens_by_digest.get(digest(secret.encode()))
         if token and token.kind != "link" and self.is_current(token.id):
             return self._remember(secret, caller_of(token))
         return None

@@ -12,19 +12,28 @@ import msgspec
 from msgspec.structs import asdict, replace
 from yarl import URL
 
-from registry import health
-from registry.callers import Caller
 from registry.cards import parse_card
-from registry.catalog.catalog import Catalog
-from registry.errors import AddressNotAllowed, Conflict, Forbidden, InvalidRequest
-from registry.operations.directory import Directory
+from registry.directory.directory import Directory
+from registry.domain import lifecycle
+from registry.domain.address_policy import AddressPolicy, Reach, literal_address
+from registry.domain.permissions import Caller
+from registry.domain.records import (
+    MOST_HOPS,
+    AgentRecord,
+    AgentState,
+    CardRecord,
+    CheckState,
+    Clock,
+    PublishedCard,
+    digest,
+)
+from registry.domain.urls import agent_address, host_and_port, parse_agent_url
+from registry.operations.browsing import Browsing
 from registry.operations.verdicts import Verdicts
-from registry.policy import AddressPolicy, Reach, literal_address
-from registry.records import MOST_HOPS, AgentRecord, AgentState, CardRecord, Check, Clock, PublishedCard, digest
-from registry.schemas import Agent, AgentPatch, AgentRegistration, Lease, RegisteredAgent
+from registry.protocol.errors import AddressNotAllowed, Conflict, Forbidden, InvalidRequest
+from registry.protocol.schemas import Agent, AgentPatch, AgentRegistration, Lease, RegisteredAgent
 from registry.settings import Settings, flag
-from registry.store.ledger import Ledger, Write
-from registry.urls import agent_address, host_and_port, parse_agent_url
+from registry.store.writer import Write, Writer
 
 _SETTINGS = ("weight", "labels", "probe", "pin_origin")
 
@@ -34,16 +43,16 @@ class Agents:
         self,
         settings: Settings,
         policy: AddressPolicy,
-        ledger: Ledger,
-        catalog: Catalog,
+        writer: Writer,
         directory: Directory,
+        browsing: Browsing,
         verdicts: Verdicts,
         clock: Clock,
     ) -> None:
-        self._settings, self._policy, self._ledger, self._clock = settings, policy, ledger, clock
-        self._catalog, self._directory, self._verdicts = catalog, directory, verdicts
-        self._agent_quota = Quota(catalog.agents_of, settings, "max_agents_per_owner", "agents")
-        self._lease_quota = Quota(catalog.leases_of, settings, "max_leases_per_owner", "leases")
+        self._settings, self._policy, self._writer, self._clock = settings, policy, writer, clock
+        self._directory, self._browsing, self._verdicts = directory, browsing, verdicts
+        self._agent_quota = Quota(directory.agents_of, settings, "max_agents_per_owner", "agents")
+        self._lease_quota = Quota(directory.leases_of, settings, "max_leases_per_owner", "leases")
 
     async def register(
         self, caller: Caller, request: AgentRegistration, *, wait: float = 0, lease_name: str | None = None
@@ -64,34 +73,34 @@ class Agents:
             changes["sent_card_digest"] = card.record.digest
 
         def decide(state: AgentState | None) -> AgentState:
-            if state and state.agent.owner != caller.owner and not health.is_abandoned(state.agent):
+            if state and state.agent.owner != caller.owner and not lifecycle.is_abandoned(state.agent):
                 raise Conflict(f"{url} is registered by {state.agent.owner!r}. An admin can hand it to you.")
             if not state or state.agent.owner != caller.owner:
-                state = AgentState(fresh, Check(fresh.id, host_and_port(url)))
+                state = AgentState(fresh, CheckState(fresh.id, host_and_port(url)))
             state = replace(state, agent=replace(state.agent, **changes))
             if request.lease_seconds:
-                state = health.start_lease(state, lease_id(state.agent.id, lease_name), request.lease_seconds, now)
+                state = lifecycle.start_lease(state, lease_id(state.agent.id, lease_name), request.lease_seconds, now)
                 if state.agent.leases > (most := self._settings.max_leases_per_agent):
                     advice = "Release some, or ask an admin to raise --max-leases-per-agent."
                     raise Forbidden(f"{url} has {most:,} leases, the limit. {advice}", code="limit_reached")
             else:
-                state = health.make_permanent(state)
-            return health.recheck(state)
+                state = lifecycle.make_permanent(state)
+            return lifecycle.recheck(state)
 
         with ExitStack() as reservations:
-            known = self._catalog.entries.get(self._catalog.by_address.get(address, ""))
+            known = self._directory.entries.get(self._directory.by_address.get(address, ""))
             if not known or known.record.owner != caller.owner:
                 reservations.enter_context(self._agent_quota.reserve(caller.owner))
             if request.lease_seconds:
                 reservations.enter_context(self._lease_quota.reserve(caller.owner))
-            state = await self._ledger.write(Write(address, caller.actor, "register", decide, card))
+            state = await self._writer.write(Write(address, caller.actor, "register", decide, card))
         assert state is not None
         agent = await self._verdicts.outcome(caller, state, wait)
         lease = Lease(lease_id(agent.id, lease_name), request.lease_seconds) if request.lease_seconds else None
         return RegisteredAgent(**asdict(agent), lease=lease), agent.id == fresh.id
 
     async def update(self, caller: Caller, agent_id: str, patch: AgentPatch) -> Agent:
-        entry = await self._directory.entry(caller, agent_id)
+        entry = await self._browsing.entry(caller, agent_id)
         changes = {name: value for name, value in asdict(patch).items() if value is not None}
         if patch.owner:
             caller.require_admin()
@@ -100,19 +109,19 @@ class Agents:
             caller.require_control(state.agent)
             return replace(state, agent=replace(state.agent, **changes))
 
-        state = await self._ledger.edit(entry.record, caller.actor, "update", decide)
+        state = await self._writer.edit(entry.record, caller.actor, "update", decide)
         assert state is not None
         return await self._verdicts.outcome(caller, state, wait=0)
 
     async def remove(self, caller: Caller, agent_id: str) -> None:
-        entry = await self._directory.entry(caller, agent_id)
-        await self._ledger.edit(entry.record, caller.actor, "remove", lambda state: caller.require_control(state.agent))
+        entry = await self._browsing.entry(caller, agent_id)
+        await self._writer.edit(entry.record, caller.actor, "remove", lambda state: caller.require_control(state.agent))
         if entry.record.verdict.is_catalog:
             await self.remove_unlisted()
 
     async def remove_unlisted(self) -> None:
         """Remove the agents whose catalog has gone, or has become an agent."""
-        entries = self._catalog.entries
+        entries = self._directory.entries
 
         def is_unlisted(agent: AgentRecord) -> bool:
             source = entries.get(agent.source_id or "")
@@ -124,19 +133,19 @@ class Agents:
         for _ in range(MOST_HOPS):  # a catalog may list catalogs
             if not (unlisted := [entry.record for entry in entries.values() if is_unlisted(entry.record)]):
                 break
-            removals = [self._ledger.edit(agent, "registry", "remove", decide) for agent in unlisted]
+            removals = [self._writer.edit(agent, "registry", "remove", decide) for agent in unlisted]
             await asyncio.gather(*removals, return_exceptions=True)  # any that failed is found again
 
     async def refresh(self, caller: Caller, agent_id: str, *, wait: float = 0) -> Agent:
-        entry = await self._directory.entry(caller, agent_id)
+        entry = await self._browsing.entry(caller, agent_id)
         caller.require_control(entry.record)
-        state = await self._ledger.edit(entry.record, caller.actor, "refresh", health.recheck)
+        state = await self._writer.edit(entry.record, caller.actor, "refresh", lifecycle.recheck)
         assert state is not None
         return await self._verdicts.outcome(caller, state, wait)
 
     async def suspect(self, caller: Caller, agent_id: str) -> None:
         """Anyone who can see an agent may say that a call to it failed. Only the probe decides."""
-        self._verdicts.doubt((await self._directory.entry(caller, agent_id)).record)
+        self._verdicts.doubt((await self._browsing.entry(caller, agent_id)).record)
 
     def _allowed_url(self, text: str, reach: Reach) -> URL:
         url = parse_agent_url(text, self._settings.max_url_length)

@@ -4,11 +4,11 @@ from typing import Any
 
 import msgspec
 
-from registry.callers import Caller
-from registry.errors import InvalidRequest
+from registry.domain.permissions import Caller
+from registry.domain.records import AgentRecord, LogEntry, TokenRecord
 from registry.operations.paging import BAD_CURSOR, from_cursor, to_cursor
-from registry.records import AgentRecord, Change, TokenRecord
-from registry.schemas import AuditEntry, Page
+from registry.protocol.errors import InvalidRequest
+from registry.protocol.schemas import AuditEntry, Page
 from registry.store.changelog import read_audit
 from registry.store.database import Database
 
@@ -39,7 +39,7 @@ class Audit:
         return Page(entries, total, to_cursor(str(entries[-1].revision)) if len(changes) > limit else None)
 
 
-def _entry(change: Change) -> AuditEntry:
+def _entry(change: LogEntry) -> AuditEntry:
     old, new = _fields(change.before), _fields(change.after)
     differences = {name: (old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)}
     return AuditEntry(change.position.revision, change.at, change.actor, change.action, change.record.id, differences)

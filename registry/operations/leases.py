@@ -4,19 +4,19 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from registry import health
-from registry.callers import Caller
-from registry.catalog.catalog import Catalog
-from registry.errors import NotFound, UnknownLease
+from registry.directory.directory import Directory
+from registry.domain import lifecycle
+from registry.domain.permissions import Caller
+from registry.domain.records import AgentRecord, AgentState, Clock, LeaseRecord
 from registry.operations.access import Access
-from registry.operations.directory import Directory
+from registry.operations.browsing import Browsing
 from registry.operations.verdicts import Verdicts
-from registry.records import AgentRecord, AgentState, Clock, LeaseRecord
-from registry.schemas import Renewal
+from registry.protocol.errors import NotFound, UnknownLease
+from registry.protocol.schemas import Renewal
 from registry.store.batcher import Batcher
 from registry.store.database import Database, DatabaseUnavailable
 from registry.store.leases import agents_with_expired_leases, renew_current
-from registry.store.ledger import Ledger
+from registry.store.writer import Writer
 
 # A hold must end in time for the next heartbeat to arrive within the term.
 _LONGEST_HOLD = 0.8
@@ -28,15 +28,15 @@ class Leases:
     def __init__(
         self,
         database: Database,
-        ledger: Ledger,
-        catalog: Catalog,
+        writer: Writer,
         directory: Directory,
+        browsing: Browsing,
         verdicts: Verdicts,
         access: Access,
         clock: Clock,
     ) -> None:
-        self._database, self._ledger, self._catalog, self._clock = database, ledger, catalog, clock
-        self._directory, self._verdicts, self._access = directory, verdicts, access
+        self._database, self._writer, self._directory, self._clock = database, writer, directory, clock
+        self._browsing, self._verdicts, self._access = browsing, verdicts, access
         self._renewals = Batcher(self._renew_all, linger=0.1)
         self._accepting_since = clock()
         self._swept_at: float | None = None
@@ -55,13 +55,13 @@ class Leases:
             async with self._access.held_open(caller, remaining):
                 await dropped()
                 self._verdicts.doubt(agent)
-        if not (entry := self._catalog.entries.get(agent.id)):
+        if not (entry := self._directory.entries.get(agent.id)):
             raise _unknown()
         return Renewal(lease_id, seconds, agent.id, entry.status, entry.reason)
 
     async def release(self, caller: Caller, lease_id: str) -> None:
         def decide(state: AgentState) -> AgentState:
-            return health.release_lease(state, _lease(state, lease_id).id, self._clock())
+            return lifecycle.release_lease(state, _lease(state, lease_id).id, self._clock())
 
         await self._edit(caller, await self._agent(caller, lease_id), "release", decide)
 
@@ -78,10 +78,10 @@ class Leases:
         self._swept_at = now
 
         def decide(state: AgentState) -> AgentState:
-            return health.lapse_leases(state, self._clock(), self._accepting_since)
+            return lifecycle.lapse_leases(state, self._clock(), self._accepting_since)
 
-        entries = filter(None, map(self._catalog.entries.get, expired))
-        lapsing = [self._ledger.edit(entry.record, "registry", "lapse", decide) for entry in entries]
+        entries = filter(None, map(self._directory.entries.get, expired))
+        lapsing = [self._writer.edit(entry.record, "registry", "lapse", decide) for entry in entries]
         await asyncio.gather(*lapsing, return_exceptions=True)  # any that failed is found again
 
     async def close(self) -> None:
@@ -91,14 +91,14 @@ class Leases:
         agent_id, _, name = lease_id.partition(".")
         if name.isprintable() and len(name) <= 100:
             with suppress(NotFound):
-                agent = (await self._directory.entry(caller, agent_id)).record
+                agent = (await self._browsing.entry(caller, agent_id)).record
                 caller.require_control(agent)
                 return agent
         raise _unknown()
 
     async def _revive(self, caller: Caller, agent: AgentRecord, lease_id: str) -> int:
         def decide(state: AgentState) -> AgentState:
-            return health.start_lease(state, lease_id, _lease(state, lease_id).seconds, self._clock())
+            return lifecycle.start_lease(state, lease_id, _lease(state, lease_id).seconds, self._clock())
 
         return _lease(await self._edit(caller, agent, "revive", decide), lease_id).seconds
 
@@ -106,7 +106,7 @@ class Leases:
         self, caller: Caller, agent: AgentRecord, action: str, decide: Callable[[AgentState], AgentState]
     ) -> AgentState:
         try:
-            state = await self._ledger.edit(agent, caller.actor, action, decide)
+            state = await self._writer.edit(agent, caller.actor, action, decide)
         except NotFound:
             raise _unknown() from None
         assert state is not None

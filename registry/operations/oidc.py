@@ -13,10 +13,10 @@ from joserfc.errors import ClaimError, ExpiredTokenError, InvalidKeyIdError, Jos
 from joserfc.jwk import KeySet, import_key
 from joserfc.jws import JWSRegistry
 
-from registry.callers import JWT_ID_PREFIX, Caller
-from registry.errors import ConfigurationError, Forbidden, RegistryUnavailable, Unauthorized
-from registry.records import Clock, digest
-from registry.schemas import Name, NamespaceOrAll, Role
+from registry.domain.permissions import JWT_ID_PREFIX, Caller
+from registry.domain.records import Clock, digest
+from registry.protocol.errors import ConfigurationError, Forbidden, RegistryUnavailable, Unauthorized
+from registry.protocol.schemas import Name, NamespaceOrAll, Role
 from registry.settings import Settings, flag, variable
 
 log = logging.getLogger(__name__)

@@ -5,8 +5,8 @@ from typing import Any
 
 from sortedcontainers import SortedDict
 
-from registry.errors import InvalidRequest
-from registry.schemas import Page
+from registry.protocol.errors import InvalidRequest
+from registry.protocol.schemas import Page
 
 _MARK = "after:"
 BAD_CURSOR = "`cursor` is not one that this list gave out. Pass a reply's `next_cursor`, or start again without it."

@@ -2,21 +2,21 @@
 
 import msgspec
 
-from registry.callers import Caller
-from registry.catalog.catalog import Catalog
-from registry.catalog.filters import Filters, Selection, select
-from registry.catalog.replicas import Replicas
-from registry.errors import InvalidRequest, NoLiveAgent, NotFound, UnknownSkill
+from registry.directory.directory import Directory
+from registry.directory.replicas import Replicas
+from registry.domain.filters import Filters, Selection, select
+from registry.domain.permissions import Caller
 from registry.operations.search import Search
-from registry.schemas import DEFAULT_NAMESPACE, Resolution
+from registry.protocol.errors import InvalidRequest, NoLiveAgent, NotFound, UnknownSkill
+from registry.protocol.schemas import DEFAULT_NAMESPACE, Resolution
 
 _MOST_EXPLAINED = 20
 
 
 class Resolving:
-    def __init__(self, catalog: Catalog, search: Search) -> None:
-        self._catalog, self._search = catalog, search
-        self._replicas = Replicas(catalog)
+    def __init__(self, directory: Directory, search: Search) -> None:
+        self._directory, self._search = directory, search
+        self._replicas = Replicas(directory)
 
     async def resolve(self, caller: Caller, filters: Filters, *, q: str | None = None, limit: int = 10) -> Resolution:
         """Live agents for `filters.skill`, or for the skill that fits the question `q`."""
@@ -32,7 +32,7 @@ class Resolving:
         """A `Resolution` as JSON, or None if there is no agent to hand out."""
         if not (matches := self._replicas.draw(selection, limit)):
             return None
-        revision, stale = self._catalog.feed.revision.encode(), b"true" if self._catalog.stale else b"false"
+        revision, stale = self._directory.feed.revision.encode(), b"true" if self._directory.stale else b"false"
         return b'{"matches":[%s],"revision":"%s","stale":%s}' % (b",".join(matches), revision, stale)
 
     async def _refusal(self, caller: Caller, filters: Filters) -> NotFound:

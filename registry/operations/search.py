@@ -9,36 +9,36 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 from rapidfuzz import fuzz, process
 
-from registry.callers import Caller
-from registry.catalog.catalog import Catalog
-from registry.catalog.filters import Filters, Selection, select
-from registry.catalog.search.documents import Offer
-from registry.catalog.search.engine import Engine
-from registry.catalog.search.fit import are_twins, best_fit
-from registry.catalog.search.index import Index
-from registry.catalog.search.indexer import Indexer
-from registry.catalog.search.question import Question
-from registry.catalog.search.ranking import DEPTH, Ranking
-from registry.catalog.search.results import one_per_agent, to_hit
-from registry.catalog.search.words import split
-from registry.choice import WeightedPool
-from registry.errors import InvalidRequest, NoLiveAgent, NoMatch
+from registry.directory.directory import Directory
+from registry.domain.filters import Filters, Selection, select
+from registry.domain.permissions import Caller
 from registry.operations.paging import BAD_CURSOR, from_cursor, to_cursor
-from registry.schemas import Match, Resolution, SearchPage, skill_key
+from registry.protocol.choice import WeightedPool
+from registry.protocol.errors import InvalidRequest, NoLiveAgent, NoMatch
+from registry.protocol.schemas import Match, Resolution, SearchPage, skill_key
+from registry.search.documents import Offer
+from registry.search.engine import Engine
+from registry.search.fit import are_twins, best_fit
+from registry.search.index import Index
+from registry.search.indexer import Indexer
+from registry.search.question import Question
+from registry.search.ranking import DEPTH, Ranking
+from registry.search.results import one_per_agent, to_hit
+from registry.search.words import split
 from registry.settings import Settings
 from registry.store.database import Database
 
 if TYPE_CHECKING:
-    from registry.catalog.search.model import Model
+    from registry.search.model import Model
 
 _MOST_SUGGESTED, _MOST_EXPLAINED = 5, 20
 _SUGGESTION_TIMEOUT = 1.0
 
 
 class Search:
-    def __init__(self, settings: Settings, database: Database, catalog: Catalog) -> None:
-        self._settings, self._catalog = settings, catalog
-        self.engine = Engine(catalog)
+    def __init__(self, settings: Settings, database: Database, directory: Directory) -> None:
+        self._settings, self._directory = settings, directory
+        self.engine = Engine(directory)
         self.indexer = Indexer(settings, database, self.engine)
 
     async def run(self) -> None:
@@ -57,7 +57,7 @@ class Search:
     ) -> SearchPage:
         """Best first, one hit per agent, with replicas as one. `status` is `live` or `any`."""
         selection, start = select(caller, filters), _offset(cursor)
-        end, is_loading, stale = start + limit, self.indexer.is_loading, self._catalog.stale
+        end, is_loading, stale = start + limit, self.indexer.is_loading, self._directory.stale
 
         def answer(question: Question, indexes: list[Index], model: "Model | None") -> SearchPage:
             depth = max(DEPTH, 2 * end)
@@ -80,10 +80,10 @@ class Search:
 
     async def resolve(self, caller: Caller, q: str, filters: Filters, *, limit: int = 10) -> Resolution:
         """The live replicas of the skill that fits, in weighted random order. It never falls back on a worse skill."""
-        selection, revision = select(caller, filters, at_home=True), self._catalog.feed.revision
+        selection, revision = select(caller, filters, at_home=True), self._directory.feed.revision
         matches = await self.engine.ask(self._checked(q), selection, partial(_fitting_matches, selection))
         drawn = WeightedPool(matches, [match.weight for match in matches]).draw(limit)
-        return Resolution(drawn, revision, self._catalog.stale)
+        return Resolution(drawn, revision, self._directory.stale)
 
     async def suggest(self, caller: Caller, skill: str, filters: Filters) -> list[str]:
         """The ids of visible skills that are spelled like this one, or mean much the same."""
@@ -101,7 +101,7 @@ class Search:
         return list(dict.fromkeys([*slips, *meant[:3], *spelled, *meant]))[:_MOST_SUGGESTED]
 
     def _spelled_like(self, skill: str, selection: Selection) -> dict[str, float]:
-        offers, entries = self._catalog.offers, self._catalog.entries
+        offers, entries = self._directory.offers, self._directory.entries
         found: dict[str, float] = {}
         for key, likeness, _ in process.extract(
             skill_key(skill), offers.keys(), scorer=fuzz.ratio, limit=None, score_cutoff=70

@@ -7,14 +7,22 @@ from typing import Literal
 from msgspec.structs import asdict, replace
 from sortedcontainers import SortedDict
 
-from registry.callers import ANONYMOUS, SET_ADMIN_ID_PREFIX, Caller
-from registry.catalog.catalog import Catalog
-from registry.errors import InvalidRequest, NotFound, RateLimited, Unauthorized
+from registry.directory.directory import Directory
+from registry.domain.permissions import ANONYMOUS, SET_ADMIN_ID_PREFIX, Caller
+from registry.domain.records import Clock, TokenRecord, digest
 from registry.operations.access import TOKEN_PREFIX, caller_of
 from registry.operations.paging import page_of
-from registry.records import Clock, TokenRecord, digest
-from registry.schemas import DEFAULT_NAMESPACE, EVERY_NAMESPACE, NewToken, Page, Token, TokenRequest, expiry_fault
-from registry.store.ledger import Ledger
+from registry.protocol.errors import InvalidRequest, NotFound, RateLimited, Unauthorized
+from registry.protocol.schemas import (
+    DEFAULT_NAMESPACE,
+    EVERY_NAMESPACE,
+    NewToken,
+    Page,
+    Token,
+    TokenRequest,
+    expiry_fault,
+)
+from registry.store.writer import Writer
 
 _LINK_LIFE = timedelta(minutes=15)
 _SESSION_LIFE = timedelta(hours=12)
@@ -23,8 +31,8 @@ _MOST_SESSIONS_PER_OWNER = 500
 
 
 class Tokens:
-    def __init__(self, ledger: Ledger, catalog: Catalog, clock: Clock) -> None:
-        self._ledger, self._catalog, self._clock = ledger, catalog, clock
+    def __init__(self, writer: Writer, directory: Directory, clock: Clock) -> None:
+        self._writer, self._directory, self._clock = writer, directory, clock
 
     async def create(self, caller: Caller, request: TokenRequest) -> NewToken:
         caller.require_admin()
@@ -45,35 +53,35 @@ class Tokens:
             created_at=self._now(),
             expires_at=request.expires_at and request.expires_at.astimezone(UTC),
         )
-        await self._ledger.write_token(token.digest, caller.actor, "create token", lambda _: token)
+        await self._writer.write_token(token.digest, caller.actor, "create token", lambda _: token)
         return NewToken(**asdict(_shown(token)), token=secret)
 
     def page(self, caller: Caller, *, limit: int = 100, cursor: str | None = None) -> Page[Token]:
         caller.require_admin()
-        listed = (token for token in self._catalog.tokens.values() if token.parent_id is None and not token.revoked)
+        listed = (token for token in self._directory.tokens.values() if token.parent_id is None and not token.revoked)
         keyed = {token.created_at.isoformat(timespec="microseconds") + token.id: _shown(token) for token in listed}
         return page_of(SortedDict(keyed), limit, cursor)
 
     async def revoke(self, caller: Caller, token_id: str) -> None:
         """An admin revokes any token. A browser may also end its own session."""
-        token = self._catalog.tokens.get(token_id)
+        token = self._directory.tokens.get(token_id)
         if not (token and token.kind == "session" and token.id == caller.token_id):
             caller.require_admin()
         if not token or token.revoked:
             raise NotFound(f"No token has the id {token_id[:100]!r}. List the tokens to find it.", code="unknown_token")
-        await self._ledger.write_token(token.digest, caller.actor, "revoke token", _revoked)
+        await self._writer.write_token(token.digest, caller.actor, "revoke token", _revoked)
 
     async def adopt(self, secret: str) -> Caller | None:
         """Make a data folder's secret an admin token, unless it was revoked."""
         now, hashed = self._now(), digest(secret.encode())
         fresh = TokenRecord(hashed[:12], hashed, "admin", "admin", "admin", (DEFAULT_NAMESPACE,), (), now)
         fresh = replace(fresh, kind="generated")
-        token = await self._ledger.write_token(hashed, "registry", "create token", lambda stored: stored or fresh)
+        token = await self._writer.write_token(hashed, "registry", "create token", lambda stored: stored or fresh)
         return caller_of(token) if token and not token.revoked else None
 
     async def retire(self, hashed: str) -> None:
         """Revoke a generated admin token, on behalf of a user of the registry's machine."""
-        await self._ledger.write_token(hashed, "token reset", "revoke token", _revoked)
+        await self._writer.write_token(hashed, "token reset", "revoke token", _revoked)
 
     async def sign_in_link(self, caller: Caller) -> str:
         """A secret that `trade_link` takes once, within a quarter of an hour."""
@@ -92,9 +100,9 @@ class Tokens:
                 raise Unauthorized("This link has been used or has expired. `agent-registry console` prints a new one.")
             used.append(link)
 
-        await self._ledger.write_token(digest(secret.encode()), "registry", "use link", use)
+        await self._writer.write_token(digest(secret.encode()), "registry", "use link", use)
         link = used[-1]
-        if parent := self._catalog.tokens.get(link.parent_id or ""):
+        if parent := self._directory.tokens.get(link.parent_id or ""):
             return await self.start_session(caller_of(parent))
         maker = replace(caller_of(link), token_id=link.parent_id or "")
         # Of a JWT's expiry we know only that it is not before the link's.
@@ -104,15 +112,17 @@ class Tokens:
     async def sweep(self) -> None:
         """Delete the links and sessions that have expired."""
         now = self._now()
-        for token in list(self._catalog.tokens.values()):
+        for token in list(self._directory.tokens.values()):
             if token.parent_id and token.expires_at and token.expires_at <= now:
-                await self._ledger.write_token(token.digest, "registry", "expire", lambda _: None)
+                await self._writer.write_token(token.digest, "registry", "expire", lambda _: None)
 
     async def _derive(self, caller: Caller, kind: Literal["link", "session"], life: timedelta) -> str:
         if caller == ANONYMOUS:
             raise Unauthorized("Signing in needs a token.")
         now, secret = self._now(), new_secret()
-        derived = (token for token in self._catalog.tokens.values() if token.parent_id and token.owner == caller.owner)
+        derived = (
+            token for token in self._directory.tokens.values() if token.parent_id and token.owner == caller.owner
+        )
         if sum((token.expires_at or now) > now for token in derived) >= _MOST_SESSIONS_PER_OWNER:
             detail = f"{caller.owner!r} has {_MOST_SESSIONS_PER_OWNER} sessions and sign-in links, the limit."
             raise RateLimited(f"{detail} Sign out of some, or wait until they expire.", retry_after=60)
@@ -130,7 +140,7 @@ class Tokens:
             kind=kind,
             parent_id=caller.token_id,
         )
-        await self._ledger.write_token(token.digest, caller.actor, f"create {kind}", lambda _: token)
+        await self._writer.write_token(token.digest, caller.actor, f"create {kind}", lambda _: token)
         return secret
 
     def _now(self) -> datetime:

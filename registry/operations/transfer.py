@@ -8,10 +8,10 @@ from typing import IO
 
 from msgspec import Struct
 
-from registry.callers import Caller
-from registry.catalog.follower import Follower
-from registry.errors import RegistryUnavailable, TooLarge
-from registry.records import Clock
+from registry.directory.follower import Follower
+from registry.domain.permissions import Caller
+from registry.domain.records import Clock
+from registry.protocol.errors import RegistryUnavailable, TooLarge
 from registry.settings import Settings
 from registry.store import archive, transfer
 from registry.store.database import Database

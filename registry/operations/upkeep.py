@@ -4,17 +4,17 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from registry import health
-from registry.catalog.catalog import Catalog
-from registry.errors import RegistryUnavailable
+from registry.directory.directory import Directory
+from registry.domain import lifecycle
+from registry.domain.records import AgentRecord, AgentState, Clock
 from registry.operations.agents import Agents
 from registry.operations.leases import Leases
 from registry.operations.tokens import Tokens
-from registry.records import AgentRecord, AgentState, Clock
+from registry.protocol.errors import RegistryUnavailable
 from registry.settings import Settings
 from registry.store.database import Database
-from registry.store.ledger import Ledger
 from registry.store.retention import prune
+from registry.store.writer import Writer
 
 
 class Upkeep:
@@ -22,14 +22,14 @@ class Upkeep:
         self,
         settings: Settings,
         database: Database,
-        ledger: Ledger,
-        catalog: Catalog,
+        writer: Writer,
+        directory: Directory,
         agents: Agents,
         leases: Leases,
         tokens: Tokens,
         clock: Clock,
     ) -> None:
-        self._settings, self._database, self._ledger, self._catalog = settings, database, ledger, catalog
+        self._settings, self._database, self._writer, self._directory = settings, database, writer, directory
         self._agents, self._leases, self._tokens, self._clock = agents, leases, tokens, clock
 
     async def run(self) -> None:
@@ -48,14 +48,14 @@ class Upkeep:
         cutoff = self._clock() - self._settings.forget_after
 
         def is_due(agent: AgentRecord) -> bool:
-            return health.is_abandoned(agent) and (agent.lease_ended_at or 0) <= cutoff
+            return lifecycle.is_abandoned(agent) and (agent.lease_ended_at or 0) <= cutoff
 
         def decide(state: AgentState) -> AgentState | None:
             return None if is_due(state.agent) else state
 
-        down = [shelf for (_, status), shelf in self._catalog.shelves.items() if status == "down"]
+        down = [shelf for (_, status), shelf in self._directory.shelves.items() if status == "down"]
         due = [entry.record for shelf in down for entry in shelf.values() if is_due(entry.record)]
-        forgetting = [self._ledger.edit(agent, "registry", "forget", decide, unhurried=True) for agent in due]
+        forgetting = [self._writer.edit(agent, "registry", "forget", decide, unhurried=True) for agent in due]
         await asyncio.gather(*forgetting, return_exceptions=True)  # any that failed is found again
 
 

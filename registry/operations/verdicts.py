@@ -4,36 +4,36 @@ import asyncio
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from registry import health
-from registry.callers import Caller
-from registry.catalog.catalog import Catalog
-from registry.catalog.entry import Entry
-from registry.catalog.follower import Follower
-from registry.errors import RegistryError, RegistryUnavailable
+from registry.directory.directory import Directory
+from registry.directory.follower import Follower
+from registry.domain import lifecycle
+from registry.domain.entry import Entry
+from registry.domain.permissions import Caller
+from registry.domain.records import AgentRecord, AgentState, CheckState
 from registry.operations.access import Access
-from registry.records import AgentRecord, AgentState, Check
-from registry.schemas import Agent
+from registry.protocol.errors import RegistryError, RegistryUnavailable
+from registry.protocol.schemas import Agent
 from registry.store.batcher import Batcher
 from registry.store.database import Database
-from registry.store.ledger import Ledger
 from registry.store.schedule import read_checks
+from registry.store.writer import Writer
 
 _LEAST_BETWEEN_DOUBTS = 0.2
 
 
 class Verdicts:
     def __init__(
-        self, database: Database, ledger: Ledger, catalog: Catalog, follower: Follower, access: Access
+        self, database: Database, writer: Writer, directory: Directory, follower: Follower, access: Access
     ) -> None:
-        self._database, self._ledger, self._access = database, ledger, access
-        self._catalog, self._follower = catalog, follower
+        self._database, self._writer, self._access = database, writer, access
+        self._directory, self._follower = directory, follower
         self._checks = Batcher(self._read_checks, linger=0.02)
         self._doubted: set[str] = set()
         self._asking: dict[str, asyncio.Task[None]] = {}
 
     async def outcome(self, caller: Caller, state: AgentState, wait: float) -> Agent:
         """The agent that a write left in this state, after up to `wait` seconds for the check that it asked for."""
-        check: Check | None = state.check
+        check: CheckState | None = state.check
         if wait:
             async with self._access.held_open(caller, wait):
                 # The write stands whatever happens to the database now, so its reply must too.
@@ -42,7 +42,7 @@ class Verdicts:
                         check = await self._checks.submit(state.agent.id)
                 with suppress(RegistryUnavailable):
                     await asyncio.shield(self._follower.sync())
-        entry = self._catalog.entries.get(state.agent.id) or Entry.of(state.agent, None)
+        entry = self._directory.entries.get(state.agent.id) or Entry.of(state.agent, None)
         return entry.to_agent(datetime.fromtimestamp(check.checked_at, UTC) if check and check.checked_at else None)
 
     def doubt(self, agent: AgentRecord) -> None:
@@ -62,11 +62,11 @@ class Verdicts:
             while agent.id in self._doubted:
                 self._doubted.remove(agent.id)
                 with suppress(RegistryError):  # it is gone, or the database is; either way the schedule copes
-                    await self._ledger.edit(agent, "registry", "suspect", health.suspect)
+                    await self._writer.edit(agent, "registry", "suspect", lifecycle.suspect)
                 await asyncio.sleep(_LEAST_BETWEEN_DOUBTS)
         finally:
             del self._asking[agent.id]
 
-    async def _read_checks(self, agent_ids: list[str]) -> list[Check | None]:
+    async def _read_checks(self, agent_ids: list[str]) -> list[CheckState | None]:
         checks = await read_checks(self._database, agent_ids)
         return [checks.get(agent_id) for agent_id in agent_ids]

@@ -8,15 +8,15 @@ from contextlib import aclosing, asynccontextmanager
 from functools import lru_cache
 from typing import Literal
 
-from registry.callers import Caller
-from registry.catalog.catalog import Catalog
-from registry.catalog.entry import Entry
-from registry.catalog.feed import Step
-from registry.catalog.filters import Filters, Selection, select
-from registry.catalog.follower import Follower
-from registry.errors import RateLimited, RevisionGone
-from registry.records import Position
-from registry.schemas import Event, KeepAlive, Status
+from registry.directory.directory import Directory
+from registry.directory.feed import Step
+from registry.directory.follower import Follower
+from registry.domain.entry import Entry
+from registry.domain.filters import Filters, Selection, select
+from registry.domain.permissions import Caller
+from registry.domain.records import Position
+from registry.protocol.errors import RateLimited, RevisionGone
+from registry.protocol.schemas import Event, KeepAlive, Status
 from registry.settings import Settings
 
 _QUIET_SECONDS = 5.0
@@ -28,8 +28,8 @@ Notice = tuple[str, Event | KeepAlive]
 
 
 class Watching:
-    def __init__(self, settings: Settings, catalog: Catalog, follower: Follower) -> None:
-        self._catalog, self._follower = catalog, follower
+    def __init__(self, settings: Settings, directory: Directory, follower: Follower) -> None:
+        self._directory, self._follower = directory, follower
         self._limit = settings.max_streams_per_token
         self._streams: Counter[str] = Counter()
 
@@ -56,7 +56,7 @@ class Watching:
                 del self._streams[caller.token_id]
 
     async def _start(self, since: str | None) -> Position:
-        feed = self._catalog.feed
+        feed = self._directory.feed
         if since is None:
             return feed.position
         if parts := _POSITION.fullmatch(since):
@@ -70,23 +70,23 @@ class Watching:
     async def _follow(
         self, selection: Selection, statuses: Collection[Status], position: Position
     ) -> AsyncGenerator[list[Notice]]:
-        catalog, clock = self._catalog, asyncio.get_running_loop().time
+        directory, clock = self._directory, asyncio.get_running_loop().time
         told_stale, told_at = None, clock()
-        while (steps := catalog.feed.since(position, _BATCH)) is not None:
+        while (steps := directory.feed.since(position, _BATCH)) is not None:
             notices: list[Notice] = []
             for step in steps:
                 position = step.position
                 if event := _event(step, selection, statuses):
                     notices.append((str(position), event))
-            caught_up = position == catalog.feed.position
-            if caught_up and (told_stale != catalog.stale or clock() - told_at >= _QUIET_SECONDS):
-                told_stale = catalog.stale
+            caught_up = position == directory.feed.position
+            if caught_up and (told_stale != directory.stale or clock() - told_at >= _QUIET_SECONDS):
+                told_stale = directory.stale
                 notices.append((str(position), KeepAlive(str(position), told_stale)))
             if notices:
                 told_at = clock()
                 yield notices
             if caught_up and not notices:
-                await catalog.feed.wait(told_at + _QUIET_SECONDS - clock())
+                await directory.feed.wait(told_at + _QUIET_SECONDS - clock())
             elif not caught_up:
                 await asyncio.sleep(0)  # a long backlog must not hold up other requests
 

@@ -7,16 +7,16 @@ from litestar import Litestar
 from litestar.config.cors import CORSConfig
 from litestar.datastructures import State
 
-from registry import console, interop
-from registry.api import admin, agents, finding, service, watch
-from registry.api.call import Call
-from registry.api.gate import Gate
-from registry.api.metrics import Metrics
-from registry.api.problems import problem_response
 from registry.server.node import Node
+from registry.web import console, interop
+from registry.web.api import admin, agents, finding, service, watch
+from registry.web.entrance import Entrance
+from registry.web.errors import problem_response
+from registry.web.metrics import Metrics
+from registry.web.request import WebRequest
 
 
-def create_app(node: Node) -> Gate:
+def create_app(node: Node) -> Entrance:
     """The ASGI app. Its lifespan opens and closes the node."""
     settings, operations = node.settings, node.operations
     metrics = Metrics(operations)
@@ -32,13 +32,13 @@ def create_app(node: Node) -> Gate:
     )
     app = Litestar(
         [route for module in (agents, finding, watch, admin, service, interop, console) for route in module.ROUTES],
-        request_class=Call,
+        request_class=WebRequest,
         state=State({"operations": operations, "metrics": metrics}),
         lifespan=[lifespan, interop.lifespan],
         exception_handlers={Exception: problem_response},
         cors_config=cors if settings.cors_origin else None,
-        request_max_body_size=None,  # `Call` reads bodies, within the limits that are set
+        request_max_body_size=None,  # `WebRequest` reads bodies, within the limits that are set
         openapi_config=None,
         logging_config=None,
     )
-    return Gate(app, operations, metrics)
+    return Entrance(app, operations, metrics)

@@ -1,4 +1,4 @@
-"""One process's share of a registry: its database connections, its catalog, its crawler and their background work."""
+"""One process's share of a registry: its database connections, its directory, its crawler and their background work."""
 
 import asyncio
 import logging
@@ -8,17 +8,17 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from yarl import URL
 
-from registry.crawler.door import Door, Fault, Resolver
 from registry.crawler.worker import Crawler
-from registry.errors import RegistryUnavailable
+from registry.domain.address_policy import AddressPolicy, Reach
+from registry.domain.records import Clock
 from registry.operations import Operations
 from registry.operations.oidc import IssuerKeys, SingleSignOn
-from registry.policy import AddressPolicy, Reach
-from registry.records import Clock
+from registry.outbound.client import DnsResolver, OutboundClient, OutboundError
+from registry.protocol.errors import RegistryUnavailable
 from registry.settings import Settings
 from registry.store.database import Database
-from registry.store.ledger import Ledger
 from registry.store.migrate import migrate
+from registry.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
@@ -34,15 +34,15 @@ class Node:
         *,
         clock: Clock = time.time,
         policy: AddressPolicy | None = None,
-        resolver: Resolver | None = None,
+        resolver: DnsResolver | None = None,
     ) -> None:
         self.settings = settings
         policy = policy or AddressPolicy(settings.allow_network, settings.deny_network)
         self.database = Database(settings)
-        self.ledger = Ledger(self.database, settings, clock)
-        self.door = Door(settings, policy=policy, resolver=resolver)
-        self.crawler = Crawler(self.database, self.ledger, self.door, clock)
-        self.operations = Operations(settings, self.database, self.ledger, policy, clock)
+        self.writer = Writer(self.database, settings, clock)
+        self.outbound = OutboundClient(settings, policy=policy, resolver=resolver)
+        self.crawler = Crawler(self.database, self.writer, self.outbound, clock)
+        self.operations = Operations(settings, self.database, self.writer, policy, clock)
         access = self.operations.access
         self.issuer_keys = IssuerKeys(settings, self._fetch_from_issuer, clock, on_withdrawal=access.doubt_jwts)
 
@@ -50,7 +50,7 @@ class Node:
     async def open(self) -> AsyncIterator[None]:
         """Migrate the database, and close everything afterwards."""
         async with AsyncExitStack() as stack:
-            for part in (self.database, self.ledger, self.door, self.operations):
+            for part in (self.database, self.writer, self.outbound, self.operations):
                 stack.push_async_callback(part.close)
             if self.settings.oidc_issuer:
                 sign_on = SingleSignOn(self.settings, self.issuer_keys, self.operations.clock)
@@ -60,7 +60,7 @@ class Node:
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        """Load the catalog, and keep it and the store current."""
+        """Load the directory, and keep it and the store current."""
         operations = self.operations
         jobs: list[Job] = [operations.follower.run, operations.upkeep.run, operations.search.run, self._listen]
         async with self.open():
@@ -69,26 +69,26 @@ class Node:
                 jobs.append(self.crawler.run)
             if self.settings.oidc_issuer:
                 jobs.append(self.issuer_keys.run)
-            await self.load_catalog()
+            await self.load_directory()
             async with _running(jobs):
                 yield
 
     @asynccontextmanager
     async def crawling(self) -> AsyncIterator[None]:
-        """Check agents, with no catalog."""
+        """Check agents, with no directory."""
         async with self.open():
             await self.crawler.pulse()
             async with _running([self.crawler.run, self._listen]):
                 yield
 
-    async def load_catalog(self) -> None:
-        self.ledger.listeners.append(self.operations.follower.absorb)
+    async def load_directory(self) -> None:
+        self.writer.listeners.append(self.operations.follower.absorb)
         await self.operations.follower.sync()
 
     async def _fetch_from_issuer(self, url: str) -> bytes:
         try:
-            reply = await self.door.fetch(URL(url), Reach.OPERATOR, same_origin=True)
-        except Fault as fault:
+            reply = await self.outbound.fetch(URL(url), Reach.OPERATOR, same_origin=True)
+        except OutboundError as fault:
             raise RegistryUnavailable(f"{url} {fault}.") from fault
         if reply.status != 200:
             raise RegistryUnavailable(f"{url} answered {reply.status}.")

@@ -7,10 +7,10 @@ from pathlib import Path
 import aiohttp
 from sqlalchemy import select
 
-from registry.errors import ConfigurationError
+from registry.domain.records import digest
 from registry.local import LocalRegistry, announce, find_local, local_url, write_private
 from registry.operations.tokens import new_secret
-from registry.records import digest
+from registry.protocol.errors import ConfigurationError
 from registry.server.node import Node
 from registry.settings import Settings, variable
 from registry.store.tables import tokens
@@ -29,7 +29,7 @@ async def _reset(settings: Settings) -> str:
     node, folder = Node(settings), settings.data_dir
     is_sqlite = not node.database.dialect.place.startswith("postgresql://")
     if not folder.is_dir() or (is_sqlite and not Path(node.database.dialect.place).exists()):
-        await node.door.close()
+        await node.outbound.close()
         raise _nothing_to_reset(node)
     async with node.open():
         async with node.database.read() as connection:

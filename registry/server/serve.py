@@ -15,14 +15,14 @@ from functools import partial
 import uvicorn
 import uvloop
 
-from registry.callers import Caller
-from registry.errors import ConfigurationError
+from registry.domain.permissions import Caller
 from registry.local import LocalRegistry, announce, local_url, write_private
-from registry.logs import configure_logging
 from registry.operations.tokens import new_secret
+from registry.protocol.errors import ConfigurationError
 from registry.server.app import create_app
+from registry.server.http import HttpProtocol
+from registry.server.logs import configure_logging
 from registry.server.node import Node
-from registry.server.protocol import Protocol
 from registry.server.workers import supervise
 from registry.settings import Settings
 
@@ -71,7 +71,7 @@ class _Server(uvicorn.Server):
     def __init__(self, node: Node) -> None:
         config = uvicorn.Config(
             create_app(node),
-            http=Protocol,
+            http=HttpProtocol,
             lifespan="on",
             ws="none",
             log_config=None,
@@ -87,7 +87,7 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        gc.freeze()  # the libraries and the loaded catalog are no garbage, so no collection need walk them
+        gc.freeze()  # the libraries and the loaded directory are no garbage, so no collection need walk them
         gc.set_threshold(10_000)  # by default it would run every few requests, and find nothing
         gc.enable()
         if self.started:

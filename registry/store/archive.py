@@ -18,13 +18,13 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 from sqlalchemy import BigInteger, Column, Table
 
-from registry.errors import InvalidRequest
-from registry.policy import Reach
-from registry.records import AgentRecord, LeaseRecord, TokenRecord, Verdict, digest
-from registry.schemas import Labels, Namespace, Status, Weight
+from registry.domain.address_policy import Reach
+from registry.domain.records import AgentRecord, LeaseRecord, TokenRecord, Verdict, digest
+from registry.domain.urls import parse_agent_url
+from registry.protocol.errors import InvalidRequest
+from registry.protocol.schemas import Labels, Namespace, Status, Weight
 from registry.store import tables
 from registry.store.tables import Moment, Packed, agents, cards, history, leases, tokens
-from registry.urls import parse_agent_url
 
 VERSION = 1
 Row = dict[str, Any]

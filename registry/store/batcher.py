@@ -7,7 +7,7 @@ from contextvars import Context
 from itertools import accumulate, takewhile
 from typing import Generic, TypeVar
 
-from registry.errors import RegistryUnavailable
+from registry.protocol.errors import RegistryUnavailable
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -8,7 +8,7 @@ from sqlalchemy import exists, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from registry.cards import Card
-from registry.records import CardRecord, PublishedCard
+from registry.domain.records import CardRecord, PublishedCard
 from registry.store.database import Database
 from registry.store.tables import agents, cards, history, skill_modes, skill_tags, skills
 

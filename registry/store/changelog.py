@@ -8,7 +8,7 @@ from msgspec import Struct
 from sqlalchemy import Row, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from registry.records import AgentRecord, CardRecord, Change, Position, TokenRecord
+from registry.domain.records import AgentRecord, CardRecord, LogEntry, Position, TokenRecord
 from registry.store.cards import CARD_RECORDS, load_cards
 from registry.store.database import Database
 from registry.store.rows import agent_from_row
@@ -27,11 +27,11 @@ class Snapshot(Struct, frozen=True):
     position: Position
     agents: list[AgentRecord]
     tokens: list[TokenRecord]
-    recent: list[Change]
+    recent: list[LogEntry]
     cards: dict[str, CardRecord]
 
 
-async def append(connection: AsyncConnection, made: Sequence[Change]) -> None:
+async def append(connection: AsyncConnection, made: Sequence[LogEntry]) -> None:
     """The caller then moves the head."""
     if made:
         await connection.execute(changes.insert(), [_to_row(change) for change in made])
@@ -42,7 +42,7 @@ async def read_head(connection: AsyncConnection) -> Head:
     return Head(Position(row.revision, row.nonce), row.crawled_at, row.doubted_at)
 
 
-async def read_changes(connection: AsyncConnection, after: int, limit: int) -> list[Change]:
+async def read_changes(connection: AsyncConnection, after: int, limit: int) -> list[LogEntry]:
     query = select(changes).where(changes.c.revision > after).order_by(changes.c.revision).limit(limit)
     return [_from_row(row) for row in await connection.execute(query)]
 
@@ -67,7 +67,7 @@ async def read_snapshot(database: Database, backlog: int) -> Snapshot:
 
 async def read_audit(
     database: Database, *, before: int | None, limit: int, actor: str | None, subject: str | None
-) -> tuple[list[Change], int]:
+) -> tuple[list[LogEntry], int]:
     """Changes, newest first, and how many there are in all."""
     wanted = [column == value for column, value in ((changes.c.actor, actor), (changes.c.subject, subject)) if value]
     query = select(changes).where(*wanted).order_by(changes.c.revision.desc()).limit(limit)
@@ -77,12 +77,12 @@ async def read_audit(
     return [_from_row(row) for row in rows], total or 0
 
 
-def card_digests(made: Sequence[Change]) -> set[str]:
+def card_digests(made: Sequence[LogEntry]) -> set[str]:
     records = (record for change in made for record in (change.before, change.after))
     return {record.card_digest for record in records if isinstance(record, AgentRecord) and record.card_digest}
 
 
-def new_card_digests(made: Sequence[Change]) -> set[str]:
+def new_card_digests(made: Sequence[LogEntry]) -> set[str]:
     """The cards that these changes bring in."""
     brought = set()
     for change in made:
@@ -92,7 +92,7 @@ def new_card_digests(made: Sequence[Change]) -> set[str]:
     return brought
 
 
-def _to_row(change: Change) -> dict[str, Any]:
+def _to_row(change: LogEntry) -> dict[str, Any]:
     return {
         **change.position._asdict(),
         "previous_nonce": change.previous.nonce,
@@ -106,7 +106,7 @@ def _to_row(change: Change) -> dict[str, Any]:
     }
 
 
-def _from_row(row: Row[Any]) -> Change:
+def _from_row(row: Row[Any]) -> LogEntry:
     before, after = (text and msgspec.json.decode(text, type=_RECORDS[row.kind]) for text in (row.before, row.after))
     previous, position = Position(row.revision - 1, row.previous_nonce), Position(row.revision, row.nonce)
-    return Change(previous, position, row.at, row.actor, row.action, before, after)
+    return LogEntry(previous, position, row.at, row.actor, row.action, before, after)

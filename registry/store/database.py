@@ -11,8 +11,8 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from registry.errors import RegistryUnavailable
-from registry.records import Position
+from registry.domain.records import Position
+from registry.protocol.errors import RegistryUnavailable
 from registry.settings import Settings
 from registry.store.dialects import dialect_for
 

@@ -29,7 +29,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 from sqlalchemy.types import TypeEngine
 
-from registry.errors import ConfigurationError
+from registry.protocol.errors import ConfigurationError
 from registry.settings import Settings
 from registry.store.tables import Packed, head
 

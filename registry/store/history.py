@@ -7,16 +7,16 @@ from sqlalchemy import Row, case, func, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from registry.cards import diff, summarize
-from registry.health import standing
-from registry.records import AgentRecord, CardRecord, Change
-from registry.schemas import HistoryEntry
+from registry.domain.lifecycle import status_of
+from registry.domain.records import AgentRecord, CardRecord, LogEntry
+from registry.protocol.schemas import HistoryEntry
 from registry.settings import Settings
 from registry.store.cards import drop_unused_cards
 from registry.store.database import Database
 from registry.store.tables import history
 
 # A change to an agent that is still there, with its record before and after.
-Update = tuple[Change, AgentRecord, AgentRecord]
+Update = tuple[LogEntry, AgentRecord, AgentRecord]
 
 
 async def read_history(database: Database, agent_id: str) -> list[tuple[int, HistoryEntry]]:
@@ -37,7 +37,7 @@ async def record_history(
         return
     await connection.execute(history.insert(), rows)
     # A first verdict is the start of a history, so the common case has nothing to trim.
-    if grown := {after.id for _, before, after in updates if before.card_digest or standing(before)[0] != "pending"}:
+    if grown := {after.id for _, before, after in updates if before.card_digest or status_of(before)[0] != "pending"}:
         await _trim(database, connection, grown, settings)
 
 
@@ -47,9 +47,9 @@ def _entry(row: Row[Any]) -> HistoryEntry:
 
 
 def _rows(
-    change: Change, before: AgentRecord, after: AgentRecord, cards: Mapping[str, CardRecord]
+    change: LogEntry, before: AgentRecord, after: AgentRecord, cards: Mapping[str, CardRecord]
 ) -> Iterator[dict[str, Any]]:
-    status, reason = standing(after)
+    status, reason = status_of(after)
     row = {
         "agent_id": after.id,
         "revision": change.position.revision,
@@ -61,7 +61,7 @@ def _rows(
         card = cards[after.card_digest].card
         changes = diff(cards[before.card_digest].card if before.card_digest else None, card)
         yield row | {"kind": "card", "card_digest": after.card_digest, "version": card.version, "changes": changes}
-    if status != standing(before)[0]:
+    if status != status_of(before)[0]:
         yield row | {"kind": "status", "card_digest": None, "version": None, "changes": None}
 
 

@@ -8,7 +8,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
-from registry.errors import ConfigurationError
+from registry.protocol.errors import ConfigurationError
 from registry.store.database import Database, DatabaseUnavailable, translating_errors
 
 _PACKAGE = Path(__file__).parents[1]

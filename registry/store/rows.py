@@ -9,8 +9,8 @@ from msgspec.structs import asdict
 from sqlalchemy import Executable, bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from registry.health import standing
-from registry.records import AgentRecord, AgentState, Check, LeaseRecord, Verdict
+from registry.domain.lifecycle import status_of
+from registry.domain.records import AgentRecord, AgentState, CheckState, LeaseRecord, Verdict
 from registry.store.database import Database
 from registry.store.tables import agents, checks, leases
 
@@ -24,7 +24,7 @@ def agent_from_row(row: Sequence[Any]) -> AgentRecord:
 
 def agent_row(agent: AgentRecord) -> dict[str, Any]:
     row = asdict(agent)
-    return {**asdict(row.pop("verdict")), **row, "status": standing(agent)[0]}
+    return {**asdict(row.pop("verdict")), **row, "status": status_of(agent)[0]}
 
 
 async def load_states(
@@ -32,7 +32,7 @@ async def load_states(
 ) -> dict[str, AgentState]:
     """The agents at these addresses. Their checks and leases are locked, against claims and renewals."""
     rows = await connection.execute(_agents_with_checks(database), {"keys": list(addresses)})
-    found = [(agent_from_row(row), Check(*row[len(agents.c) :])) for row in rows]
+    found = [(agent_from_row(row), CheckState(*row[len(agents.c) :])) for row in rows]
     leases_of = defaultdict(list)
     if leased := [agent.id for agent, _ in found if agent.leases or agent.lease_end]:
         theirs = select(leases).where(database.among(leases.c.agent_id, leased))

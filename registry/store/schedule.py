@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from msgspec import Struct
 from sqlalchemy import select
 
-from registry.records import REGISTERED, AgentRecord, Check
-from registry.schemas import Endpoint
+from registry.domain.records import REGISTERED, AgentRecord, CheckState
+from registry.protocol.schemas import Endpoint
 from registry.store.database import Database
 from registry.store.rows import agent_from_row
 from registry.store.tables import agents, cards, checks, head
@@ -25,7 +25,7 @@ _AGENTS_WITH_INTERFACES = (
 
 class Claim(Struct, frozen=True):
     agent: AgentRecord
-    check: Check
+    check: CheckState
     interfaces: tuple[Endpoint, ...] = ()  # of the last good card
     sent_interfaces: tuple[Endpoint, ...] = ()  # of the card sent with the registration
 
@@ -58,7 +58,7 @@ async def claim_due(
         .returning(*checks.c)
     )
     async with database.statement() as connection:
-        claimed = {row.agent_id: Check(*row) for row in await connection.execute(claiming)}
+        claimed = {row.agent_id: CheckState(*row) for row in await connection.execute(claiming)}
     if not claimed:
         return []
     async with database.read() as connection:
@@ -78,10 +78,10 @@ async def pulse(database: Database, *, now: float, claims: Collection[Claim], in
             await connection.execute(ours.values(due_at=now + CLAIM_SECONDS))
 
 
-async def read_checks(database: Database, agent_ids: Collection[str]) -> Mapping[str, Check]:
+async def read_checks(database: Database, agent_ids: Collection[str]) -> Mapping[str, CheckState]:
     async with database.read(timeout=1) as connection:
         rows = await connection.execute(select(checks).where(database.among(checks.c.agent_id, agent_ids)))
-    return {row.agent_id: Check(*row) for row in rows}
+    return {row.agent_id: CheckState(*row) for row in rows}
 
 
 async def oldest_due(database: Database) -> float | None:

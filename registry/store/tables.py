@@ -1,4 +1,4 @@
-"""The tables. Where one stores a record of `registry.records`, its columns have the record's names and order."""
+"""The tables. Where one stores a record of `registry.domain.records`, its columns have the record's names and order."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -22,7 +22,7 @@ from sqlalchemy import (
 )
 
 from registry.cards import Card
-from registry.schemas import CardChanges, Endpoint, Problem
+from registry.protocol.schemas import CardChanges, Endpoint, Problem
 
 
 class Packed(TypeDecorator[Any]):

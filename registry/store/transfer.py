@@ -12,16 +12,16 @@ from sqlalchemy.exc import StatementError
 from sqlalchemy.ext.asyncio import AsyncConnection
 from yarl import URL
 
-from registry.errors import Conflict
-from registry.records import NEVER, AgentRecord, AgentState, Check, Position, TokenRecord
+from registry.domain.records import NEVER, AgentRecord, AgentState, CheckState, Position, TokenRecord
+from registry.domain.urls import host_and_port
+from registry.protocol.errors import Conflict
 from registry.store import archive, changelog
 from registry.store.archive import Row
 from registry.store.cards import add_skills, load_cards
 from registry.store.database import Database
-from registry.store.ledger import Commit
 from registry.store.rows import agent_from_row, save_states
 from registry.store.tables import agents, cards, history, leases, tokens
-from registry.urls import host_and_port
+from registry.store.writer import Commit
 
 _BATCH = 250  # small, so that the event loop gets its turns
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -118,9 +118,9 @@ async def _add_agents(database: Database, connection: AsyncConnection, rows: lis
     return records
 
 
-def _first_check(agent: AgentRecord) -> Check:
+def _first_check(agent: AgentRecord) -> CheckState:
     host = host_and_port(URL(agent.url))
-    return Check(agent.id, host, due_at=NEVER) if agent.lease_end else Check(agent.id, host, asked=1)
+    return CheckState(agent.id, host, due_at=NEVER) if agent.lease_end else CheckState(agent.id, host, asked=1)
 
 
 async def _log(

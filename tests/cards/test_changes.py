@@ -1,7 +1,7 @@
 import pytest
 
 from registry.cards import diff, summarize
-from registry.schemas import CardChanges
+from registry.protocol.schemas import CardChanges
 from tests.cards.samples import SKILL, URL, V0_2, card_of
 
 

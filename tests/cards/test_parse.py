@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from registry.cards import media_type, mode_matches
-from registry.schemas import Endpoint, Skill
+from registry.protocol.schemas import Endpoint, Skill
 from registry.settings import Settings
 from tests.cards.samples import (
     COMMON,

@@ -7,7 +7,7 @@ from a2a.types import AgentCard, Message, Part, Role, SendMessageRequest
 from google.protobuf.json_format import ParseDict
 
 from registry.cards import to_a2a, to_report
-from registry.schemas import Endpoint
+from registry.protocol.schemas import Endpoint
 from tests.cards.mutations import as_served
 from tests.cards.samples import CARDS, EXTENSION, FLOW, FULL_1_0, V0_1, V0_2, V0_3, V1_0, card_of, codes, parse
 

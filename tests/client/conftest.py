@@ -6,7 +6,7 @@ import pytest
 
 from registry import AsyncDiscoveryClient, DiscoveryClient
 from registry.client.api import RegistryApi
-from registry.schemas import AgentRegistration
+from registry.protocol.schemas import AgentRegistration
 from tests.client.parts import Agent, Blocking, Relay
 from tests.support.processes import RegistryProcess
 

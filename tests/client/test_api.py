@@ -6,7 +6,7 @@ from registry import ConfigurationError, DiscoveryClient, InvalidRequest, NotFou
 from registry.client.api import RegistryApi, every
 from registry.client.location import Location, Node
 from registry.local import DEFAULT_URL, LocalRegistry, announce
-from registry.schemas import AgentPatch, TokenRequest
+from registry.protocol.schemas import AgentPatch, TokenRequest
 from tests.support.processes import free_port
 
 

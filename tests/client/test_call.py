@@ -5,7 +5,7 @@ import pytest
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, RedirectResponse
 
 from registry import CallFailed, DiscoveryClient, File, InvalidRequest, TaskFailed
-from registry.schemas import AgentPatch
+from registry.protocol.schemas import AgentPatch
 from tests.client.parts import die_at_work
 from tests.support.processes import wait_until
 

@@ -9,7 +9,7 @@ import pytest
 import uvicorn
 from starlette.routing import Mount
 
-from registry.schemas import AgentPatch
+from registry.protocol.schemas import AgentPatch
 from tests.support.programs import ROOT
 
 

@@ -3,7 +3,7 @@ import logging
 import pytest
 
 from registry import AddressNotAllowed, InvalidRequest, NoLiveAgent, RegistryUnavailable, Unauthorized
-from registry.schemas import AgentPatch, TokenRequest
+from registry.protocol.schemas import AgentPatch, TokenRequest
 from tests.support.processes import wait_until
 
 

@@ -19,7 +19,7 @@ from registry import (
     UnknownSkill,
 )
 from registry.client.cache import UNWATCHED_SECONDS
-from registry.schemas import AgentPatch, AgentRegistration, TokenRequest
+from registry.protocol.schemas import AgentPatch, AgentRegistration, TokenRequest
 from tests.client.parts import Relay
 from tests.support.processes import clean_environ, free_port, wait_until
 

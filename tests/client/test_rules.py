@@ -6,14 +6,14 @@ import msgspec
 import pytest
 
 from registry import Match
-from registry.choice import WeightedPool
 from registry.client import cache
 from registry.client.cache import Answer, Cache
 from registry.client.credentials import Credentials
 from registry.client.ejections import Ejections
 from registry.client.messages import Artifact, Data, Progress, Update, text_of
 from registry.client.python_a2a import read_task
-from registry.schemas import Endpoint, SkillName
+from registry.protocol.choice import WeightedPool
+from registry.protocol.schemas import Endpoint, SkillName
 
 
 def match(agent_id="a"):

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from registry import CallFailed, DiscoveryClient, File
-from registry.schemas import AgentRegistration
+from registry.protocol.schemas import AgentRegistration
 from tests.support.agents import SdkAgent
 from tests.support.environments import environment
 from tests.support.processes import clean_environ, wait_until

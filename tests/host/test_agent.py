@@ -15,10 +15,10 @@ from a2a.helpers import get_data_parts, get_text_parts, new_data_part, new_messa
 from a2a.server.context import ServerCallContext
 from a2a.types import CancelTaskRequest, GetTaskRequest, Part, Role, SendMessageRequest, TaskState
 
-from registry.errors import ConfigurationError
 from registry.host import executor, runner
 from registry.host.app import create_app
 from registry.host.server import serve
+from registry.protocol.errors import ConfigurationError
 
 TEXT = {"text": {"required": True}, "rows": {"type": "integer"}}
 TABLE = {"table": {"type": "file", "required": True}, "column": {"required": True}}

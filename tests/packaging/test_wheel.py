@@ -30,7 +30,7 @@ def test_wheel_carries_the_package_its_assets_and_the_migrations_and_nothing_els
 
     assert carried == files_under("registry") | {f"registry/{name}" for name in files_under("migrations")}
     assert any(name.startswith("registry/migrations/versions/") for name in carried)
-    assert any(name.startswith("registry/console/") and name.endswith(".html") for name in carried)
+    assert any(name.startswith("registry/web/console/") and name.endswith(".html") for name in carried)
 
 
 @pytest.mark.timeout(400)  # It may have to download every dependency.

@@ -13,8 +13,8 @@ from aiohttp import web
 from huggingface_hub import hf_hub_download
 from sqlalchemy import func, select
 
-from registry.catalog.search.bert import Bert
-from registry.catalog.search.download import model_folder
+from registry.search.bert import Bert
+from registry.search.download import model_folder
 from registry.store.tables import vectors
 from registry.store.vectors import load_vectors, save_vectors
 from tests.support.harness import eventually

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from registry.catalog.search.direction import Conversions, directions
-from registry.catalog.search.documents import Document, Wording
-from registry.catalog.search.negation import split_denials, wanted
-from registry.catalog.search.question import Question
-from registry.catalog.search.words import Phrase, fold, terms
+from registry.search.direction import Conversions, directions
+from registry.search.documents import Document, Wording
+from registry.search.negation import split_denials, wanted
+from registry.search.question import Question
+from registry.search.words import Phrase, fold, terms
 
 
 @pytest.mark.parametrize(

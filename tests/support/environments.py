@@ -93,7 +93,8 @@ def _interpreter(version: str | None) -> str:
 
 
 def _client_digest() -> str:
-    sources = [*ROOT.glob("registry/*.py"), *ROOT.glob("registry/client/**/*.py"), *THIN_CLIENT.glob("*.*")]
+    sources = [*ROOT.glob("registry/*.py"), *THIN_CLIENT.glob("*.*")]
+    sources += [path for part in ("client", "protocol") for path in ROOT.glob(f"registry/{part}/**/*.py")]
     return _digest(b"".join(path.read_bytes() for path in sorted(sources)))
 
 

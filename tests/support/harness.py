@@ -9,8 +9,8 @@ import httpx
 import uvicorn
 
 from registry.server.app import create_app
+from registry.server.http import HttpProtocol
 from registry.server.node import Node
-from registry.server.protocol import Protocol
 
 ADMIN_TOKEN = "the-admin-token-of-the-tests"
 
@@ -61,7 +61,7 @@ class Harness:
         return await self.get(f"/v1/agents/{agent['id']}")
 
     async def until_status(self, agent, status):
-        await eventually(lambda: self.operations.catalog.entries[agent["id"]].status == status)
+        await eventually(lambda: self.operations.directory.entries[agent["id"]].status == status)
 
     async def resolve(self, skill, *, headers=None, **params):
         """The ids of the agents handed out, or the error's code."""
@@ -97,7 +97,7 @@ async def running_registry(settings, *, clock=None, **parts):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         config = uvicorn.Config(
-            create_app(node), http=Protocol, lifespan="on", ws="none", log_config=None, access_log=False
+            create_app(node), http=HttpProtocol, lifespan="on", ws="none", log_config=None, access_log=False
         )
         server = _Server(config)
         serving = asyncio.create_task(server.serve([listener]))

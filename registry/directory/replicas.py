@@ -1,0 +1,88 @@
+"""The live agents that offer a skill, encoded ahead and ready to draw from."""
+
+import msgspec
+
+from registry.directory.directory import Directory
+from registry.domain.entry import Entry
+from registry.domain.filters import Selection
+from registry.protocol.choice import WeightedPool
+from registry.protocol.schemas import Skill
+
+_MOST_POOLS, _MOST_POOLS_PER_SKILL, _LONGEST_KEPT = 100_000, 32, 1000
+
+
+class Replicas:
+    """A skill's pool is made when it is first asked for, and from then on follows each change."""
+
+    def __init__(self, directory: Directory) -> None:
+        self._directory = directory
+        self._pools: dict[Selection, _Pool] = {}
+        self._pools_by_skill: dict[str, list[_Pool]] = {}
+        directory.subscribe(self._follow)
+
+    def draw(self, selection: Selection, limit: int) -> list[bytes]:
+        """Matches for the selection's skill, each as JSON, in weighted random order."""
+        pool = self._pools.get(selection) or self._make(selection)
+        return (pool.drawable or pool.weigh()).draw(limit)
+
+    def offering(self, selection: Selection) -> list[Entry]:
+        """The visible agents that offer the skill, whatever their status and the other filters."""
+        agent_ids = self._directory.offers.get(selection.skill_key or "", ())
+        return list(filter(selection.sees, map(self._directory.entries.__getitem__, agent_ids)))
+
+    def _make(self, selection: Selection) -> "_Pool":
+        pool, key = _Pool(selection), selection.skill_key or ""
+        offers = self._directory.offers.get(key, {})
+        for agent_id, skill in offers.items():
+            pool.put(self._directory.entries[agent_id], skill)
+        if offers and len(repr(selection.filters)) <= _LONGEST_KEPT:
+            if len(self._pools) >= _MOST_POOLS:
+                self._pools.clear()
+                self._pools_by_skill.clear()
+            siblings = self._pools_by_skill.setdefault(key, [])
+            if len(siblings) >= _MOST_POOLS_PER_SKILL:
+                del self._pools[siblings.pop(0).selection]
+            siblings.append(pool)
+            self._pools[selection] = pool
+        return pool
+
+    def _follow(self, before: Entry | None, after: Entry | None) -> None:
+        if not (self._pools and (entry := after or before)):
+            return
+        offered = after.skills_by_key() if after else {}
+        for key in offered.keys() | (before.skills_by_key() if before else ()):
+            for pool in self._pools_by_skill.get(key, ()):
+                pool.put(entry, offered.get(key))
+            if key not in self._directory.offers:
+                for pool in self._pools_by_skill.pop(key, ()):
+                    del self._pools[pool.selection]
+
+
+class _Pool:
+    __slots__ = ("_matches", "_weights", "drawable", "selection")
+
+    def __init__(self, selection: Selection) -> None:
+        self.selection = selection
+        self.drawable: WeightedPool[bytes] | None = None
+        self._matches: dict[str, bytes] = {}
+        self._weights: dict[str, int] = {}
+
+    def put(self, entry: Entry, skill: Skill | None) -> None:
+        """Take the agent in or leave it out, as it now stands. `skill` is None if it no longer offers it."""
+        selection, agent_id = self.selection, entry.record.id
+        fits = (
+            skill
+            and entry.status == "live"
+            and selection.admits_apart_from_skills(entry)
+            and selection.admits_skill(skill)
+        )
+        if skill and fits and (endpoint := selection.endpoint(entry)):
+            self._matches[agent_id] = msgspec.json.encode(entry.to_match(skill, endpoint))
+            self._weights[agent_id] = entry.record.weight
+        elif self._matches.pop(agent_id, None):
+            del self._weights[agent_id]
+        self.drawable = None
+
+    def weigh(self) -> WeightedPool[bytes]:
+        self.drawable = WeightedPool(list(self._matches.values()), list(self._weights.values()))
+        return self.drawable

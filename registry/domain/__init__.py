@@ -1,0 +1,1 @@
+"""The registry's rules, as records and pure functions."""

@@ -1,0 +1,76 @@
+"""An agent as the catalog holds it."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from registry.cards import Card
+from registry.domain.lifecycle import all_problems, status_of
+from registry.domain.records import AgentRecord, CardRecord
+from registry.protocol.schemas import Agent, Endpoint, Match, Problem, Skill, SkillName, Status, skill_key
+
+
+class Entry(Struct, frozen=True, eq=False, gc=False):
+    record: AgentRecord
+    card: Card | None
+    card_problems: tuple[Problem, ...]
+    status: Status
+    reason: str | None
+    order: str  # its place in lists, which never changes, so that paging is stable
+
+    @classmethod
+    def of(cls, record: AgentRecord, card: CardRecord | None) -> "Entry":
+        order = f"{round(record.registered_at.timestamp() * 1e6):014x}{record.id}"
+        return cls(record, card.card if card else None, card.problems if card else (), *status_of(record), order)
+
+    @property
+    def skills(self) -> tuple[Skill, ...]:
+        return self.card.skills if self.card else ()
+
+    def skills_by_key(self) -> dict[str, Skill]:
+        """Its skills under their names and their ids. An id wins over another skill's name."""
+        skills = self.skills[::-1]
+        return {skill_key(skill.name): skill for skill in skills} | {skill_key(skill.id): skill for skill in skills}
+
+    def to_agent(self, checked_at: datetime | None = None) -> Agent:
+        record, verdict, card = self.record, self.record.verdict, self.card
+        return Agent(
+            id=record.id,
+            kind="catalog" if verdict.is_catalog else "agent",
+            source_id=record.source_id,
+            url=record.url,
+            card_url=verdict.card_url,
+            namespace=record.namespace,
+            owner=record.owner,
+            name=card.name if card else None,
+            description=card.description if card else None,
+            version=card.version if card else None,
+            status=self.status,
+            reason=self.reason,
+            endpoint=verdict.endpoints[0] if verdict.endpoints else None,
+            endpoints=verdict.endpoints,
+            guarded=verdict.guarded,
+            skills=self.skills,
+            signature=verdict.signature,
+            problems=all_problems(verdict, self.card_problems),
+            weight=record.weight,
+            labels=record.labels,
+            draining=record.draining,
+            leases=record.leases,
+            registered_at=record.registered_at,
+            checked_at=checked_at,
+        )
+
+    def to_match(self, skill: Skill, endpoint: Endpoint) -> Match:
+        record = self.record
+        assert self.card is not None
+        return Match(
+            agent_id=record.id,
+            namespace=record.namespace,
+            owner=record.owner,
+            name=self.card.name,
+            version=self.card.version,
+            skill=SkillName(skill.id, skill.name),
+            endpoint=endpoint,
+            weight=record.weight,
+        )

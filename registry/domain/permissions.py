@@ -1,0 +1,77 @@
+"""Who is asking, and what they may do. Pure."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from registry.domain.records import AgentRecord
+from registry.protocol.errors import Forbidden
+from registry.protocol.schemas import DEFAULT_NAMESPACE, EVERY_NAMESPACE, Role
+
+# A caller's `token_id` is a stored token's, or starts with one of these.
+JWT_ID_PREFIX = "jwt:"
+SET_ADMIN_ID_PREFIX = "admin-"  # the token of AGENT_REGISTRY_ADMIN_TOKEN
+
+
+class Caller(Struct, frozen=True):
+    token_id: str
+    name: str
+    owner: str
+    role: Role
+    home: str  # where it registers and resolves unless it names a namespace
+    writes: frozenset[str] | None  # None is every namespace
+    reads: frozenset[str] | None
+    expires_at: float | None = None
+
+    @classmethod
+    def of(
+        cls,
+        token_id: str,
+        name: str,
+        owner: str,
+        role: Role,
+        namespaces: Sequence[str] = (),
+        read_namespaces: Sequence[str] = (),
+        expires_at: float | None = None,
+    ) -> "Caller":
+        """A token that names no namespace has `default`. An admin has them all."""
+        readable = [*namespaces, *read_namespaces] or [DEFAULT_NAMESPACE]
+        writable = namespaces if namespaces or read_namespaces else readable
+        home = next((name for name in readable if name != EVERY_NAMESPACE), DEFAULT_NAMESPACE)
+        writes, reads = (
+            None if role == "admin" or EVERY_NAMESPACE in names else frozenset(names) for names in (writable, readable)
+        )
+        return cls(token_id, name, owner, role, home, frozenset() if role == "reader" else writes, reads, expires_at)
+
+    @property
+    def actor(self) -> str:
+        """Its name in the audit trail."""
+        return f"{self.name} ({self.token_id})"
+
+    def can_read(self, namespace: str) -> bool:
+        return self.reads is None or namespace in self.reads
+
+    def require_admin(self) -> None:
+        if self.role != "admin":
+            raise Forbidden(f"This needs an admin's token, and yours is a {self.role}'s.")
+
+    def require_write(self, namespace: str) -> None:
+        if self is ANONYMOUS:
+            raise Forbidden(NEEDS_A_TOKEN)
+        if self.role == "reader":
+            raise Forbidden("A reader's token changes nothing. Ask an admin for a publisher's.")
+        if self.writes is not None and namespace not in self.writes:
+            allowed = ", ".join(sorted(self.writes)) or "none"
+            raise Forbidden(f"This token cannot write to the namespace {namespace!r}. It can write to: {allowed}.")
+
+    def require_control(self, agent: AgentRecord) -> None:
+        self.require_write(agent.namespace)
+        if self.role != "admin" and agent.owner != self.owner:
+            raise Forbidden(f"The agent {agent.id} belongs to {agent.owner!r}. Only its owner or an admin changes it.")
+
+
+ANONYMOUS = Caller.of("anonymous", "anonymous", "", "reader")
+NEEDS_A_TOKEN = (
+    "This needs a token, sent as `Authorization: Bearer TOKEN`. "
+    "On the registry's machine, `agent-registry token show` prints one."
+)

@@ -1,0 +1,125 @@
+"""Reading agents, their cards and their history."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from sortedcontainers import SortedDict
+
+from registry.cards import candidates, to_a2a
+from registry.directory.directory import Directory
+from registry.directory.follower import Follower
+from registry.directory.listing import Listing
+from registry.directory.views import SkillsView, TagsView
+from registry.domain.entry import Entry
+from registry.domain.filters import Filters, select
+from registry.domain.permissions import Caller
+from registry.operations.paging import from_cursor, page_of, to_cursor
+from registry.protocol.errors import NotFound, RegistryUnavailable
+from registry.protocol.schemas import Agent, AgentPage, HistoryEntry, Page, SkillSummary, Status, TagSummary
+from registry.store.cards import published_bytes
+from registry.store.database import Database
+from registry.store.history import read_history
+from registry.store.schedule import read_checks
+
+_EVERYTHING = Filters()
+
+
+class Browsing:
+    def __init__(self, database: Database, directory: Directory, follower: Follower) -> None:
+        self._database, self._directory, self._follower = database, directory, follower
+        self.listing = Listing(directory)
+
+    async def entry(self, caller: Caller, agent_id: str) -> Entry:
+        """An agent that the caller may not see is not found, like one that does not exist."""
+        if entry := self._visible(caller, agent_id):
+            return entry
+        if not self._follower.database_is_away:
+            with suppress(RegistryUnavailable):
+                await self._follower.sync()  # another node may have registered it a moment ago
+        if entry := self._visible(caller, agent_id):
+            return entry
+        raise NotFound(f"No agent has the id {agent_id[:100]!r}. List the agents to find it.", code="unknown_agent")
+
+    async def get(self, caller: Caller, agent_id: str) -> Agent:
+        return (await self.with_check_times([await self.entry(caller, agent_id)]))[0]
+
+    async def agents(
+        self,
+        caller: Caller,
+        filters: Filters = _EVERYTHING,
+        *,
+        statuses: Collection[Status] = (),
+        limit: int = 100,
+        cursor: str | None = None,
+    ) -> AgentPage:
+        entries, total = self.listing.page(select(caller, filters), statuses, from_cursor(cursor), limit + 1)
+        next_cursor = to_cursor(entries[limit - 1].order) if len(entries) > limit else None
+        revision, stale = self._directory.feed.revision, self._directory.stale
+        return AgentPage(await self.with_check_times(entries[:limit]), total, next_cursor, revision, stale)
+
+    def counts(self, caller: Caller, filters: Filters = _EVERYTHING) -> Counter[Status]:
+        return self.listing.counts(select(caller, filters))
+
+    def skills(
+        self, caller: Caller, filters: Filters = _EVERYTHING, *, limit: int = 100, cursor: str | None = None
+    ) -> Page[SkillSummary]:
+        page = page_of(self.listing.view(SkillsView, select(caller, filters)).groups, limit, cursor)
+        items = [SkillSummary(it.example.id, it.example.name, it.example.description, *it.counts) for it in page.items]
+        return Page(items, page.total, page.next_cursor)
+
+    def tags(
+        self, caller: Caller, filters: Filters = _EVERYTHING, *, limit: int = 100, cursor: str | None = None
+    ) -> Page[TagSummary]:
+        page = page_of(self.listing.view(TagsView, select(caller, filters)).groups, limit, cursor)
+        return Page([TagSummary(it.example, *it.counts) for it in page.items], page.total, page.next_cursor)
+
+    async def card(self, caller: Caller, agent_id: str) -> dict[str, Any]:
+        return served_card(await self.entry(caller, agent_id))
+
+    async def published_card(self, caller: Caller, agent_id: str) -> bytes:
+        entry = await self.entry(caller, agent_id)
+        if data := await published_bytes(self._database, entry.record.card_digest or ""):
+            return data
+        raise _no_card(entry)
+
+    async def history(
+        self, caller: Caller, agent_id: str, *, limit: int = 100, cursor: str | None = None
+    ) -> Page[HistoryEntry]:
+        """Newest first."""
+        entry = await self.entry(caller, agent_id)
+        entries = await read_history(self._database, entry.record.id)
+        keyed = SortedDict({f"{2**63 - revision:019}{item.kind}": item for revision, item in entries})
+        return page_of(keyed, limit, cursor)
+
+    async def with_check_times(self, entries: Sequence[Entry]) -> list[Agent]:
+        """A check that finds nothing new takes no revision, so its time is only in the database."""
+        times = {}
+        if entries and not self._follower.database_is_away:
+            with suppress(RegistryUnavailable):
+                checks = await read_checks(self._database, [entry.record.id for entry in entries])
+                times = {id: datetime.fromtimestamp(it.checked_at, UTC) for id, it in checks.items() if it.checked_at}
+        return [entry.to_agent(times.get(entry.record.id)) for entry in entries]
+
+    def _visible(self, caller: Caller, agent_id: str) -> Entry | None:
+        entry = self._directory.entries.get(agent_id)
+        return entry if entry and caller.can_read(entry.record.namespace) else None
+
+
+def served_card(entry: Entry) -> dict[str, Any]:
+    """The agent's card as A2A 1.0, with the interfaces that answered."""
+    if not entry.card:
+        raise _no_card(entry)
+    record = entry.record
+    interfaces = record.verdict.endpoints or [
+        endpoint
+        for interface in entry.card.interfaces
+        for endpoint in candidates(interface, record.served_from, pin_origin=record.pin_origin)[:1]
+    ]
+    return to_a2a(entry.card, interfaces)
+
+
+def _no_card(entry: Entry) -> NotFound:
+    return NotFound(f"No card of this agent is known. {entry.reason}", code="no_card")

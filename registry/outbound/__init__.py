@@ -1,0 +1,1 @@
+"""Every request that the registry itself makes, held to the address policy."""

@@ -1,0 +1,232 @@
+"""The one door for outbound requests: the address policy and the size and time caps are applied here."""
+
+import asyncio
+import errno
+import socket
+import ssl
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
+from ipaddress import ip_address
+from typing import Literal
+
+import aiohttp
+from msgspec import Struct
+from yarl import URL
+
+from registry import __version__
+from registry.domain.address_policy import Address, AddressPolicy, Reach, literal_address
+from registry.domain.urls import is_same_origin
+from registry.protocol.errors import ConfigurationError
+from registry.settings import Settings
+
+DnsResolver = Callable[[str], Awaitable[Sequence[str]]]
+# `silent` is what a fault in our own network would look like too; `broken` is worth a second try.
+FailureKind = Literal["not_allowed", "refused", "silent", "broken", "too_large"]
+
+REDIRECTS = (301, 302, 303, 307, 308)
+_MAX_REDIRECTS = 5
+_MAX_ADDRESSES = 4
+_HEADERS = {"User-Agent": f"agent-registry/{__version__}", "Accept": "application/json", "Accept-Encoding": "gzip"}
+
+
+class OutboundError(Exception):
+    """A request that got no usable reply. The message follows the URL in a sentence, and quotes no reply."""
+
+    def __init__(self, kind: FailureKind, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class HttpReply(Struct, frozen=True):
+    url: URL
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+    public: bool  # a public address took part, so what it names may lead only to public addresses
+
+    @property
+    def etag(self) -> str | None:
+        etag = self.headers.get("ETag", "")
+        return etag if etag.isascii() and etag.isprintable() and 0 < len(etag) <= 200 else None
+
+    @property
+    def location(self) -> URL | None:
+        try:
+            return self.url.join(URL(self.headers["Location"])) if self.status in REDIRECTS else None
+        except (KeyError, ValueError):
+            return None
+
+
+class OutboundClient:
+    def __init__(
+        self, settings: Settings, *, policy: AddressPolicy | None = None, resolver: DnsResolver | None = None
+    ) -> None:
+        self.settings = settings
+        self._policy = policy or AddressPolicy(settings.allow_network, settings.deny_network)
+        self._refusal = lru_cache(4096)(self._policy.refusal)
+        self._resolver = resolver or self._ask_the_system
+        # The event loop's own few threads would all be taken by a handful of names that never resolve.
+        self._lookups = ThreadPoolExecutor(1024, thread_name_prefix="dns")
+        self._asking: dict[str, asyncio.Future[list[str]]] = {}
+        self._session = aiohttp.ClientSession(
+            # Idle connections go soon: most hosts are not asked again before they would hang up themselves.
+            connector=aiohttp.TCPConnector(ssl=_tls(settings), limit=0, keepalive_timeout=1),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers=_HEADERS,
+            proxy=settings.outbound_proxy,
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+        self._lookups.shutdown(wait=False, cancel_futures=True)
+
+    async def fetch(
+        self,
+        url: URL,
+        reach: Reach,
+        *,
+        headers: Mapping[str, str] | None = None,
+        same_origin: bool = False,
+        max_bytes: int = 0,
+    ) -> HttpReply:
+        """GET a document, following redirects, all within `fetch_timeout`."""
+        deadline = asyncio.get_running_loop().time() + self.settings.fetch_timeout
+        for _ in range(_MAX_REDIRECTS + 1):
+            reply = await self.request(url, reach, headers=headers, deadline=deadline, max_bytes=max_bytes)
+            if not reply.location or (same_origin and not is_same_origin(reply.location, url)):
+                return reply
+            url, reach = reply.location, Reach.PUBLIC if reply.public else reach
+        raise OutboundError("broken", f"redirected more than {_MAX_REDIRECTS} times")
+
+    async def request(
+        self,
+        url: URL,
+        reach: Reach,
+        *,
+        deadline: float,
+        headers: Mapping[str, str] | None = None,
+        body: bytes = b"",
+        max_bytes: int = 0,
+    ) -> HttpReply:
+        """One GET, or with a body one POST, that ends by the deadline on the event loop's clock."""
+        if url.scheme not in ("http", "https") or not url.raw_host or url.user or url.password:
+            raise OutboundError("not_allowed", "leads to a URL that is not http(s), or that holds a password")
+        send = partial(self._send, url, headers, body, max_bytes or self.settings.max_card_bytes)
+        try:
+            async with asyncio.timeout_at(deadline):
+                addresses = await self.addresses(url.raw_host, reach)
+                slow, failures = [], []
+                for address in addresses if len(addresses) > 1 else ():
+                    try:
+                        return await send(address, connect_timeout=0.5)
+                    except aiohttp.ConnectionTimeoutError:
+                        slow.append(address)
+                    except aiohttp.ClientConnectorError as failure:
+                        failures.append(failure)
+                if failures and not slow:
+                    raise failures[0]
+                return await send((slow or addresses)[0], connect_timeout=None)  # it may only be far away
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise _explain(error) from error
+
+    async def addresses(self, host: str, reach: Reach) -> list[Address]:
+        """The host's addresses that may be dialled. Dial these, never the name: it may resolve otherwise next time."""
+        if literal := literal_address(host):
+            found = [literal]
+        else:
+            try:
+                found = [ip_address(text.partition("%")[0]) for text in await self._resolver(host)]
+            except (OSError, UnicodeError):
+                found = []
+        if not found:
+            raise OutboundError("silent", "has a name that DNS does not resolve")
+        # IPv4 first: a host that lacks a route is far more often without one for IPv6.
+        refusals = {address: self._refusal(address, reach) for address in sorted(found, key=_version)}
+        if allowed := [address for address, refusal in refusals.items() if not refusal]:
+            return allowed[:_MAX_ADDRESSES]
+        raise OutboundError("not_allowed", f"was not contacted: {host} is {next(iter(refusals.values()))}")
+
+    async def _send(
+        self,
+        url: URL,
+        headers: Mapping[str, str] | None,
+        body: bytes,
+        limit: int,
+        address: Address,
+        connect_timeout: float | None,
+    ) -> HttpReply:
+        host = str(address)
+        async with self._session.request(
+            "POST" if body else "GET",
+            url if url.raw_host == host else url.with_host(host),
+            headers={"Host": url.host_port_subcomponent or "", **(headers or {})},
+            server_hostname=url.raw_host if url.scheme == "https" else None,
+            data=body or None,
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(sock_connect=connect_timeout),
+        ) as response:
+            if response.status == 407:  # for https, aiohttp raises it
+                raise OutboundError(
+                    "broken", "was not reached: a proxy answered 407. Check --outbound-proxy's credentials"
+                )
+            content = bytearray()
+            async for chunk in response.content.iter_any():  # aiohttp inflates a bounded piece at a time
+                content += chunk
+                if len(content) > limit:
+                    raise OutboundError("too_large", f"sent more than the limit of {limit:,} bytes")
+            public = self._policy.kind(address) == "public"
+            return HttpReply(url, response.status, response.headers, bytes(content), public)
+
+    async def _ask_the_system(self, host: str) -> list[str]:
+        # A lookup cannot be cancelled, so those who ask meanwhile share it, and a dead name takes one thread at most.
+        if host not in self._asking:
+            self._asking[host] = asyncio.get_running_loop().run_in_executor(self._lookups, _look_up, host)
+            self._asking[host].add_done_callback(lambda _: self._asking.pop(host))
+        return await asyncio.shield(self._asking[host])
+
+
+def _look_up(host: str) -> list[str]:
+    try:
+        return [str(info[4][0]) for info in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
+    except (OSError, UnicodeError):
+        return []
+
+
+def _tls(settings: Settings) -> ssl.SSLContext:
+    tls = ssl.create_default_context()
+    try:
+        if settings.ca_file:
+            tls.load_verify_locations(settings.ca_file)
+    except OSError as error:
+        detail = f"--ca-file names {settings.ca_file}, in which no certificate can be read. Give a file in PEM format."
+        raise ConfigurationError(detail) from error
+    return tls
+
+
+def _version(address: Address) -> int:
+    return address.version
+
+
+def _explain(error: Exception) -> OutboundError:
+    # Fixed words only: a library's message can quote what a private server sent.
+    match error:
+        case TimeoutError():
+            return OutboundError("silent", "did not answer in time")
+        case aiohttp.ClientProxyConnectionError():
+            return OutboundError("silent", "was not contacted: the outbound proxy does not answer")
+        case aiohttp.ClientHttpProxyError():
+            return OutboundError("broken", f"was not reached: the outbound proxy answered {error.status}")
+        case aiohttp.ClientConnectorCertificateError():
+            why = getattr(error.certificate_error, "verify_message", "invalid").partition(",")[0]
+            return OutboundError("broken", f"has a certificate that fails: {why}. For a private CA, set --ca-file")
+        case aiohttp.ClientSSLError():
+            return OutboundError("broken", "failed the TLS handshake. Check that it serves https on that port")
+        case OSError(errno=errno.ECONNREFUSED):
+            return OutboundError("refused", "refused the connection. Check that the agent listens there")
+        case aiohttp.ClientConnectorError():
+            return OutboundError("silent", "cannot be reached from the registry's network")
+        case aiohttp.ClientConnectionError() | OSError():
+            return OutboundError("broken", "closed the connection without an answer")
+        case _:
+            return OutboundError("broken", "did not answer in valid HTTP")

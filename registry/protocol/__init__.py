@@ -1,0 +1,1 @@
+"""What the client and the server share. Nothing here does I/O."""

@@ -1,0 +1,81 @@
+"""A BERT encoder on onnxruntime, built from safetensors weights.
+
+Few models publish an ONNX file, and PyTorch is too large to ask for. The layers and the token table are held
+as 8-bit integers, which halves the time and quarters the memory.
+"""
+
+import json
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from safetensors import safe_open
+from tokenizers import Tokenizer, Truncation
+
+from registry.search.graph import Graph
+
+Floats = NDArray[np.float32]
+Tokens = NDArray[np.int32]
+
+_MOST_TOKENS = 128
+_TABLE, _ROWS_AT_ONCE = "embeddings.word_embeddings.weight", 2048
+
+
+class Bert:
+    """Safe to share between threads. Texts run one at a time, so a vector never depends on its neighbours."""
+
+    def __init__(self, folder: Path) -> None:
+        config = json.loads((folder / "config.json").read_bytes())
+        kind = config.get("model_type")
+        if kind not in ("bert", "xlm-roberta") or config.get("hidden_act") != "gelu":
+            raise ValueError(f"it is a {kind} model, and only BERT and XLM-RoBERTa models with GELU run here")
+        pooling = folder / "1_Pooling/config.json"
+        self._pools_first = pooling.exists() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
+
+        tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
+        tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MOST_TOKENS)
+        self._tokenizer = tokenizer.compile()
+
+        with safe_open(folder / "model.safetensors", "numpy") as weights:
+            first = config["pad_token_id"] + 1 if kind == "xlm-roberta" else 0
+            positions = weights.get_tensor("embeddings.position_embeddings.weight")[first : first + _MOST_TOKENS]
+            self._positions = positions + weights.get_tensor("embeddings.token_type_embeddings.weight")[0]
+            graph = Graph(config, weights).serialize()
+        self._table, self._scales = _quantize_table(folder / "model.safetensors")
+        # Names the weights themselves: a folder's or a hub name's contents can change.
+        self.fingerprint = sha256(graph).hexdigest()[:16]
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+    def tokens(self, text: str) -> Tokens:
+        return np.array(self._tokenizer.encode(text).ids, np.int32)
+
+    def token_vectors(self, tokens: Tokens) -> Floats:
+        """What each token means out of context."""
+        return np.asarray(self._table[tokens] * self._scales[tokens], np.float32)
+
+    def embed(self, text: str) -> Floats:
+        """A vector of length 1."""
+        tokens = self.tokens(text)
+        inputs = self.token_vectors(tokens) + self._positions[: len(tokens)]
+        states = self._session.run(None, {"tokens": inputs[None]})[0][0]
+        vector: Floats = states[0] if self._pools_first else states.mean(axis=0)
+        return vector / np.linalg.norm(vector)
+
+
+def _quantize_table(path: Path) -> tuple[NDArray[np.int8], Floats]:
+    """Its rows as integers, and the scale of each."""
+    with safe_open(path, "numpy") as weights:
+        count, width = weights.get_slice(_TABLE).get_shape()
+    integers, scales = np.empty((count, width), np.int8), np.empty((count, 1), np.float32)
+    for start in range(0, count, _ROWS_AT_ONCE):
+        part = slice(start, min(start + _ROWS_AT_ONCE, count))
+        with safe_open(path, "numpy") as weights:  # anew, as what was read stays resident until it is closed
+            rows = weights.get_slice(_TABLE)[part]
+        scales[part] = np.abs(rows).max(axis=1, keepdims=True).astype(np.float32).clip(min=1e-12) / 127
+        integers[part] = np.rint(rows / scales[part])
+    return integers, scales

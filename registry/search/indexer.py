@@ -1,0 +1,194 @@
+"""The background work of search: fetching and loading the model, embedding new skills, and storing their vectors."""
+
+import asyncio
+import ctypes
+import logging
+import os
+import platform
+import sys
+import threading
+import time
+from collections.abc import Callable, Collection
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from registry.search.engine import Engine
+from registry.settings import DEFAULT_MODEL, MIB, Settings
+from registry.store.database import Database, DatabaseUnavailable
+from registry.store.vectors import drop_vectors_except, load_vectors, save_vectors
+
+if TYPE_CHECKING:
+    from registry.search.bert import Bert
+    from registry.search.matrix import Vector
+    from registry.search.model import Model
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+ENGLISH_COMPANION = "sentence-transformers/all-MiniLM-L6-v2"
+_BATCH = 256
+_FIRST_RETRY, _LAST_RETRY = 30.0, 3600.0
+_TIDY_INTERVAL = 900.0
+_TICK, _LONGEST_WAIT, _BURST_RATE = 0.25, 30.0, 100
+
+
+class Indexer:
+    def __init__(self, settings: Settings, database: Database, engine: Engine) -> None:
+        self._settings, self._database, self._engine = settings, database, engine
+        self.is_loading = _is_named(settings.model)  # until the first attempt ends
+        self._pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4), "embedding", _lower_priority)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._follow())
+            if _is_named(self._settings.model):
+                tasks.create_task(self._load())
+                tasks.create_task(self._tidy_now_and_then())
+            else:
+                log.info("search is lexical, as --model is none")
+
+    async def tidy(self) -> None:
+        """Delete the stored vectors of texts that no card has any more."""
+        if in_use := await self._engine.text_hashes():  # an empty directory may be one that has not loaded
+            await drop_vectors_except(self._database, in_use)
+
+    async def _tidy_now_and_then(self) -> None:
+        while True:
+            await asyncio.sleep(_TIDY_INTERVAL)
+            with suppress(DatabaseUnavailable):
+                await self.tidy()
+
+    async def _follow(self) -> None:
+        changed = self._engine.changed
+        while True:
+            await changed.wait()
+            await self._wait_out_a_burst()
+            changed.clear()
+            await self._engine.catch_up()
+            if model := self._engine.model:
+                await self._embed_all(model)
+
+    async def _wait_out_a_burst(self) -> None:
+        """Let a flood of registrations have the processor. A question catches up by itself, which ends the wait."""
+        for _ in range(round(_LONGEST_WAIT / _TICK)):
+            backlog = self._engine.backlog
+            await asyncio.sleep(_TICK)
+            if self._engine.backlog - backlog < _BURST_RATE * _TICK:
+                break
+
+    async def _embed_all(self, model: "Model") -> None:
+        await self._save(model, await self._engine.take_unsaved())
+        reported_at, has_reported = time.monotonic(), False
+        while True:
+            waiting, left = await self._engine.waiting(_BATCH)
+            if not waiting:
+                break
+            if time.monotonic() - reported_at > 5:
+                log.info("indexing skills", extra={"left": left})
+                reported_at, has_reported = time.monotonic(), True
+            vectors = await self._vectors(model, {document.text_hash: document.text for _, document in waiting})
+            await self._engine.put_vectors(model, waiting, vectors)
+            await self._engine.catch_up()
+        if has_reported:
+            log.info("every skill is indexed")
+
+    async def _restore(self, model: "Model") -> None:
+        """Read a first batch of stored vectors before any question can embed them again."""
+        await self._engine.catch_up()
+        waiting, _ = await self._engine.waiting(_BATCH)
+        stored = await self._stored(model, [document.text_hash for _, document in waiting])
+        await self._engine.put_vectors(model, waiting, stored)
+
+    async def _stored(self, model: "Model", text_hashes: Collection[str]) -> "dict[str, Vector]":
+        with suppress(DatabaseUnavailable):  # the store only saves work
+            stored = await load_vectors(self._database, model.name, text_hashes)
+            return {text_hash: model.decode(data) for text_hash, data in stored.items()}
+        return {}
+
+    async def _vectors(self, model: "Model", texts: dict[str, str]) -> "dict[str, Vector]":
+        stored = await self._stored(model, texts)
+        missing = [text_hash for text_hash in texts if text_hash not in stored]
+        loop = asyncio.get_running_loop()
+        made = await asyncio.gather(*(loop.run_in_executor(self._pool, model.embed, texts[it]) for it in missing))
+        await self._save(model, vectors := dict(zip(missing, made, strict=True)))
+        return vectors | stored
+
+    async def _save(self, model: "Model", vectors: "dict[str, Vector]") -> None:
+        with suppress(DatabaseUnavailable):
+            await save_vectors(self._database, model.name, {key: model.encode(it) for key, it in vectors.items()})
+
+    async def _load(self) -> None:
+        name, pause = self._settings.model, _FIRST_RETRY
+        _return_large_blocks()
+        while (main := await _encoder(name, "search is lexical", "--model")) is None:
+            self.is_loading = False
+            await asyncio.sleep(pause)
+            pause = min(4 * pause, _LAST_RETRY)
+        companion = self._settings.english_model or (ENGLISH_COMPANION if name == DEFAULT_MODEL else "none")
+        english = (
+            await _encoder(companion, "search goes on without it", "--english-model") if _is_named(companion) else None
+        )
+
+        from registry.search.model import Model
+
+        model = await asyncio.to_thread(Model, main, english)
+        await self._restore(model)
+        self._engine.model = model
+        self.is_loading = False
+        self._engine.changed.set()
+        log.info("search is hybrid", extra={"model": name})
+
+
+async def _encoder(name: str, outcome: str, flag: str) -> "Bert | None":
+    def fetch() -> Path:
+        from registry.search.download import model_folder
+
+        return model_folder(name)
+
+    def load(folder: Path) -> "Bert":
+        from registry.search.bert import Bert
+
+        return Bert(folder)
+
+    try:
+        return await asyncio.to_thread(load, await _abandonable(fetch))
+    except Exception as error:  # the hub, the tokenizer and the runtime each have errors of their own
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        fix = f"Give {flag} a name on the Hugging Face hub, a folder that holds a model, or none."
+        log.warning(f"cannot load the model, so {outcome}", extra={"model": name, "cause": cause, "fix": fix})
+        return None
+
+
+async def _abandonable(job: Callable[[], T]) -> T:
+    """Run it on a thread that the process does not wait for when it exits."""
+    result: Future[T] = Future()
+
+    def run() -> None:
+        if result.set_running_or_notify_cancel():
+            try:
+                result.set_result(job())
+            except Exception as error:
+                result.set_exception(error)
+
+    threading.Thread(target=run, name="download", daemon=True).start()
+    return await asyncio.wrap_future(result)
+
+
+def _is_named(model: str) -> bool:
+    return model.strip().lower() not in ("none", "")
+
+
+def _return_large_blocks() -> None:
+    """Once glibc has seen a model's large buffers freed, it keeps blocks of that size, tens of MB for each thread."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for option in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(option, 2 * MIB)
+
+
+def _lower_priority() -> None:
+    if sys.platform == "linux":  # elsewhere it would lower the whole process
+        os.nice(10)

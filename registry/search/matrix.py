@@ -1,0 +1,86 @@
+"""Vectors by row, compared with a question's all at once. An exact scan follows every change and misses nothing."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from registry.search.bert import Floats
+
+_ENGLISH_SHARE = 0.8
+
+
+class Vector(NamedTuple):
+    main: Floats
+    english: Floats | None
+
+
+def cosine(one: Vector, other: Vector) -> float:
+    main = float(one.main @ other.main)
+    if one.english is None or other.english is None:
+        return main
+    return main + _ENGLISH_SHARE * (float(one.english @ other.english) - main)
+
+
+class Matrix:
+    def __init__(self, chance: float) -> None:
+        self._chance = np.float32(chance)
+        self._main, self._english = _Rows(), _Rows()
+
+    def put(self, row: int, vector: Vector) -> Vector:
+        """Return the vector as it lies in the matrix, which takes no memory of its own."""
+        english = None if vector.english is None else self._english.put(row, vector.english)
+        return Vector(self._main.put(row, vector.main), english)
+
+    def clear(self, row: int) -> None:
+        self._main.clear(row)
+        self._english.clear(row)
+
+    def closeness(self, question: Vector) -> Floats:
+        """By row: `cosine`, measured from what unrelated texts get. It is NaN for a row with no vector."""
+        cosines = self._main.times(question.main)
+        if question.english is not None:
+            english = self._english.times(question.english)
+            cosines[: len(english)] += _ENGLISH_SHARE * np.nan_to_num(english - cosines[: len(english)])
+        return (cosines - self._chance) / (1 - self._chance)
+
+    @staticmethod
+    def best_first(closeness: Floats) -> Iterator[int]:
+        # Most questions are settled within the first rows, so the rest are sorted only if they are asked for.
+        rows = np.flatnonzero(~np.isnan(closeness))
+        first = min(256, len(rows) - 1)
+        for part in np.split(rows[np.argpartition(-closeness[rows], first)], [first]) if len(rows) else ():
+            yield from part[np.argsort(-closeness[part])].tolist()
+
+
+class _Rows:
+    """Each block is twice the size of the last, so that no row ever moves. Unused rows are zero and take no memory."""
+
+    def __init__(self) -> None:
+        self._blocks: list[Floats] = []
+        self._count = 0
+
+    def put(self, row: int, vector: Floats) -> Floats:
+        self._count = max(self._count, row + 1)
+        while self._count >= 2 ** len(self._blocks):
+            self._blocks.append(np.zeros((2 ** len(self._blocks), len(vector)), np.float32))
+        place = self._place(row)
+        place[:] = vector
+        return place
+
+    def clear(self, row: int) -> None:
+        if row < self._count:
+            self._place(row)[:] = 0
+
+    def times(self, vector: Floats) -> Floats:
+        """NaN for an empty row."""
+        # `vecdot` stays on this thread, where a matrix product would wake BLAS's threads.
+        parts = (np.vecdot(block[: self._count + 1 - len(block)], vector) for block in self._blocks)
+        products = np.concatenate([vector[:0], *parts])
+        products[products == 0] = np.nan
+        return products
+
+    def _place(self, row: int) -> Floats:
+        block = self._blocks[(row + 1).bit_length() - 1]
+        place: Floats = block[row + 1 - len(block)]
+        return place

@@ -1,0 +1,60 @@
+"""uvicorn's HTTP protocol, with a limit on a request's head, and each reply in one write.
+
+uvicorn writes a reply's head and its body apart. For a reply as small as a resolve's, the second system call, and the
+second packet, cost more than all of the registry's own work.
+"""
+
+import asyncio
+from typing import cast
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+_LARGEST_HEAD = 128 * 1024
+
+
+class HttpProtocol(HttpToolsProtocol):
+    _head_bytes = 0
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        head_is_complete = self.cycle is not None and self.cycle.scope is self.scope
+        self._head_bytes = 0 if head_is_complete else self._head_bytes + len(data)
+        if self._head_bytes > _LARGEST_HEAD and not self.transport.is_closing():
+            self.send_400_response(f"The request's headers are larger than the limit of {_LARGEST_HEAD:,} bytes.")
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.transport = cast(asyncio.Transport, _HeadHolder(transport, self.loop))
+
+
+class _HeadHolder:
+    """Holds a reply's head until its body is written, or at most until the event loop's next turn."""
+
+    __slots__ = ("_head", "_soon", "_transport")
+
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self._transport, self._soon = transport, loop.call_soon
+        self._head = b""
+
+    def write(self, data: bytes) -> None:
+        if self._head:
+            data, self._head = self._head + data, b""
+        elif data.startswith(b"HTTP/1.1 2"):
+            self._head = data
+            self._soon(self._flush)
+            return
+        self._transport.write(data)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def is_closing(self) -> bool:
+        return self._transport.is_closing()
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._transport, name)
+
+    def _flush(self) -> None:
+        if self._head and not self._transport.is_closing():
+            self.write(b"")

@@ -1,0 +1,28 @@
+"""What a crawler must know in order to follow a catalog. It has no catalog of its own to ask."""
+
+from collections.abc import Collection
+
+from sqlalchemy import func, select
+
+from registry.domain.records import AgentRecord
+from registry.store.database import Database
+from registry.store.rows import agent_from_row
+from registry.store.tables import agents
+
+
+async def listed_by(database: Database, source_id: str) -> list[AgentRecord]:
+    async with database.read() as connection:
+        rows = await connection.execute(select(agents).where(agents.c.source_id == source_id))
+    return [agent_from_row(row) for row in rows]
+
+
+async def taken_addresses(database: Database, addresses: Collection[str]) -> set[str]:
+    async with database.read() as connection:
+        return set(
+            await connection.scalars(select(agents.c.address).where(database.among(agents.c.address, addresses)))
+        )
+
+
+async def count_agents_of(database: Database, owner: str) -> int:
+    async with database.read() as connection:
+        return await connection.scalar(select(func.count()).where(agents.c.owner == owner)) or 0

@@ -1,0 +1,181 @@
+"""The one way to change an agent or a token.
+
+A write is a pure function from the stored state to the next. The writer runs it under the lock, stores the
+difference with its history and its entry in the change log, and answers after the commit.
+"""
+
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from msgspec import Struct
+from msgspec.structs import asdict
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from registry.domain.records import (
+    REGISTERED,
+    AgentRecord,
+    AgentState,
+    CardRecord,
+    Clock,
+    LogEntry,
+    Position,
+    PublishedCard,
+    TokenRecord,
+)
+from registry.protocol.errors import NotFound, RegistryError
+from registry.settings import Settings
+from registry.store import changelog
+from registry.store.batcher import Batcher
+from registry.store.cards import add_skills, clear_skills, load_cards, row_count, save_cards
+from registry.store.database import Database
+from registry.store.history import record_history
+from registry.store.rows import load_states, save_states
+from registry.store.tables import tokens
+
+
+class Write(Struct, frozen=True):
+    address: str
+    actor: str
+    action: str
+    # May raise a RegistryError to refuse, and may run more than once.
+    decide: Callable[[AgentState | None], AgentState | None]
+    card: PublishedCard | None = None  # one that the next state may name
+
+
+@dataclass(slots=True)
+class Commit:
+    start: Position
+    at: datetime
+    changes: list[LogEntry] = field(default_factory=list)
+    cards: dict[str, CardRecord] = field(default_factory=dict)  # every card that a change brings in
+    asks_for_check: bool = False
+
+    @property
+    def end(self) -> Position:
+        return self.changes[-1].position if self.changes else self.start
+
+    def add(
+        self, actor: str, action: str, before: AgentRecord | TokenRecord | None, after: AgentRecord | TokenRecord | None
+    ) -> None:
+        if before == after:
+            return
+        previous = self.end
+        position = Position(previous.revision + 1, secrets.token_hex(4))
+        self.changes.append(LogEntry(previous, position, self.at, actor, action, before, after))
+
+
+class Writer:
+    def __init__(self, database: Database, settings: Settings, clock: Clock) -> None:
+        self._database, self._settings, self._clock = database, settings, clock
+        # Awaited before any writer hears of its commit, so that its own next read shows it.
+        self.listeners: list[Callable[[Commit], Awaitable[None]]] = []
+        self._prompt = Batcher(self._write_all, size=_size)
+        self._unhurried = Batcher(self._write_all, linger=0.5, size=_size)
+
+    def write(self, write: Write, *, unhurried: bool = False) -> Awaitable[AgentState | None]:
+        return (self._unhurried if unhurried else self._prompt).submit(write)
+
+    def edit(
+        self,
+        agent: AgentRecord,
+        actor: str,
+        action: str,
+        decide: Callable[[AgentState], AgentState | None],
+        *,
+        card: PublishedCard | None = None,
+        unhurried: bool = False,
+    ) -> Awaitable[AgentState | None]:
+        """Change an agent that was there a moment ago. Raises `NotFound` if it has gone since."""
+
+        def if_still_there(state: AgentState | None) -> AgentState | None:
+            if state is None or state.agent.id != agent.id:
+                raise NotFound(f"The agent {agent.id} has been removed.", code="unknown_agent")
+            return decide(state)
+
+        return self.write(Write(agent.address, actor, action, if_still_there, card), unhurried=unhurried)
+
+    async def write_token(
+        self, digest: str, actor: str, action: str, decide: Callable[[TokenRecord | None], TokenRecord | None]
+    ) -> TokenRecord | None:
+        async with self._transaction() as (connection, commit):
+            row = (await connection.execute(select(tokens).where(tokens.c.digest == digest))).first()
+            before = TokenRecord(*row) if row else None
+            after = decide(before)
+            await connection.execute(tokens.delete().where(tokens.c.digest == digest))
+            if after:
+                await connection.execute(tokens.insert(), asdict(after))
+            commit.add(actor, action, before, after)
+        return after
+
+    async def close(self) -> None:
+        await self._prompt.close()
+        await self._unhurried.close()
+
+    @asynccontextmanager
+    async def _transaction(self) -> AsyncIterator[tuple[AsyncConnection, Commit]]:
+        async with self._database.write() as (connection, position):
+            commit = Commit(position, datetime.fromtimestamp(self._clock(), UTC))
+            yield connection, commit
+            await changelog.append(connection, commit.changes)
+            if commit.changes or commit.asks_for_check:
+                await connection.execute(self._database.dialect.move_head, commit.end._asdict())
+        for listener in self.listeners:
+            await listener(commit)
+
+    async def _write_all(self, writes: list[Write]) -> list[AgentState | Exception | None]:
+        results: list[AgentState | Exception | None] = []
+        async with self._transaction() as (connection, commit):
+            stored = await load_states(self._database, connection, {write.address for write in writes})
+            states: dict[str, AgentState | None] = dict(stored)
+            published: dict[str, PublishedCard] = {}
+            for write in writes:
+                before = states.get(write.address)
+                try:
+                    after = states[write.address] = write.decide(before)
+                except RegistryError as refusal:
+                    results.append(refusal)
+                    continue
+                results.append(after)
+                _log_step(commit, write, before, after)
+                if write.card and after != before:
+                    published[write.card.record.digest] = write.card
+            final = [state for state in states.values() if state]
+            await save_states(self._database, connection, stored.values(), final)
+            await save_cards(self._database, connection, published.values())
+            commit.cards = {digest: card.record for digest, card in published.items()}
+            await self._record_updates(connection, commit, {state.agent.id for state in final})
+        return results
+
+    async def _record_updates(self, connection: AsyncConnection, commit: Commit, remaining: set[str]) -> None:
+        """Keep the history and the rows of skills in step with the agents."""
+        updates = [
+            (change, change.before, change.after)
+            for change in commit.changes
+            if isinstance(change.before, AgentRecord)
+            and isinstance(change.after, AgentRecord)
+            and change.after.id in remaining
+        ]
+        new_cards = [update for update in updates if update[1].card_digest != update[2].card_digest]
+        needed = changelog.card_digests([change for change, _, _ in new_cards]) - commit.cards.keys()
+        commit.cards |= await load_cards(self._database, connection, needed)
+        await clear_skills(self._database, connection, {old.id for _, old, _ in new_cards if old.card_digest})
+        latest = {new.id: commit.cards[new.card_digest].card for _, _, new in new_cards if new.card_digest}
+        await add_skills(connection, latest)
+        await record_history(self._database, connection, updates, commit.cards, self._settings)
+
+
+def _size(write: Write) -> int:
+    return 1 + (row_count(write.card.record.card) // 20 if write.card else 0)
+
+
+def _log_step(commit: Commit, write: Write, before: AgentState | None, after: AgentState | None) -> None:
+    old, new = (state.agent if state else None for state in (before, after))
+    if old and new and old.id != new.id:  # the address has a new tenant
+        commit.add(write.actor, "replace", old, None)
+        old = None
+    commit.add(write.actor, write.action, old, new)
+    commit.asks_for_check |= after is not None and after.check.due_at <= REGISTERED

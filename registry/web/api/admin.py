@@ -1,0 +1,112 @@
+"""Routes for tokens, the audit trail, export and import."""
+
+from litestar.params import FromPath
+from litestar.types import ASGIApp, Receive, Scope, Send
+
+from registry.operations.transfer import Imported
+from registry.protocol.errors import Conflict, Forbidden, NotFound, TooLarge
+from registry.protocol.schemas import AuditEntry, NewToken, Page, Token, TokenRequest
+from registry.web.queries import AuditQuery, PageQuery
+from registry.web.request import WebRequest, route
+
+_JSON_LINES = "application/x-ndjson"
+_EXPORT_HEADERS = [
+    (b"content-type", _JSON_LINES.encode()),
+    (b"content-disposition", b'attachment; filename="agent-registry.jsonl"'),
+    (b"cache-control", b"no-store"),
+]
+
+
+@route(
+    "POST",
+    "/v1/tokens",
+    body=TokenRequest,
+    example={"name": "billing", "role": "publisher", "namespaces": ["billing"]},
+    reply=NewToken,
+    statuses=(201,),
+    errors=(Forbidden,),
+    costs_a_write=True,
+)
+async def create_token(request: WebRequest) -> NewToken:
+    """Make a token
+
+    The secret is shown once. To rotate a token, make another for the same owner, then revoke the old one.
+    """
+    return await request.operations.tokens.create(request.user, await request.payload(TokenRequest))
+
+
+@route("GET", "/v1/tokens", query=PageQuery, reply=Page[Token], errors=(Forbidden,))
+async def list_tokens(request: WebRequest) -> Page[Token]:
+    """List tokens"""
+    query = request.query(PageQuery)
+    return request.operations.tokens.page(request.user, limit=query.limit, cursor=query.cursor)
+
+
+@route("DELETE", "/v1/tokens/{token_id:str}", statuses=(204,), errors=(Forbidden, NotFound), costs_a_write=True)
+async def revoke_token(request: WebRequest, token_id: FromPath[str]) -> None:
+    """Revoke a token
+
+    Its open streams and browser sessions end with it.
+    """
+    await request.operations.tokens.revoke(request.user, token_id)
+
+
+@route("GET", "/v1/audit", query=AuditQuery, reply=Page[AuditEntry], errors=(Forbidden,))
+async def read_audit(request: WebRequest) -> Page[AuditEntry]:
+    """List who changed what
+
+    Newest first, as far back as `--log-retention` reaches.
+    """
+    query = request.query(AuditQuery)
+    return await request.operations.audit.page(
+        request.user, actor=query.actor, subject=query.subject, limit=query.limit, cursor=query.cursor
+    )
+
+
+@route("GET", "/v1/export", reply=str, media_type=_JSON_LINES, errors=(Forbidden,))
+async def export_registry(request: WebRequest) -> ASGIApp:
+    """Export agents, their cards and history, leases and tokens
+
+    One moment's contents, as JSON lines. A file without the closing line is cut off. It holds the tokens' hashes,
+    but no secret, no generated admin token and no audit trail.
+    """
+    operations, caller = request.operations, request.user
+
+    async def stream(scope: Scope, receive: Receive, send: Send) -> None:
+        started = False
+
+        async def write(lines: bytes) -> None:
+            nonlocal started
+            if not started:  # until now, a refusal could still be the reply
+                started = True
+                await send({"type": "http.response.start", "status": 200, "headers": list(_EXPORT_HEADERS)})
+            await send({"type": "http.response.body", "body": lines, "more_body": True})
+
+        # If it ends early, the reply stays unfinished, and the client gets an error rather than a short file.
+        async with operations.access.held_open(caller):
+            await operations.transfer.export(caller, write)
+            await send({"type": "http.response.body", "body": b"", "more_body": False})
+
+    return stream
+
+
+@route(
+    "POST",
+    "/v1/import",
+    body=bytes,
+    body_media_type="application/octet-stream",
+    example='{"format":"agent-registry-export","version":1}\n{"table":"end","rows":0}\n',
+    reply=Imported,
+    errors=(Forbidden, Conflict, TooLarge),
+    costs_a_write=True,
+)
+async def import_registry(request: WebRequest) -> Imported:
+    """Import an export file
+
+    All or nothing. It only adds: what the registry holds stays, and a file with an agent or token that is already
+    here is refused. The agents are checked at once, and their leases start a full term.
+    """
+    return await request.operations.transfer.import_(request.user, request.stream())
+
+
+ROUTES = [create_token, list_tokens, revoke_token, read_audit, export_registry, import_registry]

@@ -1,0 +1,65 @@
+"""Routes about the service itself, and the card checker."""
+
+import asyncio
+from typing import Any
+
+from litestar import Response
+
+from registry.cards import parse_card, to_report
+from registry.protocol.errors import RateLimited
+from registry.protocol.schemas import Report
+from registry.web.api.openapi import describe_api
+from registry.web.request import WebRequest, route
+
+_MOST_CHECKS = 64
+_PROMETHEUS_TEXT = "text/plain; version=0.0.4"
+
+
+@route(
+    "POST", "/v1/check", body=bytes, example={"name": "Translator", "url": "https://translator.example"}, reply=Report
+)
+async def check_card(request: WebRequest) -> Report:
+    """Explain what is wrong with a card
+
+    The body is the card's bytes, and any bytes get a report. It reaches no network.
+    """
+    settings = request.operations.settings
+    data = await request.content(settings.max_card_bytes)
+    turns = request.app.state.setdefault("checks", asyncio.Semaphore(_MOST_CHECKS))
+    if turns.locked():  # a queue would hold their bodies, and hold up the crawler's own reading
+        raise RateLimited(f"{_MOST_CHECKS} cards are being checked, the limit. Try again shortly.", retry_after=1)
+    async with turns:
+        return await asyncio.to_thread(lambda: to_report(parse_card(data, settings)))
+
+
+@route("GET", "/healthz", reply=dict[str, str], public=True)
+async def healthz() -> dict[str, str]:
+    """Say that the process is up"""
+    return {"status": "ok"}
+
+
+@route("GET", "/readyz", reply=dict[str, Any], public=True)
+async def readyz(request: WebRequest) -> dict[str, Any]:
+    """Say that the catalog is loaded
+
+    A process listens only once it is. It stays ready while the database is away, since reads go on, marked `stale`.
+    """
+    return {"status": "ready", "stale": request.operations.directory.stale}
+
+
+@route("GET", "/metrics", reply=str, media_type="text/plain")
+async def metrics(request: WebRequest) -> Response[bytes]:
+    """Get Prometheus metrics
+
+    The counts of agents cover the namespaces that the token can read.
+    """
+    return Response(await request.app.state["metrics"].render(request.user), media_type=_PROMETHEUS_TEXT)
+
+
+@route("GET", "/openapi.json", reply=dict[str, Any], public=True)
+async def openapi(request: WebRequest) -> dict[str, Any]:
+    """Get this description of the API"""
+    return describe_api(request.app, request.operations.settings)
+
+
+ROUTES = [check_card, healthz, readyz, metrics, openapi]

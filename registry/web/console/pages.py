@@ -1,0 +1,138 @@
+"""How a page is declared and rendered, and how an error becomes one."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from litestar import Request, Response
+from litestar.handlers import BaseRouteHandler, HTTPRouteHandler
+
+from registry import __version__
+from registry.domain.records import digest
+from registry.protocol.errors import Forbidden, Unauthorized
+from registry.web.console import text
+from registry.web.console.request import ConsoleRequest, public_url
+from registry.web.errors import as_registry_error, error_headers
+
+Html = Response[str]
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+HEADERS = {"Content-Security-Policy": _POLICY, "Referrer-Policy": "same-origin", "Cache-Control": "no-store"}
+# A redirect names its notice, so that no link can put words of its own on a page.
+_NOTICES = {
+    "refreshed": "Asked for a new check.",
+    "drained": "Set to draining. It is no longer handed out.",
+    "resumed": "No longer draining.",
+    "removed": "The agent was removed.",
+    "registered": "Registered.",
+    "updated": "That URL was already registered. Its settings are updated.",
+    "revoked": "The token was revoked, with its streams and sessions.",
+    "signed-out": "You are signed out.",
+}
+
+
+def page(
+    path: str, method: str | Sequence[str] = "GET", *, public: bool = False, writes: bool = False
+) -> Callable[[Any], HTTPRouteHandler]:
+    """Declare a page. Unless it is `public`, it needs a caller, spends its rate, and checks a form's CSRF token."""
+
+    async def admit(connection: Any, handler: BaseRouteHandler) -> None:
+        request: ConsoleRequest = connection
+        request.state["request"] = request  # an error's handler is given a new request, and finds this one here
+        await request.identify()
+        if public:
+            return
+        if not request.me or (writes and not request.signed_in):
+            raise Unauthorized("Sign in first.")
+        access = request.operations.access
+        (access.writes if writes else access.reads).spend(request.me)
+        if request.method == "POST":
+            await request.read_form()
+            request.require_csrf(dict(request.form_fields).get("csrf", ""))
+
+    return HTTPRouteHandler(
+        path,
+        http_method=method,  # type: ignore[arg-type]
+        status_code=200,
+        request_class=ConsoleRequest,
+        guards=[admit],
+        exception_handlers={Exception: error_page},
+    )
+
+
+def render(request: ConsoleRequest, template: str, status_code: int = 200, /, **context: Any) -> Html:
+    root = request.settings.path_prefix
+
+    def url(path: str, **query: Any) -> str:
+        given = {name: value for name, value in query.items() if value not in (None, "", ())}
+        return f"{root}{path}?{urlencode(given, doseq=True)}" if given else root + path
+
+    shared = {
+        "request": request,
+        "me": request.me,
+        "url": url,
+        "public_url": public_url(request),
+        "here": _here(request),
+        "now": request.operations.clock(),
+        "stale": request.me and request.operations.directory.stale,
+        "notice": _NOTICES.get(request.query_params.get("done", "")),
+        "form": dict(request.form_fields),
+        "error": None,
+    }
+    html = _templates().get_template(template).render(shared | context)
+    return Response(html, status_code=status_code, media_type="text/html", headers=HEADERS)
+
+
+def redirect(request: ConsoleRequest, path: str) -> Html:
+    headers = HEADERS | {"Location": request.settings.path_prefix + path}
+    return Response("", status_code=HTTPStatus.SEE_OTHER, media_type="text/html", headers=headers)
+
+
+def allows(requirement: Callable[[], None]) -> bool:
+    """Whether one of a caller's `require_…` checks passes. It only hides buttons: the operation checks again."""
+    with suppress(Forbidden):
+        requirement()
+        return True
+    return False
+
+
+def error_page(failed: Request[Any, Any, Any], cause: Exception) -> Html:
+    request, error = failed.state["request"], as_registry_error(cause)
+    if isinstance(error, Unauthorized):
+        return redirect(request, "/sign-in?" + urlencode({"next": _here(request)}))
+    response = render(request, "error.html", error.status, error=error, title=HTTPStatus(error.status).phrase)
+    response.headers.update(error_headers(error))
+    return response
+
+
+@cache
+def assets() -> dict[str, bytes]:
+    return {file.name: file.read_bytes() for file in Path(__file__).with_name("static").iterdir()}
+
+
+def _here(request: ConsoleRequest) -> str:
+    query = request.scope["query_string"].decode("latin-1")
+    return quote(request.scope["path"]) + (f"?{query}" if query else "")
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= text.FILTERS
+    templates.globals |= {"version": __version__, "asset_version": digest(b"".join(assets().values()))[:12]}
+    return templates

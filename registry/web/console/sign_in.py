@@ -1,0 +1,88 @@
+"""Signing a browser in, by a token or a one-time link, and out."""
+
+import re
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from registry.protocol.errors import Unauthorized
+from registry.web.console.pages import Html, page, redirect, render
+from registry.web.console.request import ConsoleRequest, public_url
+from registry.web.queries import NoQuery
+from registry.web.request import WebRequest, route
+
+# To a browser, `//host` and `/\host` are other sites.
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+
+
+class SignInLink(Struct, frozen=True):
+    url: Annotated[str, Meta(examples=["http://127.0.0.1:8420/sign-in?link=areg_…"])]
+
+
+class SignIn(NoQuery, frozen=True, kw_only=True):
+    link: str = ""
+    token: str = ""
+    next: str = "/"
+
+    @property
+    def destination(self) -> str:
+        return self.next if _OWN_PATH.fullmatch(self.next) else "/"
+
+
+@route("POST", "/v1/sign-in-links", reply=SignInLink, statuses=(201,), costs_a_write=True)
+async def create_sign_in_link(request: WebRequest) -> SignInLink:
+    """Make a link that signs a browser in
+
+    It works once, within a quarter of an hour. The session has this token's rights, and ends with it.
+    """
+    return SignInLink(
+        f"{public_url(request)}/sign-in?link={await request.operations.tokens.sign_in_link(request.user)}"
+    )
+
+
+@page("/sign-in", public=True)
+async def sign_in_page(request: ConsoleRequest) -> Html:
+    asked = request.asked(SignIn)
+    if not asked.link:
+        return render(request, "sign_in.html", next=asked.destination)
+    try:
+        return _enter(request, await request.operations.tokens.trade_link(asked.link), asked)
+    except Unauthorized as error:
+        return render(request, "sign_in.html", error.status, error=error, next=asked.destination)
+
+
+@page("/sign-in", "POST", public=True)
+async def sign_in(request: ConsoleRequest) -> Html:
+    request.require_same_origin()
+    await request.read_form()
+    form, operations = request.sent(SignIn), request.operations
+    try:
+        if not form.token:
+            raise Unauthorized("Paste a token. On the registry's machine, `agent-registry token show` prints one.")
+        caller = await operations.access.authenticate(form.token.removeprefix("Bearer "))
+    except Unauthorized as error:
+        return render(request, "sign_in.html", error.status, error=error, next=form.destination)
+    operations.access.writes.spend(caller)
+    return _enter(request, await operations.tokens.start_session(caller), form)
+
+
+@page("/sign-out", "POST", public=True)
+async def sign_out(request: ConsoleRequest) -> Html:
+    request.require_same_origin()
+    token = request.me and request.operations.directory.tokens.get(request.me.token_id)
+    if token and token.kind == "session":  # never a token that came in a header
+        await request.read_form()
+        request.require_csrf(dict(request.form_fields).get("csrf", ""))
+        await request.operations.tokens.revoke(request.user, token.id)
+    response = redirect(request, "/sign-in?done=signed-out")
+    response.set_cookie(request.cookie(""))
+    return response
+
+
+def _enter(request: ConsoleRequest, session: str, sign_in: SignIn) -> Html:
+    response = redirect(request, sign_in.destination)
+    response.set_cookie(request.cookie(session))
+    return response
+
+
+ROUTES = [create_sign_in_link, sign_in_page, sign_in, sign_out]

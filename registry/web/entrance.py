@@ -1,0 +1,83 @@
+"""What every request passes first: the path prefix, its id, its timing and its log line."""
+
+import logging
+import re
+import secrets
+from contextvars import ContextVar
+from time import perf_counter
+from typing import Any
+
+from litestar.types import ASGIApp
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
+
+from registry.operations import Operations
+from registry.web.fast_path import LEASES, FastPath
+from registry.web.metrics import Metrics
+
+log = logging.getLogger(__name__)
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+_REQUEST_ID = re.compile(rb"[\w.:-]{1,100}")
+_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
+_JSON = (b"content-type", b"application/json")
+
+
+class Entrance:
+    def __init__(self, app: ASGIApp, operations: Operations, metrics: Metrics) -> None:
+        self.app = app
+        self._behind_proxy = ProxyHeadersMiddleware(app, list(operations.settings.trusted_proxy))  # type: ignore[arg-type]
+        self._fast_path = FastPath(operations)
+        self._prefix = operations.settings.path_prefix
+        self._requests = metrics.requests
+        self._resolves = metrics.requests["GET", "/v1/resolve", 200]
+        self._heartbeats = metrics.requests["PUT", LEASES + "{lease_id}", 200]
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        started = perf_counter()
+        # Some proxies strip their prefix, and some leave it on.
+        if self._prefix and f"{scope['path']}/".startswith(f"{self._prefix}/"):
+            scope["path"] = scope["path"].removeprefix(self._prefix) or "/"
+            scope["raw_path"] = scope["raw_path"].removeprefix(self._prefix.encode()) or b"/"
+        body = timings = None
+        if scope["path"] == "/v1/resolve" and scope["method"] == "GET":
+            body, timings = self._fast_path.resolve(scope), self._resolves
+        elif scope["method"] == "PUT" and scope["path"].startswith(LEASES):
+            body, timings = await self._fast_path.heartbeat(scope, receive), self._heartbeats
+        if not (body and timings):
+            return await self._pass_on(scope, receive, send, started)
+        headers = [_JSON, (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+        return timings.observe(perf_counter() - started)
+
+    async def _pass_on(self, scope: Any, receive: Any, send: Any, started: float) -> None:
+        given = next((value for name, value in scope["headers"] if name == b"x-request-id"), b"")
+        identifier = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8).encode()
+        request_id.set(identifier.decode())
+        status = 500
+
+        async def send_with_id(message: Any) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                added = [(b"x-request-id", identifier), (b"x-content-type-options", b"nosniff")]
+                message["headers"] = [*message.get("headers", ()), *added]
+            await send(message)
+
+        try:
+            await self._behind_proxy(scope, receive, send_with_id)
+        finally:
+            # The route's template, never the URL: that may hold a secret, and has no bound as a label.
+            route, seconds = scope.get("path_template", "unknown"), perf_counter() - started
+            method = scope["method"] if scope["method"] in _METHODS else "OTHER"
+            self._requests[method, route, status].observe(seconds)
+            # Reads and registrations come by the thousand, and the audit trail has the registrations.
+            routine = status < 400 and (method in ("GET", "PUT") or route == "/v1/agents")
+            routine |= (status, route) == (404, "/v1/resolve")  # an answer, which a waiting client gets often
+            level = logging.DEBUG if routine else logging.INFO
+            if log.isEnabledFor(level):
+                actor = getattr(scope.get("user"), "actor", None)
+                fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
+                log.log(level, "request", extra=fields | {"actor": actor})

@@ -1,0 +1,68 @@
+"""The two requests that come by the thousand, answered in front of Litestar: a resolve by skill, and a heartbeat.
+
+Litestar's own cost per request is about the whole budget for either. Each shortcut calls the same operation as its
+route, and leaves to that route whatever does not simply succeed.
+"""
+
+from functools import lru_cache, partial
+from typing import Any
+
+import msgspec
+
+from registry.domain.filters import Selection, select_within
+from registry.domain.permissions import Caller
+from registry.operations import Operations
+from registry.protocol.errors import RegistryError
+from registry.web.queries import HoldQuery, ResolveQuery, parse_query
+from registry.web.request import secret_of, until_dropped
+
+LEASES = "/v1/leases/"
+_LONGEST_CACHED = 500
+
+
+class FastPath:
+    """Each gives the body of a 200, or None."""
+
+    def __init__(self, operations: Operations) -> None:
+        self._access, self._resolving, self._leases = operations.access, operations.resolving, operations.leases
+        self._follower = operations.follower
+        self._cors = bool(operations.settings.cors_origin)
+
+    def resolve(self, scope: Any) -> bytes | None:
+        if b"skill=" not in scope["query_string"] or not (caller := self._caller(scope)):
+            return None
+        try:
+            query = _skill_query(scope["query_string"], caller.reads, caller.home)
+            if body := query and self._resolving.by_skill(*query):
+                self._access.reads.spend(caller)
+        except RegistryError:
+            return None
+        return body
+
+    async def heartbeat(self, scope: Any, receive: Any) -> bytes | None:
+        if self._follower.database_is_away or not (caller := self._caller(scope)):
+            return None
+        try:
+            self._access.reads.spend(caller)
+            lease_id, hold = scope["path"].removeprefix(LEASES), _hold(scope["query_string"])
+            renewal = await self._leases.renew(caller, lease_id, hold=hold, dropped=partial(until_dropped, receive))
+        except RegistryError:
+            return None
+        return msgspec.json.encode(renewal)
+
+    def _caller(self, scope: Any) -> Caller | None:
+        from_a_page = self._cors and any(name == b"origin" for name, _ in scope["headers"])
+        if from_a_page or len(scope["query_string"]) > _LONGEST_CACHED:
+            return None
+        return self._access.known(secret_of(scope["headers"]))
+
+
+@lru_cache(maxsize=100_000)
+def _skill_query(query_string: bytes, reads: frozenset[str] | None, home: str) -> tuple[Selection, int] | None:
+    query = parse_query(query_string, ResolveQuery)
+    return (select_within(reads, home, query.filters), query.limit) if query.skill and query.q is None else None
+
+
+@lru_cache(maxsize=100)
+def _hold(query_string: bytes) -> float:
+    return parse_query(query_string, HoldQuery).hold

@@ -1,0 +1,117 @@
+"""The questions that a model or another agent asks the registry, and answers short enough for a model's context."""
+
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from registry.domain.filters import Filters, Text
+from registry.domain.permissions import Caller
+from registry.operations import Operations
+from registry.protocol.errors import InvalidRequest, NoLiveAgent
+from registry.protocol.schemas import Hit, Match, explain
+from registry.web.interop.agent_list import is_live_agent
+from registry.web.interop.routing import Json
+
+Q = TypeVar("Q", bound="Tool")
+ToolLimit = Annotated[int, Meta(ge=1, le=20, description="The most agents to return.")]
+
+_LONGEST_TEXT, _MOST_SKILLS, _MOST_EXAMPLES = 300, 25, 3
+
+
+class Tool(Struct, frozen=True, forbid_unknown_fields=True):
+    """A question's docstring is what a model reads about its tool."""
+
+    @classmethod
+    def read(cls: type[Q], arguments: Any) -> Q:
+        try:
+            return msgspec.convert(arguments, cls, strict=False)  # models quote numbers, and protobuf has only floats
+        except (msgspec.ValidationError, UnicodeError) as error:
+            advice = f"It takes: {', '.join(cls.__struct_fields__)}."
+            raise InvalidRequest(f"The arguments are wrong: {explain(error)}. {advice}") from None
+
+    async def answer(self, operations: Operations, caller: Caller) -> Json:
+        raise NotImplementedError
+
+
+class ResolveSkill(Tool, frozen=True):
+    """Get the address of a live A2A agent for a skill whose id or name you know. Call the first agent; the others
+    are fallbacks. If you know only what needs doing, use search_agents."""
+
+    skill: Annotated[Text, Meta(description="The skill's id or name. Case and separators do not matter.")]
+    namespace: Annotated[str, Meta(max_length=63, description="Where to look, if not in yours. `*` is all.")] = ""
+    limit: ToolLimit = 3
+
+    async def answer(self, operations: Operations, caller: Caller) -> Json:
+        filters = Filters(skill=self.skill, namespace=(self.namespace,) if self.namespace else ())
+        resolution = await operations.resolving.resolve(caller, filters, limit=self.limit)
+        return {"agents": [_agent(match) for match in resolution.matches]} | _staleness(operations)
+
+
+class SearchAgents(Tool, frozen=True):
+    """Find live A2A agents that can do a job, best first, each with its address. Results are ranked and not
+    filtered: read the descriptions to see whether one fits."""
+
+    query: Annotated[str, Meta(pattern=r"\S", description="What needs doing, in plain words, in any language.")]
+    limit: ToolLimit = 5
+
+    async def answer(self, operations: Operations, caller: Caller) -> Json:
+        page = await operations.search.search(caller, self.query, Filters(), limit=self.limit)
+        agents = [_agent(hit) | {"description": _short(hit.description)} for hit in page.items if hit.endpoint]
+        return {"agents": agents} | _staleness(operations)
+
+
+class GetAgent(Tool, frozen=True):
+    """Show one live agent: its address, and its skills with their examples and media types."""
+
+    agent_id: Annotated[Text, Meta(description="An `agent_id` from search_agents or resolve_skill.")]
+
+    async def answer(self, operations: Operations, caller: Caller) -> Json:
+        entry = await operations.browsing.entry(caller, self.agent_id)
+        if not (entry.card and is_live_agent(entry)):
+            why = "It is a catalog." if entry.status == "live" else f"It is {entry.status}: {entry.reason}"
+            raise NoLiveAgent(f"That agent cannot be handed out. {why} Search for another.")
+        record, card = entry.record, entry.card
+        skills = [
+            {
+                "id": skill.id,
+                "name": skill.name,
+                "description": _short(skill.description),
+                "examples": [_short(example) for example in skill.examples[:_MOST_EXAMPLES]],
+                "input_modes": list(skill.input_modes),
+                "output_modes": list(skill.output_modes),
+            }
+            for skill in card.skills[:_MOST_SKILLS]
+        ]
+        return {
+            "agent_id": record.id,
+            "name": card.name,
+            "description": _short(card.description),
+            "version": card.version,
+            "namespace": record.namespace,
+            "owner": record.owner,
+            **msgspec.to_builtins(record.verdict.endpoints[0]),
+            "card_url": record.verdict.card_url,
+            "needs_credentials": record.verdict.guarded or bool(card.extra.get("securityRequirements")),
+            "skills": skills,
+            **({"skills_left_out": len(card.skills) - len(skills)} if len(card.skills) > len(skills) else {}),
+            **_staleness(operations),
+        }
+
+
+def _agent(found: Match | Hit) -> Json:
+    return {
+        "agent_id": found.agent_id,
+        "name": found.name,
+        "namespace": found.namespace,
+        "skill": found.skill.id if found.skill else None,
+        **msgspec.to_builtins(found.endpoint),
+    }
+
+
+def _staleness(operations: Operations) -> Json:
+    return {"stale": True} if operations.directory.stale else {}
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"

@@ -1,0 +1,70 @@
+"""Prometheus metrics. Requests are timed as they pass; all else is read when it is scraped."""
+
+import os
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import accumulate
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Gauge, Metric, ProcessCollector, generate_latest
+from prometheus_client.core import HistogramMetricFamily
+
+from registry.domain.permissions import Caller
+from registry.operations import Operations
+from registry.protocol.errors import RegistryUnavailable
+from registry.protocol.schemas import Status
+from registry.store.schedule import oldest_due
+
+_BUCKETS = (0.0001, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 15.0)
+
+
+class Timings:
+    """A histogram for one thread. prometheus_client's takes locks, which a resolve has no time for."""
+
+    def __init__(self) -> None:
+        self.counts, self.total = [0] * (len(_BUCKETS) + 1), 0.0
+
+    def observe(self, seconds: float) -> None:
+        self.counts[bisect_left(_BUCKETS, seconds)] += 1
+        self.total += seconds
+
+
+class Metrics:
+    def __init__(self, operations: Operations) -> None:
+        self._operations = operations
+        self._process = ProcessCollector(registry=None)
+        self.requests: defaultdict[tuple[str, str, int], Timings] = defaultdict(Timings)  # by method, route and status
+
+    async def render(self, caller: Caller) -> bytes:
+        operations, now = self._operations, self._operations.clock()
+        scrape = CollectorRegistry()
+
+        def gauge(name: str, help: str, *labels: str) -> Gauge:
+            return Gauge(f"agent_registry_{name}", help, labels, registry=scrape)
+
+        agents = gauge("agents", "Agents that the token can read.", "status")
+        counts = operations.browsing.counts(caller)
+        for status in get_args(Status):
+            agents.labels(status).set(counts[status])
+        gauge("stale", "1 while replies are marked stale.").set(operations.directory.stale)
+        follower_lag = max(0.0, now - operations.follower.synced_at)
+        gauge("follower_lag_seconds", "Time since the catalog was last known to be current.").set(follower_lag)
+        with suppress(RegistryUnavailable):
+            crawl_lag = max(0.0, now - (await oldest_due(operations.database) or now))
+            gauge("crawl_lag_seconds", "How overdue the most overdue background check is.").set(crawl_lag)
+        return generate_latest(scrape) + generate_latest(self)
+
+    def collect(self) -> Iterator[Metric]:
+        """This process's own counters. A scrape reaches any one worker, so each has series of its own."""
+        worker = {"worker": str(os.getpid())} if self._operations.settings.workers > 1 else {}
+        requests = HistogramMetricFamily(
+            "agent_registry_request_seconds", "Time to answer a request.", labels=["method", "route", "status"]
+        )
+        for (method, route, status), timings in self.requests.items():
+            buckets = zip([*map(str, _BUCKETS), "+Inf"], accumulate(timings.counts), strict=True)
+            requests.add_metric([method, route, str(status)], list(buckets), timings.total)
+        for metric in (requests, *self._process.collect()):
+            metric.samples = [sample._replace(labels=sample.labels | worker) for sample in metric.samples]
+            yield metric

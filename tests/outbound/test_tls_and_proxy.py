@@ -1,0 +1,125 @@
+"""A private certificate authority, and a proxy for the crawler."""
+
+import asyncio
+import ssl
+from contextlib import suppress
+
+import grpc
+import pytest
+import trustme
+from yarl import URL
+
+from registry.outbound.client import OutboundClient
+from registry.protocol.errors import ConfigurationError
+from registry.settings import Settings
+from tests.support.access import fake_dns
+from tests.support.stubs import CARD_PATH, jsonrpc, make_card, reply
+
+DNS = fake_dns(agent=["127.0.0.1"], impostor=["127.0.0.1"], denied=["127.0.0.9"])
+
+
+@pytest.fixture
+async def secure(start_stubs, tmp_path):
+    """An agent at https://agent.test, over JSON-RPC and gRPC, with a certificate from a private authority."""
+    authority = trustme.CA()
+    certificate, tls = authority.issue_cert("agent.test"), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    certificate.configure_cert(tls)
+    stubs = await start_stubs(tls=tls)
+    stubs.ca_file, stubs.named = tmp_path / "ca.pem", f"https://agent.test:{stubs.port}"
+    authority.cert_pem.write_to_path(stubs.ca_file)
+
+    async def get_task(request, context):
+        await context.abort(grpc.StatusCode.NOT_FOUND)
+
+    methods = {"GetTask": grpc.unary_unary_rpc_method_handler(get_task)}
+    server = grpc.aio.server(handlers=[grpc.method_handlers_generic_handler("lf.a2a.v1.A2AService", methods)])
+    pair = (certificate.private_key_pem.bytes(), certificate.cert_chain_pems[0].bytes())
+    stubs.grpc_port = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([pair]))
+    card = make_card(f"{stubs.named}/rpc", "echo")
+    card["supportedInterfaces"] += [
+        {"url": f"https://{name}.test:{stubs.grpc_port}", "protocolBinding": "GRPC", "protocolVersion": "1.0"}
+        for name in ("agent", "impostor")
+    ]
+    stubs.routes |= {CARD_PATH: card, "/rpc": jsonrpc("GetTask")}
+    await server.start()
+    yield stubs
+    await server.stop(None)
+
+
+@pytest.fixture
+async def proxy():
+    """Forwards to 127.0.0.1 alone. `asked` holds each connection's method and target."""
+
+    async def pipe(reader, writer):
+        with suppress(OSError):
+            while data := await reader.read(65_536):
+                writer.write(data)
+        writer.close()
+
+    async def forward(reader, writer):
+        head = await reader.readuntil(b"\r\n\r\n")
+        method, target, _ = head.decode().split(" ", 2)
+        url = URL(f"//{target}" if method == "CONNECT" else target)
+        server.asked.add((method, f"{url.host}:{url.port}"))
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", url.port)
+        if method == "CONNECT":
+            writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        else:
+            far_writer.write(head)
+        await asyncio.gather(pipe(reader, far_writer), pipe(far_reader, writer))
+
+    async with await asyncio.start_server(forward, "127.0.0.1", 0) as server:
+        server.asked, server.url = set(), f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        yield server
+
+
+def answering(agent):
+    return [(URL(endpoint["url"]).host, endpoint["binding"]) for endpoint in agent["endpoints"]]
+
+
+async def test_a_private_authority_is_trusted_once_named_and_only_for_the_right_host(start_registry, secure, tmp_path):
+    unaware = await start_registry(resolver=DNS, database_url=f"sqlite:///{tmp_path}/unaware.db")
+    registry = await start_registry(resolver=DNS, ca_file=secure.ca_file)
+
+    assert "--ca-file" in (await unaware.register(secure.named))["reason"]
+    assert answering(await registry.register(secure.named)) == [("agent.test", "JSONRPC"), ("agent.test", "GRPC")]
+    assert "Hostname mismatch" in (await registry.register(f"https://impostor.test:{secure.port}"))["reason"]
+
+
+async def test_a_file_without_certificates_stops_the_start_with_its_name(tmp_path):
+    (tmp_path / "ca.pem").write_text("no certificate")
+
+    with pytest.raises(ConfigurationError, match=r"--ca-file.*PEM"):
+        OutboundClient(Settings(ca_file=tmp_path / "ca.pem"))
+
+
+async def test_the_proxy_carries_every_request_and_hears_only_checked_addresses(start_registry, secure, stubs, proxy):
+    settings = {"outbound_proxy": proxy.url, "ca_file": secure.ca_file, "deny_network": ("127.0.0.9/32",)}
+    registry = await start_registry(resolver=DNS, **settings)
+
+    assert (await registry.register(stubs.agent("echo").url))["status"] == "live"
+    assert answering(await registry.register(secure.named)) == [("agent.test", "JSONRPC"), ("agent.test", "GRPC")]
+    assert "Hostname mismatch" in (await registry.register(f"https://impostor.test:{secure.port}"))["reason"]
+    assert "--deny-network" in (await registry.register(f"http://denied.test:{stubs.port}"))["reason"]
+    assert {target for _, target in proxy.asked} == {
+        f"127.0.0.1:{port}" for port in (stubs.port, secure.port, secure.grpc_port)
+    }
+
+
+async def test_a_proxy_that_wants_credentials_is_named_as_the_cause(start_registry, stubs):
+    stubs.routes["*"] = reply(407)
+    registry = await start_registry(resolver=DNS, outbound_proxy=stubs.url.replace("//", "//user:wrong@"))
+
+    assert "--outbound-proxy" in (await registry.register(f"http://agent.test:{stubs.port}"))["reason"]
+    assert stubs.requests[0].headers["Proxy-Authorization"] == "Basic dXNlcjp3cm9uZw=="
+
+
+async def test_proxy_variables_are_ignored(start_registry, secure, proxy, monkeypatch):
+    for name in ("http_proxy", "https_proxy", "grpc_proxy", "HTTPS_PROXY"):
+        monkeypatch.setenv(name, proxy.url)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    registry = await start_registry(resolver=DNS, ca_file=secure.ca_file)
+
+    assert len(answering(await registry.register(secure.named))) == 2
+    assert not proxy.asked

@@ -1,0 +1,143 @@
+import asyncio
+import html
+import random
+import re
+
+import pytest
+
+from registry.web.console import fleet, skills
+from tests.support.stubs import reply
+
+
+async def test_paging_lists_every_agent_once_with_the_broken_first(registry, stubs, admin, monkeypatch):
+    monkeypatch.setattr(fleet, "ROWS", 2)
+    stubbed = [stubs.agent("tax", path=f"/{number}") for number in range(7)]
+    for number in (1, 4, 6):
+        stubbed[number].serve_endpoint(reply(404))
+    ids = [(await registry.register(stub.url))["id"] for stub in stubbed]
+
+    for path, expected in [("/", "1460235"), ("/?q=STU", "1460235"), ("/?skill=tax&status=live", "0235")]:
+        seen = []
+        while path:
+            seen += await admin.rows(path)
+            following = re.search('id="next" href="(.*?)"', (await admin.get(path)).text)
+            path = following and html.unescape(following[1])
+        assert seen == [ids[int(number)] for number in expected]
+
+
+async def test_typing_finds_any_part_of_a_name_address_skill_or_label(registry, stubs, admin):
+    stub = stubs.agent({"id": "translate_en2zh", "description": "Keeps the glossary."}, path="/en", name="翻译助手")
+    translator = (await registry.register(stub.url, labels={"zone": "east"}))["id"]
+    cardless = (await registry.register(stubs.url + "/missing"))["id"]
+
+    for typed in ["译助", "ＥＮ２Z", "zone=ea", translator[:9], "助手 transl", "glossary"]:
+        assert await admin.rows(q=typed) == [translator], typed
+    assert await admin.rows(q="/missi") == [cardless]
+
+    stub.card["name"] = "Interpreter"
+    await registry.refresh({"id": translator})
+    await registry.http.delete(f"/v1/agents/{cardless}")
+    assert (await admin.rows(q="terpre"), await admin.rows(q="/missi")) == ([translator], [])
+
+
+async def test_skills_are_paged_with_the_weakest_first(registry, stubs, admin, monkeypatch):
+    monkeypatch.setattr(skills, "ROWS", 2)
+    stubbed = [stubs.agent("a", "b", path="/1"), stubs.agent("a", path="/2"), stubs.agent("a", "c", path="/3")]
+    stubbed[2].serve_endpoint(reply(404))
+    await asyncio.gather(*(registry.register(stub.url) for stub in stubbed))
+
+    async def listed(**query):
+        return re.findall(r'href="/\?skill=(\w+)', (await admin.get("/skills", params=query)).text)
+
+    assert (await listed(), await listed(start=2), await listed(live="one")) == (["c", "b"], ["a"], ["b"])
+
+
+@pytest.mark.parametrize("backlog", [2, 10_000])
+async def test_open_pages_agree_with_the_api_through_any_changes(start_registry, stubs, visit, backlog):
+    registry = await start_registry(watch_backlog=backlog, check_interval=3600)
+    admin, chance = await visit(registry, registry.token), random.Random(backlog)
+
+    async def change():
+        offered = [{"id": id, "tags": [chance.choice("xy")]} for id in chance.sample(["a", "A_", "b", "c"], 2)]
+        agent = await registry.register(stubs.agent(*offered, path=f"/{chance.randrange(4)}").url)
+        if chance.random() < 0.25:
+            await registry.http.delete(f"/v1/agents/{agent['id']}")
+        else:
+            await registry.http.patch(f"/v1/agents/{agent['id']}", json={"draining": chance.random() < 0.4})
+
+    for _ in range(6):
+        for _ in range(2):
+            await change()
+        agents, offered = [(await registry.get(path, tag="x"))["items"] for path in ("/v1/agents", "/v1/skills")]
+        assert sorted(await admin.rows(tag="x")) == sorted(agent["id"] for agent in agents)
+        live = [skill["live_agents"] for skill in offered]
+        tiles = re.findall(r"<strong>(\d+)</strong>", (await admin.get("/skills?tag=x")).text)
+        assert list(map(int, tiles)) == [len(live), sum(it > 1 for it in live), live.count(1), live.count(0)]
+
+
+async def test_a_publisher_controls_only_its_own_agents(registry, stubs, visit):
+    headers = await registry.new_token("billing")
+    own, other = [await registry.register(stubs.agent("tax", path=path).url) for path in ("/own", "/other")]
+    await registry.http.patch(f"/v1/agents/{own['id']}", json={"owner": "billing"})
+    publisher = await visit(registry, headers)
+
+    assert "Drain" in (await publisher.get(f"/agents/{own['id']}")).text
+    assert "Drain" not in (await publisher.get(f"/agents/{other['id']}")).text
+    refusal = await publisher.submit(f"/agents/{other['id']}", do="drain")
+    assert (refusal.status_code, "Only its owner" in refusal.text) == (403, True)
+
+
+async def test_a_catalog_and_its_agents_point_at_each_other(registry, stubs, admin):
+    entry = {"type": "application/a2a-agent-card+json", "url": stubs.agent("tax", path="/tax").url}
+    stubs.routes["/catalog"] = {"specVersion": "1.0", "entries": [entry | {"identifier": "urn:air:team.example:tax"}]}
+    catalog = await registry.register(stubs.url + "/catalog")
+    await registry.settle()
+    [listed] = set(await admin.rows(q=catalog["id"])) - {catalog["id"]}
+
+    assert "A catalog that lists agents" in (await admin.get("/")).text
+    page = (await admin.get(f"/agents/{catalog['id']}")).text
+    assert "This is a catalog" in page
+    assert "Endpoint" not in page
+    assert f'href="/agents/{catalog["id"]}"' in (await admin.get(f"/agents/{listed}")).text
+
+
+async def test_bad_input_gets_a_page_that_names_the_cause(registry, admin):
+    replies = [
+        (await admin.get("/?skil=tax"), 400, "Did you mean"),
+        (await admin.get("/?status=broken"), 400, "status"),
+        (await admin.get("/?label=zone"), 400, "key=value"),
+        (await admin.get("/skills?start=-1"), 400, "start"),
+        (await admin.get("/?" + "tag=a&" * 600), 400, "more fields"),
+        (await admin.get("/agents/%00%ff"), 404, "No agent has the id"),
+        (await admin.get("/nowhere"), 404, "No page"),
+        (await admin.get("/try?q=tax&version=>>1"), 200, "must be a version"),
+        (await admin.submit("/register"), 400, "no http(s) URL"),
+        (await admin.submit("/register", url="http://127.0.0.1:1", labels="zone"), 400, "key=value"),
+        (await admin.submit("/register", url="http://127.0.0.1:1", weight="heavy"), 400, "weight"),
+        (await admin.submit("/tokens", name="a\0", role="reader"), 400, "name"),
+        (await admin.submit("/tokens", name="a", role="reader", namespaces="Billing"), 400, "namespaces"),
+        (await admin.submit("/tokens", revoke="gone"), 404, "No token"),
+        (await admin.submit("/check", card="[" * 5000), 200, "Not usable"),
+        (await admin.submit("/check", card="中" * 400_000), 413, "larger than the limit"),
+    ]
+    for page, status, cause in replies:
+        assert (page.status_code, cause in page.text) == (status, True), page.text
+        assert page.headers["content-type"].startswith("text/html")
+        assert page.headers["content-security-policy"].startswith("default-src 'none'")
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+async def test_a_program_that_asks_for_an_unknown_path_still_gets_problem_details(registry, method):
+    for path in ["/nowhere", "/v1/nowhere"]:
+        problem = await registry.http.request(method, path)
+        assert (problem.status_code, problem.json()["code"]) == (404, "not_found")
+
+
+async def test_pages_go_on_and_say_so_when_statuses_may_be_out_of_date(start_registry, stubs, visit):
+    registry = await start_registry(crawler=False)
+    agent = await registry.register(stubs.agent("tax").url, wait=0)
+    admin = await visit(registry, registry.token)
+    for path in ["/", f"/agents/{agent['id']}"]:
+        page = (await admin.get(path)).text
+        assert "may be out of date" in page
+        assert "waiting for the crawler" in page

@@ -1,0 +1,74 @@
+import ast
+import html
+import json
+import re
+import shlex
+from datetime import UTC, datetime
+from urllib.parse import parse_qsl
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from registry.protocol.schemas import HistoryEntry
+from registry.web.console import snippets, text
+from registry.web.console.availability import BARS, SPANS, availability
+
+NOW = 1_800_000_030.0
+awkward = st.text(st.characters(codec="utf-8") | st.sampled_from("'\"`$\\<>&:\n\x1b"), min_size=1)
+
+
+def history(*changes):
+    """From pairs of an age in seconds and a status, newest first."""
+    return [HistoryEntry(datetime.fromtimestamp(NOW - age, UTC), "status", status, None, "") for age, status in changes]
+
+
+def test_a_short_outage_shows_in_its_bar_and_never_rounds_to_100():
+    shown = availability(history((40_000, "live"), (40_001, "down"), (80_000, "live")), NOW)
+    statuses = [bar.status for bar in shown.bars]
+    assert (shown.span, shown.percent_live, statuses.count("down"), statuses[0]) == ("24h", 99.99, 1, None)
+
+
+def test_with_no_verdict_there_is_no_percentage():
+    assert availability([], NOW).percent_live is availability(history((5, "pending")), NOW).percent_live is None
+
+
+@given(
+    st.lists(st.tuples(st.integers(-10, 4_000_000), st.sampled_from(["live", "down", "draining"])), min_size=1),
+    st.sampled_from(list(SPANS)),
+)
+def test_bars_count_each_second_on_record_once_even_if_clocks_disagree(changes, span):
+    shown = availability(history(*changes), NOW, span)
+    on_record = min(max(0, *(age for age, _ in changes)), NOW - shown.bars[0].start)
+    assert len(shown.bars) == BARS
+    assert sum(shown.seconds.values()) == pytest.approx(on_record)
+
+
+@given(awkward)
+def test_a_query_stays_one_value_in_the_commands_to_copy(typed):
+    command = snippets.curl("http://127.0.0.1:8420/v1/search", query={"q": typed}, token=False)
+    *_, option, value = shlex.split(command)
+    assert (value if option == "--data-urlencode" else "=".join(*parse_qsl(value))) == f"q={typed}"
+    assert command.replace("\\\n", "").isprintable()
+
+    source = snippets.python("http://127.0.0.1:8420", "hits", "search", {"q": typed})
+    assert ast.parse(source).body[1].body[0].value.keywords[0].value.value == typed
+
+
+@given(awkward)
+def test_text_stays_text(given):
+    def shown(markup):
+        bare = re.sub(r'</?(bdi|span|code)( \w+="\w+")?>', "", str(markup))
+        assert "<" not in bare
+        return html.unescape(bare)
+
+    assert shown(text.words(given)) == given
+    assert shown(text.message(given)).replace("`", "") == given.replace("`", "")
+    assert json.loads(shown(text.coloured({given: [given]}))) == {given: [given]}
+
+
+@pytest.mark.parametrize(
+    ("given", "language"), [("Skill 翻译", "zh"), ("翻訳する", "ja"), ("번역", "ko"), ("Café", None)]
+)
+def test_text_is_marked_with_the_language_that_picks_its_font(given, language):
+    assert re.match(r'<bdi(?: lang="(\w+)")?>', text.words(given))[1] == language

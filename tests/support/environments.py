@@ -5,6 +5,7 @@
 
 import hashlib
 import os
+import shutil
 import site
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from tests.support.programs import CACHE, ROOT, exclusive
+from tests.support.programs import CACHE, ROOT, exclusive, program
 
 THIN_CLIENT = ROOT / "packaging" / "client"
 # Pins every indirect dependency at once: old SDKs set no upper bounds, and a later release would break them.
@@ -29,7 +30,8 @@ class Recipe:
     on_top_of_project: bool = False
 
 
-RECIPES = {
+# What `make test` needs.
+LIBRARIES = {
     "a2a-0.2": Recipe(("a2a-sdk==0.2.16", "uvicorn"), python="3.10", thin_client=True),
     "a2a-0.3": Recipe(("a2a-sdk[http-server,grpc]==0.3.26", "uvicorn"), thin_client=True),
     "a2a-1.3": Recipe(("a2a-sdk[http-server,grpc]==1.3.0", "uvicorn"), thin_client=True),
@@ -38,6 +40,19 @@ RECIPES = {
     "hf-discover": Recipe(("hf-discover==1.3.7",)),
     "langchain": Recipe(("langchain-core==1.9.8",), on_top_of_project=True),
 }
+# What `make test-interop` needs.
+FRAMEWORKS = {
+    "adk": Recipe(("google-adk[a2a]==2.17.1", "uvicorn"), thin_client=True),
+    "strands": Recipe(("strands-agents[a2a]==1.72.0",), thin_client=True),
+    "agent-framework": Recipe(
+        ("agent-framework-a2a==1.0.0b261112", "a2a-sdk[http-server]", "uvicorn"), thin_client=True
+    ),
+    "fasta2a": Recipe(("fasta2a[pydantic-ai]==2.1.1", "uvicorn"), thin_client=True),
+    "agno": Recipe(("agno[os,a2a]==3.1.10",), thin_client=True),
+    "langgraph": Recipe(("langgraph-cli[inmem]==0.4.40", "langgraph-api==0.16.7"), thin_client=True),
+    "a2a-0.2.10": Recipe(("a2a-sdk==0.2.10", "uvicorn"), thin_client=True),
+}
+RECIPES = LIBRARIES | FRAMEWORKS
 
 
 @cache
@@ -56,6 +71,21 @@ def environment(name: str) -> Path:
                 _install(python, "--reinstall-package=agent-registry-client", THIN_CLIENT)
                 client.write_text(digest)
     return python
+
+
+@cache
+def node_modules(project: Path) -> Path:
+    """The packages in a folder's package-lock.json, installed."""
+    folder = CACHE / "environments" / f"node-{_digest((project / 'package-lock.json').read_bytes())}"
+    with exclusive(folder.with_name("node.lock")):
+        if not (folder / "built").exists():
+            folder.mkdir(exist_ok=True)
+            for manifest in project.glob("package*.json"):
+                shutil.copy(manifest, folder)
+            npm = [program("node"), program("node").with_name("npm"), "ci", "--ignore-scripts", "--no-audit"]
+            subprocess.run([*npm, "--no-update-notifier", "--loglevel=error"], cwd=folder, check=True)
+            (folder / "built").touch()
+    return folder / "node_modules"
 
 
 def uv(*arguments: str | Path, **variables: str) -> str:
@@ -103,5 +133,5 @@ def _digest(content: bytes) -> str:
 
 
 if __name__ == "__main__":
-    for wanted in sys.argv[1:] or RECIPES:
+    for wanted in sys.argv[1:] or LIBRARIES:
         environment(wanted)

@@ -1,0 +1,9 @@
+"""Installs what these tests run, ahead of time, so that no test's timeout covers a download."""
+
+from tests.frameworks.stacks import AGENTS
+from tests.support.environments import FRAMEWORKS, environment, node_modules
+
+if __name__ == "__main__":
+    for name in FRAMEWORKS:
+        environment(name)
+    node_modules(AGENTS)

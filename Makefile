@@ -9,7 +9,7 @@ WORKERS ?= 3
 # Without cached bytecode, each start spends seconds compiling libraries.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run demo test lint bench lock
+.PHONY: run demo test test-interop lint bench lock
 
 run: .venv/installed
 	@exec $(BIN)/agent-registry serve $(ARGS)
@@ -22,6 +22,11 @@ test: .venv/installed-dev
 	@$(BIN)/python -m tests.support.programs postgres chromium nginx
 	@$(BIN)/python -m tests.support.environments
 	$(BIN)/pytest -n $(WORKERS) $(ARGS)
+
+# Against other frameworks, each in an environment of its own.
+test-interop: .venv/installed-dev
+	@$(BIN)/python -m tests.frameworks.prepare
+	$(BIN)/pytest -n 2 --dist loadgroup tests/frameworks $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -73,4 +73,9 @@ class Entry(Struct, frozen=True, eq=False, gc=False):
             skill=SkillName(skill.id, skill.name),
             endpoint=endpoint,
             weight=record.weight,
+            card_url=record.verdict.card_url,
+            streaming="streaming" in self.card.capabilities,
+            required_extensions=tuple(it["uri"] for it in self.card.extensions if it.get("required")),
+            probe=record.probe,
+            leases=record.leases,
         )

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from datetime import datetime
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
 
 from msgspec import Meta, Struct, field
 
@@ -13,6 +13,17 @@ Status = Literal["pending", "live", "draining", "down", "invalid"]
 Signature = Literal["none", "valid", "invalid", "unverifiable"]
 Role = Literal["reader", "publisher", "admin"]
 ProbeMode = Literal["task", "reachable"]
+RecordKind = Literal["agent", "catalog"]
+
+
+def _one_of(values: Any) -> Meta:
+    """An open set, for replies: OpenAPI lists today's values, and a client accepts those that a later server adds."""
+    return Meta(extra_json_schema={"enum": list(get_args(values))})
+
+
+AnyStatus = Annotated[str, _one_of(Status)]
+AnySignature = Annotated[str, _one_of(Signature)]
+AnyProbeMode = Annotated[str, _one_of(ProbeMode)]
 
 DEFAULT_NAMESPACE = "default"
 EVERY_NAMESPACE = "*"
@@ -67,7 +78,7 @@ def explain(error: Exception) -> str:
 class Problem(Struct, frozen=True, gc=False):
     """Something wrong with a card or an agent. The message ends with the fix."""
 
-    severity: Literal["error", "warning"]
+    severity: Annotated[str, _one_of(Literal["error", "warning"])]
     code: str
     path: str
     message: str
@@ -104,7 +115,7 @@ class Lease(Struct, frozen=True):
 
 class Agent(Struct, frozen=True, kw_only=True):
     id: str
-    kind: Annotated[Literal["agent", "catalog"], Meta(description="A catalog lists agents; it takes no calls.")]
+    kind: Annotated[str, _one_of(RecordKind), Meta(description="A catalog lists agents; it takes no calls.")]
     source_id: Annotated[str | None, Meta(description="The catalog that lists it, if that is how it came.")]
     url: str
     card_url: str | None
@@ -113,13 +124,13 @@ class Agent(Struct, frozen=True, kw_only=True):
     name: str | None
     description: str | None
     version: str | None
-    status: Status
+    status: AnyStatus
     reason: str | None
     endpoint: Endpoint | None
     endpoints: Annotated[tuple[Endpoint, ...], Meta(description="Every interface that answered, preferred first.")]
     guarded: Annotated[bool, Meta(description="The endpoint answered 401, 403 or 429, so a gateway may be speaking.")]
     skills: tuple[Skill, ...]
-    signature: Signature
+    signature: AnySignature
     problems: tuple[Problem, ...]
     weight: int
     labels: dict[str, str]
@@ -157,7 +168,7 @@ class Renewal(Lease, frozen=True):
     """The reply to a heartbeat, with the agent's state as the hold ends."""
 
     agent_id: str
-    status: Status
+    status: AnyStatus
     reason: str | None
 
 
@@ -170,6 +181,12 @@ class Match(Struct, frozen=True, kw_only=True):
     skill: SkillName
     endpoint: Endpoint
     weight: int
+    card_url: Annotated[str | None, Meta(description="Where the agent serves its own card, if it does.")] = None
+    # What a caller would otherwise need the card, or the agent's record, for.
+    streaming: bool = False
+    required_extensions: tuple[str, ...] = ()
+    probe: AnyProbeMode = "task"
+    leases: int = 0
 
 
 class Resolution(Struct, frozen=True):
@@ -191,9 +208,10 @@ class Hit(Struct, frozen=True, kw_only=True):
     weight: int
     description: str
     score: float
-    status: Status
+    status: AnyStatus
     replicas: int
     why: str
+    card_url: str | None = None
 
 
 class Page(Struct, Generic[T], frozen=True):
@@ -208,7 +226,7 @@ class AgentPage(Page[Agent], frozen=True):
 
 
 class SearchPage(Page[Hit], frozen=True):
-    mode: Literal["hybrid", "lexical"]
+    mode: Annotated[str, _one_of(Literal["hybrid", "lexical"])]
     indexing: bool
     stale: bool
 
@@ -241,8 +259,8 @@ class CardChanges(Struct, frozen=True):
 
 class HistoryEntry(Struct, frozen=True):
     at: datetime
-    kind: Literal["card", "status"]
-    status: Status
+    kind: Annotated[str, _one_of(Literal["card", "status"])]
+    status: AnyStatus
     reason: str | None
     summary: str
     version: str | None = None
@@ -254,13 +272,13 @@ class Report(Struct, frozen=True):
     dialect: str | None
     card: dict[str, Any] | None
     problems: list[Problem]
-    signature: Signature = "none"
+    signature: AnySignature = "none"
 
 
 class Event(Struct, frozen=True):
     """A change on the watch stream. `removed` also means that the agent left the filter, and carries its last state."""
 
-    type: Literal["added", "updated", "removed"]
+    type: Annotated[str, _one_of(Literal["added", "updated", "removed"])]
     agent: Agent
 
 
@@ -283,7 +301,7 @@ class TokenRequest(Struct, frozen=True, forbid_unknown_fields=True, omit_default
 class Token(Struct, frozen=True, kw_only=True):
     id: str
     name: str
-    role: Role
+    role: Annotated[str, _one_of(Role)]
     owner: str
     namespaces: tuple[str, ...]
     read_namespaces: tuple[str, ...]

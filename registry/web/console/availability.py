@@ -15,7 +15,7 @@ _WORST_FIRST: tuple[Status, ...] = ("down", "invalid", "draining", "live", "pend
 
 class Bar(NamedTuple):
     start: float
-    seconds: Counter[Status]
+    seconds: Counter[str]
 
     @property
     def status(self) -> Status | None:
@@ -25,7 +25,7 @@ class Bar(NamedTuple):
 class Availability(NamedTuple):
     span: str
     bars: list[Bar]
-    seconds: Counter[Status]
+    seconds: Counter[str]
 
     @property
     def percent_live(self) -> float | None:

@@ -11,6 +11,7 @@ from registry.protocol.errors import ConfigurationError
 
 MIB = 1024 * 1024
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_ENTAILMENT_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 
 
 def setting(default: Any, help: str, *, minimum: float | None = None) -> Any:
@@ -73,6 +74,9 @@ class Settings:
     )
     english_model: str | None = setting(
         None, "A second model for English, or `none`. Unset, all-MiniLM-L6-v2 joins the default model only."
+    )
+    entailment_model: str = setting(
+        DEFAULT_ENTAILMENT_MODEL, "Model that confirms a skill before `resolve?q=` hands it out, or `none`."
     )
 
     # Limits

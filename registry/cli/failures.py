@@ -38,8 +38,14 @@ def explained() -> Iterator[None]:
 def _explain(error: RegistryError) -> None:
     if wants_json():
         print_json(error.to_problem(), indent=0)
-    unsaid = [word for word in error.suggestions if repr(word) not in error.detail]
+    unsaid = [word for word in error.suggestions if repr(word) not in error.detail and not error.candidates]
     _complain(error.detail + (f" Other skills: {', '.join(unsaid)}." if unsaid else ""))
+    if error.candidates:
+        from registry.cli.tables import print_table
+
+        print_table(
+            [{"SKILL": it.id, "DESCRIPTION": it.description} for it in error.candidates], cut=["DESCRIPTION"], err=True
+        )
     if len(error.agents) > 1:
         from registry.cli.tables import print_table
 

@@ -79,6 +79,8 @@ def _print_matches(resolution: Resolution) -> None:
         ],
         cut=("NAME", "SKILL", "VERSION"),
     )
+    if resolution.confidence is not None:
+        remark(line(f"Confidence {resolution.confidence:.2f}: {resolution.why}."))
 
 
 @command()

@@ -189,10 +189,21 @@ class Match(Struct, frozen=True, kw_only=True):
     leases: int = 0
 
 
-class Resolution(Struct, frozen=True):
+class Resolution(Struct, frozen=True, omit_defaults=True):
     matches: list[Match]
     revision: str
     stale: bool
+    confidence: Annotated[float | None, Meta(description="With `q`: how sure the choice of skill is, up to 1.")] = None
+    why: Annotated[str | None, Meta(description="With `q`: why this skill was chosen.")] = None
+
+
+class Candidate(Struct, frozen=True):
+    """A skill that is near a question, but was not handed out. The caller may still ask for it by its id."""
+
+    id: str
+    name: str
+    description: str
+    why: Annotated[str, Meta(description="What it shares with the question, and what speaks against it.")]
 
 
 class Hit(Struct, frozen=True, kw_only=True):
@@ -331,3 +342,4 @@ class ProblemDetails(Struct, frozen=True, omit_defaults=True):
     detail: str
     suggestions: list[str] = field(default_factory=list)
     agents: list[dict[str, str | None]] = field(default_factory=list)
+    candidates: list[Candidate] = field(default_factory=list)

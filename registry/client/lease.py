@@ -5,7 +5,6 @@ import logging
 import os
 from contextlib import suppress
 from time import monotonic
-from typing import Literal
 
 import httpx
 import msgspec
@@ -14,19 +13,30 @@ from registry.client.background import Tasks, backoff
 from registry.client.link import Link, is_passing, log
 from registry.client.wire import Request, decode, path_of
 from registry.protocol.errors import Conflict, NoLiveAgent, NotFound, RegistryError
-from registry.protocol.schemas import AgentPatch, AgentRegistration, Lease, RegisteredAgent, Renewal, Status
+from registry.protocol.schemas import AgentPatch, AgentRegistration, Lease
 
-LeaseStatus = Status | Literal["unknown", "refused", "released"]
+RELEASE_SECONDS = 2.0  # the longest that an unreachable registry delays an agent's exit
+_STARTING_SECONDS = 5.0  # until then, nothing is logged about an agent that does not listen yet
+_SHORTEST_HEARTBEAT = 0.1  # a node that is stopping answers at once, and must not be flooded
 
-RELEASE_SECONDS = 2.0  # the longest that a registry which is away delays an agent's exit
-_STARTING_SECONDS = 5.0  # until then it is no news that the agent does not listen yet
+
+class _AgentStatus(msgspec.Struct):
+    """All that is read of a heartbeat's reply, so that a later registry may add fields and statuses."""
+
+    status: str
+    reason: str | None = None
+
+
+class _Registered(_AgentStatus, kw_only=True):
+    id: str
+    lease: Lease
 
 
 class LeaseKeeper:
     """It owns its link, so that a process with hundreds of leases does not search one pool for each heartbeat."""
 
     def __init__(self, link: Link, registration: AgentRegistration) -> None:
-        self.status: LeaseStatus = "pending"
+        self.status = "pending"
         self.reason: str | None = "The registry has not answered yet."
         self.agent_id: str | None = None
         self._pid = os.getpid()
@@ -34,10 +44,12 @@ class LeaseKeeper:
         self._link = link
         self._registration = registration
         self._lease: Lease | None = None
-        self._owes_settings = False
+        self._not_ready: str | None = getattr(registration, "not_ready", None)
+        self._readiness_changed = asyncio.Event()
+        self._settings_lost = False
         self._error: RegistryError | None = None
-        self._logged: tuple[LeaseStatus, str | None] | None = None
-        self._news = asyncio.Event()
+        self._logged: tuple[str, str | None] | None = None
+        self._status_changed = asyncio.Event()
         self._registering = asyncio.Lock()
         self._release: asyncio.Task[None] | None = None
         self._tasks = Tasks()
@@ -51,6 +63,11 @@ class LeaseKeeper:
         if self.status != "live":
             raise self._error or NoLiveAgent(f"{self._registration.url} is {self.status}. {self.reason or ''}".strip())
 
+    async def set_readiness(self, not_ready: str | None) -> None:
+        if not_ready != self._not_ready:
+            self._not_ready = not_ready
+            self._readiness_changed.set()
+
     async def release(self) -> None:
         if self._pid != os.getpid():
             return  # a forked worker is leaving its parent's `with` block
@@ -60,8 +77,8 @@ class LeaseKeeper:
     async def _settled(self) -> None:
         # A conflict is worth waiting out, as the other owner's lease may be about to end.
         while self.status not in ("live", "released", "refused") or isinstance(self._error, Conflict):
-            self._news.clear()
-            await self._news.wait()
+            self._status_changed.clear()
+            await self._status_changed.wait()
 
     async def _keep(self) -> None:
         pauses, short_holds = backoff(0.1, 2.0), backoff(0.2, 2.0)
@@ -69,17 +86,18 @@ class LeaseKeeper:
             try:
                 lease = self._lease or await self._register()
                 await self._restore_settings()
-                if self.status == "live":
+                if self.status in ("pending", "down", "invalid", "unknown", "refused"):
+                    # Each heartbeat of such an agent has it checked, so short holds bring it up sooner.
+                    await self._renew(lease, hold=next(short_holds))
+                else:
                     short_holds = backoff(0.2, 2.0)
-                # Each heartbeat of an agent that is not live has it checked, so short holds bring it up sooner.
-                settled = self.status in ("live", "draining")
-                await self._renew(lease, hold=lease.seconds * 2 / 3 if settled else next(short_holds))
+                    await self._renew(lease, hold=lease.seconds * 2 / 3)
                 pauses = backoff(0.1, 2.0)
             except RegistryError as error:
                 if self._lease and isinstance(error, NotFound):
                     self._lease = None
                 else:
-                    self._note("unknown" if is_passing(error) else "refused", error.detail, error)
+                    self._set_status("unknown" if is_passing(error) else "refused", error.detail, error)
                 await asyncio.sleep(error.retry_after or next(pauses))
 
     async def _register(self) -> Lease:
@@ -89,52 +107,66 @@ class LeaseKeeper:
             registration = msgspec.structs.replace(registration, weight=None, labels=None)
         async with self._registering:
             response = await self._link.send(Request("POST", "/v1/agents", body=registration))
-            agent = decode(response, RegisteredAgent)
-            assert agent.lease is not None
+            agent = decode(response, _Registered)
             if again and (response.status_code == httpx.codes.CREATED or agent.id != self.agent_id):
-                self._owes_settings = True
+                self._settings_lost = True
             self._lease, self.agent_id = agent.lease, agent.id
-        self._note(agent.status, agent.reason)
+        self._set_status(agent.status, agent.reason)
         return agent.lease
 
     async def _restore_settings(self) -> None:
         patch = AgentPatch(weight=self._registration.weight, labels=self._registration.labels)
-        if self._owes_settings and self.agent_id and patch != AgentPatch():
+        if self._settings_lost and self.agent_id and patch != AgentPatch():
             await self._link.send(Request("PATCH", path_of("agents", self.agent_id), body=patch))
-        self._owes_settings = False
+        self._settings_lost = False
 
     async def _renew(self, lease: Lease, *, hold: float) -> None:
+        """One heartbeat. A change of readiness ends its hold, and the heartbeat that states the change has none."""
+        if self._readiness_changed.is_set():
+            self._readiness_changed.clear()
+            hold = 0
         # Give up on a silent node while there is still time to renew at another.
         timeout = hold + max(lease.seconds / 6, 1.0)
-        request = Request("PUT", path_of("leases", lease.id), {"hold": round(hold, 2)}, timeout=timeout)
-        response = await self._link.send(request)
-        renewal = decode(response, Renewal)
-        self._note(renewal.status, renewal.reason)
-        await asyncio.sleep(0.1 - response.elapsed.total_seconds())  # a node that is stopping holds nothing
+        parameters = {"hold": round(hold, 2), "not_ready": self._not_ready}
+        request = Request("PUT", path_of("leases", lease.id), parameters, timeout=timeout)
+        if response := await (self._send_until_readiness_changes(request) if hold else self._link.send(request)):
+            agent = decode(response, _AgentStatus)
+            self._set_status(agent.status, agent.reason)
+            await asyncio.sleep(_SHORTEST_HEARTBEAT - response.elapsed.total_seconds())
+
+    async def _send_until_readiness_changes(self, request: Request) -> httpx.Response | None:
+        race = Tasks()
+        sending, changed = race.start(self._link.send(request)), race.start(self._readiness_changed.wait())
+        try:
+            await asyncio.wait([sending, changed], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            await race.stop()
+        return None if sending.cancelled() else sending.result()
 
     async def _end(self) -> None:
         try:
-            await asyncio.wait_for(self._give_back(), RELEASE_SECONDS)
+            await asyncio.wait_for(self._delete_lease(), RELEASE_SECONDS)
         except (RegistryError, asyncio.TimeoutError) as error:
             log.info("The lease of %s is left to lapse. %s", self._registration.url, error)
         # Only now: the registry takes a dropped heartbeat for a crash.
         await self._tasks.stop()
         await self._link.close()
         self.status, self.reason, self._error = "released", "Its lease was released.", None
-        self._news.set()
+        self._status_changed.set()
 
-    async def _give_back(self) -> None:
+    async def _delete_lease(self) -> None:
         async with self._registering:  # a lease that is on its way must not be left behind
             if self._lease:
                 await self._link.send(Request("DELETE", path_of("leases", self._lease.id)))
 
-    def _note(self, status: LeaseStatus, reason: str | None, error: RegistryError | None = None) -> None:
+    def _set_status(self, status: str, reason: str | None, error: RegistryError | None = None) -> None:
         if self._release:
             return
         self.status, self.reason, self._error = status, reason, error
-        self._news.set()
+        self._status_changed.set()
         starting = monotonic() - self._started_at < _STARTING_SECONDS
         if (status, reason) != self._logged and not (starting and status in ("pending", "down")):
             self._logged = status, reason
-            level = logging.INFO if status in ("live", "draining") else logging.WARNING
+            # A live agent has a reason when it waits for something, such as an admin's approval.
+            level = logging.INFO if status == "draining" or (status == "live" and not reason) else logging.WARNING
             log.log(level, "The registration of %s is %s. %s", self._registration.url, status, reason or "")

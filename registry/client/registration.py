@@ -1,39 +1,68 @@
 """The handle on a registered agent."""
 
-from typing import TypeVar
+from collections.abc import Mapping
+from typing import Any, TypedDict, TypeVar
 
 from registry.client import background, sigterm
 from registry.client.engine import Engine
-from registry.client.lease import LeaseKeeper, LeaseStatus
-from registry.protocol.schemas import AgentRegistration
+from registry.client.lease import LeaseKeeper
+from registry.protocol.schemas import AgentRegistration, ProbeMode
 
 Handle = TypeVar("Handle", bound="BaseRegistration")
+
+
+class RegisterOptions(TypedDict, total=False):
+    namespace: str | None
+    weight: int | None
+    labels: Mapping[str, str] | None
+    card: Mapping[str, Any] | None  # only where the registry cannot fetch it
+    probe: ProbeMode | None
+    pin_origin: bool | None
+    not_ready: str | None  # the reason, for an agent that starts as not ready
+    lease_seconds: int  # 15
+    shutdown_grace: float  # 1: seconds that the agent goes on serving after SIGTERM has released its lease
+    handle_sigterm: bool  # True: False leaves every signal alone
+
+
+def readable_reason(reason: str) -> str:
+    """One line that the registry accepts. A reason is often an exception's text, and must not be refused for that."""
+    line = " ".join("".join(letter if letter.isprintable() else " " for letter in str(reason)).split())
+    return line[:200] or "It gave no reason."
 
 
 class BaseRegistration:
     """Holds a lease from now until its block ends, it or its client is closed, or the process gets SIGTERM."""
 
-    def __init__(self, engine: Engine, registration: AgentRegistration, shutdown_grace: float) -> None:
+    def __init__(self, engine: Engine, registration: AgentRegistration, shutdown_grace: float | None) -> None:
+        """With no `shutdown_grace`, SIGTERM is left alone."""
         self.url = registration.url
         self._engine = engine
         self._keeper = LeaseKeeper(engine.new_link(), registration)
         engine.keepers.add(self._keeper)
         background.submit(self._keeper.start())
-        sigterm.protect(self._keeper, shutdown_grace)
+        if shutdown_grace is not None:
+            sigterm.protect(self._keeper, shutdown_grace)
 
     @property
-    def status(self) -> LeaseStatus:
+    def status(self) -> str:
         """The agent's status at the last heartbeat; else `unknown` (the registry is away), `refused` or `released`."""
         return self._keeper.status
 
     @property
     def reason(self) -> str | None:
-        """Why the agent is not live, and what to do about it."""
+        """Why the agent is not live, or what a live one waits for, and what to do about it."""
         return self._keeper.reason
 
     @property
     def agent_id(self) -> str | None:
         return self._keeper.agent_id
+
+    def set_not_ready(self, reason: str) -> None:
+        """Stop being handed out, and keep the lease. Returns at once, from any thread or event loop."""
+        background.submit(self._keeper.set_readiness(readable_reason(reason)))
+
+    def set_ready(self) -> None:
+        background.submit(self._keeper.set_readiness(None))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.url} {self.status}>"
@@ -42,15 +71,15 @@ class BaseRegistration:
         return self
 
     def __exit__(self, *_: object) -> None:
-        background.run(self._let_go().release())
+        background.run(self._detach().release())
 
     async def __aenter__(self: Handle) -> Handle:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await background.run_async(self._let_go().release())
+        await background.run_async(self._detach().release())
 
-    def _let_go(self) -> LeaseKeeper:
+    def _detach(self) -> LeaseKeeper:
         sigterm.forget(self._keeper)
         self._engine.keepers.discard(self._keeper)
         return self._keeper

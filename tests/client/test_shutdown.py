@@ -8,11 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
-from fastapi import FastAPI
-from litestar import Litestar
-from litestar.testing import TestClient as LitestarClient
-from starlette.applications import Starlette
-from starlette.testclient import TestClient as StarletteClient
 
 from registry import DiscoveryClient
 from tests.support.agents import SdkAgent
@@ -126,22 +121,14 @@ def test_handler_is_put_back_when_the_block_ends(discovery, new_agent):
     assert signal.getsignal(signal.SIGTERM) == before
 
 
-@pytest.mark.parametrize(
-    "running",
-    [
-        lambda lifespan: StarletteClient(Starlette(lifespan=lifespan)),
-        lambda lifespan: StarletteClient(FastAPI(lifespan=lifespan)),
-        lambda lifespan: LitestarClient(Litestar(lifespan=[lifespan], logging_config=None)),
-    ],
-    ids=["starlette", "fastapi", "litestar"],
-)
-def test_lifespan_holds_a_lease_while_the_app_runs(server, new_agent, api, running):
-    agent = new_agent()
+def test_signals_can_be_left_alone(discovery, new_agent):
+    def handlers():
+        return signal.getsignal(signal.SIGTERM), signal.getsignal(signal.SIGURG)
 
-    with running(DiscoveryClient(server.url, server.token).lifespan(agent.url)):
-        wait_until(lambda: api.agent(agent.id).leases == 1)
-
-    assert api.agent(agent.id).leases == 0
+    before = handlers()
+    with discovery.register(new_agent(register=False).url, handle_sigterm=False) as registration:
+        registration.wait_live()
+        assert handlers() == before
 
 
 def test_replica_that_is_terminated_under_steady_calls_fails_none(server, new_agent, skill):

@@ -52,6 +52,7 @@ PACKAGES = {
         places=("Applications/Google Chrome.app/Contents/MacOS/Google Chrome",),
     ),
     "nginx": Package(conda="nginx", apt="nginx-light", brew="nginx", places=("usr/sbin/nginx",)),
+    "node": Package(conda="nodejs", apt="nodejs npm", brew="node"),
     "wrk": Package(apt="wrk", brew="wrk"),
     "consul": Package(conda="consul", brew="hashicorp/tap/consul"),
 }

@@ -54,6 +54,8 @@ PACKAGES = {
     "nginx": Package(conda="nginx", apt="nginx-light", brew="nginx", places=("usr/sbin/nginx",)),
     "node": Package(conda="nodejs", apt="nodejs npm", brew="node"),
     "wrk": Package(apt="wrk", brew="wrk"),
+    "etcd": Package(conda="etcd"),
+    "kube-apiserver": Package(conda="kubernetes-server"),
     "consul": Package(conda="consul", brew="hashicorp/tap/consul"),
 }
 POSTGRES_TOOLS = {"initdb", "pg_ctl", "pg_isready", "psql", "createdb", "pg_dump", "pg_restore", "pg_basebackup"}

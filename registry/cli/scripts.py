@@ -64,7 +64,13 @@ def run(card_or_task: str, arg: dict[str, str], **limits: Any) -> None:
 @click.argument("card")
 # Scoped, because AGENT_REGISTRY_HOST and AGENT_REGISTRY_PORT belong to `serve`, which may share this shell.
 @option("--host", scoped=True, default="127.0.0.1", help="Address to listen on. Beyond loopback, set --caller-token.")
-@option("--port", scoped=True, type=click.IntRange(0, 65_535), default=0, metavar="N", help="0 takes a free port.")
+@option(
+    "--port",
+    scoped=True,
+    type=click.IntRange(0, 65_535),
+    metavar="N",
+    help="Port to listen on; 0 is any. Unset, a free one that is the same at each start of this card.",
+)
 @option("--caller-token", metavar="TOKEN", help="Secret that callers must send as a bearer token.")
 @option("--agent-url", metavar="URL", help="Where callers reach this agent. Unset, where it listens.")
 @option("--concurrency", type=click.IntRange(1), default=4, metavar="N", help="Runs at a time. Further tasks wait.")
@@ -91,7 +97,7 @@ def host(
     from registry.host.server import serve
 
     with discover(log_level=logging.INFO, namespace=namespace) as discovery:
-        serve(script, discovery.register, **serving)
+        serve(script, discovery.register, namespace=namespace, **serving)
 
 
 def _prepare_process(*stop_signals: signal.Signals, exit_code: int) -> None:
@@ -99,7 +105,7 @@ def _prepare_process(*stop_signals: signal.Signals, exit_code: int) -> None:
     for name in ("registry.host", "uvicorn.error", "a2a.server.agent_execution"):
         logging.getLogger(name).addHandler(logging.StreamHandler())
     logging.getLogger("registry.host").setLevel(logging.INFO)
-    # A script has a session of its own, so only our unwinding ends it when we are told to stop.
+    # A script has a session of its own, so it gets no signal. SystemExit ends it, and deletes its uploads.
     for number in stop_signals:
         signal.signal(number, lambda *_: sys.exit(exit_code))
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup

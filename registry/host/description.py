@@ -14,12 +14,12 @@ INPUTS_EXTENSION = "urn:agent-registry:script-inputs:v1"
 
 
 def is_script_card(path: Path) -> bool:
-    """Whether `check_script_card` is the one to judge the file. A2A cards are JSON."""
+    """Whether `check_script_card` applies to the file. A2A cards are JSON."""
     return path.suffix.lower() in (".yaml", ".yml")
 
 
 def check_script_card(path: Path) -> Report:
-    """Runs and installs nothing. The report's card is the one that `host` would serve, still without an address."""
+    """Runs and installs nothing. The report's card is the one that `host` would serve, without its URL."""
     try:
         card = read_card(path)
     except ScriptError as error:
@@ -42,7 +42,7 @@ def check_script_card(path: Path) -> Report:
 
 
 def a2a_card(card: ScriptCard, url: str | None = None, *, guarded: bool = False) -> dict[str, Any]:
-    """The inputs are told twice: in words for a model that reads the skill, and as JSON Schema for a program."""
+    """The inputs are described twice: in words for a model that reads the skill, and as JSON Schema for a program."""
     description = card.description or card.name
     takes_files = any(declared.type == "file" for declared in card.inputs)
     inputs = "\n".join(f"- {_in_words(declared)}" for declared in card.inputs)
@@ -50,7 +50,9 @@ def a2a_card(card: ScriptCard, url: str | None = None, *, guarded: bool = False)
         "name": card.name,
         "description": description,
         "version": card.version or "0.0.0",
-        "supportedInterfaces": [{"url": url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}] if url else [],
+        "supportedInterfaces": [
+            {"url": url, "protocolBinding": "JSONRPC", "protocolVersion": version} for version in ("1.0", "0.3") if url
+        ],
         "capabilities": {
             "streaming": True,
             "extensions": [
@@ -84,7 +86,7 @@ def _in_words(declared: Input) -> str:
 def _schema(card: ScriptCard) -> dict[str, Any]:
     properties = {}
     for declared in card.inputs:
-        # A default file's path is the host's own business.
+        # A default file's path is not shown to callers.
         schema: dict[str, Any] = (
             {"type": "string", "format": "binary"}
             if declared.type == "file"

@@ -18,7 +18,7 @@ from a2a.types import ListTasksRequest, ListTasksResponse, Message, Part, Task, 
 from a2a.utils.errors import UnsupportedOperationError
 
 from registry.host.messages import arguments_from, parts_for
-from registry.host.results import Failure, Result, ScriptError
+from registry.host.results import Failure, RunResult, ScriptError
 from registry.host.runner import Script, script_flags
 
 WAITING_PER_SLOT = 16
@@ -33,13 +33,18 @@ class ScriptExecutor(AgentExecutor):
         self._script = script
         self._threads = ThreadPoolExecutor(concurrency, thread_name_prefix="script")
         self._slots = asyncio.Semaphore(concurrency)
-        self._capacity = concurrency * (1 + WAITING_PER_SLOT)
+        self.capacity = concurrency * (1 + WAITING_PER_SLOT)
         self._stops: set[Event] = set()
+
+    @property
+    def unfinished(self) -> int:
+        """How many tasks are running or waiting."""
+        return len(self._stops)
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         updater = _updater(context, event_queue)
         if context.current_task or not context.message:
-            return  # A further message to a task. The script has had its only say.
+            return  # a script runs once for a task, so further messages are ignored
         await event_queue.enqueue_event(new_task(updater.task_id, updater.context_id, TaskState.TASK_STATE_SUBMITTED))
         try:
             result = await self._run(context.message, updater)
@@ -64,9 +69,7 @@ class ScriptExecutor(AgentExecutor):
             stop.set()
         self._threads.shutdown(cancel_futures=True)
 
-    async def _run(self, message: Message, updater: TaskUpdater) -> Result:
-        if len(self._stops) >= self._capacity:
-            raise ScriptError(f"{self._capacity} tasks are running or waiting. Try again later.", code="busy")
+    async def _run(self, message: Message, updater: TaskUpdater) -> RunResult:
         stop = Event()
         self._stops.add(stop)
         try:

@@ -5,19 +5,21 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event
 from typing import Literal, NamedTuple
 
 STDERR_BYTES = 64 * 1024
 _TICK = 0.05
+# Reads a process group's id, waits for the end of its input, and kills the group.
+_WATCHDOG = ["/bin/sh", "-c", 'read group && { read _; kill -s KILL -- "-$group"; }']
 
 Interruption = Literal["timeout", "output_too_large", "canceled"]
 
 
-class Ending(NamedTuple):
+class ProcessResult(NamedTuple):
     """`stderr` is the end of that stream, where the cause of a failure stands."""
 
     exit_code: int
@@ -28,12 +30,13 @@ class Ending(NamedTuple):
 
 def run_process(
     command: Sequence[str], *, cwd: Path, env: Mapping[str, str], timeout: float, max_output: int, cancel: Event
-) -> Ending:
+) -> ProcessResult:
     deadline = time.monotonic() + timeout
     stdout, stderr = bytearray(), bytearray()
     interruption: Interruption | None = None
     with (
         selectors.DefaultSelector() as pipes,
+        _watchdog() as watch_group,
         subprocess.Popen(
             [_bytes(word) for word in command],
             cwd=cwd,
@@ -45,6 +48,7 @@ def run_process(
         ) as process,
     ):
         try:
+            watch_group(process.pid)
             assert process.stdout and process.stderr
             pipes.register(process.stdout, selectors.EVENT_READ, stdout)
             pipes.register(process.stderr, selectors.EVENT_READ, stderr)
@@ -68,7 +72,19 @@ def run_process(
                     interruption = "timeout"
         finally:
             _end_group(process.pid)
-    return Ending(process.returncode, bytes(stdout), bytes(stderr), interruption)
+    return ProcessResult(process.returncode, bytes(stdout), bytes(stderr), interruption)
+
+
+@contextmanager
+def _watchdog() -> Iterator[Callable[[int], object]]:
+    """Kills a process group if this process dies, even of SIGKILL: the kernel then closes the watchdog's pipe."""
+    with subprocess.Popen(_WATCHDOG, env={}, stdin=subprocess.PIPE, start_new_session=True) as watchdog:
+        assert watchdog.stdin
+        pipe = watchdog.stdin.fileno()
+        try:
+            yield lambda group: os.write(pipe, b"%d\n" % group)
+        finally:
+            watchdog.kill()
 
 
 def _read(pipes: selectors.BaseSelector, seconds: float) -> bool:

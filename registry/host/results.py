@@ -24,7 +24,7 @@ class Failure(Struct, frozen=True, kw_only=True):
     stderr: str | UnsetType = UNSET
 
 
-Result = Success | Failure
+RunResult = Success | Failure
 
 
 class ScriptError(RegistryError):

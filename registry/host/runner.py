@@ -14,9 +14,9 @@ from registry.host.card import ScriptCard, read_card
 from registry.host.documents import local_path
 from registry.host.environments import environ_without_secrets, python_for
 from registry.host.inputs import flags
-from registry.host.process import Ending, run_process
-from registry.host.results import Failure, Result, ScriptError, Success
-from registry.host.task import Task, find_file, read_task
+from registry.host.process import ProcessResult, run_process
+from registry.host.results import Failure, RunResult, ScriptError, Success
+from registry.host.task import ScriptTask, find_file, read_task
 
 DEFAULT_MAX_OUTPUT = 10 * 1024 * 1024
 
@@ -28,7 +28,7 @@ def run(
     timeout: float | None = None,
     max_output: int = DEFAULT_MAX_OUTPUT,
     cache_dir: Path | None = None,
-) -> Result:
+) -> RunResult:
     """Runs a YAML card, or a JSON task, once. Whatever goes wrong is returned as a `Failure`.
 
     `arguments` override a task's. `timeout` overrides the card's, and does not count building an environment.
@@ -39,7 +39,7 @@ def run(
             task = read_task(path)
         else:
             card = read_card(path)
-            task = Task(card, card.project)
+            task = ScriptTask(card, card.project)
         card = task.card
         given = _with_files_found(card, arguments or {}, [Path.cwd(), card.project])
         kept = {name: value for name, value in task.arguments.items() if name not in given}
@@ -83,9 +83,9 @@ class Script:
         working_dir: Path | None = None,
         env: Mapping[str, str] | None = None,
         cancel: Event | None = None,
-    ) -> Result:
+    ) -> RunResult:
         try:
-            ending = run_process(
+            process = run_process(
                 [*self._entrypoint(), *words],
                 cwd=working_dir or self.card.project,
                 env=self._environ() | dict(env or {}),
@@ -97,7 +97,7 @@ class Script:
             cause = error.strerror if isinstance(error, OSError) else error
             message = f"Cannot start {self.card.entrypoint[0]!r}: {cause}. Check the card's `entrypoint`."
             return Failure(error="execution_error", message=message)
-        return self._result(ending)
+        return self._result(process)
 
     def _entrypoint(self) -> list[str]:
         program, *words = self.card.entrypoint
@@ -120,27 +120,28 @@ class Script:
             environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(self.card.project), environ.get("PYTHONPATH")]))
         return environ
 
-    def _result(self, ending: Ending) -> Result:
-        stderr = ending.stderr.decode(errors="replace")
-        if ending.interruption:
+    def _result(self, process: ProcessResult) -> RunResult:
+        stderr = process.stderr.decode(errors="replace")
+        if process.interruption:
             message = {
                 "timeout": f"The script was ended after {self.timeout:g} s. If it needs longer, raise --timeout.",
                 "output_too_large": f"The script printed more than {self.max_output} bytes. Raise --max-output.",
                 "canceled": "The run was canceled.",
-            }[ending.interruption]
-            return Failure(error=ending.interruption, message=message, stderr=stderr)
-        if code := ending.exit_code:
+            }[process.interruption]
+            return Failure(error=process.interruption, message=message, stderr=stderr)
+        if code := process.exit_code:
             how = f"exited with code {code}" if code > 0 else f"was ended by signal {-code} ({signal.strsignal(-code)})"
-            last_words = (stderr.strip() or ending.stdout.decode(errors="replace").strip()).rpartition("\n")[2][:1000]
+            last_words = (stderr.strip() or process.stdout.decode(errors="replace").strip()).rpartition("\n")[2][:1000]
             message = f"The script {how}: {last_words}" if last_words else f"The script {how}."
             return Failure(error="execution_error", message=message, exit_code=code, stderr=stderr)
         try:
-            return Success(output=self._output(ending.stdout), stderr=stderr)
+            return Success(output=self._output(process.stdout), stderr=stderr)
         except (ValueError, RecursionError, msgspec.DecodeError) as error:
             promised = "UTF-8 text" if self.card.output_type == "string" else f"a JSON {self.card.output_type}"
+            printed = process.stdout[:100].decode(errors="replace")
             message = (
-                f"The card promises {promised}, but the script printed {ending.stdout[:100].decode(errors='replace')!r}"
-                f" ({error}). Print only the result to stdout, and the rest to stderr."
+                f"The card promises {promised}, but the script printed {printed!r} ({error}). "
+                "Print only the result to stdout, and the rest to stderr."
             )
             return Failure(error="invalid_output", message=message, exit_code=0, stderr=stderr)
 

@@ -17,14 +17,14 @@ from registry.host.results import ScriptError
 log = logging.getLogger(__name__)
 
 
-class Task(Struct, frozen=True):
+class ScriptTask(Struct, frozen=True):
     card: ScriptCard
     working_dir: Path
     arguments: dict[str, Any] = {}
     env: dict[str, str] = {}
 
 
-def read_task(path: Path) -> Task:
+def read_task(path: Path) -> ScriptTask:
     document = read_json(path)
     if not isinstance(document.data, dict):
         raise document.fault((), 'A task is an object such as {"agent_card_path": "cards/hello.card.yaml"}.')
@@ -45,7 +45,7 @@ def read_task(path: Path) -> Task:
     if not os.path.isdir(working_dir):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
         raise document.fault(("context", "working_dir"), f"names {working_dir}, which is no folder.")
     arguments = _mapping(document, ("arguments",), fields.get("arguments"))
-    return Task(card, working_dir, arguments, _env(document, context.get("env")))
+    return ScriptTask(card, working_dir, arguments, _env(document, context.get("env")))
 
 
 def find_file(path: Path, folders: Sequence[Path], code: str) -> Path:

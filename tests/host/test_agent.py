@@ -3,7 +3,10 @@
 import asyncio
 import json
 import socket
+import subprocess
 from contextlib import AsyncExitStack, nullcontext
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 
 import httpx
@@ -15,10 +18,13 @@ from a2a.helpers import get_data_parts, get_text_parts, new_data_part, new_messa
 from a2a.server.context import ServerCallContext
 from a2a.types import CancelTaskRequest, GetTaskRequest, Part, Role, SendMessageRequest, TaskState
 
+from registry import AsyncDiscoveryClient
 from registry.host import executor, runner
 from registry.host.app import create_app
 from registry.host.server import serve
 from registry.protocol.errors import ConfigurationError
+from tests.support.environments import environment
+from tests.support.processes import clean_environ
 
 TEXT = {"text": {"required": True}, "rows": {"type": "integer"}}
 TABLE = {"table": {"type": "file", "required": True}, "column": {"required": True}}
@@ -30,6 +36,20 @@ while not os.path.exists("go"):
     time.sleep(0.01)
 """
 GET_TASK = {"jsonrpc": "2.0", "id": 1, "method": "GetTask", "params": {"id": "none"}}
+OLD_CLIENT = """
+import asyncio, sys, httpx
+from a2a.client import ClientConfig, ClientFactory, create_text_message_object
+
+async def main(url):
+    http = httpx.AsyncClient(headers={"Authorization": "Bearer secret"}, timeout=60, trust_env=False)
+    clients = [await ClientFactory.connect(url, ClientConfig(httpx_client=http, streaming=it)) for it in (False, True)]
+    print((await clients[0].get_card()).security)
+    for client in clients:
+        *_, (task, _) = [event async for event in client.send_message(create_text_message_object(content="a"))]
+        print(task.status.state.value, task.artifacts[0].parts[-1].root.text)
+
+asyncio.run(main(sys.argv[1]))
+"""
 
 
 class Hosted:
@@ -201,12 +221,60 @@ async def test_runs_and_waiting_tasks_are_bounded(project, host, monkeypatch):
     tasks = [await agent.send("", wait=False) for _ in range(4)]
     await until(lambda: len(pids(project)) == 2)
 
-    assert "Try again later" in refusal(await agent.send(""))
+    for method in ("SendMessage", "SendStreamingMessage", "message/send", "message/stream"):
+        full = await agent.http.post("/", json=GET_TASK | {"method": method, "params": {}})
+        assert (full.status_code, full.headers["Retry-After"]) == (503, "1")
+        assert "Try again later" in full.json()["detail"]
     states = [await agent.state(task) for task in tasks]
     assert states == [TaskState.TASK_STATE_WORKING] * 2 + [TaskState.TASK_STATE_SUBMITTED] * 2
 
     project.write("go", "")
     await until(lambda: len(pids(project)) == 4)
+
+
+async def test_a_burst_of_calls_does_not_pass_the_bound(project, host, monkeypatch):
+    monkeypatch.setattr(executor, "WAITING_PER_SLOT", 1)
+    agent = await host(project.card(WAITER), concurrency=1)
+
+    calls = [asyncio.create_task(agent.send("")) for _ in range(12)]
+    await until(lambda: sum(call.done() for call in calls) == 10)
+    project.write("go", "")
+
+    results = await asyncio.gather(*calls, return_exceptions=True)
+    refusals = [str(result) for result in results if isinstance(result, Exception)]
+    assert all("503" in refusal for refusal in refusals), refusals
+    assert (len(refusals), len(pids(project))) == (10, 2)
+    assert await agent.output("") == ""
+
+
+async def test_calls_go_to_the_other_replica_while_one_is_full(project, host, registry, monkeypatch):
+    monkeypatch.setattr(executor, "WAITING_PER_SLOT", 0)
+    card = project.card(f"import sys\nif sys.argv[2] == 'wait': exec({WAITER!r})\nprint('done')", inputs=TEXT)
+    full, free = await host(card, concurrency=1), await host(card)
+    await full.send("wait", wait=False)
+    await registry.register(str(full.http.base_url), weight=1000)
+    await registry.register(str(free.http.base_url))
+
+    async with AsyncDiscoveryClient(registry.url, registry.token) as discovery:
+        assert [(await discovery.call("echo", "hi")).text for _ in range(5)] == ["done"] * 5
+
+
+async def test_the_card_can_be_cached(project, host):
+    card = await (await host(project.card())).http.get("/.well-known/agent-card.json")
+
+    assert card.headers["Cache-Control"] == "max-age=60"
+    assert parsedate_to_datetime(card.headers["Last-Modified"]) <= datetime.now(UTC)
+
+
+@pytest.mark.parametrize(("media_type", "code"), [("text/plain", -32005), ("application/json", -32700)])
+async def test_a_body_that_is_not_json_gets_the_error_for_its_media_type(project, host, media_type, code):
+    http = (await host(project.card())).http
+
+    async def error_for(content):
+        return (await http.post("/", content=content, headers={"Content-Type": media_type})).json()["error"]["code"]
+
+    assert await error_for("hello") == code
+    assert await error_for(json.dumps(GET_TASK)) == -32001  # JSON is read whatever it is called, as from `curl -d`
 
 
 async def test_a_caller_token_guards_tasks_but_not_the_card(project, host):
@@ -244,14 +312,13 @@ async def test_a_caller_that_never_finishes_is_refused_too(project, host):
     writer.close()
 
 
-async def test_an_a2a_0_3_caller_is_answered(project, host):
-    http = (await host(project.card(inputs=TEXT))).http
-    del http.headers["A2A-Version"]
-    message = {"kind": "message", "messageId": "1", "role": "user", "parts": [{"kind": "text", "text": "a"}]}
+async def test_a_client_of_a2a_0_3_reads_the_card_and_calls(project, host):
+    url = (await host(project.card(inputs=TEXT), caller_token="secret")).http.base_url
+    command = [environment("a2a-0.3"), "-c", OLD_CLIENT, str(url)]
 
-    reply = await http.post("/", json=GET_TASK | {"method": "message/send", "params": {"message": message}})
+    output = await asyncio.to_thread(subprocess.check_output, command, env=clean_environ(), text=True)
 
-    assert reply.json()["result"]["artifacts"][0]["parts"][-1]["text"] == '["--text", "a"]'
+    assert output.splitlines() == ["[{'bearer': []}]", *['completed ["--text", "a"]'] * 2]
 
 
 async def test_only_the_latest_finished_tasks_are_kept():

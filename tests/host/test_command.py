@@ -15,6 +15,7 @@ from a2a.types import AgentCard, Role, SendMessageRequest
 from google.protobuf.json_format import ParseDict
 
 from registry import DiscoveryClient
+from tests.host.test_run import FAMILY, family_is_gone
 from tests.support.environments import environment
 from tests.support.processes import Process, clean_environ, wait_until
 from tests.support.programs import ROOT
@@ -29,6 +30,15 @@ def registry(registry_process):
 
 def live(registry, skill):
     return registry.http.get("/v1/resolve", params={"skill": skill}).json().get("matches")
+
+
+def start_task(url, text, **headers):
+    params = {
+        "message": {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": text}]},
+        "configuration": {"returnImmediately": True},
+    }
+    request = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": params}
+    httpx.post(url, json=request, headers={"A2A-Version": "1.0", **headers}, trust_env=False).raise_for_status()
 
 
 def agent_registry(*words):
@@ -68,12 +78,7 @@ def test_a_guarded_script_is_live_and_ctrl_c_leaves_no_run_behind(project, regis
 
     with Process([*AGENT_REGISTRY, "host", card, *flags]) as host:
         url = wait_until(lambda: live(registry, "sleep"), 90)[0]["endpoint"]["url"]
-        params = {
-            "message": {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": "600"}]},
-            "configuration": {"returnImmediately": True},
-        }
-        request = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": params}
-        httpx.post(url, json=request, headers={"Authorization": "Bearer secret", "A2A-Version": "1.0"}, trust_env=False)
+        start_task(url, "600", Authorization="Bearer secret")
         pid = int(wait_until(lambda: (project.root / "pid").exists() and (project.root / "pid").read_text()))
 
         host.popen.send_signal(signal.SIGINT)
@@ -81,6 +86,30 @@ def test_a_guarded_script_is_live_and_ctrl_c_leaves_no_run_behind(project, regis
         assert host.wait() == 0
         assert not psutil.pid_exists(pid)
         assert "Traceback" not in host.log
+
+
+def test_a_killed_host_leaves_no_script_and_comes_back_as_itself_beside_its_replica(project, registry):
+    card = project.card(FAMILY + "time.sleep(600)", name="family")
+
+    def statuses():
+        agents = registry.http.get("/v1/agents", params={"status": ["live", "draining", "down"]}).json()["items"]
+        return {agent["id"]: agent["status"] for agent in agents}
+
+    with Process([*AGENT_REGISTRY, "host", card], env=registry.client_env) as host:
+        (match,) = wait_until(lambda: live(registry, "family"), 90)
+        start_task(match["endpoint"]["url"], "")
+        wait_until((project.root / "pids").exists)
+        registry.http.patch(f"/v1/agents/{match['agent_id']}", json={"draining": True})
+
+        host.popen.kill()
+        host.wait()
+        wait_until(lambda: family_is_gone(project))
+        wait_until(lambda: statuses() == {match["agent_id"]: "down"})
+
+        host.start()
+        wait_until(lambda: statuses() == {match["agent_id"]: "draining"}, 90)
+        with Process([*AGENT_REGISTRY, "host", card.name], env=registry.client_env, cwd=card.parent):
+            wait_until(lambda: sorted(statuses().values()) == ["draining", "live"], 90)
 
 
 def test_it_works_on_the_oldest_supported_sdk(project, registry):

@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 import subprocess
 import sys
 import zipfile
@@ -277,6 +279,13 @@ class TestCommand:
         with Process([sys.executable, "-m", "registry", "run", card]) as process:
             wait_until((project.root / "pids").exists)
             assert process.terminate() == 143
+            wait_until(lambda: family_is_gone(project))
+
+    def test_sigkill_of_its_whole_process_group_ends_the_script_and_its_children(self, project):
+        card = project.card(FAMILY + "time.sleep(600)")
+        with Process([sys.executable, "-m", "registry", "run", card]) as process:
+            wait_until((project.root / "pids").exists)
+            os.killpg(process.pid, signal.SIGKILL)
             wait_until(lambda: family_is_gone(project))
 
     def test_it_loads_no_network_library(self, project):

@@ -9,7 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 
-from registry.host.documents import Document, Where, read_yaml
+from registry.documents import Document, Where, read_yaml
+from registry.host.documents import CARD
 from registry.host.inputs import Input, InputType, convert
 
 OutputType = Literal["string", "object", "array"]
@@ -50,7 +51,7 @@ class ScriptCard(Struct, frozen=True, kw_only=True):
 
 
 def read_card(path: Path) -> ScriptCard:
-    return _CardReader(read_yaml(path)).card()
+    return _CardReader(read_yaml(path, CARD)).card()
 
 
 def project_of(path: Path) -> Path:

@@ -1,85 +1,20 @@
-"""Cards and tasks as files: from a path to plain data, or to a message with the line and the cause."""
+"""Cards and tasks as files."""
 
-import json
 import os
 import re
-from collections.abc import Collection
-from contextlib import suppress
-from dataclasses import dataclass, field
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal
 
-import yaml
-
+from registry.documents import FileKind
 from registry.host.results import ScriptError
 
-Kind = Literal["card", "task"]
-Where = tuple[str | int, ...]
-
-MAX_BYTES = {"card": 256 * 1024, "task": 1024 * 1024}
-MAX_NESTING = 32
-MAX_VALUES = 20_000
-
-_ODD_SPACE = "\u3000\xa0\u2002\u2003\u200b"
-_ODD_PUNCTUATION = re.compile("[，、：“”‘’【】［］｛｝]")
-# Prose may hold any of those, but not as the quotes around it all, nor before a swallowed key.
-_SYNTAX_IN_PROSE = re.compile(r"^“(?=[^”]*”$)|，(?=\s*(type|description|required|default|enum)：)")
-# What a Chinese keyboard, a word processor or a web page leaves where the syntax needs ASCII.
-_SLIPS = (
-    (r"^\s*```", "A Markdown code fence is no part of the file. Delete the line."),
-    (
-        rf"^[ -]*[{_ODD_SPACE}]|^[ -]*\"?\w+\"?:[{_ODD_SPACE}]",
-        "There is a full-width or no-break space. Type a plain space.",
-    ),
-    (r"(^[ -]*|[{,]\s*)\"?[A-Za-z_][\w-]*\"?\s*：", "There is a full-width colon (：). Type ': ' instead."),
-    (r"[\"'\]}]\s*，|[\[{][^\"']*，", "There is a full-width comma (，). Type ', ' instead."),
-    (r"(^|[:\[{,])\s*[“”‘’]", 'There is a curly quote. Type a straight one (").'),
-    (r":\s*[【［｛]", "There is a full-width bracket. Type [ ] or { }."),
+CARD = FileKind(
+    "card",
+    ScriptError,
+    max_bytes=256 * 1024,
+    is_untyped=lambda where: "default" in where[2:-1],
+    is_name=lambda where: where[:1] in (("entrypoint",), ("tags",), ("requires",), ("version",)) or "enum" in where[2:],
 )
-_YAML_SLIPS = (
-    *_SLIPS,
-    (r"^ *\t|^[ -]*\w+:\t|\t$", "There is a tab, which YAML does not take for a space. Type spaces."),
-    (r"^ *[A-Za-z_]\w*:[^\s/]", "A colon needs a space after it."),
-)
-_JSON_SLIPS = (
-    *_SLIPS,
-    (r"^\s*(//|/\*|#)", "JSON has no comments. Delete it."),
-    (r",\s*[}\]]", "JSON takes no comma after the last item. Delete it."),
-)
-
-
-@dataclass
-class Document:
-    path: Path
-    kind: Kind
-    text: str = ""
-    data: Any = None
-    lines: dict[Where, int] = field(default_factory=dict)
-    ignored: list[str] = field(default_factory=list)
-
-    def fault(self, where: Where, complaint: str) -> ScriptError:
-        """An error about a field. A slip of the keyboard on its line is the likelier cause, so it is named too."""
-        name = _dotted(where)
-        line = self.lines.get(where)
-        slip = _slip(self.text.split("\n")[line - 1], _YAML_SLIPS) if line else None
-        return self.fault_at(line, " ".join(filter(None, [name and f"`{name}`", complaint, slip])), name)
-
-    def fault_at(self, line: int | None, message: str, name: str = "") -> ScriptError:
-        place = f"{self.path}, line {line}" if line else str(self.path)
-        return ScriptError(f"{place}: {message}", code=f"invalid_{self.kind}", path=name)
-
-    def fields(self, where: Where, value: Any, known: Collection[str]) -> dict[str, Any]:
-        """A mapping without its empty fields. Further keys may be anyone's notes, but a misspelt one is refused."""
-        if value is None:
-            return {}
-        if not isinstance(value, dict):
-            raise self.fault(where, f"must be a mapping of {', '.join(known)}.")
-        for key in [key for key in value if key not in known]:
-            if meant := get_close_matches(key.lower(), known, n=1, cutoff=0.8):
-                raise self.fault((*where, key), f"is not known. Did you mean `{meant[0]}`?")
-            self.ignored.append(_dotted((*where, key)))
-        return {key: item for key, item in value.items() if item is not None}
+TASK = FileKind("task", ScriptError, max_bytes=1024 * 1024)
 
 
 def local_path(location: str | os.PathLike[str]) -> Path:
@@ -90,152 +25,3 @@ def local_path(location: str | os.PathLike[str]) -> Path:
             code="remote_card",
         )
     return Path(location)
-
-
-def read_yaml(path: Path) -> Document:
-    """A card. Its scalars stay text as typed, so that `version: 1.10` is not 1.1 and `no` is not false."""
-    document = _read(path, "card")
-    try:
-        root = yaml.compose(document.text, Loader=yaml.SafeLoader)
-        document.data = root and _YamlWalk(document).value(root, ())
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        cause = f"This is not YAML: {error.problem}. Check the indentation, and quote text that holds ': '."
-        raise _syntax_fault(document, line, cause, _YAML_SLIPS) from None
-    except yaml.reader.ReaderError as error:
-        line = document.text.count("\n", 0, error.position) + 1
-        raise document.fault_at(line, "There is a control character. Delete it.") from None
-    except (OverflowError, ValueError):
-        raise document.fault_at(None, "A \\U escape names no character. Put backslashes in single quotes.") from None
-    except RecursionError:
-        raise document.fault_at(None, f"It nests deeper than {MAX_NESTING} levels.") from None
-    return document
-
-
-def read_json(path: Path) -> Document:
-    document = _read(path, "task")
-
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        mapping: dict[str, Any] = {}
-        for key, value in pairs:
-            if key in mapping:
-                raise document.fault((key,), "is given twice. Keep one.")
-            mapping[key] = value
-        return mapping
-
-    try:
-        document.data = json.loads(document.text, object_pairs_hook=without_repeats)
-    except json.JSONDecodeError as error:
-        cause = f"This is not JSON: {error.msg} at column {error.colno}."
-        if re.search(r",\s*\Z", document.text[: error.pos]) and document.text.startswith(("}", "]"), error.pos):
-            cause = "JSON takes no comma after the last item. Delete it."
-        raise _syntax_fault(document, error.lineno, cause, _JSON_SLIPS) from None
-    except (RecursionError, ValueError):
-        raise document.fault_at(None, "It nests too deeply, or holds a number too long to read.") from None
-    return document
-
-
-def _read(path: Path, kind: Kind) -> Document:
-    document = Document(path, kind)
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES[kind] + 1)
-    except OSError as error:
-        raise ScriptError(f"Cannot read {path}: {error.strerror}. Check the path.", code=f"{kind}_not_found") from None
-    if len(content) > MAX_BYTES[kind]:
-        raise document.fault_at(None, f"It is over the limit of {MAX_BYTES[kind] // 1024} KiB for a {kind}.")
-    try:
-        document.text = re.sub(r"\r\n?", "\n", content.decode(json.detect_encoding(content)))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise document.fault_at(line, "This is not UTF-8. Save the file as UTF-8.") from None
-    if not document.text.strip():
-        raise document.fault_at(None, f"The file is empty. Write the {kind} into it.")
-    return document
-
-
-def _dotted(where: Where) -> str:
-    return ".".join(map(str, where))
-
-
-def _slip(line: str, slips: tuple[tuple[str, str], ...]) -> str | None:
-    return next((cause for pattern, cause in slips if re.search(pattern, line[:1000])), None)
-
-
-def _syntax_fault(document: Document, line: int, cause: str, slips: tuple[tuple[str, str], ...]) -> ScriptError:
-    """A parser often stumbles only after the slip, so the nearest slip at or above its line is named first."""
-    lines = document.text.split("\n")[:line]
-    for number in range(len(lines), 0, -1):
-        if slip := _slip(lines[number - 1], slips):
-            return document.fault_at(number, slip if line - number < 3 else f"{slip} Line {line}: {cause}")
-    return document.fault_at(line, cause)
-
-
-class _YamlWalk:
-    """Turns nodes into data and notes each one's line. It counts them, because aliases can multiply a small file."""
-
-    def __init__(self, document: Document) -> None:
-        self.document = document
-        self.count = 0
-
-    def value(self, node: yaml.Node, where: Where) -> Any:
-        self.count += 1
-        line = node.start_mark.line + 1
-        if self.count > MAX_VALUES or len(where) > MAX_NESTING:
-            raise self.document.fault_at(line, f"A card holds at most {MAX_VALUES} values, {MAX_NESTING} levels deep.")
-        if isinstance(node, yaml.MappingNode):
-            return self.mapping(node, where)
-        self.document.lines[where] = line
-        if isinstance(node, yaml.SequenceNode):
-            return [self.value(item, (*where, index)) for index, item in enumerate(node.value)]
-        assert isinstance(node, yaml.ScalarNode)
-        return self.scalar(node, where)
-
-    def mapping(self, node: yaml.MappingNode, where: Where) -> dict[str, Any]:
-        merged: dict[str, Any] = {}
-        own: dict[str, Any] = {}
-        for key_node, item in node.value:
-            line = key_node.start_mark.line + 1
-            if not isinstance(key_node, yaml.ScalarNode):
-                raise self.document.fault_at(line, "A key must be plain text. Quote text that starts with { or [.")
-            key = self.text(key_node)
-            if not key_node.style and re.search(f"^[{_ODD_SPACE}]|[:：，“”]", key):
-                cause = f"{key!r} is read as one key. Type ': ' between a key and its value."
-                raise _syntax_fault(self.document, line, cause, _SLIPS)
-            key = key.strip()
-            if key in own:
-                raise self.document.fault_at(line, f"`{key}` is given twice. Keep one.")
-            self.document.lines[(*where, key)] = line
-            if key == "<<":
-                for source in item.value if isinstance(item, yaml.SequenceNode) else [item]:
-                    if not isinstance(source, yaml.MappingNode):
-                        raise self.document.fault_at(line, "`<<` merges mappings only.")
-                    merged = self.value(source, where) | merged
-            else:
-                own[key] = self.value(item, (*where, key))
-        return merged | own
-
-    def scalar(self, node: yaml.ScalarNode, where: Where) -> Any:
-        kind = node.tag.rpartition(":")[2]
-        if node.style:
-            return self.text(node)
-        if kind == "null":
-            return None
-        if "default" in where[2:-1] and kind in ("int", "float", "bool"):
-            # Inside a default's list or mapping no declared type says what was meant, so JSON's rules do.
-            with suppress(ValueError):
-                return json.loads(node.value.lower())
-        is_name = where[:1] in (("entrypoint",), ("tags",), ("requires",), ("version",)) or "enum" in where[2:]
-        if odd := (_ODD_PUNCTUATION if is_name else _SYNTAX_IN_PROSE).search(node.value):
-            complaint = f"holds the full-width {odd[0]}. Type its ASCII form or, if it is meant, quote the text."
-            name = _dotted(where)
-            raise self.document.fault_at(node.start_mark.line + 1, f"`{name}` {complaint}", name)
-        return node.value.strip()
-
-    def text(self, node: yaml.ScalarNode) -> str:
-        with suppress(UnicodeError):
-            # A card written as JSON escapes an emoji as two halves, which PyYAML leaves apart.
-            text: str = node.value.encode("utf-16", "surrogatepass").decode("utf-16")
-            if "\0" not in text:
-                return text
-        raise self.document.fault_at(node.start_mark.line + 1, "An escape here stands for no text. Delete it.")

@@ -10,8 +10,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from registry.documents import Document, Where, read_json
 from registry.host.card import ScriptCard, project_of, read_card
-from registry.host.documents import Document, Where, local_path, read_json
+from registry.host.documents import TASK, local_path
 from registry.host.results import ScriptError
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,7 @@ class ScriptTask(Struct, frozen=True):
 
 
 def read_task(path: Path) -> ScriptTask:
-    document = read_json(path)
+    document = read_json(path, TASK)
     if not isinstance(document.data, dict):
         raise document.fault((), 'A task is an object such as {"agent_card_path": "cards/hello.card.yaml"}.')
     if "agent_card_path" not in document.data and document.data.keys() & {"entrypoint", "skills"}:

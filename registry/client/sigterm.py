@@ -1,4 +1,10 @@
-"""On SIGTERM, release this process's leases first, and let the server hear of the signal once callers have left."""
+"""On SIGTERM, release this process's leases, wait for callers to leave, and only then run the program's handler.
+
+A server that starts inside the `with` block replaces our handler. Python reports no such change, and lets only the main
+thread set a handler. So the background thread polls, and sends SIGURG, which is ignored by default, to have the main
+thread wrap the new handler. The alternatives reach further: patching `signal.signal`, or blocking SIGTERM, which child
+processes inherit.
+"""
 
 import asyncio
 import os
@@ -13,51 +19,49 @@ from typing import Any, NamedTuple
 from registry.client import background
 from registry.client.lease import RELEASE_SECONDS, LeaseKeeper
 
-Handler = Callable[[int, FrameType | None], Any]
+SignalHandler = Callable[[int, FrameType | None], Any]
 
 
-class _Held(NamedTuple):
+class _Protection(NamedTuple):
     pid: int  # a forked child must leave its parent's leases alone
     grace: float
 
 
-_held: dict[LeaseKeeper, _Held] = {}
+_protected: dict[LeaseKeeper, _Protection] = {}
 
 
 def protect(keeper: LeaseKeeper, grace: float) -> None:
     """Python lets only the main thread handle signals, so from any other this does nothing."""
     if not _on_main_thread() or sys.platform == "win32":
         return
-    first = not _ours()
-    _held[keeper] = _Held(os.getpid(), grace)
-    _step_in_front()
-    # A server that starts inside the `with` block replaces the handler. SIGURG, which is otherwise ignored, lets the
-    # background thread have the main one put it back.
+    first = not _own_leases()
+    _protected[keeper] = _Protection(os.getpid(), grace)
+    _install_handler()
     if signal.getsignal(signal.SIGURG) == signal.SIG_DFL:
-        signal.signal(signal.SIGURG, _step_in_front)
+        signal.signal(signal.SIGURG, _install_handler)
     if first:
-        background.submit(_stay_in_front())
+        background.submit(_keep_handler_installed())
 
 
 def forget(keeper: LeaseKeeper) -> None:
-    _held.pop(keeper, None)
+    _protected.pop(keeper, None)
     handler = signal.getsignal(signal.SIGTERM)
-    if not _held and isinstance(handler, _ReleaseFirst) and _on_main_thread():
+    if not _protected and isinstance(handler, _ReleaseFirst) and _on_main_thread():
         signal.signal(signal.SIGTERM, handler.next or signal.SIG_DFL)
 
 
 class _ReleaseFirst:
-    def __init__(self, next_handler: Handler | None) -> None:
+    def __init__(self, next_handler: SignalHandler | None) -> None:
         self.next = next_handler
         # sse-starlette finds uvicorn's server through the handler, to end its streams at shutdown.
         self.__self__ = getattr(next_handler, "__self__", None)
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
-        ours = _ours()
-        _held.clear()
+        ours = _own_leases()
+        _protected.clear()
         if ours:
             released = background.submit(_release(list(ours)))
-            # An event loop learns of a signal through a pipe of its own, so it can only be held up, not put off.
+            # An event loop gets signals through a pipe and cannot be bypassed, so we block it, and give no grace.
             if "sighandler" not in getattr(self.next, "__name__", ""):
                 background.submit(_signal_again(released, grace=max(ours.values())))
                 return
@@ -70,24 +74,24 @@ class _ReleaseFirst:
             sys.exit(128 + number)  # a container's first process is immune to the default action
 
 
-def _step_in_front(*_: object) -> None:
+def _install_handler(*_: object) -> None:
     handler = signal.getsignal(signal.SIGTERM)
-    if _held and _is_unguarded(handler):
+    if _protected and _needs_wrapping(handler):
         signal.signal(signal.SIGTERM, _ReleaseFirst(handler if callable(handler) else None))
 
 
-async def _stay_in_front() -> None:
-    while _held and signal.getsignal(signal.SIGURG) is _step_in_front:
-        if _is_unguarded(signal.getsignal(signal.SIGTERM)):
+async def _keep_handler_installed() -> None:
+    while _protected and signal.getsignal(signal.SIGURG) is _install_handler:
+        if _needs_wrapping(signal.getsignal(signal.SIGTERM)):
             _signal_main_thread(signal.SIGURG)
         await asyncio.sleep(0.05)
 
 
-def _ours() -> dict[LeaseKeeper, float]:
-    return {keeper: held.grace for keeper, held in list(_held.items()) if held.pid == os.getpid()}
+def _own_leases() -> dict[LeaseKeeper, float]:
+    return {keeper: held.grace for keeper, held in list(_protected.items()) if held.pid == os.getpid()}
 
 
-def _is_unguarded(handler: object) -> bool:
+def _needs_wrapping(handler: object) -> bool:
     return handler == signal.SIG_DFL or (callable(handler) and not isinstance(handler, _ReleaseFirst))
 
 

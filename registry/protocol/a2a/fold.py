@@ -1,0 +1,296 @@
+"""Folds an agent's events into one reply, so that the pieces of a stream join to the whole.
+
+The answer is the artifacts' text, a line for each. With none, it is what the agent said: in messages of their own, in
+its final status, or else in the last remark that it made while working.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import takewhile
+from math import inf
+
+from msgspec.structs import replace
+
+from registry.protocol.a2a.model import (
+    ACTIVE,
+    INTERRUPTED,
+    Artifact,
+    ArtifactUpdate,
+    Message,
+    Part,
+    StatusUpdate,
+    Task,
+    TaskEvent,
+    TaskStatus,
+)
+from registry.protocol.failover import Outcome
+
+# Chunks of several artifacts can interleave, so an artifact is held back while one before it has grown this recently.
+GROWING_SECONDS = 1.0
+
+
+@dataclass(slots=True)
+class ReplyContent:
+    """A whole reply, or what is new in it. A piece with `replaces` takes the place of all earlier pieces."""
+
+    text: str = ""
+    reasoning: str = ""
+    attachments: list[Part] = field(default_factory=list)  # data and files
+    replaces: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.text or self.reasoning or self.attachments or self.replaces)
+
+
+class Fold:
+    """`add` each event. `whole` gives the reply so far, and `take` what is new since it was last called.
+
+    `earlier` is the task as it stood before a message that continues it.
+    """
+
+    def __init__(self, earlier: Task | None = None) -> None:
+        self.task_id = earlier.task_id if earlier else ""
+        self.context_id = earlier.context_id if earlier else ""
+        self.status = TaskStatus("submitted")
+        self.is_task = earlier is not None  # False for a reply that is only a message
+        self.holds_back = False  # whether `take` will have more once GROWING_SECONDS have passed
+        self._artifacts: dict[str, Artifact] = {}
+        self._set_artifacts(earlier.artifacts if earlier else ())
+        self._earlier_parts = [list(artifact.parts) for artifact in self._artifacts.values()]
+        self._earlier_status = earlier and earlier.status
+        self._growing_until: dict[str, float] = {}
+        self._messages: dict[str, list[Part]] = {}
+        self._remark: Message | None = None
+        self._ends_with_message = False
+        self._taken: list[ReplyContent] = []
+        self._tail: list[Part] | None = None  # the parts that `take` last ended with, if nothing else has changed
+        self._tail_taken = 0
+
+    @property
+    def state(self) -> str:
+        return self.status.state
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the task has ended, or waits for the caller."""
+        return self.status.state not in ACTIVE
+
+    @property
+    def status_text(self) -> str:
+        return _content(_each_on_a_line(self.status.message)).text if self.status.message else ""
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.state == "rejected":
+            # How `agent-registry host` says that it is full.
+            said = self.status.message.parts if self.status.message else []
+            is_full = any(isinstance(part.data, dict) and part.data.get("code") == "busy" for part in said)
+            return Outcome.UNAVAILABLE if is_full and not self._artifacts else Outcome.BAD_MESSAGE
+        return Outcome.FAILED if self.state == "failed" else Outcome.SUCCESS
+
+    def is_stale(self, event: TaskEvent) -> bool:
+        """Whether the event only repeats the question that the caller has just answered."""
+        earlier = self._earlier_status
+        if not (isinstance(event, Task) and earlier and earlier.state == event.status.state in INTERRUPTED):
+            return False
+        # Some agents move the question to the history when its answer arrives.
+        return event.status.timestamp == earlier.timestamp and event.status.message in (None, earlier.message)
+
+    def add(self, event: TaskEvent, now: float = 0.0) -> None:
+        self.task_id = event.task_id or self.task_id
+        self.context_id = event.context_id or self.context_id
+        self._ends_with_message = isinstance(event, Message) and event.role == "agent"
+        if isinstance(event, Message):
+            self._add_message(event)
+            return
+        if not self.is_task:
+            self.is_task, self.status = True, TaskStatus("working")
+        if isinstance(event, ArtifactUpdate):
+            self._add_chunk(event, now)
+        elif isinstance(event, StatusUpdate):
+            self._set_status(event.status)
+        else:
+            self._add_snapshot(event, now)
+
+    def end(self) -> None:
+        """The response has ended in good order. Agents on SDK 0.3 can close a task with a message and no status."""
+        if self._ends_with_message and not self.is_final:
+            self._set_status(TaskStatus("completed"))
+
+    def task(self) -> Task:
+        """The task so far, with the whole answer in its artifacts or its status."""
+        status = self.status
+        if self.is_final and not self._has_artifact_text():
+            parts = [part for group in self._said(bool(self._artifacts)) for part in group]
+            if self._messages or (parts and not status.message):
+                whole = _content(self._said(bool(self._artifacts)))
+                parts = [Part(whole.text)] * bool(whole.text) + whole.attachments
+                status = replace(status, message=Message("", "agent", parts, self.task_id, self.context_id))
+        return Task(self.task_id, self.context_id, status, tuple(self._artifacts.values()))
+
+    def whole(self) -> ReplyContent:
+        return _content(self._groups(inf))
+
+    def take(self, now: float = inf) -> ReplyContent:
+        if self._tail is not None and not self.is_final:  # the usual chunk, which costs only its own length
+            piece = _content([self._tail[self._tail_taken :]])
+            self._tail_taken = len(self._tail)
+            self._taken.append(piece)
+            return piece
+        groups = self._groups(now)
+        whole, taken = _content(groups), _joined(self._taken)
+        count, self._taken, self._tail = len(taken.attachments), [whole], None
+        if whole.text.startswith(taken.text) and whole.attachments[:count] == taken.attachments:
+            if groups and not self.holds_back and _has_text(groups[-1]):
+                self._tail, self._tail_taken = groups[-1], len(groups[-1])
+            reasoning = whole.reasoning[len(taken.reasoning) :] if whole.reasoning.startswith(taken.reasoning) else ""
+            return ReplyContent(whole.text[len(taken.text) :], reasoning, whole.attachments[count:])
+        if not self.is_final and taken.text.startswith(whole.text):  # a poll can lag behind the stream
+            self._taken = [taken]
+            return ReplyContent()
+        return ReplyContent(whole.text, whole.reasoning, whole.attachments, replaces=True)
+
+    def _add_message(self, message: Message) -> None:
+        if message.role == "user":  # an echo of the caller's
+            return
+        parts = message.parts
+        if (message.metadata or {}).get("agno_content_category") == "reasoning":
+            parts = [replace(part, metadata={"thought": True}) for part in parts]
+        if self.is_task:  # Agno streams its answer as messages that share an id
+            self._extend(self._messages.setdefault(message.message_id, []), parts)
+        else:
+            self.status = TaskStatus("completed", message)
+            self._messages.setdefault(message.message_id, []).extend(_with_line_breaks(parts))
+
+    def _add_chunk(self, update: ArtifactUpdate, now: float) -> None:
+        artifact = update.artifact
+        last = next(reversed(self._artifacts), "0")
+        key = artifact.artifact_id or (last if update.append else str(len(self._artifacts)))
+        self._growing_until[key] = -inf if update.last_chunk else now + GROWING_SECONDS
+        if update.append and key in self._artifacts:
+            self._extend(self._artifacts[key].parts, artifact.parts)
+        else:
+            self._artifacts[key], self._tail = replace(artifact, artifact_id=key, parts=list(artifact.parts)), None
+
+    def _extend(self, known: list[Part], parts: Sequence[Part]) -> None:
+        known += parts
+        if known is not self._tail:
+            self._tail = None
+
+    def _add_snapshot(self, task: Task, now: float) -> None:
+        self._tail = None
+        if task.artifacts:
+            before = self._artifacts
+            self._set_artifacts(task.artifacts)
+            changed = [key for key, artifact in self._artifacts.items() if artifact != before.get(key)]
+            self._growing_until |= dict.fromkeys(changed, now + GROWING_SECONDS)
+        if self.is_stale(task):
+            return
+        said = list(takewhile(lambda message: message.role == "agent", reversed(task.history)))
+        if said:
+            self._remark = None
+            for message in reversed(said):
+                self._note(message)
+            if said[0].message_id in self._messages:
+                self._messages[said[0].message_id] = list(said[0].parts)
+        self._set_status(task.status)
+
+    def _set_artifacts(self, artifacts: Sequence[Artifact]) -> None:
+        self._artifacts = {}
+        for index, artifact in enumerate(artifacts):
+            key = artifact.artifact_id or str(index)
+            key = f"{key}-{index}" if key in self._artifacts else key
+            self._artifacts[key] = replace(artifact, artifact_id=key, parts=list(artifact.parts))
+
+    def _set_status(self, status: TaskStatus) -> None:
+        if status.message and (status.message.role == "user" or not status.message.parts):
+            status = replace(status, message=None)
+        if status.state == self.state and self.is_final and not status.message:
+            return
+        self.status = status
+        if status.message and not self.is_final:
+            self._note(status.message)
+
+    def _note(self, remark: Message) -> None:
+        """Keep the last remark. Remarks that share an id are its chunks, unless one repeats those before it."""
+        last = self._remark
+        if last and remark.message_id and remark.message_id == last.message_id:
+            before, added = _content([last.parts]), _content([remark.parts])
+            if not added.text.startswith(before.text):
+                parts = [Part(before.text + added.text), *before.attachments, *added.attachments]
+                remark = replace(remark, parts=parts)
+        if not all(map(_is_thought, remark.parts)):
+            self._remark = remark
+
+    def _has_artifact_text(self) -> bool:
+        return any(_has_text(artifact.parts) for artifact in self._artifacts.values())
+
+    def _groups(self, now: float) -> list[list[Part]]:
+        """The parts of the reply. Each group's text starts on a new line."""
+        artifacts, self.holds_back = [artifact.parts for artifact in self._artifacts.values()], False
+        if self.state != "completed" and artifacts == self._earlier_parts:
+            artifacts = []
+        if not self.is_final:
+            for index, key in enumerate(list(self._artifacts)[: max(len(artifacts) - 1, 0)]):
+                if now < self._growing_until.get(key, -inf):
+                    artifacts, self.holds_back = artifacts[: index + 1], True
+                    break
+        if not any(map(_has_text, artifacts)):
+            return artifacts + self._said(bool(artifacts))
+        closing = _each_on_a_line(self.status.message) if self.is_final else []
+        if self.state == "completed" or _content(closing).text == _content(artifacts).text:
+            # Beside artifacts, a closing text is a remark such as "Done", or a repeat.
+            known = _content(artifacts).attachments if closing else []
+            closing = [[part for part in group if part.text is None and part not in known] for group in closing]
+        return artifacts + closing
+
+    def _said(self, has_artifacts: bool) -> list[list[Part]]:
+        messages = list(self._messages.values())
+        if not (self.is_final and self.is_task):
+            return messages
+        closing = _each_on_a_line(self.status.message)
+        if messages:
+            is_repeat = _content(closing).text == _content(messages).text
+            return messages if is_repeat or self.state == "completed" else messages + closing
+        return closing if closing or has_artifacts else _each_on_a_line(self._remark)
+
+
+def _is_thought(part: Part) -> bool:
+    return bool(part.metadata and (part.metadata.get("adk_thought") is True or part.metadata.get("thought") is True))
+
+
+def _has_text(parts: Iterable[Part]) -> bool:
+    return any(part.text and not _is_thought(part) for part in parts)
+
+
+def _each_on_a_line(message: Message | None) -> list[list[Part]]:
+    return [[part] for part in message.parts] if message else []
+
+
+def _with_line_breaks(parts: Sequence[Part]) -> list[Part]:
+    whole = _content([part] for part in parts)
+    return [Part(whole.text), Part(whole.reasoning, metadata={"thought": True}), *whole.attachments]
+
+
+def _content(groups: Iterable[Sequence[Part]]) -> ReplyContent:
+    lines, thoughts, attachments = [], [], []
+    for group in groups:
+        texts = []
+        for part in group:
+            if part.text is None:
+                attachments.append(part)
+            elif _is_thought(part):
+                thoughts.append(part.text)
+            else:
+                texts.append(part.text)
+        if line := "".join(texts):
+            lines.append(line)
+    return ReplyContent("\n".join(lines), "".join(thoughts), attachments)
+
+
+def _joined(pieces: Sequence[ReplyContent]) -> ReplyContent:
+    return ReplyContent(
+        "".join(piece.text for piece in pieces),
+        "".join(piece.reasoning for piece in pieces),
+        [part for piece in pieces for part in piece.attachments],
+    )

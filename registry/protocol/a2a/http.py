@@ -1,0 +1,202 @@
+"""An operation as an HTTP request to an endpoint, and the response's bytes as events, for any HTTP library."""
+
+from collections.abc import Iterator, Sequence
+from http.client import responses
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import msgspec
+
+from registry.protocol.a2a import python_a2a
+from registry.protocol.a2a.errors import A2aError, ErrorCode, not_a2a
+from registry.protocol.a2a.model import A2aOperation, CancelTask, GetTask, SendMessage, TaskEvent, is_streaming
+from registry.protocol.a2a.reading import FieldError, JsonObject, read_error, read_event, unwrap_legacy_data
+from registry.protocol.a2a.writing import LEGACY_METHODS, WireFormat, method_of, write_params
+from registry.protocol.failover import Outcome, outcome_of_status
+from registry.protocol.schemas import Endpoint
+
+HTTP_BINDINGS = ("JSONRPC", "HTTP+JSON", "PYTHON-A2A")
+MOST_BYTES = 256 * 2**20
+
+_STREAM_PATH = "/message:stream"
+_BOM = b"\xef\xbb\xbf"
+
+
+class AgentRequest(NamedTuple):
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: bytes | None
+
+
+def only_streams(endpoint: Endpoint) -> bool:
+    """Agno has a URL for each JSON-RPC method, and its card names the one for streams."""
+    return endpoint.binding == "JSONRPC" and endpoint.url.endswith(_STREAM_PATH)
+
+
+def protocol_headers(endpoint: Endpoint, extensions: Sequence[str] = ()) -> dict[str, str]:
+    if WireFormat.of(endpoint) is WireFormat.V1:
+        return {"A2A-Version": "1.0", **({"A2A-Extensions": ",".join(extensions)} if extensions else {})}
+    # No version means 0.3, which has another name for the header.
+    return dict.fromkeys(("X-A2A-Extensions", "A2A-Extensions"), ",".join(extensions)) if extensions else {}
+
+
+def build_request(endpoint: Endpoint, operation: A2aOperation, extensions: Sequence[str] = ()) -> AgentRequest:
+    """Raises `A2aError` if the endpoint cannot take the operation."""
+    method, url, form = "POST", endpoint.url, WireFormat.of(endpoint)
+    body: JsonObject | None
+    if endpoint.binding == "JSONRPC":
+        context = {}
+        if only_streams(endpoint):
+            if isinstance(operation, SendMessage):
+                operation = msgspec.structs.replace(operation, stream=True)
+            elif isinstance(operation, (GetTask, CancelTask)):
+                action = "get" if isinstance(operation, GetTask) else "cancel"
+                url, context = f"{url.removesuffix(_STREAM_PATH)}/tasks:{action}", {"contextId": operation.context_id}
+        name = method_of(operation) if form is WireFormat.V1 else LEGACY_METHODS[method_of(operation)]
+        params = write_params(operation, form, endpoint.tenant) | context
+        body = {"jsonrpc": "2.0", "id": "1", "method": name, "params": params}
+    elif endpoint.binding == "HTTP+JSON":
+        method, url, body = _rest_request(endpoint, operation, form)
+    elif endpoint.binding == "PYTHON-A2A":
+        path, body = python_a2a.write_request(operation)
+        url = _below(url, path)
+    else:
+        cause = f"{endpoint.binding} is not a binding that can be called"
+        raise A2aError(cause, ErrorCode.UNSUPPORTED_OPERATION, outcome=Outcome.DECLINED)
+    headers = protocol_headers(endpoint, extensions)
+    streams = is_streaming(operation) and endpoint.binding != "PYTHON-A2A"
+    headers["Accept"] = "text/event-stream" if streams else "application/json"
+    if body is None:
+        return AgentRequest(method, url, headers, None)
+    return AgentRequest(method, url, headers | {"Content-Type": "application/json"}, msgspec.json.encode(body))
+
+
+def _rest_request(endpoint: Endpoint, operation: A2aOperation, form: WireFormat) -> tuple[str, str, JsonObject | None]:
+    prefix = "/v1" if form is WireFormat.V03_PROTO else endpoint.tenant and f"/{quote(endpoint.tenant, safe='')}"
+    if isinstance(operation, SendMessage):
+        path = f"{prefix}/message:{'stream' if operation.stream else 'send'}"
+        return "POST", _below(endpoint.url, path), write_params(operation, form)
+    if not operation.task_id.strip("."):  # it would name another path
+        raise A2aError(f"{operation.task_id!r} is not the id of a task", ErrorCode.TASK_NOT_FOUND)
+    path = f"{prefix}/tasks/{quote(operation.task_id, safe='')}"
+    if isinstance(operation, GetTask):
+        url, length = _below(endpoint.url, path), operation.history_length
+        return "GET", url if length is None else f"{url}{'&' if '?' in url else '?'}historyLength={length}", None
+    if isinstance(operation, CancelTask):
+        return "POST", _below(endpoint.url, f"{path}:cancel"), write_params(operation, form)
+    return "POST" if form is WireFormat.V1 else "GET", _below(endpoint.url, f"{path}:subscribe"), None
+
+
+def _below(url: str, path: str) -> str:
+    base, mark, query = url.partition("#")[0].partition("?")
+    return f"{base.rstrip('/')}{path}{mark}{query}"
+
+
+class ResponseReader:
+    """Reads one response, as JSON or as server-sent events, whichever it turns out to be.
+
+    Pass each chunk of the body to `feed`, and then call `finish`. Both yield events, and raise only `A2aError`.
+    `most_bytes` limits a JSON body, or one event of a stream.
+    """
+
+    def __init__(self, endpoint: Endpoint, status: int, content_type: str, *, most_bytes: int = MOST_BYTES) -> None:
+        self._endpoint = endpoint
+        self._status = status
+        self._is_stream = 200 <= status < 300 and content_type.lower().startswith("text/event-stream")
+        self._most_bytes = most_bytes
+        self._unread = bytearray()  # the body so far, or a stream's unfinished line
+        self._data = bytearray()  # a stream's unfinished event
+        self._event_name = b""
+        self._after_cr = False
+        self._has_events = False
+
+    def feed(self, chunk: bytes) -> Iterator[TaskEvent]:
+        if self._is_stream and chunk:
+            # A chunk can end between the two bytes of a CRLF.
+            lines = (chunk.removeprefix(b"\n") if self._after_cr else chunk).splitlines(keepends=True)
+            self._after_cr = chunk.endswith(b"\r")
+            for line in lines:
+                self._keep(line)
+                if line.endswith((b"\n", b"\r")):
+                    yield from self._end_line()
+        else:
+            self._keep(chunk)
+
+    def finish(self) -> Iterator[TaskEvent]:
+        if not self._is_stream:
+            yield self._read_body(bytes(self._unread).removeprefix(_BOM))
+            return
+        # Some servers leave out the blank line after the last event.
+        yield from self._end_line()
+        yield from self._end_line()
+        if not self._has_events:
+            raise not_a2a("its stream ended with no event")
+
+    def _keep(self, chunk: bytes) -> None:
+        if len(self._unread) + len(self._data) + len(chunk) > self._most_bytes:
+            raise A2aError(f"its reply is larger than {self._most_bytes:,} bytes", ErrorCode.INVALID_AGENT_RESPONSE)
+        self._unread += chunk
+
+    def _end_line(self) -> Iterator[TaskEvent]:
+        line = bytes(self._unread).rstrip(b"\r\n").removeprefix(_BOM)
+        self._unread.clear()
+        name, _, value = line.partition(b":")
+        if name == b"data":
+            self._data += value + b"\n"
+        elif name == b"event":
+            self._event_name = value.strip()
+        elif not line:
+            data, event_name = bytes(self._data).strip(), self._event_name
+            self._data, self._event_name = bytearray(), b""
+            if data and data != b"[DONE]" and event_name not in (b"ping", b"keepalive", b"heartbeat"):
+                self._has_events = True
+                yield self._read(_decode(data))
+
+    def _read_body(self, body: bytes) -> TaskEvent:
+        status = self._status
+        if 200 <= status < 300:
+            return self._read(_decode(body))
+        value, outcome = None, outcome_of_status(status, body)
+        try:
+            value = _decode(body)
+            if self._endpoint.binding == "PYTHON-A2A":  # a failed task comes as a 500
+                return self._read(value)
+        except A2aError:
+            pass
+        error = read_error(value)
+        if error is None or status in (401, 403, 429, 503):
+            cause = f"HTTP {status} {responses.get(status, '')}".strip()
+            cause += ", which is not followed" if 300 <= status < 400 else ""
+            error = A2aError(f"{cause}: {said}" if (said := _complaint(value)) else cause, outcome=outcome)
+        error.http_status = status
+        raise error
+
+    def _read(self, value: Any) -> TaskEvent:
+        try:
+            if self._endpoint.binding == "PYTHON-A2A":
+                return python_a2a.read_task(value)
+            if isinstance(value, dict) and value.get("error"):
+                raise read_error(value) or A2aError(_complaint(value) or "it reported an error")
+            if isinstance(value, dict) and ("result" in value or "jsonrpc" in value):
+                value = value.get("result")
+            legacy = WireFormat.of(self._endpoint) is WireFormat.V03_PROTO
+            return read_event(unwrap_legacy_data(value) if legacy else value)
+        except (FieldError, RecursionError) as error:
+            raise not_a2a(error) from error
+
+
+def _decode(body: bytes) -> Any:
+    try:
+        return msgspec.json.decode(body)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise not_a2a(error) from error
+
+
+def _complaint(value: Any) -> str:
+    """The words in the usual bodies of an HTTP error."""
+    match value:
+        case {"error": {"message": str(said)}} | {"error": str(said)} | {"message": str(said)} | {"detail": str(said)}:
+            return said[:500]
+        case _:
+            return ""

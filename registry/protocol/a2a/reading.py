@@ -1,0 +1,239 @@
+"""Reads JSON of A2A 0.2, 0.3 and 1.0, and mixtures of them, by its shape and not by the version that it claims.
+
+What bears on the answer must be readable, or a `FieldError` names the field. The rest is dropped if it is malformed.
+"""
+
+import base64
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from msgspec import UNSET
+
+from registry.protocol.a2a.errors import A2aError, ErrorCode
+from registry.protocol.a2a.model import (
+    STATES,
+    Artifact,
+    ArtifactUpdate,
+    Message,
+    Metadata,
+    Part,
+    StatusUpdate,
+    Task,
+    TaskEvent,
+    TaskStatus,
+)
+
+T = TypeVar("T")
+JsonObject = dict[str, Any]
+
+# A2A 0.3 carries only objects as data. The official SDK wraps any other value, and marks the part with this key.
+WRAPPED_DATA = "data_part_compat"
+
+_IN_ENUM_ORDER = ("working", "submitted", "working", "completed", "failed", "canceled", "input-required", "rejected")
+_STATES = {
+    **{state.replace("-", ""): state for state in STATES},
+    **{str(number): state for number, state in enumerate((*_IN_ENUM_ORDER, "auth-required"))},
+    **{"cancelled": "canceled", "unspecified": "working", "unknown": "working"},
+}
+_TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "true or false", int: "an integer"}
+_WRAPPERS = ("task", "statusUpdate", "artifactUpdate", "message", "msg")
+
+
+class FieldError(ValueError):
+    def __init__(self, path: str, complaint: str) -> None:
+        super().__init__(f"`{path}` {complaint}")
+
+
+def read_object(value: Any, path: str) -> JsonObject:
+    """The object with its keys in camelCase, as ProtoJSON also allows snake_case."""
+    if not isinstance(value, dict):
+        raise FieldError(path, "is missing" if value is None else "is not an object")
+    if "_" not in "".join(value):
+        return value
+    return {key[:1] + key.title().replace("_", "")[1:] if "_" in key else key: item for key, item in value.items()}
+
+
+def read_field(fields: JsonObject, name: str, kind: type, default: T, path: str) -> T:
+    """The field's value, or the default if it is absent or null."""
+    value: T | None = fields.get(name)
+    if value is None:
+        return default
+    if type(value) is not kind:
+        raise FieldError(f"{path}.{name}", f"is not {_TYPE_NAMES[kind]}")
+    return value
+
+
+def read_id(fields: JsonObject, name: str, path: str) -> str:
+    value = fields.get(name)
+    return str(value) if type(value) is int else read_field(fields, name, str, "", path)
+
+
+def read_metadata(fields: JsonObject) -> Metadata:
+    return value if isinstance(value := fields.get("metadata"), dict) else None
+
+
+def read_strings(fields: JsonObject, name: str) -> tuple[str, ...]:
+    return tuple(it for it in value if isinstance(it, str)) if isinstance(value := fields.get(name), list) else ()
+
+
+def read_event(value: Any, path: str = "result") -> TaskEvent:
+    """A task, a message or an update: bare as in 0.3, or inside a field named for it as in 1.0."""
+    fields = read_object(value, path)
+    if "status" in fields:
+        status = _status(fields["status"], f"{path}.status")
+        context_id = read_id(fields, "contextId", path) or read_id(fields, "sessionId", path)
+        task_id = read_id(fields, "taskId", path) or read_id(fields, "id", path)
+        if "artifacts" in fields or "history" in fields or not ("taskId" in fields or "final" in fields):
+            artifacts = enumerate(read_field(fields, "artifacts", list, list[Any](), path))
+            found = tuple(_artifact(it, f"{path}.artifacts[{index}]") for index, it in artifacts)
+            history = _history(fields, path, may_hold_answer=not (found or status.message))
+            return Task(task_id, context_id, status, found, history, read_metadata(fields))
+        return StatusUpdate(task_id, context_id, status, read_metadata(fields))
+    if "artifact" in fields:
+        artifact = _artifact(fields["artifact"], f"{path}.artifact")
+        # Before 0.2, the artifact itself had these two flags.
+        flags = fields["artifact"] | fields
+        return ArtifactUpdate(
+            read_id(fields, "taskId", path) or read_id(fields, "id", path),
+            read_id(fields, "contextId", path),
+            artifact,
+            read_field(flags, "append", bool, False, path),
+            read_field(flags, "lastChunk", bool, False, path),
+            read_metadata(fields),
+        )
+    if "parts" in fields or "role" in fields:
+        return read_message(fields, path)
+    for name in _WRAPPERS:
+        if isinstance(fields.get(name), dict):
+            return read_event(fields[name], f"{path}.{name}")
+    raise FieldError(path, "has no `status`, `artifact` or `parts`, so it is neither a task nor a message")
+
+
+def read_message(value: Any, path: str, default_role: str = "agent") -> Message:
+    fields = read_object(value, path)
+    role = str(fields.get("role") or default_role).lower()
+    return Message(
+        read_id(fields, "messageId", path),
+        "user" if role in ("user", "role_user", "1") else "agent",
+        _parts(fields, "content" if "content" in fields and "parts" not in fields else "parts", path),
+        read_id(fields, "taskId", path),
+        read_id(fields, "contextId", path),
+        read_metadata(fields),
+        read_strings(fields, "extensions"),
+        read_strings(fields, "referenceTaskIds"),
+    )
+
+
+def read_error(value: Any) -> A2aError | None:
+    """The A2A error in a JSON-RPC or HTTP+JSON reply, if it has one."""
+    error = value.get("error") if isinstance(value, dict) else None
+    if not isinstance(error, dict):
+        return None
+    code, data = error.get("code"), error.get("data", error.get("details"))
+    if type(code) is not int or 100 <= code < 600:  # an HTTP status, beside which `ErrorInfo` names the error
+        reasons = [str(it.get("reason")) for it in data if isinstance(it, dict)] if isinstance(data, list) else []
+        code = next((ErrorCode[reason] for reason in reasons if reason in ErrorCode.__members__), None)
+    return None if code is None else A2aError(str(error.get("message") or f"error {code}"), code, data=data)
+
+
+def _status(value: Any, path: str) -> TaskStatus:
+    fields = {"state": value} if isinstance(value, str) else read_object(value, path)
+    name = str(fields.get("state", 0)).lower().replace("_", "").replace("-", "").removeprefix("taskstate")
+    if name not in _STATES:
+        raise FieldError(f"{path}.state", f"is {str(fields['state'])[:50]!r}, which is no state of a task")
+    said = fields.get("message", fields.get("update"))
+    if isinstance(said, str):
+        said = {"parts": [{"text": said}]}
+    message = None if said is None else read_message(said, f"{path}.message")
+    return TaskStatus(_STATES[name], message, str(fields.get("timestamp") or ""))
+
+
+def _history(fields: JsonObject, path: str, *, may_hold_answer: bool) -> tuple[Message, ...]:
+    entries, messages = read_field(fields, "history", list, list[Any](), path), []
+    for index, entry in enumerate(entries):
+        try:
+            messages.append(read_message(entry, f"{path}.history[{index}]"))
+        except FieldError:
+            if may_hold_answer and index == len(entries) - 1:
+                raise
+    return tuple(messages)
+
+
+def _artifact(value: Any, path: str) -> Artifact:
+    fields = read_object(value, path)
+    return Artifact(
+        read_id(fields, "artifactId", path),
+        _parts(fields, "parts", path),
+        str(fields.get("name") or ""),
+        str(fields.get("description") or ""),
+        read_metadata(fields),
+        read_strings(fields, "extensions"),
+    )
+
+
+def _parts(fields: JsonObject, name: str, path: str) -> list[Part]:
+    # ProtoJSON leaves out an empty list, but content under another name must not read as an empty answer.
+    if name not in fields and not fields.keys().isdisjoint(("text", "content", "data")):
+        raise FieldError(f"{path}.{name}", "is missing")
+    parts = read_field(fields, name, list, list[Any](), path)
+    return [_part(part, f"{path}.{name}[{index}]") for index, part in enumerate(parts)]
+
+
+def _part(value: Any, path: str) -> Part:
+    fields = read_object(value, path)
+    metadata = read_metadata(fields)
+    if isinstance(content := fields.get("content"), dict) and "$case" in content:  # the JS SDK's form in memory
+        fields = fields | {str(content["$case"]): content.get("value")}
+    text = read_field(fields, "text", str, "", path)
+    name, media_type = str(fields.get("filename") or ""), str(fields.get("mediaType") or "")
+    if not text:
+        if fields.get("file") is not None:
+            return _legacy_file(fields["file"], f"{path}.file", metadata)
+        if url := read_field(fields, "url", str, "", path):
+            return Part(None, UNSET, None, url, name, media_type, metadata)
+        if fields.get("data") is None and fields.get("raw") is not None:
+            return Part(None, UNSET, _bytes(fields, "raw", path), None, name, media_type, metadata)
+        if fields.get("data") is not None or ("data" in fields and fields.get("text") is None):
+            return _data(fields["data"], name, media_type, metadata)
+        if fields.get("text") is None and fields.get("kind", fields.get("type")) != "text":
+            raise FieldError(path, "has no `text`, `data`, `raw`, `url` or `file`")
+    return Part(text, UNSET, None, None, name, media_type, metadata)
+
+
+def _data(data: Any, name: str, media_type: str, metadata: Metadata) -> Part:
+    if metadata and metadata.get(WRAPPED_DATA) and isinstance(data, dict) and "value" in data:
+        data, metadata = data["value"], {key: it for key, it in metadata.items() if key != WRAPPED_DATA} or None
+    return Part(None, data, None, None, name, media_type, metadata)
+
+
+def _legacy_file(value: Any, path: str, metadata: Metadata) -> Part:
+    fields = read_object(value, path)
+    name, media_type = str(fields.get("name") or ""), str(fields.get("mimeType") or "")
+    if url := read_field(fields, "uri", str, "", path) or read_field(fields, "fileWithUri", str, "", path):
+        return Part(None, UNSET, None, url, name, media_type, metadata)
+    if "fileWithBytes" not in fields:
+        return Part(None, UNSET, _bytes(fields, "bytes", path), None, name, media_type, metadata)
+    raw = _bytes(fields, "fileWithBytes", path)
+    with suppress(ValueError):  # the Python SDK puts base64 text in this field, so it is encoded twice
+        raw = base64.b64decode(raw, validate=True)
+    return Part(None, UNSET, raw, None, name, media_type, metadata)
+
+
+def _bytes(fields: JsonObject, name: str, path: str) -> bytes:
+    """ProtoJSON allows either alphabet of base64, with or without padding."""
+    if isinstance(text := fields.get(name), str):
+        text = "".join(text.split()).rstrip("=")
+        with suppress(ValueError):
+            return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
+    raise FieldError(f"{path}.{name}", "is not base64")
+
+
+def unwrap_legacy_data(value: Any) -> Any:
+    """The ProtoJSON of 0.3 has `{"data": {"data": …}}` for a data part, which its shape alone does not show."""
+    if isinstance(value, list):
+        return [unwrap_legacy_data(item) for item in value]
+    if not isinstance(value, dict) or "kind" in value:
+        return value
+    if isinstance(data := value.get("data"), dict) and data.keys() <= {"data"}:
+        return value | {"data": data.get("data", {})}
+    return {key: item if key in ("metadata", "data") else unwrap_legacy_data(item) for key, item in value.items()}

@@ -7,10 +7,9 @@ import os
 import ssl
 import threading
 import weakref
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Generator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncGenerator, Coroutine, Generator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import msgspec
 
@@ -20,30 +19,20 @@ from registry.client.cache import Match, Query
 from registry.client.credentials import Credential, Credentials
 from registry.client.engine import Engine
 from registry.client.filters import Filters, to_parameters
+from registry.client.lifespan import AppLifespan, Lifespan
 from registry.client.link import Change
 from registry.client.location import Location
 from registry.client.messages import Files, Message, as_json, compose
-from registry.client.registration import AsyncRegistration, BaseRegistration, Registration
+from registry.client.registration import AsyncRegistration, BaseRegistration, RegisterOptions, Registration
 from registry.client.reply import DEFAULT_TIMEOUT, AsyncReply, BaseReply, Reply
 from registry.protocol.errors import InvalidRequest
-from registry.protocol.schemas import AgentRegistration, Hit, ProbeMode, explain
+from registry.protocol.schemas import AgentRegistration, Hit, explain
 
 if TYPE_CHECKING:
     from typing import Self, Unpack
 
 R = TypeVar("R", bound=BaseReply)
 H = TypeVar("H", bound=BaseRegistration)
-
-
-class RegisterOptions(TypedDict, total=False):
-    namespace: str | None
-    weight: int | None
-    labels: Mapping[str, str] | None
-    card: Mapping[str, Any] | None  # only where the registry cannot fetch it
-    probe: ProbeMode | None
-    pin_origin: bool | None
-    lease_seconds: int  # 15
-    shutdown_grace: float  # 1: seconds that the agent goes on serving after SIGTERM has released its lease
 
 
 class CallOptions(Filters, total=False):
@@ -79,25 +68,18 @@ class _Client(Generic[R, H]):
     def register(self, url: str, **options: Unpack[RegisterOptions]) -> H:
         """Keep the agent at `url` registered. Returns at once, even if the agent or the registry is not up yet."""
         grace = options.pop("shutdown_grace", 1.0)
+        handle_sigterm = options.pop("handle_sigterm", True)
         given = {name: value for name, value in options.items() if value is not None}
         fields = {"url": url, "lease_seconds": 15, "namespace": self._namespace, **given}
         try:
             registration = msgspec.convert(as_json(fields), AgentRegistration)
         except msgspec.ValidationError as error:
             raise InvalidRequest(f"Cannot register {url!r}: {explain(error)}.") from error
-        return self._registration(self._engine(), registration, grace)
+        return self._registration(self._engine(), registration, grace if handle_sigterm else None)
 
-    def lifespan(
-        self, url: str, **options: Unpack[RegisterOptions]
-    ) -> Callable[[Any], AbstractAsyncContextManager[None]]:
-        """A lifespan for Starlette, FastAPI or Litestar that keeps the app registered while it runs."""
-
-        @asynccontextmanager
-        async def registered(app: Any) -> AsyncIterator[None]:
-            async with self.register(url, **options):
-                yield
-
-        return registered
+    def lifespan(self, url: str, *, around: AppLifespan | None = None, **options: Unpack[RegisterOptions]) -> Lifespan:
+        """A lifespan that keeps an ASGI app registered while it runs. `around` is the app's own lifespan."""
+        return Lifespan(partial(self.register, url), options, around)
 
     def report(self, match: Match) -> None:
         """Say that an agent failed a call made without this client. It is avoided, and the registry checks it."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from typing import Any
 
-from registry.protocol.schemas import ProblemDetails
+from registry.protocol.schemas import Candidate, ProblemDetails
 
 
 class RegistryError(Exception):
@@ -18,6 +18,7 @@ class RegistryError(Exception):
         code: str | None = None,
         suggestions: Sequence[str] = (),
         agents: Sequence[dict[str, str | None]] = (),
+        candidates: Sequence[Candidate] = (),
         retry_after: float | None = None,
     ) -> None:
         super().__init__(detail)
@@ -25,11 +26,14 @@ class RegistryError(Exception):
         self.code = code or self.code
         self.suggestions = list(suggestions)
         self.agents = list(agents)
+        self.candidates = list(candidates)
         self.retry_after = retry_after
 
     def to_problem(self) -> ProblemDetails:
         title = HTTPStatus(self.status).phrase
-        return ProblemDetails(title, self.status, self.code, self.detail, self.suggestions, self.agents)
+        return ProblemDetails(
+            title, self.status, self.code, self.detail, self.suggestions, self.agents, self.candidates
+        )
 
     @staticmethod
     def from_problem(problem: ProblemDetails, *, retry_after: float | None = None) -> "RegistryError":
@@ -43,6 +47,7 @@ class RegistryError(Exception):
             code=problem.code,
             suggestions=problem.suggestions,
             agents=problem.agents,
+            candidates=problem.candidates,
             retry_after=retry_after,
         )
         error.status = problem.status
@@ -88,7 +93,7 @@ class NoLiveAgent(NotFound):
 
 
 class NoMatch(NotFound):
-    """No skill fits the question. `suggestions` holds the nearest."""
+    """No skill fits the question. `candidates` describes the nearest, and `suggestions` holds their ids."""
 
     code = "no_match"
 

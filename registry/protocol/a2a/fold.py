@@ -82,10 +82,7 @@ class Fold:
     @property
     def outcome(self) -> Outcome:
         if self.state == "rejected":
-            # How `agent-registry host` says that it is full.
-            said = self.status.message.parts if self.status.message else []
-            is_full = any(isinstance(part.data, dict) and part.data.get("code") == "busy" for part in said)
-            return Outcome.UNAVAILABLE if is_full and not self._artifacts else Outcome.BAD_MESSAGE
+            return Outcome.BAD_MESSAGE
         return Outcome.FAILED if self.state == "failed" else Outcome.SUCCESS
 
     def is_stale(self, event: TaskEvent) -> bool:

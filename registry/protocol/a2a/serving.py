@@ -45,9 +45,9 @@ class RpcExchange:
         self.form = WireFormat.V03 if "/" in method else WireFormat.V1
         if version.strip().partition(".")[0] not in ("", "0", "1"):
             raise A2aError(f"A2A {version[:20]} is not supported. Use 1.0 or 0.3.", ErrorCode.VERSION_NOT_SUPPORTED)
+        self.method = _METHODS.get(method, method)
         if method not in _METHODS:
             raise _refusal(method)
-        self.method = _METHODS[method]
         try:
             return _operation(self.method, read_object(request.get("params"), "params"))
         except FieldError as error:

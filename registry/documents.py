@@ -94,14 +94,15 @@ def read_yaml(path: Path, kind: FileKind) -> Document:
     """Its scalars stay text as typed, so that `version: 1.10` is not 1.1 and `no` is not false."""
     document = _read(path, kind)
     # JSON is YAML too, but for the tabs that may indent it.
-    text = document.text.replace("\t", " ") if document.text.lstrip().startswith("{") else document.text
+    is_json = document.text.lstrip().startswith("{")
+    text = document.text.replace("\t", " ") if is_json else document.text
     try:
         root = yaml.compose(text, Loader=yaml.SafeLoader)
         document.data = root and _YamlWalk(document).value(root, ())
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = f"This is not YAML: {error.problem}. Check the indentation, and quote text that holds ': '."
-        raise _syntax_fault(document, line, cause, _YAML_SLIPS) from None
+        raise _syntax_fault(document, line, cause, _JSON_SLIPS if is_json else _YAML_SLIPS) from None
     except yaml.reader.ReaderError as error:
         line = document.text.count("\n", 0, error.position) + 1
         raise document.fault_at(line, "There is a control character. Delete it.") from None
@@ -187,9 +188,10 @@ class _YamlWalk:
             raise self.document.fault_at(line, f"A {self.kind.noun} holds at most {limits}.")
         if isinstance(node, yaml.MappingNode):
             return self.mapping(node, where)
-        self.document.lines[where] = line
         if isinstance(node, yaml.SequenceNode):
+            self.document.lines.setdefault(where, line)  # under a key, it goes by the key's line
             return [self.value(item, (*where, index)) for index, item in enumerate(node.value)]
+        self.document.lines[where] = line
         assert isinstance(node, yaml.ScalarNode)
         return self.scalar(node, where)
 

@@ -52,6 +52,11 @@ PROGRAMS = {
     "uvicorn with the lifespan": """
         uvicorn_server(lifespan=discovery.lifespan(url, shutdown_grace=0.1)).run()
     """,
+    "uvicorn with a wrapped app": """
+        server = uvicorn_server()
+        server.config.app = discovery.lifespan(url, shutdown_grace=0.1).wrap(server.config.app)
+        server.run()
+    """,
     "a handler set inside the block": """
         with discovery.register(url, shutdown_grace=0.1):
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(report()))

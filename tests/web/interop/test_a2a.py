@@ -81,20 +81,42 @@ async def test_bad_input_gets_the_error_that_a2a_defines(registry):
         return (await registry.http.post("/a2a", json=body, headers=headers)).json()
 
     for method, params, code, cause in [
-        ("SendMessage", {}, -32602, "`message`"),
-        ("SendMessage", None, -32602, "`object`"),
-        ("SendMessage", sending({"url": "https://acme.test/a.png"}), -32602, "asks nothing"),
+        ("SendMessage", {}, -32602, "`params.message`"),
+        ("SendMessage", None, -32602, "`params`"),
+        ("SendMessage", sending({"url": "https://acme.test/a.png"}), -32005, "reads no files"),
+        ("SendMessage", sending({"text": " "}), -32602, "asks nothing"),
         ("SendMessage", sending({"data": {"skill": 1}}), -32602, "`skill`"),
         ("SendMessage", sending({"text": "x" * 8001}), -32602, "8,000"),
         ("SendMessage", sending({"text": "more"}, taskId="1"), -32001, "keeps no tasks"),
         ("GetTask", {"id": "1"}, -32001, "keeps no tasks"),
-        ("message/stream", {}, -32004, "does not stream"),
-        ("CreateTaskPushNotificationConfig", {}, -32003, "no push"),
-        ("find_agent", {}, -32601, "SendMessage"),
+        ("message/stream", sending({"text": "a"}), -32004, "does not stream"),
+        ("CreateTaskPushNotificationConfig", {}, -32003, "Push"),
+        ("find_agent", {}, -32601, "find_agent"),
     ]:
         reply = await error_of({"jsonrpc": "2.0", "id": 7, "method": method, "params": params})
         assert (reply["id"], reply["error"]["code"]) == (7, code)
         assert cause in reply["error"]["message"]
+        if "/" not in method:
+            assert reply["error"]["data"][0]["@type"] == "type.googleapis.com/google.rpc.ErrorInfo"
     assert (await error_of([]))["error"]["code"] == -32600
     future = await error_of({"jsonrpc": "2.0", "id": 7, "method": "SendMessage"}, **{"A2A-Version": "2.0"})
     assert future["error"]["code"] == -32009
+
+
+@pytest.mark.parametrize(("media_type", "code"), [("text/plain", -32005), ("application/json", -32700)])
+async def test_a_body_that_is_not_json_gets_the_error_for_its_media_type(registry, media_type, code):
+    async def reply_to(content):
+        return (await registry.http.post("/a2a", content=content, headers={"Content-Type": media_type})).json()
+
+    assert (await reply_to("hello"))["error"]["code"] == code
+    assert (await reply_to('{"jsonrpc": "2.0", "id": 1, "method": "ListTasks"}'))["result"]["tasks"] == []
+
+
+async def test_the_card_can_be_cached_and_revalidated(registry):
+    card = await registry.http.get(CARD)
+    known = {"If-None-Match": card.headers["ETag"]}
+
+    assert card.headers["Cache-Control"] == "max-age=60"
+    assert card.headers["Last-Modified"].endswith(" GMT")
+    assert (await registry.http.get(CARD, headers=known)).status_code == 304
+    assert (await registry.http.get(CARD, headers=known | {"Host": "other.test"})).status_code == 200

@@ -92,7 +92,7 @@ def test_a_killed_host_leaves_no_script_and_comes_back_as_itself_beside_its_repl
     card = project.card(FAMILY + "time.sleep(600)", name="family")
 
     def statuses():
-        agents = registry.http.get("/v1/agents", params={"status": ["live", "draining", "down"]}).json()["items"]
+        agents = registry.http.get("/v1/agents", params={"skill": "family"}).json()["items"]
         return {agent["id"]: agent["status"] for agent in agents}
 
     with Process([*AGENT_REGISTRY, "host", card], env=registry.client_env) as host:

@@ -18,7 +18,8 @@ def render_item(kind: str, item: Any, autogen_context: Any) -> str | Literal[Fal
 
 
 def run(connection: Connection) -> None:
-    context.configure(connection=connection, target_metadata=metadata, render_item=render_item, render_as_batch=True)
+    # No batch mode: on SQLite it drops a table to change it, and the rows that refer to that table would go too.
+    context.configure(connection=connection, target_metadata=metadata, render_item=render_item)
     with context.begin_transaction():
         context.run_migrations()
 

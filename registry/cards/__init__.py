@@ -9,7 +9,11 @@ from registry.cards.repair import candidates, repair_problem
 from registry.cards.serve import to_a2a, to_report
 from registry.cards.signatures import verify_signature
 
+# Count it up when the same bytes would give another `Card` or other problems. Stored cards are then read again.
+PARSER_VERSION = 1
+
 __all__ = [
+    "PARSER_VERSION",
     "Card",
     "Parsed",
     "candidates",

@@ -87,14 +87,14 @@ def _called(word: str, fleet: Sequence[Named]) -> list[Named]:
 
 
 def _at(word: str, fleet: Sequence[Named]) -> list[Named]:
-    from registry.domain.urls import agent_address, parse_agent_url
+    from registry.domain.urls import parse_agent_url, url_key
 
-    def address(url: str) -> str:
-        return agent_address("", parse_agent_url(url, len(url)))
+    def key(url: str) -> str:
+        return url_key("", parse_agent_url(url, len(url)))
 
     # A card may claim any endpoint, so that counts only where no agent is registered at the URL.
-    wanted = address(word)
-    registered = [it for it in fleet if address(it.url) == wanted]
+    wanted = key(word)
+    registered = [it for it in fleet if key(it.url) == wanted]
     return registered or [it for it in fleet if word in (it.card_url, it.endpoint and it.endpoint.url)]
 
 

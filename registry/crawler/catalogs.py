@@ -1,88 +1,88 @@
 """Follows a registered catalog: the agents that it lists are registered for its owner, and go when it drops them."""
 
 import asyncio
-import secrets
-from datetime import UTC, datetime
 from functools import partial
 
 from msgspec.structs import replace
 from yarl import URL
 
+from registry.cards import parse_card
 from registry.crawler.ard import Listed, read_catalog
 from registry.crawler.inspection import Findings
 from registry.domain import lifecycle
 from registry.domain.address_policy import Reach
-from registry.domain.records import MOST_HOPS, AgentRecord, AgentState, CheckState, Clock, Verdict
-from registry.domain.urls import agent_address, host_and_port
+from registry.domain.records import MOST_HOPS, AgentRecord, AgentState, Clock, Verdict
+from registry.domain.urls import url_key
 from registry.outbound.client import HttpReply, OutboundClient, OutboundError
 from registry.protocol.schemas import Problem
-from registry.store.catalogs import count_agents_of, listed_by, taken_addresses
+from registry.store.catalogs import count_agents_of, listed_by, taken_url_keys
 from registry.store.database import Database
 from registry.store.schedule import Claim
 from registry.store.writer import Write, Writer
 
-# An unchanged catalog is still gone through this often: room under a limit, or an address, may have come free.
+# An unchanged catalog is still gone through this often: room under a limit, or a URL, may have come free.
 _REREAD_SECONDS = 300
 _LONGEST_QUEUE = 2.0
 
 
-class CatalogReader:
+class CatalogChecker:
     def __init__(self, database: Database, writer: Writer, outbound: OutboundClient, clock: Clock) -> None:
         self._database, self._writer, self._outbound, self._clock = database, writer, outbound, clock
         self._settings = outbound.settings
-        self._turns = asyncio.Semaphore(4)  # a catalog may be large
+        self._slots = asyncio.Semaphore(4)  # a catalog may be large
 
-    async def follow(self, claim: Claim) -> Findings:
+    async def check(self, claim: Claim) -> Findings:
         """A catalog that cannot be read keeps its agents: their own probes decide about them."""
         try:
-            await asyncio.wait_for(self._turns.acquire(), _LONGEST_QUEUE)
+            await asyncio.wait_for(self._slots.acquire(), _LONGEST_QUEUE)
         except TimeoutError:
             return Findings(claim.agent.verdict)  # next time, then: a long queue would take up the whole crawler
         try:
             return await self._read(claim)
         finally:
-            self._turns.release()
+            self._slots.release()
 
     async def _read(self, claim: Claim) -> Findings:
         source, last = claim.agent, claim.agent.verdict
-        reread = last.outcome != "live" or claim.is_due_afresh(self._clock(), _REREAD_SECONDS)
+        reread = last.outcome != "live" or claim.needs_full_check(self._clock(), _REREAD_SECONDS)
         headers = {"If-None-Match": claim.check.etag} if claim.check.etag and not reread else None
         try:
             url, limit = URL(source.url, encoded=True), self._settings.max_catalog_bytes
             reply = await self._outbound.fetch(url, source.reach, headers=headers, max_bytes=limit)
         except OutboundError as fault:
-            return _unread(last, f"The catalog {source.url} {fault}.")
+            return _unread(f"The catalog {source.url} {fault}.")
         if reply.status == 304 and headers:
             return Findings(last)
         if reply.status != 200:
             advice = "To follow a registry, that one needs --public-reads." if reply.status == 401 else "Check the URL."
-            return _unread(last, f"The catalog {source.url} answered {reply.status}. {advice}")
+            return _unread(f"The catalog {source.url} answered {reply.status}. {advice}")
         entries = await asyncio.to_thread(read_catalog, reply.body, reply.url, self._settings)
         if entries is None:
-            reason = f"{source.url} is no ARD catalog: that is JSON with `specVersion` and `entries`."
-            return Findings(Verdict("down", reason))  # the next check looks for a card too
+            is_a_card = (await asyncio.to_thread(parse_card, reply.body, self._settings)).card is not None
+            reason = f"{source.url} is no ARD catalog: that is JSON with a list of `entries`."
+            return Findings(Verdict("down", reason), other_kind="agent" if is_a_card else None)
         return Findings(await self._take(source, entries, reply), source=source.url, etag=reply.etag)
 
     async def _take(self, source: AgentRecord, entries: list[Listed | None], reply: HttpReply) -> Verdict:
         wanted: dict[str, Listed] = {}
         for entry in sorted(filter(None, entries), key=lambda entry: entry.hops):
             if source.hops + entry.hops <= MOST_HOPS:
-                wanted.setdefault(agent_address(source.namespace, entry.url), entry)
-        ours = {agent.address: agent for agent in await listed_by(self._database, source.id)}
+                wanted.setdefault(url_key(source.namespace, entry.url), entry)
+        ours = {agent.url_key: agent for agent in await listed_by(self._database, source.id)}
         dropped = ours.keys() - wanted.keys()
-        # An address that is registered already stays as it is, which also ends a loop of catalogs.
-        taken = await taken_addresses(self._database, wanted.keys() - ours.keys())
-        new = [address for address in wanted if address not in ours and address not in taken]
+        # A URL that is registered already stays as it is, which also ends a loop of catalogs.
+        taken = await taken_url_keys(self._database, wanted.keys() - ours.keys())
+        new = [key for key in wanted if key not in ours and key not in taken]
         room = self._settings.max_agents_per_owner - await count_agents_of(self._database, source.owner) + len(dropped)
         new, left_out = new[: max(room, 0)], new[max(room, 0) :]
 
         reach = Reach.PUBLIC if reply.public else source.reach
         actor = f"catalog {source.id}"
-        writes = [Write(address, actor, "remove", partial(_drop, source)) for address in dropped]
-        for address in [*new, *ours.keys() & wanted.keys()]:
-            listed = wanted[address]
-            if address not in ours or _as_listed(ours[address], source, listed, reach) != ours[address]:
-                writes.append(Write(address, actor, "register", partial(self._put, source, listed, reach), listed.card))
+        writes = [Write(key, actor, "remove", partial(_drop, source)) for key in dropped]
+        for key in [*new, *ours.keys() & wanted.keys()]:
+            listed = wanted[key]
+            if key not in ours or _as_listed(ours[key], source, listed, reach) != ours[key]:
+                writes.append(Write(key, actor, "register", partial(self._put, source, listed, reach), listed.card))
         await asyncio.gather(*map(self._writer.write, writes))
 
         problems = []
@@ -93,14 +93,12 @@ class CatalogReader:
             message = f"{len(left_out):,} of its agents are past the owner's limit. Raise --max-agents-per-owner."
             problems.append(Problem("warning", "limit_reached", "entries", message))
         reason = f"It is a catalog of {len(wanted):,} agents, which the registry follows."
-        return Verdict("live", reason, problems=tuple(problems), is_catalog=True)
+        return Verdict("live", reason, problems=tuple(problems))
 
     def _put(self, source: AgentRecord, listed: Listed, reach: Reach, state: AgentState | None) -> AgentState:
         if state is None:
-            address, now = agent_address(source.namespace, listed.url), datetime.fromtimestamp(self._clock(), UTC)
-            agent = AgentRecord(secrets.token_hex(8), source.namespace, str(listed.url), address, source.owner, now)
-            agent = replace(agent, source_id=source.id, labels=source.labels)
-            state = AgentState(agent, CheckState(agent.id, host_and_port(listed.url)))
+            state = lifecycle.new_agent(source.namespace, listed.url, source.owner, self._clock())
+            state = replace(state, agent=replace(state.agent, source_id=source.id, labels=source.labels))
         if state.agent.source_id != source.id:
             return state
         return lifecycle.recheck(replace(state, agent=_as_listed(state.agent, source, listed, reach)))
@@ -115,5 +113,5 @@ def _drop(source: AgentRecord, state: AgentState | None) -> AgentState | None:
     return None if state and state.agent.source_id == source.id else state
 
 
-def _unread(last: Verdict, reason: str) -> Findings:
-    return Findings(Verdict("down", reason, is_catalog=last.is_catalog))
+def _unread(reason: str) -> Findings:
+    return Findings(Verdict("down", reason))

@@ -15,7 +15,7 @@ from registry.domain.address_policy import Reach
 from registry.domain.records import AgentRecord, PublishedCard, Verdict
 from registry.domain.urls import is_same_origin
 from registry.outbound.client import OutboundClient, OutboundError
-from registry.protocol.schemas import Endpoint, Problem
+from registry.protocol.schemas import Endpoint, Problem, RecordKind
 from registry.store.schedule import Claim
 
 # Keys rotate and get withdrawn while the card stays the same.
@@ -31,6 +31,7 @@ class Findings(Struct, frozen=True):
     etag: str | None = None
     silent: bool = False  # nothing answered, which may be our own network's fault
     retry_after: float = 0.0
+    other_kind: RecordKind | None = None  # what the URL serves, if that is not what the record says
 
 
 async def inspect(
@@ -51,7 +52,8 @@ async def inspect(
             verdict, interfaces = _without_fetched_card(claim, result)
         if not interfaces:
             assert isinstance(result, Miss)
-            return Findings(_with_no_card(result, last), retry_after=result.retry_after)
+            other_kind: RecordKind | None = "catalog" if result.kind == "catalog" else None
+            return Findings(_with_no_card(result, last), retry_after=result.retry_after, other_kind=other_kind)
         plan = _plan(agent, verdict, interfaces)
         if early and plan != early_plan:
             early.cancel()
@@ -93,7 +95,7 @@ def _known_card(claim: Claim, now: float) -> Known | None:
     check, last = claim.check, claim.agent.verdict
     if not (check.card_source and last.card_url and last.card_digest):
         return None
-    if last.signature != "none" and claim.is_due_afresh(now, _SIGNATURE_SECONDS):
+    if last.signature != "none" and claim.needs_full_check(now, _SIGNATURE_SECONDS):
         return Known(check.card_source, digest="", etag=None)  # so that it is read and verified as a new one
     return Known(check.card_source, last.card_digest, check.etag)
 
@@ -131,13 +133,7 @@ def _without_fetched_card(claim: Claim, miss: Miss) -> tuple[Verdict, tuple[Endp
 def _with_no_card(miss: Miss, last: Verdict) -> Verdict:
     reason = next(problem.message for problem in miss.problems if problem.severity == "error")
     may_pass = last.card_digest or miss.kind in ("unreachable", "failing")
-    return Verdict(
-        "down" if may_pass else "invalid",
-        reason,
-        last.card_digest,
-        problems=miss.problems,
-        is_catalog=miss.kind == "catalog",
-    )
+    return Verdict("down" if may_pass else "invalid", reason, last.card_digest, problems=miss.problems)
 
 
 def _signature_problems(verdict: Verdict) -> tuple[Problem, ...]:

@@ -9,7 +9,7 @@ _LONGEST = 300.0
 
 
 class OutageDetector:
-    """Hears how the probes of live agents go. While most meet silence, their last verdicts should stand."""
+    """Hears how the probes of live agents go. While most get no answer, their last verdicts are kept."""
 
     def __init__(self, window: float) -> None:
         self.window = window

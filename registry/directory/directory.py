@@ -1,17 +1,18 @@
-"""Every agent and token, with the indexes that reads need. Only the follower changes it."""
+"""Every record, in memory. Only the follower changes it, and whatever is derived from it subscribes to it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-
-from sortedcontainers import SortedDict
+from typing import Any, TypeVar
 
 from registry.directory.feed import Feed, Step
 from registry.domain.entry import Entry
-from registry.domain.records import AgentRecord, CardRecord, LogEntry, TokenRecord
-from registry.protocol.schemas import Skill, Status
+from registry.domain.records import AgentRecord, CardRecord, LogEntry, Record
+from registry.protocol.schemas import Skill
 from registry.store.changelog import Snapshot, card_digests
 
-Listener = Callable[[Entry | None, Entry | None], None]
+T = TypeVar("T")
+R = TypeVar("R", bound=Record)
+Listener = Callable[[T | None, T | None], None]  # takes a thing before and after its change
 
 
 class Directory:
@@ -19,47 +20,55 @@ class Directory:
         self.feed = Feed(backlog)
         self.stale = True
         self.entries: dict[str, Entry] = {}
-        self.by_address: dict[str, str] = {}
-        # Skill key → agent id → that agent's skill.
-        self.offers: dict[str, dict[str, Skill]] = {}
-        # Namespace and status → entries, by their order.
-        self.shelves: defaultdict[tuple[str, Status], SortedDict] = defaultdict(SortedDict)
+        self.by_url_key: dict[str, Entry] = {}
+        self.offers: dict[str, dict[str, Skill]] = {}  # skill key → agent id → that agent's skill
         self.agents_of: Counter[str] = Counter()
         self.leases_of: Counter[str] = Counter()
-        self.tokens: dict[str, TokenRecord] = {}  # by id
-        self.tokens_by_digest: dict[str, TokenRecord] = {}
-        self.token_listeners: list[Callable[[TokenRecord], None]] = []
-        self._listeners: list[Listener] = []
+        self._records: defaultdict[type[Record], dict[str, Any]] = defaultdict(dict)
+        self._listeners: list[Listener[Entry]] = []
+        self._record_listeners: defaultdict[type[Record], list[Listener[Any]]] = defaultdict(list)
 
-    def subscribe(self, listener: Listener) -> None:
-        """Hear of each agent's change, with its entry before and after. Those already here come as new."""
+    def records(self, record_type: type[R]) -> Mapping[str, R]:
+        """By id, and always current. Agents are in `entries` instead."""
+        return self._records[record_type]
+
+    def subscribe(self, listener: Listener[Entry]) -> None:
+        """Hear of each agent's change. Those already here come as new."""
         self._listeners.append(listener)
         for entry in self.entries.values():
             listener(None, entry)
 
+    def subscribe_to(self, record_type: type[R], listener: Listener[R]) -> None:
+        """As `subscribe`, for another type of record."""
+        self._record_listeners[record_type].append(listener)
+        for record in self._records[record_type].values():
+            listener(None, record)
+
     def apply(self, change: LogEntry, cards: Mapping[str, CardRecord]) -> None:
         """`cards` holds the card that the change brings in, if it does."""
-        record = change.record
+        record = change.after or change.before
         before = after = None
-        if isinstance(record, TokenRecord):
-            self._put_token(record, present=change.after is not None)
-        else:
+        if isinstance(record, AgentRecord):
             before = self.entries.get(record.id)
             after = self._entry(record, cards) if change.after else None
             self._swap(before, after)
+        elif record:
+            self._put(type(record), record.id, change.after)
         self.feed.add(Step(change.previous, change.position, before, after))
 
     def load(self, snapshot: Snapshot) -> None:
-        for id in self.entries.keys() - {record.id for record in snapshot.agents}:
-            self._swap(self.entries[id], None)
-        for record in snapshot.agents:
-            before = self.entries.get(record.id)
-            if not before or before.record != record:
+        stored = {(type(record), record.id): record for record in snapshot.records}
+        for key in [(record_type, id) for record_type, by_id in self._records.items() for id in by_id]:
+            if key not in stored:
+                self._put(*key, None)
+        for entry in list(self.entries.values()):
+            if (AgentRecord, entry.record.id) not in stored:
+                self._swap(entry, None)
+        for key, record in stored.items():
+            if not isinstance(record, AgentRecord):
+                self._put(*key, record)
+            elif not (before := self.entries.get(record.id)) or before.record != record:
                 self._swap(before, self._entry(record, snapshot.cards))
-        for id in self.tokens.keys() - {token.id for token in snapshot.tokens}:
-            self._put_token(self.tokens[id], present=False)
-        for token in snapshot.tokens:
-            self._put_token(token, present=True)
 
         # Watchers may resume from before the snapshot, as far back as the cards are still stored.
         self.feed.restart(snapshot.position)
@@ -79,32 +88,35 @@ class Directory:
         return Entry.of(record, cards.get(digest or ""))
 
     def _swap(self, before: Entry | None, after: Entry | None) -> None:
-        same_card = before and after and before.card is after.card
         if before:
             self._count(before.record, -1)
-            del self.entries[before.record.id], self.by_address[before.record.address]
-            del self.shelves[before.record.namespace, before.status][before.order]
-            for key in () if same_card else before.skills_by_key():
+            del self.entries[before.record.id], self.by_url_key[before.record.url_key]
+        if after:
+            self._count(after.record, 1)
+            self.entries[after.record.id] = self.by_url_key[after.record.url_key] = after
+        if not (before and after and before.skills is after.skills):
+            self._swap_offers(before, after)
+        for listener in self._listeners:
+            listener(before, after)
+
+    def _swap_offers(self, before: Entry | None, after: Entry | None) -> None:
+        if before:
+            for key in before.skills_by_key():
                 del self.offers[key][before.record.id]
                 if not self.offers[key]:
                     del self.offers[key]
         if after:
-            self._count(after.record, 1)
-            self.entries[after.record.id], self.by_address[after.record.address] = after, after.record.id
-            self.shelves[after.record.namespace, after.status][after.order] = after
-            for key, skill in () if same_card else after.skills_by_key().items():
+            for key, skill in after.skills_by_key().items():
                 self.offers.setdefault(key, {})[after.record.id] = skill
-        for listener in self._listeners:
-            listener(before, after)
 
     def _count(self, record: AgentRecord, sign: int) -> None:
         self.agents_of[record.owner] += sign
         self.leases_of[record.owner] += sign * record.leases
 
-    def _put_token(self, token: TokenRecord, *, present: bool) -> None:
-        if present:
-            self.tokens[token.id] = self.tokens_by_digest[token.digest] = token
-        else:
-            del self.tokens[token.id], self.tokens_by_digest[token.digest]
-        for listener in self.token_listeners:
-            listener(token)
+    def _put(self, record_type: type[Record], id: str, after: Record | None) -> None:
+        before = self._records[record_type].pop(id, None)
+        if after:
+            self._records[record_type][id] = after
+        if before != after:
+            for listener in self._record_listeners[record_type]:
+                listener(before, after)

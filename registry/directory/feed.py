@@ -9,7 +9,7 @@ from registry.domain.records import Position
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Step:
-    """One revision. For a change to a token, both sides are None."""
+    """One revision. For a record that is no agent, both sides are None."""
 
     previous: Position
     position: Position

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 from registry.directory.directory import Directory
 from registry.domain.records import Clock
@@ -13,15 +15,18 @@ from registry.store.writer import Commit
 
 log = logging.getLogger(__name__)
 
-_PATIENCE = 2.0  # after this long with no answer from the database, replies are stale
-_CRAWLER_PATIENCE = 10.0
-_DOUBT_ECHO = 5.0  # a crawler that doubts its verdicts says so with each pulse
+T = TypeVar("T")
+
+# Replies are stale after this long with no answer from the database, or no pulse from a crawler,
+_DATABASE_TIMEOUT, _CRAWLER_TIMEOUT = 2.0, 10.0
+# and for this long after a pulse that calls the verdicts unreliable.
+_UNRELIABLE_FOR = 5.0
 _PAGE = 1000
 
 
 class Follower:
     def __init__(self, database: Database, directory: Directory, clock: Clock) -> None:
-        self._database, self._directory, self._clock = database, directory, clock
+        self._database, self.directory, self._clock = database, directory, clock
         self._lock = asyncio.Lock()
         self._woken = asyncio.Event()
         self._rounds = 0
@@ -40,7 +45,7 @@ class Follower:
                 await self.sync()
 
     async def sync(self) -> None:
-        """Show everything that was committed before this call. Callers who arrive together share one round."""
+        """Show everything that was committed before this call. Requests that arrive together share one round."""
         arrived = self._rounds
         async with self._lock:
             if self._rounds == arrived:
@@ -53,17 +58,25 @@ class Follower:
             elif self.database_is_away:
                 raise DatabaseUnavailable("the last round failed")
 
-    async def absorb(self, commit: Commit) -> None:
+    async def find(self, look_up: Callable[[], T | None]) -> T | None:
+        """Look, and on a miss catch up and look again: another node may have made the thing a moment ago."""
+        if (found := look_up()) is not None or self.database_is_away:
+            return found
+        with suppress(DatabaseUnavailable, TimeoutError):
+            await asyncio.wait_for(asyncio.shield(self.sync()), _DATABASE_TIMEOUT)
+        return look_up()
+
+    async def apply_commit(self, commit: Commit) -> None:
         """Take this process's own commit. Unless another process wrote in between, that needs no query."""
-        if self._directory.feed.position == commit.start:
+        if self.directory.feed.position == commit.start:
             for change in commit.changes:
-                self._directory.apply(change, commit.cards)
+                self.directory.apply(change, commit.cards)
         else:
-            with suppress(DatabaseUnavailable):  # the write stands all the same
+            with suppress(DatabaseUnavailable):  # the write is committed all the same
                 await self.sync()
 
     async def _catch_up(self) -> None:
-        feed = self._directory.feed
+        feed = self.directory.feed
         while True:
             start = feed.position
             head = await self._read_head()
@@ -74,22 +87,22 @@ class Follower:
                 cards = await load_cards(self._database, connection, changelog.new_card_digests(changes))
             if not changes or changes[0].previous != start:
                 # We are new, or behind the retained log, or the database was restored from a backup.
-                self._directory.load(await changelog.read_snapshot(self._database, feed.backlog))
+                self.directory.load(await changelog.read_snapshot(self._database, feed.backlog))
                 continue
             for change in changes:
-                if change.previous == feed.position:  # otherwise `absorb` applied it meanwhile
-                    self._directory.apply(change, cards)
+                if change.previous == feed.position:  # otherwise `apply_commit` applied it meanwhile
+                    self.directory.apply(change, cards)
             if feed.position.revision >= head.position.revision:
                 break
         self.synced_at = now = self._clock()
         if self.database_is_away:
             self.database_is_away = False
             log.info("database is back")
-        self._set_stale(now - head.crawled_at > _CRAWLER_PATIENCE or now - head.doubted_at < _DOUBT_ECHO)
+        self._set_stale(now - head.crawled_at > _CRAWLER_TIMEOUT or now - head.unreliable_at < _UNRELIABLE_FOR)
 
     async def _read_head(self) -> changelog.Head:
         # A frozen database gives no error for a long while.
-        overdue = asyncio.get_running_loop().call_later(_PATIENCE, self._lost, "it does not answer")
+        overdue = asyncio.get_running_loop().call_later(_DATABASE_TIMEOUT, self._lost, "it does not answer")
         try:
             async with self._database.read() as connection:
                 return await changelog.read_head(connection)
@@ -103,6 +116,6 @@ class Follower:
         self._set_stale(True)
 
     def _set_stale(self, stale: bool) -> None:
-        if stale != self._directory.stale:
-            self._directory.stale = stale
-            self._directory.feed.wake()
+        if stale != self.directory.stale:
+            self.directory.stale = stale
+            self.directory.feed.wake()

@@ -1,24 +1,30 @@
-"""Lists and counts of agents."""
+"""Lists and counts of agents, from indexes that are built when first asked for and kept while they are in use."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from functools import lru_cache
+from dataclasses import dataclass
 from heapq import merge
 from itertools import islice
 from operator import attrgetter
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from sortedcontainers import SortedDict
 
 from registry.directory.directory import Directory
-from registry.directory.views import ShelvesView, View
+from registry.directory.indexes import AgentsByPartition, Index, Partition
 from registry.domain.entry import Entry
-from registry.domain.filters import Selection
+from registry.domain.filters import EVERYTHING, Selection
 from registry.protocol.schemas import Status
 
-V = TypeVar("V", bound=View)
+AnyIndex = TypeVar("AnyIndex", bound=Index)
 
-_MOST_VIEWS = 32
+_MOST_KEPT = 32
+
+
+@dataclass(slots=True)
+class _Kept:
+    index: Index
+    updates_left: int = 0  # once it has cost more unread updates than building it again would, it is dropped
 
 
 class Listing:
@@ -26,40 +32,55 @@ class Listing:
 
     def __init__(self, directory: Directory) -> None:
         self._directory = directory
-        self._kept = lru_cache(_MOST_VIEWS)(lambda kind, selection: kind(selection))
+        self._everything = AgentsByPartition(EVERYTHING)
+        self._kept: dict[tuple[type[Index], Selection], _Kept] = {}  # least recently used first
+        directory.subscribe(self._update)
 
-    def view(self, kind: type[V], selection: Selection) -> V:
-        """Callers who may see the same, and ask for the same, share one."""
-        # One skill's view is quickly made, and there are so many that they would push out the others.
-        view: V = kind(selection) if selection.skill_key else self._kept(kind, selection)
-        view.catch_up(self._directory)
-        return view
+    def index(self, index_type: type[AnyIndex], selection: Selection) -> AnyIndex:
+        """Read it before the next `await`. Callers who may see the same, and ask for the same, share one."""
+        if selection.skill_key:  # quick to build, and there are so many that they would push out the others
+            return self._build(index_type, selection)
+        kept = self._kept.pop((index_type, selection), None) or _Kept(self._build(index_type, selection))
+        kept.updates_left = 1000 + len(self._directory.entries)
+        self._kept[index_type, selection] = kept
+        if len(self._kept) > _MOST_KEPT:
+            del self._kept[next(iter(self._kept))]
+        return cast(AnyIndex, kept.index)
 
     def page(
         self, selection: Selection, statuses: Collection[Status], after: str, limit: int
     ) -> tuple[list[Entry], int]:
         """Up to `limit` agents whose order is past `after`, and how many there are in all."""
-        shelves = [shelf for _, shelf in self._shelves(selection, statuses)]
-        runs = (map(shelf.__getitem__, shelf.irange(after, inclusive=(False, True))) for shelf in shelves)
-        return list(islice(merge(*runs, key=attrgetter("order")), limit)), sum(map(len, shelves))
+        partitions = self._partitions(selection, statuses).values()
+        runs = (map(it.__getitem__, it.irange(after, inclusive=(False, True))) for it in partitions)
+        return list(islice(merge(*runs, key=attrgetter("order")), limit)), sum(map(len, partitions))
 
-    def counts(self, selection: Selection) -> Counter[Status]:
-        counts: Counter[Status] = Counter()
-        for status, shelf in self._shelves(selection):
-            counts[status] += len(shelf)
-        return counts
+    def counts(self, selection: Selection) -> Counter[Partition]:
+        return Counter({partition: len(entries) for partition, entries in self._partitions(selection).items()})
 
     def all(self, selection: Selection, statuses: Collection[Status] = ()) -> Iterator[Entry]:
         """In no particular order."""
-        return (entry for _, shelf in self._shelves(selection, statuses) for entry in dict.values(shelf))
+        return (entry for entries in self._partitions(selection, statuses).values() for entry in dict.values(entries))
 
-    def _shelves(self, selection: Selection, statuses: Collection[Status] = ()) -> list[tuple[Status, SortedDict]]:
-        if selection.narrowed_by:
-            shelves = list(self.view(ShelvesView, selection).shelves.items())
-        else:
-            visible = selection.namespaces
-            every = self._directory.shelves.items()
-            shelves = [
-                (status, shelf) for (namespace, status), shelf in every if visible is None or namespace in visible
-            ]
-        return [(status, shelf) for status, shelf in shelves if not statuses or status in statuses]
+    def _partitions(self, selection: Selection, statuses: Collection[Status] = ()) -> dict[Partition, SortedDict]:
+        index = self.index(AgentsByPartition, selection) if selection.narrowed_by else self._everything
+        visible = selection.namespaces
+        return {
+            partition: entries
+            for partition, entries in index.partitions.items()
+            if (visible is None or partition.namespace in visible) and (not statuses or partition.status in statuses)
+        }
+
+    def _build(self, index_type: type[AnyIndex], selection: Selection) -> AnyIndex:
+        index, entries, key = index_type(selection), self._directory.entries, selection.skill_key
+        for agent_id in self._directory.offers.get(key, ()) if key else entries:
+            index.update(None, entries[agent_id])
+        return index
+
+    def _update(self, before: Entry | None, after: Entry | None) -> None:
+        self._everything.update(before, after)
+        for key, kept in list(self._kept.items()):
+            kept.index.update(before, after)
+            kept.updates_left -= 1
+            if not kept.updates_left:
+                del self._kept[key]

@@ -1,4 +1,4 @@
-"""An agent as the catalog holds it."""
+"""An agent as the directory holds it: its record and its card, with its status worked out."""
 
 from datetime import datetime
 
@@ -10,7 +10,7 @@ from registry.domain.records import AgentRecord, CardRecord
 from registry.protocol.schemas import Agent, Endpoint, Match, Problem, Skill, SkillName, Status, skill_key
 
 
-class Entry(Struct, frozen=True, eq=False, gc=False):
+class Entry(Struct, frozen=True, eq=False, weakref=True):
     record: AgentRecord
     card: Card | None
     card_problems: tuple[Problem, ...]
@@ -22,6 +22,11 @@ class Entry(Struct, frozen=True, eq=False, gc=False):
     def of(cls, record: AgentRecord, card: CardRecord | None) -> "Entry":
         order = f"{round(record.registered_at.timestamp() * 1e6):014x}{record.id}"
         return cls(record, card.card if card else None, card.problems if card else (), *status_of(record), order)
+
+    @property
+    def is_routable(self) -> bool:
+        """Whether it may be handed out. A catalog can be live too, but takes no calls."""
+        return self.status == "live" and self.card is not None
 
     @property
     def skills(self) -> tuple[Skill, ...]:
@@ -36,7 +41,7 @@ class Entry(Struct, frozen=True, eq=False, gc=False):
         record, verdict, card = self.record, self.record.verdict, self.card
         return Agent(
             id=record.id,
-            kind="catalog" if verdict.is_catalog else "agent",
+            kind=record.kind,
             source_id=record.source_id,
             url=record.url,
             card_url=verdict.card_url,

@@ -1,4 +1,4 @@
-"""What a caller asked for, narrowed to what it may see. Every read of the catalog goes through a `Selection`."""
+"""What a caller asked for, narrowed to what it may see. Every read of the directory goes through a `Selection`."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -164,3 +164,6 @@ def _label(text: str) -> tuple[str, str]:
     if not equals:
         raise InvalidRequest(f"`label` must read key=value, not {text[:100]!r}.")
     return key, value
+
+
+EVERYTHING = Selection(Filters(), None)

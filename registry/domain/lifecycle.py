@@ -1,14 +1,27 @@
 """What "live" means, and how leases and checks move an agent between its states. Pure."""
 
-from typing import Literal
+import secrets
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
+from yarl import URL
 
-from registry.domain.records import NEVER, REGISTERED, SUSPECTED, AgentRecord, AgentState, LeaseRecord, Verdict
+from registry.domain.records import (
+    NEVER,
+    REGISTERED,
+    SUSPECTED,
+    AgentRecord,
+    AgentState,
+    CheckState,
+    LeaseEnd,
+    LeaseRecord,
+    Verdict,
+)
+from registry.domain.urls import CATALOG_PATHS, host_and_port, url_key
 from registry.protocol.schemas import Problem, Status
 
 _LAPSED_LEASES_KEPT = 20
-_ADDRESS_GUESSES = ("missing_url", "local_url", "incomplete_url", "placeholder_url")
+_URL_WARNINGS = ("missing_url", "local_url", "incomplete_url", "placeholder_url")
 _LEASE_ENDS = {
     "released": "Its last lease was released. It returns when it registers again.",
     "lapsed": "Its last lease lapsed: no heartbeat came in time. It returns with its next heartbeat.",
@@ -27,24 +40,38 @@ def status_of(agent: AgentRecord) -> tuple[Status, str | None]:
 
 
 def all_problems(verdict: Verdict, of_card: tuple[Problem, ...]) -> tuple[Problem, ...]:
-    """The check's problems, then the card's. Once an endpoint has answered, guesses about its address are moot."""
-    moot = _ADDRESS_GUESSES if verdict.endpoints else ()
-    return (*verdict.problems, *(problem for problem in of_card if problem.code not in moot))
+    """The check's problems, then the card's. Once an endpoint has answered, warnings about its URL are dropped."""
+    settled = _URL_WARNINGS if verdict.endpoints else ()
+    return (*verdict.problems, *(problem for problem in of_card if problem.code not in settled))
+
+
+def new_agent(namespace: str, url: URL, owner: str, now: float) -> AgentState:
+    """An agent with default settings, due for its first check. That check may find a catalog at any URL."""
+    agent = AgentRecord(
+        id=secrets.token_hex(8),
+        namespace=namespace,
+        url=str(url),
+        url_key=url_key(namespace, url),
+        owner=owner,
+        registered_at=datetime.fromtimestamp(now, UTC),
+        kind="catalog" if str(url).endswith(CATALOG_PATHS) else "agent",
+    )
+    return AgentState(agent, CheckState(agent.id, host_and_port(url)))
 
 
 def recheck(state: AgentState, due_at: float = REGISTERED) -> AgentState:
-    """Ask for a check now. One in flight may have seen the past, so its claim is void."""
-    return replace(state, check=replace(state.check, due_at=due_at, claim=None, asked=state.check.asked + 1))
+    """Request a check now. One that is in flight began too early, so its result will be dropped."""
+    return replace(state, check=replace(state.check, due_at=due_at, claim=None, requested=state.check.requested + 1))
 
 
 def suspect(state: AgentState) -> AgentState:
-    """Ask for a check ahead of all others."""
+    """Request a check ahead of all others."""
     check = state.check
     if state.agent.lease_end:
         return state  # no probe could bring it back
-    if check.claim and check.asked > check.answered:
-        # If every report voided the check that the last one started, a stream of them would starve the verdict.
-        return replace(state, check=replace(check, asked=check.asked + 1))
+    if check.claim and check.requested > check.completed:
+        # Let the running check finish, or a steady stream of reports would keep any from finishing.
+        return replace(state, check=replace(check, requested=check.requested + 1))
     return recheck(state, SUSPECTED)
 
 
@@ -75,12 +102,12 @@ def lapse_leases(state: AgentState, now: float, accepting_since: float) -> Agent
 
 
 def is_abandoned(agent: AgentRecord) -> bool:
-    """Whether its address is free for another owner, and it may be forgotten."""
+    """Whether its URL is free for another owner, and it may be forgotten."""
     return agent.lease_end is not None and not agent.permanent
 
 
 def _revive(state: AgentState) -> AgentState:
-    """Bring back an agent whose last lease had ended. Its address may have a new tenant, so its card is in doubt."""
+    """Bring back an agent whose last lease had ended. Another agent may have taken the URL, so fetch the card again."""
     agent = state.agent
     if not agent.lease_end:
         return state
@@ -88,13 +115,11 @@ def _revive(state: AgentState) -> AgentState:
     return recheck(replace(state, agent=replace(agent, lease_end=None, lease_ended_at=None, verdict=verdict)))
 
 
-def _after_lease_ends(
-    before: AgentState, leases: list[LeaseRecord], how: Literal["released", "lapsed"], now: float
-) -> AgentState:
+def _after_lease_ends(before: AgentState, leases: list[LeaseRecord], how: LeaseEnd, now: float) -> AgentState:
     state = _with_leases(before, leases)
     if state.agent.leases or not before.agent.leases:
         return state
-    check = replace(state.check, due_at=NEVER, claim=None, answered=state.check.asked)
+    check = replace(state.check, due_at=NEVER, claim=None, completed=state.check.requested)
     return replace(state, agent=replace(state.agent, lease_end=how, lease_ended_at=now), check=check)
 
 

@@ -7,23 +7,25 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from registry.cards import Card
+from registry.cards import Card, Parsed
 from registry.domain.address_policy import Reach
-from registry.protocol.schemas import Endpoint, ProbeMode, Problem, Role, Signature
+from registry.protocol.schemas import Endpoint, ProbeMode, Problem, RecordKind, Role, Signature
 
 Clock = Callable[[], float]
+CheckResult = Literal["pending", "live", "down", "invalid"]
+LeaseEnd = Literal["released", "lapsed"]
 
 # Due times that put a check ahead of every background check, in this order, or off the schedule.
 SUSPECTED, REGISTERED, NEVER = 0.0, 1.0, 1e18
-# Registries that follow each other would keep an agent that its owner removed alive between them for ever.
-# So each counts up a catalog entry's `metadata.hops`, and past this many nobody takes it.
+# A hop limit for catalog entries (`metadata.hops`). Without one, registries that follow each other's catalogs would
+# pass a removed agent back and forth for ever.
 MOST_HOPS = 4
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True):
     """What the last check found."""
 
-    outcome: Literal["pending", "live", "down", "invalid"] = "pending"
+    outcome: CheckResult = "pending"
     reason: str | None = None
     card_digest: str | None = None  # the last good card
     card_url: str | None = None  # None if the card was sent with the registration, or has yet to be fetched again
@@ -32,18 +34,23 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
     endpoints: tuple[Endpoint, ...] = ()
     guarded: bool = False
     problems: tuple[Problem, ...] = ()  # of this check; the card's own are kept with the card
-    is_catalog: bool = False  # the URL serves an ARD catalog, so there is no card or endpoint
 
 
-class AgentRecord(Struct, frozen=True, omit_defaults=True):
-    """Everything about an agent whose change takes a revision."""
+class Record(Struct, frozen=True, omit_defaults=True):
+    """Something whose changes go through the change log, and that every process holds in memory."""
 
     id: str
+
+
+class AgentRecord(Record, frozen=True):
+    """A registered URL, with everything about it whose change takes a revision."""
+
     namespace: str
     url: str
-    address: str  # the same for every spelling of the URL within the namespace
+    url_key: str  # the same for every spelling of the URL within the namespace
     owner: str
     registered_at: datetime
+    kind: RecordKind = "agent"  # what the URL serves. A catalog has no card or endpoint
     reach: Reach = Reach.ALLOWED
     weight: int = 1
     labels: dict[str, str] = {}
@@ -53,7 +60,7 @@ class AgentRecord(Struct, frozen=True, omit_defaults=True):
     sent_card_digest: str | None = None
     permanent: bool = False  # once registered without a lease, so never deleted automatically
     leases: int = 0
-    lease_end: Literal["released", "lapsed"] | None = None  # how the last lease ended, until it is revived
+    lease_end: LeaseEnd | None = None  # how the last lease ended, until it is revived
     lease_ended_at: float | None = None
     source_id: str | None = None  # the catalog that lists it, if that is how it came
     hops: int = 0  # how many catalogs it came through
@@ -65,7 +72,7 @@ class AgentRecord(Struct, frozen=True, omit_defaults=True):
 
     @property
     def served_from(self) -> str:
-        """The address from which its card's local and relative addresses are repaired."""
+        """The URL against which its card's local and relative URLs are repaired."""
         return self.url if self.pin_origin else self.verdict.card_url or self.url
 
 
@@ -76,9 +83,10 @@ class CheckState(Struct, frozen=True):
     host: str
     due_at: float = REGISTERED  # while claimed, when the claim expires
     claim: str | None = None
-    # Each request for a check counts `asked` up. A finished check sets `answered` to what it was when claimed.
-    asked: int = 0
-    answered: int = 0
+    # Generation counters: a request for a check counts `requested` up, and a finished check sets `completed` to the
+    # value that it saw when it was claimed.
+    requested: int = 0
+    completed: int = 0
     checked_at: float | None = None
     card_source: str | None = None  # where the search for the card ended, before any redirect
     etag: str | None = None
@@ -107,12 +115,18 @@ class CardRecord(Struct, frozen=True):
 
 
 class PublishedCard(Struct, frozen=True):
+    """A usable card, with the bytes from which it was read."""
+
     record: CardRecord
     data: bytes
 
+    @classmethod
+    def of(cls, data: bytes, parsed: Parsed) -> "PublishedCard":
+        assert parsed.card is not None
+        return cls(CardRecord(digest(data), parsed.card, parsed.problems), data)
 
-class TokenRecord(Struct, frozen=True, omit_defaults=True):
-    id: str
+
+class TokenRecord(Record, frozen=True):
     digest: str
     name: str
     role: Role
@@ -127,8 +141,12 @@ class TokenRecord(Struct, frozen=True, omit_defaults=True):
     revoked: bool = False
 
 
+# By the name under which the change log stores each.
+RECORD_TYPES: dict[str, type[Record]] = {"agent": AgentRecord, "token": TokenRecord}
+
+
 class Position(NamedTuple):
-    """A place in the change log. The nonce tells a revision from its namesake in a restored database."""
+    """A place in the change log. A restored database uses revisions again, and the nonce tells them apart."""
 
     revision: int
     nonce: str
@@ -138,20 +156,16 @@ class Position(NamedTuple):
 
 
 class LogEntry(Struct, frozen=True):
+    """One record's change. For a type of record that only a later release knows, both sides are None."""
+
     previous: Position
     position: Position
     at: datetime
     actor: str
     action: str
-    before: AgentRecord | TokenRecord | None
-    after: AgentRecord | TokenRecord | None
-
-    @property
-    def record(self) -> AgentRecord | TokenRecord:
-        """What changed, as it last stood."""
-        record = self.after or self.before
-        assert record is not None
-        return record
+    subject: str  # the record's id
+    before: Record | None
+    after: Record | None
 
 
 def digest(data: bytes) -> str:

@@ -8,6 +8,7 @@ from registry.domain.records import digest
 from registry.protocol.errors import InvalidRequest
 
 CARD_PATHS = ("/.well-known/agent-card.json", "/.well-known/agent.json")
+CATALOG_PATHS = ("/.well-known/ard.json", "/.well-known/ai-catalog.json")
 
 _HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-f:.]+", re.ASCII)
 
@@ -44,8 +45,8 @@ def is_same_origin(one: URL, other: URL) -> bool:
     return one.scheme == other.scheme and host_and_port(one) == host_and_port(other)
 
 
-def agent_address(namespace: str, url: URL) -> str:
-    """One key for a base URL and its card's URL. It is a hash because a URL can outgrow an index key."""
+def url_key(namespace: str, url: URL) -> str:
+    """One key for a base URL and its card's URL. It is a hash because a URL can be too long for a database index."""
     spelling = f"{namespace} {url.scheme}://{host_and_port(url)}{base_path(url)}?{url.raw_query_string}"
     return digest(spelling.encode())[:32]
 

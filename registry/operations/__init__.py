@@ -1,14 +1,18 @@
-"""What the registry can do, each thing once and with its permission check. Every interface calls these."""
+"""What the registry can do, each thing once and with its permission check. It is all that `web/` may call."""
 
-from registry.directory.directory import Directory
 from registry.directory.follower import Follower
+from registry.directory.listing import Listing
 from registry.domain.address_policy import AddressPolicy
 from registry.domain.records import Clock
 from registry.operations.access import Access
 from registry.operations.agents import Agents
 from registry.operations.audit import Audit
 from registry.operations.browsing import Browsing
+from registry.operations.cards import Cards
+from registry.operations.fleet import Fleet
+from registry.operations.health import Health
 from registry.operations.leases import Leases
+from registry.operations.named_leases import NamedLeases
 from registry.operations.resolving import Resolving
 from registry.operations.search import Search
 from registry.operations.tokens import Tokens
@@ -16,29 +20,34 @@ from registry.operations.transfer import Transfer
 from registry.operations.upkeep import Upkeep
 from registry.operations.verdicts import Verdicts
 from registry.operations.watching import Watching
-from registry.settings import Settings
 from registry.store.database import Database
 from registry.store.writer import Writer
 
 
 class Operations:
-    def __init__(self, settings: Settings, database: Database, writer: Writer, policy: AddressPolicy, clock: Clock):
-        self.settings, self.database, self.clock = settings, database, clock
-        self.directory = directory = Directory(settings.watch_backlog)
-        self.follower = follower = Follower(database, directory, clock)
+    """It keeps no reference to the store or the directory, so that whoever holds it cannot reach them."""
 
-        self.access = access = Access(settings, directory, follower, clock)
-        self.browsing = browsing = Browsing(database, directory, follower)
-        self.verdicts = verdicts = Verdicts(database, writer, directory, follower, access)
-        self.agents = Agents(settings, policy, writer, directory, browsing, verdicts, clock)
-        self.leases = Leases(database, writer, directory, browsing, verdicts, access, clock)
+    def __init__(self, database: Database, writer: Writer, follower: Follower, policy: AddressPolicy, clock: Clock):
+        settings, directory = database.settings, follower.directory
+        self.settings, self.clock = settings, clock
+        listing = Listing(directory)
+
+        self.health = Health(database, follower, clock)
+        self.access = access = Access(settings, follower, clock)
+        self.browsing = browsing = Browsing(database, follower, listing)
+        self.fleet = Fleet(listing)
+        self.cards = cards = Cards(settings)
+        self.verdicts = verdicts = Verdicts(database, writer, follower, access)
+        self.agents = agents = Agents(settings, policy, writer, directory, browsing, cards, verdicts, clock)
+        self.leases = leases = Leases(database, writer, directory, browsing, verdicts, access, clock)
+        self.named_leases = NamedLeases(settings, follower, access, agents, leases)
         self.search = Search(settings, database, directory)
         self.resolving = Resolving(directory, self.search)
-        self.watching = Watching(settings, directory, follower)
-        self.tokens = Tokens(writer, directory, clock)
+        self.watching = Watching(settings, follower)
+        self.tokens = tokens = Tokens(writer, follower, clock)
         self.audit = Audit(database)
         self.transfer = Transfer(settings, database, follower, clock)
-        self.upkeep = Upkeep(settings, database, writer, directory, self.agents, self.leases, self.tokens, clock)
+        self.upkeep = Upkeep(settings, database, writer, listing, agents, leases, tokens, clock)
 
     async def close(self) -> None:
         await self.verdicts.close()

@@ -7,11 +7,10 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
-from registry.directory.directory import Directory
 from registry.directory.follower import Follower
 from registry.domain.permissions import ANONYMOUS, JWT_ID_PREFIX, NEEDS_A_TOKEN, SET_ADMIN_ID_PREFIX, Caller
 from registry.domain.records import Clock, TokenRecord, digest
-from registry.protocol.errors import RateLimited, RegistryUnavailable, Unauthorized
+from registry.protocol.errors import RateLimited, Unauthorized
 from registry.settings import Settings
 
 TOKEN_PREFIX = "areg_"
@@ -20,10 +19,12 @@ _BURST_SECONDS = 5
 
 
 class Access:
-    def __init__(self, settings: Settings, directory: Directory, follower: Follower, clock: Clock) -> None:
-        self._settings, self._directory, self._follower, self._clock = settings, directory, follower, clock
+    def __init__(self, settings: Settings, follower: Follower, clock: Clock) -> None:
+        self._settings, self._follower, self._clock = settings, follower, clock
+        self._tokens = follower.directory.records(TokenRecord)
+        self._tokens_by_digest: dict[str, TokenRecord] = {}
         self.verify_jwt: Callable[[str], Awaitable[Caller]] | None = None
-        self.reads, self.writes = RateLimit(settings.read_rate, "reads"), RateLimit(settings.write_rate, "writes")
+        self._reads, self._writes = RateLimit(settings.read_rate, "reads"), RateLimit(settings.write_rate, "writes")
         self._known: dict[str, Caller] = {}
         self._open: dict[asyncio.Timeout, Caller] = {}
         self._closing = False
@@ -33,12 +34,16 @@ class Access:
             # Its id follows the secret, so that sessions made from an earlier one end.
             token_id = SET_ADMIN_ID_PREFIX + digest(self._admin_secret)[:4]
             self._admin = Caller.of(token_id, "admin", "admin", "admin")
-        directory.token_listeners.append(self._on_token_change)
+        follower.directory.subscribe_to(TokenRecord, self._on_token_change)
 
     def known(self, secret: str) -> Caller | None:
-        """The caller, if it takes no waiting to tell. An empty secret is no token."""
+        """The caller, if memory alone can tell. An empty secret is no token."""
         caller = self._known.get(secret) or self._look_up(secret)
         return caller if caller and (caller.expires_at is None or caller.expires_at > self._clock()) else None
+
+    def spend(self, caller: Caller, *, writes: bool = False) -> None:
+        """Count a request against the token's rate of reads, or of writes."""
+        (self._writes if writes else self._reads).spend(caller)
 
     async def authenticate(self, secret: str) -> Caller:
         if caller := self.known(secret):
@@ -47,11 +52,7 @@ class Access:
             raise Unauthorized(NEEDS_A_TOKEN)
         if self.verify_jwt and secret.count(".") == 2:
             return self._remember(secret, await self.verify_jwt(secret))
-        if secret.startswith(TOKEN_PREFIX):
-            with suppress(RegistryUnavailable, TimeoutError):
-                async with asyncio.timeout(1):
-                    await asyncio.shield(self._follower.sync())  # another node may have made it a moment ago
-        if caller := self.known(secret):
+        if secret.startswith(TOKEN_PREFIX) and (caller := await self._follower.find(lambda: self.known(secret))):
             return caller
         raise Unauthorized("The token is unknown, expired or revoked. Ask an admin for a new one.")
 
@@ -61,7 +62,7 @@ class Access:
             return self._admin is not None and token_id == self._admin.token_id
         if token_id == ANONYMOUS.token_id or token_id.startswith(JWT_ID_PREFIX):
             return True  # a JWT can only expire
-        token = self._directory.tokens.get(token_id)
+        token = self._tokens.get(token_id)
         if not token or token.revoked or (token.kind == "generated" and self._admin):
             return False
         return token.parent_id is None or self.is_current(token.parent_id)
@@ -85,7 +86,7 @@ class Access:
         self._closing = True
         self._end(lambda caller: True)
 
-    def doubt_jwts(self) -> None:
+    def forget_jwts(self) -> None:
         """Have every JWT verified again, since a key has been withdrawn."""
         self._known.clear()
         self._end(lambda caller: caller.token_id.startswith(JWT_ID_PREFIX))
@@ -95,8 +96,12 @@ class Access:
             if not timeout.expired() and must_end(caller):
                 timeout.reschedule(0)
 
-    def _on_token_change(self, token: TokenRecord) -> None:
-        if token.revoked or token.id not in self._directory.tokens:
+    def _on_token_change(self, before: TokenRecord | None, after: TokenRecord | None) -> None:
+        if before:
+            del self._tokens_by_digest[before.digest]
+        if after:
+            self._tokens_by_digest[after.digest] = after
+        if before:
             self._known.clear()
             self._end(lambda caller: not self.is_current(caller.token_id))
 
@@ -105,7 +110,7 @@ class Access:
             return ANONYMOUS if self._settings.public_reads else None
         if self._admin and hmac.compare_digest(secret.strip().encode(), self._admin_secret):
             return self._remember(secret, self._admin)
-        token = self._directory.tokens_by_digest.get(digest(secret.encode()))
+        token = self._tokens_by_digest.get(digest(secret.encode()))
         if token and token.kind != "link" and self.is_current(token.id):
             return self._remember(secret, caller_of(token))
         return None
@@ -118,7 +123,7 @@ class Access:
 
 
 class RateLimit:
-    """A steady rate per token, with a few seconds' worth of burst."""
+    """A steady rate per token, with a few seconds' worth of burst: the generic cell rate algorithm."""
 
     def __init__(self, rate: float, what: str) -> None:
         self._rate, self._what = rate, what

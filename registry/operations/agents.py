@@ -5,14 +5,10 @@ import secrets
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import UTC, datetime
-from typing import Any
 
-import msgspec
 from msgspec.structs import asdict, replace
 from yarl import URL
 
-from registry.cards import parse_card
 from registry.directory.directory import Directory
 from registry.domain import lifecycle
 from registry.domain.address_policy import AddressPolicy, Reach, literal_address
@@ -21,16 +17,13 @@ from registry.domain.records import (
     MOST_HOPS,
     AgentRecord,
     AgentState,
-    CardRecord,
-    CheckState,
     Clock,
-    PublishedCard,
-    digest,
 )
-from registry.domain.urls import agent_address, host_and_port, parse_agent_url
+from registry.domain.urls import parse_agent_url
 from registry.operations.browsing import Browsing
+from registry.operations.cards import Cards
 from registry.operations.verdicts import Verdicts
-from registry.protocol.errors import AddressNotAllowed, Conflict, Forbidden, InvalidRequest
+from registry.protocol.errors import AddressNotAllowed, Conflict, Forbidden
 from registry.protocol.schemas import Agent, AgentPatch, AgentRegistration, Lease, RegisteredAgent
 from registry.settings import Settings, flag
 from registry.store.writer import Write, Writer
@@ -46,11 +39,12 @@ class Agents:
         writer: Writer,
         directory: Directory,
         browsing: Browsing,
+        cards: Cards,
         verdicts: Verdicts,
         clock: Clock,
     ) -> None:
         self._settings, self._policy, self._writer, self._clock = settings, policy, writer, clock
-        self._directory, self._browsing, self._verdicts = directory, browsing, verdicts
+        self._directory, self._browsing, self._cards, self._verdicts = directory, browsing, cards, verdicts
         self._agent_quota = Quota(directory.agents_of, settings, "max_agents_per_owner", "agents")
         self._lease_quota = Quota(directory.leases_of, settings, "max_leases_per_owner", "leases")
 
@@ -62,10 +56,9 @@ class Agents:
         caller.require_write(namespace)
         reach = Reach.of_registration(by_admin=caller.role == "admin")
         url = self._allowed_url(request.url, reach)
-        card = await self._sent_card(request.card) if request.card is not None else None
+        card = await self._cards.read_sent(request.card) if request.card is not None else None
         now = self._clock()
-        address = agent_address(namespace, url)
-        fresh = AgentRecord(secrets.token_hex(8), namespace, str(url), address, caller.owner, _moment(now))
+        fresh = lifecycle.new_agent(namespace, url, caller.owner, now)
         lease_name = lease_name or (secrets.token_hex(12) if request.lease_seconds else "")
         changes = {name: value for name in _SETTINGS if (value := getattr(request, name)) is not None}
         changes |= {"reach": reach, "source_id": None, "hops": 0}
@@ -76,7 +69,7 @@ class Agents:
             if state and state.agent.owner != caller.owner and not lifecycle.is_abandoned(state.agent):
                 raise Conflict(f"{url} is registered by {state.agent.owner!r}. An admin can hand it to you.")
             if not state or state.agent.owner != caller.owner:
-                state = AgentState(fresh, CheckState(fresh.id, host_and_port(url)))
+                state = fresh
             state = replace(state, agent=replace(state.agent, **changes))
             if request.lease_seconds:
                 state = lifecycle.start_lease(state, lease_id(state.agent.id, lease_name), request.lease_seconds, now)
@@ -88,16 +81,16 @@ class Agents:
             return lifecycle.recheck(state)
 
         with ExitStack() as reservations:
-            known = self._directory.entries.get(self._directory.by_address.get(address, ""))
+            known = self._directory.by_url_key.get(fresh.agent.url_key)
             if not known or known.record.owner != caller.owner:
                 reservations.enter_context(self._agent_quota.reserve(caller.owner))
             if request.lease_seconds:
                 reservations.enter_context(self._lease_quota.reserve(caller.owner))
-            state = await self._writer.write(Write(address, caller.actor, "register", decide, card))
+            state = await self._writer.write(Write(fresh.agent.url_key, caller.actor, "register", decide, card))
         assert state is not None
-        agent = await self._verdicts.outcome(caller, state, wait)
+        agent = await self._verdicts.wait_for(caller, state, wait)
         lease = Lease(lease_id(agent.id, lease_name), request.lease_seconds) if request.lease_seconds else None
-        return RegisteredAgent(**asdict(agent), lease=lease), agent.id == fresh.id
+        return RegisteredAgent(**asdict(agent), lease=lease), agent.id == fresh.agent.id
 
     async def update(self, caller: Caller, agent_id: str, patch: AgentPatch) -> Agent:
         entry = await self._browsing.entry(caller, agent_id)
@@ -111,12 +104,12 @@ class Agents:
 
         state = await self._writer.edit(entry.record, caller.actor, "update", decide)
         assert state is not None
-        return await self._verdicts.outcome(caller, state, wait=0)
+        return await self._verdicts.wait_for(caller, state, wait=0)
 
     async def remove(self, caller: Caller, agent_id: str) -> None:
         entry = await self._browsing.entry(caller, agent_id)
         await self._writer.edit(entry.record, caller.actor, "remove", lambda state: caller.require_control(state.agent))
-        if entry.record.verdict.is_catalog:
+        if entry.record.kind == "catalog":
             await self.remove_unlisted()
 
     async def remove_unlisted(self) -> None:
@@ -141,11 +134,11 @@ class Agents:
         caller.require_control(entry.record)
         state = await self._writer.edit(entry.record, caller.actor, "refresh", lifecycle.recheck)
         assert state is not None
-        return await self._verdicts.outcome(caller, state, wait)
+        return await self._verdicts.wait_for(caller, state, wait)
 
     async def suspect(self, caller: Caller, agent_id: str) -> None:
         """Anyone who can see an agent may say that a call to it failed. Only the probe decides."""
-        self._verdicts.doubt((await self._browsing.entry(caller, agent_id)).record)
+        self._verdicts.suspect((await self._browsing.entry(caller, agent_id)).record)
 
     def _allowed_url(self, text: str, reach: Reach) -> URL:
         url = parse_agent_url(text, self._settings.max_url_length)
@@ -154,14 +147,6 @@ class Agents:
         if address and (refusal := self._policy.refusal(address, reach)):
             raise AddressNotAllowed(f"{url.host} is {refusal}.")
         return url
-
-    async def _sent_card(self, card: dict[str, Any]) -> PublishedCard:
-        data = msgspec.json.encode(card)
-        parsed = await asyncio.to_thread(parse_card, data, self._settings)
-        if not parsed.card:
-            errors = " ".join(problem.message for problem in parsed.problems if problem.severity == "error")
-            raise InvalidRequest(f"`card` is not usable. {errors}", code="invalid_card")
-        return PublishedCard(CardRecord(digest(data), parsed.card, parsed.problems), data)
 
 
 class Quota:
@@ -187,7 +172,3 @@ class Quota:
 def lease_id(agent_id: str, name: str) -> str:
     """A lease's id starts with its agent's, so a heartbeat's permission check needs no query."""
     return f"{agent_id}.{name}"
-
-
-def _moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)

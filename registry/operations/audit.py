@@ -5,14 +5,14 @@ from typing import Any
 import msgspec
 
 from registry.domain.permissions import Caller
-from registry.domain.records import AgentRecord, LogEntry, TokenRecord
+from registry.domain.records import LogEntry, Record
 from registry.operations.paging import BAD_CURSOR, from_cursor, to_cursor
 from registry.protocol.errors import InvalidRequest
 from registry.protocol.schemas import AuditEntry, Page
 from registry.store.changelog import read_audit
 from registry.store.database import Database
 
-_INTERNAL = ("id", "address", "digest")
+_INTERNAL = ("id", "url_key", "digest")
 
 
 class Audit:
@@ -42,10 +42,10 @@ class Audit:
 def _entry(change: LogEntry) -> AuditEntry:
     old, new = _fields(change.before), _fields(change.after)
     differences = {name: (old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)}
-    return AuditEntry(change.position.revision, change.at, change.actor, change.action, change.record.id, differences)
+    return AuditEntry(change.position.revision, change.at, change.actor, change.action, change.subject, differences)
 
 
-def _fields(record: AgentRecord | TokenRecord | None) -> dict[str, Any]:
+def _fields(record: Record | None) -> dict[str, Any]:
     fields = msgspec.structs.asdict(record) if record else {}
     if verdict := fields.pop("verdict", None):
         fields |= msgspec.structs.asdict(verdict)

@@ -1,21 +1,22 @@
 """Reading agents, their cards and their history."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from sortedcontainers import SortedDict
+from yarl import URL
 
 from registry.cards import candidates, to_a2a
-from registry.directory.directory import Directory
 from registry.directory.follower import Follower
+from registry.directory.indexes import AgentsBySkill, AgentsByTag, Partition, RoutableByAge, RoutableByName
 from registry.directory.listing import Listing
-from registry.directory.views import SkillsView, TagsView
 from registry.domain.entry import Entry
 from registry.domain.filters import Filters, select
 from registry.domain.permissions import Caller
+from registry.domain.urls import url_key
 from registry.operations.paging import from_cursor, page_of, to_cursor
 from registry.protocol.errors import NotFound, RegistryUnavailable
 from registry.protocol.schemas import Agent, AgentPage, HistoryEntry, Page, SkillSummary, Status, TagSummary
@@ -24,24 +25,27 @@ from registry.store.database import Database
 from registry.store.history import read_history
 from registry.store.schedule import read_checks
 
-_EVERYTHING = Filters()
+_NO_FILTERS = Filters()
 
 
 class Browsing:
-    def __init__(self, database: Database, directory: Directory, follower: Follower) -> None:
-        self._database, self._directory, self._follower = database, directory, follower
-        self.listing = Listing(directory)
+    def __init__(self, database: Database, follower: Follower, listing: Listing) -> None:
+        self._database, self._directory, self._follower = database, follower.directory, follower
+        self._listing = listing
 
     async def entry(self, caller: Caller, agent_id: str) -> Entry:
         """An agent that the caller may not see is not found, like one that does not exist."""
-        if entry := self._visible(caller, agent_id):
-            return entry
-        if not self._follower.database_is_away:
-            with suppress(RegistryUnavailable):
-                await self._follower.sync()  # another node may have registered it a moment ago
-        if entry := self._visible(caller, agent_id):
+        if entry := await self._follower.find(lambda: self.peek(caller, agent_id)):
             return entry
         raise NotFound(f"No agent has the id {agent_id[:100]!r}. List the agents to find it.", code="unknown_agent")
+
+    def peek(self, caller: Caller, agent_id: str) -> Entry | None:
+        """From memory alone, for an id that this process has just given out."""
+        return _if_visible(caller, self._directory.entries.get(agent_id))
+
+    def at_url(self, caller: Caller, url: URL) -> Entry | None:
+        """The agent that registered this URL in the caller's own namespace."""
+        return _if_visible(caller, self._directory.by_url_key.get(url_key(caller.home, url)))
 
     async def get(self, caller: Caller, agent_id: str) -> Agent:
         return (await self.with_check_times([await self.entry(caller, agent_id)]))[0]
@@ -49,31 +53,39 @@ class Browsing:
     async def agents(
         self,
         caller: Caller,
-        filters: Filters = _EVERYTHING,
+        filters: Filters = _NO_FILTERS,
         *,
         statuses: Collection[Status] = (),
         limit: int = 100,
         cursor: str | None = None,
     ) -> AgentPage:
-        entries, total = self.listing.page(select(caller, filters), statuses, from_cursor(cursor), limit + 1)
+        entries, total = self._listing.page(select(caller, filters), statuses, from_cursor(cursor), limit + 1)
         next_cursor = to_cursor(entries[limit - 1].order) if len(entries) > limit else None
         revision, stale = self._directory.feed.revision, self._directory.stale
         return AgentPage(await self.with_check_times(entries[:limit]), total, next_cursor, revision, stale)
 
-    def counts(self, caller: Caller, filters: Filters = _EVERYTHING) -> Counter[Status]:
-        return self.listing.counts(select(caller, filters))
+    def counts(self, caller: Caller, filters: Filters = _NO_FILTERS) -> Counter[Partition]:
+        return self._listing.counts(select(caller, filters))
+
+    def entries(self, caller: Caller, filters: Filters, statuses: Collection[Status] = ()) -> Iterator[Entry]:
+        """In no particular order."""
+        return self._listing.all(select(caller, filters), statuses)
+
+    def routable(self, caller: Caller, *, by_name: bool = False) -> SortedDict:
+        """The agents that may be handed out, oldest first or by name, under keys that suit a cursor."""
+        return self._listing.index(RoutableByName if by_name else RoutableByAge, select(caller, _NO_FILTERS)).entries
 
     def skills(
-        self, caller: Caller, filters: Filters = _EVERYTHING, *, limit: int = 100, cursor: str | None = None
+        self, caller: Caller, filters: Filters = _NO_FILTERS, *, limit: int = 100, cursor: str | None = None
     ) -> Page[SkillSummary]:
-        page = page_of(self.listing.view(SkillsView, select(caller, filters)).groups, limit, cursor)
+        page = page_of(self._listing.index(AgentsBySkill, select(caller, filters)).groups, limit, cursor)
         items = [SkillSummary(it.example.id, it.example.name, it.example.description, *it.counts) for it in page.items]
         return Page(items, page.total, page.next_cursor)
 
     def tags(
-        self, caller: Caller, filters: Filters = _EVERYTHING, *, limit: int = 100, cursor: str | None = None
+        self, caller: Caller, filters: Filters = _NO_FILTERS, *, limit: int = 100, cursor: str | None = None
     ) -> Page[TagSummary]:
-        page = page_of(self.listing.view(TagsView, select(caller, filters)).groups, limit, cursor)
+        page = page_of(self._listing.index(AgentsByTag, select(caller, filters)).groups, limit, cursor)
         return Page([TagSummary(it.example, *it.counts) for it in page.items], page.total, page.next_cursor)
 
     async def card(self, caller: Caller, agent_id: str) -> dict[str, Any]:
@@ -103,10 +115,6 @@ class Browsing:
                 times = {id: datetime.fromtimestamp(it.checked_at, UTC) for id, it in checks.items() if it.checked_at}
         return [entry.to_agent(times.get(entry.record.id)) for entry in entries]
 
-    def _visible(self, caller: Caller, agent_id: str) -> Entry | None:
-        entry = self._directory.entries.get(agent_id)
-        return entry if entry and caller.can_read(entry.record.namespace) else None
-
 
 def served_card(entry: Entry) -> dict[str, Any]:
     """The agent's card as A2A 1.0, with the interfaces that answered."""
@@ -119,6 +127,10 @@ def served_card(entry: Entry) -> dict[str, Any]:
         for endpoint in candidates(interface, record.served_from, pin_origin=record.pin_origin)[:1]
     ]
     return to_a2a(entry.card, interfaces)
+
+
+def _if_visible(caller: Caller, entry: Entry | None) -> Entry | None:
+    return entry if entry and caller.can_read(entry.record.namespace) else None
 
 
 def _no_card(entry: Entry) -> NotFound:

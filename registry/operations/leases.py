@@ -49,12 +49,12 @@ class Leases:
         agent = await self._agent(caller, lease_id)
         seconds = await self._renewals.submit(lease_id) or await self._revive(caller, agent, lease_id)
         if agent.verdict.outcome in ("down", "invalid"):
-            self._verdicts.doubt(agent)  # whatever was wrong, its process runs
+            self._verdicts.suspect(agent)  # whatever was wrong, its process runs
         if hold and dropped:
             remaining = min(hold, seconds * _LONGEST_HOLD) - (asyncio.get_running_loop().time() - began)
             async with self._access.held_open(caller, remaining):
                 await dropped()
-                self._verdicts.doubt(agent)
+                self._verdicts.suspect(agent)
         if not (entry := self._directory.entries.get(agent.id)):
             raise _unknown()
         return Renewal(lease_id, seconds, agent.id, entry.status, entry.reason)

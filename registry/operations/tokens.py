@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec.structs import asdict, replace
 from sortedcontainers import SortedDict
 
-from registry.directory.directory import Directory
+from registry.directory.follower import Follower
 from registry.domain.permissions import ANONYMOUS, SET_ADMIN_ID_PREFIX, Caller
 from registry.domain.records import Clock, TokenRecord, digest
 from registry.operations.access import TOKEN_PREFIX, caller_of
@@ -31,8 +31,9 @@ _MOST_SESSIONS_PER_OWNER = 500
 
 
 class Tokens:
-    def __init__(self, writer: Writer, directory: Directory, clock: Clock) -> None:
-        self._writer, self._directory, self._clock = writer, directory, clock
+    def __init__(self, writer: Writer, follower: Follower, clock: Clock) -> None:
+        self._writer, self._follower, self._clock = writer, follower, clock
+        self._tokens = follower.directory.records(TokenRecord)
 
     async def create(self, caller: Caller, request: TokenRequest) -> NewToken:
         caller.require_admin()
@@ -53,35 +54,46 @@ class Tokens:
             created_at=self._now(),
             expires_at=request.expires_at and request.expires_at.astimezone(UTC),
         )
-        await self._writer.write_token(token.digest, caller.actor, "create token", lambda _: token)
-        return NewToken(**asdict(_shown(token)), token=secret)
+        await self._writer.write_record(TokenRecord, token.id, caller.actor, "create token", lambda _: token)
+        return NewToken(**asdict(_to_reply(token)), token=secret)
 
     def page(self, caller: Caller, *, limit: int = 100, cursor: str | None = None) -> Page[Token]:
         caller.require_admin()
-        listed = (token for token in self._directory.tokens.values() if token.parent_id is None and not token.revoked)
-        keyed = {token.created_at.isoformat(timespec="microseconds") + token.id: _shown(token) for token in listed}
+        listed = (token for token in self._tokens.values() if token.parent_id is None and not token.revoked)
+        keyed = {token.created_at.isoformat(timespec="microseconds") + token.id: _to_reply(token) for token in listed}
         return page_of(SortedDict(keyed), limit, cursor)
 
     async def revoke(self, caller: Caller, token_id: str) -> None:
         """An admin revokes any token. A browser may also end its own session."""
-        token = self._directory.tokens.get(token_id)
-        if not (token and token.kind == "session" and token.id == caller.token_id):
+        if not (token_id == caller.token_id and self.is_session(caller)):
             caller.require_admin()
+        token = await self._follower.find(lambda: self._tokens.get(token_id))
         if not token or token.revoked:
             raise NotFound(f"No token has the id {token_id[:100]!r}. List the tokens to find it.", code="unknown_token")
-        await self._writer.write_token(token.digest, caller.actor, "revoke token", _revoked)
+        await self._writer.write_record(TokenRecord, token.id, caller.actor, "revoke token", _revoked)
+
+    def is_session(self, caller: Caller) -> bool:
+        token = self._tokens.get(caller.token_id)
+        return token is not None and token.kind == "session"
+
+    def origin_id(self, caller: Caller) -> str:
+        """The id of the caller's token or, for a session, of the token that it was made from."""
+        token = self._tokens.get(caller.token_id)
+        return (token and token.parent_id) or caller.token_id
 
     async def adopt(self, secret: str) -> Caller | None:
         """Make a data folder's secret an admin token, unless it was revoked."""
         now, hashed = self._now(), digest(secret.encode())
-        fresh = TokenRecord(hashed[:12], hashed, "admin", "admin", "admin", (DEFAULT_NAMESPACE,), (), now)
+        fresh = TokenRecord(_derived_id(hashed), hashed, "admin", "admin", "admin", (DEFAULT_NAMESPACE,), (), now)
         fresh = replace(fresh, kind="generated")
-        token = await self._writer.write_token(hashed, "registry", "create token", lambda stored: stored or fresh)
+        token = await self._writer.write_record(
+            TokenRecord, fresh.id, "registry", "create token", lambda stored: stored or fresh
+        )
         return caller_of(token) if token and not token.revoked else None
 
     async def retire(self, hashed: str) -> None:
         """Revoke a generated admin token, on behalf of a user of the registry's machine."""
-        await self._writer.write_token(hashed, "token reset", "revoke token", _revoked)
+        await self._writer.write_record(TokenRecord, _derived_id(hashed), "token reset", "revoke token", _revoked)
 
     async def sign_in_link(self, caller: Caller) -> str:
         """A secret that `trade_link` takes once, within a quarter of an hour."""
@@ -94,15 +106,17 @@ class Tokens:
     async def trade_link(self, secret: str) -> str:
         """Use up a sign-in link's secret, and return a session's."""
         used: list[TokenRecord] = []
+        hashed = digest(secret.encode())
 
         def use(link: TokenRecord | None) -> None:
-            if not (link and link.kind == "link" and link.expires_at and link.expires_at > self._now()):
+            is_link = link is not None and (link.kind, link.digest) == ("link", hashed)
+            if not (link and is_link and link.expires_at and link.expires_at > self._now()):
                 raise Unauthorized("This link has been used or has expired. `agent-registry console` prints a new one.")
             used.append(link)
 
-        await self._writer.write_token(digest(secret.encode()), "registry", "use link", use)
+        await self._writer.write_record(TokenRecord, _derived_id(hashed), "registry", "use link", use)
         link = used[-1]
-        if parent := self._directory.tokens.get(link.parent_id or ""):
+        if parent := self._tokens.get(link.parent_id or ""):
             return await self.start_session(caller_of(parent))
         maker = replace(caller_of(link), token_id=link.parent_id or "")
         # Of a JWT's expiry we know only that it is not before the link's.
@@ -112,24 +126,23 @@ class Tokens:
     async def sweep(self) -> None:
         """Delete the links and sessions that have expired."""
         now = self._now()
-        for token in list(self._directory.tokens.values()):
+        for token in list(self._tokens.values()):
             if token.parent_id and token.expires_at and token.expires_at <= now:
-                await self._writer.write_token(token.digest, "registry", "expire", lambda _: None)
+                await self._writer.write_record(TokenRecord, token.id, "registry", "expire", lambda _: None)
 
     async def _derive(self, caller: Caller, kind: Literal["link", "session"], life: timedelta) -> str:
         if caller == ANONYMOUS:
             raise Unauthorized("Signing in needs a token.")
         now, secret = self._now(), new_secret()
-        derived = (
-            token for token in self._directory.tokens.values() if token.parent_id and token.owner == caller.owner
-        )
+        derived = (token for token in self._tokens.values() if token.parent_id and token.owner == caller.owner)
         if sum((token.expires_at or now) > now for token in derived) >= _MOST_SESSIONS_PER_OWNER:
             detail = f"{caller.owner!r} has {_MOST_SESSIONS_PER_OWNER} sessions and sign-in links, the limit."
             raise RateLimited(f"{detail} Sign out of some, or wait until they expire.", retry_after=60)
         expires_at = min((now + life).timestamp(), caller.expires_at or float("inf"))
+        hashed = digest(secret.encode())
         token = TokenRecord(
-            id=secrets.token_hex(6),
-            digest=digest(secret.encode()),
+            id=_derived_id(hashed),
+            digest=hashed,
             name=caller.name,
             role=caller.role,
             owner=caller.owner,
@@ -140,7 +153,7 @@ class Tokens:
             kind=kind,
             parent_id=caller.token_id,
         )
-        await self._writer.write_token(token.digest, caller.actor, f"create {kind}", lambda _: token)
+        await self._writer.write_record(TokenRecord, token.id, caller.actor, f"create {kind}", lambda _: token)
         return secret
 
     def _now(self) -> datetime:
@@ -149,6 +162,11 @@ class Tokens:
 
 def new_secret() -> str:
     return TOKEN_PREFIX + secrets.token_urlsafe(32)
+
+
+def _derived_id(hashed: str) -> str:
+    """The id of a token that must be found in the store by its secret alone."""
+    return hashed[:12]
 
 
 def _named(namespaces: frozenset[str] | None, home: str) -> tuple[str, ...]:
@@ -161,5 +179,5 @@ def _revoked(token: TokenRecord | None) -> TokenRecord | None:
     return replace(token, revoked=True) if token and token.kind == "generated" else None
 
 
-def _shown(token: TokenRecord) -> Token:
+def _to_reply(token: TokenRecord) -> Token:
     return Token(**{name: getattr(token, name) for name in Token.__struct_fields__})

@@ -13,7 +13,8 @@ from registry.domain.permissions import Caller
 from registry.domain.records import Clock
 from registry.protocol.errors import RegistryUnavailable, TooLarge
 from registry.settings import Settings
-from registry.store import archive, transfer
+from registry.store import export_file, transfer
+from registry.store.cards import reread_cards
 from registry.store.database import Database
 from registry.store.tables import agents, tokens
 
@@ -40,13 +41,14 @@ class Transfer:
         try:
             with tempfile.TemporaryFile(dir=self._settings.data_dir) as file:
                 await self._receive(content, file)
-                await asyncio.to_thread(archive.check, file)
+                await asyncio.to_thread(export_file.validate, file)
                 added = await transfer.load(self._database, file, caller.actor, self._clock)
         except OSError as error:
             detail = f"The file cannot be kept in the registry's data folder: {error.strerror}. Nothing was imported."
             raise RegistryUnavailable(detail) from error
-        with suppress(RegistryUnavailable):  # the import stands, so its reply must too
+        with suppress(RegistryUnavailable):  # the import is committed, so an outage must not fail the reply
             await self._follower.sync()
+            await reread_cards(self._database)
         return Imported(added[agents], added[tokens])
 
     async def _receive(self, content: AsyncIterable[bytes], file: IO[bytes]) -> None:

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from registry.directory.directory import Directory
+from registry.directory.listing import Listing
 from registry.domain import lifecycle
+from registry.domain.filters import EVERYTHING
 from registry.domain.records import AgentRecord, AgentState, Clock
 from registry.operations.agents import Agents
 from registry.operations.leases import Leases
@@ -23,13 +24,13 @@ class Upkeep:
         settings: Settings,
         database: Database,
         writer: Writer,
-        directory: Directory,
+        listing: Listing,
         agents: Agents,
         leases: Leases,
         tokens: Tokens,
         clock: Clock,
     ) -> None:
-        self._settings, self._database, self._writer, self._directory = settings, database, writer, directory
+        self._settings, self._database, self._writer, self._listing = settings, database, writer, listing
         self._agents, self._leases, self._tokens, self._clock = agents, leases, tokens, clock
 
     async def run(self) -> None:
@@ -53,9 +54,8 @@ class Upkeep:
         def decide(state: AgentState) -> AgentState | None:
             return None if is_due(state.agent) else state
 
-        down = [shelf for (_, status), shelf in self._directory.shelves.items() if status == "down"]
-        due = [entry.record for shelf in down for entry in shelf.values() if is_due(entry.record)]
-        forgetting = [self._writer.edit(agent, "registry", "forget", decide, unhurried=True) for agent in due]
+        due = [entry.record for entry in self._listing.all(EVERYTHING, ["down"]) if is_due(entry.record)]
+        forgetting = [self._writer.edit(agent, "registry", "forget", decide, deferred=True) for agent in due]
         await asyncio.gather(*forgetting, return_exceptions=True)  # any that failed is found again
 
 

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from registry.directory.directory import Directory
 from registry.directory.follower import Follower
 from registry.domain import lifecycle
 from registry.domain.entry import Entry
@@ -18,26 +17,24 @@ from registry.store.database import Database
 from registry.store.schedule import read_checks
 from registry.store.writer import Writer
 
-_LEAST_BETWEEN_DOUBTS = 0.2
+_DEBOUNCE_SECONDS = 0.2
 
 
 class Verdicts:
-    def __init__(
-        self, database: Database, writer: Writer, directory: Directory, follower: Follower, access: Access
-    ) -> None:
+    def __init__(self, database: Database, writer: Writer, follower: Follower, access: Access) -> None:
         self._database, self._writer, self._access = database, writer, access
-        self._directory, self._follower = directory, follower
+        self._directory, self._follower = follower.directory, follower
         self._checks = Batcher(self._read_checks, linger=0.02)
-        self._doubted: set[str] = set()
+        self._suspected: set[str] = set()
         self._asking: dict[str, asyncio.Task[None]] = {}
 
-    async def outcome(self, caller: Caller, state: AgentState, wait: float) -> Agent:
+    async def wait_for(self, caller: Caller, state: AgentState, wait: float) -> Agent:
         """The agent that a write left in this state, after up to `wait` seconds for the check that it asked for."""
         check: CheckState | None = state.check
         if wait:
             async with self._access.held_open(caller, wait):
-                # The write stands whatever happens to the database now, so its reply must too.
-                while check and check.answered < state.check.asked:
+                # The write is committed, so an outage from here on must not fail the reply.
+                while check and check.completed < state.check.requested:
                     with suppress(RegistryUnavailable):
                         check = await self._checks.submit(state.agent.id)
                 with suppress(RegistryUnavailable):
@@ -45,9 +42,9 @@ class Verdicts:
         entry = self._directory.entries.get(state.agent.id) or Entry.of(state.agent, None)
         return entry.to_agent(datetime.fromtimestamp(check.checked_at, UTC) if check and check.checked_at else None)
 
-    def doubt(self, agent: AgentRecord) -> None:
-        """Have it probed now. A flood of doubts becomes a few probes a second, one of them after the last."""
-        self._doubted.add(agent.id)
+    def suspect(self, agent: AgentRecord) -> None:
+        """Have it probed now. Debounced: a flood becomes a few probes a second, one of them after the last."""
+        self._suspected.add(agent.id)
         if agent.id not in self._asking:
             self._asking[agent.id] = asyncio.create_task(self._ask(agent))
 
@@ -59,11 +56,11 @@ class Verdicts:
 
     async def _ask(self, agent: AgentRecord) -> None:
         try:
-            while agent.id in self._doubted:
-                self._doubted.remove(agent.id)
+            while agent.id in self._suspected:
+                self._suspected.remove(agent.id)
                 with suppress(RegistryError):  # it is gone, or the database is; either way the schedule copes
                     await self._writer.edit(agent, "registry", "suspect", lifecycle.suspect)
-                await asyncio.sleep(_LEAST_BETWEEN_DOUBTS)
+                await asyncio.sleep(_DEBOUNCE_SECONDS)
         finally:
             del self._asking[agent.id]
 

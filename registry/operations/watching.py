@@ -8,14 +8,13 @@ from contextlib import aclosing, asynccontextmanager
 from functools import lru_cache
 from typing import Literal
 
-from registry.directory.directory import Directory
 from registry.directory.feed import Step
 from registry.directory.follower import Follower
 from registry.domain.entry import Entry
 from registry.domain.filters import Filters, Selection, select
 from registry.domain.permissions import Caller
 from registry.domain.records import Position
-from registry.protocol.errors import RateLimited, RevisionGone
+from registry.protocol.errors import RateLimited, RegistryUnavailable, RevisionGone
 from registry.protocol.schemas import Event, KeepAlive, Status
 from registry.settings import Settings
 
@@ -28,8 +27,8 @@ Notice = tuple[str, Event | KeepAlive]
 
 
 class Watching:
-    def __init__(self, settings: Settings, directory: Directory, follower: Follower) -> None:
-        self._directory, self._follower = directory, follower
+    def __init__(self, settings: Settings, follower: Follower) -> None:
+        self._directory, self._follower = follower.directory, follower
         self._limit = settings.max_streams_per_token
         self._streams: Counter[str] = Counter()
 
@@ -61,10 +60,10 @@ class Watching:
             return feed.position
         if parts := _POSITION.fullmatch(since):
             position = Position(int(parts[1]), parts[2])
-            if position.revision > feed.position.revision:
-                await self._follower.sync()  # it may come from a node that is ahead of this one
-            if feed.since(position, limit=1) is not None:
+            if await self._follower.find(lambda: feed.since(position, limit=1)) is not None:
                 return position
+            if position.revision > feed.position.revision and self._follower.database_is_away:
+                raise RegistryUnavailable("This node has not seen that revision yet. Try again.", retry_after=1)
         raise RevisionGone("That revision is too old or unknown. Read the agents again, and watch from that reply's.")
 
     async def _follow(

@@ -39,7 +39,7 @@ class Wording(NamedTuple):
 def wordings(entry: Entry) -> dict[Wording, Skill | None]:
     """A card's own description stands in where it has no skills, or a skill has none."""
     card = entry.card
-    if entry.record.verdict.is_catalog:
+    if entry.record.kind == "catalog":
         return {}
     if card is None:
         return {Wording(entry.record.id, "", ""): None}  # found by its address alone

@@ -9,6 +9,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from yarl import URL
 
 from registry.crawler.worker import Crawler
+from registry.directory.directory import Directory
+from registry.directory.follower import Follower
 from registry.domain.address_policy import AddressPolicy, Reach
 from registry.domain.records import Clock
 from registry.operations import Operations
@@ -42,9 +44,11 @@ class Node:
         self.writer = Writer(self.database, settings, clock)
         self.outbound = OutboundClient(settings, policy=policy, resolver=resolver)
         self.crawler = Crawler(self.database, self.writer, self.outbound, clock)
-        self.operations = Operations(settings, self.database, self.writer, policy, clock)
+        self.directory = Directory(settings.watch_backlog)
+        self.follower = Follower(self.database, self.directory, clock)
+        self.operations = Operations(self.database, self.writer, self.follower, policy, clock)
         access = self.operations.access
-        self.issuer_keys = IssuerKeys(settings, self._fetch_from_issuer, clock, on_withdrawal=access.doubt_jwts)
+        self.issuer_keys = IssuerKeys(settings, self._fetch_from_issuer, clock, on_withdrawal=access.forget_jwts)
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
@@ -62,7 +66,7 @@ class Node:
     async def serving(self) -> AsyncIterator[None]:
         """Load the directory, and keep it and the store current."""
         operations = self.operations
-        jobs: list[Job] = [operations.follower.run, operations.upkeep.run, operations.search.run, self._listen]
+        jobs: list[Job] = [self.follower.run, operations.upkeep.run, operations.search.run, self._listen]
         async with self.open():
             if self.settings.crawler:
                 await self.crawler.pulse()  # so that the first replies are not stale
@@ -82,8 +86,8 @@ class Node:
                 yield
 
     async def load_directory(self) -> None:
-        self.writer.listeners.append(self.operations.follower.absorb)
-        await self.operations.follower.sync()
+        self.writer.listeners.append(self.follower.apply_commit)
+        await self.follower.sync()
 
     async def _fetch_from_issuer(self, url: str) -> bytes:
         try:
@@ -96,7 +100,7 @@ class Node:
 
     async def _listen(self) -> None:
         def wake() -> None:
-            self.operations.follower.wake()
+            self.follower.wake()
             self.crawler.wake()
 
         await self.database.dialect.listen(wake)
@@ -114,7 +118,7 @@ async def _running(jobs: list[Job]) -> AsyncIterator[None]:
 
 
 async def _keep_running(job: Job) -> None:
-    """A job that a fault ended would leave the registry answering, and ever more wrongly."""
+    """Restart a job that fails, or the registry would go on answering from data that is ever more outdated."""
     while True:
         try:
             return await job()

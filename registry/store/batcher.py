@@ -1,4 +1,4 @@
-"""Lets concurrent callers share one trip to the database."""
+"""Group commit: concurrent requests share one round trip to the database."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -10,13 +10,13 @@ from typing import Generic, TypeVar
 from registry.protocol.errors import RegistryUnavailable
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 _LARGEST_BATCH = 250
 _LONGEST_WAIT = 0.003
 
 
-class Batcher(Generic[Item, Result]):
+class Batcher(Generic[Item, Output]):
     """`flush` gives a result or an exception for each item. One bad item never fails its neighbours.
 
     An item counts as `size` ordinary ones, so that no batch takes long.
@@ -24,23 +24,23 @@ class Batcher(Generic[Item, Result]):
 
     def __init__(
         self,
-        flush: Callable[[list[Item]], Awaitable[Sequence[Result | Exception]]],
+        flush: Callable[[list[Item]], Awaitable[Sequence[Output | Exception]]],
         *,
         linger: float = 0.0,
         size: Callable[[Item], int] = lambda item: 1,
     ) -> None:
         self._flush = flush
         self._linger, self._size = linger, size
-        self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
-        self._crowd = 0  # how many callers there were at the last batch
-        self._crowded = asyncio.Event()
+        self._waiting: list[tuple[Item, asyncio.Future[Output]]] = []
+        self._expected = 0  # the size of the last batch
+        self._filled = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
-    def submit(self, item: Item) -> asyncio.Future[Result]:
-        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+    def submit(self, item: Item) -> asyncio.Future[Output]:
+        future: asyncio.Future[Output] = asyncio.get_running_loop().create_future()
         self._waiting.append((item, future))
-        if len(self._waiting) >= self._crowd:
-            self._crowded.set()
+        if len(self._waiting) >= self._expected:
+            self._filled.set()
         if self._task is None or self._task.done():
             # The batch belongs to no one request, so it must not inherit a request's id.
             self._task = asyncio.create_task(self._drain(), context=Context())
@@ -55,25 +55,25 @@ class Batcher(Generic[Item, Result]):
         while self._waiting:
             if len(self._waiting) < _LARGEST_BATCH:
                 await asyncio.sleep(self._linger)
-            # Those whom the last batch answered are about to come back. A commit costs more than a moment's wait.
-            if len(self._waiting) < self._crowd:
-                self._crowded.clear()
+            # The clients of the last batch will send more at once, and a short wait costs less than a second commit.
+            if len(self._waiting) < self._expected:
+                self._filled.clear()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_LONGEST_WAIT):
-                        await self._crowded.wait()
+                        await self._filled.wait()
             sizes = accumulate(self._size(item) for item, _ in self._waiting)
             count = max(1, sum(1 for _ in takewhile(lambda total: total <= _LARGEST_BATCH, sizes)))
             batch, self._waiting = self._waiting[:count], self._waiting[count:]
             try:
                 await self._settle(batch)
-                self._crowd = 0 if self._linger else min(len(batch) + len(self._waiting), _LARGEST_BATCH)
+                self._expected = 0 if self._linger else min(len(batch) + len(self._waiting), _LARGEST_BATCH)
             except RegistryUnavailable as outage:
-                # Those in the queue would only wait for the same answer.
+                # Fail fast: the rest of the queue would meet the same outage.
                 batch, self._waiting = batch + self._waiting, []
                 for _, future in batch:
                     _finish(future, outage)
 
-    async def _settle(self, batch: list[tuple[Item, asyncio.Future[Result]]]) -> None:
+    async def _settle(self, batch: list[tuple[Item, asyncio.Future[Output]]]) -> None:
         try:
             results = await self._flush([item for item, _ in batch])
         except RegistryUnavailable:
@@ -88,7 +88,7 @@ class Batcher(Generic[Item, Result]):
             _finish(future, result)
 
 
-def _finish(future: asyncio.Future[Result], result: Result | Exception) -> None:
+def _finish(future: asyncio.Future[Output], result: Output | Exception) -> None:
     if future.done():
         return
     if isinstance(result, Exception):

@@ -1,28 +1,43 @@
 """Stored cards, and the rows of skills, tags and modes made from them."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
+from typing import Any
 
-from msgspec.structs import asdict
-from sqlalchemy import exists, select
+from sqlalchemy import Row, bindparam, case, exists, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from registry.cards import Card
+from registry.cards import PARSER_VERSION, Card, parse_card
 from registry.domain.records import CardRecord, PublishedCard
+from registry.settings import Settings
 from registry.store.database import Database
 from registry.store.tables import agents, cards, history, skill_modes, skill_tags, skills
 
 # Per card and table. A small card can give 1,000 skills 128 modes each, and every other write would wait for them.
 _MOST_ROWS = 10_000
 
-CARD_RECORDS = select(cards.c.digest, cards.c.card, cards.c.problems)
+_REREAD_AT_ONCE = 200
+
+_IS_OUTDATED = cards.c.parser_version < PARSER_VERSION
+CARD_RECORDS = select(
+    cards.c.digest, cards.c.card, cards.c.problems, case((_IS_OUTDATED, cards.c.published)).label("outdated_bytes")
+)
+
+
+def card_from_row(row: Row[Any, Any, Any, Any], settings: Settings) -> CardRecord:
+    """A row of `CARD_RECORDS`, as this release reads the card. One that it refuses stays, with the new problems."""
+    if row.outdated_bytes is None:
+        return CardRecord(row.digest, row.card, row.problems)
+    parsed = parse_card(row.outdated_bytes, settings)
+    return CardRecord(row.digest, parsed.card or row.card, parsed.problems)
 
 
 async def load_cards(
     database: Database, connection: AsyncConnection, digests: Collection[str]
 ) -> dict[str, CardRecord]:
     rows = await connection.execute(CARD_RECORDS.where(database.among(cards.c.digest, digests))) if digests else ()
-    return {row.digest: CardRecord(*row) for row in rows}
+    return {row.digest: card_from_row(row, database.settings) for row in rows}
 
 
 async def published_bytes(database: Database, digest: str) -> bytes | None:
@@ -32,9 +47,33 @@ async def published_bytes(database: Database, digest: str) -> bytes | None:
 
 
 async def save_cards(database: Database, connection: AsyncConnection, published: Collection[PublishedCard]) -> None:
-    rows = [asdict(it.record) | {"interfaces": it.record.card.interfaces, "published": it.data} for it in published]
-    if rows:
+    if rows := [_reading(it.record) | {"digest": it.record.digest, "published": it.data} for it in published]:
         await connection.execute(database.dialect.insert_new(cards), rows)
+
+
+async def reread_cards(database: Database) -> None:
+    """Store this release's reading of the cards that an earlier parser read, and of their agents' skills."""
+    async with database.read(timeout=None) as connection:
+        outdated = list(await connection.scalars(select(cards.c.digest).where(_IS_OUTDATED)))
+        users = select(agents.c.card_digest, agents.c.id).where(agents.c.card_digest.is_not(None))
+        agent_ids = defaultdict(list)
+        for digest, agent_id in await connection.execute(users) if outdated else ():
+            agent_ids[digest].append(agent_id)
+    for start in range(0, len(outdated), _REREAD_AT_ONCE):
+        async with database.read(timeout=None) as connection:
+            reread = await load_cards(database, connection, outdated[start : start + _REREAD_AT_ONCE])
+        async with database.write(timeout=None) as (connection, _):
+            if rows := [_reading(record) | {"key": digest} for digest, record in reread.items()]:
+                await connection.execute(cards.update().where(cards.c.digest == bindparam("key")), rows)
+            still = users.where(database.among(agents.c.id, [id for digest in reread for id in agent_ids[digest]]))
+            current = {id: reread[digest].card for digest, id in await connection.execute(still) if digest in reread}
+            await clear_skills(database, connection, current)
+            await add_skills(connection, current)
+
+
+def _reading(record: CardRecord) -> dict[str, Any]:
+    card = record.card
+    return {"card": card, "problems": record.problems, "interfaces": card.interfaces, "parser_version": PARSER_VERSION}
 
 
 async def clear_skills(database: Database, connection: AsyncConnection, agent_ids: Collection[str]) -> None:

@@ -1,4 +1,4 @@
-"""What a crawler must know in order to follow a catalog. It has no catalog of its own to ask."""
+"""What a crawler must know in order to follow a catalog. A crawler has no directory to ask."""
 
 from collections.abc import Collection
 
@@ -13,14 +13,12 @@ from registry.store.tables import agents
 async def listed_by(database: Database, source_id: str) -> list[AgentRecord]:
     async with database.read() as connection:
         rows = await connection.execute(select(agents).where(agents.c.source_id == source_id))
-    return [agent_from_row(row) for row in rows]
+    return [agent_from_row(row._asdict()) for row in rows]
 
 
-async def taken_addresses(database: Database, addresses: Collection[str]) -> set[str]:
+async def taken_url_keys(database: Database, url_keys: Collection[str]) -> set[str]:
     async with database.read() as connection:
-        return set(
-            await connection.scalars(select(agents.c.address).where(database.among(agents.c.address, addresses)))
-        )
+        return set(await connection.scalars(select(agents.c.url_key).where(database.among(agents.c.url_key, url_keys))))
 
 
 async def count_agents_of(database: Database, owner: str) -> int:

@@ -8,38 +8,37 @@ from msgspec import Struct
 from sqlalchemy import Row, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from registry.domain.records import AgentRecord, CardRecord, LogEntry, Position, TokenRecord
-from registry.store.cards import CARD_RECORDS, load_cards
+from registry.domain.records import RECORD_TYPES, AgentRecord, CardRecord, LogEntry, Position, Record
+from registry.store.cards import CARD_RECORDS, card_from_row, load_cards
 from registry.store.database import Database
-from registry.store.rows import agent_from_row
-from registry.store.tables import agents, cards, changes, head, tokens
+from registry.store.rows import agent_from_row, from_row
+from registry.store.tables import RECORD_TABLES, agents, cards, changes, head
 
-_RECORDS: dict[str, type[AgentRecord | TokenRecord]] = {"agent": AgentRecord, "token": TokenRecord}
+_TYPE_NAMES = {record_type: name for name, record_type in RECORD_TYPES.items()}
 
 
 class Head(Struct, frozen=True):
     position: Position
     crawled_at: float
-    doubted_at: float
+    unreliable_at: float
 
 
 class Snapshot(Struct, frozen=True):
     position: Position
-    agents: list[AgentRecord]
-    tokens: list[TokenRecord]
+    records: list[Record]
     recent: list[LogEntry]
     cards: dict[str, CardRecord]
 
 
-async def append(connection: AsyncConnection, made: Sequence[LogEntry]) -> None:
+async def append(connection: AsyncConnection, entries: Sequence[LogEntry]) -> None:
     """The caller then moves the head."""
-    if made:
-        await connection.execute(changes.insert(), [_to_row(change) for change in made])
+    if entries:
+        await connection.execute(changes.insert(), [_to_row(change) for change in entries])
 
 
 async def read_head(connection: AsyncConnection) -> Head:
     row = (await connection.execute(select(head))).one()
-    return Head(Position(row.revision, row.nonce), row.crawled_at, row.doubted_at)
+    return Head(Position(row.revision, row.nonce), row.crawled_at, row.unreliable_at)
 
 
 async def read_changes(connection: AsyncConnection, after: int, limit: int) -> list[LogEntry]:
@@ -52,17 +51,18 @@ async def read_snapshot(database: Database, backlog: int) -> Snapshot:
     async with database.snapshot() as connection:
         position = (await read_head(connection)).position
         recent = await read_changes(connection, position.revision - backlog, backlog)
-        all_tokens = [TokenRecord(*row) for row in await connection.execute(select(tokens))]
-        all_agents: list[AgentRecord] = []
+        records: list[Record] = []
+        for record_type, table in RECORD_TABLES.items():
+            records += [from_row(record_type, row._mapping) for row in await connection.execute(select(table))]
         known: dict[str, CardRecord] = {}
         # In parts, so that the rows are never all in memory and the event loop gets its turns.
         async for rows in (await connection.stream(select(agents))).partitions(1000):
-            all_agents += [agent_from_row(row) for row in rows]
+            records += [agent_from_row(row._asdict()) for row in rows]
         current = CARD_RECORDS.where(cards.c.digest.in_(select(agents.c.card_digest)))
         async for card_rows in (await connection.stream(current)).partitions(1000):
-            known |= {row.digest: CardRecord(*row) for row in card_rows}
+            known |= {row.digest: card_from_row(row, database.settings) for row in card_rows}
         known |= await load_cards(database, connection, card_digests(recent) - known.keys())
-    return Snapshot(position, all_agents, all_tokens, recent, known)
+    return Snapshot(position, records, recent, known)
 
 
 async def read_audit(
@@ -77,15 +77,15 @@ async def read_audit(
     return [_from_row(row) for row in rows], total or 0
 
 
-def card_digests(made: Sequence[LogEntry]) -> set[str]:
-    records = (record for change in made for record in (change.before, change.after))
+def card_digests(entries: Sequence[LogEntry]) -> set[str]:
+    records = (record for change in entries for record in (change.before, change.after))
     return {record.card_digest for record in records if isinstance(record, AgentRecord) and record.card_digest}
 
 
-def new_card_digests(made: Sequence[LogEntry]) -> set[str]:
+def new_card_digests(entries: Sequence[LogEntry]) -> set[str]:
     """The cards that these changes bring in."""
     brought = set()
-    for change in made:
+    for change in entries:
         new, old = (getattr(record, "card_digest", None) for record in (change.after, change.before))
         if new and new != old:
             brought.add(new)
@@ -93,20 +93,26 @@ def new_card_digests(made: Sequence[LogEntry]) -> set[str]:
 
 
 def _to_row(change: LogEntry) -> dict[str, Any]:
+    record = change.after or change.before
+    assert record is not None
     return {
         **change.position._asdict(),
         "previous_nonce": change.previous.nonce,
         "at": change.at,
         "actor": change.actor,
         "action": change.action,
-        "kind": "agent" if isinstance(change.record, AgentRecord) else "token",
-        "subject": change.record.id,
+        "kind": _TYPE_NAMES[type(record)],
+        "subject": change.subject,
         "before": change.before and msgspec.json.encode(change.before).decode(),
         "after": change.after and msgspec.json.encode(change.after).decode(),
     }
 
 
 def _from_row(row: Row[Any]) -> LogEntry:
-    before, after = (text and msgspec.json.decode(text, type=_RECORDS[row.kind]) for text in (row.before, row.after))
+    record_type = RECORD_TYPES.get(row.kind)
+    before, after = (
+        msgspec.json.decode(text, type=record_type) if record_type and text else None
+        for text in (row.before, row.after)
+    )
     previous, position = Position(row.revision - 1, row.previous_nonce), Position(row.revision, row.nonce)
-    return LogEntry(previous, position, row.at, row.actor, row.action, before, after)
+    return LogEntry(previous, position, row.at, row.actor, row.action, row.subject, before, after)

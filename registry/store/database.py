@@ -36,6 +36,7 @@ class DatabaseUnavailable(RegistryUnavailable):
 
 class Database:
     def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         self._write_lock = asyncio.Lock()
         self.dialect = dialect_for(settings, self._write_lock)
 
@@ -57,13 +58,13 @@ class Database:
 
     @asynccontextmanager
     async def statement(self) -> AsyncIterator[AsyncConnection]:
-        """A write that takes no revision and is whole in one statement. It must not wait for a row's lock."""
+        """A write of a single statement, which takes no revision. It must not wait for a row's lock."""
         async with translating_errors(), self.dialect.statement_lock, self.dialect.autocommit.connect() as connection:
             yield connection
 
     @asynccontextmanager
     async def write(self, timeout: float | None = TIMEOUT) -> AsyncIterator[tuple[AsyncConnection, Position]]:
-        """A transaction that no other runs beside, on any node, and the end of the change log."""
+        """A transaction that excludes every other, on any node, and the change log's last position."""
         async with translating_errors(timeout), self._write_lock, self.dialect.engine.begin() as connection:
             if self.dialect.begin_write is not None:
                 await connection.execute(self.dialect.begin_write)
@@ -81,12 +82,12 @@ async def translating_errors(timeout: float | None = TIMEOUT) -> AsyncIterator[N
             yield
     except _DRIVER_ERRORS as error:
         cause = getattr(error, "orig", None) or error
-        if _blames_the_data(cause):
+        if _is_data_error(cause):
             raise
         raise DatabaseUnavailable(str(cause) or "it did not answer in time") from error
 
 
-def _blames_the_data(error: BaseException) -> bool:
+def _is_data_error(error: BaseException) -> bool:
     # SQLSTATE classes: bad data, a broken constraint, a limit such as an index key's size.
     state = getattr(error, "sqlstate", None) or ""
     return state.startswith(("22", "23", "54")) or isinstance(error, sqlite3.IntegrityError | sqlite3.DataError)

@@ -16,7 +16,7 @@ from registry.store.database import Database
 from registry.store.tables import history
 
 # A change to an agent that is still there, with its record before and after.
-Update = tuple[LogEntry, AgentRecord, AgentRecord]
+AgentUpdate = tuple[LogEntry, AgentRecord, AgentRecord]
 
 
 async def read_history(database: Database, agent_id: str) -> list[tuple[int, HistoryEntry]]:
@@ -29,7 +29,7 @@ async def read_history(database: Database, agent_id: str) -> list[tuple[int, His
 async def record_history(
     database: Database,
     connection: AsyncConnection,
-    updates: Sequence[Update],
+    updates: Sequence[AgentUpdate],
     cards: Mapping[str, CardRecord],
     settings: Settings,
 ) -> None:

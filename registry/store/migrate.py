@@ -9,6 +9,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
 from registry.protocol.errors import ConfigurationError
+from registry.store.cards import reread_cards
 from registry.store.database import Database, DatabaseUnavailable, translating_errors
 
 _PACKAGE = Path(__file__).parents[1]
@@ -17,12 +18,13 @@ _SCRIPTS = (_PACKAGE / "migrations", _PACKAGE.parent / "migrations")
 
 
 async def migrate(database: Database) -> None:
-    """Safe to run from several processes at once. It changes all or nothing."""
+    """Safe to run from several processes at once. The schema changes all or nothing."""
     dialect = database.dialect
     try:
         async with translating_errors(timeout=None), dialect.engine.begin() as connection:
             await connection.execute(dialect.begin_migration)
             await connection.run_sync(_upgrade, dialect.place)
+        await reread_cards(database)
     except (DatabaseUnavailable, ValueError) as error:
         # A driver's complaint about the URL can quote its password.
         cause = error.cause if isinstance(error, DatabaseUnavailable) else "the URL is malformed"

@@ -1,12 +1,13 @@
-"""Agents, their checks and their leases, to and from rows."""
+"""Records to and from rows, by the names of their fields."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
+from msgspec import Struct
 from msgspec.structs import asdict
-from sqlalchemy import Executable, bindparam, select
+from sqlalchemy import Executable, Row, bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from registry.domain.lifecycle import status_of
@@ -14,12 +15,16 @@ from registry.domain.records import AgentRecord, AgentState, CheckState, LeaseRe
 from registry.store.database import Database
 from registry.store.tables import agents, checks, leases
 
-_VERDICT_START = len(AgentRecord.__struct_fields__) - 1
-_VERDICT_END = _VERDICT_START + len(Verdict.__struct_fields__)
+R = TypeVar("R", bound=Struct)
+NamedRow = Mapping[Any, Any]
 
 
-def agent_from_row(row: Sequence[Any]) -> AgentRecord:
-    return AgentRecord(*row[:_VERDICT_START], Verdict(*row[_VERDICT_START:_VERDICT_END]))  # type: ignore[call-arg]
+def from_row(record_type: type[R], row: NamedRow) -> R:
+    return record_type(*map(row.__getitem__, record_type.__struct_fields__))
+
+
+def agent_from_row(row: NamedRow) -> AgentRecord:
+    return from_row(AgentRecord, {**row, "verdict": from_row(Verdict, row)})
 
 
 def agent_row(agent: AgentRecord) -> dict[str, Any]:
@@ -28,24 +33,24 @@ def agent_row(agent: AgentRecord) -> dict[str, Any]:
 
 
 async def load_states(
-    database: Database, connection: AsyncConnection, addresses: Collection[str]
+    database: Database, connection: AsyncConnection, url_keys: Collection[str]
 ) -> dict[str, AgentState]:
-    """The agents at these addresses. Their checks and leases are locked, against claims and renewals."""
-    rows = await connection.execute(_agents_with_checks(database), {"keys": list(addresses)})
-    found = [(agent_from_row(row), CheckState(*row[len(agents.c) :])) for row in rows]
+    """The agents with these keys. Their checks and leases are locked, against claims and renewals."""
+    rows = await connection.execute(_agents_with_checks(database), {"keys": list(url_keys)})
+    found = [(agent_from_row(row), from_row(CheckState, row)) for row in map(Row._asdict, rows)]
     leases_of = defaultdict(list)
     if leased := [agent.id for agent, _ in found if agent.leases or agent.lease_end]:
         theirs = select(leases).where(database.among(leases.c.agent_id, leased))
         for row in await connection.execute(theirs.with_for_update()):
-            leases_of[row.agent_id].append(LeaseRecord(*row))
-    return {agent.address: AgentState(agent, check, tuple(leases_of[agent.id])) for agent, check in found}
+            leases_of[row.agent_id].append(from_row(LeaseRecord, row._mapping))
+    return {agent.url_key: AgentState(agent, check, tuple(leases_of[agent.id])) for agent, check in found}
 
 
 @lru_cache(maxsize=1)
 def _agents_with_checks(database: Database) -> Executable:
     """Built once, since every write runs it."""
-    at_addresses = database.dialect.among(agents.c.address, bindparam("keys", type_=database.dialect.text_list))
-    return select(agents, checks).join(checks).where(at_addresses).with_for_update(of=checks)
+    with_keys = database.dialect.among(agents.c.url_key, bindparam("keys", type_=database.dialect.text_list))
+    return select(agents, checks).join(checks).where(with_keys).with_for_update(of=checks)
 
 
 async def save_states(

@@ -1,4 +1,4 @@
-"""The tables. Where one stores a record of `registry.domain.records`, its columns have the record's names and order."""
+"""The tables. Where one stores a record of `domain/records.py`, it has a column for each of the record's fields."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -19,9 +19,11 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    UniqueConstraint,
 )
 
 from registry.cards import Card
+from registry.domain.records import Record, TokenRecord
 from registry.protocol.schemas import CardChanges, Endpoint, Problem
 
 
@@ -80,8 +82,8 @@ head = Table(
     Column("id", Integer, primary_key=True, autoincrement=False),
     _required("revision", BigInteger),
     _required("nonce", Text),
-    _required("crawled_at", Double),
-    _required("doubted_at", Double),
+    _required("crawled_at", Double),  # a crawler's last pulse
+    _required("unreliable_at", Double),  # its last pulse that said that the verdicts may be outdated
 )
 
 changes = Table(
@@ -105,9 +107,10 @@ agents = Table(
     Column("id", Text, primary_key=True),
     _required("namespace", Text),
     _required("url", Text),
-    _required("address", Text, unique=True),
+    _required("url_key", Text),
     _required("owner", Text),
     _required("registered_at", Moment),
+    _required("kind", Text),
     _required("reach", Integer),
     _required("weight", Integer),
     _required("labels", Packed(dict[str, str])),
@@ -131,9 +134,9 @@ agents = Table(
     _required("endpoints", Packed(tuple[Endpoint, ...])),
     _required("guarded", Boolean),
     _required("problems", Packed(tuple[Problem, ...])),
-    _required("is_catalog", Boolean),
     # Derived, for admins who use SQL
     _required("status", Text),
+    UniqueConstraint("url_key", name="agents_address_key"),  # SQLite cannot rename a constraint
 )
 
 checks = Table(
@@ -143,8 +146,8 @@ checks = Table(
     _required("host", Text),
     _required("due_at", Double, index=True),
     Column("claim", Text),
-    _required("asked", BigInteger),
-    _required("answered", BigInteger),
+    _required("requested", BigInteger),
+    _required("completed", BigInteger),
     Column("checked_at", Double),
     Column("card_source", Text),
     Column("etag", Text),
@@ -170,6 +173,7 @@ cards = Table(
     # Repeated from the card, so that a check need not load its skills.
     _required("interfaces", Packed(tuple[Endpoint, ...])),
     _required("published", LargeBinary),
+    _required("parser_version", Integer),
 )
 
 # The three tables of skills describe each agent's current card.
@@ -232,3 +236,6 @@ vectors = Table(
     Column("text_hash", Text, primary_key=True),
     _required("vector", LargeBinary),
 )
+
+# Where each type of record but the agent is stored.
+RECORD_TABLES: dict[type[Record], Table] = {TokenRecord: tokens}

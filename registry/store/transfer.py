@@ -12,18 +12,20 @@ from sqlalchemy.exc import StatementError
 from sqlalchemy.ext.asyncio import AsyncConnection
 from yarl import URL
 
-from registry.domain.records import NEVER, AgentRecord, AgentState, CheckState, Position, TokenRecord
+from registry.domain.records import NEVER, AgentRecord, AgentState, CheckState, Position, Record
 from registry.domain.urls import host_and_port
 from registry.protocol.errors import Conflict
-from registry.store import archive, changelog
-from registry.store.archive import Row
+from registry.store import changelog, export_file
 from registry.store.cards import add_skills, load_cards
 from registry.store.database import Database
+from registry.store.export_file import FileRow
+from registry.store.export_format import LINES, VERSION, End, Header, Line
 from registry.store.rows import agent_from_row, save_states
-from registry.store.tables import agents, cards, history, leases, tokens
+from registry.store.tables import RECORD_TABLES, agents, cards, history, leases, tokens
 from registry.store.writer import Commit
 
 _BATCH = 250  # small, so that the event loop gets its turns
+_RECORD_TYPES = {table: record_type for record_type, table in RECORD_TABLES.items()}
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
@@ -31,63 +33,65 @@ async def dump(database: Database, write: Callable[[bytes], Awaitable[None]]) ->
     """Write everything as it stood at one moment."""
     count = 0
     async with database.snapshot() as connection:
-        await write(_encode_lines([archive.HEADER]))
-        for table in archive.TABLES:
-            line = archive.line_type(table)
-            async for rows in (await connection.stream(_exported(table))).partitions(_BATCH):
+        await write(_encode_lines([Header("agent-registry-export", VERSION)]))
+        for line in LINES:
+            async for rows in (await connection.stream(_exported(line))).partitions(_BATCH):
                 count += len(rows)
-                named = (zip(line.__struct_fields__, row, strict=True) for row in rows)
-                await write(_encode_lines([line(**dict(row)) for row in named]))
-    await write(_encode_lines([archive.End(count)]))
+                await write(_encode_lines([line(**row._asdict()) for row in rows]))
+    await write(_encode_lines([End(count)]))
 
 
 async def load(database: Database, file: IO[bytes], actor: str, clock: Callable[[], float]) -> Counter[Table]:
-    """Add the rows of a file that `archive.check` has passed, all or none, and count them."""
+    """Add the rows of a file that `export_file.validate` has passed, all or none, and count them."""
     added: Counter[Table] = Counter()
     async with database.write(timeout=None) as (connection, position):
         for table, numbered in _batches(file):
-            if table is agents or table is tokens:
+            if table is agents or table in _RECORD_TYPES:
                 await _refuse_clashes(database, connection, table, numbered)
             try:
                 records = await _add(database, connection, table, list(numbered.values()), clock())
             except StatementError as error:
-                if not _blames_the_rows(error):
+                if not _is_data_error(error):
                     raise
                 cause = f"The database cannot store a value in this row or the next {len(numbered) - 1}"
-                raise archive.refusal(min(numbered), cause) from error
+                raise export_file.refusal(min(numbered), cause) from error
             position = await _log(connection, position, actor, records, clock())
             added[table] += len(numbered)
         await connection.execute(database.dialect.move_head, position._asdict())
     return added
 
 
-def _exported(table: Table) -> Select[Any]:
+def _exported(line: type[Line]) -> Select[Any]:
+    table = LINES[line]
     age = 1 - func.dense_rank().over(partition_by=history.c.agent_id, order_by=history.c.revision.desc())
-    columns = [age.label(it.name) if it is history.c.revision else it for it in archive.columns(table)]
+    columns = [
+        age.label(it.name) if it is history.c.revision else it
+        for it in map(table.c.__getitem__, line.__struct_fields__)
+    ]
     query = select(*columns).order_by(*(column.asc() for column in table.primary_key))
     if table is cards:  # without those that only wait to be pruned
-        naming = (column for other in archive.TABLES for column in other.c if archive.names_a_card(column))
+        naming = (column for other in LINES.values() for column in other.c if export_file.names_a_card(column))
         return query.where(cards.c.digest.in_(union(*map(select, naming))))
     # A generated admin token belongs to its data folder, and a session to its browser.
     return query.where(tokens.c.kind == "api") if table is tokens else query
 
 
-def _batches(file: IO[bytes]) -> Iterator[tuple[Table, dict[int, Row]]]:
+def _batches(file: IO[bytes]) -> Iterator[tuple[Table, dict[int, FileRow]]]:
     """Rows of one table, by their lines' numbers."""
-    for table, lines in groupby(archive.read(file), key=lambda line: line[1]):
+    for table, lines in groupby(export_file.read(file), key=lambda line: line[1]):
         while batch := {number: row for number, _, row in islice(lines, _BATCH)}:
             yield table, batch
 
 
 async def _refuse_clashes(
-    database: Database, connection: AsyncConnection, table: Table, numbered: dict[int, Row]
+    database: Database, connection: AsyncConnection, table: Table, numbered: dict[int, FileRow]
 ) -> None:
-    for (column,) in archive.unique_keys(table):
+    for (column,) in export_file.unique_keys(table):
         numbers = {row[column.name]: number for number, row in numbered.items()}
         if taken := (await connection.execute(select(column, table.c.id).where(database.among(column, numbers)))).all():
             number, other = min((numbers[value], id) for value, id in taken)
             row = numbered[number]
-            what = f"agent at {row['url']}" if table is agents else f"token {row['name']!r}"
+            what = f"agent at {row['url']}" if table is agents else f"{table.name[:-1]} {row.get('name', row['id'])!r}"
             raise Conflict(
                 f"Line {number}: The {what} is already in this registry, with the id {other}. Nothing was imported, "
                 "as an import only adds. Remove it here first, or import into a new database."
@@ -95,14 +99,14 @@ async def _refuse_clashes(
 
 
 async def _add(
-    database: Database, connection: AsyncConnection, table: Table, rows: list[Row], now: float
-) -> list[AgentRecord | TokenRecord]:
+    database: Database, connection: AsyncConnection, table: Table, rows: list[FileRow], now: float
+) -> list[Record]:
     """Store the rows with all that follows from them, and return the records that followers must hear of."""
     if table is agents:
         return [*await _add_agents(database, connection, rows)]
-    records: list[AgentRecord | TokenRecord] = []
-    if table is tokens:
-        records += (TokenRecord(**row) for row in rows)
+    records: list[Record] = []
+    if table in _RECORD_TYPES:
+        records += (_RECORD_TYPES[table](**row) for row in rows)
         rows = [msgspec.structs.asdict(record) for record in records]
     if table is leases:
         rows = [row | {"expires_at": now + row["seconds"]} for row in rows]
@@ -110,8 +114,8 @@ async def _add(
     return records
 
 
-async def _add_agents(database: Database, connection: AsyncConnection, rows: list[Row]) -> list[AgentRecord]:
-    records = [agent_from_row(list(row.values())) for row in rows]
+async def _add_agents(database: Database, connection: AsyncConnection, rows: list[FileRow]) -> list[AgentRecord]:
+    records = [agent_from_row(row) for row in rows]
     await save_states(database, connection, (), [AgentState(agent, _first_check(agent)) for agent in records])
     known = await load_cards(database, connection, {agent.card_digest for agent in records if agent.card_digest})
     await add_skills(connection, {agent.id: known[agent.card_digest].card for agent in records if agent.card_digest})
@@ -120,12 +124,10 @@ async def _add_agents(database: Database, connection: AsyncConnection, rows: lis
 
 def _first_check(agent: AgentRecord) -> CheckState:
     host = host_and_port(URL(agent.url))
-    return CheckState(agent.id, host, due_at=NEVER) if agent.lease_end else CheckState(agent.id, host, asked=1)
+    return CheckState(agent.id, host, due_at=NEVER) if agent.lease_end else CheckState(agent.id, host, requested=1)
 
 
-async def _log(
-    connection: AsyncConnection, start: Position, actor: str, records: list[AgentRecord | TokenRecord], now: float
-) -> Position:
+async def _log(connection: AsyncConnection, start: Position, actor: str, records: list[Record], now: float) -> Position:
     commit = Commit(start, datetime.fromtimestamp(now, UTC))
     for record in records:
         commit.add(actor, "import", None, record)
@@ -133,7 +135,7 @@ async def _log(
     return commit.end
 
 
-def _blames_the_rows(error: StatementError) -> bool:
+def _is_data_error(error: StatementError) -> bool:
     # SQLSTATE classes for bad data and for limits; or a value that could not even be sent, such as the year 0.
     state = getattr(error.orig, "sqlstate", None) or ""
     return state.startswith(("22", "54")) or isinstance(error.orig, OverflowError | ValueError)

@@ -1,4 +1,4 @@
-"""The one way to change an agent or a token.
+"""The one way to change a record.
 
 A write is a pure function from the stored state to the next. The writer runs it under the lock, stores the
 difference with its history and its entry in the change log, and answers after the commit.
@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -24,7 +25,7 @@ from registry.domain.records import (
     LogEntry,
     Position,
     PublishedCard,
-    TokenRecord,
+    Record,
 )
 from registry.protocol.errors import NotFound, RegistryError
 from registry.settings import Settings
@@ -33,12 +34,14 @@ from registry.store.batcher import Batcher
 from registry.store.cards import add_skills, clear_skills, load_cards, row_count, save_cards
 from registry.store.database import Database
 from registry.store.history import record_history
-from registry.store.rows import load_states, save_states
-from registry.store.tables import tokens
+from registry.store.rows import from_row, load_states, save_states
+from registry.store.tables import RECORD_TABLES
+
+R = TypeVar("R", bound=Record)
 
 
 class Write(Struct, frozen=True):
-    address: str
+    url_key: str
     actor: str
     action: str
     # May raise a RegistryError to refuse, and may run more than once.
@@ -52,20 +55,18 @@ class Commit:
     at: datetime
     changes: list[LogEntry] = field(default_factory=list)
     cards: dict[str, CardRecord] = field(default_factory=dict)  # every card that a change brings in
-    asks_for_check: bool = False
+    requests_check: bool = False
 
     @property
     def end(self) -> Position:
         return self.changes[-1].position if self.changes else self.start
 
-    def add(
-        self, actor: str, action: str, before: AgentRecord | TokenRecord | None, after: AgentRecord | TokenRecord | None
-    ) -> None:
-        if before == after:
+    def add(self, actor: str, action: str, before: Record | None, after: Record | None) -> None:
+        if before == after or not (record := after or before):
             return
         previous = self.end
         position = Position(previous.revision + 1, secrets.token_hex(4))
-        self.changes.append(LogEntry(previous, position, self.at, actor, action, before, after))
+        self.changes.append(LogEntry(previous, position, self.at, actor, action, record.id, before, after))
 
 
 class Writer:
@@ -73,11 +74,12 @@ class Writer:
         self._database, self._settings, self._clock = database, settings, clock
         # Awaited before any writer hears of its commit, so that its own next read shows it.
         self.listeners: list[Callable[[Commit], Awaitable[None]]] = []
-        self._prompt = Batcher(self._write_all, size=_size)
-        self._unhurried = Batcher(self._write_all, linger=0.5, size=_size)
+        self._immediate = Batcher(self._write_all, size=_size)
+        self._deferred = Batcher(self._write_all, linger=0.5, size=_size)
 
-    def write(self, write: Write, *, unhurried: bool = False) -> Awaitable[AgentState | None]:
-        return (self._unhurried if unhurried else self._prompt).submit(write)
+    def write(self, write: Write, *, deferred: bool = False) -> Awaitable[AgentState | None]:
+        """A `deferred` write is one that nobody waits for, so it may wait for a fuller batch."""
+        return (self._deferred if deferred else self._immediate).submit(write)
 
     def edit(
         self,
@@ -87,7 +89,7 @@ class Writer:
         decide: Callable[[AgentState], AgentState | None],
         *,
         card: PublishedCard | None = None,
-        unhurried: bool = False,
+        deferred: bool = False,
     ) -> Awaitable[AgentState | None]:
         """Change an agent that was there a moment ago. Raises `NotFound` if it has gone since."""
 
@@ -96,24 +98,28 @@ class Writer:
                 raise NotFound(f"The agent {agent.id} has been removed.", code="unknown_agent")
             return decide(state)
 
-        return self.write(Write(agent.address, actor, action, if_still_there, card), unhurried=unhurried)
+        return self.write(Write(agent.url_key, actor, action, if_still_there, card), deferred=deferred)
 
-    async def write_token(
-        self, digest: str, actor: str, action: str, decide: Callable[[TokenRecord | None], TokenRecord | None]
-    ) -> TokenRecord | None:
+    async def write_record(
+        self, record_type: type[R], id: str, actor: str, action: str, decide: Callable[[R | None], R | None]
+    ) -> R | None:
+        """Make, change or delete a record of `RECORD_TABLES`."""
+        table = RECORD_TABLES[record_type]
         async with self._transaction() as (connection, commit):
-            row = (await connection.execute(select(tokens).where(tokens.c.digest == digest))).first()
-            before = TokenRecord(*row) if row else None
-            after = decide(before)
-            await connection.execute(tokens.delete().where(tokens.c.digest == digest))
-            if after:
-                await connection.execute(tokens.insert(), asdict(after))
+            row = (await connection.execute(select(table).where(table.c.id == id))).first()
+            before = from_row(record_type, row._mapping) if row else None
+            if (after := decide(before)) is None:
+                await connection.execute(table.delete().where(table.c.id == id))
+            elif after != before:
+                await connection.execute(
+                    table.update().where(table.c.id == id) if before else table.insert(), asdict(after)
+                )
             commit.add(actor, action, before, after)
         return after
 
     async def close(self) -> None:
-        await self._prompt.close()
-        await self._unhurried.close()
+        await self._immediate.close()
+        await self._deferred.close()
 
     @asynccontextmanager
     async def _transaction(self) -> AsyncIterator[tuple[AsyncConnection, Commit]]:
@@ -121,7 +127,7 @@ class Writer:
             commit = Commit(position, datetime.fromtimestamp(self._clock(), UTC))
             yield connection, commit
             await changelog.append(connection, commit.changes)
-            if commit.changes or commit.asks_for_check:
+            if commit.changes or commit.requests_check:
                 await connection.execute(self._database.dialect.move_head, commit.end._asdict())
         for listener in self.listeners:
             await listener(commit)
@@ -129,13 +135,13 @@ class Writer:
     async def _write_all(self, writes: list[Write]) -> list[AgentState | Exception | None]:
         results: list[AgentState | Exception | None] = []
         async with self._transaction() as (connection, commit):
-            stored = await load_states(self._database, connection, {write.address for write in writes})
+            stored = await load_states(self._database, connection, {write.url_key for write in writes})
             states: dict[str, AgentState | None] = dict(stored)
             published: dict[str, PublishedCard] = {}
             for write in writes:
-                before = states.get(write.address)
+                before = states.get(write.url_key)
                 try:
-                    after = states[write.address] = write.decide(before)
+                    after = states[write.url_key] = write.decide(before)
                 except RegistryError as refusal:
                     results.append(refusal)
                     continue
@@ -174,8 +180,8 @@ def _size(write: Write) -> int:
 
 def _log_step(commit: Commit, write: Write, before: AgentState | None, after: AgentState | None) -> None:
     old, new = (state.agent if state else None for state in (before, after))
-    if old and new and old.id != new.id:  # the address has a new tenant
+    if old and new and old.id != new.id:  # a new agent has taken the URL
         commit.add(write.actor, "replace", old, None)
         old = None
     commit.add(write.actor, write.action, old, new)
-    commit.asks_for_check |= after is not None and after.check.due_at <= REGISTERED
+    commit.requests_check |= after is not None and after.check.due_at <= REGISTERED

@@ -1,9 +1,10 @@
-"""Turns every error into problem details (RFC 9457)."""
+"""Turns every error into a reply: problem details (RFC 9457), unless a protocol has a form of its own."""
 
 import logging
 import math
+from collections.abc import Callable
 from http import HTTPStatus
-from typing import Any
+from typing import Any, TypeVar
 
 from litestar import Request, Response
 from litestar.exceptions import HTTPException
@@ -13,16 +14,23 @@ from registry.protocol.schemas import ProblemDetails
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
+_PROBLEM = "application/problem+json"
+
 
 def problem_response(request: Request[Any, Any, Any], error: Exception) -> Response[ProblemDetails]:
     if isinstance(error, HTTPException) and error.status_code < 500:
         status = HTTPStatus(error.status_code)
         detail = f"{error.detail.rstrip('.')}. /docs lists the routes."
-        problem, headers = ProblemDetails(status.phrase, status.value, status.name.lower(), detail), error.headers
-    else:
-        ours = as_registry_error(error)
-        problem, headers = ours.to_problem(), error_headers(ours)
-    return Response(problem, status_code=problem.status, headers=headers, media_type="application/problem+json")
+        problem = ProblemDetails(status.phrase, status.value, status.name.lower(), detail)
+        return Response(problem, status_code=status.value, headers=error.headers, media_type=_PROBLEM)
+    return error_response(error, RegistryError.to_problem, _PROBLEM)
+
+
+def error_response(error: Exception, body: Callable[[RegistryError], T], media_type: str) -> Response[T]:
+    ours = as_registry_error(error)
+    return Response(body(ours), status_code=ours.status, headers=error_headers(ours), media_type=media_type)
 
 
 def as_registry_error(error: Exception) -> RegistryError:

@@ -1,6 +1,6 @@
 """The two requests that come by the thousand, answered in front of Litestar: a resolve by skill, and a heartbeat.
 
-Litestar's own cost per request is about the whole budget for either. Each shortcut calls the same operation as its
+Litestar's own cost per request is about the whole budget for either. Each fast path calls the same operation as its
 route, and leaves to that route whatever does not simply succeed.
 """
 
@@ -13,8 +13,9 @@ from registry.domain.filters import Selection, select_within
 from registry.domain.permissions import Caller
 from registry.operations import Operations
 from registry.protocol.errors import RegistryError
+from registry.web.admission import bearer_token
 from registry.web.queries import HoldQuery, ResolveQuery, parse_query
-from registry.web.request import secret_of, until_dropped
+from registry.web.request import until_dropped
 
 LEASES = "/v1/leases/"
 _LONGEST_CACHED = 500
@@ -25,7 +26,7 @@ class FastPath:
 
     def __init__(self, operations: Operations) -> None:
         self._access, self._resolving, self._leases = operations.access, operations.resolving, operations.leases
-        self._follower = operations.follower
+        self._health = operations.health
         self._cors = bool(operations.settings.cors_origin)
 
     def resolve(self, scope: Any) -> bytes | None:
@@ -34,16 +35,16 @@ class FastPath:
         try:
             query = _skill_query(scope["query_string"], caller.reads, caller.home)
             if body := query and self._resolving.by_skill(*query):
-                self._access.reads.spend(caller)
+                self._access.spend(caller)
         except RegistryError:
             return None
         return body
 
     async def heartbeat(self, scope: Any, receive: Any) -> bytes | None:
-        if self._follower.database_is_away or not (caller := self._caller(scope)):
+        if self._health.database_is_away or not (caller := self._caller(scope)):
             return None
         try:
-            self._access.reads.spend(caller)
+            self._access.spend(caller)
             lease_id, hold = scope["path"].removeprefix(LEASES), _hold(scope["query_string"])
             renewal = await self._leases.renew(caller, lease_id, hold=hold, dropped=partial(until_dropped, receive))
         except RegistryError:
@@ -54,7 +55,7 @@ class FastPath:
         from_a_page = self._cors and any(name == b"origin" for name, _ in scope["headers"])
         if from_a_page or len(scope["query_string"]) > _LONGEST_CACHED:
             return None
-        return self._access.known(secret_of(scope["headers"]))
+        return self._access.known(bearer_token(scope["headers"]))
 
 
 @lru_cache(maxsize=100_000)

@@ -15,7 +15,6 @@ from registry.domain.permissions import Caller
 from registry.operations import Operations
 from registry.protocol.errors import RegistryUnavailable
 from registry.protocol.schemas import Status
-from registry.store.schedule import oldest_due
 
 _BUCKETS = (0.0001, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 15.0)
 
@@ -38,21 +37,24 @@ class Metrics:
         self.requests: defaultdict[tuple[str, str, int], Timings] = defaultdict(Timings)  # by method, route and status
 
     async def render(self, caller: Caller) -> bytes:
-        operations, now = self._operations, self._operations.clock()
+        operations, health = self._operations, self._operations.health
         scrape = CollectorRegistry()
 
         def gauge(name: str, help: str, *labels: str) -> Gauge:
             return Gauge(f"agent_registry_{name}", help, labels, registry=scrape)
 
         agents = gauge("agents", "Agents that the token can read.", "status")
-        counts = operations.browsing.counts(caller)
         for status in get_args(Status):
-            agents.labels(status).set(counts[status])
-        gauge("stale", "1 while replies are marked stale.").set(operations.directory.stale)
-        follower_lag = max(0.0, now - operations.follower.synced_at)
-        gauge("follower_lag_seconds", "Time since the catalog was last known to be current.").set(follower_lag)
+            agents.labels(status)
+        for partition, count in operations.browsing.counts(caller).items():
+            if partition.kind == "agent":
+                agents.labels(partition.status).inc(count)
+        gauge("stale", "1 while replies are marked stale.").set(health.stale)
+        gauge("follower_lag_seconds", "Time since the directory was last known to be current.").set(
+            health.follower_lag()
+        )
         with suppress(RegistryUnavailable):
-            crawl_lag = max(0.0, now - (await oldest_due(operations.database) or now))
+            crawl_lag = await health.crawl_lag()
             gauge("crawl_lag_seconds", "How overdue the most overdue background check is.").set(crawl_lag)
         return generate_latest(scrape) + generate_latest(self)
 

@@ -250,7 +250,7 @@ async def test_verdicts_from_before_a_long_absence_are_stale_until_checked_again
 
     registry.clock.advance(3600)
     await registry.node.crawler.pulse()
-    await registry.operations.follower.sync()
+    await registry.node.follower.sync()
     assert (await registry.get("/v1/resolve", skill="tax"))["stale"]
 
     await registry.settle(after=6)

@@ -3,12 +3,14 @@
 import asyncio
 import json
 import random
+from collections import Counter
 from contextlib import suppress
 
 import pytest
 from sqlalchemy import text
 
 from registry.directory.directory import Directory
+from registry.directory.indexes import Partition
 from registry.domain.filters import Filters, select
 from registry.domain.permissions import Caller
 from registry.protocol.errors import RegistryError
@@ -33,7 +35,7 @@ class World:
 
     async def act(self, node):
         choice, operations = self.random.choice, node.operations
-        stub, agent_id = choice(self.agents), choice([*operations.directory.entries, "none"])
+        stub, agent_id = choice(self.agents), choice([*node.node.directory.entries, "none"])
         match choice(["register"] * 4 + ["patch", "remove", "renew", "release", "card", "fault", "time", "cut"]):
             case "register":
                 request = AgentRegistration(stub.url, choice(["default", "other"]), choice([None, 30, 30]))
@@ -71,9 +73,8 @@ class World:
 def contents(directory):
     return (
         {id: (entry.record, entry.card, entry.status) for id, entry in directory.entries.items()},
-        {key: list(shelf) for key, shelf in directory.shelves.items() if shelf},
         directory.offers,
-        directory.by_address,
+        {key: entry.record.id for key, entry in directory.by_url_key.items()},
         +directory.agents_of,
         +directory.leases_of,
     )
@@ -84,9 +85,10 @@ async def agrees_with_the_database(node):
     operations, stored = node.operations, Directory(backlog=1)
     with suppress(RegistryError):
         stored.load(await read_snapshot(node.node.database, backlog=1))
-    if stored.feed.position != operations.directory.feed.position:
+    if stored.feed.position != node.node.directory.feed.position:
         return False
-    assert contents(operations.directory) == contents(stored)
+    assert contents(node.node.directory) == contents(stored)
+    assert operations.browsing.counts(ADMIN) == Counter(map(Partition.of, stored.entries.values()))
     for skill in SKILLS:
         encoded = operations.resolving.by_skill(select(ADMIN, Filters(skill=skill)), limit=100)
         live = {id for id in stored.offers.get(skill, ()) if stored.entries[id].status == "live"}
@@ -111,7 +113,7 @@ async def test_every_followers_directory_equals_the_database(seed, start_registr
             for node in nodes:
                 await eventually(lambda node=node: agrees_with_the_database(node))
 
-    assert nodes[0].operations.directory.feed.position.revision > 40
+    assert nodes[0].node.directory.feed.position.revision > 40
     assert not [
         record for record in caplog.records if record.name.startswith("registry") and record.levelname == "ERROR"
     ]

@@ -7,12 +7,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import text
 
-from registry.domain.records import AgentRecord, CheckState, LeaseRecord, TokenRecord, Verdict
+from registry.domain.records import RECORD_TYPES, AgentRecord, CheckState, LeaseRecord, Verdict
 from registry.protocol.errors import ConfigurationError
 from registry.settings import Settings
 from registry.store import tables
 from registry.store.batcher import Batcher
 from registry.store.database import Database
+from registry.store.export_format import LINES
 from registry.store.migrate import migrate
 from tests.support.harness import eventually
 
@@ -32,11 +33,18 @@ async def test_the_migrations_build_the_tables_that_the_code_declares(database):
         assert await connection.run_sync(compare) == []
 
 
-def test_columns_stand_in_the_order_of_their_records_fields():
-    agent_fields = (*AgentRecord.__struct_fields__[:-1], *Verdict.__struct_fields__, "status")
-    assert tuple(tables.agents.c.keys()) == agent_fields
-    for table, record in ((tables.checks, CheckState), (tables.leases, LeaseRecord), (tables.tokens, TokenRecord)):
-        assert tuple(table.c.keys()) == record.__struct_fields__
+def test_each_field_of_a_record_has_a_column():
+    agent_fields = {*AgentRecord.__struct_fields__, *Verdict.__struct_fields__} - {"verdict"}
+    assert set(tables.agents.c.keys()) == agent_fields | {"status"}
+    for record, table in {CheckState: tables.checks, LeaseRecord: tables.leases, **tables.RECORD_TABLES}.items():
+        assert set(table.c.keys()) == set(record.__struct_fields__)
+    assert set(RECORD_TYPES.values()) == {AgentRecord, *tables.RECORD_TABLES}
+
+
+def test_each_column_of_an_exported_table_is_exported_or_left_out_on_purpose():
+    left_out = {f"{table}.{it.name}" for line, table in LINES.items() for it in table.c if not hasattr(line, it.name)}
+
+    assert left_out == {"agents.status", "leases.expires_at", "tokens.kind", "tokens.parent_id", "tokens.revoked"}
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
@@ -78,4 +86,4 @@ async def test_a_follower_reloads_when_the_database_is_restored_from_a_backup(st
     # The same revision is now used again, for another change.
     kept = await writer.register(f"{stubs.url}/kept", wait=0)
 
-    await eventually(lambda: list(follower.operations.directory.entries) == [kept["id"]])
+    await eventually(lambda: list(follower.node.directory.entries) == [kept["id"]])

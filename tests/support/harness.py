@@ -61,7 +61,7 @@ class Harness:
         return await self.get(f"/v1/agents/{agent['id']}")
 
     async def until_status(self, agent, status):
-        await eventually(lambda: self.operations.directory.entries[agent["id"]].status == status)
+        await eventually(lambda: self.node.directory.entries[agent["id"]].status == status)
 
     async def resolve(self, skill, *, headers=None, **params):
         """The ids of the agents handed out, or the error's code."""
@@ -82,7 +82,7 @@ class Harness:
         await self.node.crawler.settle()
         await self.node.crawler.pulse()
         await self.operations.upkeep.tidy()
-        await self.operations.follower.sync()
+        await self.node.follower.sync()
 
 
 class _Server(uvicorn.Server):

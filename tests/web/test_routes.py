@@ -140,7 +140,7 @@ async def test_every_route_answers_every_caller_as_the_table_says(start_registry
         await registry.http.post("/registry/register", json={"name": "Echo", "url": url}, headers=headers["owner"])
         agent = await registry.register(url, lease_seconds=600, headers=headers["owner"])
         token = (await registry.http.post("/v1/tokens", json={"name": "spare", "role": "reader"})).json()
-        await public.operations.follower.sync()
+        await public.node.follower.sync()
         ids = {"agent_id": agent["id"], "lease_id": agent["lease"]["id"], "token_id": token["id"]}
         return ids | {"url": url, "name": "missing.css", "target": "v1/tokens", "unknown": "nothing"}
 

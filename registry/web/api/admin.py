@@ -6,8 +6,9 @@ from litestar.types import ASGIApp, Receive, Scope, Send
 from registry.operations.transfer import Imported
 from registry.protocol.errors import Conflict, Forbidden, NotFound, TooLarge
 from registry.protocol.schemas import AuditEntry, NewToken, Page, Token, TokenRequest
+from registry.web.api.routing import route
 from registry.web.queries import AuditQuery, PageQuery
-from registry.web.request import WebRequest, route
+from registry.web.request import WebRequest
 
 _JSON_LINES = "application/x-ndjson"
 _EXPORT_HEADERS = [

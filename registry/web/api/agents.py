@@ -16,8 +16,9 @@ from registry.protocol.schemas import (
     RegisteredAgent,
     Renewal,
 )
+from registry.web.api.routing import route
 from registry.web.queries import AgentsQuery, CardQuery, HoldQuery, PageQuery, WaitQuery
-from registry.web.request import WebRequest, route
+from registry.web.request import WebRequest
 
 _AGENT = "/v1/agents/{agent_id:str}"
 _LEASE = "/v1/leases/{lease_id:str}"

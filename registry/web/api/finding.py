@@ -2,8 +2,9 @@
 
 from registry.protocol.errors import NoLiveAgent, NoMatch, UnknownSkill
 from registry.protocol.schemas import Page, Resolution, SearchPage, SkillSummary, TagSummary
+from registry.web.api.routing import route
 from registry.web.queries import ListQuery, ResolveQuery, SearchQuery
-from registry.web.request import WebRequest, route
+from registry.web.request import WebRequest
 
 _REFUSALS = (UnknownSkill, NoLiveAgent, NoMatch)
 _QUESTION = {"q": "把英文翻译成中文"}

@@ -22,7 +22,7 @@ from registry.protocol.errors import (
 )
 from registry.protocol.schemas import ProblemDetails
 from registry.settings import Settings
-from registry.web.request import Spec
+from registry.web.api.routing import Spec
 
 _REF = "#/components/schemas/{name}"
 Json = dict[str, Any]

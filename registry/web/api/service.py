@@ -1,17 +1,14 @@
 """Routes about the service itself, and the card checker."""
 
-import asyncio
 from typing import Any
 
 from litestar import Response
 
-from registry.cards import parse_card, to_report
-from registry.protocol.errors import RateLimited
 from registry.protocol.schemas import Report
 from registry.web.api.openapi import describe_api
-from registry.web.request import WebRequest, route
+from registry.web.api.routing import route
+from registry.web.request import WebRequest
 
-_MOST_CHECKS = 64
 _PROMETHEUS_TEXT = "text/plain; version=0.0.4"
 
 
@@ -23,13 +20,8 @@ async def check_card(request: WebRequest) -> Report:
 
     The body is the card's bytes, and any bytes get a report. It reaches no network.
     """
-    settings = request.operations.settings
-    data = await request.content(settings.max_card_bytes)
-    turns = request.app.state.setdefault("checks", asyncio.Semaphore(_MOST_CHECKS))
-    if turns.locked():  # a queue would hold their bodies, and hold up the crawler's own reading
-        raise RateLimited(f"{_MOST_CHECKS} cards are being checked, the limit. Try again shortly.", retry_after=1)
-    async with turns:
-        return await asyncio.to_thread(lambda: to_report(parse_card(data, settings)))
+    operations = request.operations
+    return await operations.cards.report(await request.content(operations.settings.max_card_bytes))
 
 
 @route("GET", "/healthz", reply=dict[str, str], public=True)
@@ -40,11 +32,11 @@ async def healthz() -> dict[str, str]:
 
 @route("GET", "/readyz", reply=dict[str, Any], public=True)
 async def readyz(request: WebRequest) -> dict[str, Any]:
-    """Say that the catalog is loaded
+    """Say that the directory is loaded
 
     A process listens only once it is. It stays ready while the database is away, since reads go on, marked `stale`.
     """
-    return {"status": "ready", "stale": request.operations.directory.stale}
+    return {"status": "ready", "stale": request.operations.health.stale}
 
 
 @route("GET", "/metrics", reply=str, media_type="text/plain")

@@ -9,8 +9,9 @@ from litestar.types import ASGIApp, Receive, Scope, Send
 from registry.operations.watching import Notice
 from registry.protocol.errors import RevisionGone
 from registry.protocol.schemas import Event, KeepAlive
+from registry.web.api.routing import route
 from registry.web.queries import WatchQuery
-from registry.web.request import WebRequest, route
+from registry.web.request import WebRequest
 
 _HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),

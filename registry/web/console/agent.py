@@ -33,7 +33,7 @@ async def show_agent(request: ConsoleRequest, agent_id: FromPath[str]) -> Html:
     browsing, settings = operations.browsing, request.settings
     entry = await browsing.entry(me, agent_id)
     history = None
-    if not operations.follower.database_is_away:
+    if not operations.health.database_is_away:
         with suppress(RegistryUnavailable):  # the rest comes from memory
             everything = settings.history_cards + settings.history_statuses
             history = (await browsing.history(me, agent_id, limit=everything)).items

@@ -1,8 +1,5 @@
 """Checking a pasted card."""
 
-import asyncio
-
-from registry.cards import parse_card, to_report
 from registry.web.console.pages import Html, page, render
 from registry.web.console.request import ConsoleRequest
 
@@ -13,7 +10,7 @@ async def check_card(request: ConsoleRequest) -> Html:
         return render(request, "check.html", report=None)
     # A browser sends each line end as two characters, which would count against the card's size.
     data = dict(request.form_fields).get("card", "").replace("\r\n", "\n").encode()
-    report = await asyncio.to_thread(lambda: to_report(parse_card(data, request.settings)))
+    report = await request.operations.cards.report(data)
     return render(request, "check.html", report=report)
 
 

@@ -1,39 +1,34 @@
 """The fleet: what there is, with what is broken first."""
 
-from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
-from heapq import nsmallest
-from itertools import islice
-from typing import Literal
+from typing import Literal, cast
 
 from litestar import Response
 from msgspec.structs import asdict
 
-from registry.directory.views import SkillsView, TagsView
 from registry.domain.entry import Entry
-from registry.domain.filters import Filters, Selection, Text, select
+from registry.domain.filters import Filters, Text
 from registry.domain.lifecycle import all_problems
+from registry.operations.fleet import WORST_FIRST
 from registry.protocol.errors import RegistryUnavailable
 from registry.protocol.schemas import Status
 from registry.web.console.pages import HEADERS, Html, page, render
 from registry.web.console.request import ConsoleRequest
-from registry.web.console.views import AgentsView, folded
 from registry.web.queries import NoQuery
 
 ROWS = 50
-NOT_LIVE: tuple[Status, ...] = ("down", "invalid", "pending", "draining")
-WORST_FIRST: tuple[Status, ...] = (*NOT_LIVE, "live")
 _MOST_SUGGESTED = 20
-
-# Up to so many agents of a status, whose order is past the one given.
-Shelf = Callable[[Status, str, int], list[Entry]]
 
 
 class FleetQuery(Filters, frozen=True, kw_only=True):
     q: Text | None = None
     status: Status | None = None
     after: tuple[str, ...] = ()  # the status and the order of the last row before this page
+
+    @property
+    def start(self) -> tuple[Status, str]:
+        is_valid = len(self.after) == 2 and self.after[0] in WORST_FIRST
+        return (cast(Status, self.after[0]), self.after[1]) if is_valid else (WORST_FIRST[0], "")
 
 
 class SuggestionQuery(NoQuery, frozen=True, kw_only=True):
@@ -44,8 +39,9 @@ class SuggestionQuery(NoQuery, frozen=True, kw_only=True):
 @page("/")
 async def fleet(request: ConsoleRequest) -> Html:
     query = request.asked(FleetQuery)
-    counts, shelf = _source(request, select(request.user, query.filters), query.q)
-    rows = _rows(shelf, query)
+    counts, rows = request.operations.fleet.agents(
+        request.user, query.filters, text=query.q or "", only=query.status, after=query.start, limit=ROWS + 1
+    )
     return render(
         request,
         "fleet.html",
@@ -63,43 +59,16 @@ async def fleet(request: ConsoleRequest) -> Html:
 @page("/suggestions")
 async def suggestions(request: ConsoleRequest) -> Response[list[str]]:
     """Completions for a skill or tag field. A fleet has too many for every page to carry them."""
-    query, listing = request.asked(SuggestionQuery), request.operations.browsing.listing
-    everything, typed = select(request.user, Filters()), folded(query.q or "")
-    if query.of == "skill":
-        names = (group.example.id for group in listing.view(SkillsView, everything).groups.values())
-    else:
-        names = (group.example for group in listing.view(TagsView, everything).groups.values())
-    return Response(list(islice((name for name in names if typed in folded(name)), _MOST_SUGGESTED)), headers=HEADERS)
-
-
-def _source(request: ConsoleRequest, selection: Selection, typed: str | None) -> tuple[Counter[Status], Shelf]:
-    listing = request.operations.browsing.listing
-    if not typed:
-        return listing.counts(selection), lambda status, after, most: listing.page(selection, [status], after, most)[0]
-    agents = listing.view(AgentsView, selection)
-    found = {status: agents.find(status, typed) for status in WORST_FIRST}
-
-    def shelf(status: Status, after: str, most: int) -> list[Entry]:
-        return [agents.by_order[order] for order in nsmallest(most, filter(after.__lt__, found[status]))]
-
-    return Counter({status: len(orders) for status, orders in found.items()}), shelf
-
-
-def _rows(shelf: Shelf, query: FleetQuery) -> list[Entry]:
-    """A page's agents and, if there is one, the next."""
-    first, after = query.after if len(query.after) == 2 and query.after[0] in WORST_FIRST else (WORST_FIRST[0], "")
-    rows: list[Entry] = []
-    for status in WORST_FIRST[WORST_FIRST.index(first) :]:
-        if query.status in (None, status) and len(rows) <= ROWS:
-            rows += shelf(status, after if status == first else "", ROWS + 1 - len(rows))
-    return rows
+    query = request.asked(SuggestionQuery)
+    names = request.operations.fleet.completions(request.user, query.of, query.q or "", _MOST_SUGGESTED)
+    return Response(names, headers=HEADERS)
 
 
 async def _by_meaning(request: ConsoleRequest, query: FleetQuery) -> list[Entry]:
     operations = request.operations
     with suppress(RegistryUnavailable):
         hits = await operations.search.search(request.user, query.q or "", query.filters, status="any")
-        entries = filter(None, (operations.directory.entries.get(hit.agent_id) for hit in hits.items))
+        entries = filter(None, (operations.browsing.peek(request.user, hit.agent_id) for hit in hits.items))
         return [entry for entry in entries if query.status in (None, entry.status)]
     return []
 

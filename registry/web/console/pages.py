@@ -10,14 +10,15 @@ from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from litestar import Request, Response
-from litestar.handlers import BaseRouteHandler, HTTPRouteHandler
+from litestar.handlers import HTTPRouteHandler
 
 from registry import __version__
 from registry.domain.records import digest
 from registry.protocol.errors import Forbidden, Unauthorized
+from registry.web.admission import admit, base_url
 from registry.web.console import text
-from registry.web.console.request import ConsoleRequest, public_url
-from registry.web.errors import as_registry_error, error_headers
+from registry.web.console.request import ConsoleRequest
+from registry.web.errors import as_registry_error, error_headers, problem_response
 
 Html = Response[str]
 
@@ -44,16 +45,16 @@ def page(
 ) -> Callable[[Any], HTTPRouteHandler]:
     """Declare a page. Unless it is `public`, it needs a caller, spends its rate, and checks a form's CSRF token."""
 
-    async def admit(connection: Any, handler: BaseRouteHandler) -> None:
+    async def admit_browser(connection: Any) -> None:
         request: ConsoleRequest = connection
+        base_url(request)  # no page can be made without it, not even an error's
         request.state["request"] = request  # an error's handler is given a new request, and finds this one here
         await request.identify()
         if public:
             return
         if not request.me or (writes and not request.signed_in):
             raise Unauthorized("Sign in first.")
-        access = request.operations.access
-        (access.writes if writes else access.reads).spend(request.me)
+        await admit(request, request.secret, writes=writes)
         if request.method == "POST":
             await request.read_form()
             request.require_csrf(dict(request.form_fields).get("csrf", ""))
@@ -63,7 +64,7 @@ def page(
         http_method=method,  # type: ignore[arg-type]
         status_code=200,
         request_class=ConsoleRequest,
-        guards=[admit],
+        before_request=admit_browser,
         exception_handlers={Exception: error_page},
     )
 
@@ -79,10 +80,10 @@ def render(request: ConsoleRequest, template: str, status_code: int = 200, /, **
         "request": request,
         "me": request.me,
         "url": url,
-        "public_url": public_url(request),
+        "public_url": base_url(request),
         "here": _here(request),
         "now": request.operations.clock(),
-        "stale": request.me and request.operations.directory.stale,
+        "stale": request.me and request.operations.health.stale,
         "notice": _NOTICES.get(request.query_params.get("done", "")),
         "form": dict(request.form_fields),
         "error": None,
@@ -104,7 +105,9 @@ def allows(requirement: Callable[[], None]) -> bool:
     return False
 
 
-def error_page(failed: Request[Any, Any, Any], cause: Exception) -> Html:
+def error_page(failed: Request[Any, Any, Any], cause: Exception) -> Response[Any]:
+    if "request" not in failed.state:
+        return problem_response(failed, cause)
     request, error = failed.state["request"], as_registry_error(cause)
     if isinstance(error, Unauthorized):
         return redirect(request, "/sign-in?" + urlencode({"next": _here(request)}))

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from litestar.types import ASGIApp, Receive, Scope, Send
 
+from registry.web.admission import base_url
 from registry.web.api.openapi import describe_api
 from registry.web.console.pages import Html, page, render
-from registry.web.console.request import ConsoleRequest, public_url
+from registry.web.console.request import ConsoleRequest
 from registry.web.console.shapes import Field, Json, Shapes
 from registry.web.console.snippets import curl
 from registry.web.console.text import pretty
@@ -58,7 +59,7 @@ class Operation(NamedTuple):
 async def reference(request: ConsoleRequest) -> Html:
     """Anyone may read it, as anyone may read /openapi.json."""
     document = describe_api(request.app, request.settings)
-    shapes, url = Shapes(document["components"]["schemas"]), public_url(request)
+    shapes, url = Shapes(document["components"]["schemas"]), base_url(request)
     groups: defaultdict[str, list[Operation]] = defaultdict(list)
     for path, methods in document["paths"].items():
         for method in sorted(methods, key=lambda method: _METHODS.index(method.upper())):

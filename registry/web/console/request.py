@@ -14,8 +14,9 @@ from registry.domain.records import digest
 from registry.protocol.errors import Forbidden, InvalidRequest, TooLarge, Unauthorized
 from registry.protocol.schemas import explain
 from registry.settings import Settings
+from registry.web.admission import base_url, bearer_token
 from registry.web.queries import Query, parse_query
-from registry.web.request import WebRequest, secret_of
+from registry.web.request import WebRequest
 
 T = TypeVar("T")
 FormFields = Sequence[tuple[str, str]]
@@ -25,7 +26,7 @@ _MOST_BYTES_PER_BYTE = 3  # percent-encoding
 
 
 class ConsoleRequest(WebRequest):
-    """`me` is None for a stranger, where the registry lets none in."""
+    """`me` is None for a browser that has not signed in, unless reads are public."""
 
     me: Caller | None = None
     secret = ""
@@ -51,7 +52,7 @@ class ConsoleRequest(WebRequest):
     async def identify(self) -> None:
         """A session that has ended counts as none, so that it does not shut its browser out of public reads."""
         session = self.cookies.get(self._cookie_name, "")
-        for secret in (secret_of(self.scope["headers"]) or session, ""):
+        for secret in (bearer_token(self.scope["headers"]) or session, ""):
             with suppress(Unauthorized):
                 self.me = self.scope["user"] = await self.operations.access.authenticate(secret)
                 self.secret = secret
@@ -64,7 +65,7 @@ class ConsoleRequest(WebRequest):
             path=self.settings.path_prefix or "/",
             value=secret,
             max_age=None if secret else 0,
-            secure=self.scope["scheme"] == "https" or public_url(self).startswith("https:"),
+            secure=self.scope["scheme"] == "https" or base_url(self).startswith("https:"),
             httponly=True,
             samesite="lax",
         )
@@ -83,7 +84,7 @@ class ConsoleRequest(WebRequest):
     def require_same_origin(self) -> None:
         """For a form that no session vouches for. Browsers send Sec-Fetch-Site only over TLS and to localhost."""
         site, origin = self.headers.get("sec-fetch-site"), self.headers.get("origin")
-        hosts = (self.headers.get("host"), urlsplit(public_url(self)).netloc)
+        hosts = (self.headers.get("host"), urlsplit(base_url(self)).netloc)
         if site not in ("same-origin", "none") if site else origin and origin.partition("://")[2] not in hosts:
             raise Forbidden("That form came from another site. Behind a proxy, set --public-url.", code="csrf")
 
@@ -96,13 +97,7 @@ class ConsoleRequest(WebRequest):
     @property
     def _cookie_name(self) -> str:
         # Browsers share a host's cookies among its ports, so the name tells registries apart.
-        return f"agent_registry_{digest(public_url(self).partition('://')[2].encode())[:8]}"
-
-
-def public_url(request: WebRequest) -> str:
-    """The registry's address as the caller knows it."""
-    configured = request.operations.settings.public_url
-    return (configured or f"{request.scope['scheme']}://{request.headers.get('host', 'localhost')}").rstrip("/")
+        return f"agent_registry_{digest(base_url(self).partition('://')[2].encode())[:8]}"
 
 
 def checked(values: dict[str, Any], shape: type[T]) -> T:

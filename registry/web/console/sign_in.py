@@ -6,10 +6,12 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from registry.protocol.errors import Unauthorized
+from registry.web.admission import admit, base_url
+from registry.web.api.routing import route
 from registry.web.console.pages import Html, page, redirect, render
-from registry.web.console.request import ConsoleRequest, public_url
+from registry.web.console.request import ConsoleRequest
 from registry.web.queries import NoQuery
-from registry.web.request import WebRequest, route
+from registry.web.request import WebRequest
 
 # To a browser, `//host` and `/\host` are other sites.
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
@@ -35,9 +37,7 @@ async def create_sign_in_link(request: WebRequest) -> SignInLink:
 
     It works once, within a quarter of an hour. The session has this token's rights, and ends with it.
     """
-    return SignInLink(
-        f"{public_url(request)}/sign-in?link={await request.operations.tokens.sign_in_link(request.user)}"
-    )
+    return SignInLink(f"{base_url(request)}/sign-in?link={await request.operations.tokens.sign_in_link(request.user)}")
 
 
 @page("/sign-in", public=True)
@@ -59,21 +59,19 @@ async def sign_in(request: ConsoleRequest) -> Html:
     try:
         if not form.token:
             raise Unauthorized("Paste a token. On the registry's machine, `agent-registry token show` prints one.")
-        caller = await operations.access.authenticate(form.token.removeprefix("Bearer "))
+        caller = await admit(request, form.token.removeprefix("Bearer "), writes=True)
     except Unauthorized as error:
         return render(request, "sign_in.html", error.status, error=error, next=form.destination)
-    operations.access.writes.spend(caller)
     return _enter(request, await operations.tokens.start_session(caller), form)
 
 
 @page("/sign-out", "POST", public=True)
 async def sign_out(request: ConsoleRequest) -> Html:
     request.require_same_origin()
-    token = request.me and request.operations.directory.tokens.get(request.me.token_id)
-    if token and token.kind == "session":  # never a token that came in a header
+    if request.me and request.operations.tokens.is_session(request.me):  # never a token that came in a header
         await request.read_form()
         request.require_csrf(dict(request.form_fields).get("csrf", ""))
-        await request.operations.tokens.revoke(request.user, token.id)
+        await request.operations.tokens.revoke(request.me, request.me.token_id)
     response = redirect(request, "/sign-in?done=signed-out")
     response.set_cookie(request.cookie(""))
     return response

@@ -49,11 +49,7 @@ async def change_tokens(request: ConsoleRequest) -> Html:
 
 def _tokens_page(request: ConsoleRequest, status: int = 200, made: NewToken | None = None, **context: Any) -> Html:
     cursor, operations = request.asked(TokensQuery).cursor, request.operations
-    tokens, session = (
-        operations.tokens.page(request.user, cursor=cursor),
-        operations.directory.tokens.get(request.user.token_id),
-    )
-    in_use = session and (session.parent_id or session.id)
+    tokens, in_use = operations.tokens.page(request.user, cursor=cursor), operations.tokens.origin_id(request.user)
     return render(request, "tokens.html", status, tokens=tokens, cursor=cursor, in_use=in_use, made=made, **context)
 
 

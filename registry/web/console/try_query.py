@@ -6,12 +6,13 @@ from typing import Any, Literal, TypeVar
 
 from msgspec.structs import asdict, replace
 
-from registry.domain.filters import Filters, select
+from registry.domain.filters import Filters
+from registry.operations.fleet import NOT_LIVE
 from registry.protocol.errors import RegistryError
 from registry.protocol.schemas import Resolution
-from registry.web.console.fleet import NOT_LIVE
+from registry.web.admission import base_url
 from registry.web.console.pages import Html, page, render
-from registry.web.console.request import ConsoleRequest, public_url
+from registry.web.console.request import ConsoleRequest
 from registry.web.console.snippets import curl, python
 
 T = TypeVar("T")
@@ -33,7 +34,7 @@ async def try_query(request: ConsoleRequest) -> Html:
 
 
 async def _outcome(request: ConsoleRequest, query: TryQuery, text: str, given: dict[str, Any]) -> dict[str, Any]:
-    operations, me, filters, url = request.operations, request.user, query.filters, public_url(request)
+    operations, me, filters, url = request.operations, request.user, query.filters, base_url(request)
     if query.by == "skill":
         resolving, asked = operations.resolving.resolve(me, replace(filters, skill=text)), {"skill": text}
     else:
@@ -64,8 +65,10 @@ async def _attempt(operation: Awaitable[T]) -> tuple[T | None, RegistryError | N
 
 def _left_out(request: ConsoleRequest, filters: Filters, resolution: Resolution) -> list[dict[str, Any]]:
     """Agents that would have been handed out too, were they live. A refusal lists them in the same shape."""
-    selection = select(request.user, replace(filters, skill=resolution.matches[0].skill.id), at_home=True)
-    entries = islice(request.operations.browsing.listing.all(selection, NOT_LIVE), _MOST_LEFT_OUT)
+    filters = replace(
+        filters, skill=resolution.matches[0].skill.id, namespace=filters.namespace or (request.user.home,)
+    )
+    entries = islice(request.operations.browsing.entries(request.user, filters, NOT_LIVE), _MOST_LEFT_OUT)
     return [
         {"agent_id": it.record.id, "name": it.card and it.card.name, "status": it.status, "reason": it.reason}
         for it in entries

@@ -13,6 +13,6 @@ ROUTES: list[ControllerRouterHandler] = [route for it in (python_a2a, mcp, ard, 
 
 @asynccontextmanager
 async def lifespan(app: Litestar) -> AsyncIterator[None]:
-    app.state["python_a2a"] = python_a2a.PythonA2a(app.state["operations"])
-    app.state["ard_agent_list"] = ard.new_agent_list(app.state["operations"])
+    app.state["python_a2a_agents"] = python_a2a.new_agent_list()
+    app.state["ard_agents"] = ard.new_agent_list(app.state["operations"].settings)
     yield

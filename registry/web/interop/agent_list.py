@@ -1,35 +1,20 @@
-"""Every live agent that a caller can see, as one JSON document. Some protocols have no paging."""
+"""Every agent that may be handed out to a caller, as one JSON document. Some protocols have no paging."""
 
 import asyncio
-import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from hashlib import sha256
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import msgspec
 from litestar import Response
 from litestar.response import Stream
 
 from registry.domain.entry import Entry
-from registry.domain.filters import Filters, Selection, select
-from registry.domain.permissions import Caller
-from registry.operations import Operations
 from registry.web.interop.routing import Json
 from registry.web.request import WebRequest
 
-_MOST_REMEMBERED = 64
 _AGENTS_AT_A_TIME = 250  # between two turns of the event loop
-
-
-def is_live_agent(entry: Entry) -> bool:
-    """A catalog that the registry follows can be live too, but has no endpoint to hand out."""
-    return entry.status == "live" and bool(entry.record.verdict.endpoints) and entry.card is not None
-
-
-def live_agents(operations: Operations, selection: Selection) -> list[Entry]:
-    """Oldest first."""
-    entries, _ = operations.browsing.listing.page(selection, ["live"], "", sys.maxsize)
-    return list(filter(is_live_agent, entries))
 
 
 class Items(NamedTuple):
@@ -40,43 +25,21 @@ class Items(NamedTuple):
 class AgentList:
     """Each agent is encoded once per change, and all callers' lists share those bytes."""
 
-    def __init__(self, operations: Operations, describe: Callable[[Entry], Json]) -> None:
-        self._operations, self._describe = operations, describe
-        self._encoded: dict[Entry, bytes] = {}
-        self._lists: dict[Selection, Items] = {}
-        self._changes = 0
-        operations.directory.subscribe(self._forget)
+    def __init__(self, describe: Callable[[Entry], Json]) -> None:
+        self._describe = describe
+        self._encoded: WeakKeyDictionary[Entry, tuple[bytes, bytes]] = WeakKeyDictionary()  # JSON, and its hash
 
-    async def items(self, caller: Caller) -> Items:
-        selection = select(caller, Filters())
-        if selection in self._lists:
-            return self._lists[selection]
-        changes = self._changes
-        entries = live_agents(self._operations, selection)
-        encoded, digest = [], sha256()
+    async def items(self, request: WebRequest) -> Items:
+        entries = list(request.operations.browsing.routable(request.user).values())
+        encoded: list[tuple[bytes, bytes]] = []
         for start in range(0, len(entries), _AGENTS_AT_A_TIME):
-            run = [self._encode(entry) for entry in entries[start : start + _AGENTS_AT_A_TIME]]
-            digest.update(b"".join(run))
-            encoded += run
+            encoded += (self._encoded.get(it) or self._encode(it) for it in entries[start : start + _AGENTS_AT_A_TIME])
             await asyncio.sleep(0)
-        items = Items(encoded, digest.digest())
-        if changes == self._changes and len(self._lists) < _MOST_REMEMBERED:
-            self._lists[selection] = items
-        return items
+        return Items([data for data, _ in encoded], sha256(b"".join(hashed for _, hashed in encoded)).digest())
 
-    def _encode(self, entry: Entry) -> bytes:
-        if not (encoded := self._encoded.get(entry)):
-            encoded = msgspec.json.encode(self._describe(entry))
-            if self._operations.directory.entries.get(entry.record.id) is entry:  # else nothing would ever drop it
-                self._encoded[entry] = encoded
-        return encoded
-
-    def _forget(self, before: Entry | None, after: Entry | None) -> None:
-        if before:
-            self._encoded.pop(before, None)
-        if any(entry and entry.status == "live" for entry in (before, after)):
-            self._lists.clear()
-            self._changes += 1
+    def _encode(self, entry: Entry) -> tuple[bytes, bytes]:
+        data = msgspec.json.encode(self._describe(entry))
+        return self._encoded.setdefault(entry, (data, sha256(data).digest()))
 
 
 def document(request: WebRequest, opening: bytes, items: Items, closing: bytes) -> Response[bytes]:

@@ -6,15 +6,15 @@ from itertools import islice
 import msgspec
 from litestar import Response
 
-from registry.domain.filters import Filters, select
-from registry.operations import Operations
 from registry.operations.paging import from_cursor, to_cursor
 from registry.protocol.errors import InvalidRequest, RegistryError
+from registry.settings import Settings
+from registry.web.admission import admit, base_url, bearer_token
 from registry.web.interop.a2a import NAME
-from registry.web.interop.agent_list import AgentList, Items, document, is_live_agent
+from registry.web.interop.agent_list import AgentList, Items, document
 from registry.web.interop.ard_entries import agent_entry, own_entries, publisher_of
 from registry.web.interop.ard_queries import ListRequest, SearchRequest, alternatives, conditions, ordering
-from registry.web.interop.routing import Adapter, Json, base_url, bearer_token
+from registry.web.interop.routing import Adapter, Json
 from registry.web.request import WebRequest
 
 _DEEPEST_RESULT = 1000
@@ -35,17 +35,17 @@ def _error_body(error: RegistryError) -> Json:
 adapter = Adapter(_error_body)
 
 
-def new_agent_list(operations: Operations) -> AgentList:
-    return AgentList(operations, partial(agent_entry, publisher_of(operations.settings)))
+def new_agent_list(settings: Settings) -> AgentList:
+    return AgentList(partial(agent_entry, publisher_of(settings)))
 
 
 @adapter.route("GET", "/.well-known/ard.json", "/.well-known/ai-catalog.json", access="public")
 async def ard_catalog(request: WebRequest) -> Response[bytes]:
     """Anyone may learn where the registry's own interfaces are. Its agents are for those who may read them."""
     settings, agents = request.operations.settings, Items()
-    if settings.public_reads or bearer_token(request):
-        await adapter.admit(request)
-        agents = await request.app.state["ard_agent_list"].items(request.user)
+    if settings.public_reads or bearer_token(request.scope["headers"]):
+        await admit(request)
+        agents = await request.app.state["ard_agents"].items(request)
     entries = own_entries(publisher_of(settings), base_url(request))
     opening = msgspec.json.encode({"specVersion": "1.0", "host": {"displayName": NAME}, "entries": entries})
     return document(request, opening.removesuffix(b"]}") + (b"," if agents.encoded else b""), agents, b"]}")
@@ -65,7 +65,7 @@ async def ard_search(request: WebRequest) -> Json:
     results = [
         agent_entry(publisher, entry) | {"score": min(100, round(100 * scores[agent_id])), "source": source}
         for agent_id in sorted(scores, key=lambda agent_id: -scores[agent_id])[start:end]
-        if (entry := operations.directory.entries.get(agent_id)) and is_live_agent(entry)
+        if (entry := operations.browsing.peek(request.user, agent_id)) and entry.is_routable
     ]
     more = end < min(len(scores), _DEEPEST_RESULT)
     return {"results": results, "referrals": []} | ({"pageToken": to_cursor(str(end))} if more else {})
@@ -74,9 +74,9 @@ async def ard_search(request: WebRequest) -> Json:
 @adapter.route("GET", "/ard/agents")
 async def ard_list(request: WebRequest) -> Json:
     asked, publisher = request.query(ListRequest), publisher_of(request.operations.settings)
-    order, descends = ordering(asked.order_by)
+    by_name, descends = ordering(asked.order_by)
     wanted, after = conditions(asked.filter, publisher), _position(asked.page_token) or None
-    entries = request.operations.browsing.listing.view(order, select(request.user, Filters())).entries
+    entries = request.operations.browsing.routable(request.user, by_name=by_name)
 
     def passes(key: str) -> bool:
         return all(condition(entries[key]) for condition in wanted)

@@ -24,8 +24,8 @@ def publisher_of(settings: Settings) -> str:
 def agent_entry(publisher: str, entry: Entry) -> Json:
     assert entry.card is not None
     record, card, endpoint = entry.record, entry.card, entry.record.verdict.endpoints[0]
-    queries = [example for skill in card.skills for example in skill.examples]
-    queries = list(dict.fromkeys(filter(None, queries + [skill.description for skill in card.skills])))
+    queries = [example for skill in entry.skills for example in skill.examples]
+    queries = list(dict.fromkeys(filter(None, queries + [skill.description for skill in entry.skills])))
     return {
         "identifier": f"urn:air:{publisher}:{record.id}",
         "displayName": card.name,
@@ -34,8 +34,8 @@ def agent_entry(publisher: str, entry: Entry) -> Json:
         **({"url": record.verdict.card_url} if record.verdict.card_url else {"data": served_card(entry)}),
         "description": card.description,
         "version": card.version,
-        "tags": list(dict.fromkeys(tag for skill in card.skills for tag in skill.tags)),
-        "capabilities": [skill.id for skill in card.skills],
+        "tags": list(dict.fromkeys(tag for skill in entry.skills for tag in skill.tags)),
+        "capabilities": [skill.id for skill in entry.skills],
         **({"representativeQueries": queries[:5]} if len(queries) >= 2 else {}),  # ARD asks for two to five
         "metadata": {
             "endpoint": endpoint.url,

@@ -9,14 +9,11 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
-from sortedcontainers import SortedDict
 
-from registry.directory.views import View
 from registry.domain.entry import Entry
-from registry.domain.filters import Filters, Selection, Text
+from registry.domain.filters import Filters, Text
 from registry.protocol.errors import InvalidRequest
 from registry.protocol.schemas import explain
-from registry.web.interop.agent_list import is_live_agent
 from registry.web.interop.ard_entries import AGENT_TYPE
 
 PageSize = Annotated[int, Meta(ge=1, le=100)]
@@ -86,34 +83,11 @@ def conditions(expression: str, publisher: str) -> list[Callable[[Entry], bool]]
     return found
 
 
-class LiveByAge(View):
-    """Live agents, each under a key that is unique to it."""
-
-    def __init__(self, selection: Selection) -> None:
-        super().__init__(selection)
-        self.entries = SortedDict()
-
-    def _key(self, entry: Entry) -> str:
-        return entry.order
-
-    def _add(self, entry: Entry) -> None:
-        if is_live_agent(entry):
-            self.entries[self._key(entry)] = entry
-
-    def _remove(self, entry: Entry) -> None:
-        self.entries.pop(self._key(entry), None)
-
-
-class LiveByName(LiveByAge):
-    def _key(self, entry: Entry) -> str:
-        return f"{_name(entry)[:100]}\0{entry.order}"
-
-
-def ordering(order_by: str) -> tuple[type[LiveByAge], bool]:
-    """The view that has this order, and whether to read it backwards."""
+def ordering(order_by: str) -> tuple[bool, bool]:
+    """Whether it is by name and not by age, and whether it descends."""
     if not (match := _ORDER.fullmatch(order_by or "createdAt")):
         raise InvalidRequest("`orderBy` must be displayName or createdAt, and may end in DESC.")
-    return LiveByAge if match[1].lower().startswith("created") else LiveByName, bool(match[2])
+    return not match[1].lower().startswith("created"), bool(match[2])
 
 
 def _condition(name: str, operator: str, value: str, publisher: str) -> Callable[[Entry], bool]:

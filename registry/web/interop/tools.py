@@ -10,7 +10,6 @@ from registry.domain.permissions import Caller
 from registry.operations import Operations
 from registry.protocol.errors import InvalidRequest, NoLiveAgent
 from registry.protocol.schemas import Hit, Match, explain
-from registry.web.interop.agent_list import is_live_agent
 from registry.web.interop.routing import Json
 
 Q = TypeVar("Q", bound="Tool")
@@ -68,7 +67,7 @@ class GetAgent(Tool, frozen=True):
 
     async def answer(self, operations: Operations, caller: Caller) -> Json:
         entry = await operations.browsing.entry(caller, self.agent_id)
-        if not (entry.card and is_live_agent(entry)):
+        if not (entry.card and entry.is_routable):
             why = "It is a catalog." if entry.status == "live" else f"It is {entry.status}: {entry.reason}"
             raise NoLiveAgent(f"That agent cannot be handed out. {why} Search for another.")
         record, card = entry.record, entry.card
@@ -81,7 +80,7 @@ class GetAgent(Tool, frozen=True):
                 "input_modes": list(skill.input_modes),
                 "output_modes": list(skill.output_modes),
             }
-            for skill in card.skills[:_MOST_SKILLS]
+            for skill in entry.skills[:_MOST_SKILLS]
         ]
         return {
             "agent_id": record.id,
@@ -94,7 +93,7 @@ class GetAgent(Tool, frozen=True):
             "card_url": record.verdict.card_url,
             "needs_credentials": record.verdict.guarded or bool(card.extra.get("securityRequirements")),
             "skills": skills,
-            **({"skills_left_out": len(card.skills) - len(skills)} if len(card.skills) > len(skills) else {}),
+            **({"skills_left_out": len(entry.skills) - len(skills)} if len(entry.skills) > len(skills) else {}),
             **_staleness(operations),
         }
 
@@ -110,7 +109,7 @@ def _agent(found: Match | Hit) -> Json:
 
 
 def _staleness(operations: Operations) -> Json:
-    return {"stale": True} if operations.directory.stale else {}
+    return {"stale": True} if operations.health.stale else {}
 
 
 def _short(text: str) -> str:

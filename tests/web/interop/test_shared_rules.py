@@ -32,7 +32,7 @@ async def test_what_the_api_refuses_is_refused_in_the_protocols_own_form(start_r
         (b"{" + b" " * 1000 + b"}", 413, "1,000 bytes"),
         (b"[" * 9 + b"]" * 9, 400, "nested deeper"),
         (b'{"', 400, "truncated"),
-        (b'{"a": "\xff"}', 400, "utf-8"),
+        (b'{"a": "\xff"}', 400, "UTF-8"),
         (b"", 400, "truncated"),
     ]:
         new = await registry.operations.tokens.create(admin, TokenRequest("team", "publisher"))

@@ -1,4 +1,4 @@
-"""The views of the catalog that only the console needs: agents by typed letters, and skills by their cover."""
+"""Indexes for a person who types part of a name: agents by their text, and skills by how many replicas are live."""
 
 import unicodedata
 from collections import defaultdict
@@ -7,18 +7,18 @@ from typing import Literal, get_args
 
 from sortedcontainers import SortedList
 
-from registry.directory.views import SkillsView, View
+from registry.directory.indexes import AgentsBySkill, Index
 from registry.domain.entry import Entry
 from registry.domain.filters import Selection
 from registry.protocol.schemas import Status, skill_key
 
-Cover = Literal["none", "one", "several"]
+Redundancy = Literal["none", "one", "several"]
 
 _MOST_WORDS = 10
 
 
-class AgentsView(View):
-    """Finds agents by any part of a name or address, which search by whole words and meaning cannot do."""
+class AgentsByText(Index):
+    """Finds agents by any part of a name or URL, which search by whole words and meaning cannot do."""
 
     def __init__(self, selection: Selection) -> None:
         super().__init__(selection)
@@ -40,27 +40,27 @@ class AgentsView(View):
         del self.by_order[entry.order], self._texts[entry.status][entry.order]
 
 
-class CoverView(SkillsView):
-    """Skills, sorted, by how many live agents cover each."""
+class SkillsByRedundancy(AgentsBySkill):
+    """Skills, sorted, by how many live agents offer each."""
 
     def __init__(self, selection: Selection) -> None:
         super().__init__(selection)
-        self._shelves: dict[Cover, SortedList] = {cover: SortedList() for cover in get_args(Cover)}
-        self._places: dict[str, tuple[Cover, tuple[str, str]]] = {}
+        self._lines: dict[Redundancy, SortedList] = {redundancy: SortedList() for redundancy in get_args(Redundancy)}
+        self._places: dict[str, tuple[Redundancy, tuple[str, str]]] = {}
 
-    def find(self, cover: Cover, typed: str) -> Sequence[tuple[str, str]]:
+    def find(self, redundancy: Redundancy, typed: str) -> Sequence[tuple[str, str]]:
         """The key of each skill whose id or name has the typed letters, with the text in which they were found."""
-        letters, shelf = skill_key(typed), self._shelves[cover]
-        return [line for line in shelf if letters in line[1]] if typed else shelf
+        letters, lines = skill_key(typed), self._lines[redundancy]
+        return [line for line in lines if letters in line[1]] if typed else lines
 
     def _changed(self, key: str) -> None:
         if place := self._places.pop(key, None):
-            self._shelves[place[0]].remove(place[1])
+            self._lines[place[0]].remove(place[1])
         if group := self.groups.get(key):
-            cover: Cover = "several" if len(group.live) > 1 else "one" if group.live else "none"
+            redundancy: Redundancy = "several" if len(group.live) > 1 else "one" if group.live else "none"
             line = (key, f"{key} {skill_key(group.example.name)}")
-            self._places[key] = (cover, line)
-            self._shelves[cover].add(line)
+            self._places[key] = (redundancy, line)
+            self._lines[redundancy].add(line)
 
 
 def folded(text: str) -> str:

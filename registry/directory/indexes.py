@@ -1,8 +1,4 @@
-"""Filtered and grouped views of the directory, kept from one request to the next.
-
-In a large fleet something has always changed. So a view catches up from the feed: it costs the changes since it was
-last asked for, never another pass over the fleet, and nothing while nobody looks.
-"""
+"""Indexes: the agents that a selection admits, arranged for one kind of read, and updated with each change."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -12,37 +8,23 @@ from typing import Generic, NamedTuple, TypeVar
 
 from sortedcontainers import SortedDict
 
-from registry.directory.directory import Directory
 from registry.domain.entry import Entry
 from registry.domain.filters import Selection
-from registry.domain.records import Position
-from registry.protocol.schemas import Skill, Status, skill_key
+from registry.protocol.schemas import RecordKind, Skill, Status, skill_key
 
 T = TypeVar("T")
 
 
-class View(ABC):
-    """The agents that a selection admits."""
-
+class Index(ABC):
     def __init__(self, selection: Selection) -> None:
         self._selection = selection
-        self._held: dict[str, Entry] = {}
-        self._position = Position(-2, "")  # in no feed, so the first catching up reads everything
 
-    def catch_up(self, directory: Directory) -> None:
-        changed: Iterable[str]
-        if (steps := directory.feed.since(self._position, directory.feed.backlog)) is not None:
-            changed = {entry.record.id for step in steps if (entry := step.after or step.before)}
-        else:
-            key = self._selection.skill_key
-            changed = dict.fromkeys([*self._held, *(directory.offers.get(key, ()) if key else directory.entries)])
-        self._position = directory.feed.position
-        for id in changed:
-            if before := self._held.pop(id, None):
-                self._remove(before)
-            if (after := directory.entries.get(id)) and self._selection.admits(after):
-                self._held[id] = after
-                self._add(after)
+    def update(self, before: Entry | None, after: Entry | None) -> None:
+        """A listener for `Directory.subscribe`."""
+        if before and self._selection.admits(before):
+            self._remove(before)
+        if after and self._selection.admits(after):
+            self._add(after)
 
     @abstractmethod
     def _add(self, entry: Entry) -> None: ...
@@ -51,18 +33,54 @@ class View(ABC):
     def _remove(self, entry: Entry) -> None: ...
 
 
-class ShelvesView(View):
-    """Agents by status, and then by their order."""
+class Partition(NamedTuple):
+    """What lists are narrowed by, and counts grouped by, with no pass over the agents."""
+
+    namespace: str
+    kind: RecordKind
+    status: Status
+
+    @classmethod
+    def of(cls, entry: Entry) -> "Partition":
+        return cls(entry.record.namespace, entry.record.kind, entry.status)
+
+
+class AgentsByPartition(Index):
+    def __init__(self, selection: Selection) -> None:
+        super().__init__(selection)
+        self.partitions: defaultdict[Partition, SortedDict] = defaultdict(SortedDict)  # entries, by their order
+
+    def _add(self, entry: Entry) -> None:
+        self.partitions[Partition.of(entry)][entry.order] = entry
+
+    def _remove(self, entry: Entry) -> None:
+        partition = Partition.of(entry)
+        del self.partitions[partition][entry.order]
+        if not self.partitions[partition]:
+            del self.partitions[partition]
+
+
+class RoutableByAge(Index):
+    """The agents that may be handed out, each under a key that is unique to it."""
 
     def __init__(self, selection: Selection) -> None:
         super().__init__(selection)
-        self.shelves: defaultdict[Status, SortedDict] = defaultdict(SortedDict)
+        self.entries = SortedDict()
+
+    def _key(self, entry: Entry) -> str:
+        return entry.order
 
     def _add(self, entry: Entry) -> None:
-        self.shelves[entry.status][entry.order] = entry
+        if entry.is_routable:
+            self.entries[self._key(entry)] = entry
 
     def _remove(self, entry: Entry) -> None:
-        del self.shelves[entry.status][entry.order]
+        self.entries.pop(self._key(entry), None)
+
+
+class RoutableByName(RoutableByAge):
+    def _key(self, entry: Entry) -> str:
+        return f"{entry.card.name.casefold()[:100] if entry.card else ''}\0{entry.order}"
 
 
 class Group(NamedTuple, Generic[T]):
@@ -84,7 +102,7 @@ class Group(NamedTuple, Generic[T]):
         return chain(self.live.values(), self.others.values())
 
 
-class GroupsView(View, Generic[T]):
+class GroupIndex(Index, Generic[T]):
     def __init__(self, selection: Selection) -> None:
         super().__init__(selection)
         self.groups: SortedDict = SortedDict()  # key → Group
@@ -110,11 +128,11 @@ class GroupsView(View, Generic[T]):
             self._changed(key)
 
 
-class SkillsView(GroupsView[Skill]):
+class AgentsBySkill(GroupIndex[Skill]):
     def _keyed(self, skills: Iterable[Skill]) -> dict[str, Skill]:
         return {skill_key(skill.id): skill for skill in skills}
 
 
-class TagsView(GroupsView[str]):
+class AgentsByTag(GroupIndex[str]):
     def _keyed(self, skills: Iterable[Skill]) -> dict[str, str]:
         return {tag.casefold(): tag for skill in skills for tag in skill.tags}

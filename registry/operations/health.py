@@ -1,0 +1,28 @@
+"""How current the registry's own answers are."""
+
+from registry.directory.follower import Follower
+from registry.domain.records import Clock
+from registry.store.database import Database
+from registry.store.schedule import oldest_due
+
+
+class Health:
+    def __init__(self, database: Database, follower: Follower, clock: Clock) -> None:
+        self._database, self._follower, self._clock = database, follower, clock
+
+    @property
+    def stale(self) -> bool:
+        return self._follower.directory.stale
+
+    @property
+    def database_is_away(self) -> bool:
+        return self._follower.database_is_away
+
+    def follower_lag(self) -> float:
+        """Seconds since the directory was last known to be current."""
+        return max(0.0, self._clock() - self._follower.synced_at)
+
+    async def crawl_lag(self) -> float:
+        """Seconds by which the most overdue background check is late."""
+        now = self._clock()
+        return max(0.0, now - (await oldest_due(self._database) or now))

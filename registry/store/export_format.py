@@ -1,0 +1,142 @@
+"""The lines of an export file. Only what is declared here is exported, so a new table or column is private by default.
+
+The file holds what a registry was told and has found, and nothing that belongs to one installation or one moment.
+So two registries with the same contents write the same bytes. A new field needs a default, for older files.
+"""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+from sqlalchemy import Table
+
+from registry.cards import Card
+from registry.domain.address_policy import Reach
+from registry.domain.records import CheckResult, LeaseEnd
+from registry.protocol.schemas import (
+    CardChanges,
+    Endpoint,
+    Labels,
+    Namespace,
+    ProbeMode,
+    Problem,
+    RecordKind,
+    Role,
+    Signature,
+    Status,
+    Weight,
+)
+from registry.store import tables
+
+VERSION = 2
+
+# What both databases can hold.
+_Text = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
+_Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+_Time = Annotated[datetime, Meta(tz=True)]
+
+
+class Header(Struct):
+    format: Literal["agent-registry-export"]
+    version: int
+
+
+class Line(Struct, tag_field="table", forbid_unknown_fields=True):
+    """A row. Each field is the column of the same name."""
+
+
+class CardLine(Line, tag="cards", kw_only=True):
+    digest: _Text
+    card: Card
+    problems: tuple[Problem, ...]
+    interfaces: tuple[Endpoint, ...]
+    published: bytes
+    parser_version: _Count = 0
+
+
+class AgentLine(Line, tag="agents", kw_only=True):
+    id: _Text
+    namespace: Namespace
+    url: _Text
+    url_key: _Text
+    owner: _Text
+    registered_at: _Time
+    kind: RecordKind
+    reach: Reach
+    weight: Weight
+    labels: Labels
+    draining: bool
+    probe: ProbeMode
+    pin_origin: bool
+    sent_card_digest: _Text | None
+    permanent: bool
+    leases: _Count
+    lease_end: LeaseEnd | None
+    lease_ended_at: float | None
+    source_id: _Text | None
+    hops: _Count
+    outcome: CheckResult
+    reason: _Text | None
+    card_digest: _Text | None
+    card_url: _Text | None
+    card_is_public: bool
+    signature: Signature
+    endpoints: tuple[Endpoint, ...]
+    guarded: bool
+    problems: tuple[Problem, ...]
+
+
+class HistoryLine(Line, tag="history", kw_only=True):
+    agent_id: _Text
+    # Counted back from each agent's newest entry, so that whatever happens after an import comes later.
+    revision: Annotated[int, Meta(ge=-(2**31), le=0)]
+    kind: Literal["card", "status"]
+    at: _Time
+    status: Status
+    reason: _Text | None
+    card_digest: _Text | None
+    version: _Text | None
+    changes: CardChanges | None
+
+
+class LeaseLine(Line, tag="leases", kw_only=True):
+    id: _Text
+    agent_id: _Text
+    seconds: _Count
+    lapsed: bool
+
+
+class TokenLine(Line, tag="tokens", kw_only=True):
+    id: _Text
+    digest: _Text
+    name: _Text
+    role: Role
+    owner: _Text
+    namespaces: tuple[str, ...]
+    read_namespaces: tuple[str, ...]
+    created_at: _Time
+    expires_at: _Time | None
+
+
+class End(Line, tag="end"):
+    """Shows that the file is whole."""
+
+    rows: int
+
+
+# In the file's order, in which no row refers to a later one.
+LINES: dict[type[Line], Table] = {
+    CardLine: tables.cards,
+    AgentLine: tables.agents,
+    TokenLine: tables.tokens,
+    HistoryLine: tables.history,
+    LeaseLine: tables.leases,
+}
+
+
+def upgrade(line: Any, version: int) -> Any:
+    """A decoded line of an earlier format, as today's format has it."""
+    if version == 1 and isinstance(line, dict) and line.get("table") == "agents":
+        line["url_key"] = line.pop("address", None)
+        line["kind"] = "catalog" if line.pop("is_catalog", False) else "agent"
+    return line

@@ -15,7 +15,8 @@ from registry.protocol.a2a.errors import A2aError, ErrorCode
 from registry.protocol.a2a.model import A2aOperation, Message, Part, SendMessage, is_streaming
 from registry.protocol.a2a.serving import RpcExchange
 from registry.protocol.errors import InvalidRequest, NotFound
-from registry.web.interop.routing import Adapter, Json, base_url, jsonrpc_refusal
+from registry.web.admission import base_url
+from registry.web.interop.routing import Adapter, Json, jsonrpc_refusal
 from registry.web.interop.tools import ResolveSkill, SearchAgents, Tool
 from registry.web.request import WebRequest
 

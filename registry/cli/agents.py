@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from registry.cli import terminal, views
+from registry.cli import display, terminal
 from registry.cli.connection import collect, connect, remark_on_rest
 from registry.cli.filters import filter_options, namespaces_option, skill_filter, status_filter
 from registry.cli.naming import agent_ids, complete_agent
@@ -29,6 +29,20 @@ weight_option = option(
     type=click.IntRange(0, 1_000_000),
     metavar="N",
     help="Its share of calls. 0 is used only as a last resort.",
+)
+check_options = together(
+    option(
+        "--check-seconds",
+        type=click.IntRange(0),
+        metavar="N",
+        help="Seconds between its checks, as for an agent that scales to zero. 0 is the registry's default.",
+    ),
+    option(
+        "--timeout-seconds",
+        type=click.IntRange(0),
+        metavar="N",
+        help="Seconds that its card and its probe may each take. 0 is the registry's default.",
+    ),
 )
 label_option = option(
     "--label", "labels", scoped=True, multiple=True, metavar="KEY=VALUE", callback=pairs, help="A label. Repeats."
@@ -62,11 +76,11 @@ def list_(ids: bool, limit: int | None, **filters: Any) -> None:
 
 
 def _print_fleet(page: AgentPage, *, filtered: bool) -> None:
-    views.print_agents(page.items)
+    display.print_agents(page.items)
     if not page.items:
         remark("No agent fits the filters." if filtered else "No agents yet. Add one: agent-registry register URL")
     elif terminal.width() and not page.next_cursor:
-        statuses = Counter(agent.status for agent in page.items).most_common()
+        statuses = Counter(agent.condition or agent.status for agent in page.items).most_common()
         click.echo(f"\n{count(page.total, 'agent')}: {', '.join(f'{n:,} {status}' for status, n in statuses)}")
     remark_on_rest(page)
 
@@ -101,7 +115,7 @@ def show(agent: str, card: bool, published: bool, history: bool, namespace: Sequ
     elif card:
         print_json(api.card(agent_id))
     else:
-        output(api.agent(agent_id), views.print_agent)
+        output(api.agent(agent_id), display.print_agent)
 
 
 def _print_history(page: Page[HistoryEntry]) -> None:
@@ -140,7 +154,7 @@ def undrain(agents: Sequence[str], namespace: Sequence[str]) -> None:
 def _set_draining(agents: Sequence[str], namespace: Sequence[str], *, draining: bool) -> None:
     api = connect()
     for agent_id in agent_ids(api, agents, namespace):
-        output(api.update(agent_id, AgentPatch(draining=draining)), views.print_status, streaming=True)
+        output(api.update(agent_id, AgentPatch(draining=draining)), display.print_status, streaming=True)
 
 
 @command()
@@ -182,8 +196,8 @@ def update(
 
 
 def _print_settings(agent: Agent) -> None:
-    say(f"Updated {views.title(agent)}")
-    print_fields({"  Weight": agent.weight, "  Labels": views.labels(agent) or "none", "  Owner": agent.owner})
+    say(f"Updated {display.title(agent)}")
+    print_fields({"  Weight": agent.weight, "  Labels": display.labels(agent) or "none", "  Owner": agent.owner})
 
 
 @command()
@@ -203,7 +217,7 @@ def refresh(agent: str, wait: float, namespace: Sequence[str]) -> None:
     [agent_id] = agent_ids(api, [agent], namespace)
     with progress("Waiting for the verdict"):
         checked = api.refresh(agent_id, wait=wait)
-    output(checked, views.print_verdict)
+    output(checked, display.print_verdict)
     sys.exit(0 if checked.status == "live" else 1)
 
 
@@ -224,6 +238,6 @@ def remove(agents: Sequence[str], namespace: Sequence[str]) -> None:
     for agent_id in agent_ids(api, agents, namespace):
         agent = api.agent(agent_id)
         api.remove(agent_id)
-        output(agent, lambda it: say(f"Removed {views.title(it)}"), streaming=True)
+        output(agent, lambda it: say(f"Removed {display.title(it)}"), streaming=True)
         if agent.leases:
             remark("Its process holds a lease, so it will register again. Stop that process, or drain the agent.")

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
+from registry.cli.display import print_problems
 from registry.cli.options import command, json_option, option
 from registry.cli.settings import CARD_LIMITS, in_sections, settings_options, to_settings
 from registry.cli.terminal import count, line, output, progress, style
-from registry.cli.views import print_problems
 from registry.protocol.errors import InvalidRequest
 from registry.protocol.schemas import Report
 from registry.settings import Settings

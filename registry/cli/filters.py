@@ -25,6 +25,7 @@ filter_options = together(
     _filter("--tag", "TAG", "A skill's tag. Repeats; all must hold.", multiple=True),
     _filter("--label", "KEY=VALUE", "An agent's label. Repeats; all must hold.", multiple=True),
     _filter("--owner", "NAME", "The agent's owner."),
+    _filter("--managed-by", "NAME", "The file or cluster that declares it."),
     _filter("--version", "RANGE", "The agent's version, or a range such as '>=1.2,<2'."),
     _filter("--input-mode", "TYPE", "A media type that it takes, such as text or 'image/*'."),
     _filter("--output-mode", "TYPE", "A media type that it gives."),

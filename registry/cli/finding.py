@@ -10,12 +10,12 @@ from typing import Any
 import click
 
 from registry.cli.connection import collect, connect, discover, remark_on_rest
+from registry.cli.display import title
 from registry.cli.filters import filter_options, namespaces_option, skill_filter, status_filter
 from registry.cli.naming import complete_skill
 from registry.cli.options import Seconds, command, json_option, limit_option, option, registry_options, together
 from registry.cli.tables import print_table
 from registry.cli.terminal import count, line, output, progress, remark, say, verdict, warn_if_stale
-from registry.cli.views import title
 from registry.protocol.errors import NotFound, RegistryUnavailable
 from registry.protocol.schemas import Event, Page, Resolution, SearchPage, SkillSummary, TagSummary
 

@@ -9,8 +9,8 @@ from typing import Any, BinaryIO, get_args
 
 import click
 
-from registry.cli import views
-from registry.cli.agents import label_option, wait_option, weight_option
+from registry.cli import display
+from registry.cli.agents import check_options, label_option, wait_option, weight_option
 from registry.cli.connection import connect, discover
 from registry.cli.options import command, home_option, json_option, option, registry_options
 from registry.cli.terminal import output, progress, remark, say
@@ -34,6 +34,7 @@ from registry.protocol.schemas import AgentRegistration, ProbeMode
     default=None,
     help="Hand out the endpoint at URL's origin, as for a pod whose card names its service.",
 )
+@check_options
 @wait_option
 @option(
     "--lease-seconds",
@@ -65,8 +66,8 @@ def register(
         return
     with progress("Waiting for the verdict"):
         agent = connect().register(AgentRegistration(agent_url, **settings), wait=wait)
-    output(agent, views.print_verdict)
-    if agent.status == "pending":
+    output(agent, display.print_verdict)
+    if agent.condition == "pending":
         remark(f"There is no verdict yet. If a crawler runs, `agent-registry show {agent.id}` soon has one.")
     elif agent.status in ("down", "invalid"):
         remark(f"It stays registered, and goes live once it answers. To undo: agent-registry remove {agent.id}")
@@ -75,9 +76,9 @@ def register(
 
 def _read_card(file: BinaryIO) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
-        if isinstance(card := json.load(file), dict):
+        if isinstance(card := json.load(file), dict) and card:
             return card
-    detail = "The file given as --card holds no JSON object. `agent-registry check FILE` says what is wrong."
+    detail = "The file given as --card holds no card. `agent-registry check FILE` says what is wrong."
     raise InvalidRequest(detail, code="invalid_card")
 
 

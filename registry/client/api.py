@@ -17,6 +17,7 @@ from registry.protocol.schemas import (
     AgentRegistration,
     AuditEntry,
     HistoryEntry,
+    Identity,
     NewToken,
     Page,
     RegisteredAgent,
@@ -56,9 +57,15 @@ class RegistryApi:
     def close(self) -> None:
         self._http.close()
 
-    def register(self, registration: AgentRegistration, *, wait: float | None = None) -> RegisteredAgent:
-        """Register a URL, and wait up to `wait` seconds for the first verdict."""
-        return decode(self.request("POST", "/v1/agents", registration, wait=wait), RegisteredAgent)
+    def whoami(self) -> Identity:
+        return decode(self.request("GET", "/v1/whoami"), Identity)
+
+    def register(
+        self, registration: AgentRegistration, *, wait: float | None = None, dry_run: bool = False
+    ) -> RegisteredAgent:
+        """Register a URL, and wait up to `wait` seconds for the first verdict. A dry run can only be refused."""
+        reply = self.request("POST", "/v1/agents", registration, wait=wait, dry_run=dry_run or None)
+        return decode(reply, RegisteredAgent)
 
     def agents(self, **parameters: Any) -> AgentPage:
         return decode(self.request("GET", "/v1/agents", **parameters), AgentPage)

@@ -1,12 +1,15 @@
 """Checks an agent: in full, or by its probe alone while the crawler is over its budget."""
 
+from msgspec.structs import replace
+
 from registry.crawler.inspection import Findings, confirm, inspect
 from registry.crawler.outage import OutageDetector
 from registry.domain.records import Clock
-from registry.outbound.client import OutboundClient
+from registry.outbound.client import TIMED_OUT, OutboundClient
 from registry.store.schedule import Claim
 
 _CARD_SECONDS_OVER_BUDGET = 600
+_IF_ONLY_SLOW = " If it is only slow, register it with a longer `timeout_seconds`."
 
 
 class AgentChecker:
@@ -17,7 +20,14 @@ class AgentChecker:
         self.is_over_budget = False
 
     async def check(self, claim: Claim) -> Findings:
-        now, is_live = self._clock(), claim.agent.verdict.outcome == "live"
+        findings = await self._inspect(claim)
+        if (reason := findings.verdict.reason) and TIMED_OUT in reason and not reason.endswith(_IF_ONLY_SLOW):
+            return replace(findings, verdict=replace(findings.verdict, reason=reason + _IF_ONLY_SLOW))
+        return findings
+
+    async def _inspect(self, claim: Claim) -> Findings:
+        now, is_live, timeout = self._clock(), claim.agent.verdict.outcome == "live", claim.agent.timeout_seconds
+        outbound = self._outbound.with_timeout(timeout) if timeout else self._outbound
 
         def note(silent: bool) -> None:
             # Only background checks are a fair sample of the fleet.
@@ -26,5 +36,5 @@ class AgentChecker:
 
         is_behind = self.is_over_budget and self.lag > 1
         if is_live and is_behind and not claim.needs_full_check(now, _CARD_SECONDS_OVER_BUDGET):
-            return await confirm(self._outbound, claim, note) or await inspect(self._outbound, claim, now)
-        return await inspect(self._outbound, claim, now, note)
+            return await confirm(outbound, claim, note) or await inspect(outbound, claim, now)
+        return await inspect(outbound, claim, now, note)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from registry.crawler.agents import AgentChecker
 from registry.crawler.catalogs import CatalogChecker
 from registry.crawler.inspection import Findings
+from registry.domain import registration
 from registry.domain.records import NEVER, SUSPECTED, AgentState, Clock, Verdict
 from registry.outbound.client import OutboundClient
 from registry.protocol.errors import RegistryError
@@ -74,7 +75,7 @@ class Checker:
                 await self._store(claim, claim.agent.kind, Findings(_failed(claim.agent.verdict)), started)
 
     def _interval(self, claim: Claim, verdict: Verdict, now: float) -> float:
-        usual = self._settings.check_interval
+        usual = claim.agent.check_seconds or self._settings.check_interval
         if verdict.outcome == "live":
             # Jitter, so that agents that register together do not stay due together.
             return usual * random.uniform(0.5, 1) if claim.was_requested else usual
@@ -95,7 +96,8 @@ def _record(
     check = replace(state.check, claim=None, due_at=due_at, completed=claim.check.requested, checked_at=checked_at)
     if findings.source:
         check = replace(check, card_source=findings.source, etag=findings.etag)
-    return replace(state, agent=replace(state.agent, kind=kind, verdict=findings.verdict), check=check)
+    state = replace(state, agent=replace(state.agent, kind=kind, verdict=findings.verdict), check=check)
+    return registration.identify(state, findings.card.record.card) if findings.card else state
 
 
 def _failed(last: Verdict) -> Verdict:

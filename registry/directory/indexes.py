@@ -10,7 +10,7 @@ from sortedcontainers import SortedDict
 
 from registry.domain.entry import Entry
 from registry.domain.filters import Selection
-from registry.protocol.schemas import RecordKind, Skill, Status, skill_key
+from registry.protocol.schemas import Condition, RecordKind, Skill, Status, skill_identity
 
 T = TypeVar("T")
 
@@ -39,10 +39,11 @@ class Partition(NamedTuple):
     namespace: str
     kind: RecordKind
     status: Status
+    condition: Condition
 
     @classmethod
     def of(cls, entry: Entry) -> "Partition":
-        return cls(entry.record.namespace, entry.record.kind, entry.status)
+        return cls(entry.record.namespace, entry.record.kind, entry.status, entry.condition)
 
 
 class AgentsByPartition(Index):
@@ -130,7 +131,7 @@ class GroupIndex(Index, Generic[T]):
 
 class AgentsBySkill(GroupIndex[Skill]):
     def _keyed(self, skills: Iterable[Skill]) -> dict[str, Skill]:
-        return {skill_key(skill.id): skill for skill in skills}
+        return {skill_identity(skill): skill for skill in skills}
 
 
 class AgentsByTag(GroupIndex[str]):

@@ -6,7 +6,7 @@ from registry.directory.directory import Directory
 from registry.domain.entry import Entry
 from registry.domain.filters import Selection
 from registry.protocol.choice import WeightedPool
-from registry.protocol.schemas import Skill
+from registry.protocol.schemas import Skill, skill_identity
 
 _MOST_POOLS, _MOST_POOLS_PER_SKILL, _LONGEST_KEPT = 100_000, 32, 1000
 
@@ -25,10 +25,14 @@ class Replicas:
         pool = self._pools.get(selection) or self._make(selection)
         return (pool.drawable or pool.weigh()).draw(limit)
 
-    def offering(self, selection: Selection) -> list[Entry]:
-        """The visible agents that offer the skill, whatever their status and the other filters."""
-        agent_ids = self._directory.offers.get(selection.skill_key or "", ())
-        return list(filter(selection.sees, map(self._directory.entries.__getitem__, agent_ids)))
+    def offering(self, selection: Selection) -> list[tuple[Entry, Skill]]:
+        """The visible agents with a skill that the selection may mean, whatever their status and the other filters."""
+        key, entries = selection.skill_key or "", self._directory.entries
+        offers = [
+            (entries[id], it) for id, it in self._directory.offers.get(key, {}).items() if selection.sees(entries[id])
+        ]
+        meant = _meant(key, {skill_identity(skill) for _, skill in offers})
+        return [(entry, skill) for entry, skill in offers if skill_identity(skill) in meant]
 
     def _make(self, selection: Selection) -> "_Pool":
         pool, key = _Pool(selection), selection.skill_key or ""
@@ -58,31 +62,35 @@ class Replicas:
                     del self._pools[pool.selection]
 
 
+def _meant(key: str, identities: set[str]) -> set[str]:
+    """Of the skills with this id or name, those that it may mean. An exact id wins; several left are ambiguous."""
+    return {key} if key in identities else identities
+
+
 class _Pool:
-    __slots__ = ("_matches", "_weights", "drawable", "selection")
+    __slots__ = ("_identities", "_matches", "drawable", "selection")
 
     def __init__(self, selection: Selection) -> None:
         self.selection = selection
         self.drawable: WeightedPool[bytes] | None = None
-        self._matches: dict[str, bytes] = {}
-        self._weights: dict[str, int] = {}
+        self._identities: dict[str, str] = {}  # of the skill of each visible agent, live or not
+        self._matches: dict[str, tuple[bytes, int]] = {}  # each with its weight
 
     def put(self, entry: Entry, skill: Skill | None) -> None:
         """Take the agent in or leave it out, as it now stands. `skill` is None if it no longer offers it."""
         selection, agent_id = self.selection, entry.record.id
-        fits = (
-            skill
-            and entry.status == "live"
-            and selection.admits_apart_from_skills(entry)
-            and selection.admits_skill(skill)
-        )
-        if skill and fits and (endpoint := selection.endpoint(entry)):
-            self._matches[agent_id] = msgspec.json.encode(entry.to_match(skill, endpoint))
-            self._weights[agent_id] = entry.record.weight
-        elif self._matches.pop(agent_id, None):
-            del self._weights[agent_id]
         self.drawable = None
+        self._identities.pop(agent_id, None)
+        self._matches.pop(agent_id, None)
+        if not (skill and selection.sees(entry)):
+            return
+        self._identities[agent_id] = skill_identity(skill)
+        fits = entry.is_routable and selection.admits_apart_from_skills(entry) and selection.admits_skill(skill)
+        if fits and (endpoint := selection.endpoint(entry)):
+            self._matches[agent_id] = msgspec.json.encode(entry.to_match(skill, endpoint)), entry.weight
 
     def weigh(self) -> WeightedPool[bytes]:
-        self.drawable = WeightedPool(list(self._matches.values()), list(self._weights.values()))
+        meant = _meant(self.selection.skill_key or "", set(self._identities.values()))
+        matches = [it for id, it in self._matches.items() if len(meant) == 1 and self._identities[id] in meant]
+        self.drawable = WeightedPool([match for match, _ in matches], [weight for _, weight in matches])
         return self.drawable

@@ -5,15 +5,17 @@ from datetime import datetime
 from msgspec import Struct
 
 from registry.cards import Card
-from registry.domain.lifecycle import all_problems, status_of
+from registry.domain.lifecycle import STATUS_OF, all_problems, condition_of
 from registry.domain.records import AgentRecord, CardRecord
-from registry.protocol.schemas import Agent, Endpoint, Match, Problem, Skill, SkillName, Status, skill_key
+from registry.protocol.schemas import Agent, Condition, Endpoint, Match, Problem, Skill, SkillName, Status, skill_key
 
 
 class Entry(Struct, frozen=True, eq=False, weakref=True):
     record: AgentRecord
     card: Card | None
     card_problems: tuple[Problem, ...]
+    skills: tuple[Skill, ...]
+    condition: Condition
     status: Status
     reason: str | None
     order: str  # its place in lists, which never changes, so that paging is stable
@@ -21,7 +23,9 @@ class Entry(Struct, frozen=True, eq=False, weakref=True):
     @classmethod
     def of(cls, record: AgentRecord, card: CardRecord | None) -> "Entry":
         order = f"{round(record.registered_at.timestamp() * 1e6):014x}{record.id}"
-        return cls(record, card.card if card else None, card.problems if card else (), *status_of(record), order)
+        parsed, problems, skills = (card.card, card.problems, card.card.skills) if card else (None, (), ())
+        condition, reason = condition_of(record)
+        return cls(record, parsed, problems, skills, condition, STATUS_OF[condition], reason, order)
 
     @property
     def is_routable(self) -> bool:
@@ -29,8 +33,9 @@ class Entry(Struct, frozen=True, eq=False, weakref=True):
         return self.status == "live" and self.card is not None
 
     @property
-    def skills(self) -> tuple[Skill, ...]:
-        return self.card.skills if self.card else ()
+    def weight(self) -> int:
+        """Its share of calls as it is handed out. Every client tries an agent of weight 0 last."""
+        return 0 if self.condition == "degraded" else self.record.weight
 
     def skills_by_key(self) -> dict[str, Skill]:
         """Its skills under their names and their ids. An id wins over another skill's name."""
@@ -64,6 +69,15 @@ class Entry(Struct, frozen=True, eq=False, weakref=True):
             leases=record.leases,
             registered_at=record.registered_at,
             checked_at=checked_at,
+            condition=self.condition,
+            degraded=self.condition == "degraded",
+            drained_by=record.drained_by,
+            probe=record.probe,
+            pin_origin=record.pin_origin,
+            check_seconds=record.check_seconds,
+            timeout_seconds=record.timeout_seconds,
+            sent_card_digest=record.sent_card_digest,
+            managed_by=record.managed_by,
         )
 
     def to_match(self, skill: Skill, endpoint: Endpoint) -> Match:
@@ -77,7 +91,7 @@ class Entry(Struct, frozen=True, eq=False, weakref=True):
             version=self.card.version,
             skill=SkillName(skill.id, skill.name),
             endpoint=endpoint,
-            weight=record.weight,
+            weight=self.weight,
             card_url=record.verdict.card_url,
             streaming="streaming" in self.card.capabilities,
             required_extensions=tuple(it["uri"] for it in self.card.extensions if it.get("required")),

@@ -31,6 +31,7 @@ class Filters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     label: Annotated[Texts, Meta(description="`key=value`. Repeats; all must hold.")] = ()
     namespace: Annotated[Namespaces, Meta(description="Repeats. `*` is all that the token can read.")] = ()
     owner: Annotated[Text | None, Meta(description="The owner's name.")] = None
+    managed_by: Annotated[Text | None, Meta(description="The file or cluster that declares it.")] = None
     signed: Annotated[bool | None, Meta(description="Whether the card's signature is valid.")] = None
 
     @property
@@ -85,6 +86,7 @@ class Selection:
         return (
             self.sees(entry)
             and filters.owner in (None, record.owner)
+            and filters.managed_by in (None, record.managed_by)
             and filters.signed in (None, record.verdict.signature == "valid")
             and all(record.labels.get(key) == value for key, value in self._labels)
             and not (self._version and not (card and self._version.holds(card.version)))

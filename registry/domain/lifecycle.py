@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import UTC, datetime
+from typing import get_args
 
 from msgspec.structs import replace
 from yarl import URL
@@ -18,25 +19,41 @@ from registry.domain.records import (
     Verdict,
 )
 from registry.domain.urls import CATALOG_PATHS, host_and_port, url_key
-from registry.protocol.schemas import Problem, Status
+from registry.protocol.schemas import Condition, Problem, Status
 
 _LAPSED_LEASES_KEPT = 20
 _URL_WARNINGS = ("missing_url", "local_url", "incomplete_url", "placeholder_url")
 _LEASE_ENDS = {
-    "released": "Its last lease was released. It returns when it registers again.",
-    "lapsed": "Its last lease lapsed: no heartbeat came in time. It returns with its next heartbeat.",
+    "released": "It stopped, and released its last lease. It returns when it registers again.",
+    "lapsed": "Its last lease lapsed: no heartbeat came in time. Check that its process runs and reaches the registry.",
+}
+STATUS_OF: dict[Condition, Status] = {
+    **{status: status for status in get_args(Status)},
+    "degraded": "live",
+    "stopped": "down",
+    "awaiting": "pending",
+    "blocked": "draining",
 }
 
 
-def status_of(agent: AgentRecord) -> tuple[Status, str | None]:
-    """An agent's status, and the reason for it."""
+def condition_of(agent: AgentRecord) -> tuple[Condition, str | None]:
+    """An agent's condition, and the reason for it."""
     if agent.lease_end:
-        return "down", _LEASE_ENDS[agent.lease_end]
+        return "stopped" if agent.lease_end == "released" else "down", _LEASE_ENDS[agent.lease_end]
+    if agent.not_ready:
+        return "draining", f"It says that it is not ready: {agent.not_ready}"
     if agent.verdict.outcome == "pending":
         return "pending", "It is waiting for the crawler's check."
     if agent.verdict.outcome == "live" and agent.draining:
-        return "draining", "It answers, but is not handed out while it is set to draining."
+        who = "an admin keeps it" if agent.drained_by else "it is set to"
+        return "draining", f"It answers, but is not handed out while {who} draining."
+    if agent.verdict.outcome == "live" and agent.degraded:
+        return "degraded", agent.degraded.reason
     return agent.verdict.outcome, agent.verdict.reason
+
+
+def status_of(agent: AgentRecord) -> Status:
+    return STATUS_OF[condition_of(agent)[0]]
 
 
 def all_problems(verdict: Verdict, of_card: tuple[Problem, ...]) -> tuple[Problem, ...]:
@@ -64,6 +81,12 @@ def recheck(state: AgentState, due_at: float = REGISTERED) -> AgentState:
     return replace(state, check=replace(state.check, due_at=due_at, claim=None, requested=state.check.requested + 1))
 
 
+def start_over(state: AgentState) -> AgentState:
+    """Forget the verdict, so that the agent is not handed out until its card has been fetched and it is probed."""
+    verdict = replace(state.agent.verdict, outcome="pending", reason=None, card_url=None, endpoints=())
+    return recheck(replace(state, agent=replace(state.agent, verdict=verdict, degraded=None)))
+
+
 def suspect(state: AgentState) -> AgentState:
     """Request a check ahead of all others."""
     check = state.check
@@ -81,10 +104,11 @@ def make_permanent(state: AgentState) -> AgentState:
     return _revive(replace(state, agent=replace(state.agent, permanent=True), leases=leases))
 
 
-def start_lease(state: AgentState, lease_id: str, seconds: int, now: float) -> AgentState:
+def start_lease(state: AgentState, lease_id: str, seconds: int, now: float, not_ready: str | None = None) -> AgentState:
     """Start a lease's term, whether it is new, current or lapsed."""
     leases = [lease for lease in state.leases if lease.id != lease_id]
-    return _revive(_with_leases(state, [*leases, LeaseRecord(lease_id, state.agent.id, seconds, now + seconds)]))
+    started = LeaseRecord(lease_id, state.agent.id, seconds, now + seconds, not_ready=not_ready)
+    return _revive(_with_leases(state, [*leases, started]))
 
 
 def release_lease(state: AgentState, lease_id: str, now: float) -> AgentState:
@@ -111,8 +135,7 @@ def _revive(state: AgentState) -> AgentState:
     agent = state.agent
     if not agent.lease_end:
         return state
-    verdict = replace(agent.verdict, outcome="pending", reason=None, card_url=None, endpoints=())
-    return recheck(replace(state, agent=replace(agent, lease_end=None, lease_ended_at=None, verdict=verdict)))
+    return start_over(replace(state, agent=replace(agent, lease_end=None, lease_ended_at=None)))
 
 
 def _after_lease_ends(before: AgentState, leases: list[LeaseRecord], how: LeaseEnd, now: float) -> AgentState:
@@ -127,4 +150,6 @@ def _with_leases(state: AgentState, leases: list[LeaseRecord]) -> AgentState:
     current = [lease for lease in leases if not lease.lapsed]
     lapsed = sorted((lease for lease in leases if lease.lapsed), key=lambda lease: -lease.expires_at)
     kept = (*current, *lapsed[:_LAPSED_LEASES_KEPT])
-    return replace(state, agent=replace(state.agent, leases=len(current)), leases=kept)
+    reasons = [lease.not_ready or "" for lease in current]
+    not_ready = min(reasons, default="") or None  # empty, and so ready, if any lease is
+    return replace(state, agent=replace(state.agent, leases=len(current), not_ready=not_ready), leases=kept)

@@ -36,6 +36,21 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
     problems: tuple[Problem, ...] = ()  # of this check; the card's own are kept with the card
 
 
+class Inheritance(Struct, frozen=True):
+    """Settings left from the last holder of a URL. They stay only if the new holder's card has the same name."""
+
+    card_name: str
+    settings: tuple[str, ...]
+
+
+class Degradation(Struct, frozen=True):
+    """Why a live agent is handed out last."""
+
+    cause: Literal["calls", "busy"]  # its calls fail where its replicas' succeed; or it is too busy for its probe
+    reason: str
+    since: float
+
+
 class Record(Struct, frozen=True, omit_defaults=True):
     """Something whose changes go through the change log, and that every process holds in memory."""
 
@@ -55,11 +70,18 @@ class AgentRecord(Record, frozen=True):
     weight: int = 1
     labels: dict[str, str] = {}
     draining: bool = False
+    drained_by: str | None = None  # the owner's name of the admin who drained it, if one did
     probe: ProbeMode = "task"
     pin_origin: bool = False
+    check_seconds: int = 0  # 0 is the registry's setting, here and for the timeout
+    timeout_seconds: int = 0
+    managed_by: str | None = None  # the file or cluster that declares it
+    inherited: Inheritance | None = None  # until its card has been seen
     sent_card_digest: str | None = None
     permanent: bool = False  # once registered without a lease, so never deleted automatically
     leases: int = 0
+    not_ready: str | None = None  # the reason, while every current lease says that it is not ready
+    degraded: Degradation | None = None
     lease_end: LeaseEnd | None = None  # how the last lease ended, until it is revived
     lease_ended_at: float | None = None
     source_id: str | None = None  # the catalog that lists it, if that is how it came
@@ -98,6 +120,7 @@ class LeaseRecord(Struct, frozen=True):
     seconds: int
     expires_at: float
     lapsed: bool = False
+    not_ready: str | None = None
 
 
 class AgentState(Struct, frozen=True):
@@ -141,8 +164,15 @@ class TokenRecord(Record, frozen=True):
     revoked: bool = False
 
 
+class KeptDrain(Record, frozen=True):
+    """An admin's drain of an agent that its owner has removed. Its id is the agent's `url_key`."""
+
+    owner: str
+    drained_by: str
+
+
 # By the name under which the change log stores each.
-RECORD_TYPES: dict[str, type[Record]] = {"agent": AgentRecord, "token": TokenRecord}
+RECORD_TYPES: dict[str, type[Record]] = {"agent": AgentRecord, "token": TokenRecord, "drain": KeptDrain}
 
 
 class Position(NamedTuple):

@@ -10,25 +10,25 @@ from msgspec.structs import asdict, replace
 from yarl import URL
 
 from registry.directory.directory import Directory
-from registry.domain import lifecycle
+from registry.domain import lifecycle, registration
 from registry.domain.address_policy import AddressPolicy, Reach, literal_address
+from registry.domain.entry import Entry
 from registry.domain.permissions import Caller
 from registry.domain.records import (
     MOST_HOPS,
     AgentRecord,
     AgentState,
     Clock,
+    KeptDrain,
 )
 from registry.domain.urls import parse_agent_url
 from registry.operations.browsing import Browsing
 from registry.operations.cards import Cards
 from registry.operations.verdicts import Verdicts
-from registry.protocol.errors import AddressNotAllowed, Conflict, Forbidden
+from registry.protocol.errors import AddressNotAllowed, Conflict, Forbidden, InvalidRequest
 from registry.protocol.schemas import Agent, AgentPatch, AgentRegistration, Lease, RegisteredAgent
 from registry.settings import Settings, flag
 from registry.store.writer import Write, Writer
-
-_SETTINGS = ("weight", "labels", "probe", "pin_origin")
 
 
 class Agents:
@@ -49,67 +49,84 @@ class Agents:
         self._lease_quota = Quota(directory.leases_of, settings, "max_leases_per_owner", "leases")
 
     async def register(
-        self, caller: Caller, request: AgentRegistration, *, wait: float = 0, lease_name: str | None = None
+        self,
+        caller: Caller,
+        request: AgentRegistration,
+        *,
+        wait: float = 0,
+        lease_name: str | None = None,
+        dry_run: bool = False,
     ) -> tuple[RegisteredAgent, bool]:
         """The agent, and whether it is new. A lease with a name is one that its holder can find again by that name."""
         namespace = request.namespace or caller.home
         caller.require_write(namespace)
-        reach = Reach.of_registration(by_admin=caller.role == "admin")
-        url = self._allowed_url(request.url, reach)
-        card = await self._cards.read_sent(request.card) if request.card is not None else None
-        now = self._clock()
-        fresh = lifecycle.new_agent(namespace, url, caller.owner, now)
+        self._require_within_limits(request)
+        if request.not_ready and not request.lease_seconds:
+            raise InvalidRequest("`not_ready` needs `lease_seconds`. To keep an agent with no lease out, drain it.")
+        reach, now = Reach.of_registration(by_admin=caller.role == "admin"), self._clock()
+        fresh = lifecycle.new_agent(namespace, self._allowed_url(request.url, reach), caller.owner, now)
+        card = await self._cards.read_sent(request.card) if request.card else None
         lease_name = lease_name or (secrets.token_hex(12) if request.lease_seconds else "")
-        changes = {name: value for name in _SETTINGS if (value := getattr(request, name)) is not None}
-        changes |= {"reach": reach, "source_id": None, "hops": 0}
-        if card:
-            changes["sent_card_digest"] = card.record.digest
+        key = fresh.agent.url_key
+        known, drain = self._directory.by_url_key.get(key), self._directory.records(KeptDrain).get(key)
+        if drain := drain if drain and drain.owner == caller.owner else None:
+            fresh = replace(fresh, agent=replace(fresh.agent, draining=True, drained_by=drain.drained_by))
 
-        def decide(state: AgentState | None) -> AgentState:
-            if state and state.agent.owner != caller.owner and not lifecycle.is_abandoned(state.agent):
-                raise Conflict(f"{url} is registered by {state.agent.owner!r}. An admin can hand it to you.")
-            if not state or state.agent.owner != caller.owner:
-                state = fresh
-            state = replace(state, agent=replace(state.agent, **changes))
-            if request.lease_seconds:
-                state = lifecycle.start_lease(state, lease_id(state.agent.id, lease_name), request.lease_seconds, now)
-                if state.agent.leases > (most := self._settings.max_leases_per_agent):
-                    advice = "Release some, or ask an admin to raise --max-leases-per-agent."
-                    raise Forbidden(f"{url} has {most:,} leases, the limit. {advice}", code="limit_reached")
-            else:
-                state = lifecycle.make_permanent(state)
+        def decide(stored: AgentState | None) -> AgentState:
+            state = registration.claim_url(stored, fresh, request.managed_by)
+            state = registration.register(state, request, reach, card, known.card if known else None)
+            if not request.lease_seconds:
+                return lifecycle.recheck(lifecycle.make_permanent(state))
+            lease = lease_id(state.agent.id, lease_name)
+            state = lifecycle.start_lease(state, lease, request.lease_seconds, now, request.not_ready)
+            if state.agent.leases > (most := self._settings.max_leases_per_agent):
+                advice = "Release some, or ask an admin to raise --max-leases-per-agent."
+                raise Forbidden(f"{state.agent.url} has {most:,} leases, the limit. {advice}", code="limit_reached")
             return lifecycle.recheck(state)
 
         with ExitStack() as reservations:
-            known = self._directory.by_url_key.get(fresh.agent.url_key)
             if not known or known.record.owner != caller.owner:
                 reservations.enter_context(self._agent_quota.reserve(caller.owner))
             if request.lease_seconds:
                 reservations.enter_context(self._lease_quota.reserve(caller.owner))
-            state = await self._writer.write(Write(fresh.agent.url_key, caller.actor, "register", decide, card))
+            if dry_run:
+                tried = decide(replace(fresh, agent=known.record) if known else None).agent
+                return RegisteredAgent(**asdict(Entry.of(tried, None).to_agent())), tried.id == fresh.agent.id
+            state = await self._writer.write(Write(key, caller.actor, "register", decide, card))
         assert state is not None
+        if drain and state.agent.id == fresh.agent.id:  # the new agent carries it from here
+            await self._writer.write_record(KeptDrain, key, "registry", "restore drain", lambda _: None)
         agent = await self._verdicts.wait_for(caller, state, wait)
         lease = Lease(lease_id(agent.id, lease_name), request.lease_seconds) if request.lease_seconds else None
         return RegisteredAgent(**asdict(agent), lease=lease), agent.id == fresh.agent.id
 
     async def update(self, caller: Caller, agent_id: str, patch: AgentPatch) -> Agent:
-        entry = await self._browsing.entry(caller, agent_id)
-        changes = {name: value for name, value in asdict(patch).items() if value is not None}
-        if patch.owner:
-            caller.require_admin()
-
-        def decide(state: AgentState) -> AgentState:
-            caller.require_control(state.agent)
-            return replace(state, agent=replace(state.agent, **changes))
-
-        state = await self._writer.edit(entry.record, caller.actor, "update", decide)
+        agent = (await self._browsing.entry(caller, agent_id)).record
+        self._require_within_limits(patch)
+        with ExitStack() as reservations:
+            if patch.owner and patch.owner != agent.owner:
+                caller.require_admin()
+                reservations.enter_context(self._agent_quota.reserve(patch.owner))
+                reservations.enter_context(self._lease_quota.reserve(patch.owner, agent.leases))
+            state = await self._writer.edit(
+                agent, caller.actor, "update", lambda it: registration.edit(it, patch, caller)
+            )
         assert state is not None
         return await self._verdicts.wait_for(caller, state, wait=0)
 
     async def remove(self, caller: Caller, agent_id: str) -> None:
-        entry = await self._browsing.entry(caller, agent_id)
-        await self._writer.edit(entry.record, caller.actor, "remove", lambda state: caller.require_control(state.agent))
-        if entry.record.kind == "catalog":
+        agent = (await self._browsing.entry(caller, agent_id)).record
+        caller.require_control(agent)
+        if caller.role != "admin":
+            await self._keep_drain(agent)
+
+        def decide(state: AgentState) -> None:
+            caller.require_control(state.agent)
+            if caller.role != "admin" and state.agent.drained_by != agent.drained_by:
+                raise Conflict("An admin changed the agent at the same moment. Try again.")
+
+        await self._writer.edit(agent, caller.actor, "remove", decide)
+        if agent.kind == "catalog":
             await self.remove_unlisted()
 
     async def remove_unlisted(self) -> None:
@@ -140,9 +157,23 @@ class Agents:
         """Anyone who can see an agent may say that a call to it failed. Only the probe decides."""
         self._verdicts.suspect((await self._browsing.entry(caller, agent_id)).record)
 
+    async def _keep_drain(self, agent: AgentRecord) -> None:
+        if agent.drained_by and registration.is_kept_out(agent):
+            drain = KeptDrain(agent.url_key, agent.owner, agent.drained_by)
+            await self._writer.write_record(KeptDrain, drain.id, "registry", "keep drain", lambda _: drain)
+
+    def _require_within_limits(self, request: AgentRegistration | AgentPatch) -> None:
+        settings, advice = self._settings, "or ask an admin to change"
+        least, most = settings.min_check_seconds, settings.max_check_seconds
+        if request.check_seconds and not least <= request.check_seconds <= most:
+            flags = "--min-check-seconds or --max-check-seconds"
+            raise InvalidRequest(f"Give a `check_seconds` from {least:,} to {most:,}, {advice} {flags}.")
+        if (request.timeout_seconds or 0) > (most := settings.max_timeout_seconds):
+            raise InvalidRequest(f"Give a `timeout_seconds` of at most {most:,}, {advice} --max-timeout-seconds.")
+
     def _allowed_url(self, text: str, reach: Reach) -> URL:
         url = parse_agent_url(text, self._settings.max_url_length)
-        # A name is judged each time it is dialled. A literal address can be refused now.
+        # A name is judged at each connection. A literal address can be refused now.
         address = literal_address(url.raw_host or "")
         if address and (refusal := self._policy.refusal(address, reach)):
             raise AddressNotAllowed(f"{url.host} is {refusal}.")
@@ -158,15 +189,15 @@ class Quota:
         self._reserved: Counter[str] = Counter()
 
     @contextmanager
-    def reserve(self, owner: str) -> Iterator[None]:
-        if self._used[owner] + self._reserved[owner] >= self._limit:
+    def reserve(self, owner: str, count: int = 1) -> Iterator[None]:
+        if count and self._used[owner] + self._reserved[owner] + count > self._limit:
             advice = f"Remove some, or ask an admin to raise {flag(self._setting)}."
             raise Forbidden(f"{owner!r} has {self._limit:,} {self._what}, the limit. {advice}", code="limit_reached")
-        self._reserved[owner] += 1
+        self._reserved[owner] += count
         try:
             yield
         finally:
-            self._reserved[owner] -= 1
+            self._reserved[owner] -= count
 
 
 def lease_id(agent_id: str, name: str) -> str:

@@ -42,13 +42,22 @@ class Leases:
         self._swept_at: float | None = None
 
     async def renew(
-        self, caller: Caller, lease_id: str, *, hold: float = 0, dropped: Callable[[], Awaitable[None]] | None = None
+        self,
+        caller: Caller,
+        lease_id: str,
+        *,
+        hold: float = 0,
+        not_ready: str | None = None,
+        dropped: Callable[[], Awaitable[None]] | None = None,
     ) -> Renewal:
         """Start a new term, then wait `hold` seconds. If `dropped` returns first, the holder may have died."""
         began = asyncio.get_running_loop().time()
         agent = await self._agent(caller, lease_id)
-        seconds = await self._renewals.submit(lease_id) or await self._revive(caller, agent, lease_id)
-        if agent.verdict.outcome in ("down", "invalid"):
+        lease = await self._renewals.submit(lease_id)
+        if not lease or lease.not_ready != not_ready:
+            lease = await self._restart(caller, agent, lease_id, not_ready, "set readiness" if lease else "revive")
+        seconds = lease.seconds
+        if agent.verdict.outcome in ("down", "invalid") and not not_ready:
             self._verdicts.suspect(agent)  # whatever was wrong, its process runs
         if hold and dropped:
             remaining = min(hold, seconds * _LONGEST_HOLD) - (asyncio.get_running_loop().time() - began)
@@ -96,11 +105,15 @@ class Leases:
                 return agent
         raise _unknown()
 
-    async def _revive(self, caller: Caller, agent: AgentRecord, lease_id: str) -> int:
-        def decide(state: AgentState) -> AgentState:
-            return lifecycle.start_lease(state, lease_id, _lease(state, lease_id).seconds, self._clock())
+    async def _restart(
+        self, caller: Caller, agent: AgentRecord, lease_id: str, not_ready: str | None, action: str
+    ) -> LeaseRecord:
+        """Renew through the writer, for a lease that has lapsed or whose readiness has changed."""
 
-        return _lease(await self._edit(caller, agent, "revive", decide), lease_id).seconds
+        def decide(state: AgentState) -> AgentState:
+            return lifecycle.start_lease(state, lease_id, _lease(state, lease_id).seconds, self._clock(), not_ready)
+
+        return _lease(await self._edit(caller, agent, action, decide), lease_id)
 
     async def _edit(
         self, caller: Caller, agent: AgentRecord, action: str, decide: Callable[[AgentState], AgentState]
@@ -112,13 +125,13 @@ class Leases:
         assert state is not None
         return state
 
-    async def _renew_all(self, lease_ids: list[str]) -> list[int | None]:
+    async def _renew_all(self, lease_ids: list[str]) -> list[LeaseRecord | None]:
         try:
-            terms = await renew_current(self._database, lease_ids, self._clock())
+            renewed = await renew_current(self._database, lease_ids, self._clock())
         except DatabaseUnavailable:
             self._accepting_since = self._clock()
             raise
-        return [terms.get(lease_id) for lease_id in lease_ids]
+        return [renewed.get(lease_id) for lease_id in lease_ids]
 
 
 def _lease(state: AgentState, lease_id: str) -> LeaseRecord:

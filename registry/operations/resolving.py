@@ -8,7 +8,7 @@ from registry.domain.filters import Filters, Selection, select
 from registry.domain.permissions import Caller
 from registry.operations.search import Search
 from registry.protocol.errors import InvalidRequest, NoLiveAgent, NotFound, UnknownSkill
-from registry.protocol.schemas import DEFAULT_NAMESPACE, Resolution
+from registry.protocol.schemas import DEFAULT_NAMESPACE, Resolution, skill_identity
 
 _MOST_EXPLAINED = 20
 
@@ -44,6 +44,11 @@ class Resolving:
             hint = " To ask in words, use `q`." if " " in skill or not suggestions else ""
             detail = f"No agent offers {skill!r}{_where(selection)}.{nearest}{hint}"
             return UnknownSkill(detail, suggestions=suggestions)
+        if len(ids := sorted({skill_identity(it): it.id for _, it in offering}.values())) > 1:
+            detail = (
+                f"{skill!r} is the name of {len(ids):,} different skills. Ask for one by its id, such as {ids[0]!r}."
+            )
+            return UnknownSkill(detail, code="ambiguous_skill", suggestions=ids[:_MOST_EXPLAINED])
         given = ", ".join(f"`{name}`" for name in selection.narrowed_by if name != "skill")
         agents = [
             {
@@ -52,7 +57,7 @@ class Resolving:
                 "status": entry.status,
                 "reason": f"The filters ({given}) leave it out." if entry.status == "live" else entry.reason,
             }
-            for entry in offering[:_MOST_EXPLAINED]
+            for entry, _ in offering[:_MOST_EXPLAINED]
         ]
         first = f"{agents[0]['name']!r} is {agents[0]['status']}: {agents[0]['reason']}"
         return NoLiveAgent(f"No agent that offers {skill!r} can be handed out. {first}", agents=agents)

@@ -1,6 +1,8 @@
-"""The one door for outbound requests: the address policy and the size and time caps are applied here."""
+"""The client for outbound HTTP. The address policy and the size and time caps are applied here."""
 
 import asyncio
+import copy
+import dataclasses
 import errno
 import socket
 import ssl
@@ -25,6 +27,7 @@ DnsResolver = Callable[[str], Awaitable[Sequence[str]]]
 FailureKind = Literal["not_allowed", "refused", "silent", "broken", "too_large"]
 
 REDIRECTS = (301, 302, 303, 307, 308)
+TIMED_OUT = "did not answer in time"
 _MAX_REDIRECTS = 5
 _MAX_ADDRESSES = 4
 _HEADERS = {"User-Agent": f"agent-registry/{__version__}", "Accept": "application/json", "Accept-Encoding": "gzip"}
@@ -76,6 +79,12 @@ class OutboundClient:
             headers=_HEADERS,
             proxy=settings.outbound_proxy,
         )
+
+    def with_timeout(self, seconds: float) -> "OutboundClient":
+        """The same connections, with another time limit for each fetch and each probe."""
+        patient = copy.copy(self)
+        patient.settings = dataclasses.replace(self.settings, fetch_timeout=seconds, probe_timeout=seconds)
+        return patient
 
     async def close(self) -> None:
         await self._session.close()
@@ -131,7 +140,7 @@ class OutboundClient:
             raise _explain(error) from error
 
     async def addresses(self, host: str, reach: Reach) -> list[Address]:
-        """The host's addresses that may be dialled. Dial these, never the name: it may resolve otherwise next time."""
+        """The host's addresses that may be reached. Connect to these, never to the name, against DNS rebinding."""
         if literal := literal_address(host):
             found = [literal]
         else:
@@ -212,7 +221,7 @@ def _explain(error: Exception) -> OutboundError:
     # Fixed words only: a library's message can quote what a private server sent.
     match error:
         case TimeoutError():
-            return OutboundError("silent", "did not answer in time")
+            return OutboundError("silent", TIMED_OUT)
         case aiohttp.ClientProxyConnectionError():
             return OutboundError("silent", "was not contacted: the outbound proxy does not answer")
         case aiohttp.ClientHttpProxyError():

@@ -14,6 +14,8 @@ Signature = Literal["none", "valid", "invalid", "unverifiable"]
 Role = Literal["reader", "publisher", "admin"]
 ProbeMode = Literal["task", "reachable"]
 RecordKind = Literal["agent", "catalog"]
+# A status told finer. Released clients know no status but those five.
+Condition = Literal["down", "invalid", "degraded", "awaiting", "blocked", "pending", "draining", "stopped", "live"]
 
 
 def _one_of(values: Any) -> Meta:
@@ -22,6 +24,7 @@ def _one_of(values: Any) -> Meta:
 
 
 AnyStatus = Annotated[str, _one_of(Status)]
+AnyCondition = Annotated[str, _one_of(Condition), Meta(description="Its status, told finer.")]
 AnySignature = Annotated[str, _one_of(Signature)]
 AnyProbeMode = Annotated[str, _one_of(ProbeMode)]
 
@@ -43,6 +46,11 @@ Name = Annotated[str, Meta(min_length=1, max_length=200, pattern=_NO_CONTROLS)]
 Namespace = Annotated[str, Meta(pattern=_NAMESPACE)]
 NamespaceOrAll = Annotated[str, Meta(pattern=_NAMESPACE_OR_ALL)]
 Weight = Annotated[int, Meta(ge=0, le=1_000_000, description="Its share of calls. 0 is used only as a last resort.")]
+CheckSeconds = Annotated[int, Meta(ge=0, le=10**8, description="Seconds between its checks. 0 is the default.")]
+TimeoutSeconds = Annotated[
+    int, Meta(ge=0, le=3600, description="Seconds that it may take to answer. 0 is the default.")
+]
+NotReady = Annotated[Name, Meta(description="Why the lease's holder takes no calls for now.")]
 Labels = Annotated[
     dict[
         Annotated[str, Meta(pattern=_LABEL_KEY)],
@@ -51,6 +59,7 @@ Labels = Annotated[
     Meta(max_length=64),
 ]
 
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _SEPARATORS = re.compile(r"[\s_\-./:]+")
 
 
@@ -65,6 +74,11 @@ def skill_key(id_or_name: str) -> str:
     """The form in which skill ids and names are compared: without case or separators."""
     folded = unicodedata.normalize("NFKC", id_or_name).casefold()
     return _SEPARATORS.sub("", folded) or folded
+
+
+def skill_identity(skill: "Skill | SkillName") -> str:
+    """The key that a skill's replicas share: its id's. A random UUID differs on each, so then its name's."""
+    return skill_key(skill.name if _UUID.fullmatch(skill.id) and skill.name else skill.id)
 
 
 def explain(error: Exception) -> str:
@@ -138,6 +152,16 @@ class Agent(Struct, frozen=True, kw_only=True):
     leases: Annotated[int, Meta(description="How many leases are current.")]
     registered_at: datetime
     checked_at: datetime | None
+    # A later field has a default, so that the client also reads an earlier server.
+    condition: AnyCondition | None = None
+    degraded: Annotated[bool, Meta(description="It is live, but handed out last. `reason` says why.")] = False
+    drained_by: Annotated[str | None, Meta(description="The admin who drained it. Only an admin undoes that.")] = None
+    probe: AnyProbeMode = "task"
+    pin_origin: bool = False
+    check_seconds: CheckSeconds = 0
+    timeout_seconds: TimeoutSeconds = 0
+    sent_card_digest: Annotated[str | None, Meta(description="The SHA-256 of its `card`, as compact JSON.")] = None
+    managed_by: Annotated[str | None, Meta(description="The file or cluster that declares it.")] = None
 
 
 class RegisteredAgent(Agent, frozen=True, kw_only=True):
@@ -152,9 +176,13 @@ class AgentRegistration(Struct, frozen=True, forbid_unknown_fields=True, omit_de
     lease_seconds: Annotated[int, Meta(ge=1, le=86_400)] | None = None
     weight: Weight | None = None
     labels: Labels | None = None
-    card: Annotated[dict[str, Any], Meta(description="The card, for use where it cannot be fetched.")] | None = None
+    card: Annotated[dict[str, Any], Meta(description="For where it cannot be fetched. `{}` clears it.")] | None = None
     probe: ProbeMode | None = None
     pin_origin: bool | None = None
+    check_seconds: CheckSeconds | None = None
+    timeout_seconds: TimeoutSeconds | None = None
+    managed_by: Annotated[Name, Meta(description="Marks it. A URL registered otherwise is refused.")] | None = None
+    not_ready: NotReady | None = None
 
 
 class AgentPatch(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -162,6 +190,10 @@ class AgentPatch(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     labels: Labels | None = None
     draining: bool | None = None
     owner: Annotated[Name, Meta(description="Hands the agent to another owner. Admins only.")] | None = None
+    probe: ProbeMode | None = None
+    pin_origin: bool | None = None
+    check_seconds: CheckSeconds | None = None
+    timeout_seconds: TimeoutSeconds | None = None
 
 
 class Renewal(Lease, frozen=True):
@@ -276,6 +308,7 @@ class HistoryEntry(Struct, frozen=True):
     summary: str
     version: str | None = None
     changes: CardChanges | None = None
+    condition: AnyCondition | None = None
 
 
 class Report(Struct, frozen=True):
@@ -322,6 +355,15 @@ class Token(Struct, frozen=True, kw_only=True):
 
 class NewToken(Token, frozen=True, kw_only=True):
     token: Annotated[str, Meta(description="The secret. It is shown once.")]
+
+
+class Identity(Struct, frozen=True):
+    """Whom a token stands for."""
+
+    name: str
+    owner: str
+    role: Annotated[str, _one_of(Role)]
+    namespace: Annotated[str, Meta(description="Where it registers and resolves unless it names a namespace.")]
 
 
 class AuditEntry(Struct, frozen=True):

@@ -12,9 +12,10 @@ from sqlalchemy import Table
 
 from registry.cards import Card
 from registry.domain.address_policy import Reach
-from registry.domain.records import CheckResult, LeaseEnd
+from registry.domain.records import CheckResult, Degradation, Inheritance, LeaseEnd
 from registry.protocol.schemas import (
     CardChanges,
+    Condition,
     Endpoint,
     Labels,
     Namespace,
@@ -75,6 +76,13 @@ class AgentLine(Line, tag="agents", kw_only=True):
     lease_ended_at: float | None
     source_id: _Text | None
     hops: _Count
+    drained_by: _Text | None = None
+    check_seconds: _Count = 0
+    timeout_seconds: _Count = 0
+    managed_by: _Text | None = None
+    inherited: Inheritance | None = None
+    not_ready: _Text | None = None
+    degraded: Degradation | None = None
     outcome: CheckResult
     reason: _Text | None
     card_digest: _Text | None
@@ -97,6 +105,7 @@ class HistoryLine(Line, tag="history", kw_only=True):
     card_digest: _Text | None
     version: _Text | None
     changes: CardChanges | None
+    condition: Condition | None = None
 
 
 class LeaseLine(Line, tag="leases", kw_only=True):
@@ -104,6 +113,7 @@ class LeaseLine(Line, tag="leases", kw_only=True):
     agent_id: _Text
     seconds: _Count
     lapsed: bool
+    not_ready: _Text | None = None
 
 
 class TokenLine(Line, tag="tokens", kw_only=True):
@@ -118,6 +128,12 @@ class TokenLine(Line, tag="tokens", kw_only=True):
     expires_at: _Time | None
 
 
+class DrainLine(Line, tag="drains", kw_only=True):
+    id: _Text
+    owner: _Text
+    drained_by: _Text
+
+
 class End(Line, tag="end"):
     """Shows that the file is whole."""
 
@@ -129,6 +145,7 @@ LINES: dict[type[Line], Table] = {
     CardLine: tables.cards,
     AgentLine: tables.agents,
     TokenLine: tables.tokens,
+    DrainLine: tables.drains,
     HistoryLine: tables.history,
     LeaseLine: tables.leases,
 }

@@ -7,7 +7,7 @@ from sqlalchemy import Row, case, func, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from registry.cards import diff, summarize
-from registry.domain.lifecycle import status_of
+from registry.domain.lifecycle import STATUS_OF, condition_of
 from registry.domain.records import AgentRecord, CardRecord, LogEntry
 from registry.protocol.schemas import HistoryEntry
 from registry.settings import Settings
@@ -37,31 +37,35 @@ async def record_history(
         return
     await connection.execute(history.insert(), rows)
     # A first verdict is the start of a history, so the common case has nothing to trim.
-    if grown := {after.id for _, before, after in updates if before.card_digest or status_of(before)[0] != "pending"}:
+    if grown := {
+        after.id for _, before, after in updates if before.card_digest or condition_of(before)[0] != "pending"
+    }:
         await _trim(database, connection, grown, settings)
 
 
 def _entry(row: Row[Any]) -> HistoryEntry:
-    summary = summarize(row.changes) if row.changes else f"Became {row.status}"
-    return HistoryEntry(row.at, row.kind, row.status, row.reason, summary, row.version, row.changes)
+    condition = row.condition or row.status
+    summary = summarize(row.changes) if row.changes else f"Became {condition}"
+    return HistoryEntry(row.at, row.kind, row.status, row.reason, summary, row.version, row.changes, condition)
 
 
 def _rows(
     change: LogEntry, before: AgentRecord, after: AgentRecord, cards: Mapping[str, CardRecord]
 ) -> Iterator[dict[str, Any]]:
-    status, reason = status_of(after)
+    condition, reason = condition_of(after)
     row = {
         "agent_id": after.id,
         "revision": change.position.revision,
         "at": change.at,
-        "status": status,
+        "status": STATUS_OF[condition],
+        "condition": condition,
         "reason": reason,
     }
     if after.card_digest and after.card_digest != before.card_digest:
         card = cards[after.card_digest].card
         changes = diff(cards[before.card_digest].card if before.card_digest else None, card)
         yield row | {"kind": "card", "card_digest": after.card_digest, "version": card.version, "changes": changes}
-    if status != status_of(before)[0]:
+    if condition != condition_of(before)[0]:
         yield row | {"kind": "status", "card_digest": None, "version": None, "changes": None}
 
 

@@ -4,21 +4,23 @@ from collections.abc import Collection
 
 from sqlalchemy import literal, select
 
+from registry.domain.records import LeaseRecord
 from registry.store.database import Database
+from registry.store.rows import from_row
 from registry.store.tables import leases
 
 
-async def renew_current(database: Database, lease_ids: Collection[str], now: float) -> dict[str, int]:
-    """Renew those that are current and that no write has locked, and return their terms in seconds."""
+async def renew_current(database: Database, lease_ids: Collection[str], now: float) -> dict[str, LeaseRecord]:
+    """Renew those that are current and that no write has locked, and return them."""
     current = select(leases.c.id).where(database.among(leases.c.id, lease_ids), ~leases.c.lapsed)
     renewing = (
         leases.update()
         .where(leases.c.id.in_(current.with_for_update(skip_locked=True)))
         .values(expires_at=literal(now) + leases.c.seconds)
-        .returning(leases.c.id, leases.c.seconds)
+        .returning(*leases.c)
     )
     async with database.statement() as connection:
-        return {row.id: row.seconds for row in await connection.execute(renewing)}
+        return {row.id: from_row(LeaseRecord, row._mapping) for row in await connection.execute(renewing)}
 
 
 async def agents_with_expired_leases(database: Database, now: float, accepting_since: float) -> list[str]:

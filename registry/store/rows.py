@@ -29,7 +29,7 @@ def agent_from_row(row: NamedRow) -> AgentRecord:
 
 def agent_row(agent: AgentRecord) -> dict[str, Any]:
     row = asdict(agent)
-    return {**asdict(row.pop("verdict")), **row, "status": status_of(agent)[0]}
+    return {**asdict(row.pop("verdict")), **row, "status": status_of(agent)}
 
 
 async def load_states(

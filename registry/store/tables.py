@@ -23,7 +23,7 @@ from sqlalchemy import (
 )
 
 from registry.cards import Card
-from registry.domain.records import Record, TokenRecord
+from registry.domain.records import Degradation, Inheritance, KeptDrain, Record, TokenRecord
 from registry.protocol.schemas import CardChanges, Endpoint, Problem
 
 
@@ -115,11 +115,18 @@ agents = Table(
     _required("weight", Integer),
     _required("labels", Packed(dict[str, str])),
     _required("draining", Boolean),
+    Column("drained_by", Text),
     _required("probe", Text),
     _required("pin_origin", Boolean),
+    _required("check_seconds", Integer),
+    _required("timeout_seconds", Integer),
+    Column("managed_by", Text),
+    Column("inherited", Packed(Inheritance)),
     Column("sent_card_digest", Text, index=True),
     _required("permanent", Boolean),
     _required("leases", Integer),
+    Column("not_ready", Text),
+    Column("degraded", Packed(Degradation)),
     Column("lease_end", Text),
     Column("lease_ended_at", Double),
     Column("source_id", Text, index=True),
@@ -162,6 +169,7 @@ leases = Table(
     _required("seconds", Integer),
     _required("expires_at", Double),
     _required("lapsed", Boolean),
+    Column("not_ready", Text),
 )
 
 cards = Table(
@@ -209,6 +217,7 @@ history = Table(
     Column("card_digest", Text),
     Column("version", Text),
     Column("changes", Packed(CardChanges)),
+    Column("condition", Text),
     Index(None, "card_digest"),
 )
 
@@ -229,6 +238,10 @@ tokens = Table(
     _required("revoked", Boolean),
 )
 
+drains = Table(
+    "drains", metadata, Column("id", Text, primary_key=True), _required("owner", Text), _required("drained_by", Text)
+)
+
 vectors = Table(
     "vectors",
     metadata,
@@ -238,4 +251,4 @@ vectors = Table(
 )
 
 # Where each type of record but the agent is stored.
-RECORD_TABLES: dict[type[Record], Table] = {TokenRecord: tokens}
+RECORD_TABLES: dict[type[Record], Table] = {TokenRecord: tokens, KeptDrain: drains}

@@ -45,8 +45,10 @@ class FastPath:
             return None
         try:
             self._access.spend(caller)
-            lease_id, hold = scope["path"].removeprefix(LEASES), _hold(scope["query_string"])
-            renewal = await self._leases.renew(caller, lease_id, hold=hold, dropped=partial(until_dropped, receive))
+            lease_id, query = scope["path"].removeprefix(LEASES), _hold_query(scope["query_string"])
+            renewal = await self._leases.renew(
+                caller, lease_id, hold=query.hold, not_ready=query.not_ready, dropped=partial(until_dropped, receive)
+            )
         except RegistryError:
             return None
         return msgspec.json.encode(renewal)
@@ -65,5 +67,5 @@ def _skill_query(query_string: bytes, reads: frozenset[str] | None, home: str) -
 
 
 @lru_cache(maxsize=100)
-def _hold(query_string: bytes) -> float:
-    return parse_query(query_string, HoldQuery).hold
+def _hold_query(query_string: bytes) -> HoldQuery:
+    return parse_query(query_string, HoldQuery)

@@ -14,7 +14,7 @@ from prometheus_client.core import HistogramMetricFamily
 from registry.domain.permissions import Caller
 from registry.operations import Operations
 from registry.protocol.errors import RegistryUnavailable
-from registry.protocol.schemas import Status
+from registry.protocol.schemas import Condition
 
 _BUCKETS = (0.0001, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 15.0)
 
@@ -43,12 +43,12 @@ class Metrics:
         def gauge(name: str, help: str, *labels: str) -> Gauge:
             return Gauge(f"agent_registry_{name}", help, labels, registry=scrape)
 
-        agents = gauge("agents", "Agents that the token can read.", "status")
-        for status in get_args(Status):
-            agents.labels(status)
+        agents = gauge("agents", "Agents that the token can read. Each counts under its condition.", "status")
+        for condition in get_args(Condition):
+            agents.labels(condition)
         for partition, count in operations.browsing.counts(caller).items():
             if partition.kind == "agent":
-                agents.labels(partition.status).inc(count)
+                agents.labels(partition.condition).inc(count)
         gauge("stale", "1 while replies are marked stale.").set(health.stale)
         gauge("follower_lag_seconds", "Time since the directory was last known to be current.").set(
             health.follower_lag()

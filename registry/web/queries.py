@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, field
 
 from registry.domain.filters import Filters
 from registry.protocol.errors import InvalidRequest
-from registry.protocol.schemas import Name, Status, explain
+from registry.protocol.schemas import Name, NotReady, Status, explain
 
 Query = TypeVar("Query", bound=Struct)
 
@@ -33,8 +33,13 @@ class WaitQuery(NoQuery, frozen=True, kw_only=True):
     wait: Annotated[float, Meta(ge=0, le=300, description="Seconds to wait for the crawler's verdict.")] = 0
 
 
+class RegisterQuery(WaitQuery, frozen=True, kw_only=True):
+    dry_run: Annotated[bool, Meta(description="Answer or refuse as usual, but store nothing.")] = False
+
+
 class HoldQuery(NoQuery, frozen=True, kw_only=True):
     hold: Annotated[float, Meta(ge=0, le=86_400, description="Seconds to stay open, up to 80% of the term.")] = 0
+    not_ready: NotReady | None = None
 
 
 class CardQuery(NoQuery, frozen=True, kw_only=True):

@@ -14,6 +14,8 @@ from tests.support.access import admin_of, as_installed, bearer, status_of, toke
 from tests.support.harness import ADMIN_TOKEN, eventually, running_registry
 from tests.support.stubs import StubServer, make_card, reply
 
+LOOPBACK = "127.0.0.0/8"
+
 
 async def fill(http, stubs):
     """A registry with a bit of everything. Returns the agent with a history, and its owner's secret."""
@@ -48,7 +50,9 @@ async def export(http):
 
 
 async def exported(stubs, folder):
-    async with running_registry(Settings(data_dir=folder, admin_token=ADMIN_TOKEN, model="none")) as registry:
+    async with running_registry(
+        Settings(data_dir=folder, admin_token=ADMIN_TOKEN, model="none", allow_network=(LOOPBACK,))
+    ) as registry:
         changing, secret = await fill(registry.http, stubs)
         return SimpleNamespace(file=await export(registry.http), changing=changing, secret=secret, url=stubs.url)
 
@@ -71,8 +75,8 @@ def source(tmp_path_factory):
 async def test_a_registry_moves_from_sqlite_to_postgres_and_exports_the_same_bytes(postgres, stubs, tmp_path):
     url = postgres.create_database()
     with (
-        as_installed(tmp_path / "old", wait=False) as old,
-        as_installed(tmp_path / "new", database_url=url, wait=False) as new,
+        as_installed(tmp_path / "old", "--allow-network", LOOPBACK, wait=False) as old,
+        as_installed(tmp_path / "new", "--allow-network", LOOPBACK, database_url=url, wait=False) as new,
     ):
         async with admin_of(old.wait_ready()) as before, admin_of(new.wait_ready()) as after:
             agent, secret = await fill(before, stubs)
@@ -110,7 +114,7 @@ async def test_every_node_and_watcher_notices_an_import(source, start_registry):
 
 @pytest.mark.on_postgres
 async def test_imported_agents_are_checked_and_their_leases_get_a_full_term(start_registry, stubs, tmp_path):
-    source, target = await exported(stubs, tmp_path), await start_registry()
+    source, target = await exported(stubs, tmp_path), await start_registry(allow_network=(LOOPBACK,))
     target.clock.advance(3600)  # the file's leases ran out long ago
     await target.settle()
     stubs.routes["/changing/rpc"] = reply(404)

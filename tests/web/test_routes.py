@@ -32,6 +32,7 @@ GET    /v1/tags                                401    200      200    200       
 GET    /v1/watch                               401    200      200    200       200   200   200
 POST   /v1/check                               401    200      200    200       200   200   200
 POST   /v1/sign-in-links                       401    401      201    201       201   201   201
+GET    /v1/whoami                              401    200      200    200       200   200   200
 POST   /v1/tokens                              401    401      403    403       403   403   201
 GET    /v1/tokens                              401    401      403    403       403   403   200
 DELETE /v1/tokens/{token_id}                   401    401      403    403       403   403   204

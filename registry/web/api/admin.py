@@ -5,7 +5,7 @@ from litestar.types import ASGIApp, Receive, Scope, Send
 
 from registry.operations.transfer import Imported
 from registry.protocol.errors import Conflict, Forbidden, NotFound, TooLarge
-from registry.protocol.schemas import AuditEntry, NewToken, Page, Token, TokenRequest
+from registry.protocol.schemas import AuditEntry, Identity, NewToken, Page, Token, TokenRequest
 from registry.web.api.routing import route
 from registry.web.queries import AuditQuery, PageQuery
 from registry.web.request import WebRequest
@@ -16,6 +16,13 @@ _EXPORT_HEADERS = [
     (b"content-disposition", b'attachment; filename="agent-registry.jsonl"'),
     (b"cache-control", b"no-store"),
 ]
+
+
+@route("GET", "/v1/whoami", reply=Identity)
+async def whoami(request: WebRequest) -> Identity:
+    """Say whom the token stands for"""
+    caller = request.user
+    return Identity(caller.name, caller.owner, caller.role, caller.home)
 
 
 @route(
@@ -110,4 +117,4 @@ async def import_registry(request: WebRequest) -> Imported:
     return await request.operations.transfer.import_(request.user, request.stream())
 
 
-ROUTES = [create_token, list_tokens, revoke_token, read_audit, export_registry, import_registry]
+ROUTES = [whoami, create_token, list_tokens, revoke_token, read_audit, export_registry, import_registry]

@@ -17,7 +17,7 @@ from registry.protocol.schemas import (
     Renewal,
 )
 from registry.web.api.routing import route
-from registry.web.queries import AgentsQuery, CardQuery, HoldQuery, PageQuery, WaitQuery
+from registry.web.queries import AgentsQuery, CardQuery, HoldQuery, PageQuery, RegisterQuery, WaitQuery
 from registry.web.request import WebRequest
 
 _AGENT = "/v1/agents/{agent_id:str}"
@@ -27,7 +27,7 @@ _LEASE = "/v1/leases/{lease_id:str}"
 @route(
     "POST",
     "/v1/agents",
-    query=WaitQuery,
+    query=RegisterQuery,
     body=AgentRegistration,
     example={"url": "http://127.0.0.1:9001", "labels": {"env": "prod"}},
     reply=RegisteredAgent,
@@ -40,8 +40,9 @@ async def register_agent(request: WebRequest) -> Response[RegisteredAgent]:
 
     The reply is 200 for a URL that you have registered before. With `lease_seconds`, each call makes a new lease.
     """
-    wait, registration = request.query(WaitQuery).wait, await request.payload(AgentRegistration)
-    agent, is_new = await request.operations.agents.register(request.user, registration, wait=wait)
+    query, registration = request.query(RegisterQuery), await request.payload(AgentRegistration)
+    agents = request.operations.agents
+    agent, is_new = await agents.register(request.user, registration, wait=query.wait, dry_run=query.dry_run)
     return Response(agent, status_code=201 if is_new else 200)
 
 
@@ -132,10 +133,13 @@ async def suspect_agent(request: WebRequest, agent_id: FromPath[str]) -> Respons
 async def renew_lease(request: WebRequest, lease_id: FromPath[str]) -> Renewal:
     """Renew a lease
 
-    With `hold`, the request then stays open. If its connection drops, the agent is probed at once.
+    With `hold`, the request then stays open. If its connection drops, the agent is probed at once. While every
+    lease of an agent is renewed with `not_ready`, it is not handed out.
     """
-    hold = request.query(HoldQuery).hold
-    return await request.operations.leases.renew(request.user, lease_id, hold=hold, dropped=request.dropped)
+    query = request.query(HoldQuery)
+    return await request.operations.leases.renew(
+        request.user, lease_id, hold=query.hold, not_ready=query.not_ready, dropped=request.dropped
+    )
 
 
 @route("DELETE", _LEASE, statuses=(204,), errors=(Forbidden, UnknownLease), costs_a_write=True)

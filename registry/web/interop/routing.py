@@ -7,7 +7,6 @@ from litestar.handlers import HTTPRouteHandler
 
 from registry.protocol.errors import RegistryError
 from registry.web.admission import admit
-from registry.web.admission import base_url as base_url
 from registry.web.errors import error_response
 from registry.web.request import WebRequest
 

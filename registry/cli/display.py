@@ -17,7 +17,7 @@ def title(agent: Agent) -> str:
 
 def print_status(agent: Agent) -> None:
     at = f" at {agent.endpoint.url}" if agent.status == "live" and agent.endpoint else ""
-    click.echo(f"{line(title(agent))} is {verdict(agent.status)}{line(at)}")
+    click.echo(f"{line(title(agent))} is {verdict(agent.condition or agent.status)}{line(at)}")
     _print_indented(agent.reason or "")
 
 
@@ -34,7 +34,7 @@ def print_agents(agents: Sequence[Agent]) -> None:
         {
             "ID": agent.id,
             "NAME": agent.name or "-",
-            "STATUS": agent.status,
+            "STATUS": agent.condition or agent.status,
             "NAMESPACE": agent.namespace if namespaced else None,
             "SKILLS": _some_skills(agent) or "-",
             "URL": agent.url,
@@ -62,6 +62,9 @@ def print_agent(agent: Agent) -> None:
             "Owner": agent.owner,
             "Weight": agent.weight,
             "Labels": labels(agent),
+            "Managed by": agent.managed_by,
+            "Checked every": f"{agent.check_seconds:,} s" if agent.check_seconds else None,
+            "Timeout": f"{agent.timeout_seconds:,} s" if agent.timeout_seconds else None,
             "Leases": agent.leases or None,
             "Registered": moment(agent.registered_at),
             "Checked": moment(agent.checked_at) if agent.checked_at else None,

@@ -1,0 +1,98 @@
+"""What a registration or an edit makes of an agent, and who is at a URL that is used again. Pure."""
+
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from registry.cards import Card
+from registry.domain import lifecycle
+from registry.domain.address_policy import Reach
+from registry.domain.permissions import Caller
+from registry.domain.records import AgentRecord, AgentState, Inheritance, PublishedCard
+from registry.protocol.errors import Conflict, Forbidden
+from registry.protocol.schemas import AgentPatch, AgentRegistration
+
+# The settings that decide how an agent is checked, and then all that a registration can give.
+_OF_THE_CHECK = ("probe", "pin_origin", "check_seconds", "timeout_seconds")
+SETTINGS = ("weight", "labels", "managed_by", *_OF_THE_CHECK)
+
+
+def claim_url(stored: AgentState | None, fresh: AgentState, managed_by: str | None) -> AgentState:
+    """The agent that a registration goes on with: the one at its URL, or the fresh one if that URL is free."""
+    if stored is None:
+        return fresh
+    agent = stored.agent
+    if agent.owner == fresh.agent.owner and managed_by in (None, agent.managed_by):
+        return stored
+    if lifecycle.is_abandoned(agent):
+        return fresh
+    if agent.owner != fresh.agent.owner:
+        raise Conflict(f"{fresh.agent.url} is registered by {agent.owner!r}. An admin can hand it to you.")
+    how = f"by {agent.managed_by!r}" if agent.managed_by else "by hand or with a lease"
+    raise Conflict(f"{fresh.agent.url} is already registered {how}. To take it over, remove {agent.id}.")
+
+
+def register(
+    state: AgentState, request: AgentRegistration, reach: Reach, sent: PublishedCard | None, last_card: Card | None
+) -> AgentState:
+    """Take a registration's settings. The caller then starts its lease, or makes it permanent."""
+    agent = state.agent
+    if agent.lease_end:  # whoever was here has gone, and this may be another agent
+        kept = (*SETTINGS, *(() if is_kept_out(agent) else ("draining",)))
+        inherited = Inheritance(last_card.name, kept) if last_card else None
+        sent_before = agent.sent_card_digest if agent.permanent else None
+        agent = replace(agent, inherited=inherited, sent_card_digest=sent_before)
+        state = replace(state, leases=())  # or the heartbeat of a lapsed lease would speak for the newcomer
+    agent = _set(agent, {name: getattr(request, name) for name in SETTINGS})
+    agent = replace(agent, reach=reach, source_id=None, hops=0)
+    if request.card is not None:
+        agent = replace(agent, sent_card_digest=sent.record.digest if sent else None)
+    state = replace(state, agent=agent)
+    return identify(state, sent.record.card) if sent else state
+
+
+def identify(state: AgentState, card: Card) -> AgentState:
+    """Now that its card is known, keep the settings that an agent inherited, or reset them if its name is another."""
+    agent = state.agent
+    if not (inherited := agent.inherited):
+        return state
+    agent = replace(agent, inherited=None)
+    if card.name == inherited.card_name:
+        return replace(state, agent=agent)
+    defaults = AgentRecord(agent.id, agent.namespace, agent.url, agent.url_key, agent.owner, agent.registered_at)
+    reset = replace(agent, **{name: getattr(defaults, name) for name in inherited.settings})
+    state = replace(state, agent=reset if reset.draining else replace(reset, drained_by=None))
+    return lifecycle.start_over(state) if _is_checked_otherwise(agent, reset) else state
+
+
+def edit(state: AgentState, patch: AgentPatch, caller: Caller) -> AgentState:
+    before = state.agent
+    caller.require_control(before)
+    is_admin = caller.role == "admin"
+    if patch.draining is False and before.drained_by and not is_admin:
+        raise Forbidden(f"An admin has drained the agent {before.id}, so only an admin can undo that.")
+    agent = _set(before, asdict(patch))
+    if patch.draining is not None and is_admin:
+        agent = replace(agent, drained_by=caller.owner if patch.draining else None)
+    if agent.owner != before.owner:
+        caller.require_admin()
+        # The new owner controls the card, and so where the registry is led.
+        agent = replace(agent, reach=min(agent.reach, Reach.ALLOWED))
+    state = replace(state, agent=agent)
+    return lifecycle.recheck(state) if _is_checked_otherwise(before, agent) and not agent.lease_end else state
+
+
+def is_kept_out(agent: AgentRecord) -> bool:
+    """Whether an admin who does not own it has drained it. That outlasts whatever its owner does."""
+    return agent.drained_by not in (None, agent.owner)
+
+
+def _set(agent: AgentRecord, values: dict[str, Any]) -> AgentRecord:
+    given = {name: value for name, value in values.items() if value is not None}
+    if inherited := agent.inherited:
+        given["inherited"] = replace(inherited, settings=tuple(it for it in inherited.settings if it not in given))
+    return replace(agent, **given)
+
+
+def _is_checked_otherwise(before: AgentRecord, after: AgentRecord) -> bool:
+    return any(getattr(before, name) != getattr(after, name) for name in (*_OF_THE_CHECK, "reach"))

@@ -44,7 +44,6 @@ class LeaseKeeper:
         self._link = link
         self._registration = registration
         self._lease: Lease | None = None
-        self._not_ready: str | None = getattr(registration, "not_ready", None)
         self._readiness_changed = asyncio.Event()
         self._settings_lost = False
         self._error: RegistryError | None = None
@@ -64,8 +63,8 @@ class LeaseKeeper:
             raise self._error or NoLiveAgent(f"{self._registration.url} is {self.status}. {self.reason or ''}".strip())
 
     async def set_readiness(self, not_ready: str | None) -> None:
-        if not_ready != self._not_ready:
-            self._not_ready = not_ready
+        if not_ready != self._registration.not_ready:
+            self._registration = msgspec.structs.replace(self._registration, not_ready=not_ready)
             self._readiness_changed.set()
 
     async def release(self) -> None:
@@ -127,7 +126,7 @@ class LeaseKeeper:
             hold = 0
         # Give up on a silent node while there is still time to renew at another.
         timeout = hold + max(lease.seconds / 6, 1.0)
-        parameters = {"hold": round(hold, 2), "not_ready": self._not_ready}
+        parameters = {"hold": round(hold, 2), "not_ready": self._registration.not_ready}
         request = Request("PUT", path_of("leases", lease.id), parameters, timeout=timeout)
         if response := await (self._send_until_readiness_changes(request) if hold else self._link.send(request)):
             agent = decode(response, _AgentStatus)

@@ -1,8 +1,13 @@
+import json
 import logging
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from starlette.applications import Starlette
+from starlette.testclient import TestClient
 
-from registry import AddressNotAllowed, InvalidRequest, NoLiveAgent, RegistryUnavailable, Unauthorized
+from registry import AddressNotAllowed, DiscoveryClient, InvalidRequest, NoLiveAgent, RegistryUnavailable, Unauthorized
 from registry.protocol.schemas import AgentPatch, TokenRequest
 from tests.support.processes import wait_until
 
@@ -107,3 +112,82 @@ def test_refusal_is_logged_once_with_its_fix_and_does_not_stop_the_agent(connect
 def test_bad_option_is_named_at_once(discovery, options):
     with pytest.raises(InvalidRequest, match=next(iter(options))):
         discovery.register("http://127.0.0.1:9001", **options)
+
+
+def test_agent_that_is_not_ready_keeps_its_lease_and_returns_at_once(discovery, relay, new_agent, skill, api):
+    def state():
+        agent = api.agent(handle.agent_id)
+        return agent.status, agent.leases
+
+    def wait_for_held_heartbeat():
+        wait_until(lambda: "hold=2400" in relay.requests[-1])
+
+    with discovery.register(new_agent(register=False).url, lease_seconds=3600, not_ready="Loading.") as handle:
+        wait_until(lambda: handle.status == "draining")
+        assert "Loading." in handle.reason
+        with pytest.raises(NoLiveAgent):
+            api.resolve(skill)
+
+        wait_for_held_heartbeat()
+        handle.set_ready()
+        handle.wait_live()
+        assert state() == ("live", 1)
+
+        wait_for_held_heartbeat()
+        handle.set_not_ready("No database:\n\tconnection\0 refused & 拒绝" + "!" * 5000)
+        wait_until(lambda: handle.status == "draining")
+        assert state() == ("draining", 1)
+        assert "No database: connection refused & 拒绝!" in handle.reason
+
+    assert relay.count("POST /v1/agents") == 1
+
+
+def test_last_of_many_changes_of_readiness_holds_also_after_registering_again(discovery, relay, new_agent, api):
+    with discovery.register(new_agent(register=False).url) as handle:
+        handle.wait_live()
+        for turn in range(50):
+            handle.set_ready()
+            handle.set_not_ready(f"Turn {turn}.")
+        wait_until(lambda: "Turn 49." in (handle.reason or ""))
+
+        removed = handle.agent_id
+        api.remove(removed)
+        relay.cut(), relay.start()
+        wait_until(lambda: handle.agent_id != removed or relay.count("POST /v1/agents") == 2)
+        wait_until(lambda: handle.status == "draining")
+        assert "Turn 49." in api.agent(handle.agent_id).reason
+
+
+@pytest.mark.parametrize(("status", "reason"), [("live", "It awaits approval."), ("asleep", "It scaled to zero.")])
+def test_what_a_live_agent_waits_for_and_an_unknown_status_are_logged(status, reason, caplog):
+    class LaterRegistry(BaseHTTPRequestHandler):
+        def answer(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            said = {"status": status, "reason": reason} if self.command == "PUT" else {"status": "pending"}
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"id": "a", "lease": {"id": "a.1", "seconds": 15}, "new": 1} | said).encode())
+
+        do_POST = do_PUT = do_DELETE = answer
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), LaterRegistry) as later:
+        threading.Thread(target=later.serve_forever, args=[0.01], daemon=True).start()
+        with DiscoveryClient(f"http://127.0.0.1:{later.server_port}", "token") as discovery:
+            handle = discovery.register("http://127.0.0.1:9001")
+            wait_until(lambda: reason in caplog.text)
+            assert (handle.status, handle.reason) == (status, reason)
+        later.shutdown()
+
+    assert [record.levelname for record in caplog.records if reason in record.message] == ["WARNING"]
+
+
+def test_lifespan_can_start_as_not_ready_and_become_ready(discovery, new_agent):
+    lifespan = discovery.lifespan(new_agent(register=False).url)
+    lifespan.set_not_ready("Loading.")
+
+    with TestClient(Starlette(lifespan=lifespan)):
+        wait_until(lambda: "Loading." in (lifespan.registration.reason or ""))
+        lifespan.set_ready()
+        wait_until(lambda: lifespan.registration.status == "live")
+        lifespan.set_not_ready("")
+        wait_until(lambda: lifespan.registration.status == "draining")

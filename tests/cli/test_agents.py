@@ -103,7 +103,7 @@ def test_each_filter_is_a_flag(cli, live):
         "--input-mode image/*",
         "--output-mode image/png",
         "--capability streaming",
-        "--status live --status down",
+        "--status live --status invalid",
     ]:
         assert ids(cli, *flags.split()) == [wanted], flags
     for flags in ["--signed", "--binding GRPC", "--protocol-version 0.3", "--namespace elsewhere"]:

@@ -5,9 +5,9 @@ from registry.cards.document import nesting_exceeds
 from registry.cards.model import Card, Parsed
 from registry.cards.modes import media_type, mode_matches
 from registry.cards.parse import parse_card
-from registry.cards.repair import candidates, repair_problem
+from registry.cards.repair import candidates, guesses, repair_problem
 from registry.cards.serve import to_a2a, to_report
-from registry.cards.signatures import verify_signature
+from registry.cards.signatures import same_but_for_signatures, verify_signature
 
 # Count it up when the same bytes would give another `Card` or other problems. Stored cards are then read again.
 PARSER_VERSION = 1
@@ -18,11 +18,13 @@ __all__ = [
     "Parsed",
     "candidates",
     "diff",
+    "guesses",
     "media_type",
     "mode_matches",
     "nesting_exceeds",
     "parse_card",
     "repair_problem",
+    "same_but_for_signatures",
     "summarize",
     "to_a2a",
     "to_report",

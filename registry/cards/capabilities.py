@@ -1,13 +1,14 @@
 """A card's capabilities and extensions."""
 
 from registry.cards.fields import MAX_FREE_DEPTH, Fields, Vocabulary, fold, free_json, one_line, too_long
-from registry.cards.model import CAPABILITIES, Json
+from registry.cards.model import CAPABILITIES
+from registry.protocol.a2a.reading import JsonObject
 
 _CAPABILITIES = Vocabulary("extensions stateTransitionHistory " + " ".join(CAPABILITIES))
 _EXTENSION = Vocabulary("uri description required params")
 
 
-def read_capabilities(card: Fields) -> tuple[tuple[str, ...], tuple[Json, ...]]:
+def read_capabilities(card: Fields) -> tuple[tuple[str, ...], tuple[JsonObject, ...]]:
     """The names of the capabilities that are on, followed by the URIs of the extensions; and those extensions."""
     written = card.values.get("capabilities")
     fields = card.child("capabilities", _CAPABILITIES)
@@ -29,8 +30,8 @@ def read_capabilities(card: Fields) -> tuple[tuple[str, ...], tuple[Json, ...]]:
     return (*(name for name in CAPABILITIES if name in on), *extensions), tuple(extensions.values())
 
 
-def _extensions(owner: Fields) -> dict[str, Json]:
-    extensions: dict[str, Json] = {}
+def _extensions(owner: Fields) -> dict[str, JsonObject]:
+    extensions: dict[str, JsonObject] = {}
     for index, entry in enumerate(owner.items("extensions")):
         values = entry if isinstance(entry, dict) else {"uri": entry}
         fields = Fields(values, _EXTENSION, owner.at(f"extensions[{index}]"), owner.warnings)

@@ -1,7 +1,8 @@
 """What changed between two versions of a card."""
 
 from registry.cards.fields import one_line
-from registry.cards.model import Card, Json
+from registry.cards.model import Card
+from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.schemas import CardChanges
 
 
@@ -38,7 +39,7 @@ def summarize(changes: CardChanges) -> str:
     return line[0].upper() + line[1:]
 
 
-def _skills(card: Card) -> Json:
+def _skills(card: Card) -> JsonObject:
     security = dict(card.skill_security)
     return {skill.id: (skill, security.get(skill.id)) for skill in card.skills}
 
@@ -47,7 +48,7 @@ def _endpoint(card: Card) -> str:
     return card.interfaces[0].url if card.interfaces else ""
 
 
-def _other_fields(card: Card) -> Json:
+def _other_fields(card: Card) -> JsonObject:
     return {
         "description": card.description,
         "capabilities": (card.capabilities, card.extensions),

@@ -3,8 +3,9 @@
 import re
 
 from registry.cards.fields import Fields, Vocabulary, fold
-from registry.cards.model import Json
 from registry.cards.problems import Unusable
+from registry.cards.skills import has_name
+from registry.protocol.a2a.reading import JsonObject
 
 CARD = Vocabulary(
     "name description version provider documentationUrl iconUrl capabilities skills signatures "
@@ -33,6 +34,7 @@ _A2A_CAPABILITIES = {"streaming", "pushnotifications", "statetransitionhistory",
 _PYTHON_A2A_MARKS = ("google_a2a_compatible", "parts_array_format")
 _OTHER_PRODUCTS = {
     "an ERC-8004 registration file": {"supportedTrust", "x402Support"},
+    "an OASF record": {"locators"},
     "a JSON-LD document": {"@context", "@type"},
     "an MCP server's description": {"mcpServers", "serverInfo", "mcp_endpoint", "mcpVersion", "mcp_version"},
     "an OpenAPI description": {"openapi", "swagger"},
@@ -76,7 +78,7 @@ def dialect_of(card: Fields) -> str:
     return "mixed" if version >= "1" or (version == "0.3" and card.has("authentication")) else version
 
 
-def require_card(card: Fields, document: Json) -> None:
+def require_card(card: Fields, document: JsonObject) -> None:
     """Refuse other products' files. Many are called agent.json, and have a name, a URL and `capabilities` too."""
     if any(map(card.values.get, _ONLY_IN_A2A)):
         return
@@ -101,9 +103,10 @@ def _evidence(card: Fields) -> int:
     skills, capabilities = card.values.get("skills"), card.values.get("capabilities")
     entries = list(skills.values()) if isinstance(skills, dict) else skills if isinstance(skills, list) else []
     flags = _A2A_CAPABILITIES.intersection(map(fold, capabilities)) if isinstance(capabilities, dict) else set()
+    named = [skill for skill in entries if isinstance(skills, dict) or not isinstance(skill, dict) or has_name(skill)]
     marks = (
-        isinstance(skills, list)
-        + (2 if any(isinstance(skill, dict) for skill in entries) else 0)
+        (isinstance(skills, list) and (not skills or bool(named)))
+        + (2 if any(isinstance(skill, dict) for skill in named) else 0)
         + min(len(flags), 2)
         + bool(stated_version(card))
         + (card.has("name") and not card.unknown)
@@ -111,7 +114,7 @@ def _evidence(card: Fields) -> int:
     return marks + (card.has("url") or card.has("endpoint"))
 
 
-def _other_product(document: Json) -> str | None:
+def _other_product(document: JsonObject) -> str | None:
     kind = document.get("type")
     if isinstance(kind, str) and "8004" in kind:
         return "an ERC-8004 registration file"

@@ -4,8 +4,8 @@ import json
 import re
 from itertools import accumulate
 
-from registry.cards.model import Json
 from registry.cards.problems import Unusable
+from registry.protocol.a2a.reading import JsonObject
 from registry.settings import Settings
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
@@ -17,14 +17,13 @@ def nesting_exceeds(data: bytes, limit: int) -> bool:
     """Whether JSON nests arrays and objects more than `limit` deep. It takes linear time and any bytes."""
     if data.count(b"{") + data.count(b"[") <= limit:
         return False
-    if not (encoding := json.detect_encoding(data)).startswith("utf-8"):
-        data = data.decode(encoding, "replace").encode()  # in UTF-16, half of a letter can look like a bracket
+    data = data.decode(json.detect_encoding(data), "replace").encode()  # in UTF-16, half a letter can be a bracket
     structure = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_DEPTH_STEPS, _NOT_STRUCTURE)
     outside_strings = b"".join(structure.replace(b'""', b"").split(b'"')[::2])
     return max(accumulate(memoryview(outside_strings).cast("b")), default=0) > limit
 
 
-def read_document(data: bytes, settings: Settings) -> Json:
+def read_document(data: bytes, settings: Settings) -> JsonObject:
     if len(data) > settings.max_card_bytes:
         fault = f"The card is larger than the limit of {settings.max_card_bytes:,} bytes"
         raise Unusable("card_too_large", "", fault, "Shorten it, or raise --max-card-bytes")

@@ -5,8 +5,8 @@ import re
 import unicodedata
 from typing import Any
 
-from registry.cards.model import Json
 from registry.cards.problems import Warnings, quote
+from registry.protocol.a2a.reading import JsonObject
 
 MAX_LABEL = 256  # characters in an id, name, tag or mode: at four bytes each, within a Postgres index entry
 MAX_ITEMS = 64  # in any list but that of the skills
@@ -60,7 +60,7 @@ class Fields:
 
     __slots__ = ("path", "unknown", "values", "warnings")
 
-    def __init__(self, values: Json, vocabulary: Vocabulary, path: str, warnings: Warnings) -> None:
+    def __init__(self, values: JsonObject, vocabulary: Vocabulary, path: str, warnings: Warnings) -> None:
         self.values, self.path, self.warnings = values, path, warnings
         self.unknown: list[str] = []
         if not vocabulary.names.issuperset(values):
@@ -123,7 +123,7 @@ class Fields:
         self.wrong_type(key, "true or false")
         return value == 1 or (isinstance(value, str) and value.strip().lower() in ("true", "yes", "1"))
 
-    def mapping(self, key: str) -> Json:
+    def mapping(self, key: str) -> JsonObject:
         value = self.values.get(key)
         if isinstance(value, dict):
             return value

@@ -50,7 +50,7 @@ def read_interfaces(card: Fields, dialect: str, max_url_length: int) -> tuple[En
                 found[own] = None
 
     if not written:
-        fault = "The card names no URL, so the address that serves it is tried"
+        fault = "The card names no URL, so the one that serves it is tried"
         card.warn("missing_url", "supportedInterfaces", fault, "List the agent's endpoint in `supportedInterfaces`")
         bindings = (PYTHON_A2A,) if dialect == "python-a2a" else _bindings(card)
         return tuple(Endpoint("", binding, stated or guessed_version(card)) for binding in bindings)
@@ -117,7 +117,7 @@ def _read(entry: Fields, key: str, stated: str, guess: str, max_url_length: int)
         fault = f"No version of A2A is stated, so {guess} is assumed"
         entry.warn("missing_protocol_version", "protocolVersion", fault, "Set `protocolVersion` to what it speaks")
     bindings = _bindings(entry)
-    _warn_of_address(entry, key, url, grpc=GRPC in bindings)
+    _warn_of_url(entry, key, url, grpc=GRPC in bindings)
     return [Endpoint(url, binding, version or guess, entry.label("tenant")) for binding in bindings]
 
 
@@ -137,7 +137,7 @@ def _bindings(entry: Fields) -> tuple[str, ...]:
     return (written,)
 
 
-def _warn_of_address(entry: Fields, key: str, text: str, *, grpc: bool) -> None:
+def _warn_of_url(entry: Fields, key: str, text: str, *, grpc: bool) -> None:
     url, fix = split_url(text, grpc=grpc), "Give the full URL at which others reach the agent"
     if url is None:
         entry.warn("unusable_url", key, f"{quote(text)} cannot be called", "Give an http:// or https:// URL")

@@ -1,15 +1,12 @@
 """A card, whatever dialect it was published in."""
 
-from typing import Any
-
 from msgspec import Struct
 
+from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.schemas import Endpoint, Problem, Skill
 
 JSONRPC, HTTP_JSON, GRPC, PYTHON_A2A = BINDINGS = ("JSONRPC", "HTTP+JSON", "GRPC", "PYTHON-A2A")
 CAPABILITIES = ("streaming", "pushNotifications", "extendedAgentCard")
-
-Json = dict[str, Any]
 
 
 class Card(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
@@ -26,11 +23,11 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     # The capabilities that are on, by their A2A 1.0 names, and the URIs of extensions.
     capabilities: tuple[str, ...] = ()
     signed: bool = False
-    extensions: tuple[Json, ...] = ()
+    extensions: tuple[JsonObject, ...] = ()
     # Pairs of a skill's id and its security requirements, for the few skills that have their own.
-    skill_security: tuple[tuple[str, list[Json]], ...] = ()
+    skill_security: tuple[tuple[str, list[JsonObject]], ...] = ()
     # Other fields of the A2A 1.0 card, such as its provider and security schemes.
-    extra: Json = {}
+    extra: JsonObject = {}
 
 
 class Parsed(Struct, frozen=True):

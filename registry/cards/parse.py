@@ -5,11 +5,12 @@ from registry.cards.dialects import CARD, dialect_of, require_card
 from registry.cards.document import read_document
 from registry.cards.fields import Fields, Vocabulary
 from registry.cards.interfaces import read_interfaces
-from registry.cards.model import Card, Json, Parsed
+from registry.cards.model import Card, Parsed
 from registry.cards.modes import read_modes
 from registry.cards.problems import Unusable, Warnings
 from registry.cards.security import read_security
 from registry.cards.skills import read_skills
+from registry.protocol.a2a.reading import JsonObject
 from registry.settings import Settings
 
 _PROVIDER = Vocabulary("organization url", name="organization")
@@ -23,7 +24,7 @@ def parse_card(data: bytes, settings: Settings) -> Parsed:
         return Parsed(None, None, (unusable.problem,))
 
 
-def parse_document(document: Json, settings: Settings) -> Parsed:
+def parse_document(document: JsonObject, settings: Settings) -> Parsed:
     fields = Fields(document, CARD, "", Warnings())
     dialect = None
     try:
@@ -80,8 +81,8 @@ def _default_modes(fields: Fields, key: str) -> tuple[str, ...]:
     return modes or ("text/plain",)
 
 
-def _read_about(fields: Fields) -> Json:
-    about: Json = {key: url for key in ("documentationUrl", "iconUrl") if (url := fields.text(key))}
+def _read_about(fields: Fields) -> JsonObject:
+    about: JsonObject = {key: url for key in ("documentationUrl", "iconUrl") if (url := fields.text(key))}
     if fields.has("provider"):
         provider = fields.child("provider", _PROVIDER)
         named = isinstance(fields.values["provider"], str)

@@ -4,21 +4,21 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from registry.cards.model import Json
+from registry.protocol.a2a.reading import JsonObject
 
 
 class Payload(NamedTuple):
     signed: bytes
     # The card as this signer reads it: without the fields that it does not know, and so does not sign.
-    seen: Json
+    seen: JsonObject
     drops_empty: bool = False
 
 
-def payloads(document: Json) -> Iterator[Payload]:
+def payloads(document: JsonObject) -> Iterator[Payload]:
     """Each form that can be made of this card, which is given without its signatures."""
     from google.protobuf.json_format import Error as ProtobufError
 
-    forms: tuple[Callable[[Json], Iterator[Payload]], ...] = (_as_published, _as_a2a_1_0, _as_python_sdk_0_3)
+    forms: tuple[Callable[[JsonObject], Iterator[Payload]], ...] = (_as_published, _as_a2a_1_0, _as_python_sdk_0_3)
     for form in forms:
         try:
             yield from form(document)
@@ -35,14 +35,14 @@ def without_empty(value: Any) -> Any:
     return None if value == "" else value
 
 
-def _as_published(document: Json) -> Iterator[Payload]:
+def _as_published(document: JsonObject) -> Iterator[Payload]:
     import rfc8785
 
     yield Payload(rfc8785.dumps(document), document)
     yield Payload(rfc8785.dumps(without_empty(document)), document, drops_empty=True)
 
 
-def _as_a2a_1_0(document: Json) -> Iterator[Payload]:
+def _as_a2a_1_0(document: JsonObject) -> Iterator[Payload]:
     import rfc8785
     from a2a.types import AgentCard
     from google.protobuf.json_format import MessageToDict, ParseDict
@@ -53,7 +53,7 @@ def _as_a2a_1_0(document: Json) -> Iterator[Payload]:
     yield Payload(rfc8785.dumps(_with_required(seen, message.DESCRIPTOR)), seen)  # the specification, 8.4.1
 
 
-def _with_required(values: Json, descriptor: Any) -> Json:
+def _with_required(values: JsonObject, descriptor: Any) -> JsonObject:
     """Put back the required fields that protobuf leaves out when they are empty."""
     from google.api import field_behavior_pb2 as behavior  # type: ignore[import-untyped]
 
@@ -76,7 +76,7 @@ def _with_required(values: Json, descriptor: Any) -> Json:
     return full
 
 
-def _as_python_sdk_0_3(document: Json) -> Iterator[Payload]:
+def _as_python_sdk_0_3(document: JsonObject) -> Iterator[Payload]:
     """It leaves out its models' defaults, such as `preferredTransport`, and escapes all but ASCII."""
     from a2a.compat.v0_3.types import AgentCard
 

@@ -1,4 +1,4 @@
-"""Where to look for an agent whose card names an address that only works on the agent's own machine."""
+"""Where to look for an agent whose card names a URL that does not work for others."""
 
 import re
 
@@ -13,44 +13,81 @@ _CARD_SUFFIX = re.compile(r"/\.well-known/.*|/[^/]*\.json$")
 
 
 def candidates(interface: Endpoint, served_from: str, *, pin_origin: bool = False) -> list[Endpoint]:
-    """The addresses to probe for an interface, best first. There are none for one that must not be called."""
+    """The URLs to probe for an interface, best first. There are none for one that must not be called."""
+    return list(_candidates(interface, served_from, pin_origin))
+
+
+def guesses(interface: Endpoint, served_from: str, *, pin_origin: bool = False) -> list[Endpoint]:
+    """The candidates that lie outside the URL that served the card, where another agent may be the one to answer."""
+    return [candidate for candidate, is_guess in _candidates(interface, served_from, pin_origin).items() if is_guess]
+
+
+def _candidates(interface: Endpoint, served_from: str, pin_origin: bool) -> dict[Endpoint, bool]:
     grpc = interface.binding == GRPC
     advertised, served = split_url(interface.url, grpc=grpc), split_url(served_from)
     if advertised is None:
-        return []
+        return {}
     reachable = bool(advertised.host) and not advertised.is_local
     if served is None or not (served.scheme and served.host) or served.is_wildcard:
-        return [interface] if reachable and not pin_origin and (grpc or advertised.scheme) else []
+        return {interface: False} if reachable and not pin_origin and (grpc or advertised.scheme) else {}
 
     if grpc:
-        urls = [advertised] if reachable and not pin_origin else _grpc_repairs(advertised, served)
+        sure, guessed = ([advertised], []) if reachable and not pin_origin else ([], _grpc_repairs(advertised, served))
     elif pin_origin:
-        urls = _at_origin(advertised, served)[:1]
+        sure, guessed = _at_origin(advertised, served)
     elif reachable or advertised.origin == served.origin:
-        urls = _secure_first(advertised._replace(scheme=advertised.scheme or served.scheme), served)
+        sure, guessed = _as_written(advertised._replace(scheme=advertised.scheme or served.scheme), served)
     else:
-        urls = _at_origin(advertised, served)
-        if advertised.port:
-            urls.append(Url(advertised.scheme or served.scheme, served.host, advertised.port, urls[0].rest))
+        sure, guessed = _at_origin(advertised, served)
+        if advertised.port and advertised.port != served.effective_port:
+            guessed.append(advertised._replace(scheme=advertised.scheme or served.scheme, host=served.host))
 
-    distinct: dict[object, Endpoint] = {}
-    for url in urls:
-        as_written = url == advertised and url.scheme
-        distinct.setdefault((url.origin, url.rest), interface if as_written else replace(interface, url=str(url)))
-    return list(distinct.values())
+    distinct: dict[object, tuple[Endpoint, bool]] = {}
+    for url in sure + guessed:
+        endpoint = interface if url == advertised and url.scheme else replace(interface, url=str(url))
+        distinct.setdefault((url.origin, url.rest), (endpoint, url not in sure))
+    return dict(distinct.values())
 
 
-def _at_origin(advertised: Url, served: Url) -> list[Url]:
-    path = advertised.rest
-    if advertised.scheme or advertised.host or advertised.port or path.startswith("/"):
-        return [served._replace(rest=path)]
-    base = _CARD_SUFFIX.sub("", re.split("[?#]", served.rest, maxsplit=1)[0])
-    if path and path[0] not in "?#":
-        paths = [f"{base.rstrip('/')}/{path}", f"/{path}"]
-    else:
+def _at_origin(advertised: Url, served: Url) -> tuple[list[Url], list[Url]]:
+    """The advertised path under the card's own prefix, which a proxy may have stripped; and, as a guess, without it."""
+    prefix, (path, query) = _prefix(served), _split(advertised.rest)
+    if not path:
         # An app that is mounted under a path often answers only with the trailing slash.
-        paths = [base + path, f"{base.rstrip('/')}/{path}"] if base else [path]
-    return [served._replace(rest=rest) for rest in paths]
+        paths = [prefix, prefix.rstrip("/") + "/"] if prefix else [""]
+    else:
+        path, prefix = "/" + path.removeprefix("/"), prefix.rstrip("/")
+        paths = [*_overlaid(prefix, path), prefix + path][: 1 if f"{path}/".startswith(f"{prefix}/") else 2]
+    # An app's root is where its well-known folder is, so the root of the origin is another app's.
+    is_anothers_root = path in ("", "/") and (not advertised.host or "/.well-known/" in served.rest)
+    guessed = [] if is_anothers_root else [served._replace(rest=path + query)]
+    return [served._replace(rest=path + query) for path in paths], guessed
+
+
+def _as_written(advertised: Url, served: Url) -> tuple[list[Url], list[Url]]:
+    """An agent that makes its URL from the Host header misses a proxy's prefix."""
+    urls = _secure_first(advertised, served)
+    prefix, (path, query) = _prefix(served).rstrip("/"), _split(advertised.rest)
+    if urls[0].origin != served.origin or not prefix or "/.well-known/" not in served.rest:
+        return urls, []
+    if path in ("", "/"):
+        return _at_origin(advertised, served)[0], urls
+    return urls + [served._replace(rest=overlaid + query) for overlaid in _overlaid(prefix, path)], []
+
+
+def _overlaid(prefix: str, path: str) -> list[str]:
+    """The two joined where the prefix ends as the path begins: `/team/a2a` and `/a2a/rpc` give `/team/a2a/rpc`."""
+    starts = (slash.start() for slash in re.finditer("/", prefix))
+    return [prefix[:start] + path for start in starts if f"{path}/".startswith(f"{prefix[start:]}/")][:1]
+
+
+def _prefix(served: Url) -> str:
+    return _CARD_SUFFIX.sub("", _split(served.rest)[0])
+
+
+def _split(rest: str) -> tuple[str, str]:
+    path = re.split("[?#]", rest, maxsplit=1)[0]
+    return path, rest[len(path) :]
 
 
 def _secure_first(advertised: Url, served: Url) -> list[Url]:
@@ -75,7 +112,7 @@ def repair_problem(advertised: Endpoint, used: Endpoint) -> Problem | None:
     """What to tell the author when the interface that answered is not the one in the card."""
     if used.url != advertised.url:
         named = quote(advertised.url) if advertised.url else "no URL"
-        message = f"The card names {named}, so {quote(used.url)} is used. Put the address that callers use in the card."
+        message = f"The card names {named}, so {quote(used.url)} is used. Put the URL that callers use in the card."
         return Problem("warning", "endpoint_repaired", "supportedInterfaces", message)
     # The versions before 1.0 answer the same probe, so it cannot tell them apart.
     if used.protocol_version[:1] != advertised.protocol_version[:1]:

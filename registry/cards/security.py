@@ -4,8 +4,8 @@ from itertools import islice
 from typing import Any
 
 from registry.cards.fields import MAX_ITEMS, Fields, Vocabulary, clean, fold
-from registry.cards.model import Json
 from registry.cards.problems import quote
+from registry.protocol.a2a.reading import JsonObject
 
 _API_KEY, _HTTP, _OAUTH2 = "apiKeySecurityScheme", "httpAuthSecurityScheme", "oauth2SecurityScheme"
 _OPEN_ID, _MTLS = "openIdConnectSecurityScheme", "mtlsSecurityScheme"
@@ -37,13 +37,24 @@ _FLOW_URLS = {
     "password": ("tokenUrl", "refreshUrl"),
 }
 _SCHEME = Vocabulary(
-    "type description in location name scheme bearerFormat flows oauth2MetadataUrl openIdConnectUrl " + " ".join(_KINDS)
+    "type description in location name scheme bearerFormat flows oauth2MetadataUrl openIdConnectUrl "
+    + " ".join(_KINDS),
+    apiKey=_API_KEY,
+    http=_HTTP,
+    httpAuth=_HTTP,
+    oauth2=_OAUTH2,
+    openIdConnect=_OPEN_ID,
+    mtls=_MTLS,
+    mutualTls=_MTLS,
+    mutualTlsSecurityScheme=_MTLS,
 )
+# The Java SDK writes no type, so the kind is known only by a field that no other has.
+_KIND_BY_FIELD = {"openIdConnectUrl": _OPEN_ID, "flows": _OAUTH2, "scheme": _HTTP, "in": _API_KEY, "location": _API_KEY}
 _FLOWS = Vocabulary(" ".join(_FLOW_URLS))
 _FLOW = Vocabulary("authorizationUrl deviceAuthorizationUrl tokenUrl refreshUrl scopes pkceRequired")
 
 
-def read_security(card: Fields) -> Json:
+def read_security(card: Fields) -> JsonObject:
     """The card's `securitySchemes` and `securityRequirements`, where it has any."""
     if card.values.keys().isdisjoint(("securitySchemes", "securityRequirements", "security", "authentication")):
         return {}
@@ -66,7 +77,7 @@ def read_security(card: Fields) -> Json:
     return _without_empty({"securitySchemes": schemes, "securityRequirements": requirements})
 
 
-def read_requirements(fields: Fields) -> list[Json]:
+def read_requirements(fields: Fields) -> list[JsonObject]:
     """The alternatives that a card or a skill accepts. One with no schemes admits anyone."""
     key = "securityRequirements" if fields.values.get("securityRequirements") else "security"
     requirements = []
@@ -90,12 +101,13 @@ def _scopes(written: Any) -> list[str]:
     return [clean(scope) for scope in scopes if isinstance(scope, str)] if isinstance(scopes, list) else []
 
 
-def _scheme(card: Fields, key: str, name: str, written: Any) -> Json | None:
-    fields = Fields(written if isinstance(written, dict) else {}, _SCHEME, key, card.warnings)
+def _scheme(card: Fields, key: str, name: str, written: Any) -> JsonObject | None:
+    fields = Fields(_as_oneof(written), _SCHEME, key, card.warnings)
     written_type = fold(fields.text("type"))
+    implied = None if written_type else next((kind for key, kind in _KIND_BY_FIELD.items() if fields.has(key)), None)
     if kind := next(filter(fields.has, _KINDS), None):
         fields = fields.child(kind, _SCHEME)
-    elif not (kind := _TYPES.get(written_type)):
+    elif not (kind := _TYPES.get(written_type, implied)):
         if written_type not in _OPEN:
             fault = f"The scheme {quote(name)} is of no type that A2A defines, and is not served"
             fix = "Describe it as an API key, HTTP, OAuth 2, OpenID Connect or mutual TLS scheme"
@@ -103,20 +115,30 @@ def _scheme(card: Fields, key: str, name: str, written: Any) -> Json | None:
         return None
 
     texts, needed = _KINDS[kind]
-    scheme: Json = {text: fields.text(text) for text in texts}
+    scheme: JsonObject = {text: fields.text(text) for text in texts}
     if kind == _API_KEY:
-        scheme["location"] = scheme["location"] or fields.text("in")
+        scheme["location"] = (scheme["location"] or fields.text("in")).lower()
     elif kind == _HTTP and written_type in _HTTP_SCHEMES:
         scheme["scheme"] = scheme["scheme"] or written_type
     elif kind == _OAUTH2:
-        scheme["flows"] = _flows(fields.child("flows", _FLOWS), name)
+        scheme["flows"] = _flows(
+            Fields(_as_oneof(fields.mapping("flows")), _FLOWS, fields.at("flows"), card.warnings), name
+        )
     if missing := [field for field in needed if not scheme[field]]:
         fault = f"The scheme {quote(name)} has no `{missing[0]}`, so a client cannot use it"
         card.warn("incomplete_security_scheme", key, fault, "Complete the scheme")
     return {kind: _without_empty(scheme)}
 
 
-def _flows(flows: Fields, scheme_name: str) -> Json:
+def _as_oneof(written: Any) -> JsonObject:
+    """The JavaScript SDK serves a protobuf oneof as it holds it: `{"scheme": {"$case": NAME, "value": …}}`."""
+    match written:
+        case {"scheme": {"$case": str(name), "value": value}} | {"flow": {"$case": str(name), "value": value}}:
+            return {name: value}
+    return written if isinstance(written, dict) else {}
+
+
+def _flows(flows: Fields, scheme_name: str) -> JsonObject:
     offered = list(filter(flows.has, _FLOW_URLS))
     if not offered:
         return {}
@@ -134,7 +156,7 @@ def _flows(flows: Fields, scheme_name: str) -> Json:
     return {name: flow}
 
 
-def _from_authentication(card: Fields) -> tuple[Json, list[Json]]:
+def _from_authentication(card: Fields) -> tuple[JsonObject, list[JsonObject]]:
     """0.1 lists the names of schemes, any one of which will do. Authors also write one name, or objects."""
     block = card.values["authentication"]
     listed = block.get("schemes", block) if isinstance(block, dict) else block
@@ -147,11 +169,11 @@ def _from_authentication(card: Fields) -> tuple[Json, list[Json]]:
             optional = optional or fold(name) in _OPEN
             if scheme := _scheme(card, "authentication", name, written | {"type": name}):
                 schemes[clean(name)] = scheme
-    requirements: list[Json] = [{"schemes": {name: {"list": []}}} for name in schemes]
+    requirements: list[JsonObject] = [{"schemes": {name: {"list": []}}} for name in schemes]
     if schemes and optional:
         requirements.append({"schemes": {}})
     return schemes, requirements
 
 
-def _without_empty(values: Json) -> Json:
+def _without_empty(values: JsonObject) -> JsonObject:
     return {key: value for key, value in values.items() if value}

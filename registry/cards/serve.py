@@ -6,13 +6,14 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from registry.cards.model import CAPABILITIES, Card, Json, Parsed
+from registry.cards.model import CAPABILITIES, Card, Parsed
+from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.schemas import Endpoint, Report, Skill
 
 
 def to_a2a(card: Card, interfaces: Sequence[Endpoint]) -> dict[str, Any]:
     """The card with those interfaces, for the caller to keep. It has no signatures: they would not cover it."""
-    capabilities: Json = {name: name in card.capabilities for name in CAPABILITIES}
+    capabilities: JsonObject = {name: name in card.capabilities for name in CAPABILITIES}
     if card.extensions:
         capabilities["extensions"] = to_builtins(list(card.extensions))
     security = dict(card.skill_security)
@@ -46,13 +47,18 @@ def _callable(interface: Endpoint) -> Endpoint:
     return replace(interface, protocol_version="0.3") if interface.protocol_version in ("0.1", "0.2") else interface
 
 
-def _interface(interface: Endpoint) -> Json:
+def _interface(interface: Endpoint) -> JsonObject:
     served = {"url": interface.url, "protocolBinding": interface.binding, "protocolVersion": interface.protocol_version}
     return served | {"tenant": interface.tenant} if interface.tenant else served
 
 
-def _skill(skill: Skill, card: Card, requirements: list[Json] | None) -> Json:
-    served: Json = {"id": skill.id, "name": skill.name, "description": skill.description, "tags": list(skill.tags)}
+def _skill(skill: Skill, card: Card, requirements: list[JsonObject] | None) -> JsonObject:
+    served: JsonObject = {
+        "id": skill.id,
+        "name": skill.name,
+        "description": skill.description,
+        "tags": list(skill.tags),
+    }
     if skill.examples:
         served["examples"] = list(skill.examples)
     if skill.input_modes != card.input_modes:

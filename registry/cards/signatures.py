@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from registry.cards.model import Card, Json
+from registry.cards.model import Card
 from registry.cards.parse import parse_document
 from registry.cards.payloads import Payload, payloads, without_empty
 from registry.cards.urls import split_url
+from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.schemas import Problem, Signature
 from registry.settings import Settings
 
@@ -21,12 +22,12 @@ MAX_SIGNATURES = 4
 MAX_FETCHES = 4
 MAX_KEYS = 4  # tried for one signature from one key set
 
-Fetch = Callable[[str], Awaitable[bytes | None]]
+FetchKeys = Callable[[str], Awaitable[bytes | None]]
 
 # No `none`, and no HMAC: whoever can check one of those can also forge it.
 _ALGORITHMS = ("ES256", "ES384", "ES512", "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "EdDSA", "Ed25519")
 
-# Why a signature is not valid, the most telling reason first.
+# Why a signature is not valid, in the order in which the reasons are reported.
 _FAULTS: dict[str, tuple[Signature, str]] = {
     "signature_incomplete": (
         "invalid",
@@ -60,12 +61,12 @@ _FAULTS: dict[str, tuple[Signature, str]] = {
 
 class _Jws(NamedTuple):
     protected: str
-    header: Json
+    header: JsonObject
     signature: bytes
 
 
 async def verify_signature(
-    data: bytes, *, card_url: str, trusted_origins: Sequence[str], fetch: Fetch
+    data: bytes, *, card_url: str, trusted_origins: Sequence[str], fetch: FetchKeys
 ) -> tuple[Signature, tuple[Problem, ...]]:
     """The verdict on a card's signatures, of which one that is valid is enough. Any problem is a warning."""
     try:
@@ -87,11 +88,19 @@ async def verify_signature(
     return verdict, (Problem("warning", code, "signatures", message),)
 
 
+def same_but_for_signatures(one: bytes, other: bytes) -> bool:
+    """Whether two valid cards hold the same JSON, whatever their signatures, layout and order of keys."""
+    first, second = (json.loads(data) for data in (one, other))
+    for document in (first, second):
+        document["signatures"] = bool(document.get("signatures"))
+    return bool(first == second)
+
+
 class _Verifier:
-    def __init__(self, document: Json, origins: Sequence[str], fetch: Fetch) -> None:
+    def __init__(self, document: JsonObject, origins: Sequence[str], fetch: FetchKeys) -> None:
         self._document, self._fetch = document, fetch
         self._origins = [url for url in map(split_url, origins) if url and url.scheme and url.host]
-        self._key_sets: dict[str, list[Json]] = {}
+        self._key_sets: dict[str, list[JsonObject]] = {}
         self._payloads: list[Payload] | None = None
 
     async def fault_in(self, entry: Any) -> str | None:
@@ -120,7 +129,7 @@ class _Verifier:
             return "signature_key_untrusted"
         return "signature_mismatch" if "signature_mismatch" in faults else "signature_key_unavailable"
 
-    async def _key_set(self, url: str) -> list[Json]:
+    async def _key_set(self, url: str) -> list[JsonObject]:
         if url not in self._key_sets and len(self._key_sets) < MAX_FETCHES:
             self._key_sets[url] = []
             body = await self._fetch(url)
@@ -128,7 +137,7 @@ class _Verifier:
                 self._key_sets[url] = [key for key in json.loads(body or b"")["keys"] if isinstance(key, dict)]
         return self._key_sets.get(url, [])
 
-    def _fault_with(self, jws: _Jws, keys: list[Json]) -> str | None:
+    def _fault_with(self, jws: _Jws, keys: list[JsonObject]) -> str | None:
         checks = [check for key in keys if (check := _check_with(key, jws))]
         if not checks:
             return "signature_key_unavailable"
@@ -151,7 +160,7 @@ def _read_jws(entry: Any) -> _Jws | None:
         return None
 
 
-def _check_with(jwk: Json, jws: _Jws) -> Callable[[bytes], bool] | None:
+def _check_with(jwk: JsonObject, jws: _Jws) -> Callable[[bytes], bool] | None:
     """A test of whether this key signed a payload, or None for a key that does not suit the signature."""
     from joserfc.errors import JoseError
     from joserfc.jwk import import_key
@@ -180,17 +189,31 @@ def _check_with(jwk: Json, jws: _Jws) -> Callable[[bytes], bool] | None:
     return check
 
 
-def _covers(payload: Payload, document: Json) -> bool:
+def _covers(payload: Payload, document: JsonObject) -> bool:
     """Whether what was signed reads as the same card. We read more spellings than a signer knows to sign."""
     unlimited = Settings(max_skills=sys.maxsize, max_card_bytes=sys.maxsize, max_url_length=sys.maxsize)
-    card = parse_document(document, unlimited).card
-    if card is None or card != parse_document(payload.seen, unlimited).card:
+    card = parse_document(_without_js_schemes(document), unlimited).card
+    if card is None or card != parse_document(_without_js_schemes(payload.seen), unlimited).card:
         return False
     if not payload.drops_empty:
         return True
     # An empty value can be added unnoticed, and an empty interface is one that we would repair and route to.
     stripped = parse_document(without_empty(payload.seen), unlimited).card
     return stripped is not None and _routing(stripped) == _routing(card)
+
+
+def _without_js_schemes(document: JsonObject) -> JsonObject:
+    """The JavaScript SDK signs none of its schemes. That is harmless in those that name no URL to send a secret to."""
+    harmless = ("apiKeySecurityScheme", "httpAuthSecurityScheme", "mtlsSecurityScheme")
+    schemes = document.get("securitySchemes")
+    if not isinstance(schemes, dict):
+        return document
+    kept = dict(schemes)
+    for name, scheme in schemes.items():
+        match scheme:
+            case {"scheme": {"$case": kind, "value": _}} if kind in harmless:
+                del kept[name]
+    return document | {"securitySchemes": kept}
 
 
 def _routing(card: Card) -> Card:

@@ -4,11 +4,11 @@ from typing import Any
 
 import msgspec
 
-from registry.cards.fields import MAX_LABEL, Fields, Vocabulary, clean, free_json, one_line, too_long
-from registry.cards.model import Json
+from registry.cards.fields import MAX_LABEL, Fields, Vocabulary, clean, fold, free_json, one_line, too_long
 from registry.cards.modes import read_modes
 from registry.cards.problems import Unusable, quote
 from registry.cards.security import read_requirements
+from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.schemas import Skill
 
 _SKILL = Vocabulary(
@@ -21,7 +21,7 @@ _SKILL = Vocabulary(
 
 def read_skills(
     card: Fields, input_modes: tuple[str, ...], output_modes: tuple[str, ...], max_skills: int
-) -> tuple[tuple[Skill, ...], tuple[tuple[str, list[Json]], ...]]:
+) -> tuple[tuple[Skill, ...], tuple[tuple[str, list[JsonObject]], ...]]:
     """The skills, and the security requirements of those that have their own."""
     entries = _entries(card)
     if len(entries) > max_skills:
@@ -61,6 +61,11 @@ def read_skills(
     if not skills:
         card.warn("no_skills", "skills", "The card has no skills, so no caller can resolve it", "List its `skills`")
     return tuple(skills.values()), tuple(security)
+
+
+def has_name(skill: JsonObject) -> bool:
+    """Whether a skill has an id or a name, in any spelling."""
+    return any(value and _SKILL.spellings.get(fold(key)) in ("id", "name") for key, value in skill.items())
 
 
 def _entries(card: Fields) -> list[Any]:

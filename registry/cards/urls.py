@@ -1,4 +1,4 @@
-"""Addresses as authors write them, which `urllib` would refuse or misread: `localhost:8000`, `http://{host}/a2a`."""
+"""URLs as authors write them, which `urllib` would refuse or misread: `localhost:8000`, `http://{host}/a2a`."""
 
 import re
 import socket
@@ -54,7 +54,7 @@ def has_credentials(text: str) -> bool:
 
 @lru_cache(maxsize=16)  # a card names one URL several times
 def split_url(text: str, *, grpc: bool = False) -> Url | None:
-    """None for what must not be called: an address with credentials or control characters, or in another scheme."""
+    """None for what must not be called: a URL with credentials or control characters, or in another scheme."""
     parts = _URL.fullmatch(text)
     if not parts or not text.isprintable() or has_credentials(text):
         return None

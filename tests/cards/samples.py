@@ -60,6 +60,11 @@ PYTHON_A2A = V0_2 | {
 CARDS = [V0_1, V0_2, V0_3, V1_0, FULL_1_0, PYTHON_A2A]
 
 
+def oneof(field, name, value):
+    """As the JavaScript SDK serves it."""
+    return {field: {"$case": name, "value": value}}
+
+
 def parse(document, settings=SETTINGS):
     return parse_card(document if isinstance(document, bytes) else json.dumps(document).encode(), settings)
 

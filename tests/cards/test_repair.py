@@ -1,10 +1,10 @@
-"""Nothing here is dialled: the functions only compute addresses."""
+"""Nothing here is dialled: the functions only compute URLs."""
 
 from random import Random
 
 import pytest
 
-from registry.cards import candidates, repair_problem
+from registry.cards import candidates, guesses, repair_problem
 from registry.protocol.schemas import Endpoint
 
 CARD = "/.well-known/agent-card.json"
@@ -46,7 +46,7 @@ def test_a_host_that_means_nothing_to_others_is_replaced_by_the_one_that_served_
         ),
     ],
 )
-def test_any_other_address_is_used_as_written(url):
+def test_any_other_url_is_used_as_written(url):
     assert urls(url) == [url]
 
 
@@ -59,7 +59,7 @@ def test_any_other_address_is_used_as_written(url):
         ("http://localhost:${PORT}/rpc", SECURE, ["https://a.example/rpc"]),
         ("b.example/rpc", SECURE, ["https://b.example/rpc"]),
         ("//b.example/rpc", SECURE, ["https://b.example/rpc"]),
-        ("/rpc", f"https://a.example/tax{CARD}", ["https://a.example/rpc"]),
+        ("/rpc", f"https://a.example/tax{CARD}", ["https://a.example/tax/rpc", "https://a.example/rpc"]),
         ("rpc", f"https://a.example/tax{CARD}", ["https://a.example/tax/rpc", "https://a.example/rpc"]),
         ("", PLAIN, ["http://a.example:7001"]),
         ("AGENT_URL", PLAIN, ["http://a.example:7001"]),
@@ -73,7 +73,7 @@ def test_any_other_address_is_used_as_written(url):
         ("http://0.0.0.0:7000/", f"http://0.0.0.0:7000{CARD}", []),
     ],
 )
-def test_an_incomplete_address_is_completed_from_where_the_card_was_served(advertised, served_from, expected):
+def test_an_incomplete_url_is_completed_from_where_the_card_was_served(advertised, served_from, expected):
     assert urls(advertised, served_from) == expected
 
 
@@ -87,11 +87,32 @@ def test_the_https_form_goes_first_on_the_host_that_served_the_card_over_https()
     assert urls("http://b.example/rpc", SECURE) == ["http://b.example/rpc"]
 
 
-def test_a_pinned_origin_is_the_only_candidate():
-    assert urls("https://service.example/rpc/", "http://pod.example:81/x", pin_origin=True) == [
+@pytest.mark.parametrize(
+    ("advertised", "sure", "guessed"),
+    [
+        ("http://localhost:7000/", ["/team/vat/"], ["http://a.example:7000/"]),
+        ("http://localhost", ["/team/vat", "/team/vat/"], []),
+        ("http://localhost/rpc?v=1", ["/team/vat/rpc?v=1"], ["https://a.example/rpc?v=1"]),
+        ("http://localhost/team/vat/rpc", ["/team/vat/rpc"], []),
+        ("http://localhost/vat/rpc", ["/team/vat/rpc", "/team/vat/vat/rpc"], ["https://a.example/vat/rpc"]),
+        ("http://localhost/vatican", ["/team/vat/vatican"], ["https://a.example/vatican"]),
+        ("https://a.example/", ["/team/vat/"], ["https://a.example/"]),
+        ("https://a.example/vat/rpc", ["/vat/rpc", "/team/vat/rpc"], []),
+        ("https://a.example/rpc", ["/rpc"], []),
+    ],
+)
+def test_the_cards_own_prefix_goes_first_and_a_repair_outside_it_is_a_guess(advertised, sure, guessed):
+    served_from = f"https://a.example/team/vat{CARD}"
+
+    assert urls(advertised, served_from) == [f"https://a.example{path}" for path in sure] + guessed
+    assert [it.url for it in guesses(Endpoint(advertised, "JSONRPC", "1.0"), served_from)] == guessed
+
+
+def test_a_pinned_origin_is_the_only_one():
+    assert urls("https://service.example/rpc/", "http://pod.example:81", pin_origin=True) == [
         "http://pod.example:81/rpc/"
     ]
-    assert urls("", "http://pod.example:81/tax", pin_origin=True) == ["http://pod.example:81/tax"]
+    assert urls("", "http://pod.example:81/tax", pin_origin=True)[0] == "http://pod.example:81/tax"
 
 
 @pytest.mark.parametrize(
@@ -107,7 +128,7 @@ def test_a_pinned_origin_is_the_only_candidate():
         ("unix:/run/agent.sock", []),
     ],
 )
-def test_a_grpc_address_keeps_its_form_and_tries_its_own_port_first(advertised, expected):
+def test_a_grpc_url_keeps_its_form_and_tries_its_own_port_first(advertised, expected):
     assert urls(advertised, binding="GRPC") == expected
 
 

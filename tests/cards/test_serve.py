@@ -9,7 +9,21 @@ from google.protobuf.json_format import ParseDict
 from registry.cards import to_a2a, to_report
 from registry.protocol.schemas import Endpoint
 from tests.cards.mutations import as_served
-from tests.cards.samples import CARDS, EXTENSION, FLOW, FULL_1_0, V0_1, V0_2, V0_3, V1_0, card_of, codes, parse
+from tests.cards.samples import (
+    CARDS,
+    EXTENSION,
+    FLOW,
+    FULL_1_0,
+    URL,
+    V0_1,
+    V0_2,
+    V0_3,
+    V1_0,
+    card_of,
+    codes,
+    oneof,
+    parse,
+)
 
 
 def served(document):
@@ -106,3 +120,24 @@ def test_changing_a_served_card_leaves_the_stored_one_alone():
 def test_the_report_on_what_is_no_card_has_only_the_error():
     report = to_report(parse(b"{}"))
     assert (report.valid, report.card, [problem.code for problem in report.problems]) == (False, None, ["not_a_card"])
+
+
+@pytest.mark.parametrize(
+    ("written", "kind", "fields"),
+    [
+        (oneof("scheme", "httpAuthSecurityScheme", {"scheme": "bearer"}), "httpAuth", {"scheme": "bearer"}),
+        (
+            oneof("scheme", "oauth2SecurityScheme", {"flows": oneof("flow", "clientCredentials", FLOW)}),
+            "oauth2",
+            {"flows": {"clientCredentials": FLOW}},
+        ),
+        ({"openIdConnectUrl": URL, "description": None}, "openIdConnect", {"openIdConnectUrl": URL}),
+        ({"location": "HEADER", "name": "X-Key"}, "apiKey", {"location": "header", "name": "X-Key"}),
+        ({"type": "apiKey", "in_": "header", "name": "X-Key"}, "apiKey", {"location": "header", "name": "X-Key"}),
+        ({"http": {"scheme": "bearer"}}, "httpAuth", {"scheme": "bearer"}),
+    ],
+)
+def test_a_scheme_is_read_as_each_sdk_writes_it(written, kind, fields):
+    card = card_of(V1_0 | {"securitySchemes": {"one": written}})
+
+    assert to_a2a(card, ())["securitySchemes"] == {"one": {f"{kind}SecurityScheme": fields}}

@@ -18,7 +18,7 @@ from jwt.utils import base64url_encode
 from registry.cards import verify_signature
 from registry.cards.payloads import without_empty
 from tests.cards.mutations import mutate
-from tests.cards.samples import FULL_1_0, SKILL, URL, V0_3, V1_0
+from tests.cards.samples import FULL_1_0, SKILL, URL, V0_3, V1_0, oneof
 
 OWN_KEYS = "https://tax.example/.well-known/jwks.json"
 OTHER_KEYS = "https://keys.example/jwks.json"
@@ -86,6 +86,17 @@ async def test_each_other_form_of_the_payload_is_valid():
     # The specification keeps a required field that is empty, and drops any other.
     payload = V1_0 | {"description": "", "skills": [SKILL | {"tags": []}]}
     assert await verify(signed_over(rfc8785.dumps(payload), payload | {"securityRequirements": []})) == "valid"
+
+
+@pytest.mark.parametrize(
+    ("scheme", "verdict"),
+    [
+        (oneof("scheme", "httpAuthSecurityScheme", {"scheme": "bearer"}), "valid"),
+        (oneof("scheme", "openIdConnectSecurityScheme", {"openIdConnectUrl": URL}), "invalid incomplete"),
+    ],
+)
+async def test_a_scheme_that_the_javascript_sdk_leaves_unsigned_may_name_no_url(scheme, verdict):
+    assert await verify(sdk_signed(V1_0) | {"securitySchemes": {"one": scheme}}) == verdict
 
 
 async def test_the_layout_and_encoding_of_the_bytes_do_not_matter():

@@ -9,16 +9,36 @@ import msgspec
 from msgspec import Struct
 
 from registry.outbound.client import FailureKind, HttpReply
+from registry.protocol.a2a.errors import ErrorCode
+from registry.protocol.a2a.reading import read_error
 
-# `no_method` would come from any JSON-RPC server. `no_agent` is a reply that no A2A server gives.
+# `no_method`: a server that does not know GetTask. `no_agent`: a reply that no A2A server gives.
 ProbeResultKind = Literal["agent", "guarded", "no_method", "no_agent"] | FailureKind
 
-NO_TASK = "7f3c1e52-9b0a-4d67-8a41-5e2d6c9f0b13"  # a UUID, as some agents insist on, that no agent has made
+NO_TASK = "7f3c1e52-9b0a-4d67-8a41-5e2d6c9f0b13"  # no agent has made it; a UUID, since some agents accept nothing else
+REQUEST_ID = "1"
 _LONGEST_RETRY_AFTER = 120.0
-_A2A_ERRORS = range(-32008, -32000)
-_NO_METHOD_ERRORS = (-32700, -32600, -32601, -32009)
-_NO_METHOD = re.compile(r"version.{0,30}not.supported|(unknown|unsupported) method|method.{0,30}not (found|supp)", re.I)
-_TASK_NOT_FOUND = re.compile(r"task.{0,60}(not.?found|does not exist)|(unknown|no such) task", re.I)
+_NO_METHOD_ERRORS = (
+    ErrorCode.JSON_PARSE,
+    ErrorCode.INVALID_REQUEST,
+    ErrorCode.METHOD_NOT_FOUND,
+    ErrorCode.VERSION_NOT_SUPPORTED,
+)
+_SERVER_ERRORS = (ErrorCode.INTERNAL_ERROR, ErrorCode.INVALID_AGENT_RESPONSE, -32000)  # JSON-RPC's "server error"
+_A2A_ERRORS = range(ErrorCode.EXTENSION_SUPPORT_REQUIRED, ErrorCode.TASK_NOT_FOUND + 1)
+
+_NO_METHOD = re.compile(
+    r"version.{0,30}not.supported|(unknown|unsupported) method|method.{0,30}not (found|supp)|not.?implemented", re.I
+)
+# Strict, as a broken task store says `failed to get task: host not found`, or `relation "task" does not exist`.
+_TASK_NOT_FOUND = re.compile(
+    r"""(?<!relation ")task([\W_]|with|id|was|is|specified|but){0,30}(not.?found|(does not|doesn't) exist)"""
+    r"|(unknown|no such|not find( the)?) task\b|no task (was )?found|任务.{0,8}(不存在|未找到)",
+    re.I,
+)
+_MAY_BE_TASK_NOT_FOUND = re.compile(r"task.{0,60}(not.?(be )?found|does not exist)", re.I)
+_AGENT_NOT_FOUND = re.compile(r"\b(agent|assistant)( with id)?:?( \S{1,80})?(?<!card)(?<!task) not found", re.I)
+_EXTENSION_REQUIRED = re.compile(r"extension.?support.?required|required extension", re.I)
 
 
 class ProbeResult(Struct, frozen=True):
@@ -27,42 +47,83 @@ class ProbeResult(Struct, frozen=True):
     retry_after: float = 0.0
 
 
+AGENT = ProbeResult("agent")
 NO_METHOD = ProbeResult(
     "no_method",
     "does not know GetTask (tasks/get before A2A 1.0), so it may be no A2A agent. "
     'Implement it, or register with probe: "reachable" to accept this reply',
 )
+_NO_SUCH_AGENT = ProbeResult("no_agent", "says that it has no such agent")
 
 
 def judge_jsonrpc(reply: HttpReply) -> ProbeResult:
     if guarded := _guarded(reply):
         return guarded
-    match _json(reply):
-        case {"error": {"code": int(code)} as error} as body if "jsonrpc" in body or code < 0:
-            if code in _NO_METHOD_ERRORS or _NO_METHOD.search(str(error.get("message"))[:500]):
-                return NO_METHOD
-            # Any other error counts if the server read our request, as a gateway or an MCP server would not have.
-            understood = body.get("id") == NO_TASK and reply.status < 500
-            if code in _A2A_ERRORS or understood:
-                return ProbeResult("agent")
+    body = _json(reply)
+    if (error := read_error(body)) and ("jsonrpc" in body or error.code < 0):
+        if error.code in _NO_METHOD_ERRORS:
+            return NO_METHOD
+        if said := _judge_message(f"{error.message}\n{error.data}"):
+            return said
+        # An MCP server, or a proxy that refuses us, has not read the request and cannot repeat its id.
+        was_read = body.get("id") == REQUEST_ID and reply.status < 500
+        if error.code in _SERVER_ERRORS:
+            if was_read or reply.status == 200:
+                return ProbeResult("broken", f"answered with the server error {error.code}. Check the agent's log")
+        elif error.code in _A2A_ERRORS or was_read:
+            return AGENT
+    match body:
         case {"jsonrpc": _, "result": _} if reply.status == 200:
-            return ProbeResult("agent")
+            return AGENT
+        case {"jsonrpc": _, "error": {"code": int()}, "id": echoed} if echoed == REQUEST_ID and reply.status == 200:
+            # An HTTP status in place of a JSON-RPC code.
+            return _judge_message(str(body)) or (AGENT if body["error"]["code"] == 404 else _unexpected(reply))
+        case dict() if reply.status in (400, 422) and not error:
+            # Agno has a URL for each method. Its card names the one for streams, which says what it expected.
+            only_streams = reply.url.path.endswith("/message:stream") and b"message/stream" in reply.body
+            return AGENT if only_streams else NO_METHOD
     return _unexpected(reply)
 
 
 def judge_rest(reply: HttpReply) -> ProbeResult:
     if guarded := _guarded(reply):
         return guarded
-    if isinstance(body := _json(reply), dict):
-        # A framework's own 404 often repeats the path, which has "tasks" in it too.
-        words = reply.body[:2000].decode(errors="replace").replace(f"/tasks/{NO_TASK}", "")
-        if (reply.status in (400, 404) and _TASK_NOT_FOUND.search(words)) or (
-            reply.status == 200 and body.get("id") == NO_TASK
-        ):
-            return ProbeResult("agent")
+    if is_bare_404(reply):
+        return NO_METHOD
+    if isinstance(body := _json(reply), dict | str):
+        if reply.status == 200 and isinstance(body, dict) and body.get("id") == NO_TASK:
+            return AGENT
+        if said := _judge_message(str(body)):
+            return said
+        if reply.status in (400, 404) and _MAY_BE_TASK_NOT_FOUND.search(_words(str(body))):
+            return AGENT
         if reply.status in (400, 404, 405, 501):
             return NO_METHOD
     return _unexpected(reply)
+
+
+def judge_grpc(status: str, message: str) -> ProbeResult:
+    if status in ("UNAUTHENTICATED", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED"):
+        return ProbeResult("guarded", f"answered {status}")
+    if status == "UNIMPLEMENTED":
+        return NO_METHOD
+    if said := _judge_message(message):
+        return said
+    # The Go and Java SDKs answer FAILED_PRECONDITION when a required extension is not asked for.
+    if status in ("OK", "NOT_FOUND", "INVALID_ARGUMENT", "FAILED_PRECONDITION"):
+        return AGENT
+    return ProbeResult("broken", f"failed with the gRPC status {status}")
+
+
+def is_bare_404(reply: HttpReply) -> bool:
+    """The .NET SDK 0.3 answers this for an unknown task, but so may any server for an unknown path."""
+    return reply.status == 404 and not reply.body
+
+
+def says_agent_is_gone(card_reply: HttpReply) -> bool:
+    """Whether a server that hosts many agents, asked for a card that it used to serve, says that the agent is gone."""
+    message = _words(str(_json(card_reply)))
+    return card_reply.status in (400, 410) or (card_reply.status == 404 and bool(_AGENT_NOT_FOUND.search(message)))
 
 
 def retry_after(reply: HttpReply) -> float:
@@ -76,12 +137,25 @@ def retry_after(reply: HttpReply) -> float:
     return min(max(seconds, 0.0), _LONGEST_RETRY_AFTER)
 
 
+def _judge_message(message: str) -> ProbeResult | None:
+    """Many servers give the wrong code, and only their message says what happened."""
+    words = _words(message)
+    if _TASK_NOT_FOUND.search(words) or _EXTENSION_REQUIRED.search(words):
+        return AGENT
+    if _NO_METHOD.search(words):
+        return NO_METHOD
+    return _NO_SUCH_AGENT if _AGENT_NOT_FOUND.search(words) else None
+
+
+def _words(message: str) -> str:
+    """The start of an error's message, without what it repeats of our request."""
+    return message[:2000].replace(f"tasks/{NO_TASK}", "").replace(NO_TASK, "")
+
+
 def _guarded(reply: HttpReply) -> ProbeResult | None:
-    return (
-        ProbeResult("guarded", f"answered {reply.status}", retry_after(reply))
-        if reply.status in (401, 403, 429)
-        else None
-    )
+    if reply.status in (401, 403, 429):
+        return ProbeResult("guarded", f"answered {reply.status}", retry_after(reply))
+    return None
 
 
 def _unexpected(reply: HttpReply) -> ProbeResult:

@@ -8,8 +8,8 @@ from typing import Any
 
 from yarl import URL
 
-from registry.cards import candidates, nesting_exceeds, parse_card
-from registry.domain.records import CardRecord, PublishedCard, digest
+from registry.cards import candidates, media_type, nesting_exceeds, parse_card
+from registry.domain.records import PublishedCard
 from registry.domain.urls import parse_agent_url
 from registry.protocol.errors import InvalidRequest
 from registry.settings import Settings
@@ -27,7 +27,7 @@ class Listed:
 
 
 def read_catalog(data: bytes, base: URL, settings: Settings) -> list[Listed | None] | None:
-    """None if the bytes are no catalog. In the list, None is an A2A entry that names no usable address."""
+    """None if the bytes are no catalog. In the list, None is an A2A entry that names no usable URL."""
     if (document := _catalog(data, settings)) is None:
         return None
     return [_listed(entry, base, settings) for entry in _entries(document)]
@@ -42,16 +42,27 @@ def _catalog(data: bytes, settings: Settings) -> dict[str, Any] | None:
         document = None if nesting_exceeds(data, settings.max_nesting) else json.loads(data)
     except (ValueError, RecursionError):
         return None
-    is_one = isinstance(document, dict) and "specVersion" in document and isinstance(document.get("entries"), list)
-    return document if is_one else None
+    if not (isinstance(document, dict) and isinstance(entries := document.get("entries"), list)):
+        return None
+    # Feeds and logs have `entries` too, but theirs are not typed by media type.
+    if "specVersion" in document or not entries or any("/" in _media_type(entry) for entry in entries):
+        return document
+    return None
+
+
+def _media_type(entry: Any) -> str:
+    match entry:
+        case {"type": str(written)} | {"mediaType": str(written)}:  # the second is from ARD's drafts
+            return media_type(written)
+    return ""
 
 
 def _entries(catalog: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for entry in catalog["entries"]:
         match entry:
-            case {"type": str(kind), "data": {"entries": list()} as bundle} if kind == _CATALOG:
+            case {"data": {"entries": list()} as bundle} if _media_type(entry) == _CATALOG:
                 yield from _entries(dict(bundle))
-            case {"type": str(kind)} if kind.partition(";")[0].strip().lower() in (_AGENT, _CATALOG):
+            case _ if _media_type(entry) in (_AGENT, _CATALOG):
                 yield entry
 
 
@@ -73,10 +84,11 @@ def _listed(entry: dict[str, Any], base: URL, settings: Settings) -> Listed | No
 def _inline(data: bytes, base: URL, hops: int, settings: Settings) -> Listed | None:
     """An agent whose card is inline is known by its endpoint, and the card counts as sent with its registration."""
     parsed = parse_card(data, settings)
-    for interface in parsed.card.interfaces if parsed.card else ():
-        for endpoint in candidates(interface, str(base)) if interface.url else ():
-            assert parsed.card
+    if not parsed.card:
+        return None
+    for interface in parsed.card.interfaces:
+        if interface.url and (endpoints := candidates(interface, str(base.origin()))):
+            endpoint = endpoints[0]
             url = endpoint.url if "://" in endpoint.url else f"http://{endpoint.url}"  # gRPC has no scheme
-            card = PublishedCard(CardRecord(digest(data), parsed.card, parsed.problems), data)
-            return Listed(parse_agent_url(url, settings.max_url_length), hops, card)
+            return Listed(parse_agent_url(url, settings.max_url_length), hops, PublishedCard.of(data, parsed))
     return None

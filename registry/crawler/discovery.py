@@ -8,20 +8,22 @@ from msgspec import Struct
 from yarl import URL
 
 from registry.cards import Parsed, candidates, parse_card
-from registry.crawler.answers import retry_after
+from registry.crawler.answers import retry_after, says_agent_is_gone
 from registry.crawler.ard import is_catalog
 from registry.domain.address_policy import Reach
-from registry.domain.records import CardRecord, PublishedCard, digest
+from registry.domain.records import PublishedCard, digest
 from registry.domain.urls import CARD_PATHS, base_path
 from registry.outbound.client import HttpReply, OutboundClient, OutboundError
 from registry.protocol.schemas import Problem
 from registry.settings import Settings
 
-# Why no card was found, the most telling first.
-MissKind = Literal["catalog", "unreachable", "broken", "failing", "guarded", "elsewhere", "neighbour", "missing"]
+# Why no card was found. Of several reasons, the first in this list is reported.
+MissingKind = Literal[
+    "catalog", "gone", "unreachable", "broken", "failing", "guarded", "elsewhere", "neighbour", "missing"
+]
 
 
-class Known(Struct, frozen=True):
+class KnownCard(Struct, frozen=True):
     """The card that the last search found."""
 
     source: str
@@ -29,7 +31,7 @@ class Known(Struct, frozen=True):
     etag: str | None
 
 
-class Found(Struct, frozen=True):
+class FoundCard(Struct, frozen=True):
     source: str
     reply: HttpReply
     digest: str
@@ -38,20 +40,22 @@ class Found(Struct, frozen=True):
     dialect: str | None = None
 
 
-class Miss(Struct, frozen=True):
-    kind: MissKind
+class MissingCard(Struct, frozen=True):
+    kind: MissingKind
     problems: tuple[Problem, ...]
     retry_after: float = 0.0
 
 
-async def find_card(outbound: OutboundClient, registered: URL, reach: Reach, known: Known | None) -> Found | Miss:
+async def find_card(
+    outbound: OutboundClient, registered: URL, reach: Reach, known: KnownCard | None
+) -> FoundCard | MissingCard:
     """Look where the card was last time, then everywhere else that it may be."""
     places = _places(registered)
     misses = []
     for source in sorted(places, key=lambda place: known is None or place != known.source):
         remembered = known if known and source == known.source else None
         result = await _look(outbound, source, reach, remembered)
-        if isinstance(result, Found):
+        if isinstance(result, FoundCard):
             if places[source] != "origin" or not result.published or _is_under(result, base_path(registered)):
                 return result
             whose = f"The card at {source} names no endpoint under {base_path(registered)}, so it is another agent's."
@@ -59,13 +63,13 @@ async def find_card(outbound: OutboundClient, registered: URL, reach: Reach, kno
         elif result.kind == "unreachable" and not misses:
             return result  # the other places are on the same host
         elif remembered and result.kind in ("failing", "broken"):
-            return result  # what is found elsewhere now would be an outdated card, or a stand-in
+            return result  # what is found elsewhere now would be an outdated card, or another agent's
         elif remembered or places[source] == "own" or (result.kind, places[source]) == ("catalog", "itself"):
             misses.append(result)
         elif (result.kind, places[source]) == ("broken", "itself"):
             advice = f"Serve the card at {next(iter(places))}, or register the card's own URL."
             misses.append(_miss("elsewhere", f"The reply of {source} is no agent card. {advice}"))
-    return min(misses, key=lambda miss: get_args(MissKind).index(miss.kind))
+    return min(misses, key=lambda miss: get_args(MissingKind).index(miss.kind))
 
 
 async def read_card(data: bytes, settings: Settings) -> Parsed:
@@ -89,14 +93,18 @@ def _places(url: URL) -> dict[str, Literal["own", "itself", "origin"]]:
     return places
 
 
-async def _look(outbound: OutboundClient, source: str, reach: Reach, known: Known | None) -> Found | Miss:
+async def _look(
+    outbound: OutboundClient, source: str, reach: Reach, known: KnownCard | None
+) -> FoundCard | MissingCard:
     try:
         headers = {"If-None-Match": known.etag} if known and known.etag else None
         reply = await outbound.fetch(URL(source, encoded=True), reach, headers=headers)
     except OutboundError as fault:
         return _miss("broken" if fault.kind == "too_large" else "unreachable", f"{source} {fault}.")
     if known and (reply.status == 304 or (reply.status == 200 and digest(reply.body) == known.digest)):
-        return Found(source, reply, known.digest, reply.etag or known.etag, None)
+        return FoundCard(source, reply, known.digest, reply.etag or known.etag, None)
+    if known and says_agent_is_gone(reply):
+        return _miss("gone", f"The agent is gone from its server: {source} answered {reply.status}.")
     if reply.status in (401, 403):
         advice = "The registry keeps no credentials: make the card public, or send it with the registration as `card`."
         return _miss("guarded", f"The card at {source} is guarded ({reply.status}). {advice}")
@@ -108,16 +116,16 @@ async def _look(outbound: OutboundClient, source: str, reach: Reach, known: Know
     if not parsed.card and is_catalog(reply.body, outbound.settings):
         return _miss("catalog", f"{source} is an ARD catalog, not a card. Register it to follow the agents in it.")
     if not parsed.card:
-        return Miss("broken", parsed.problems)
-    record = CardRecord(digest(reply.body), parsed.card, parsed.problems)
-    return Found(source, reply, record.digest, reply.etag, PublishedCard(record, reply.body), parsed.dialect)
+        return MissingCard("broken", parsed.problems)
+    published = PublishedCard.of(reply.body, parsed)
+    return FoundCard(source, reply, published.record.digest, reply.etag, published, parsed.dialect)
 
 
-def _is_under(found: Found, path: str) -> bool:
+def _is_under(found: FoundCard, path: str) -> bool:
     interfaces = found.published.record.card.interfaces if found.published else ()
     endpoints = (endpoint for interface in interfaces for endpoint in candidates(interface, str(found.reply.url)))
     return any(f"{unquote(urlsplit(endpoint.url).path)}/".startswith(f"{unquote(path)}/") for endpoint in endpoints)
 
 
-def _miss(kind: MissKind, message: str, retry_after: float = 0.0) -> Miss:
-    return Miss(kind, (Problem("error", f"card_{kind}", "", message),), retry_after)
+def _miss(kind: MissingKind, message: str, retry_after: float = 0.0) -> MissingCard:
+    return MissingCard(kind, (Problem("error", f"card_{kind}", "", message),), retry_after)

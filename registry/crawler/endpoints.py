@@ -1,4 +1,4 @@
-"""Which of a card's interfaces answer, and at what address."""
+"""Which of a card's interfaces answer, and at what URL."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -6,27 +6,30 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from registry.cards import candidates, repair_problem
+from registry.cards import candidates, guesses, repair_problem
+from registry.cards.model import GRPC
 from registry.crawler.answers import ProbeResult
+from registry.crawler.neighbours import may_be_a_neighbours
 from registry.crawler.probes import probe
 from registry.domain.address_policy import Reach
 from registry.outbound.client import OutboundClient
 from registry.protocol.schemas import Endpoint, ProbeMode, Problem
 
 
-class Plan(Struct, frozen=True):
+class ProbePlan(Struct, frozen=True):
     """All that decides what is probed, and how."""
 
     interfaces: tuple[Endpoint, ...]
     served_from: str
+    card_url: str | None  # None if the card was sent with the registration
     pin_origin: bool
     reach: Reach
     mode: ProbeMode
-    relied_on: frozenset[str]  # the bindings that answered last time, or else all. The others get no second try
-    second_try: bool
+    published: tuple[Endpoint, ...]  # those that answered last time
+    second_try: bool  # only for the bindings that answered last time, if any did
 
 
-class Survey(Struct, frozen=True):
+class EndpointReport(Struct, frozen=True):
     endpoints: tuple[Endpoint, ...]  # those that answer
     problems: tuple[Problem, ...]
     reason: str | None
@@ -42,7 +45,7 @@ class _Attempt(Struct, frozen=True):
     works: bool
 
     @property
-    def may_pass(self) -> bool:
+    def may_be_transient(self) -> bool:
         return self.answer.kind in ("silent", "broken")
 
     @property
@@ -50,13 +53,13 @@ class _Attempt(Struct, frozen=True):
         return f"The endpoint {self.used.url} {self.answer.message}."
 
 
-async def survey(
-    outbound: OutboundClient, plan: Plan, on_first_try: Callable[[bool], None] = lambda silent: None
-) -> Survey:
+async def probe_endpoints(
+    outbound: OutboundClient, plan: ProbePlan, on_first_try: Callable[[bool], None] = lambda silent: None
+) -> EndpointReport:
     """Probe every interface. `on_first_try` hears at once whether the first try met only silence."""
     attempts = await _try_all(outbound, plan, plan.interfaces)
     on_first_try(_all_silent(attempts, plan))
-    if plan.second_try and (again := [it.advertised for it in _relied_on(attempts, plan) if it.may_pass]):
+    if plan.second_try and (again := [it.advertised for it in _relied_on(attempts, plan) if it.may_be_transient]):
         retried = {attempt.advertised: attempt for attempt in await _try_all(outbound, plan, again)}
         attempts = [retried.get(attempt.advertised, attempt) for attempt in attempts]
     working = [attempt for attempt in attempts if attempt.works]
@@ -64,7 +67,7 @@ async def survey(
     reason = None if working else attempts[0].sentence
     if guarded:
         reason = f"{working[0].sentence} It is guarded, so a gateway may be the one answering."
-    return Survey(
+    return EndpointReport(
         endpoints=tuple(dict.fromkeys(attempt.used for attempt in working)),
         problems=tuple(
             dict.fromkeys(problem for attempt in attempts for problem in _problems(attempt, plan, bool(working)))
@@ -76,15 +79,17 @@ async def survey(
     )
 
 
-async def _try_all(outbound: OutboundClient, plan: Plan, interfaces: Sequence[Endpoint]) -> list[_Attempt]:
+async def _try_all(outbound: OutboundClient, plan: ProbePlan, interfaces: Sequence[Endpoint]) -> list[_Attempt]:
     if len(interfaces) == 1:  # most agents: spare them a task
         return [await _try(outbound, plan, interfaces[0])]
     return await asyncio.gather(*(_try(outbound, plan, interface) for interface in interfaces))
 
 
-async def _try(outbound: OutboundClient, plan: Plan, interface: Endpoint) -> _Attempt:
-    failures = []
+async def _try(outbound: OutboundClient, plan: ProbePlan, interface: Endpoint) -> _Attempt:
+    failures: list[_Attempt] = []
     for candidate in candidates(interface, plan.served_from, pin_origin=plan.pin_origin):
+        if not await _should_probe(outbound, plan, interface, candidate, failures):
+            continue
         answer, used = await probe(outbound, candidate, plan.reach)
         works = answer.kind in ("agent", "guarded") or (answer.kind == "no_method" and plan.mode == "reachable")
         attempt = _Attempt(interface, used, answer, works)
@@ -92,12 +97,31 @@ async def _try(outbound: OutboundClient, plan: Plan, interface: Endpoint) -> _At
             return attempt
         failures.append(attempt)
     if failures:
-        return max(failures, key=lambda attempt: attempt.may_pass)  # so that the interface gets its second try
-    unusable = Endpoint("that the card names", interface.binding, interface.protocol_version)  # it may hold a password
-    return _Attempt(interface, unusable, ProbeResult("not_allowed", "is no usable address. Give an http(s) URL"), False)
+        return max(failures, key=lambda attempt: attempt.may_be_transient)  # so that the interface gets its second try
+    unusable = replace(interface, url="that the card names")  # it may hold a password
+    if guesses(interface, plan.served_from, pin_origin=plan.pin_origin):
+        answer = ProbeResult("no_agent", "works only on the agent's own machine, and the card is no longer served")
+    else:
+        answer = ProbeResult("not_allowed", "is no usable URL. Give one that starts with http:// or https://")
+    return _Attempt(interface, unusable, answer, False)
 
 
-def _problems(attempt: _Attempt, plan: Plan, agent_is_live: bool) -> list[Problem]:
+async def _should_probe(
+    outbound: OutboundClient, plan: ProbePlan, interface: Endpoint, candidate: Endpoint, failures: list[_Attempt]
+) -> bool:
+    """A guess is probed only if the agent itself is nowhere better, and nothing says that a neighbour is there."""
+    if candidate == interface and not failures:
+        return True  # as for most agents
+    if candidate not in guesses(interface, plan.served_from, pin_origin=plan.pin_origin):
+        return True
+    if candidate.binding != GRPC and any(it.may_be_transient or it.answer.kind == "no_method" for it in failures):
+        return False  # the agent is there, and failing
+    if any(endpoint.url == candidate.url for endpoint in plan.published):
+        return True
+    return not await may_be_a_neighbours(outbound, candidate, plan.card_url, plan.reach)
+
+
+def _problems(attempt: _Attempt, plan: ProbePlan, agent_is_live: bool) -> list[Problem]:
     if not attempt.works:
         code = "address_not_allowed" if attempt.answer.kind == "not_allowed" else "endpoint_down"
         return [Problem("warning" if agent_is_live else "error", code, "supportedInterfaces", attempt.sentence)]
@@ -106,10 +130,11 @@ def _problems(attempt: _Attempt, plan: Plan, agent_is_live: bool) -> list[Proble
     return [repair] if (repair := repair_problem(advertised, attempt.used)) else []
 
 
-def _relied_on(attempts: list[_Attempt], plan: Plan) -> list[_Attempt]:
-    return [attempt for attempt in attempts if attempt.advertised.binding in plan.relied_on] or attempts
+def _relied_on(attempts: list[_Attempt], plan: ProbePlan) -> list[_Attempt]:
+    bindings = {endpoint.binding for endpoint in plan.published}
+    return [attempt for attempt in attempts if attempt.advertised.binding in bindings] or attempts
 
 
-def _all_silent(attempts: list[_Attempt], plan: Plan) -> bool:
+def _all_silent(attempts: list[_Attempt], plan: ProbePlan) -> bool:
     silent = all(attempt.answer.kind == "silent" for attempt in _relied_on(attempts, plan))
     return silent and not any(attempt.works for attempt in attempts)

@@ -1,26 +1,28 @@
 """One check of one agent: fetch its card, verify it, probe its endpoints, and give a verdict."""
 
 import asyncio
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 from msgspec.structs import replace
 from yarl import URL
 
-from registry.cards import verify_signature
-from registry.crawler.discovery import Found, Known, Miss, find_card
-from registry.crawler.endpoints import Plan, Survey, survey
+from registry.cards import same_but_for_signatures, verify_signature
+from registry.crawler.discovery import FoundCard, KnownCard, MissingCard, find_card
+from registry.crawler.endpoints import EndpointReport, ProbePlan, probe_endpoints
 from registry.domain.address_policy import Reach
 from registry.domain.records import AgentRecord, PublishedCard, Verdict
 from registry.domain.urls import is_same_origin
 from registry.outbound.client import OutboundClient, OutboundError
-from registry.protocol.schemas import Endpoint, Problem, RecordKind
+from registry.protocol.schemas import Endpoint, Problem, RecordKind, Signature
 from registry.store.schedule import Claim
 
 # Keys rotate and get withdrawn while the card stays the same.
 _SIGNATURE_SECONDS = 300
 _CARD_GRACE = 0.3
+
+# Gives the published bytes of a stored card, by its digest.
+LoadCard = Callable[[str], Awaitable[bytes | None]]
 
 
 class Findings(Struct, frozen=True):
@@ -35,29 +37,41 @@ class Findings(Struct, frozen=True):
 
 
 async def inspect(
-    outbound: OutboundClient, claim: Claim, now: float, on_first_try: Callable[[bool], None] = lambda silent: None
+    outbound: OutboundClient,
+    claim: Claim,
+    now: float,
+    on_first_try: Callable[[bool], None] = lambda silent: None,
+    *,
+    load_card: LoadCard | None = None,
 ) -> Findings:
     agent, last = claim.agent, claim.agent.verdict
-    # The known endpoints are probed while the card is fetched, so that a slow card cannot delay bad news.
+    # The known endpoints are probed while the card is fetched, so that a slow card does not delay a failed probe.
     early_plan = _plan(agent, last, claim.interfaces)
     async with asyncio.TaskGroup() as tasks:
-        early = tasks.create_task(survey(outbound, early_plan, on_first_try)) if claim.interfaces else None
+        early = tasks.create_task(probe_endpoints(outbound, early_plan, on_first_try)) if claim.interfaces else None
         search = tasks.create_task(
             find_card(outbound, URL(agent.url, encoded=True), agent.reach, _known_card(claim, now))
         )
-        result = await (_unless_bad_news(search, early) if early and last.outcome == "live" else search)
-        if isinstance(result, Found):
-            verdict, interfaces = await _with_fetched_card(outbound, claim, result)
+        result = await (_search_unless_probe_fails(search, early) if early and last.outcome == "live" else search)
+        if isinstance(result, FoundCard):
+            verdict, interfaces = await _with_fetched_card(outbound, claim, result, load_card)
+        elif result.kind == "gone":
+            if early:
+                early.cancel()
+            reason, problems = result.problems[0].message, _signature_problems(last) + result.problems
+            return Findings(
+                replace(last, outcome="down", reason=reason, endpoints=(), guarded=False, problems=problems)
+            )
         else:
             verdict, interfaces = _without_fetched_card(claim, result)
         if not interfaces:
-            assert isinstance(result, Miss)
+            assert isinstance(result, MissingCard)
             other_kind: RecordKind | None = "catalog" if result.kind == "catalog" else None
             return Findings(_with_no_card(result, last), retry_after=result.retry_after, other_kind=other_kind)
         plan = _plan(agent, verdict, interfaces)
         if early and plan != early_plan:
             early.cancel()
-        probed = await (early if early and plan == early_plan else survey(outbound, plan))
+        probed = await (early if early and plan == early_plan else probe_endpoints(outbound, plan))
     verdict = replace(
         verdict,
         outcome="live" if probed.endpoints else "down",
@@ -66,42 +80,45 @@ async def inspect(
         guarded=probed.guarded,
         problems=verdict.problems + probed.problems,
     )
-    if isinstance(result, Found):
-        return Findings(
-            verdict, result.published, result.dialect, result.source, result.etag, probed.silent, probed.retry_after
-        )
+    if isinstance(result, FoundCard):
+        card = result.published if verdict.card_digest != last.card_digest else None
+        return Findings(verdict, card, result.dialect, result.source, result.etag, probed.silent, probed.retry_after)
     return Findings(verdict, silent=probed.silent, retry_after=probed.retry_after)
 
 
-async def _unless_bad_news(search: asyncio.Task[Found | Miss], probing: asyncio.Task[Survey]) -> Found | Miss:
+async def _search_unless_probe_fails(
+    search: asyncio.Task[FoundCard | MissingCard], probing: asyncio.Task[EndpointReport]
+) -> FoundCard | MissingCard:
     """Once a live agent has failed its probe, its card has only a moment more to name a new endpoint."""
     await asyncio.wait([search, probing], return_when=asyncio.FIRST_COMPLETED)
     if not search.done() and not probing.result().endpoints:
         await asyncio.wait([search], timeout=_CARD_GRACE)
         if search.cancel():
-            return Miss("unreachable", ())
+            return MissingCard("unreachable", ())
     return await search
 
 
 async def confirm(outbound: OutboundClient, claim: Claim, on_first_try: Callable[[bool], None]) -> Findings | None:
     """Half a check, for a crawler over budget: the probe alone. None if that shows a full check to be needed."""
     last = claim.agent.verdict
-    probed = await survey(outbound, replace(_plan(claim.agent, last, claim.interfaces), second_try=False), on_first_try)
+    probed = await probe_endpoints(
+        outbound, replace(_plan(claim.agent, last, claim.interfaces), second_try=False), on_first_try
+    )
     unchanged = (probed.endpoints, probed.reason) == (last.endpoints, last.reason)
     return Findings(last, retry_after=probed.retry_after) if unchanged else None
 
 
-def _known_card(claim: Claim, now: float) -> Known | None:
+def _known_card(claim: Claim, now: float) -> KnownCard | None:
     check, last = claim.check, claim.agent.verdict
     if not (check.card_source and last.card_url and last.card_digest):
         return None
     if last.signature != "none" and claim.needs_full_check(now, _SIGNATURE_SECONDS):
-        return Known(check.card_source, digest="", etag=None)  # so that it is read and verified as a new one
-    return Known(check.card_source, last.card_digest, check.etag)
+        return KnownCard(check.card_source, digest="", etag=None)  # so that it is read and verified as a new one
+    return KnownCard(check.card_source, last.card_digest, check.etag)
 
 
 async def _with_fetched_card(
-    outbound: OutboundClient, claim: Claim, found: Found
+    outbound: OutboundClient, claim: Claim, found: FoundCard, load_card: LoadCard | None
 ) -> tuple[Verdict, tuple[Endpoint, ...]]:
     last, reply = claim.agent.verdict, found.reply
     # Without its query, which after a redirect may be a signed one that differs every time.
@@ -110,17 +127,35 @@ async def _with_fetched_card(
     if not found.published:
         return replace(verdict, signature=last.signature, problems=_signature_problems(last)), claim.interfaces
     card = found.published.record.card
-    if card.signed:
-        fetch = partial(_fetch_keys, outbound, Reach.PUBLIC if reply.public else claim.agent.reach)
+    key_sets: dict[str, bytes | None] = {}
+
+    async def fetch_keys(url: str) -> bytes | None:
+        if url not in key_sets:
+            key_sets[url] = await _fetch_keys(outbound, Reach.PUBLIC if reply.public else claim.agent.reach, url)
+        return key_sets[url]
+
+    async def verify(data: bytes) -> tuple[Signature, tuple[Problem, ...]]:
+        if not card.signed:
+            return "none", ()
         trusted = outbound.settings.trusted_key_origin
-        signature, problems = await verify_signature(
-            reply.body, card_url=card_url, trusted_origins=trusted, fetch=fetch
-        )
-        verdict = replace(verdict, signature=signature, problems=problems)
-    return verdict, card.interfaces
+        return await verify_signature(data, card_url=card_url, trusted_origins=trusted, fetch=fetch_keys)
+
+    signature, problems = await verify(reply.body)
+    # Some SDKs sign the card anew for each request, and replicas may order its keys differently. The stored bytes
+    # stay, as long as their own signature is as good as the new one.
+    if (
+        load_card
+        and last.card_digest
+        and last.card_digest != found.digest
+        and (stored := await load_card(last.card_digest))
+    ):
+        is_same = await asyncio.to_thread(same_but_for_signatures, stored, reply.body)
+        if is_same and await verify(stored) == (signature, problems):
+            verdict = replace(verdict, card_digest=last.card_digest)
+    return replace(verdict, signature=signature, problems=problems), card.interfaces
 
 
-def _without_fetched_card(claim: Claim, miss: Miss) -> tuple[Verdict, tuple[Endpoint, ...]]:
+def _without_fetched_card(claim: Claim, miss: MissingCard) -> tuple[Verdict, tuple[Endpoint, ...]]:
     """Fall back on the card that was sent with the registration, or on the last good one."""
     last, sent = claim.agent.verdict, claim.agent.sent_card_digest
     if sent and (last.card_url is None or miss.kind in ("guarded", "elsewhere", "neighbour", "missing")):
@@ -130,10 +165,10 @@ def _without_fetched_card(claim: Claim, miss: Miss) -> tuple[Verdict, tuple[Endp
     return replace(last, problems=_signature_problems(last) + miss.problems), claim.interfaces
 
 
-def _with_no_card(miss: Miss, last: Verdict) -> Verdict:
+def _with_no_card(miss: MissingCard, last: Verdict) -> Verdict:
     reason = next(problem.message for problem in miss.problems if problem.severity == "error")
-    may_pass = last.card_digest or miss.kind in ("unreachable", "failing")
-    return Verdict("down" if may_pass else "invalid", reason, last.card_digest, problems=miss.problems)
+    may_be_transient = last.card_digest or miss.kind in ("unreachable", "failing")
+    return Verdict("down" if may_be_transient else "invalid", reason, last.card_digest, problems=miss.problems)
 
 
 def _signature_problems(verdict: Verdict) -> tuple[Problem, ...]:
@@ -150,13 +185,14 @@ async def _fetch_keys(outbound: OutboundClient, card_reach: Reach, url: str) -> 
     return reply.body if reply.status == 200 else None
 
 
-def _plan(agent: AgentRecord, verdict: Verdict, interfaces: tuple[Endpoint, ...]) -> Plan:
-    return Plan(
+def _plan(agent: AgentRecord, verdict: Verdict, interfaces: tuple[Endpoint, ...]) -> ProbePlan:
+    return ProbePlan(
         interfaces,
         served_from=replace(agent, verdict=verdict).served_from,
+        card_url=verdict.card_url,
         pin_origin=agent.pin_origin,
         reach=Reach.PUBLIC if verdict.card_is_public and not agent.pin_origin else agent.reach,
         mode=agent.probe,
-        relied_on=frozenset(it.binding for it in (agent.verdict.endpoints or interfaces)),
+        published=agent.verdict.endpoints,
         second_try=agent.verdict.outcome != "down",
     )

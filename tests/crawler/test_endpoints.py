@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.stubs import CARD_PATH, jsonrpc, make_card
+from tests.support.stubs import CARD_PATH, jsonrpc, make_card, reply
 
 
 def codes(agent):
@@ -8,7 +8,7 @@ def codes(agent):
 
 
 @pytest.mark.parametrize("advertised", ["http://localhost:7000/rpc", "http://[::]:7000/rpc", "http://0.0.0.0:7000/rpc"])
-async def test_a_local_address_is_repaired_from_where_the_card_came(named_registry, stubs, advertised):
+async def test_a_local_url_is_repaired_from_where_the_card_came(named_registry, stubs, advertised):
     stubs.routes |= {CARD_PATH: make_card(advertised, "tax"), "/rpc": jsonrpc("GetTask")}
     origin = f"http://a.example:{stubs.port}"
 
@@ -29,6 +29,54 @@ async def test_the_advertised_port_is_tried_on_the_cards_host(named_registry, na
     agent = await named_registry.register(f"http://a.example:{cards.port}")
 
     assert agent["endpoint"]["url"] == f"http://a.example:{tasks.port}/rpc"
+
+
+async def test_behind_a_proxy_the_cards_own_prefix_is_used_and_never_a_neighbour(named_registry, stubs):
+    stubs.routes |= {f"/vat{CARD_PATH}": make_card("http://localhost/", "vat"), "/vat/": jsonrpc("GetTask")}
+    stubs.routes["/"] = jsonrpc("GetTask")
+    url = f"http://a.example:{stubs.port}/vat"
+
+    agent = await named_registry.register(url)
+    assert agent["endpoint"]["url"] == f"{url}/"
+
+    for failure in (reply(502), reply(404, "Not Found")):
+        stubs.routes["/vat/"] = failure
+        assert (await named_registry.refresh(agent))["status"] == "down"
+    assert "/" not in stubs.paths()
+
+
+@pytest.mark.parametrize("pin_origin", [False, True])
+@pytest.mark.parametrize(
+    ("routes", "status"),
+    [
+        ({}, "live"),
+        ({CARD_PATH: make_card("http://localhost/rpc", "vat")}, "live"),
+        ({CARD_PATH: make_card("http://localhost/other", "payroll")}, "live"),
+        ({CARD_PATH: make_card("http://localhost/rpc", "payroll")}, "down"),
+        ({f"/rpc{CARD_PATH}": make_card("https://payroll.example/rpc/", "payroll")}, "down"),
+        ({"/vat/rpc": reply(502)}, "down"),
+    ],
+)
+async def test_a_path_outside_the_cards_prefix_is_used_only_if_it_is_nobody_elses(
+    named_registry, stubs, routes, status, pin_origin
+):
+    stubs.routes |= {f"/vat{CARD_PATH}": make_card("http://localhost/rpc", "vat"), "/rpc": jsonrpc("GetTask")} | routes
+
+    agent = await named_registry.register(f"http://a.example:{stubs.port}/vat", pin_origin=pin_origin)
+
+    assert agent["status"] == status
+
+
+async def test_a_dead_container_is_not_mistaken_for_the_one_that_has_its_inner_port(named_registry, start_stubs):
+    container, neighbour = await start_stubs(), await start_stubs()
+    container.routes[CARD_PATH] = make_card(f"http://localhost:{neighbour.port}/", "vat")
+    container.routes["/"] = neighbour.routes["/"] = jsonrpc("GetTask")
+    agent = await named_registry.register(f"http://a.example:{container.port}")
+
+    await container.stop()
+
+    assert (agent["status"], (await named_registry.refresh(agent))["status"]) == ("live", "down")
+    assert not neighbour.requests
 
 
 async def test_https_is_tried_first_when_tls_ends_at_a_proxy(named_registry, start_stubs, tls):

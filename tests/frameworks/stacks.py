@@ -37,7 +37,7 @@ _PATHS = {"agno": "/a2a/agents/echo", "langgraph": "/a2a/046b5dc7-2108-582c-9c6c
 class FrameworkAgent(HttpProcess):
     """An agent that answers "You said: TEXT". It runs in `folder`, on a copy of `AGENTS`.
 
-    `append` maps a file's name to lines that are added to its copy, or that make a new file.
+    `files` maps names to texts that are written there first.
     """
 
     def __init__(
@@ -45,15 +45,14 @@ class FrameworkAgent(HttpProcess):
         stack: str,
         folder: Path,
         *,
-        append: Mapping[str, str] | None = None,
+        files: Mapping[str, str] | None = None,
         env: Mapping[str, str] | None = None,
         **options: Any,
     ) -> None:
         self.stack = stack
         shutil.copytree(AGENTS, folder, dirs_exist_ok=True)
-        for name, lines in (append or {}).items():
-            with (folder / name).open("a") as file:
-                file.write(lines)
+        for name, text in (files or {}).items():
+            (folder / name).write_text(text)
         port = options.pop("port", None) or free_port()
         path = _PATHS.get(stack, "")
         self.agent_url = f"http://127.0.0.1:{port}{path}"  # the one to register

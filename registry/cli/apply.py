@@ -1,0 +1,138 @@
+"""The command `apply`: make the registry match a file."""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from registry.cli import display
+from registry.cli.agents import wait_option
+from registry.cli.connection import connect
+from registry.cli.options import command, home_option, json_option, option, registry_options
+from registry.cli.terminal import count, line, print_json, progress, remark, say, style, wants_json
+from registry.protocol.errors import RegistryError
+from registry.protocol.schemas import Agent
+from registry.sync.file import AgentsFile, read_agents_file
+from registry.sync.reconciler import Reconciler, Step, key_of, plan, token_identity
+
+_SIGNS = {"add": ("+", "green"), "update": ("~", "yellow"), "replace": ("~", "yellow"), "remove": ("-", "red")}
+_MOST_REFUSALS_SHOWN = 20
+
+
+@command()
+@click.argument("path", metavar="FILE", type=click.Path(path_type=Path))
+@option("--prune", is_flag=True, help="Remove the agents that the file once held and no longer does.")
+@option("--dry-run", is_flag=True, help="Print the difference, and change nothing.")
+@wait_option
+@json_option()
+@registry_options
+@home_option
+def apply(path: Path, prune: bool, dry_run: bool, wait: float, namespace: str | None) -> None:
+    """Make the registry match a file of registrations.
+
+    FILE is YAML or JSON, with a list under `agents`. A setting that it leaves out goes back to its default. Only the
+    agents that this file made are touched. Exits 1 unless all of the file's agents are live.
+
+    \b
+    Examples:
+      agent-registry apply agents.yaml --prune --dry-run
+      agent-registry apply agents.yaml --prune
+    """
+    api = connect()
+    identity = token_identity(api)
+    namespace = namespace or identity.namespace
+    file = read_agents_file(path, namespace)
+    # With the namespace in the name, applying a file to staging cannot prune what it made in production.
+    reconciler = Reconciler(api, identity.owner, f"file:{namespace}/{file.name}")
+
+    with progress("Comparing"):
+        steps = plan(file.registrations, reconciler.agents())
+        writes = [step for step in steps if step.action in ("add", "update")]
+        removals = [step for step in steps if step.action == "remove"]
+        _take(reconciler, writes, path, file, dry_run=True)
+    shown = writes + removals if prune else writes
+    if not wants_json():
+        for step in shown:
+            print_step(step, namespace)
+
+    agents: list[Agent] = []
+    unchecked: set[str] = set()
+    if not dry_run:
+        # Registering again changes nothing, but has the agent checked now: it may just have been deployed.
+        doubted = [step for step in steps if step.action == "keep" and step.agent and step.agent.status != "live"]
+        with progress("Applying") as report:
+            written = _take(reconciler, writes + doubted, path, file)
+            report("Waiting for the verdicts")
+            agents, unchecked = reconciler.verdicts(written, wait)
+            agents = [agent for agent in agents if key_of(agent) in file.lines]
+            if prune:  # last, so that an agent's old URL serves while its new one is checked
+                _take(reconciler, removals, path, file)
+
+    live = sum(agent.status == "live" and agent.id not in unchecked for agent in agents)
+    if wants_json():
+        print_json({"managed_by": reconciler.name, "changes": list(map(step_as_json, shown)), "agents": agents})
+    else:
+        _print_summary(Counter(step.action for step in steps), prune=prune, dry_run=dry_run)
+        if not dry_run:
+            _print_verdicts(agents, unchecked)
+            say(f"{live:,} of {count(len(file.registrations), 'agent')} live.")
+    if removals and not prune:
+        remark(f"The file no longer holds {count(len(removals), 'agent')} that it made. --prune removes them.")
+    sys.exit(0 if dry_run or live == len(file.registrations) else 1)
+
+
+def _take(
+    reconciler: Reconciler, steps: Sequence[Step], path: Path, file: AgentsFile, *, dry_run: bool = False
+) -> dict[str, Agent]:
+    """The agents that were written, by id. Refusals are raised as one error, each with its line."""
+    results = reconciler.take(steps, dry_run=dry_run)
+    refused = [(step, it) for step, it in zip(steps, results, strict=True) if isinstance(it, RegistryError)]
+    if not refused:
+        return {agent.id: agent for agent in results if isinstance(agent, Agent)}
+    lines = [
+        f"{path}, line {file.lines[key_of(step.wanted)]}: {error.detail}" if step.wanted else error.detail
+        for step, error in refused[:_MOST_REFUSALS_SHOWN]
+    ]
+    fate = "Nothing was applied." if dry_run else "The file is applied only in part."
+    first = refused[0][1]
+    first.detail = "\n".join([*lines, f"The registry refused {count(len(refused), 'agent')}. {fate}"])
+    raise first
+
+
+def print_step(step: Step, home: str) -> None:
+    sign, colour = _SIGNS[step.action]
+    elsewhere = f" in {step.subject.namespace}" if step.subject.namespace != home else ""
+    click.echo(style(line(f"{sign} {step.subject.url}{elsewhere}"), fg=colour))
+    for name, (old, new) in step.changes.items():
+        before = f"{_value(name, old)} -> " if step.agent else ""
+        say(f"    {name}: {before}{_value(name, new)}")
+
+
+def step_as_json(step: Step) -> dict[str, Any]:
+    subject = step.subject
+    return {"action": step.action, "namespace": subject.namespace, "url": subject.url, "settings": step.changes}
+
+
+def _value(name: str, value: Any) -> str:
+    if name == "card":
+        return f"sha256:{value[:12]}" if value else "none"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _print_summary(actions: Counter[str], *, prune: bool, dry_run: bool) -> None:
+    words = ("to add", "to update", "to remove") if dry_run else ("added", "updated", "removed")
+    numbers = actions["add"], actions["update"], actions["remove"] if prune else 0
+    changed = ", ".join(f"{number:,} {word}" for number, word in zip(numbers, words, strict=True))
+    say(f"{changed}, {actions['keep']:,} unchanged.")
+
+
+def _print_verdicts(agents: Sequence[Agent], unchecked: set[str]) -> None:
+    for agent in agents:
+        if agent.id in unchecked:
+            say(f"{display.title(agent)} has no verdict yet. Raise --wait, or see that a crawler runs.")
+        elif agent.status != "live" or agent.reason:  # as when some of its skills await approval
+            display.print_status(agent)

@@ -1,0 +1,1 @@
+"""Keeps the registry in step with agents that are declared elsewhere: in a file, or in Kubernetes."""

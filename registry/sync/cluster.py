@@ -1,0 +1,153 @@
+"""A Kubernetes cluster, read through the official client: how to reach it, and a current copy of its objects."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import yaml
+from kubernetes import client, config
+from kubernetes.config import incluster_config
+from msgspec import Struct
+
+from registry.domain.records import digest
+from registry.protocol.errors import ConfigurationError
+from registry.sync.services import EndpointSlice, Metadata, Service
+
+T = TypeVar("T", Service, EndpointSlice)
+
+_CONNECT_SECONDS = 5
+# The server ends each watch after this long, so one that is silent for longer has lost its connection.
+_WATCH_SECONDS = 30
+_RETRY_SECONDS = 1
+_GONE = 410  # the watch has expired, which is no fault
+
+
+@dataclass(frozen=True)
+class Cluster:
+    api: client.ApiClient
+    namespace: str  # the pod's own, or that of the kubeconfig's context
+    fingerprint: str
+
+
+def open_cluster(kubeconfig: str | None, context: str | None) -> Cluster:
+    """By the kubeconfig that is named; else, in a pod, by its account; else by ~/.kube/config."""
+    settings = client.Configuration()
+    kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
+    try:
+        if incluster_config.SERVICE_HOST_ENV_NAME in os.environ and not (kubeconfig or context):
+            config.load_incluster_config(settings)
+            namespace = Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace").read_text().strip()
+        else:
+            config.load_kube_config(kubeconfig, context, settings, persist_config=False)
+            contexts, current = config.list_kube_config_contexts(kubeconfig)
+            chosen = next(it for it in contexts if it["name"] == (context or current["name"]))
+            namespace = chosen["context"].get("namespace") or "default"
+        authority = Path(settings.ssl_ca_cert).read_bytes() if settings.ssl_ca_cert else b""
+    except (config.ConfigException, yaml.YAMLError, OSError, TypeError, ValueError) as error:
+        # PyYAML would quote the line, which may hold a token.
+        cause = "the kubeconfig is not YAML" if isinstance(error, yaml.YAMLError) else str(error).rstrip(".")
+        advice = "Run this in a pod, or give --kubeconfig."
+        raise ConfigurationError(f"No Kubernetes cluster can be used: {cause}. {advice}") from None
+    settings.retries = False  # an informer has pauses of its own
+    # From inside, most clusters have the same URL. Behind one proxy, they have the same certificate authority.
+    return Cluster(client.ApiClient(settings), namespace, digest(settings.host.encode() + authority)[:12])
+
+
+class _List(Struct, Generic[T]):
+    metadata: Metadata
+    items: list[T] | None = None
+
+
+class _WatchEvent(Struct):
+    type: str
+    object: msgspec.Raw
+
+
+class _Failure(Struct):
+    code: int
+    message: str
+
+
+class ClusterError(Exception):
+    """The API server's refusal, from the Status object in its reply."""
+
+    def __init__(self, reply: str | msgspec.Raw) -> None:
+        try:
+            failure = msgspec.json.decode(reply, type=_Failure)
+        except msgspec.DecodeError:
+            failure = _Failure(0, "The reply is not a Kubernetes API server's.")
+        super().__init__(failure.message)
+        self.status = failure.code
+
+
+class Informer(Generic[T]):
+    """Keeps a copy of the objects of one kind: it lists them, follows a watch, and lists again after any break."""
+
+    def __init__(self, kind: type[T], request: Callable[..., Any], changed: threading.Event) -> None:
+        self._kind: type[T] = kind
+        self._request, self._changed = request, changed
+        # None while the copy may be out of date. It is replaced, never edited, so any thread may read it.
+        self.objects: dict[str, T] | None = None
+        self.error: Exception | None = None
+        self._stopped = threading.Event()
+        self._response: Any = None
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        if self._response:
+            with suppress(OSError, RuntimeError, ValueError):  # it has ended by itself
+                self._response.shutdown()
+
+    def join(self) -> None:
+        """A thread that is in native code as Python exits can abort the process. One that only waits is harmless."""
+        self._thread.join(timeout=1)
+
+    def _run(self) -> None:
+        while not self._stopped.is_set():
+            try:
+                for objects in self._versions():
+                    self.objects, self.error = objects, None
+                    self._changed.set()
+            except Exception as error:  # whatever broke, the thread must go on
+                self.objects = None
+                if not (isinstance(error, ClusterError) and error.status == _GONE):
+                    self.error = error
+                    self._changed.set()
+            self._stopped.wait(_RETRY_SECONDS)
+
+    def _versions(self) -> Iterator[dict[str, T]]:
+        with self._get() as response:
+            listed = msgspec.json.decode(response.data, type=_List[self._kind])  # type: ignore[name-defined]
+        objects: dict[str, T] = {it.metadata.name: it for it in listed.items or ()}
+        version = listed.metadata.resource_version
+        while not self._stopped.is_set():
+            watch = {"watch": True, "allow_watch_bookmarks": True, "timeout_seconds": _WATCH_SECONDS}
+            with self._get(resource_version=version, **watch) as response:
+                yield dict(objects)
+                for line in response:
+                    event = msgspec.json.decode(line, type=_WatchEvent)
+                    if event.type == "ERROR":
+                        raise ClusterError(event.object)
+                    changed = msgspec.json.decode(event.object, type=self._kind)
+                    version = changed.metadata.resource_version
+                    if event.type == "DELETED":
+                        objects.pop(changed.metadata.name, None)
+                    elif event.type != "BOOKMARK":
+                        objects[changed.metadata.name] = changed
+                    yield dict(objects)
+
+    def _get(self, **parameters: Any) -> closing[Any]:
+        """The raw response, which msgspec reads many times faster than the client's models do."""
+        timeout = (_CONNECT_SECONDS, _WATCH_SECONDS + 10)
+        try:
+            self._response = self._request(**parameters, _preload_content=False, _request_timeout=timeout)
+        except client.ApiException as error:
+            raise ClusterError(error.body) if error.body else error from None
+        return closing(self._response)

@@ -1,0 +1,102 @@
+"""Keeps a cluster's ready pods registered. Each pass compares the whole state, so no missed event can matter."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from functools import partial
+from http import HTTPStatus
+
+from kubernetes import client
+
+from registry.client.api import RegistryApi
+from registry.protocol.errors import InvalidRequest, RegistryError
+from registry.sync.cluster import Cluster, ClusterError, Informer
+from registry.sync.reconciler import Reconciler, Step, token_identity
+from registry.sync.services import EndpointSlice, Service, find_pods
+
+# With no event, a pass still follows after this long. It tries refused pods again, and undoes changes made by hand.
+_RESYNC_SECONDS = 10
+_RETRY_SECONDS = 1
+
+
+class Controller:
+    def __init__(
+        self,
+        api: RegistryApi,
+        cluster: Cluster,
+        *,
+        name: str,
+        kube_namespaces: Sequence[str],
+        selector: str | None,
+        namespace: str | None,
+    ) -> None:
+        self._api, self._name, self._selector, self._namespace = api, name, selector, namespace
+        self._changed = threading.Event()
+        services = partial(client.CoreV1Api(cluster.api).list_namespaced_service, label_selector=selector)
+        slices = client.DiscoveryV1Api(cluster.api).list_namespaced_endpoint_slice
+        self._informers = {
+            it: (
+                Informer(Service, partial(services, it), self._changed),
+                Informer(EndpointSlice, partial(slices, it), self._changed),
+            )
+            for it in kube_namespaces
+        }
+
+    def close(self) -> None:
+        informers = [informer for pair in self._informers.values() for informer in pair]
+        for informer in informers:
+            informer.stop()
+        for informer in informers:
+            informer.join()
+
+    def run(self) -> Iterator[Step | str]:
+        """Yields each step once it is taken, and each trouble, in words, when it begins. It never ends by itself."""
+        told: set[str] = set()
+        pause = _RESYNC_SECONDS
+        while True:
+            self._changed.wait(pause)
+            self._changed.clear()
+            troubles, pause = set(), _RESYNC_SECONDS
+            for kube_namespace in self._informers:
+                try:
+                    results = list(self._pass(kube_namespace))
+                except RegistryError as error:
+                    if error.status < 500 and error.status != HTTPStatus.TOO_MANY_REQUESTS:
+                        raise
+                    results, pause = [error.detail], _RETRY_SECONDS
+                for result in results:
+                    if isinstance(result, str):
+                        troubles.add(result)
+                    else:
+                        # It may have freed an address that a pod in another Kubernetes namespace was just refused.
+                        pause = _RETRY_SECONDS
+                        yield result
+            yield from sorted(troubles - told)
+            told = troubles
+
+    def _pass(self, kube_namespace: str) -> Iterator[Step | str]:
+        of_services, of_slices = informers = self._informers[kube_namespace]
+        services, slices = of_services.objects, of_slices.objects
+        if services is None or slices is None:
+            # What the cluster holds is not known, so the agents stay, and their probes decide.
+            yield from (_trouble(kube_namespace, error) for it in informers if (error := it.error))
+            return
+        identity = token_identity(self._api)
+        namespace = self._namespace or identity.namespace
+        reconciler = Reconciler(self._api, identity.owner, f"kubernetes:{self._name}/{kube_namespace}")
+        pods = find_pods(services.values(), slices.values(), namespace, selected=bool(self._selector))
+        for service, fault in pods.faults.items():
+            yield f"The Service {kube_namespace}/{service} gets no new agents. {fault}"
+        steps = list(pods.steps(reconciler.agents(namespace)))
+        # Removals go first: a pod that is not ready is still being handed out.
+        steps.sort(key=lambda step: step.action != "remove")
+        for step, result in zip(steps, reconciler.take(steps), strict=True):
+            yield f"{step.subject.url} is refused. {result.detail}" if isinstance(result, RegistryError) else step
+
+
+def _trouble(kube_namespace: str, error: Exception) -> str:
+    if isinstance(error, ClusterError) and error.status == HTTPStatus.BAD_REQUEST:
+        raise InvalidRequest(f"Kubernetes refuses the --selector: {error}.")
+    cause = error
+    while cause.__cause__:  # the innermost has the plainest words
+        cause = cause.__cause__  # type: ignore[assignment]
+    return f"The Kubernetes namespace {kube_namespace} cannot be read, so its agents stay as they are: {cause}"

@@ -1,0 +1,132 @@
+"""Makes the registry match a list of registrations. It keeps no state: `managed_by` marks the agents that it made."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+from yarl import URL
+
+from registry.client.api import RegistryApi, every
+from registry.domain.records import digest
+from registry.domain.urls import url_key
+from registry.protocol.errors import Forbidden, NotFound, RateLimited, RegistryError, Unauthorized
+from registry.protocol.schemas import Agent, AgentRegistration, Identity
+from registry.sync.settings import DEFAULTS
+
+_WRITERS = 16  # requests at once, which the registry commits in groups
+
+
+@dataclass(frozen=True)
+class Step:
+    """What to do about one URL. `changes` holds each setting's old value and its new one."""
+
+    action: Literal["add", "update", "replace", "remove", "keep"]
+    wanted: AgentRegistration | None
+    agent: Agent | None
+    changes: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+
+    @property
+    def subject(self) -> AgentRegistration | Agent:
+        subject = self.wanted or self.agent
+        assert subject is not None
+        return subject
+
+
+def key_of(agent: AgentRegistration | Agent) -> str:
+    """The same for every spelling of a URL within a namespace, as in the registry."""
+    assert agent.namespace
+    return url_key(agent.namespace, URL(agent.url))
+
+
+def plan(wanted: Iterable[AgentRegistration], agents: Iterable[Agent]) -> list[Step]:
+    """A step for each registration, in order, and then one to remove each agent that is left."""
+    left = {key_of(agent): agent for agent in agents}
+    steps = []
+    for registration in wanted:
+        agent = left.pop(key_of(registration), None)
+        changes = _changes(agent, registration)
+        steps.append(Step("add" if not agent else "update" if changes else "keep", registration, agent, changes))
+    return steps + [Step("remove", None, agent) for agent in left.values()]
+
+
+def _changes(agent: Agent | None, registration: AgentRegistration) -> dict[str, tuple[Any, Any]]:
+    old = {name: getattr(agent, name) for name in DEFAULTS} if agent else dict(DEFAULTS)
+    old["card"] = agent and agent.sent_card_digest
+    new = _settings(registration)
+    new["card"] = digest(msgspec.json.encode(registration.card)) if registration.card else None
+    return {name: (old[name], value) for name, value in new.items() if value != old[name]}
+
+
+def _settings(registration: AgentRegistration) -> dict[str, Any]:
+    """Every setting, since the registry would keep the old value of one that is left out."""
+    given = {name: value for name in DEFAULTS if (value := getattr(registration, name)) is not None}
+    return DEFAULTS | {"card": registration.card or {}} | given
+
+
+def token_identity(api: RegistryApi) -> Identity:
+    """Whom the token stands for. It must be one that can register agents."""
+    identity = api.whoami()
+    if identity.role == "reader":
+        raise Forbidden("This needs a publisher's token. Give it as --token, or in AGENT_REGISTRY_TOKEN.")
+    return identity
+
+
+class Reconciler:
+    """Acts on the agents of one owner that are `managed_by` one name. The registry refuses it any other."""
+
+    def __init__(self, api: RegistryApi, owner: str, name: str) -> None:
+        self._api, self._owner, self.name = api, owner, name
+
+    def agents(self, namespace: str | None = None) -> list[Agent]:
+        return list(every(self._api.agents, owner=self._owner, managed_by=self.name, namespace=namespace))
+
+    def take(self, steps: Sequence[Step], *, dry_run: bool = False) -> list[Agent | RegistryError | None]:
+        """For each step the agent, a refusal, or None if it is removed. Raises if no step could succeed."""
+        with ThreadPoolExecutor(_WRITERS) as pool:
+            return list(pool.map(partial(self._try, dry_run=dry_run), steps))
+
+    def verdicts(self, written: Mapping[str, Agent], seconds: float) -> tuple[list[Agent], set[str]]:
+        """Wait until each agent just written has been checked anew. Returns all agents, and the ids still unchecked."""
+        deadline, unchecked = time.monotonic() + seconds, set(written)
+        while True:
+            started = time.monotonic()
+            agents = self.agents()
+            # A list reads statuses before check times, so only the list after the last check is sure to be current.
+            if not unchecked:
+                return agents, unchecked
+            unchecked &= {
+                agent.id
+                for agent in agents
+                if agent.id in written
+                and (agent.condition == "pending" or agent.checked_at in (None, written[agent.id].checked_at))
+            }
+            if unchecked:
+                if started >= deadline:
+                    return agents, unchecked
+                time.sleep(max(0.05, time.monotonic() - started))  # a long list is read less often
+
+    def _try(self, step: Step, *, dry_run: bool) -> Agent | RegistryError | None:
+        while True:
+            try:
+                return self._take(step, dry_run)
+            except RateLimited as error:
+                time.sleep(error.retry_after or 1)
+            except RegistryError as error:
+                if error.status >= 500 or isinstance(error, Unauthorized):
+                    raise
+                return error
+
+    def _take(self, step: Step, dry_run: bool) -> Agent | None:
+        if step.agent and step.action in ("remove", "replace") and not dry_run:
+            with suppress(NotFound):
+                self._api.remove(step.agent.id)
+        if not step.wanted:
+            return None
+        registration = replace(step.wanted, managed_by=self.name, **_settings(step.wanted))
+        return self._api.register(registration, dry_run=dry_run)

@@ -1,0 +1,39 @@
+"""The settings that a file or an annotation can give an agent. They are read off the registry's own types."""
+
+import re
+from typing import Any
+
+import msgspec
+from msgspec.structs import fields
+
+from registry.domain.records import AgentRecord
+from registry.domain.registration import SETTINGS
+from registry.protocol.schemas import AgentRegistration, explain
+
+DEFAULTS: dict[str, Any] = {
+    it.name: it.default_factory() if callable(it.default_factory) else it.default
+    for it in fields(AgentRecord)
+    if it.name in SETTINGS and it.name != "managed_by"  # which the reconciler itself sets
+}
+# The other fields of a registration concern a lease, and a declared agent holds none.
+FIELDS = {it.name: it.type for it in fields(AgentRegistration) if it.name in ("url", "namespace", "card", *DEFAULTS)}
+
+_YAML_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
+
+
+def read_name(name: Any) -> str:
+    """A file's or a cluster's name. It is short, so that `managed_by` has room for a namespace too."""
+    if not (isinstance(name, str) and re.fullmatch(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,100}", name.strip())):
+        raise ValueError("must be 1 to 100 characters of text, on one line and with no control character.")
+    return name.strip()
+
+
+def read_field(name: str, value: Any) -> Any:
+    """A registration's field, from text as a person types it. A `ValueError` is worded to follow the field's name."""
+    if isinstance(DEFAULTS.get(name), bool) and isinstance(value, str):
+        value = _YAML_BOOLEANS.get(value.lower(), value)
+    try:
+        return msgspec.convert(value, FIELDS[name], strict=False)
+    except msgspec.ValidationError as error:
+        shown = f"cannot be {value[:100]!r}" if isinstance(value, str) else "is wrong"
+        raise ValueError(f"{shown}. {explain(error).replace(' | null', '')}.") from None

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from registry.client.messages import File
     from registry.client.registration import AsyncRegistration, Registration
     from registry.client.reply import AsyncReply, Reply
+    from registry.protocol.a2a.model import Part
     from registry.protocol.errors import (
         AddressNotAllowed,
         CallFailed,
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
         Unauthorized,
         UnknownSkill,
     )
-    from registry.protocol.schemas import Hit
+    from registry.protocol.schemas import Candidate, Hit
 
 __version__ = "0.1.0"
 
@@ -39,6 +40,7 @@ __all__ = [
     "AsyncRegistration",
     "AsyncReply",
     "CallFailed",
+    "Candidate",
     "Change",
     "ConfigurationError",
     "Conflict",
@@ -51,6 +53,7 @@ __all__ = [
     "NoLiveAgent",
     "NoMatch",
     "NotFound",
+    "Part",
     "RateLimited",
     "Registration",
     "RegistryError",
@@ -67,8 +70,9 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # Every command imports this package, so a name is loaded only when it is asked for.
     if name in __all__:
-        for home in ("registry.protocol.errors", "registry.client.messages", "registry.client.discovery"):
-            if found := getattr(import_module(home), name, None):
+        # In this order, because the client has a `Match` of its own.
+        for home in ("protocol.errors", "client.messages", "client.discovery", "protocol.schemas"):
+            if found := getattr(import_module(f"registry.{home}"), name, None):
                 return found
     raise AttributeError(f"module 'registry' has no attribute {name!r}")
 

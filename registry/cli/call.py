@@ -4,7 +4,9 @@ import itertools
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +14,7 @@ import click
 
 from registry.cli.connection import discover
 from registry.cli.finding import at_home, query_option, skill_argument, wait_option
-from registry.cli.options import Seconds, command, json_option, option, pairs
+from registry.cli.options import Seconds, command, json_option, option, pairs, together
 from registry.cli.terminal import block, count, print_json, progress, remark, wants_json
 from registry.protocol.errors import CallFailed, InvalidRequest, TaskFailed
 
@@ -33,32 +35,67 @@ def _json_value(_: click.Context, __: click.Parameter, text: str | None) -> Any:
         raise click.BadParameter(f"""it is not JSON ({error}). Quote it, as in '{{"city": "Oslo"}}'.""") from None
 
 
+def _made_folder(_: click.Context, __: click.Parameter, folder: Path | None) -> Path | None:
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)  # before the work, which may not be repeatable
+    return folder
+
+
+# What `call` shares with the commands under `task`.
+message_options = together(
+    click.argument("words", metavar="[TEXT]", nargs=-1),
+    option("--data", scoped=True, metavar="JSON", callback=_json_value, help="Data to send, or @FILE that holds it."),
+    option(
+        "--file",
+        "files",
+        scoped=True,
+        multiple=True,
+        type=click.Path(exists=True, dir_okay=False),
+        help="A file to send. Repeats.",
+    ),
+)
+save_option = option(
+    "--save",
+    type=click.Path(file_okay=False, path_type=Path),
+    callback=_made_folder,
+    help="Folder for the reply's files.",
+)
+reply_options = together(
+    save_option,
+    option("--stream", is_flag=True, help="Print the reply as it comes."),
+    option("--timeout", scoped=True, type=Seconds(0, min_open=True), default=300, help="Time for the task to finish."),
+)
+agent_options = together(
+    option(
+        "--credential",
+        "credentials",
+        multiple=True,
+        metavar="FOR=TOKEN",
+        callback=pairs,
+        help="A bearer token for agents at an origin, or of owner:NAME. It goes to no other. Repeats.",
+    ),
+    option("--extension", "extensions", multiple=True, metavar="URI", help="An A2A extension to use. Repeats."),
+)
+
+# The client's advice names its Python arguments.
+_FLAGS = {
+    "`idempotent=True`": "--idempotent",
+    "`timeout`": "--timeout",
+    "`credentials=`": "--credential",
+    "`extensions=`": "--extension",
+}
+
+
 @command()
 @skill_argument
-@click.argument("words", metavar="[TEXT]", nargs=-1)
 @query_option
-@option("--data", scoped=True, metavar="JSON", callback=_json_value, help="Data to send, or @FILE that holds it.")
-@option(
-    "--file",
-    "files",
-    scoped=True,
-    multiple=True,
-    type=click.Path(exists=True, dir_okay=False),
-    help="A file to send. Repeats.",
-)
-@option("--save", type=click.Path(file_okay=False, path_type=Path), help="Folder for the reply's files.")
-@option("--stream", is_flag=True, help="Print the reply as it comes.")
-@option("--timeout", scoped=True, type=Seconds(0, min_open=True), default=300, help="Time for the task to finish.")
+@message_options
+@reply_options
 @wait_option
+@option("--no-wait", scoped=True, is_flag=True, help="Start the task, and print its handle for `agent-registry task`.")
+@option("--blocking", scoped=True, is_flag=True, help="Make one request that waits, with no stream or early return.")
 @option("--idempotent", is_flag=True, help="Let another agent repeat work that one has started.")
-@option(
-    "--credential",
-    "credentials",
-    multiple=True,
-    metavar="FOR=TOKEN",
-    callback=pairs,
-    help="A bearer token for agents at an origin, or of owner:NAME. It goes to no other. Repeats.",
-)
+@agent_options
 @json_option()
 @at_home
 def call(
@@ -67,7 +104,7 @@ def call(
     query: bool,
     save: Path | None,
     stream: bool,
-    credentials: dict[str, str],
+    no_wait: bool,
     **options: Any,
 ) -> None:
     """Send a message to an agent with a skill, and print its reply.
@@ -81,34 +118,52 @@ def call(
       agent-registry call -q "summarise a text" - < report.txt
       agent-registry call csv_analyzer --data '{"column_name": "amount"}' --file sales.csv
     """
-    text = _read_stdin() if tuple(words) == ("-",) else " ".join(words) if words else None
-    if save:
-        save.mkdir(parents=True, exist_ok=True)  # before the work, which may not be repeatable
-    options |= {"text": text, "q" if query else "skill": skill}
-    with discover(credentials=credentials) as discovery:
-        try:
-            reply = _converse(discovery.stream if stream else discovery.call, options, save)
-            while reply.state == "input-required" and _can_ask():
-                answer = {"text": click.prompt(">", prompt_suffix=" ", err=True), "timeout": options["timeout"]}
-                reply = _converse(reply.stream if stream else reply.send, answer, save)
-        except TaskFailed as error:
+    options |= {"text": message_text(words), "q" if query else "skill": skill}
+    with discover() as discovery, with_flags_in_errors():
+        if not no_wait:
+            send = discovery.stream if stream else discovery.call
+            converse(lambda: send(**options), save, stream, options["timeout"])
+        elif (reply := discovery.start(**options)).handle and not wants_json():
+            click.echo(reply.handle)
+        else:
+            print_reply(lambda: reply, save)
             if not wants_json():
-                raise
-            print_json(_as_json(error.reply), indent=0 if stream else 2)
-            sys.exit(1)
-        except CallFailed as error:
-            # The client's advice names its Python arguments.
-            detail = error.detail.replace("`idempotent=True`", "--idempotent").replace("`timeout`", "--timeout")
-            detail = detail.replace("`credentials=`", "--credential")
-            raise CallFailed(detail, code=error.code) from None
-    if reply.state == "auth-required":
-        remark("The agent asks you to sign in. --credential gives it a token.")
-    elif reply.needs_input:
-        remark("The agent asks for more. Say it all in one message, or call from a terminal to answer.")
-    sys.exit(1 if reply.needs_input else 0)
+                remark("The agent answered at once, so there is no task to follow.")
 
 
-def _read_stdin() -> str:
+def converse(send: Callable[[], Any], save: Path | None, stream: bool, timeout: float) -> None:
+    """Print the reply, and on a terminal let the user answer the agent's questions."""
+    try:
+        reply = print_reply(send, save)
+        while reply.state == "input-required" and _can_ask():
+            text = click.prompt(">", prompt_suffix=" ", err=True)
+            reply = print_reply(partial(reply.stream if stream else reply.send, text, timeout=timeout), save)
+    except TaskFailed as error:
+        if not wants_json():
+            raise
+        print_json(_as_json(error.reply), indent=0 if stream else 2)
+        sys.exit(1)
+    if reply.needs_input:
+        wish = "you to sign in. --credential gives it a token" if reply.state == "auth-required" else "for more"
+        remark(f"The agent asks {wish}. To answer: agent-registry task answer {reply.handle} TEXT")
+        sys.exit(1)
+
+
+@contextmanager
+def with_flags_in_errors() -> Iterator[None]:
+    try:
+        yield
+    except CallFailed as error:
+        detail = error.detail
+        for argument, flag in _FLAGS.items():
+            detail = detail.replace(argument, flag)
+        detail += f"\nTo look at the task: agent-registry task get {error.handle}" if error.handle else ""
+        raise CallFailed(detail, code=error.code) from None
+
+
+def message_text(words: Sequence[str]) -> str | None:
+    if tuple(words) != ("-",):
+        return " ".join(words) if words else None
     try:
         return sys.stdin.buffer.read().decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -119,10 +174,10 @@ def _can_ask() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty() and not wants_json()
 
 
-def _converse(send: Any, message: dict[str, Any], save: Path | None) -> "Reply":
+def print_reply(send: Callable[[], Any], save: Path | None) -> "Reply":
     """Print a reply, whole or piece by piece, and return its last piece."""
     with progress("Waiting for the reply"):
-        sent = send(**message)
+        sent = send()
         streaming = isinstance(sent, Iterable)
         pieces = iter(sent if streaming else [sent])
         pieces = itertools.chain([next(pieces)], pieces)
@@ -132,6 +187,9 @@ def _converse(send: Any, message: dict[str, Any], save: Path | None) -> "Reply":
             if wants_json():
                 print_json(_as_json(piece), indent=0 if streaming else 2)
             elif piece.text:
+                if piece.replaces:
+                    click.echo(nl=line_is_open)
+                    remark("The agent has rewritten its reply:")
                 click.echo(block(piece.text), nl=False)
                 line_is_open = not piece.text.endswith("\n")
             if line_is_open and (piece.data_parts or piece.files):
@@ -182,4 +240,4 @@ def _save(file: "File", folder: Path) -> Path:
 
 def _as_json(reply: "Reply") -> dict[str, Any]:
     fields = ("state", "text", "data", "data_parts", "files", "task_id", "context_id", "agent")
-    return {name: getattr(reply, name) for name in fields}
+    return {name: getattr(reply, name) for name in (*fields, "handle", "reasoning", "replaces")}

@@ -10,7 +10,7 @@ from registry.protocol import schemas
 from registry.protocol.choice import WeightedPool
 from registry.protocol.schemas import Event, skill_key
 
-Query = tuple[tuple[str, Any], ...]  # the parameters of a resolve
+ResolveKey = tuple[tuple[str, Any], ...]  # the parameters of a resolve
 
 UNWATCHED_SECONDS = 1.0  # how long an answer is good with no stream to report changes
 OLDEST_SECONDS = 300.0  # some changes take no revision, such as the search model loading
@@ -22,14 +22,16 @@ class Match(schemas.Match, frozen=True, kw_only=True):
     """A live agent that offers the skill. `stale` means that the registry could not vouch for it just now."""
 
     stale: bool = False
+    confidence: float | None = None  # with `q=`: how sure the choice of skill is, up to 1
+    why: str | None = None
 
     @property
     def url(self) -> str:
         return self.endpoint.url
 
 
-class Answer:
-    def __init__(self, query: Query, matches: Sequence[Match], revision: str, *, stale: bool, now: float) -> None:
+class CachedResolution:
+    def __init__(self, query: ResolveKey, matches: Sequence[Match], revision: str, *, stale: bool, now: float) -> None:
         skill = dict(query).get("skill")
         self.skill = skill_key(skill) if skill else None
         self.revision = revision
@@ -38,21 +40,21 @@ class Answer:
         self.good_until = now + OLDEST_SECONDS
         self.good_unwatched_until = now + UNWATCHED_SECONDS
         self.changed = False
-        self._offer(matches)
+        self._set_matches(matches)
 
     def apply(self, event: Event, skills: Collection[str]) -> None:
         """Note whether the event may bear on this answer. Only the registry knows how, as it has the filters."""
         live = event.type != "removed" and event.agent.status == "live"
         listed = event.agent.id in self.agent_ids
         if listed and not live:
-            self._offer([match for match in self.pool.items if match.agent_id != event.agent.id])
+            self._set_matches([match for match in self.pool.items if match.agent_id != event.agent.id])
         if listed or (live and self.skill in skills):
             self.changed = True
         elif live and self.skill is None:
             # Any agent may fit a question better. That is rare, so it waits until the question is asked again.
             self.good_until = 0.0
 
-    def _offer(self, matches: Sequence[Match]) -> None:
+    def _set_matches(self, matches: Sequence[Match]) -> None:
         self.pool = WeightedPool(matches, [match.weight for match in matches])
         self.agent_ids = frozenset(match.agent_id for match in matches)
 
@@ -63,16 +65,16 @@ def skills_of(event: Event) -> set[str]:
 
 class Cache:
     def __init__(self) -> None:
-        self.answers: dict[Query, Answer] = {}  # in the order in which they were fetched
+        self.answers: dict[ResolveKey, CachedResolution] = {}  # in the order in which they were fetched
         self.watched_until = 0.0
         self._matches = 0
 
-    def is_current(self, answer: Answer, now: float) -> bool:
+    def is_current(self, answer: CachedResolution, now: float) -> bool:
         if answer.changed or now >= answer.good_until:
             return False
         return now < self.watched_until or now < answer.good_unwatched_until
 
-    def store(self, query: Query, answer: Answer) -> None:
+    def store(self, query: ResolveKey, answer: CachedResolution) -> None:
         if earlier := self.answers.pop(query, None):
             answer.used_at = earlier.used_at
         self.answers[query] = answer
@@ -86,7 +88,7 @@ class Cache:
             answer.apply(event, skills)
 
     def lose_stream(self) -> None:
-        """Changes may be missed from now on, so each answer needs the registry's word or the stream's return."""
+        """Changes may be missed from now on, so each answer must be fetched again, unless the stream resumes."""
         if self.watched_until:
             self.watched_until = 0.0
             for answer in self.answers.values():

@@ -1,147 +1,214 @@
-"""Sends a message to an agent, follows its task to the end, and decides when another agent may take over."""
+"""Places a message on a replica, fails over to another where that is safe, and turns the result into a reply."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import aclosing
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import inf
 from time import monotonic
 from typing import Generic, TypeVar
 
-from registry.client.background import Emit, backoff
-from registry.client.cache import Match, Query
-from registry.client.dialer import Dialer
-from registry.client.faults import Fault
+from msgspec.structs import replace
+
+from registry.client.attempt import Attempt
+from registry.client.background import Emit, TimeLimit, backoff
+from registry.client.cache import Match, ResolveKey
+from registry.client.channels import CallHeaders
+from registry.client.handles import handle_of
 from registry.client.link import log
-from registry.client.messages import FAILED, WORKING, Channel, Message, Part, Progress, Update, text_of
-from registry.client.resolver import Resolver
-from registry.protocol.errors import CallFailed, TaskFailed
+from registry.client.state import ClientState
+from registry.protocol.a2a.errors import A2aError
+from registry.protocol.a2a.fold import Fold, ReplyContent
+from registry.protocol.a2a.model import INTERRUPTED, UNSUCCESSFUL, Message, Task
+from registry.protocol.errors import CallFailed, InvalidRequest, TaskFailed
+from registry.protocol.failover import Outcome, may_fail_over
 
 R = TypeVar("R")
 
-MOST_REPEATS = 2  # a message that crashes agents must not bring down every replica
-MOST_FAILED_POLLS = 5
-
 
 @dataclass
-class Call(Generic[R]):
-    """One message on its way. With `emit`, the reply is also streamed."""
+class Sender(Generic[R]):
+    """Makes a call, and then its follow-ups. With `emit`, a method also streams the reply."""
 
-    resolver: Resolver
-    dialer: Dialer
-    message: Message
-    timeout: float | None
-    make_reply: Callable[[Match, Progress, list[Part]], R]
-    emit: Emit[R] | None = None
+    state: Callable[[], ClientState]
+    make_reply: Callable[["Sender[R]", Match, Fold, ReplyContent], R]
+    headers: CallHeaders
+    blocking: bool = False
 
-    def __post_init__(self) -> None:
-        self._deadline: float | None = None
-        self._emitted = False
-
-    async def to_any(self, query: Query, *, wait: float, idempotent: bool, attempt_timeout: float | None) -> R:
-        patience, pauses = monotonic() + wait, backoff(0.1, 1.0)
-        match: Match | None = self.resolver.choose(await self.resolver.offer(query, wait))
-        failures: dict[str, str] = {}
-        repeats = 0
-        while match:
+    async def place(
+        self,
+        query: ResolveKey,
+        message: Message,
+        emit: Emit[R] | None,
+        timeout: float | None,
+        attempt_timeout: float | None,
+        wait: float,
+        *,
+        idempotent: bool,
+        detach: bool,
+    ) -> R:
+        resolver, wait_until, pauses = self.state().resolver, monotonic() + wait, backoff(0.1, 1.0)
+        replicas = await resolver.replicas(query, wait)
+        match, budget, repeats = resolver.choose(replicas), _Budget(timeout), 0
+        causes: dict[str, str] = {}
+        last_failure: CallFailed | None = None  # of an agent that may have started work
+        while True:
+            siblings = replicas.pool.items
+            attempt = self._attempt(match, Fold(), emit, repeatable=idempotent and len(siblings) > 1)
             try:
-                return await self._attempt(match, attempt_timeout or inf)
-            except Fault as fault:
-                failures[match.agent_id] = f"{_name(match)}: {fault}"
-                if fault.started:
-                    repeats += 1
-                    if not (idempotent and fault.unwell) or self._emitted or repeats > MOST_REPEATS:
-                        raise _failure(match, fault, could_repeat=fault.unwell and not idempotent) from fault
-                log.info("The call to %s failed: %s.", _name(match), fault)
-            match = await self.resolver.another(query, failures)
-            if not match and monotonic() < patience:
-                await asyncio.sleep(next(pauses))
-                match = self.resolver.choose(await self.resolver.offer(query, patience - monotonic()))
-                self._deadline = None
-        raise CallFailed(f"No agent took the call. {'. '.join(failures.values())}.")
-
-    async def to(self, match: Match) -> R:
-        try:
-            return await self._attempt(match)
-        except Fault as fault:
-            raise _failure(match, fault) from fault
-
-    async def _attempt(self, match: Match, limit: float = inf) -> R:
-        progress = Progress()
-        try:
-            async with aclosing(await self.dialer.open(match)) as channel:
-                left = self._time_left()
-                try:
-                    await asyncio.wait_for(self._converse(match, channel, progress), min(left, limit))
-                except asyncio.TimeoutError:
-                    if limit < left:
-                        raise Fault(f"it did not finish within {limit:g} s", started=True, unwell=True) from None
-                    raise self._timed_out(match, progress) from None
-        except Fault as fault:
-            if fault.unwell:
-                self.resolver.failed(match)
-            raise
-        self.resolver.succeeded(match)
-        reply = self.make_reply(match, progress, progress.parts())
-        if progress.state in FAILED:
-            ending = "failed" if progress.state == "failed" else f"was {progress.state}"
-            cause = text_of(progress.message or progress.parts()) or "It gave no reason."
-            error = TaskFailed(f"The task at {_name(match)} {ending}: {cause}")
-            error.reply = reply
-            raise error
-        return reply
-
-    async def _converse(self, match: Match, channel: Channel, progress: Progress) -> None:
-        stream = self.emit is not None and await self.resolver.may_stream(match)
-        try:
-            async with aclosing(channel.send(self.message, stream=stream)) as updates:
-                async for update in updates:
-                    await self._take(match, progress, update)
-        except Fault as fault:
-            if not progress.task_id:
-                raise
-            log.info("The stream from %s broke (%s), so its task is polled.", _name(match), fault)
-        pauses, failed_polls = backoff(0.02, 1.0), 0
-        while progress.state in WORKING:
-            if not progress.task_id:
-                raise Fault("it answered with neither a task nor a message", started=True, unwell=True)
-            await asyncio.sleep(next(pauses))
-            try:
-                update = await channel.poll(progress.task_id)
-            except Fault as fault:
-                if (failed_polls := failed_polls + 1) == MOST_FAILED_POLLS:
-                    raise Fault(f"task {progress.task_id} was lost: {fault}", started=True, unwell=True) from fault
+                await self._send(attempt, message, budget, siblings, attempt_timeout or inf, detach=detach)
+            except A2aError as error:
+                outcome, causes[match.agent_id] = error.outcome, f"{_name(match)}: {_cause(error)}"
+                failure = _call_failed(attempt, error, could_repeat=outcome.is_failure and not idempotent)
             else:
-                failed_polls = 0
-                await self._take(match, progress, update)
+                if attempt.fold.state not in UNSUCCESSFUL:
+                    return self._reply(attempt)
+                outcome, failure = attempt.fold.outcome, self._task_failed(attempt)
+                causes[match.agent_id] = failure.detail
+            if not may_fail_over(outcome, idempotent=idempotent, repeats=repeats, delivered=attempt.delivered):
+                raise failure
+            log.info("%s", failure)
+            if outcome.started:
+                repeats, last_failure = repeats + 1, failure
+            if other := await resolver.another(query, causes):
+                match, replicas = other
+            elif monotonic() < wait_until and not isinstance(last_failure, TaskFailed):
+                await asyncio.sleep(next(pauses))
+                replicas = await resolver.replicas(query, wait_until - monotonic())
+                match, budget = resolver.choose(replicas), _Budget(timeout)
+            else:
+                raise last_failure or CallFailed(f"No agent took the call. {'. '.join(causes.values())}.")
 
-    async def _take(self, match: Match, progress: Progress, update: Update) -> None:
-        before = progress.state, progress.message
-        new = progress.apply(update)
-        if self.emit and progress.state not in FAILED and (new or before != (progress.state, progress.message)):
-            self._emitted = self._emitted or bool(new)
-            await self.emit(self.make_reply(match, progress, new))
+    async def continue_with(
+        self, match: Match, earlier: Fold, message: Message, timeout: float | None, emit: Emit[R] | None = None
+    ) -> R:
+        # A finished task takes no more messages, but its context does.
+        fold = Fold(earlier.task()) if earlier.state in INTERRUPTED else Fold()
+        attempt = self._attempt(match, fold, emit)
+        message = replace(message, task_id=fold.task_id, context_id=earlier.context_id)
+        return await self._result(attempt, self._send(attempt, message, _Budget(timeout)))
 
-    def _time_left(self) -> float:
-        """The clock starts when the message is first sent, not while the SDK loads or an agent is awaited."""
-        self._deadline = self._deadline or monotonic() + (inf if self.timeout is None else self.timeout)
+    async def follow(self, match: Match, earlier: Fold, timeout: float | None, emit: Emit[R] | None = None) -> R:
+        attempt = self._attempt(match, _fold_of(earlier.task()), emit)
+        if earlier.state in INTERRUPTED:  # another process may have answered
+            await self.get(match, earlier.task(), attempt)
+        return await self._result(attempt, self._within(_Budget(timeout), attempt, attempt.follow))
+
+    async def get(self, match: Match, task: Task, attempt: Attempt | None = None) -> R:
+        attempt = attempt or self._attempt(match, _fold_of(task))
+        return await self._result(attempt, self._within(_Budget(None), attempt, attempt.get), any_state=True)
+
+    async def cancel(self, match: Match, earlier: Fold) -> R:
+        if not earlier.task_id:
+            raise InvalidRequest("The agent answered with a message, so there is no task to cancel.")
+        attempt = self._attempt(match, _fold_of(earlier.task()))
+        return await self._result(attempt, self._within(_Budget(None), attempt, attempt.cancel), any_state=True)
+
+    def _attempt(self, match: Match, fold: Fold, emit: Emit[R] | None = None, *, repeatable: bool = False) -> Attempt:
+        pass_on = (lambda piece: emit(self.make_reply(self, match, fold, piece))) if emit else None
+        return Attempt(self.state().channels, match, self.headers, fold, pass_on, repeatable=repeatable)
+
+    async def _send(
+        self,
+        attempt: Attempt,
+        message: Message,
+        budget: "_Budget",
+        siblings: Sequence[Match] = (),
+        limit: float = inf,
+        *,
+        detach: bool = False,
+    ) -> None:
+        """Make the attempt, and record how it went."""
+        resolver, fold, outcome = self.state().resolver, attempt.fold, None
+        placement = resolver.balancer.begin(attempt.match, siblings, now=monotonic())
+        try:
+            work = partial(attempt.send, message, blocking=self.blocking, detach=detach)
+            await self._within(budget, attempt, work, limit)
+            outcome = fold.outcome if fold.is_final else None
+        except A2aError as error:
+            outcome = error.outcome
+            raise
+        except CallFailed:
+            if not fold.task_id:  # it never spoke, so it may be frozen
+                resolver.failed(attempt.match)
+            raise
+        finally:
+            resolver.record(resolver.balancer.finish(placement, outcome, now=monotonic()))
+
+    async def _within(
+        self, budget: "_Budget", attempt: Attempt, work: Callable[[], Awaitable[None]], limit: float = inf
+    ) -> None:
+        await self.state().channels.prepare(attempt.match)
+        left = budget.left()
+        with TimeLimit(min(left, limit)):
+            return await work()
+        if limit < left:
+            raise A2aError(f"it did not finish within {limit:g} s", outcome=Outcome.BROKEN)
+        task = f"task {attempt.fold.task_id}".strip()
+        detail = (
+            f"{_name(attempt.match)} did not finish within {budget.seconds:g} s, and its {task} may still be running."
+        )
+        raise _about(attempt, CallFailed(f"{detail} Pass a longer `timeout`.", code="call_timeout"))
+
+    async def _result(self, attempt: Attempt, work: Awaitable[None], *, any_state: bool = False) -> R:
+        try:
+            await work
+        except A2aError as error:
+            raise _call_failed(attempt, error) from error
+        if attempt.fold.state in UNSUCCESSFUL and not any_state:
+            raise self._task_failed(attempt)
+        return self._reply(attempt)
+
+    def _reply(self, attempt: Attempt) -> R:
+        return self.make_reply(self, attempt.match, attempt.fold, attempt.fold.whole())
+
+    def _task_failed(self, attempt: Attempt) -> CallFailed:
+        fold = attempt.fold
+        ending = "failed" if fold.state == "failed" else f"was {fold.state}"
+        cause = fold.status_text or fold.whole().text or "It gave no reason."
+        error = TaskFailed(f"The task at {_name(attempt.match)} {ending}: {cause}")
+        error.reply = self._reply(attempt)
+        return _about(attempt, error)
+
+
+class _Budget:
+    """A call's timeout. It starts when the message is first sent, not while an agent is awaited."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self.seconds = inf if seconds is None else seconds
+        self._deadline: float | None = None
+
+    def left(self) -> float:
+        self._deadline = self._deadline or monotonic() + self.seconds
         return self._deadline - monotonic()
 
-    def _timed_out(self, match: Match, progress: Progress) -> CallFailed:
-        if not progress.task_id:  # it never spoke, so it may be frozen
-            self.resolver.failed(match)
-        task = f"task {progress.task_id}" if progress.task_id else "task"
-        return CallFailed(
-            f"{_name(match)} did not finish within {self.timeout:g} s, and its {task} may still be running. "
-            "Pass a longer `timeout`.",
-            code="call_timeout",
-        )
+
+def _fold_of(task: Task) -> Fold:
+    fold = Fold()
+    fold.add(task)
+    return fold
 
 
 def _name(match: Match) -> str:
     return f"{match.name!r} ({match.url})"
 
 
-def _failure(match: Match, fault: Fault, *, could_repeat: bool = False) -> CallFailed:
+def _cause(error: A2aError) -> str:
+    advice = "; give the client a credential for it with `credentials=`"
+    return f"{error}{advice if error.http_status in (401, 403) else ''}"
+
+
+def _call_failed(attempt: Attempt, error: A2aError, *, could_repeat: bool = False) -> CallFailed:
+    task = f" (task {attempt.fold.task_id})" if attempt.fold.task_id else ""
     advice = " It may have started work, so no other agent was tried. If repeating is safe, pass `idempotent=True`."
-    return CallFailed(f"The call to {_name(match)} failed: {fault}.{advice if could_repeat else ''}")
+    detail = f"The call to {_name(attempt.match)}{task} failed: {_cause(error)}.{advice if could_repeat else ''}"
+    failure = CallFailed(detail)
+    failure.__cause__ = error
+    return _about(attempt, failure)
+
+
+def _about(attempt: Attempt, error: CallFailed) -> CallFailed:
+    if task_id := attempt.fold.task_id:
+        error.task_id, error.context_id = task_id, attempt.fold.context_id or None
+        error.handle = handle_of(attempt.match, task_id, attempt.fold.context_id)
+    return error

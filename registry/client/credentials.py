@@ -1,29 +1,48 @@
 """Credentials for agents. Each goes only to the origin or the owner that it was given for."""
 
+import asyncio
+import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 import httpx
 
 from registry.client.location import parse_url
+from registry.protocol.a2a.errors import A2aError
 from registry.protocol.errors import ConfigurationError
+from registry.protocol.failover import Outcome
 
-Credential = str | Mapping[str, str]  # a bearer token, or headers
+Secret = str | Mapping[str, str]  # a bearer token, or headers
+Credential = Secret | Callable[[], Secret | Awaitable[Secret]]
 Origin = tuple[bool, str, int]  # TLS, host, port
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
 class Credentials:
-    def __init__(self, given: Mapping[str, Credential]) -> None:
-        self._headers: dict[Origin | str, dict[str, str]] = {}
-        for key, credential in given.items():
-            self._headers[_recipient(key)] = _to_headers(key, credential)
+    """With `base`, these add to another set, and win where both have the same header."""
 
-    def headers_for(self, url: str, owner: str) -> dict[str, str]:
-        if not self._headers:
-            return {}
-        return dict(self._headers.get(origin_of(url)) or self._headers.get(owner) or {})
+    def __init__(self, given: Mapping[str, Credential], base: "Credentials | None" = None) -> None:
+        if not isinstance(given, Mapping):
+            raise ConfigurationError("Say whom each credential is for, as in credentials={'owner:payments': token}.")
+        self._base = base
+        self._given: dict[Origin | str, tuple[str, Credential]] = {
+            _recipient(key): (key, it if callable(it) else _to_headers(key, it)) for key, it in given.items()
+        }
+
+    async def headers_for(self, url: str, owner: str) -> dict[str, str]:
+        """The headers, with names in lower case. A function is called anew for each request."""
+        headers = await self._base.headers_for(url, owner) if self._base else {}
+        if not (found := self._given and (self._given.get(origin_of(url)) or self._given.get(owner))):
+            return headers
+        key, credential = found
+        try:
+            # On a thread, as fetching a token must not hold up other calls or heartbeats.
+            secret = await asyncio.to_thread(credential) if callable(credential) else credential
+            return headers | _to_headers(key, await secret if inspect.isawaitable(secret) else secret)
+        except Exception as error:
+            cause = f"the credential function for {key!r} failed with {type(error).__name__}: {error}"
+            raise A2aError(cause, outcome=Outcome.DECLINED) from error
 
 
 def origin_of(url: str) -> Origin:
@@ -32,14 +51,14 @@ def origin_of(url: str) -> Origin:
     return tls, parsed.host, parsed.port or (443 if tls else 80)
 
 
-def _to_headers(key: str, credential: Credential) -> dict[str, str]:
-    """Checked here, because httpx would quote a bad value in its error, and the agent would take the blame."""
+def _to_headers(key: str, credential: Secret) -> dict[str, str]:
+    """Checked here, as the HTTP library would quote a bad value in its error, and the agent would be blamed."""
     if isinstance(credential, str) and credential.strip():
         credential = {"Authorization": f"Bearer {credential.strip()}"}
     # As from a variable that is not set.
     if not (credential and isinstance(credential, Mapping) and all(isinstance(it, str) for it in credential.values())):
         raise ConfigurationError(f"The credential for {key!r} is empty or no text. Give a token or a dict of headers.")
-    headers = {name: value.strip() for name, value in credential.items()}
+    headers = {name.lower(): value.strip() for name, value in credential.items()}
     if not all(_HEADER_NAME.fullmatch(name) and it.isascii() and it.isprintable() for name, it in headers.items()):
         raise ConfigurationError(f"The credential for {key!r} has a character that no header can carry.")
     return headers

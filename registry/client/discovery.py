@@ -7,7 +7,7 @@ import os
 import ssl
 import threading
 import weakref
-from collections.abc import AsyncGenerator, Coroutine, Generator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Coroutine, Generator, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -15,16 +15,20 @@ import msgspec
 
 from registry.client import background, sigterm
 from registry.client.background import Emit
-from registry.client.cache import Match, Query
+from registry.client.cache import Match, ResolveKey
+from registry.client.caller import Sender
+from registry.client.channels import CallHeaders
 from registry.client.credentials import Credential, Credentials
-from registry.client.engine import Engine
-from registry.client.filters import Filters, to_parameters
+from registry.client.filters import FilterOptions, to_parameters
+from registry.client.handles import find_task
 from registry.client.lifespan import AppLifespan, Lifespan
 from registry.client.link import Change
 from registry.client.location import Location
-from registry.client.messages import Files, Message, as_json, compose
+from registry.client.messages import Files, as_json, check_extensions, compose
 from registry.client.registration import AsyncRegistration, BaseRegistration, RegisterOptions, Registration
 from registry.client.reply import DEFAULT_TIMEOUT, AsyncReply, BaseReply, Reply
+from registry.client.state import ClientState
+from registry.protocol.a2a.model import Part
 from registry.protocol.errors import InvalidRequest
 from registry.protocol.schemas import AgentRegistration, Hit, explain
 
@@ -35,11 +39,15 @@ R = TypeVar("R", bound=BaseReply)
 H = TypeVar("H", bound=BaseRegistration)
 
 
-class CallOptions(Filters, total=False):
+class CallOptions(FilterOptions, total=False):
     q: str | None  # what the agent should be able to do, in place of a skill
     data: Any
     files: Files
+    parts: Iterable[Part]  # for parts that need metadata or an order of their own
     metadata: Mapping[str, Any] | None
+    credentials: Mapping[str, Credential] | None  # added to the client's
+    extensions: Iterable[str]  # URIs of the A2A extensions to use
+    blocking: bool  # one request that waits for the task, with no stream or early return
     timeout: float | None  # 300: seconds for the task to finish
     attempt_timeout: float | None  # seconds for one agent, after which an idempotent call goes to another
     wait: float  # 0: seconds for an agent to appear
@@ -59,10 +67,10 @@ class _Client(Generic[R, H]):
         credentials: Mapping[str, Credential] | None = None,
         verify: ssl.SSLContext | None = None,
     ) -> None:
-        """`credentials` maps an agent's origin, or `owner:NAME`, to a bearer token or to headers."""
-        self._new_engine = partial(Engine, Location(url, token), Credentials(credentials or {}), verify)
+        """`credentials` maps an agent's origin, or `owner:NAME`, to a bearer token, headers, or a function."""
+        self._new_state = partial(ClientState, Location(url, token), Credentials(credentials or {}), verify)
         self._namespace = namespace
-        self._current: Engine | None = None
+        self._current: ClientState | None = None
         self._starting = threading.Lock()
 
     def register(self, url: str, **options: Unpack[RegisterOptions]) -> H:
@@ -75,7 +83,7 @@ class _Client(Generic[R, H]):
             registration = msgspec.convert(as_json(fields), AgentRegistration)
         except msgspec.ValidationError as error:
             raise InvalidRequest(f"Cannot register {url!r}: {explain(error)}.") from error
-        return self._registration(self._engine(), registration, grace if handle_sigterm else None)
+        return self._registration(self._state(), registration, grace if handle_sigterm else None)
 
     def lifespan(self, url: str, *, around: AppLifespan | None = None, **options: Unpack[RegisterOptions]) -> Lifespan:
         """A lifespan that keeps an ASGI app registered while it runs. `around` is the app's own lifespan."""
@@ -83,30 +91,30 @@ class _Client(Generic[R, H]):
 
     def report(self, match: Match) -> None:
         """Say that an agent failed a call made without this client. It is avoided, and the registry checks it."""
-        background.submit(self._engine().report(match))
+        background.submit(self._state().report(match))
 
-    def _engine(self) -> Engine:
+    def _state(self) -> ClientState:
         """Made on first use, and again after `close` or a fork."""
-        engine = self._current
-        if engine is None or engine.pid != os.getpid():
+        state = self._current
+        if state is None or state.pid != os.getpid():
             with self._starting:
-                if self._current is engine or self._current is None:
-                    self._current = self._new_engine()
+                if self._current is state or self._current is None:
+                    self._current = self._new_state()
                     self._finalizer = weakref.finalize(self, _abandon, self._current)
                     self._finalizer.atexit = False
-                engine = self._current
-        return engine
+                state = self._current
+        return state
 
     def _close(self) -> Coroutine[Any, Any, None]:
-        engine, self._current = self._current, None
-        if engine is None or engine.pid != os.getpid():
+        state, self._current = self._current, None
+        if state is None or state.pid != os.getpid():
             return asyncio.sleep(0)
         self._finalizer.detach()
-        for keeper in list(engine.keepers):
+        for keeper in list(state.keepers):
             sigterm.forget(keeper)  # here, as only the main thread can put a signal's handler back
-        return engine.close()
+        return state.close()
 
-    def _query(self, skill: str | None, q: str | None, filters: Mapping[str, Any]) -> Query:
+    def _query(self, skill: str | None, q: str | None, filters: Mapping[str, Any]) -> ResolveKey:
         if (skill is None) == (q is None):
             raise InvalidRequest("Give either a skill, or its description as `q=`.")
         wanted = ("skill", skill) if q is None else ("q", q)
@@ -116,38 +124,50 @@ class _Client(Generic[R, H]):
         return to_parameters({**filters, "namespace": filters.get("namespace") or self._namespace})
 
     def _search(self, q: str, limit: int, filters: Mapping[str, Any]) -> Coroutine[Any, Any, list[Hit]]:
-        return self._engine().search({**self._filters(filters), "q": q, "limit": limit})
+        return self._state().search({**self._filters(filters), "q": q, "limit": limit})
 
     def _watch(self, since: str | None, filters: Mapping[str, Any], emit: Emit[Change]) -> Coroutine[Any, Any, None]:
-        return self._engine().link.watch(since, self._filters(filters), emit)
+        return self._state().link.watch(since, self._filters(filters), emit)
+
+    def _headers(self, credentials: Mapping[str, Credential] | None, extensions: Iterable[str]) -> CallHeaders:
+        own = self._state().credentials
+        return CallHeaders(Credentials(credentials, own) if credentials else own, check_extensions(extensions))
 
     def _call(
         self,
         skill: str | None,
         text: str | None,
         emit: Emit[R] | None = None,
+        detach: bool = False,
         /,
         *,
         q: str | None = None,
         data: Any = None,
         files: Files = (),
+        parts: Iterable[Part] = (),
         metadata: Mapping[str, Any] | None = None,
+        credentials: Mapping[str, Credential] | None = None,
+        extensions: Iterable[str] = (),
+        blocking: bool = False,
         timeout: float | None = DEFAULT_TIMEOUT,
         attempt_timeout: float | None = None,
         wait: float = 0.0,
         idempotent: bool = False,
         **filters: Any,
     ) -> Coroutine[Any, Any, R]:
-        query = self._query(skill, q, filters)
-        message = Message(compose(text, data, files), metadata=as_json(metadata))
-        call = self._reply._call(self._engine, message, timeout, emit)
-        return call.to_any(query, wait=wait, idempotent=idempotent, attempt_timeout=attempt_timeout)
+        query, message = self._query(skill, q, filters), compose(text, data, files, parts, metadata)
+        sender = Sender(self._state, self._reply, self._headers(credentials, extensions), blocking)
+        return sender.place(query, message, emit, timeout, attempt_timeout, wait, idempotent=idempotent, detach=detach)
+
+    async def _task(self, handle: str, headers: CallHeaders) -> R:
+        match, task = await find_task(self._state(), handle)
+        return await Sender(self._state, self._reply, headers).get(match, task)
 
 
-def _abandon(engine: Engine) -> None:
+def _abandon(state: ClientState) -> None:
     """Close what a client left open when it was collected. Its leases go on until they are released."""
-    if engine.pid == os.getpid():
-        background.submit(engine.disconnect())
+    if state.pid == os.getpid():
+        background.submit(state.disconnect())
 
 
 class DiscoveryClient(_Client[Reply, Registration]):
@@ -170,20 +190,22 @@ class DiscoveryClient(_Client[Reply, Registration]):
         background.run(self._close())
 
     def resolve(
-        self, skill: str | None = None, *, q: str | None = None, wait: float = 0.0, **filters: Unpack[Filters]
+        self, skill: str | None = None, *, q: str | None = None, wait: float = 0.0, **filters: Unpack[FilterOptions]
     ) -> Match:
         """A live agent for a skill or for the need `q`, drawn by weight. Waits up to `wait` seconds for one."""
-        resolver, query = self._engine().resolver, self._query(skill, q, filters)
-        return resolver.choose(resolver.cached(query) or background.run(resolver.offer(query, wait)))
+        resolver, query = self._state().resolver, self._query(skill, q, filters)
+        return resolver.choose(resolver.cached(query) or background.run(resolver.replicas(query, wait)))
 
     def resolve_all(
-        self, skill: str | None = None, *, q: str | None = None, wait: float = 0.0, **filters: Unpack[Filters]
+        self, skill: str | None = None, *, q: str | None = None, wait: float = 0.0, **filters: Unpack[FilterOptions]
     ) -> list[Match]:
         """Every replica, in the order in which to try them."""
-        resolver, query = self._engine().resolver, self._query(skill, q, filters)
-        return resolver.order(resolver.cached(query) or background.run(resolver.offer(query, wait)))
+        resolver, query = self._state().resolver, self._query(skill, q, filters)
+        return resolver.order(resolver.cached(query) or background.run(resolver.replicas(query, wait)))
 
-    def search(self, q: str, *, limit: int = 10, status: str | None = None, **filters: Unpack[Filters]) -> list[Hit]:
+    def search(
+        self, q: str, *, limit: int = 10, status: str | None = None, **filters: Unpack[FilterOptions]
+    ) -> list[Hit]:
         """Agents ranked by how well they fit the text, best first."""
         return background.run(self._search(q, limit, {**filters, "status": status}))
 
@@ -197,13 +219,23 @@ class DiscoveryClient(_Client[Reply, Registration]):
         """Like `call`, but yields the reply piece by piece."""
         return background.iterate(partial(self._call, skill, text, **options))
 
+    def start(self, skill: str | None = None, text: str | None = None, **options: Unpack[CallOptions]) -> Reply:
+        """Like `call`, but returns as soon as an agent has taken the task. Keep the reply's `handle`."""
+        return background.run(self._call(skill, text, None, True, **options))
+
+    def task(
+        self, handle: str, *, credentials: Mapping[str, Credential] | None = None, extensions: Iterable[str] = ()
+    ) -> Reply:
+        """The task as it stands now, from the agent that has it. Any process may hold the handle."""
+        return background.run(self._task(handle, self._headers(credentials, extensions)))
+
     def watch(
         self,
         skill: str | None = None,
         *,
         since: str | None = None,
         status: str | Sequence[str] | None = None,
-        **filters: Unpack[Filters],
+        **filters: Unpack[FilterOptions],
     ) -> Generator[Change, None, None]:
         """Each change to the agents that fit, once, across reconnections."""
         return background.iterate(partial(self._watch, since, {**filters, "skill": skill, "status": status}))
@@ -226,21 +258,21 @@ class AsyncDiscoveryClient(_Client[AsyncReply, AsyncRegistration]):
         await background.run_async(self._close())
 
     async def resolve(
-        self, skill: str | None = None, *, q: str | None = None, wait: float = 0.0, **filters: Unpack[Filters]
+        self, skill: str | None = None, *, q: str | None = None, wait: float = 0.0, **filters: Unpack[FilterOptions]
     ) -> Match:
         """A live agent for a skill or for the need `q`, drawn by weight. Waits up to `wait` seconds for one."""
-        resolver, query = self._engine().resolver, self._query(skill, q, filters)
-        return resolver.choose(resolver.cached(query) or await background.run_async(resolver.offer(query, wait)))
+        resolver, query = self._state().resolver, self._query(skill, q, filters)
+        return resolver.choose(resolver.cached(query) or await background.run_async(resolver.replicas(query, wait)))
 
     async def resolve_all(
-        self, skill: str | None = None, *, q: str | None = None, wait: float = 0.0, **filters: Unpack[Filters]
+        self, skill: str | None = None, *, q: str | None = None, wait: float = 0.0, **filters: Unpack[FilterOptions]
     ) -> list[Match]:
         """Every replica, in the order in which to try them."""
-        resolver, query = self._engine().resolver, self._query(skill, q, filters)
-        return resolver.order(resolver.cached(query) or await background.run_async(resolver.offer(query, wait)))
+        resolver, query = self._state().resolver, self._query(skill, q, filters)
+        return resolver.order(resolver.cached(query) or await background.run_async(resolver.replicas(query, wait)))
 
     async def search(
-        self, q: str, *, limit: int = 10, status: str | None = None, **filters: Unpack[Filters]
+        self, q: str, *, limit: int = 10, status: str | None = None, **filters: Unpack[FilterOptions]
     ) -> list[Hit]:
         """Agents ranked by how well they fit the text, best first."""
         return await background.run_async(self._search(q, limit, {**filters, "status": status}))
@@ -257,13 +289,25 @@ class AsyncDiscoveryClient(_Client[AsyncReply, AsyncRegistration]):
         """Like `call`, but yields the reply piece by piece."""
         return background.iterate_async(partial(self._call, skill, text, **options))
 
+    async def start(
+        self, skill: str | None = None, text: str | None = None, **options: Unpack[CallOptions]
+    ) -> AsyncReply:
+        """Like `call`, but returns as soon as an agent has taken the task. Keep the reply's `handle`."""
+        return await background.run_async(self._call(skill, text, None, True, **options))
+
+    async def task(
+        self, handle: str, *, credentials: Mapping[str, Credential] | None = None, extensions: Iterable[str] = ()
+    ) -> AsyncReply:
+        """The task as it stands now, from the agent that has it. Any process may hold the handle."""
+        return await background.run_async(self._task(handle, self._headers(credentials, extensions)))
+
     def watch(
         self,
         skill: str | None = None,
         *,
         since: str | None = None,
         status: str | Sequence[str] | None = None,
-        **filters: Unpack[Filters],
+        **filters: Unpack[FilterOptions],
     ) -> AsyncGenerator[Change, None]:
         """Each change to the agents that fit, once, across reconnections."""
         return background.iterate_async(partial(self._watch, since, {**filters, "skill": skill, "status": status}))

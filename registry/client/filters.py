@@ -1,4 +1,4 @@
-"""The filters that narrow a lookup, and their form on the wire."""
+"""The filters that narrow a lookup, and their form in a request."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 _REPEATING = ("tag", "label", "namespace", "capability")
 
 
-class Filters(TypedDict, total=False):
+class FilterOptions(TypedDict, total=False):
     """A filter set to None is left out. The registry refuses one that it does not know."""
 
     tag: str | Sequence[str] | None

@@ -12,8 +12,8 @@ import msgspec
 from httpx_sse import EventSource
 
 from registry.client.background import Emit, backoff
+from registry.client.exchange import ApiRequest, describe, exchange, http_client
 from registry.client.location import Location
-from registry.client.wire import Request, describe, exchange, http_client
 from registry.protocol.errors import RegistryError, RegistryUnavailable
 from registry.protocol.schemas import Event, KeepAlive
 
@@ -41,7 +41,7 @@ class Link:
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def send(self, request: Request, *, stream: bool = False) -> httpx.Response:
+    async def send(self, request: ApiRequest, *, stream: bool = False) -> httpx.Response:
         flow = exchange(self._location, request)
         attempt = next(flow)
         while True:
@@ -62,7 +62,7 @@ class Link:
 
     async def events(self, since: str | None, filters: Mapping[str, Any]) -> AsyncGenerator[Change | KeepAlive, None]:
         """The events of one connection, which always ends in a `RegistryError`."""
-        request = Request("GET", "/v1/watch", {**filters, "since": since}, timeout=SILENT_SECONDS)
+        request = ApiRequest("GET", "/v1/watch", {**filters, "since": since}, timeout=SILENT_SECONDS)
         response = await self.send(request, stream=True)
         try:
             async for message in EventSource(response).aiter_sse():

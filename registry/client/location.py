@@ -10,7 +10,7 @@ from registry.local import DEFAULT_URL, find_local, local_token_for
 from registry.protocol.errors import ConfigurationError
 
 
-class Node(NamedTuple):
+class RegistryNode(NamedTuple):
     url: str
     token: str | None
 
@@ -25,18 +25,20 @@ class Location:
         self._token = (token or os.environ.get("AGENT_REGISTRY_TOKEN", "")).strip()
         if not (self._token.isascii() and self._token.isprintable()):
             raise ConfigurationError("The registry's token has a character that no token has. Copy it again.")
-        self._nodes: list[Node] = []
+        self._nodes: list[RegistryNode] = []
 
     @property
     def uses_tls(self) -> bool:
         return any(node.url.startswith("https:") for node in self._given)
 
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[RegistryNode]:
         """Every node, in the order in which to try them."""
         nodes = self._nodes
         if not nodes:
-            known = self._given or [Node(local.url if (local := find_local()) else DEFAULT_URL, None)]
-            nodes = self._nodes = [Node(url, self._token or token or local_token_for(url)) for url, token in known]
+            known = self._given or [RegistryNode(local.url if (local := find_local()) else DEFAULT_URL, None)]
+            nodes = self._nodes = [
+                RegistryNode(url, self._token or token or local_token_for(url)) for url, token in known
+            ]
         return nodes
 
     def demote(self, failed: httpx.URL) -> None:
@@ -59,9 +61,12 @@ def parse_url(text: str) -> httpx.URL:
     return url
 
 
-def _parse(text: str) -> Node:
+def _parse(text: str) -> RegistryNode:
     url = parse_url(text)
     if url.scheme not in ("http", "https") or not url.host or "%" in url.host or url.query or (url.port or 0) > 65_535:
         shown = text.rpartition("@")[2]  # what comes before is a secret
         raise ConfigurationError(f"{shown!r} is not a registry's URL. Give one such as {DEFAULT_URL}.")
-    return Node(str(url.copy_with(userinfo=b"", fragment=None)).rstrip("/"), url.password or None)
+    return RegistryNode(str(url.copy_with(userinfo=b"", fragment=None)).rstrip("/"), url.password or None)
+
+
+Node = RegistryNode

@@ -1,19 +1,22 @@
-"""What is said to an agent and what it says back, whatever its protocol. No I/O."""
+"""Turns a caller's arguments into an A2A message. Only `File.read` does I/O."""
 
 import mimetypes
 import os
-from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
+from uuid import uuid4
 
 import msgspec
 
+from registry.protocol.a2a.model import Message, Part
 from registry.protocol.errors import InvalidRequest
 
-WORKING = ("submitted", "working")
-INTERRUPTED = ("input-required", "auth-required")
-FAILED = ("failed", "rejected", "canceled")
+MOST_LEVELS = 32  # protobuf reads no deeper, so an agent on an official SDK would fail and take the blame
+
+_EXTENSION = re.compile(r"[\x21-\x2b\x2d-\x7e]+")  # visible ASCII but for the comma, which separates them in a header
 
 
 @dataclass(frozen=True)
@@ -35,33 +38,35 @@ class File:
             raise InvalidRequest(f"Cannot read {path}: {error.strerror}.") from error
 
 
-@dataclass(frozen=True)
-class Data:
-    value: Any
-
-
-Part = str | Data | File
 Files = Iterable[File | str | os.PathLike[str]]
 
 
-@dataclass(frozen=True)
-class Message:
-    parts: Sequence[Part]
-    task_id: str | None = None
-    context_id: str | None = None
-    metadata: Mapping[str, Any] | None = None
-
-
-def compose(text: str | None, data: Any, files: Files) -> list[Part]:
+def compose(
+    text: str | None,
+    data: Any = None,
+    files: Files = (),
+    parts: Iterable[Part] = (),
+    metadata: Mapping[str, Any] | None = None,
+) -> Message:
     if not isinstance(text, str | None):
         raise InvalidRequest(f"The text is a {type(text).__name__}. Pass a string, or use data= or files=.")
-    text, data = as_json([text, data])
-    parts: list[Part] = [text] if text is not None else []
+    found = [] if text is None else [Part(as_json(text))]
     if data is not None:
-        parts.append(Data(data))
+        found.append(Part(data=_sendable(data)))
     for file in [files] if isinstance(files, (File, str, os.PathLike)) else files:
-        parts.append(file if isinstance(file, File) else File.read(file))
-    return parts or [""]
+        file = file if isinstance(file, File) else File.read(file)
+        raw = None if file.url else file.content or b""
+        found.append(_checked(Part(raw=raw, url=file.url or None, filename=file.name, media_type=file.media_type)))
+    found += map(_checked, [parts] if isinstance(parts, Part) else parts)
+    return Message(str(uuid4()), "user", found or [Part("")], metadata=_metadata(metadata))
+
+
+def check_extensions(given: str | Iterable[str]) -> tuple[str, ...]:
+    uris = (given,) if isinstance(given, str) else tuple(given)
+    for uri in uris:
+        if not (isinstance(uri, str) and _EXTENSION.fullmatch(uri)):
+            raise InvalidRequest(f"{uri!r} is not an extension's URI. Give it as the agent's card does.")
+    return uris
 
 
 def as_json(value: Any) -> Any:
@@ -72,93 +77,36 @@ def as_json(value: Any) -> Any:
         raise InvalidRequest(f"The message cannot be sent as JSON: {error}.") from error
 
 
-@dataclass(frozen=True)
-class Artifact:
-    id: str
-    parts: list[Part]
-    append: bool = False
+def _checked(part: Part) -> Part:
+    if not isinstance(part, Part):
+        raise _cannot_carry(f"`parts` holds a {type(part).__name__}, which is not a `registry.Part`")
+    if sum(it is not None for it in (part.text, part.raw, part.url)) + (part.data is not msgspec.UNSET) != 1:
+        raise _cannot_carry("a part needs exactly one of `text`, `data`, `raw` and `url`")
+    if not isinstance(part.raw, bytes | None):
+        raise _cannot_carry("a file's content must be bytes")
+    if not all(isinstance(it, str | None) for it in as_json([part.text, part.url, part.filename, part.media_type])):
+        raise _cannot_carry("a part's text, URL, name and media type must be strings")
+    data = part.data if part.data is msgspec.UNSET else _sendable(part.data)
+    return msgspec.structs.replace(part, data=data, metadata=_metadata(part.metadata))
 
 
-@dataclass(frozen=True)
-class Update:
-    """News of a task. With no state, it only adds to the artifacts."""
-
-    state: str | None
-    task_id: str | None = None
-    context_id: str | None = None
-    message: Sequence[Part] = ()
-    artifacts: Sequence[Artifact] = ()
+def _metadata(given: Mapping[str, Any] | None) -> dict[str, Any] | None:
+    if given is not None and not isinstance(given, Mapping):
+        raise _cannot_carry("metadata must be a dict")
+    return _sendable(dict(given)) if given else None
 
 
-class Channel(Protocol):
-    """A way to one agent. Its methods raise only `Fault`, or `InvalidRequest` for a message that cannot be sent."""
-
-    def send(self, message: Message, *, stream: bool) -> AsyncGenerator[Update, None]: ...
-
-    async def poll(self, task_id: str) -> Update: ...
-
-    async def aclose(self) -> None: ...
-
-
-class Progress:
-    """The state of a task, as its updates add up."""
-
-    def __init__(self) -> None:
-        self.state = "submitted"
-        self.task_id: str | None = None
-        self.context_id: str | None = None
-        self.message: list[Part] = []
-        self._artifacts: dict[str, list[Part]] = {}
-
-    def apply(self, update: Update) -> list[Part]:
-        """Take in an update, and return the parts of the reply that are new."""
-        self.task_id = update.task_id or self.task_id
-        self.context_id = update.context_id or self.context_id
-        if update.state:
-            self.state, self.message = update.state, _lines([part] for part in update.message)
-        new: list[Part] = []
-        for artifact in update.artifacts:
-            known = self._artifacts.setdefault(artifact.id, [])
-            # A polled task repeats what was seen before.
-            if artifact.append or artifact.parts[: len(known)] == known:
-                added = artifact.parts if artifact.append else artifact.parts[len(known) :]
-            else:
-                known.clear()
-                added = artifact.parts
-            if _has_text(added) and not _has_text(known) and any(map(_has_text, self._artifacts.values())):
-                new.append("\n")
-            known += added
-            new += added
-        return new + self._closing_words() if update.state else new
-
-    def parts(self) -> list[Part]:
-        """The whole reply."""
-        if self.state in INTERRUPTED and self.message:
-            return self.message
-        return _lines(self._artifacts.values()) + self._closing_words()
-
-    def _closing_words(self) -> list[Part]:
-        """The status message, where it is the answer or a question, and not just a remark on the work."""
-        if self.state in WORKING:
-            return []
-        if self.state == "completed" and any(map(_has_text, self._artifacts.values())):
-            return [part for part in self.message if not isinstance(part, str)]
-        return self.message
+def _sendable(value: Any) -> Any:
+    value = as_json(value)
+    level = [value]
+    for _ in range(MOST_LEVELS):
+        if any(type(it) is int and it.bit_length() > 1023 for it in level):
+            raise _cannot_carry("it holds a number too large for a double")
+        nested = [it.values() if type(it) is dict else it for it in level if type(it) in (dict, list)]
+        if not (level := [item for items in nested for item in items]):
+            return value
+    raise _cannot_carry(f"it nests deeper than {MOST_LEVELS} levels")
 
 
-def text_of(parts: Iterable[Part]) -> str:
-    return "".join(part for part in parts if isinstance(part, str))
-
-
-def _has_text(parts: Iterable[Part]) -> bool:
-    return any(isinstance(part, str) for part in parts)
-
-
-def _lines(groups: Iterable[Sequence[Part]]) -> list[Part]:
-    """The parts of all groups, with each group's text on a line of its own."""
-    parts: list[Part] = []
-    for group in groups:
-        if _has_text(group) and _has_text(parts):
-            parts.append("\n")
-        parts += group
-    return parts
+def _cannot_carry(cause: str) -> InvalidRequest:
+    return InvalidRequest(f"A2A cannot carry this message: {cause}.")

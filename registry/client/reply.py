@@ -1,33 +1,52 @@
-"""An agent's reply, and the way to answer it."""
+"""An agent's reply, and the ways to go on from it."""
 
-from collections.abc import AsyncGenerator, Callable, Generator
-from typing import Any, TypeVar
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Generator, Iterable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from msgspec import UNSET
 
 from registry.client import background
-from registry.client.background import Emit
 from registry.client.cache import Match
-from registry.client.caller import Call
-from registry.client.engine import Engine
-from registry.client.messages import INTERRUPTED, Data, File, Files, Message, Part, Progress, compose, text_of
+from registry.client.caller import Sender
+from registry.client.handles import handle_of
+from registry.client.messages import File, Files, compose
+from registry.protocol.a2a.fold import Fold, ReplyContent
+from registry.protocol.a2a.model import INTERRUPTED, Part
 
-R = TypeVar("R", bound="BaseReply")
+if TYPE_CHECKING:
+    from typing import Unpack
 
 DEFAULT_TIMEOUT = 300.0
 
 
-class BaseReply:
-    """What an agent answered. In a stream, `text`, `data` and `files` hold only what is new."""
+class FollowUpOptions(TypedDict, total=False):
+    data: Any
+    files: Files
+    parts: Iterable[Part]
+    metadata: Mapping[str, Any] | None
+    timeout: float | None  # 300
 
-    def __init__(self, engine: Callable[[], Engine], agent: Match, progress: Progress, parts: list[Part]) -> None:
+
+class BaseReply:
+    """What an agent answered. In a stream, it holds only what is new, unless `replaces` is true."""
+
+    def __init__(self, sender: Sender[Any], agent: Match, fold: Fold, content: ReplyContent) -> None:
         self.agent = agent
-        self.state = progress.state
-        self.task_id = progress.task_id
-        self.context_id = progress.context_id
-        self.status_text = text_of(progress.message)
-        self.text = text_of(parts)
-        self.data_parts = [part.value for part in parts if isinstance(part, Data)]
-        self.files = [part for part in parts if isinstance(part, File)]
-        self._engine = engine
+        self.state = fold.state
+        self.task_id = fold.task_id or None
+        self.context_id = fold.context_id or None
+        self.status_text = fold.status_text
+        self.text = content.text
+        self.reasoning = content.reasoning
+        self.replaces = content.replaces
+        self.attachments = content.attachments
+        self.data_parts = [part.data for part in content.attachments if part.data is not UNSET]
+        files = (part for part in content.attachments if part.data is UNSET)
+        self.files = [File(part.filename, part.raw, part.media_type, part.url) for part in files]
+        self._sender, self._fold = sender, fold
 
     @property
     def data(self) -> Any:
@@ -38,45 +57,61 @@ class BaseReply:
     def needs_input(self) -> bool:
         return self.state in INTERRUPTED
 
+    @property
+    def handle(self) -> str | None:
+        """A string for `DiscoveryClient.task`, in any process. None if the agent made no task."""
+        return self.task_id and handle_of(self.agent, self.task_id, self.context_id or "")
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.state} from {self.agent.name!r}: {self.text!r}>"
 
-    @classmethod
-    def _call(
-        cls: type[R], engine: Callable[[], Engine], message: Message, timeout: float | None, emit: Emit[R] | None
-    ) -> Call[R]:
-        return Call(engine().resolver, engine().dialer, message, timeout, lambda *reply: cls(engine, *reply), emit)
-
-    def _follow_up(self, text: str | None, data: Any, files: Files) -> Message:
-        # A finished task takes no more messages, but its context does.
-        return Message(compose(text, data, files), self.task_id if self.needs_input else None, self.context_id)
+    def _follow_up(self, text: str | None, *, timeout: float | None = DEFAULT_TIMEOUT, **content: Any) -> partial[Any]:
+        return partial(self._sender.continue_with, self.agent, self._fold, compose(text, **content), timeout)
 
 
 class Reply(BaseReply):
-    def send(
-        self, text: str | None = None, *, data: Any = None, files: Files = (), timeout: float | None = DEFAULT_TIMEOUT
-    ) -> "Reply":
+    def send(self, text: str | None = None, **options: Unpack[FollowUpOptions]) -> Reply:
         """Go on with the same agent: in the same task if it asked for input, else in the same context."""
-        message = self._follow_up(text, data, files)
-        return background.run(self._call(self._engine, message, timeout, None).to(self.agent))
+        reply: Reply = background.run(self._follow_up(text, **options)())
+        return reply
 
-    def stream(
-        self, text: str | None = None, *, data: Any = None, files: Files = (), timeout: float | None = DEFAULT_TIMEOUT
-    ) -> Generator["Reply", None, None]:
-        message = self._follow_up(text, data, files)
-        return background.iterate(lambda emit: self._call(self._engine, message, timeout, emit).to(self.agent))
+    def stream(self, text: str | None = None, **options: Unpack[FollowUpOptions]) -> Generator[Reply, None, None]:
+        return background.iterate(self._follow_up(text, **options))
+
+    def wait(self, *, timeout: float | None = DEFAULT_TIMEOUT) -> Reply:
+        """Wait until the task ends or asks for input, as `call` does."""
+        reply: Reply = background.run(self._sender.follow(self.agent, self._fold, timeout))
+        return reply
+
+    def follow(self, *, timeout: float | None = DEFAULT_TIMEOUT) -> Generator[Reply, None, None]:
+        """Like `wait`, but yields the reply piece by piece, from its start."""
+        return background.iterate(partial(self._sender.follow, self.agent, self._fold, timeout))
+
+    def cancel(self) -> Reply:
+        """Ask the agent to cancel the task, and return the task as it then stands."""
+        reply: Reply = background.run(self._sender.cancel(self.agent, self._fold))
+        return reply
 
 
 class AsyncReply(BaseReply):
-    async def send(
-        self, text: str | None = None, *, data: Any = None, files: Files = (), timeout: float | None = DEFAULT_TIMEOUT
-    ) -> "AsyncReply":
+    async def send(self, text: str | None = None, **options: Unpack[FollowUpOptions]) -> AsyncReply:
         """Go on with the same agent: in the same task if it asked for input, else in the same context."""
-        message = self._follow_up(text, data, files)
-        return await background.run_async(self._call(self._engine, message, timeout, None).to(self.agent))
+        reply: AsyncReply = await background.run_async(self._follow_up(text, **options)())
+        return reply
 
-    def stream(
-        self, text: str | None = None, *, data: Any = None, files: Files = (), timeout: float | None = DEFAULT_TIMEOUT
-    ) -> AsyncGenerator["AsyncReply", None]:
-        message = self._follow_up(text, data, files)
-        return background.iterate_async(lambda emit: self._call(self._engine, message, timeout, emit).to(self.agent))
+    def stream(self, text: str | None = None, **options: Unpack[FollowUpOptions]) -> AsyncGenerator[AsyncReply, None]:
+        return background.iterate_async(self._follow_up(text, **options))
+
+    async def wait(self, *, timeout: float | None = DEFAULT_TIMEOUT) -> AsyncReply:
+        """Wait until the task ends or asks for input, as `call` does."""
+        reply: AsyncReply = await background.run_async(self._sender.follow(self.agent, self._fold, timeout))
+        return reply
+
+    def follow(self, *, timeout: float | None = DEFAULT_TIMEOUT) -> AsyncGenerator[AsyncReply, None]:
+        """Like `wait`, but yields the reply piece by piece, from its start."""
+        return background.iterate_async(partial(self._sender.follow, self.agent, self._fold, timeout))
+
+    async def cancel(self) -> AsyncReply:
+        """Ask the agent to cancel the task, and return the task as it then stands."""
+        reply: AsyncReply = await background.run_async(self._sender.cancel(self.agent, self._fold))
+        return reply

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import msgspec
 
 from registry.client.background import Tasks, backoff
-from registry.client.cache import UNWATCHED_SECONDS, Answer, Cache, Match, Query, skills_of
-from registry.client.ejections import Ejections
+from registry.client.cache import UNWATCHED_SECONDS, Cache, CachedResolution, Match, ResolveKey, skills_of
+from registry.client.exchange import ApiRequest, decode, lookup, path_of
 from registry.client.link import SILENT_SECONDS, Change, Link, is_passing, log
-from registry.client.wire import Request, decode, lookup, path_of
+from registry.protocol.balancer import Balancer, FinishedCall
 from registry.protocol.choice import WeightedPool
-from registry.protocol.errors import NoLiveAgent, NoMatch, NotFound, RegistryError, RevisionGone, UnknownSkill
+from registry.protocol.errors import NoLiveAgent, NoMatch, RegistryError, RevisionGone, UnknownSkill
 from registry.protocol.schemas import KeepAlive
 
 MOST_REPLICAS = 500
@@ -26,38 +26,40 @@ class _Resolution(msgspec.Struct):
     matches: list[Match]
     revision: str
     stale: bool
+    confidence: float | None = None
+    why: str | None = None
 
 
-class Offer(NamedTuple):
+class ReplicaSet(NamedTuple):
     """The agents that fit a query; at least one."""
 
     pool: WeightedPool[Match]
     stale: bool
 
 
-class Resolver:
+class CachingResolver:
     """`cached`, `choose` and `order` may be called from any thread; the rest runs on the background loop."""
 
     def __init__(self, link: Link) -> None:
         self._link = link
         self._cache = Cache()
-        self._ejections = Ejections()
+        self.balancer = Balancer()
         self._tasks = Tasks()
         self._reports = Tasks()
-        self._fetches: dict[Query, asyncio.Task[Offer | RegistryError]] = {}
+        self._fetches: dict[ResolveKey, asyncio.Task[ReplicaSet | RegistryError]] = {}
         self._following = False
         self._position: str | None = None
         self._recent: deque[tuple[float, Change]] = deque(maxlen=1000)
         self._changes = asyncio.Event()
         self._registry_is_stale = False
-        self._found_away_at: float | None = None
+        self._unreachable_at: float | None = None
 
     async def close(self) -> None:
         await self._reports.stop(grace=1.0)
         await self._tasks.stop()
         self._cache = Cache()
 
-    def cached(self, query: Query) -> Offer | None:
+    def cached(self, query: ResolveKey) -> ReplicaSet | None:
         """The answer, if it is known to be current."""
         now = monotonic()
         answer = self._cache.answers.get(query)
@@ -67,73 +69,66 @@ class Resolver:
         answer.used_at = now
         pool = answer.pool
         stale = self._registry_is_stale if now < self._cache.watched_until else answer.stale
-        return Offer(pool, stale) if pool.items else None
+        return ReplicaSet(pool, stale) if pool.items else None
 
-    def choose(self, offer: Offer) -> Match:
-        match = self._ejections.choose(offer.pool, now=monotonic())
-        return msgspec.structs.replace(match, stale=True) if offer.stale else match
+    def choose(self, replicas: ReplicaSet) -> Match:
+        match = self.balancer.choose(replicas.pool, now=monotonic())
+        return msgspec.structs.replace(match, stale=True) if replicas.stale else match
 
-    def order(self, offer: Offer) -> list[Match]:
-        matches = self._ejections.order(offer.pool, now=monotonic())
-        return [msgspec.structs.replace(match, stale=True) for match in matches] if offer.stale else matches
+    def order(self, replicas: ReplicaSet) -> list[Match]:
+        matches = self.balancer.order(replicas.pool, now=monotonic())
+        return [msgspec.structs.replace(match, stale=True) for match in matches] if replicas.stale else matches
 
-    async def offer(self, query: Query, wait: float = 0.0) -> Offer:
+    async def replicas(self, query: ResolveKey, wait: float = 0.0) -> ReplicaSet:
         deadline, pauses = monotonic() + wait, backoff(0.05, 0.5)
         while True:
             try:
-                return await self._offer(query)
+                return await self._replicas(query)
             except RegistryError as error:
                 may_come = isinstance(error, (UnknownSkill, NoLiveAgent, NoMatch)) or is_passing(error)
                 if not may_come or (left := deadline - monotonic()) <= 0:
                     raise
                 await asyncio.sleep(min(error.retry_after or next(pauses), left))
 
-    async def another(self, query: Query, tried: Collection[str]) -> Match | None:
+    async def another(self, query: ResolveKey, tried: Collection[str]) -> tuple[Match, ReplicaSet] | None:
         """An agent that has not been tried. If the cache has none, the registry may know of a newer one."""
         for _ in range(2):
             with suppress(RegistryError):
-                for match in self.order(await self._offer(query)):
+                for match in self.order(replicas := await self._replicas(query)):
                     if match.agent_id not in tried:
-                        return match
+                        return match, replicas
             if answer := self._cache.answers.get(query):
                 answer.changed = True
         return None
 
-    async def may_stream(self, match: Match) -> bool:
-        """False if the agent's card does not offer streaming. Some agents answer an attempt with a bare 500."""
-        query = (("skill", match.skill.id), ("namespace", (match.namespace,)), ("capability", "streaming"))
-        try:
-            offer = await asyncio.wait_for(self._offer(query), 2 * PATIENCE_SECONDS)
-        except (RegistryError, asyncio.TimeoutError) as error:
-            return not isinstance(error, NotFound)
-        return any(other.agent_id == match.agent_id for other in offer.pool.items)
-
-    def succeeded(self, match: Match) -> None:
-        self._ejections.pardon(match.agent_id)
+    def record(self, call: FinishedCall) -> None:
+        """Every attempt at an agent ends here, with its outcome, its duration and whether it is evidence."""
+        if call.ejected:
+            self._reports.start(self._report(call.match.agent_id))
 
     def failed(self, match: Match) -> None:
-        """Avoid the agent for a while, and ask the registry to check it."""
-        if self._ejections.eject(match.agent_id, now=monotonic()):
+        """Try the agent last for a while, and ask the registry to check it."""
+        if self.balancer.eject(match, now=monotonic()):
             self._reports.start(self._report(match.agent_id))
 
     async def _report(self, agent_id: str) -> None:
         with suppress(RegistryError):
-            await self._link.send(Request("POST", path_of("agents", agent_id, "suspect")))
+            await self._link.send(ApiRequest("POST", path_of("agents", agent_id, "suspect")))
 
-    async def _offer(self, query: Query) -> Offer:
+    async def _replicas(self, query: ResolveKey) -> ReplicaSet:
         known = self._cache.answers.get(query)
         if known and not self._following:
             self._following = True
             self._position = next(iter(self._cache.answers.values())).revision
             self._tasks.start(self._follow())
             self._tasks.start(self._refresh_changed())
-        if offer := self.cached(query):
-            return offer
+        if replicas := self.cached(query):
+            return replicas
         if known and known.pool.items:
             known.used_at = monotonic()
             outcome = await self._fetch_briefly(query)
             if not outcome and known.pool.items:
-                return Offer(known.pool, stale=True)
+                return ReplicaSet(known.pool, stale=True)
         else:
             outcome = None
         outcome = outcome or await asyncio.shield(self._fetch(query))
@@ -141,54 +136,58 @@ class Resolver:
             raise outcome
         return outcome
 
-    async def _fetch_briefly(self, query: Query) -> Offer | RegistryError | None:
-        """The registry's word, or None if it is away. Once it is known to be, nobody waits for it."""
-        if self._found_away_at is not None:
-            if monotonic() - self._found_away_at > UNWATCHED_SECONDS:
-                self._found_away_at = monotonic()
+    async def _fetch_briefly(self, query: ResolveKey) -> ReplicaSet | RegistryError | None:
+        """The registry's reply, or None if it is unreachable. Once that is known, nobody waits for it."""
+        if self._unreachable_at is not None:
+            if monotonic() - self._unreachable_at > UNWATCHED_SECONDS:
+                self._unreachable_at = monotonic()
                 self._fetch(query)
             return None
         fetch = self._fetch(query)
         await asyncio.wait([fetch], timeout=PATIENCE_SECONDS)
         outcome = fetch.result() if fetch.done() else None
         if outcome is None or (isinstance(outcome, RegistryError) and is_passing(outcome)):
-            if self._found_away_at is None:
+            if self._unreachable_at is None:
                 log.warning("Using the last known agents. %s", outcome or "The registry is slow to answer.")
-            self._found_away_at = monotonic()
+            self._unreachable_at = monotonic()
             return None
         return outcome
 
-    def _fetch(self, query: Query) -> asyncio.Task[Offer | RegistryError]:
+    def _fetch(self, query: ResolveKey) -> asyncio.Task[ReplicaSet | RegistryError]:
         """One request, however many callers wait for it. All may have left by its end, so an error is a result."""
         if query not in self._fetches:
             self._fetches[query] = self._tasks.start(self._ask(query))
         return self._fetches[query]
 
-    async def _ask(self, query: Query) -> Offer | RegistryError:
+    async def _ask(self, query: ResolveKey) -> ReplicaSet | RegistryError:
         asked_at = monotonic()
         try:
             response = await self._link.send(lookup("/v1/resolve", {**dict(query), "limit": MOST_REPLICAS}, timeout=5))
             resolution = decode(response, _Resolution)
         except RegistryError as error:
             if not is_passing(error):
-                self._found_away_at = None
+                self._unreachable_at = None
                 self._cache.answers.pop(query, None)
             return error
         finally:
             del self._fetches[query]
-        self._found_away_at = None
-        answer = Answer(query, resolution.matches, resolution.revision, stale=resolution.stale, now=monotonic())
-        offer = Offer(answer.pool, answer.stale)
+        self._unreachable_at = None
+        matches = resolution.matches
+        if resolution.confidence is not None:
+            choice = {"confidence": resolution.confidence, "why": resolution.why}
+            matches = [msgspec.structs.replace(match, **choice) for match in matches]
+        answer = CachedResolution(query, matches, resolution.revision, stale=resolution.stale, now=monotonic())
+        replicas = ReplicaSet(answer.pool, answer.stale)
         self._catch_up(answer, asked_at)
         self._cache.store(query, answer)
-        return Offer(answer.pool, answer.stale) if answer.pool.items else offer
+        return ReplicaSet(answer.pool, answer.stale) if answer.pool.items else replicas
 
-    def _catch_up(self, answer: Answer, asked_at: float) -> None:
-        """Apply what the stream told before the answer came: it was on its way, or its node lags behind."""
+    def _catch_up(self, answer: CachedResolution, asked_at: float) -> None:
+        """Apply the changes that arrived while the answer was in flight, or that its node had not yet seen."""
         if answer.revision == self._position:
             return
-        for heard_at, change in reversed(self._recent):
-            if change.revision == answer.revision or heard_at < asked_at - UNWATCHED_SECONDS:
+        for received_at, change in reversed(self._recent):
+            if change.revision == answer.revision or received_at < asked_at - UNWATCHED_SECONDS:
                 break
             answer.apply(change, skills_of(change))
         if answer.changed:
@@ -210,7 +209,7 @@ class Resolver:
             try:
                 async with aclosing(self._link.events(self._position, {})) as events:
                     async for event in events:
-                        self._hear(event)
+                        self._on_event(event)
                         pauses = backoff(0.1, 2.0)
             except RegistryError as error:
                 log.debug("The cache is not being watched. %s", error)
@@ -219,7 +218,7 @@ class Resolver:
                     self._position = None
                 await asyncio.sleep(error.retry_after or next(pauses))
 
-    def _hear(self, event: Change | KeepAlive) -> None:
+    def _on_event(self, event: Change | KeepAlive) -> None:
         now = monotonic()
         if self._position is None:
             self._cache.lose_history()
@@ -230,10 +229,10 @@ class Resolver:
             self._recent.append((now, event))
             self._cache.apply(event)
             if event.agent.status != "live":
-                self._ejections.pardon(event.agent.id)  # it starts afresh when the registry finds it live again
+                self.balancer.forget(event.agent.id)  # it starts afresh when the registry finds it live again
         # The first keep-alive ends the backlog. From then on, any event shows that the stream is current.
         if isinstance(event, KeepAlive) or self._cache.watched_until:
             if not self._cache.watched_until:
-                self._found_away_at = None
+                self._unreachable_at = None
             self._cache.watched_until = now + SILENT_SECONDS
         self._changes.set()

@@ -86,7 +86,7 @@ class Balancer:
         is_evidence = outcome is not None and len(placement.siblings) > 1
         is_outlier = outcome in (Outcome.UNAVAILABLE, Outcome.BROKEN)
         if outcome is Outcome.SUCCESS:
-            health.failures, health.ejected_until, health.ejected_for = 0, 0.0, 0.0
+            self._health[match.agent_id, match.skill.id] = _ReplicaHealth(health.in_flight)
         elif outcome is Outcome.FAILED and is_evidence:
             health.failures, health.failed_at = health.failures + 1, now
             # A message that fails on every replica says nothing about this one.
@@ -96,7 +96,7 @@ class Balancer:
         if is_outlier and placement.is_trial:
             health.ejected_until = now
         ejected = is_outlier and self.eject(match, now=now)
-        if health == _HEALTHY or (outcome is Outcome.SUCCESS and not health.in_flight):
+        if self._of(match) == _HEALTHY:
             del self._health[match.agent_id, match.skill.id]
         return FinishedCall(match, outcome, now - placement.started_at, is_evidence, ejected)
 

@@ -24,20 +24,20 @@ class WeightedPool(Generic[T]):
     def draw(self, limit: int) -> list[T]:
         items, sums = self.items, self._sums
         if len(items) > 4 * limit:
-            # Throwing darts costs nothing for the replicas that are not drawn.
+            # Rejection sampling: its cost does not grow with the pool.
             drawn: dict[int, None] = {}
             for _ in range(4 * limit):
                 drawn[bisect(sums, random() * sums[-1], hi=len(sums) - 1)] = None
                 if len(drawn) == limit:
                     return [items[index] for index in drawn]
-            # A few heavy items took most darts. They keep their places, so that the odds stay exact.
-            return [items[index] for index in dict.fromkeys([*drawn, *self._race()])][:limit]
+            # A few heavy items took most draws. They keep their places, so that the odds stay exact.
+            return [items[index] for index in dict.fromkeys([*drawn, *self._shuffled()])][:limit]
         if self._are_equal:
             return sorted(items, key=_by_chance)[:limit]
-        return [items[index] for index in self._race()[:limit]]
+        return [items[index] for index in self._shuffled()[:limit]]
 
-    def _race(self) -> list[int]:
-        # Each item arrives after an exponential time whose rate is its weight.
+    def _shuffled(self) -> list[int]:
+        # Efraimidis-Spirakis: sort by an exponential variate whose rate is the weight.
         arrivals = [-log(1.0 - random()) / weight for weight in self._weights]
         return sorted(range(len(arrivals)), key=arrivals.__getitem__)
 

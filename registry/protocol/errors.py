@@ -129,9 +129,12 @@ class ConfigurationError(RegistryError):
 
 
 class CallFailed(RegistryError):
-    """An agent could not be called, or its reply was lost."""
+    """An agent could not be called, or its reply was lost. If a task was made, `handle` leads back to it."""
 
     code = "call_failed"
+    task_id: str | None = None
+    context_id: str | None = None
+    handle: str | None = None
 
 
 class TaskFailed(CallFailed):

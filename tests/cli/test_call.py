@@ -8,7 +8,7 @@ import pytest
 from starlette.responses import Response
 
 from registry import File
-from registry.cli.call import _converse, _save, call
+from registry.cli.call import _save, call, print_reply
 from tests.client.parts import Agent
 from tests.support.processes import wait_until
 
@@ -92,10 +92,10 @@ def test_ctrl_c_ends_a_call_with_one_word(agent, spawn):
 
 
 def test_json_that_comes_as_text_and_as_data_is_printed_once(capsys):
-    reply = SimpleNamespace(text='{"rows": 4}', data_parts=[{"rows": 4.0}], files=[])
+    reply = SimpleNamespace(text='{"rows": 4}', data_parts=[{"rows": 4.0}], files=[], replaces=False)
 
     with click.Context(call):
-        _converse(lambda: reply, {}, None)
+        print_reply(lambda: reply, None)
 
     assert capsys.readouterr().out == '{"rows": 4}\n'
 

@@ -29,6 +29,8 @@ class Agent(AgentExecutor):
         self.messages, self.headers = [], []
         self.intercept = None  # an ASGI app that takes the client's requests in the agent's place
         self.blocks = True  # whether a plain send waits for the task to end
+        self.fails = False  # whether every task fails
+        self.delay = 0
         self.may_finish = threading.Event()
         self.card = AgentCard(
             name=name,
@@ -47,7 +49,7 @@ class Agent(AgentExecutor):
 
         class Handler(DefaultRequestHandler):
             async def on_message_send(self, params, context):
-                params.configuration.return_immediately = not agent.blocks
+                params.configuration.return_immediately |= not agent.blocks
                 return await super().on_message_send(params, context)
 
         handler = Handler(self, InMemoryTaskStore(), self.card)
@@ -56,7 +58,7 @@ class Agent(AgentExecutor):
 
         async def recorded(scope, receive, send):
             headers = {name.decode(): value.decode() for name, value in scope["headers"]}
-            from_client = "httpx" in headers.get("user-agent", "")
+            from_client = "agent-registry-client" in headers.get("user-agent", "")
             if from_client:
                 self.headers.append(headers)
             await (self.intercept if from_client and self.intercept else app)(scope, receive, send)
@@ -80,7 +82,8 @@ class Agent(AgentExecutor):
     async def execute(self, context, event_queue):
         self.messages.append(context.message)
         text = context.get_user_input()
-        if not context.current_task and text not in ("ask", "fail", "count", "hang", "mirror"):
+        await asyncio.sleep(self.delay)
+        if not (context.current_task or self.fails) and text not in ("ask", "fail", "count", "hang", "mirror"):
             return await event_queue.enqueue_event(new_text_message(f"{self.name}: {text}", context_id="chat"))
         task = context.current_task or new_task_from_user_message(context.message)
         if not context.current_task:
@@ -88,7 +91,7 @@ class Agent(AgentExecutor):
         updater = TaskUpdater(event_queue, task.id, task.context_id)
         if text == "ask":
             return await updater.requires_input(updater.new_agent_message([Part(text="Which city?")]))
-        if text == "fail":
+        if text == "fail" or self.fails:
             return await updater.failed(updater.new_agent_message([Part(text="Out of paper.")]))
         await updater.start_work(updater.new_agent_message([Part(text="Thinking")]))
         if text == "count":
@@ -104,7 +107,7 @@ class Agent(AgentExecutor):
         return await updater.complete()
 
     async def cancel(self, context, event_queue):
-        raise NotImplementedError
+        await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
 
 
 async def die_at_work(scope, receive, send):

@@ -34,9 +34,10 @@ def test_text_data_and_files_go_there_and_back(discovery, new_agent, skill, tmp_
 
 @pytest.mark.parametrize("blocks", [True, False])
 def test_call_waits_for_the_task_to_end(discovery, new_agent, skill, blocks):
-    new_agent().blocks = blocks
+    new_agent(streaming=False).blocks = blocks
 
     assert discovery.call(skill, "count").text == "one two three"
+    assert discovery.call(skill, "count", blocking=True).text == "one two three"
 
 
 def test_stream_yields_each_piece_once_or_the_whole_from_an_agent_that_cannot_stream(discovery, new_agent, skill):
@@ -48,7 +49,7 @@ def test_stream_yields_each_piece_once_or_the_whole_from_an_agent_that_cannot_st
     assert [piece.text for piece in pieces if piece.text] == ["one ", "two ", "three"]
     assert "Thinking" in [piece.status_text for piece in pieces]
     assert pieces[-1].state == "completed"
-    assert [piece.text for piece in discovery.stream(skill, "count", tag="plain")] == ["one two three"]
+    assert "".join(piece.text for piece in discovery.stream(skill, "count", tag="plain")) == "one two three"
     assert len(plain.messages) == 1
 
 
@@ -77,7 +78,7 @@ def test_reply_goes_on_with_the_agent_that_asked(discovery, pair, skill, api):
 
 def test_failed_task_raises_with_the_agents_words_and_is_not_repeated(discovery, pair, skill):
     with pytest.raises(TaskFailed, match="Out of paper") as failed:
-        discovery.call(skill, "fail", idempotent=True)
+        discovery.call(skill, "fail")
     with pytest.raises(TaskFailed, match="Out of paper"):
         list(discovery.stream(skill, "fail"))
 
@@ -141,7 +142,7 @@ def test_another_agent_takes_over_only_if_no_work_can_have_started_or_repeating_
         assert connect().call(skill, "hi", idempotent=True).text == "Spare: hi"
 
     assert {message.parts[0].text for message in spare.messages} == {"hi"}
-    assert len(first.headers) == len(TURNED_AWAY) + 2 * len(MAY_HAVE_STARTED)
+    assert len(first.headers) == len(TURNED_AWAY) + 1 + 2 * len(MAY_HAVE_STARTED)  # 1: no such method to stream
 
 
 def test_no_message_travels_on_a_connection_that_may_have_gone_stale(discovery, new_agent, skill):

@@ -8,9 +8,10 @@ from tests.support.environments import uv
 from tests.support.programs import ROOT
 
 EXPORTS = """
-    AddressNotAllowed AsyncDiscoveryClient AsyncRegistration AsyncReply CallFailed Change ConfigurationError Conflict
-    DiscoveryClient File Forbidden Hit InvalidRequest Match NoLiveAgent NoMatch NotFound RateLimited Registration
-    RegistryError RegistryUnavailable Reply RevisionGone TaskFailed TooLarge Unauthorized UnknownSkill
+    AddressNotAllowed AsyncDiscoveryClient AsyncRegistration AsyncReply CallFailed Candidate Change ConfigurationError
+    Conflict DiscoveryClient File Forbidden Hit InvalidRequest Match NoLiveAgent NoMatch NotFound Part RateLimited
+    Registration RegistryError RegistryUnavailable Reply RevisionGone TaskFailed TooLarge Unauthorized
+    UnknownSkill
 """
 
 
@@ -41,7 +42,7 @@ print(loaded("a2a", "grpc", "litestar", "sqlalchemy", "uvicorn", "numpy", "aioht
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["[]"] * 3
 
 
-def test_thin_client_installs_from_a_git_url_with_four_dependencies_and_finds_an_agent(
+def test_thin_client_installs_from_a_git_url_with_five_dependencies_and_calls_an_agent(
     tmp_path, server, new_agent, skill
 ):
     clone, python = tmp_path / "clone", tmp_path / "venv" / "bin" / "python"
@@ -52,12 +53,12 @@ def test_thin_client_installs_from_a_git_url_with_four_dependencies_and_finds_an
         subprocess.run([*git, *words], check=True, capture_output=True)
     uv("venv", "--python", sys.executable, tmp_path / "venv")
     uv("pip", "install", "--python", python, f"git+{clone.as_uri()}#subdirectory=packaging/client")
-    agent = new_agent()
+    new_agent()
 
     program = (
-        f"import registry; print(registry.DiscoveryClient({server.url!r}, {server.token!r}).resolve({skill!r}).url)"
+        f"import registry; print(registry.DiscoveryClient({server.url!r}, {server.token!r}).call({skill!r}, 'hi').text)"
     )
-    assert subprocess.check_output([python, "-I", "-c", program], text=True).strip() == agent.url + "/"
+    assert subprocess.check_output([python, "-I", "-c", program], text=True).strip() == "Echo: hi"
     shown = uv("pip", "show", "--python", python, "agent-registry-client")
-    assert "Requires: httpx, httpx-sse, msgspec, platformdirs\n" in shown
+    assert "Requires: h11, httpx, httpx-sse, msgspec, platformdirs\n" in shown
     assert f"Version: {registry.__version__}\n" in shown

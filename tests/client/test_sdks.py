@@ -45,13 +45,19 @@ def test_python_a2a_agent_gets_data_as_json_text_and_no_files(discovery, agents)
         discovery.call("on python-a2a", files=[File("a.txt", b"a")])
 
 
-def test_call_names_the_sdk_that_will_not_do(server, agents):
-    program = "from registry import DiscoveryClient; DiscoveryClient().call('on 1.x', 'hi', wait=30)"
+@pytest.mark.parametrize("home", ["a2a-0.2", "python-a2a"])
+def test_thin_client_calls_beside_an_old_sdk_or_none_and_needs_one_only_for_grpc(server, agents, home):
+    program = """
+from registry import DiscoveryClient
+for binding in ("JSONRPC", "HTTP+JSON", "GRPC"):
+    print(DiscoveryClient().call("on 1.x", "hi", wait=30, binding=binding).text)
+"""
+    command, variables = [environment(home), "-I", "-c", program], clean_environ(**server.client_env)
 
-    for home, complaint in {"a2a-0.2": "a2a-sdk 0.2.16 will not do", "python-a2a": "is not installed"}.items():
-        command, variables = [environment(home), "-I", "-c", program], clean_environ(**server.client_env)
-        last_line = subprocess.run(command, env=variables, capture_output=True, text=True).stderr.splitlines()[-1]
-        assert complaint in last_line and "pip install" in last_line
+    run = subprocess.run(command, env=variables, capture_output=True, text=True)
+
+    assert run.stdout == "1.x: hi\n" * 2
+    assert "gRPC needs a2a-sdk 1.x" in run.stderr and "pip install" in run.stderr
 
 
 def test_grpc_agent_killed_at_work_fails_that_call_and_the_next_goes_elsewhere(server, relay, api, new_agent, skill):

@@ -7,8 +7,8 @@ import pytest
 import trustme
 
 from registry import CallFailed, DiscoveryClient
-from registry.client.credentials import Credentials
-from registry.client.dialer import Dialer
+from registry.client.grpc_transport import connect
+from registry.protocol.a2a.errors import A2aError
 from tests.client.parts import Agent
 from tests.support.processes import RegistryProcess
 
@@ -49,15 +49,16 @@ def test_an_https_agent_is_called_once_its_authority_is_trusted(https_agent, tmp
 
 
 async def test_grpc_trusts_ssl_cert_file_too(certificate, tmp_path, monkeypatch):
-    server, dialer = grpc.aio.server(), Dialer(Credentials({}), None)
+    server = grpc.aio.server()
     pair = certificate.private_key_pem.bytes(), certificate.cert_chain_pems[0].bytes()
     url = f"grpcs://127.0.0.1:{server.add_secure_port('127.0.0.1:0', grpc.ssl_server_credentials([pair]))}"
     await server.start()
     try:
-        assert await dialer._connect_grpc(url) is None
+        with pytest.raises(A2aError, match="no connection"):
+            await connect(url, None)
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-        channel = await dialer._connect_grpc(url)
-        assert channel is not None
+        answered, channel = await connect(url, None)
+        assert answered == url
         await channel.close()
     finally:
         await server.stop(None)

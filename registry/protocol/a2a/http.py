@@ -16,6 +16,7 @@ from registry.protocol.failover import Outcome, outcome_of_status
 from registry.protocol.schemas import Endpoint
 
 HTTP_BINDINGS = ("JSONRPC", "HTTP+JSON", "PYTHON-A2A")
+REQUEST_ID = "1"  # of every JSON-RPC request: each has an HTTP response of its own
 MOST_BYTES = 256 * 2**20
 
 _STREAM_PATH = "/message:stream"
@@ -41,9 +42,20 @@ def protocol_headers(endpoint: Endpoint, extensions: Sequence[str] = ()) -> dict
     return dict.fromkeys(("X-A2A-Extensions", "A2A-Extensions"), ",".join(extensions)) if extensions else {}
 
 
-def build_request(endpoint: Endpoint, operation: A2aOperation, extensions: Sequence[str] = ()) -> AgentRequest:
+def retry_format(endpoint: Endpoint, operation: A2aOperation, error: A2aError) -> WireFormat | None:
+    """The format in which to send a refused message once more, if there is one.
+
+    Over HTTP+JSON, the .NET SDK 0.3 takes the JSON of JSON-RPC. It refuses ProtoJSON with a bare 400, before any work.
+    """
+    is_legacy_message = WireFormat.of(endpoint) is WireFormat.V03_PROTO and isinstance(operation, SendMessage)
+    return WireFormat.V03 if is_legacy_message and error.message == "HTTP 400 Bad Request" else None
+
+
+def build_request(
+    endpoint: Endpoint, operation: A2aOperation, extensions: Sequence[str] = (), form: WireFormat | None = None
+) -> AgentRequest:
     """Raises `A2aError` if the endpoint cannot take the operation."""
-    method, url, form = "POST", endpoint.url, WireFormat.of(endpoint)
+    method, url, form = "POST", endpoint.url, form or WireFormat.of(endpoint)
     body: JsonObject | None
     if endpoint.binding == "JSONRPC":
         context = {}
@@ -55,7 +67,7 @@ def build_request(endpoint: Endpoint, operation: A2aOperation, extensions: Seque
                 url, context = f"{url.removesuffix(_STREAM_PATH)}/tasks:{action}", {"contextId": operation.context_id}
         name = method_of(operation) if form is WireFormat.V1 else LEGACY_METHODS[method_of(operation)]
         params = write_params(operation, form, endpoint.tenant) | context
-        body = {"jsonrpc": "2.0", "id": "1", "method": name, "params": params}
+        body = {"jsonrpc": "2.0", "id": REQUEST_ID, "method": name, "params": params}
     elif endpoint.binding == "HTTP+JSON":
         method, url, body = _rest_request(endpoint, operation, form)
     elif endpoint.binding == "PYTHON-A2A":
@@ -73,7 +85,7 @@ def build_request(endpoint: Endpoint, operation: A2aOperation, extensions: Seque
 
 
 def _rest_request(endpoint: Endpoint, operation: A2aOperation, form: WireFormat) -> tuple[str, str, JsonObject | None]:
-    prefix = "/v1" if form is WireFormat.V03_PROTO else endpoint.tenant and f"/{quote(endpoint.tenant, safe='')}"
+    prefix = "/v1" if form is not WireFormat.V1 else endpoint.tenant and f"/{quote(endpoint.tenant, safe='')}"
     if isinstance(operation, SendMessage):
         path = f"{prefix}/message:{'stream' if operation.stream else 'send'}"
         return "POST", _below(endpoint.url, path), write_params(operation, form)
@@ -197,6 +209,8 @@ def _complaint(value: Any) -> str:
     """The words in the usual bodies of an HTTP error."""
     match value:
         case {"error": {"message": str(said)}} | {"error": str(said)} | {"message": str(said)} | {"detail": str(said)}:
+            return said[:500]
+        case str(said):
             return said[:500]
         case _:
             return ""

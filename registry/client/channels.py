@@ -1,0 +1,84 @@
+"""Sends one operation to an agent, over the binding of its endpoint. The registry's token never comes here."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import NamedTuple
+
+from registry.client import grpc_transport
+from registry.client.credentials import Credentials
+from registry.client.transport import AgentHttp, ResponseHead
+from registry.protocol.a2a.errors import A2aError
+from registry.protocol.a2a.grpc import build_grpc_request
+from registry.protocol.a2a.http import ResponseReader, build_request, protocol_headers, retry_format
+from registry.protocol.a2a.model import A2aOperation, TaskEvent
+from registry.protocol.a2a.writing import WireFormat
+from registry.protocol.schemas import Match
+
+
+class CallHeaders(NamedTuple):
+    """What goes with every request of a call and of its follow-ups."""
+
+    credentials: Credentials
+    extensions: tuple[str, ...]
+
+
+class Channels:
+    def __init__(self, verify: ssl.SSLContext | None) -> None:
+        self._verify = verify
+        self._http = AgentHttp(verify)
+        self._has_grpc = False
+        self._one_at_a_time = asyncio.Lock()
+
+    async def close(self) -> None:
+        await self._http.close()
+
+    async def prepare(self, match: Match) -> None:
+        """Wait until a call can start. This is not part of its timeout."""
+        # One call starts per turn of the loop. A burst of thousands would keep it busy until their connects timed out.
+        async with self._one_at_a_time:
+            await asyncio.sleep(0)
+        if match.endpoint.binding == "GRPC" and not self._has_grpc:
+            await asyncio.to_thread(grpc_transport.load)  # it takes a second, in which leases must still be renewed
+            self._has_grpc = True
+
+    def send(self, match: Match, operation: A2aOperation, headers: CallHeaders) -> AsyncGenerator[TaskEvent, None]:
+        """Yields the agent's events, and raises `A2aError`."""
+        if match.endpoint.binding == "GRPC":
+            return self._by_grpc(match, operation, headers)
+        return self._by_http(match, operation, headers)
+
+    async def _by_http(
+        self, match: Match, operation: A2aOperation, headers: CallHeaders, form: WireFormat | None = None
+    ) -> AsyncGenerator[TaskEvent, None]:
+        request = build_request(match.endpoint, operation, headers.extensions, form)
+        credentials = await headers.credentials.headers_for(match.endpoint.url, match.owner)
+        async with aclosing(self._http.send(request, credentials)) as response:
+            async for item in response:
+                if isinstance(item, ResponseHead):
+                    reader = ResponseReader(match.endpoint, *item)
+                else:
+                    for event in reader.feed(item):
+                        yield event
+        try:
+            for event in reader.finish():
+                yield event
+        except A2aError as error:
+            if form or not (form := retry_format(match.endpoint, operation, error)):
+                raise
+            async with aclosing(self._by_http(match, operation, headers, form)) as events:
+                async for event in events:
+                    yield event
+
+    async def _by_grpc(
+        self, match: Match, operation: A2aOperation, headers: CallHeaders
+    ) -> AsyncGenerator[TaskEvent, None]:
+        request = build_grpc_request(match.endpoint, operation)
+        url, channel = await grpc_transport.connect(match.endpoint.url, self._verify)
+        async with channel:
+            metadata = protocol_headers(match.endpoint, headers.extensions)
+            metadata |= await headers.credentials.headers_for(url, match.owner)
+            async with aclosing(grpc_transport.send(channel, request, metadata)) as events:
+                async for event in events:
+                    yield event

@@ -1,0 +1,71 @@
+"""A task as a plain string, by which another process finds it again.
+
+A handle names its agent by id, and holds no URL or owner. Those come from the registry, so a forged handle can lead
+only to a registered agent, and that agent gets only the credentials that are meant for it.
+"""
+
+import base64
+from contextlib import suppress
+
+import msgspec
+
+from registry.client.cache import Match
+from registry.client.exchange import ApiRequest, decode, path_of
+from registry.client.state import ClientState
+from registry.protocol.a2a.model import Task, TaskStatus
+from registry.protocol.errors import CallFailed, InvalidRequest, NotFound, RegistryError
+from registry.protocol.schemas import Agent, SkillName
+
+_PREFIX = "task1."
+
+
+class _Handle(msgspec.Struct, array_like=True):
+    agent_id: str
+    namespace: str
+    skill: str
+    binding: str
+    task_id: str
+    context_id: str
+
+
+def handle_of(match: Match, task_id: str, context_id: str) -> str:
+    fields = _Handle(match.agent_id, match.namespace, match.skill.id, match.endpoint.binding, task_id, context_id)
+    return _PREFIX + base64.urlsafe_b64encode(msgspec.json.encode(fields)).decode().rstrip("=")
+
+
+async def find_task(state: ClientState, text: str) -> tuple[Match, Task]:
+    """The agent that has the task, and the task's ids."""
+    handle = _parse(text)
+    task = Task(handle.task_id, handle.context_id, TaskStatus("submitted"))
+    query = (("skill", handle.skill), ("namespace", (handle.namespace,)), ("binding", handle.binding))
+    with suppress(RegistryError):
+        for match in (await state.resolver.replicas(query)).pool.items:
+            if match.agent_id == handle.agent_id:
+                return match, task
+    # A draining agent is not handed out, but it still finishes its tasks.
+    try:
+        agent = decode(await state.link.send(ApiRequest("GET", path_of("agents", handle.agent_id))), Agent)
+    except NotFound:
+        cause = "its agent is no longer registered, or this token cannot see it"
+    else:
+        endpoint = next((it for it in agent.endpoints if it.binding == handle.binding), agent.endpoint)
+        # Another agent may have taken the URL of one that is down.
+        if endpoint and agent.status in ("live", "draining"):
+            skill = SkillName(handle.skill, handle.skill)
+            names = {"namespace": agent.namespace, "owner": agent.owner, "name": agent.name, "version": agent.version}
+            fields = {name: value or "" for name, value in names.items()}
+            found = {"agent_id": agent.id, "skill": skill, "endpoint": endpoint, "weight": agent.weight, **fields}
+            return msgspec.convert(found, Match), task
+        cause = f"its agent {agent.name!r} is {agent.status}. {agent.reason or ''}".rstrip(". ")
+    error = CallFailed(f"Task {handle.task_id} cannot be reached: {cause}.")
+    error.task_id, error.context_id, error.handle = handle.task_id, handle.context_id or None, text
+    raise error
+
+
+def _parse(text: str) -> _Handle:
+    if isinstance(text, str) and text.strip().startswith(_PREFIX):
+        with suppress(ValueError, msgspec.DecodeError, RecursionError):
+            return msgspec.json.decode(base64.urlsafe_b64decode(text.strip()[len(_PREFIX) :] + "=="), type=_Handle)
+    raise InvalidRequest(
+        f"That is not a task's handle. Give the whole of a reply's `handle`, which starts {_PREFIX!r}."
+    )

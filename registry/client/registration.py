@@ -18,6 +18,8 @@ class RegisterOptions(TypedDict, total=False):
     card: Mapping[str, Any] | None  # only where the registry cannot fetch it
     probe: ProbeMode | None
     pin_origin: bool | None
+    check_seconds: int | None  # between the registry's checks
+    timeout_seconds: int | None  # that the agent may take to answer a check
     not_ready: str | None  # the reason, for an agent that starts as not ready
     lease_seconds: int  # 15
     shutdown_grace: float  # 1: seconds that the agent goes on serving after SIGTERM has released its lease

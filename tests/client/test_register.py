@@ -26,6 +26,13 @@ def test_agent_is_live_for_as_long_as_its_block_lasts(discovery, new_agent, skil
         api.resolve(skill, namespace="team")
 
 
+def test_agent_can_set_its_own_check_interval_and_timeout(discovery, new_agent, api):
+    with discovery.register(new_agent(register=False).url, check_seconds=600, timeout_seconds=20) as handle:
+        stored = api.agent(handle.wait_live().agent_id)
+
+    assert (stored.check_seconds, stored.timeout_seconds) == (600, 20)
+
+
 def test_block_may_be_entered_before_the_registry_and_the_agent_are_up(discovery, relay, new_agent):
     agent = new_agent(start=False)
     relay.cut()
@@ -158,8 +165,12 @@ def test_last_of_many_changes_of_readiness_holds_also_after_registering_again(di
         assert "Turn 49." in api.agent(handle.agent_id).reason
 
 
-@pytest.mark.parametrize(("status", "reason"), [("live", "It awaits approval."), ("asleep", "It scaled to zero.")])
-def test_what_a_live_agent_waits_for_and_an_unknown_status_are_logged(status, reason, caplog):
+@pytest.mark.parametrize(
+    ("status", "reason"), [("live", "It waits."), ("pending", "It awaits approval."), ("asleep", "It scaled to zero.")]
+)
+def test_what_an_agent_waits_for_and_an_unknown_status_are_logged(status, reason, caplog, monkeypatch):
+    monkeypatch.setattr("registry.client.lease._STARTING_SECONDS", 0)
+
     class LaterRegistry(BaseHTTPRequestHandler):
         def answer(self):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))

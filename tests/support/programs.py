@@ -52,6 +52,8 @@ PACKAGES = {
         places=("Applications/Google Chrome.app/Contents/MacOS/Google Chrome",),
     ),
     "nginx": Package(conda="nginx", apt="nginx-light", brew="nginx", places=("usr/sbin/nginx",)),
+    "curl": Package(conda="curl", apt="curl", brew="curl"),
+    "jq": Package(conda="jq", apt="jq", brew="jq"),
     "node": Package(conda="nodejs", apt="nodejs npm", brew="node"),
     "wrk": Package(apt="wrk", brew="wrk"),
     "etcd": Package(conda="etcd"),

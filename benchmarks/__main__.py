@@ -4,10 +4,10 @@ import argparse
 import resource
 from pathlib import Path
 
-from benchmarks import churn, interfaces, liveness, nodes, peers, shapes
+from benchmarks import apply, churn, interfaces, liveness, nodes, peers, shapes
 
 BENCHMARKS = {
-    module.__name__.rpartition(".")[2]: module for module in (peers, liveness, interfaces, shapes, nodes, churn)
+    module.__name__.rpartition(".")[2]: module for module in (peers, liveness, interfaces, shapes, nodes, churn, apply)
 }
 
 parser = argparse.ArgumentParser(

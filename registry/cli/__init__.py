@@ -17,6 +17,8 @@ _SECTIONS = {
     "Manage agents": {
         "check": "check",
         "register": "register",
+        "apply": "apply",
+        "sync": "sync",
         **dict.fromkeys(["list", "show", "refresh", "update", "drain", "undrain", "remove"], "agents"),
     },
     "Find and call agents": {

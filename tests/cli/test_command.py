@@ -35,7 +35,7 @@ def options(command):
 
 def assert_flags_exist(example):
     words = shlex.split(re.split(r"[|)&<>]\s|\)|\$\(", example)[0])
-    name = " ".join(words[: 2 if words[0] == "token" else 1])
+    name = " ".join(words[: 2 if words[0] in ("token", "sync") else 1])
     known = {flag for param in options(dict(commands())[name]) for flag in (*param.opts, *param.secondary_opts)}
     assert {word for word in words if re.match(r"--?[a-z]", word)} <= known | {"--help"}, example
 

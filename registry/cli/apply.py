@@ -17,9 +17,9 @@ from registry.cli.terminal import count, line, print_json, progress, remark, say
 from registry.protocol.errors import RegistryError
 from registry.protocol.schemas import Agent
 from registry.sync.file import AgentsFile, read_agents_file
-from registry.sync.reconciler import Reconciler, Step, key_of, plan, token_identity
+from registry.sync.reconciler import Reconciler, SyncStep, key_of, plan, token_identity
 
-_SIGNS = {"add": ("+", "green"), "update": ("~", "yellow"), "replace": ("~", "yellow"), "remove": ("-", "red")}
+_SIGNS = {"add": ("+", "green"), "update": ("~", "yellow"), "remove": ("-", "red")}
 _MOST_REFUSALS_SHOWN = 20
 
 
@@ -86,7 +86,7 @@ def apply(path: Path, prune: bool, dry_run: bool, wait: float, namespace: str | 
 
 
 def _take(
-    reconciler: Reconciler, steps: Sequence[Step], path: Path, file: AgentsFile, *, dry_run: bool = False
+    reconciler: Reconciler, steps: Sequence[SyncStep], path: Path, file: AgentsFile, *, dry_run: bool = False
 ) -> dict[str, Agent]:
     """The agents that were written, by id. Refusals are raised as one error, each with its line."""
     results = reconciler.take(steps, dry_run=dry_run)
@@ -103,7 +103,7 @@ def _take(
     raise first
 
 
-def print_step(step: Step, home: str) -> None:
+def print_step(step: SyncStep, home: str) -> None:
     sign, colour = _SIGNS[step.action]
     elsewhere = f" in {step.subject.namespace}" if step.subject.namespace != home else ""
     click.echo(style(line(f"{sign} {step.subject.url}{elsewhere}"), fg=colour))
@@ -112,7 +112,7 @@ def print_step(step: Step, home: str) -> None:
         say(f"    {name}: {before}{_value(name, new)}")
 
 
-def step_as_json(step: Step) -> dict[str, Any]:
+def step_as_json(step: SyncStep) -> dict[str, Any]:
     subject = step.subject
     return {"action": step.action, "namespace": subject.namespace, "url": subject.url, "settings": step.changes}
 

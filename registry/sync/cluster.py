@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import yaml
 from kubernetes import client, config
-from kubernetes.config import incluster_config
+from kubernetes.config import incluster_config, kube_config
 from msgspec import Struct
 
 from registry.domain.records import digest
@@ -43,10 +43,12 @@ def open_cluster(kubeconfig: str | None, context: str | None) -> Cluster:
             config.load_incluster_config(settings)
             namespace = Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace").read_text().strip()
         else:
-            config.load_kube_config(kubeconfig, context, settings, persist_config=False)
-            contexts, current = config.list_kube_config_contexts(kubeconfig)
-            chosen = next(it for it in contexts if it["name"] == (context or current["name"]))
-            namespace = chosen["context"].get("namespace") or "default"
+            paths = kubeconfig or "~/.kube/config"
+            if not (merged := kube_config.KubeConfigMerger(paths).config):
+                raise ValueError(f"there is no kubeconfig at {paths}")
+            loader = kube_config.KubeConfigLoader(merged, active_context=context, config_base_path=None)
+            loader.load_and_set(settings)
+            namespace = loader.current_context["context"].get("namespace") or "default"
         authority = Path(settings.ssl_ca_cert).read_bytes() if settings.ssl_ca_cert else b""
     except (config.ConfigException, yaml.YAMLError, OSError, TypeError, ValueError) as error:
         # PyYAML would quote the line, which may hold a token.

@@ -10,7 +10,7 @@ from kubernetes import client
 from registry.client.api import RegistryApi
 from registry.protocol.errors import InvalidRequest, RegistryError
 from registry.sync.cluster import Cluster, ClusterError, Informer
-from registry.sync.reconciler import Reconciler, Step, token_identity
+from registry.sync.reconciler import Reconciler, SyncStep, token_identity
 from registry.sync.services import EndpointSlice, Service, find_pods
 
 # With no event, a pass still follows after this long. It tries refused pods again, and undoes changes made by hand.
@@ -48,7 +48,7 @@ class Controller:
         for informer in informers:
             informer.join()
 
-    def run(self) -> Iterator[Step | str]:
+    def run(self) -> Iterator[SyncStep | str]:
         """Yields each step once it is taken, and each trouble, in words, when it begins. It never ends by itself."""
         told: set[str] = set()
         pause = _RESYNC_SECONDS
@@ -73,10 +73,13 @@ class Controller:
             yield from sorted(troubles - told)
             told = troubles
 
-    def _pass(self, kube_namespace: str) -> Iterator[Step | str]:
+    def _pass(self, kube_namespace: str) -> Iterator[SyncStep | str]:
         of_services, of_slices = informers = self._informers[kube_namespace]
         services, slices = of_services.objects, of_slices.objects
         if services is None or slices is None:
+            refusal = of_services.error
+            if self._selector and isinstance(refusal, ClusterError) and refusal.status == HTTPStatus.BAD_REQUEST:
+                raise InvalidRequest(f"Kubernetes refuses the --selector: {refusal}.")
             # What the cluster holds is not known, so the agents stay, and their probes decide.
             yield from (_trouble(kube_namespace, error) for it in informers if (error := it.error))
             return
@@ -93,10 +96,7 @@ class Controller:
             yield f"{step.subject.url} is refused. {result.detail}" if isinstance(result, RegistryError) else step
 
 
-def _trouble(kube_namespace: str, error: Exception) -> str:
-    if isinstance(error, ClusterError) and error.status == HTTPStatus.BAD_REQUEST:
-        raise InvalidRequest(f"Kubernetes refuses the --selector: {error}.")
-    cause = error
+def _trouble(kube_namespace: str, cause: BaseException) -> str:
     while cause.__cause__:  # the innermost has the plainest words
-        cause = cause.__cause__  # type: ignore[assignment]
+        cause = cause.__cause__
     return f"The Kubernetes namespace {kube_namespace} cannot be read, so its agents stay as they are: {cause}"

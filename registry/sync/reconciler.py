@@ -23,7 +23,7 @@ _WRITERS = 16  # requests at once, which the registry commits in groups
 
 
 @dataclass(frozen=True)
-class Step:
+class SyncStep:
     """What to do about one URL. `changes` holds each setting's old value and its new one."""
 
     action: Literal["add", "update", "replace", "remove", "keep"]
@@ -44,15 +44,15 @@ def key_of(agent: AgentRegistration | Agent) -> str:
     return url_key(agent.namespace, URL(agent.url))
 
 
-def plan(wanted: Iterable[AgentRegistration], agents: Iterable[Agent]) -> list[Step]:
+def plan(wanted: Iterable[AgentRegistration], agents: Iterable[Agent]) -> list[SyncStep]:
     """A step for each registration, in order, and then one to remove each agent that is left."""
     left = {key_of(agent): agent for agent in agents}
     steps = []
     for registration in wanted:
         agent = left.pop(key_of(registration), None)
         changes = _changes(agent, registration)
-        steps.append(Step("add" if not agent else "update" if changes else "keep", registration, agent, changes))
-    return steps + [Step("remove", None, agent) for agent in left.values()]
+        steps.append(SyncStep("add" if not agent else "update" if changes else "keep", registration, agent, changes))
+    return steps + [SyncStep("remove", None, agent) for agent in left.values()]
 
 
 def _changes(agent: Agent | None, registration: AgentRegistration) -> dict[str, tuple[Any, Any]]:
@@ -86,7 +86,7 @@ class Reconciler:
     def agents(self, namespace: str | None = None) -> list[Agent]:
         return list(every(self._api.agents, owner=self._owner, managed_by=self.name, namespace=namespace))
 
-    def take(self, steps: Sequence[Step], *, dry_run: bool = False) -> list[Agent | RegistryError | None]:
+    def take(self, steps: Sequence[SyncStep], *, dry_run: bool = False) -> list[Agent | RegistryError | None]:
         """For each step the agent, a refusal, or None if it is removed. Raises if no step could succeed."""
         with ThreadPoolExecutor(_WRITERS) as pool:
             return list(pool.map(partial(self._try, dry_run=dry_run), steps))
@@ -111,7 +111,7 @@ class Reconciler:
                     return agents, unchecked
                 time.sleep(max(0.05, time.monotonic() - started))  # a long list is read less often
 
-    def _try(self, step: Step, *, dry_run: bool) -> Agent | RegistryError | None:
+    def _try(self, step: SyncStep, *, dry_run: bool) -> Agent | RegistryError | None:
         while True:
             try:
                 return self._take(step, dry_run)
@@ -122,7 +122,7 @@ class Reconciler:
                     raise
                 return error
 
-    def _take(self, step: Step, dry_run: bool) -> Agent | None:
+    def _take(self, step: SyncStep, dry_run: bool) -> Agent | None:
         if step.agent and step.action in ("remove", "replace") and not dry_run:
             with suppress(NotFound):
                 self._api.remove(step.agent.id)

@@ -11,7 +11,7 @@ from msgspec import Struct
 from yarl import URL
 
 from registry.protocol.schemas import Agent, AgentRegistration
-from registry.sync.reconciler import Step, key_of, plan
+from registry.sync.reconciler import SyncStep, key_of, plan
 from registry.sync.settings import DEFAULTS, read_field
 
 PREFIX = "agent-registry/"
@@ -79,7 +79,7 @@ class Pods:
     # The Service, pod and address of each ready pod whose Service has a fault.
     held: set[tuple[str, str, str]] = field(default_factory=set)
 
-    def steps(self, agents: Iterable[Agent]) -> Iterator[Step]:
+    def steps(self, agents: Iterable[Agent]) -> Iterator[SyncStep]:
         """What to change. A slip in a Service's annotations removes none of its pods that are still ready."""
         for step in plan(self.registrations.values(), agents):
             if step.action == "remove" and step.agent:
@@ -88,12 +88,12 @@ class Pods:
                     yield step
             elif step.action == "update" and _is_another_pod(step):
                 # It has the address of one that left unseen, but must not get that one's card, drain or history.
-                yield Step("replace", step.wanted, step.agent, step.changes)
+                yield SyncStep("replace", step.wanted, step.agent, step.changes)
             elif step.action != "keep":
                 yield step
 
 
-def _is_another_pod(step: Step) -> bool:
+def _is_another_pod(step: SyncStep) -> bool:
     old, new = (labels.get(POD_LABEL) for labels in step.changes.get("labels", ({}, {})))
     return bool(old and old != new)
 

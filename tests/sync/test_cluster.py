@@ -4,6 +4,7 @@ import asyncio
 import json
 import threading
 from functools import partial
+from pathlib import Path
 
 import pytest
 import trustme
@@ -92,6 +93,11 @@ def test_a_context_gives_the_cluster_and_the_namespace(kubeconfig, monkeypatch):
     main, again, other = open_cluster(None, None), open_cluster(kubeconfig, "main"), open_cluster(None, "other")
     assert (main.namespace, other.namespace) == ("shop", "default")
     assert main.fingerprint == again.fingerprint != other.fingerprint
+
+
+def test_a_context_that_is_named_needs_no_current_one(kubeconfig):
+    Path(kubeconfig).write_text(Path(kubeconfig).read_text().replace('"current-context": "main",', ""))
+    assert open_cluster(kubeconfig, "main").namespace == "shop"
 
 
 def test_in_a_pod_it_uses_the_pods_account_and_namespace(monkeypatch, tmp_path, stubs):

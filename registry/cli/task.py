@@ -42,7 +42,12 @@ def _subcommand(*options: Any) -> Callable[[Callable[..., None]], Any]:
 
 @_subcommand(save_option)
 def get(handle: str, save: Path | None, **headers: Any) -> None:
-    """Print a task as it stands now."""
+    """Print a task as it stands now.
+
+    \b
+    Examples:
+      agent-registry task get "$HANDLE" --json
+    """
     with discover() as discovery, with_flags_in_errors():
         reply = print_reply(lambda: discovery.task(handle, **headers), save)
     if not wants_json():
@@ -51,7 +56,12 @@ def get(handle: str, save: Path | None, **headers: Any) -> None:
 
 @_subcommand(reply_options)
 def follow(handle: str, save: Path | None, stream: bool, timeout: float, **headers: Any) -> None:
-    """Wait for a task, and print its reply as `call` does."""
+    """Wait for a task, and print its reply as `call` does.
+
+    \b
+    Examples:
+      agent-registry task follow "$HANDLE" --stream
+    """
     with discover() as discovery, with_flags_in_errors():
         found = discovery.task(handle, **headers)
         converse(lambda: (found.follow if stream else found.wait)(timeout=timeout), save, stream, timeout)
@@ -68,7 +78,12 @@ def answer(
     timeout: float,
     **headers: Any,
 ) -> None:
-    """Answer the agent's question, and print its reply. After a finished task, this starts one in the same context."""
+    """Answer the agent's question, and print its reply. After a finished task, this starts one in the same context.
+
+    \b
+    Examples:
+      agent-registry task answer "$HANDLE" Paris
+    """
     text = message_text(words)
     with discover() as discovery, with_flags_in_errors():
         found = discovery.task(handle, **headers)
@@ -78,7 +93,12 @@ def answer(
 
 @_subcommand()
 def cancel(handle: str, **headers: Any) -> None:
-    """Ask the agent to cancel a task."""
+    """Ask the agent to cancel a task.
+
+    \b
+    Examples:
+      agent-registry task cancel "$HANDLE"
+    """
     with discover() as discovery, with_flags_in_errors():
         reply = discovery.task(handle, **headers).cancel()
     if wants_json():

@@ -10,8 +10,8 @@ import httpx
 import msgspec
 
 from registry.client.background import Tasks, backoff
+from registry.client.exchange import ApiRequest, decode, path_of
 from registry.client.link import Link, is_passing, log
-from registry.client.wire import Request, decode, path_of
 from registry.protocol.errors import Conflict, NoLiveAgent, NotFound, RegistryError
 from registry.protocol.schemas import AgentPatch, AgentRegistration, Lease
 
@@ -105,7 +105,7 @@ class LeaseKeeper:
             # An admin may have changed these since.
             registration = msgspec.structs.replace(registration, weight=None, labels=None)
         async with self._registering:
-            response = await self._link.send(Request("POST", "/v1/agents", body=registration))
+            response = await self._link.send(ApiRequest("POST", "/v1/agents", body=registration))
             agent = decode(response, _Registered)
             if again and (response.status_code == httpx.codes.CREATED or agent.id != self.agent_id):
                 self._settings_lost = True
@@ -116,7 +116,7 @@ class LeaseKeeper:
     async def _restore_settings(self) -> None:
         patch = AgentPatch(weight=self._registration.weight, labels=self._registration.labels)
         if self._settings_lost and self.agent_id and patch != AgentPatch():
-            await self._link.send(Request("PATCH", path_of("agents", self.agent_id), body=patch))
+            await self._link.send(ApiRequest("PATCH", path_of("agents", self.agent_id), body=patch))
         self._settings_lost = False
 
     async def _renew(self, lease: Lease, *, hold: float) -> None:
@@ -127,13 +127,13 @@ class LeaseKeeper:
         # Give up on a silent node while there is still time to renew at another.
         timeout = hold + max(lease.seconds / 6, 1.0)
         parameters = {"hold": round(hold, 2), "not_ready": self._registration.not_ready}
-        request = Request("PUT", path_of("leases", lease.id), parameters, timeout=timeout)
+        request = ApiRequest("PUT", path_of("leases", lease.id), parameters, timeout=timeout)
         if response := await (self._send_until_readiness_changes(request) if hold else self._link.send(request)):
             agent = decode(response, _AgentStatus)
             self._set_status(agent.status, agent.reason)
             await asyncio.sleep(_SHORTEST_HEARTBEAT - response.elapsed.total_seconds())
 
-    async def _send_until_readiness_changes(self, request: Request) -> httpx.Response | None:
+    async def _send_until_readiness_changes(self, request: ApiRequest) -> httpx.Response | None:
         race = Tasks()
         sending, changed = race.start(self._link.send(request)), race.start(self._readiness_changed.wait())
         try:
@@ -156,7 +156,7 @@ class LeaseKeeper:
     async def _delete_lease(self) -> None:
         async with self._registering:  # a lease that is on its way must not be left behind
             if self._lease:
-                await self._link.send(Request("DELETE", path_of("leases", self._lease.id)))
+                await self._link.send(ApiRequest("DELETE", path_of("leases", self._lease.id)))
 
     def _set_status(self, status: str, reason: str | None, error: RegistryError | None = None) -> None:
         if self._release:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any, TypedDict, TypeVar
 
 from registry.client import background, sigterm
-from registry.client.engine import Engine
 from registry.client.lease import LeaseKeeper
+from registry.client.state import ClientState
 from registry.protocol.schemas import AgentRegistration, ProbeMode
 
 Handle = TypeVar("Handle", bound="BaseRegistration")
@@ -35,12 +35,12 @@ def readable_reason(reason: str) -> str:
 class BaseRegistration:
     """Holds a lease from now until its block ends, it or its client is closed, or the process gets SIGTERM."""
 
-    def __init__(self, engine: Engine, registration: AgentRegistration, shutdown_grace: float | None) -> None:
+    def __init__(self, state: ClientState, registration: AgentRegistration, shutdown_grace: float | None) -> None:
         """With no `shutdown_grace`, SIGTERM is left alone."""
         self.url = registration.url
-        self._engine = engine
-        self._keeper = LeaseKeeper(engine.new_link(), registration)
-        engine.keepers.add(self._keeper)
+        self._state = state
+        self._keeper = LeaseKeeper(state.new_link(), registration)
+        state.keepers.add(self._keeper)
         background.submit(self._keeper.start())
         if shutdown_grace is not None:
             sigterm.protect(self._keeper, shutdown_grace)
@@ -83,7 +83,7 @@ class BaseRegistration:
 
     def _detach(self) -> LeaseKeeper:
         sigterm.forget(self._keeper)
-        self._engine.keepers.discard(self._keeper)
+        self._state.keepers.discard(self._keeper)
         return self._keeper
 
 

@@ -37,6 +37,7 @@ _STATES = {
 }
 _TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "true or false", int: "an integer"}
 _WRAPPERS = ("task", "statusUpdate", "artifactUpdate", "message", "msg")
+_EMPTY_TEXT_KEYS = {"kind", "type", "metadata"}
 
 
 class FieldError(ValueError):
@@ -195,7 +196,9 @@ def _part(value: Any, path: str) -> Part:
             return Part(None, UNSET, _bytes(fields, "raw", path), None, name, media_type, metadata)
         if fields.get("data") is not None or ("data" in fields and fields.get("text") is None):
             return _data(fields["data"], name, media_type, metadata)
-        if fields.get("text") is None and fields.get("kind", fields.get("type")) != "text":
+        # Go leaves out an empty text, but text under another name must not read as empty.
+        is_empty_text = "text" in (fields.get("kind"), fields.get("type")) and fields.keys() <= _EMPTY_TEXT_KEYS
+        if fields.get("text") is None and not is_empty_text:
             raise FieldError(path, "has no `text`, `data`, `raw`, `url` or `file`")
     return Part(text, UNSET, None, None, name, media_type, metadata)
 

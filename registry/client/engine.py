@@ -1,3 +1,0 @@
-from registry.client.state import ClientState as Engine
-
-__all__ = ["Engine"]

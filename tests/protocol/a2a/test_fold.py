@@ -1,0 +1,149 @@
+"""However an agent splits, repeats or places its answer, the pieces join to the reply."""
+
+import random
+
+import pytest
+
+from registry.protocol.a2a.fold import Fold
+from registry.protocol.a2a.model import Artifact, ArtifactUpdate, Message, Part, StatusUpdate, Task, TaskStatus
+
+
+def said(*texts, message_id="m", **fields):
+    return Message(message_id, "agent", [Part(text) for text in texts], **fields)
+
+
+def status(state, message=None):
+    return StatusUpdate("t", "c", TaskStatus(state, message))
+
+
+def chunk(name, *parts, **flags):
+    return ArtifactUpdate("t", "c", Artifact(name, [Part(it) if isinstance(it, str) else it for it in parts]), **flags)
+
+
+def task(state, artifacts=None, history=(), message=None):
+    found = tuple(Artifact(name, list(parts)) for name, parts in (artifacts or {}).items())
+    return Task("t", "c", TaskStatus(state, message), found, tuple(history))
+
+
+def stream(events, fold=None, seconds_apart=0):
+    """The pieces, taken as the client takes them, and the fold."""
+    fold, pieces = fold or Fold(), []
+    for number, event in enumerate(events):
+        fold.add(event, number * seconds_apart)
+        if not fold.is_final:
+            pieces.append(fold.take(number * seconds_apart))
+    fold.end()
+    return [*pieces, fold.take()], fold
+
+
+def joined(pieces):
+    text, attachments = "", []
+    for piece in pieces:
+        text, attachments = ("", []) if piece.replaces else (text, attachments)
+        text, attachments = text + piece.text, attachments + piece.attachments
+    return text, attachments
+
+
+def split(chance, text):
+    cuts = sorted(chance.sample(range(1, len(text)), chance.randint(0, 4)))
+    return [text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
+
+
+def in_artifacts(chance, lines):
+    """Interleaved chunks, among whole artifacts sent again, polls and remarks."""
+    left = {f"a{number}": [*map(Part, split(chance, line)), Part(data=number)] for number, line in enumerate(lines)}
+    sent = {}
+    while left:
+        name = chance.choice(list(left)[: 1 + sum(name in sent for name in left)])
+        sent.setdefault(name, []).append(part := left[name].pop(0))
+        yield chance.choice(
+            [chunk(name, part, append=len(sent[name]) > 1), chunk(name, *sent[name]), task("working", sent)]
+        )
+        if chance.random() < 0.3:
+            yield status("working", said("Busy", message_id=str(chance.random())))
+        left = {name: parts for name, parts in left.items() if parts}
+    repeat = said("\n".join(lines))
+    yield chance.choice([status("completed", it) for it in (None, said("Done"), repeat)] + [task("completed", sent)])
+
+
+def in_messages(chance, lines):
+    text = "\n".join(lines)
+    words, history = split(chance, text), [Message("u", "user", [Part("Hi")]), said(text)]
+    yield from chance.choice(
+        [
+            [said(*lines)],
+            [status("working", said("Busy", message_id="b")), status("completed", said(*lines))],
+            [status("working", said("Busy", message_id="b")), status("working", said(text)), status("completed")],
+            [*(status("working", said(word)) for word in words), status("completed")],
+            [status("working"), *map(said, words), status("completed"), task("completed", history=history)],
+            [task("submitted"), said(text)],
+            [task("completed", history=history)],
+        ]
+    )
+
+
+@pytest.mark.parametrize("agent", [in_artifacts, in_messages])
+def test_pieces_join_to_the_answer_and_nothing_is_taken_back(agent):
+    for seed in range(300):
+        chance = random.Random(seed)
+        lines = ["Alpha béta", "Gjk 你好", "Zyxwv"][: chance.randint(1, 3)]
+        events = list(agent(chance, lines))
+
+        pieces, fold = stream(events)
+
+        assert (fold.state, fold.whole().text) == ("completed", "\n".join(lines)), seed
+        assert joined(pieces) == (fold.whole().text, fold.whole().attachments), seed
+        assert not any(piece.replaces for piece in pieces), seed
+        assert stream([fold.task()])[1].whole().text == fold.whole().text, seed
+
+
+def test_any_events_at_any_pace_give_pieces_that_join_to_the_whole():
+    for seed in range(1000):
+        chance = random.Random(seed)
+
+        def event(chance=chance):
+            part = chance.choice(
+                [Part("x"), Part("xy"), Part(""), Part(data=1), Part("hm", metadata={"thought": True})]
+            )
+            message = Message(chance.choice("mn"), chance.choice(["agent", "agent", "user"]), [part])
+            state = chance.choice(["working"] * 6 + ["completed", "input-required"])
+            grown = chunk(chance.choice("ab"), part, append=chance.random() < 0.7, last_chunk=chance.random() < 0.2)
+            return chance.choice([grown, grown, message, status(state, message), task(state, {"a": [part]}, [message])])
+
+        events = [task("submitted"), *(event() for _ in range(chance.randint(0, 12))), status("completed")]
+        pieces, fold = stream(events, seconds_apart=chance.choice([0, 0.6, 2]))
+
+        assert joined(pieces) == (fold.whole().text, fold.whole().attachments), seed
+
+
+def test_a_rewritten_artifact_replaces_what_was_sent():
+    pieces, _ = stream([chunk("a", "Draft"), chunk("a", "Final"), status("completed")])
+
+    assert [(piece.text, piece.replaces) for piece in pieces if piece] == [("Draft", False), ("Final", True)]
+
+
+def test_a_second_artifact_is_held_back_only_while_the_first_may_still_grow():
+    fold = Fold()
+    fold.add(chunk("a", "One"), 0)
+    fold.add(chunk("b", "Two"), 0)
+
+    assert [fold.take(now).text for now in (0, 0.5, 1)] == ["One", "", "\nTwo"]
+
+
+def test_reasoning_is_kept_apart():
+    agno = said("Then. ", message_id="r", metadata={"agno_content_category": "reasoning"})
+    adk = chunk("a", Part("First. ", metadata={"adk_thought": True}), "Answer")
+
+    for events, reasoning in [([adk], "First. "), ([status("working"), agno, said("Answer")], "Then. ")]:
+        pieces, fold = stream([*events, status("completed")])
+        assert (fold.whole().text, fold.whole().reasoning) == ("Answer", reasoning)
+        assert "".join(piece.reasoning for piece in pieces) == reasoning
+
+
+def test_an_answered_question_does_not_end_the_next_turn_and_a_new_question_stands_alone():
+    pieces, first = stream([chunk("a", "Draft"), status("input-required", said("Good?"))])
+    again = [first.task(), status("working"), status("input-required", said("Sure?", message_id="n"))]
+
+    assert joined(pieces)[0] == "Draft\nGood?"
+    assert not stream(again[:1], Fold(first.task()))[1].is_final
+    assert joined(stream(again, Fold(first.task()))[0])[0] == "Sure?"

@@ -17,6 +17,7 @@ from registry.domain.records import NEVER, SUSPECTED, AgentState, Clock, Verdict
 from registry.outbound.client import OutboundClient
 from registry.protocol.errors import RegistryError
 from registry.protocol.schemas import RecordKind
+from registry.store.cards import published_bytes
 from registry.store.database import Database, DatabaseUnavailable
 from registry.store.schedule import Claim
 from registry.store.writer import Writer
@@ -29,7 +30,7 @@ _FIRST_RETRY = 0.4
 class Checker:
     def __init__(self, database: Database, writer: Writer, outbound: OutboundClient, clock: Clock) -> None:
         self._writer, self._clock, self._settings = writer, clock, outbound.settings
-        self.agents = AgentChecker(outbound, clock)
+        self.agents = AgentChecker(outbound, clock, partial(published_bytes, database))
         self._by_kind: dict[RecordKind, Callable[[Claim], Awaitable[Findings]]] = {
             "agent": self.agents.check,
             "catalog": CatalogChecker(database, writer, outbound, clock).check,

@@ -9,7 +9,7 @@ from yarl import URL
 from registry.cards.model import BINDINGS, GRPC, HTTP_JSON, JSONRPC, PYTHON_A2A
 from registry.crawler.answers import AGENT, NO_TASK, ProbeResult, is_bare_404, judge_grpc, judge_jsonrpc, judge_rest
 from registry.domain.address_policy import Reach
-from registry.outbound.client import HttpReply, OutboundClient, OutboundError
+from registry.outbound.client import TIMED_OUT, HttpReply, OutboundClient, OutboundError
 from registry.outbound.grpc import grpc_channel
 from registry.protocol.a2a.grpc import build_grpc_request
 from registry.protocol.a2a.http import AgentRequest, build_request, protocol_headers
@@ -91,7 +91,7 @@ class _Prober:
                 sent = channel.unary_unary(request.path)(request.body, metadata=metadata)
                 return judge_grpc((await sent.code()).name, await sent.details() or "")
         except TimeoutError:
-            raise OutboundError("silent", "did not answer in time") from None
+            raise OutboundError("silent", TIMED_OUT) from None
 
     async def _send(self, request: AgentRequest, url: URL) -> HttpReply:
         return await self.outbound.request(

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from aiohttp import web
 
 from tests.support.stubs import CARD_PATH, jsonrpc, make_card, reply
@@ -155,3 +156,35 @@ async def test_a_url_that_answers_with_no_card_is_told_where_the_card_belongs(re
     agent = await registry.register(f"{stubs.url}/status")
 
     assert f"is no agent card. Serve the card at {stubs.url}/status{CARD_PATH}" in agent["reason"]
+
+
+@pytest.mark.parametrize(
+    ("card_reply", "status"),
+    [
+        (reply(400, '{"error": {"code": -32602, "message": "Assistant \'7\' not found"}}'), "down"),
+        (reply(404, '{"detail": "Agent not found"}'), "down"),
+        (reply(410), "down"),
+        (reply(404, '{"detail": "Agent card not found"}'), "live"),
+        (reply(404, '{"message": "Route GET:/.well-known/agent.json not found"}'), "live"),
+    ],
+)
+async def test_an_agent_is_down_while_its_server_says_that_it_is_gone(registry, stubs, card_reply, status):
+    stub = stubs.agent("tax")
+    agent = await registry.register(stub.url, card=stub.card)
+
+    stub.serve_card(card_reply)
+    assert [(await registry.refresh(agent))["status"] for _ in range(2)] == [status] * 2
+
+    stub.serve_card(stub.card)
+    assert (await registry.refresh(agent))["status"] == "live"
+
+
+async def test_replicas_that_order_a_cards_keys_differently_make_no_new_version(registry, stubs):
+    stub = stubs.agent("tax")
+    agent = await registry.register(stub.url)
+
+    stub.serve_card(dict(reversed(stub.card.items())))
+    await registry.refresh(agent)
+
+    history = (await registry.get(f"/v1/agents/{agent['id']}/history"))["items"]
+    assert [item["kind"] for item in history].count("card") == 1

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 from a2a.types import AgentCard
 from a2a.utils.signing import create_agent_card_signer
+from aiohttp import web
 from google.protobuf.json_format import MessageToDict, ParseDict
 from joserfc.jwk import ECKey
 
@@ -38,6 +39,35 @@ async def test_a_card_signed_with_its_origins_key_is_valid_until_the_key_goes(re
     stubs.routes[KEYS_PATH] = {"keys": []}
     await registry.settle(after=301)
     assert await registry.resolve("tax", signed=True) == "no_live_agent"
+
+
+async def test_a_card_signed_anew_for_each_request_is_unchanged_until_its_signature_fails(registry, stubs, key):
+    stub, keys = stubs.agent("tax"), [key]
+    stubs.routes[KEYS_PATH] = {"keys": [key.as_dict(private=False)]}
+
+    def signed_anew(request):
+        signer = create_agent_card_signer(keys[-1].as_pem(private=True), {"kid": "one", "alg": "ES256"})
+        return web.json_response(MessageToDict(signer(ParseDict(stub.card, AgentCard()))))
+
+    async def state():
+        signature = (await registry.refresh(agent))["signature"]
+        await registry.settle(after=10)
+        history = (await registry.get(f"/v1/agents/{agent['id']}/history"))["items"]
+        return signature, sum(it["kind"] == "card" for it in history), (await registry.get("/v1/agents"))["revision"]
+
+    stub.serve_card(signed_anew)
+    agent = await registry.register(stub.url)
+    first = await state()
+    assert first[:2] == ("valid", 1)
+    assert await state() == first
+
+    keys.append(ECKey.generate_key("P-256", {"kid": "one"}))
+    broken = await state()
+    assert broken[0] == "invalid"
+    assert await state() == broken
+
+    stub.card["version"] = "2.0.0"
+    assert (await state())[1] == broken[1] + 1
 
 
 async def test_a_changed_card_no_longer_passes(registry, stubs, key):

@@ -54,6 +54,12 @@ class Settings:
     oidc_role_map: tuple[str, ...] = setting((), "VALUE=ROLE: the role that a value of that claim gives. Repeats.")
     oidc_namespaces_claim: str = setting("namespaces", "Claim that lists the namespaces to write and read.")
     oidc_read_namespaces_claim: str = setting("read_namespaces", "Claim that lists further namespaces to read.")
+    oidc_call_namespaces_claim: str = setting("call_namespaces", "Claim that lists the namespaces to call.")
+
+    # Gateway
+    gateway: bool = setting(True, "Relay calls to agents, at /call/.")
+    call_timeout: float = setting(600.0, "Seconds that an agent may stay silent in a relayed call.", minimum=0.05)
+    call_grace: float = setting(20.0, "Seconds that relayed calls get to finish when the process stops.", minimum=0)
 
     # Crawler
     crawler: bool = setting(True, "Check agents in this process.")
@@ -95,6 +101,8 @@ class Settings:
     max_check_seconds: int = setting(86_400, "Seconds that a registration's `check_seconds` may reach.", minimum=1)
     max_timeout_seconds: int = setting(30, "Seconds that a registration's `timeout_seconds` may reach.", minimum=1)
     max_streams_per_token: int = setting(5000, "Watch streams that a token may have open on one process.", minimum=1)
+    max_message_bytes: int = setting(16 * MIB, "Size of a relayed request, reply or event of a stream.", minimum=1)
+    max_calls_per_token: int = setting(5000, "Relayed calls that a token may have open on one process.", minimum=1)
     read_rate: float = setting(100_000.0, "Reads and heartbeats a second, per token and process.", minimum=0.01)
     write_rate: float = setting(5000.0, "Writes a second, per token and process.", minimum=0.01)
 

@@ -18,6 +18,7 @@ _SECTION_STARTS = {
     "host": "Serving",
     "data_dir": "Storage",
     "admin_token": "Access",
+    "gateway": "Gateway",
     "crawler": "Crawler",
     "model": "Search",
     "max_card_bytes": "Limits",

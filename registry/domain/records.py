@@ -162,6 +162,7 @@ class TokenRecord(Record, frozen=True):
     kind: Literal["api", "generated", "link", "session"] = "api"
     parent_id: str | None = None  # a link or session ends with the token that it was made from
     revoked: bool = False
+    call_namespaces: tuple[str, ...] = ()
 
 
 class KeptDrain(Record, frozen=True):

@@ -43,6 +43,7 @@ _IN_WORDS = {
     _NAMESPACE_OR_ALL: "of up to 63 lower-case letters, digits and `._-`, such as `billing`, or `*`",
 }
 Name = Annotated[str, Meta(min_length=1, max_length=200, pattern=_NO_CONTROLS)]
+Owner = Annotated[str, Meta(min_length=1, max_length=260, pattern=_NO_CONTROLS)]  # `oidc:` and the longest `sub`
 Namespace = Annotated[str, Meta(pattern=_NAMESPACE)]
 NamespaceOrAll = Annotated[str, Meta(pattern=_NAMESPACE_OR_ALL)]
 Weight = Annotated[int, Meta(ge=0, le=1_000_000, description="Its share of calls. 0 is used only as a last resort.")]
@@ -189,7 +190,7 @@ class AgentPatch(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     weight: Weight | None = None
     labels: Labels | None = None
     draining: bool | None = None
-    owner: Annotated[Name, Meta(description="Hands the agent to another owner. Admins only.")] | None = None
+    owner: Annotated[Owner, Meta(description="Hands the agent to another owner. Admins only.")] | None = None
     probe: ProbeMode | None = None
     pin_origin: bool | None = None
     check_seconds: CheckSeconds | None = None
@@ -336,10 +337,11 @@ class KeepAlive(Struct, frozen=True):
 class TokenRequest(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     name: Name
     role: Role
-    owner: Name | None = None
+    owner: Owner | None = None
     namespaces: Annotated[list[NamespaceOrAll], Meta(max_length=100)] | None = None
     read_namespaces: Annotated[list[NamespaceOrAll], Meta(max_length=100)] | None = None
     expires_at: Annotated[datetime, Meta(tz=True)] | None = None
+    call_namespaces: Annotated[list[NamespaceOrAll], Meta(max_length=100)] | None = None
 
 
 class Token(Struct, frozen=True, kw_only=True):
@@ -351,6 +353,7 @@ class Token(Struct, frozen=True, kw_only=True):
     read_namespaces: tuple[str, ...]
     created_at: datetime
     expires_at: datetime | None
+    call_namespaces: Annotated[tuple[str, ...], Meta(description="Where it may call, through the gateway.")] = ()
 
 
 class NewToken(Token, frozen=True, kw_only=True):

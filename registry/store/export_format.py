@@ -126,6 +126,7 @@ class TokenLine(Line, tag="tokens", kw_only=True):
     read_namespaces: tuple[str, ...]
     created_at: _Time
     expires_at: _Time | None
+    call_namespaces: tuple[str, ...] = ()
 
 
 class DrainLine(Line, tag="drains", kw_only=True):

@@ -236,7 +236,11 @@ tokens = Table(
     _required("kind", Text),
     Column("parent_id", Text),
     _required("revoked", Boolean),
+    _required("call_namespaces", Packed(tuple[str, ...])),
 )
+
+# What every node must share, and no reply, log or export may show.
+secrets = Table("secrets", metadata, Column("name", Text, primary_key=True), _required("secret", LargeBinary))
 
 drains = Table(
     "drains", metadata, Column("id", Text, primary_key=True), _required("owner", Text), _required("drained_by", Text)

@@ -8,7 +8,7 @@ _AGENT_ID, _AGENT_URL = "3f9c2a7be41d8056", "http://127.0.0.1:9001"
 # An example's value for a field, by `Type.field` or else by its name alone. None and [] stand for "usually empty".
 _SAMPLES: Json = {
     **dict.fromkeys(("reason", "next_cursor", "expires_at", "lease", "changes", "source_id")),
-    **{name: [] for name in ("problems", "read_namespaces")},
+    **{name: [] for name in ("problems", "read_namespaces", "call_namespaces")},
     **dict.fromkeys(("id", "agent_id", "subject"), _AGENT_ID),
     **dict.fromkeys(("Skill.id", "SkillName.id", "SkillSummary.id"), "translate_en2zh"),
     **dict.fromkeys(("Skill.name", "SkillName.name", "SkillSummary.name"), "English to Chinese"),

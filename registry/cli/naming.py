@@ -14,7 +14,7 @@ from msgspec import Struct
 from registry.cli.connection import collect, connect
 from registry.cli.terminal import line
 from registry.client.api import RegistryApi, every
-from registry.client.wire import decode
+from registry.client.exchange import decode
 from registry.protocol.errors import InvalidRequest, NotFound, RegistryError
 from registry.protocol.schemas import Endpoint, Page, skill_key
 

@@ -18,9 +18,9 @@ import httpx
 from registry.cli.connection import address, connect
 from registry.cli.options import command, json_option, registry_options
 from registry.cli.terminal import count, output, progress, say
+from registry.client.exchange import ApiRequest, decode, describe
 from registry.client.link import Link
 from registry.client.location import Location
-from registry.client.wire import Request, decode, describe
 from registry.protocol.errors import InvalidRequest, RegistryUnavailable
 
 _EXPORT_SILENCE = 120.0
@@ -52,7 +52,7 @@ def export(file: str) -> None:
 
 
 async def _download(target: IO[bytes], report: Callable[[str], None]) -> int:
-    link, request = Link(Location(*address()), None), Request("GET", "/v1/export", timeout=_EXPORT_SILENCE)
+    link, request = Link(Location(*address()), None), ApiRequest("GET", "/v1/export", timeout=_EXPORT_SILENCE)
     size, tail = 0, b""
     try:
         async with aclosing(await link.send(request, stream=True)) as reply:

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import httpx
 
+from registry.client.exchange import ApiRequest, decode, exchange, http_client, lookup, path_of
 from registry.client.location import Location
-from registry.client.wire import Request, decode, exchange, http_client, lookup, path_of
 from registry.protocol.schemas import (
     Agent,
     AgentPage,
@@ -112,7 +112,7 @@ class RegistryApi:
         return decode(self.request("POST", "/v1/check", card), Report)
 
     def create_token(self, token: TokenRequest) -> NewToken:
-        request = Request("POST", "/v1/tokens", body=token, timeout=self._timeout, repeatable=False)
+        request = ApiRequest("POST", "/v1/tokens", body=token, timeout=self._timeout, repeatable=False)
         return decode(self._send(request), NewToken)
 
     def tokens(self, **parameters: Any) -> Page[Token]:
@@ -126,9 +126,9 @@ class RegistryApi:
 
     def request(self, method: str, path: str, body: Any = None, /, **parameters: Any) -> httpx.Response:
         """Any route. The body is bytes, or a value to send as JSON."""
-        return self._send(Request(method, path, parameters, body, self._timeout + (parameters.get("wait") or 0)))
+        return self._send(ApiRequest(method, path, parameters, body, self._timeout + (parameters.get("wait") or 0)))
 
-    def _send(self, request: Request) -> httpx.Response:
+    def _send(self, request: ApiRequest) -> httpx.Response:
         flow = exchange(self.location, request)
         attempt = next(flow)
         while True:

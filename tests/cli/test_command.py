@@ -35,7 +35,7 @@ def options(command):
 
 def assert_flags_exist(example):
     words = shlex.split(re.split(r"[|)&<>]\s|\)|\$\(", example)[0])
-    name = " ".join(words[: 2 if words[0] in ("token", "sync") else 1])
+    name = " ".join(words[:2]) if " ".join(words[:2]) in dict(commands()) else words[0]
     known = {flag for param in options(dict(commands())[name]) for flag in (*param.opts, *param.secondary_opts)}
     assert {word for word in words if re.match(r"--?[a-z]", word)} <= known | {"--help"}, example
 
@@ -73,6 +73,7 @@ def test_every_flag_is_a_variable_and_commands_share_only_those_that_mean_the_sa
 
     shared = {name for name, names in readers.items() if len(names) > 1 and names != {"run", "host"}}
     allowed = ["url", "token", "namespace", "json", *(declared.name for declared in fields(Settings))]
+    allowed = [*allowed, "credential", "extension", "save", "stream"]  # of `call` and `task`
     assert shared <= set(map(variable, allowed))
     assert "token create" not in readers["AGENT_REGISTRY_NAMESPACE"]
 

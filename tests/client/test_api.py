@@ -4,7 +4,7 @@ import pytest
 
 from registry import ConfigurationError, DiscoveryClient, InvalidRequest, NotFound, RegistryUnavailable, Unauthorized
 from registry.client.api import RegistryApi, every
-from registry.client.location import Location, Node
+from registry.client.location import Location, RegistryNode
 from registry.local import DEFAULT_URL, LocalRegistry, announce
 from registry.protocol.schemas import AgentPatch, TokenRequest
 from tests.support.processes import free_port
@@ -67,16 +67,19 @@ def test_each_node_that_fails_is_named_without_its_secret(new_agent):
 
 
 def test_arguments_come_before_the_environment_and_that_before_the_data_folder(monkeypatch, tmp_path):
-    assert Location().nodes() == [Node(DEFAULT_URL, None)]
+    assert Location().nodes() == [RegistryNode(DEFAULT_URL, None)]
     announce(tmp_path, LocalRegistry("http://127.0.0.1:8500", "local"))
-    assert Location().nodes() == [Node("http://127.0.0.1:8500", "local")]
+    assert Location().nodes() == [RegistryNode("http://127.0.0.1:8500", "local")]
 
     monkeypatch.setenv("AGENT_REGISTRY_URL", "https://a.example/registry/, http://localhost:8500,")
-    assert Location().nodes() == [Node("https://a.example/registry", None), Node("http://localhost:8500", "local")]
+    assert Location().nodes() == [
+        RegistryNode("https://a.example/registry", None),
+        RegistryNode("http://localhost:8500", "local"),
+    ]
 
     monkeypatch.setenv("AGENT_REGISTRY_TOKEN", "pasted\r\n")
     assert {node.token for node in Location().nodes()} == {"pasted"}
-    assert Location(["https://b.example"], "given").nodes() == [Node("https://b.example", "given")]
+    assert Location(["https://b.example"], "given").nodes() == [RegistryNode("https://b.example", "given")]
 
 
 def test_local_registry_that_starts_later_is_found(server, tmp_path, skill):

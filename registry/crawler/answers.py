@@ -10,13 +10,13 @@ from msgspec import Struct
 
 from registry.outbound.client import FailureKind, HttpReply
 from registry.protocol.a2a.errors import ErrorCode
+from registry.protocol.a2a.http import REQUEST_ID
 from registry.protocol.a2a.reading import read_error
 
 # `no_method`: a server that does not know GetTask. `no_agent`: a reply that no A2A server gives.
 ProbeResultKind = Literal["agent", "guarded", "no_method", "no_agent"] | FailureKind
 
 NO_TASK = "7f3c1e52-9b0a-4d67-8a41-5e2d6c9f0b13"  # no agent has made it; a UUID, since some agents accept nothing else
-REQUEST_ID = "1"
 _LONGEST_RETRY_AFTER = 120.0
 _NO_METHOD_ERRORS = (
     ErrorCode.JSON_PARSE,

@@ -5,8 +5,9 @@ import json
 import pytest
 from yarl import URL
 
-from registry.crawler.answers import NO_TASK, REQUEST_ID, judge_grpc, judge_jsonrpc, judge_rest
+from registry.crawler.answers import NO_TASK, judge_grpc, judge_jsonrpc, judge_rest
 from registry.outbound.client import HttpReply
+from registry.protocol.a2a.http import REQUEST_ID
 
 
 def answer(status, body, path="/"):

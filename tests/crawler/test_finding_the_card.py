@@ -104,7 +104,7 @@ async def test_a_card_that_can_be_fetched_wins_over_a_sent_one(registry, stubs):
 
 
 async def test_a_sent_card_that_is_no_card_is_refused(registry, stubs):
-    refusal = await registry.http.post("/v1/agents", json={"url": stubs.url, "card": {}})
+    refusal = await registry.http.post("/v1/agents", json={"url": stubs.url, "card": {"title": "Tax"}})
 
     assert (refusal.status_code, refusal.json()["code"]) == (400, "invalid_card")
 

@@ -2,8 +2,11 @@
 
 from tests.frameworks.stacks import AGENTS
 from tests.support.environments import FRAMEWORKS, environment, node_modules
+from tests.support.programs import program
 
 if __name__ == "__main__":
     for name in FRAMEWORKS:
         environment(name)
     node_modules(AGENTS)
+    for name in ("curl", "jq", "etcd", "kube-apiserver"):
+        program(name)

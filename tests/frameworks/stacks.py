@@ -30,8 +30,8 @@ NO_TELEMETRY = {
     "LANGSMITH_TRACING": "false",
     "OTEL_SDK_DISABLED": "true",
 }
-# LangGraph derives an assistant's id from the name of its graph.
-_PATHS = {"agno": "/a2a/agents/echo", "langgraph": "/a2a/046b5dc7-2108-582c-9c6c-31d556d138f0"}
+LANGGRAPH_ASSISTANT = "046b5dc7-2108-582c-9c6c-31d556d138f0"  # LangGraph derives it from the graph's name
+_PATHS = {"agno": "/a2a/agents/echo", "langgraph": f"/a2a/{LANGGRAPH_ASSISTANT}"}
 
 
 class FrameworkAgent(HttpProcess):

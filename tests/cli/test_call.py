@@ -104,3 +104,16 @@ def test_an_agent_that_wants_a_credential_is_explained_with_the_flag(cli, agent,
     monkeypatch.setattr(agent, "intercept", Response(status_code=401))
 
     assert "with --credential" in cli("call", "echo", "hi", code=1).stderr
+
+
+def test_a_task_is_started_and_then_read_answered_followed_and_canceled_by_its_handle(cli, agent):
+    asking, counting, hanging = (cli("call", "echo", it, "--no-wait").stdout.strip() for it in ("ask", "count", "hang"))
+
+    question = cli("task", "follow", asking, code=1)
+    assert question.stdout == "Which city?\n" and f"task answer {asking} " in question.stderr
+    assert cli("task", "answer", asking, "Paris").stdout == "Paris\n"
+    assert cli.json("task", "get", asking)["state"] == "completed"
+    assert cli("task", "follow", counting, "--stream").stdout == "one two three\n"
+    assert f"task get {hanging}" in cli("task", "follow", hanging, "--timeout", 0.1, code=1).stderr
+    assert cli("task", "cancel", hanging).stdout == "The task's state is canceled.\n"
+    assert "not a task's handle" in cli("task", "get", asking[:-9], code=2).stderr

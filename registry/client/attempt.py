@@ -26,7 +26,7 @@ from registry.protocol.a2a.model import (
 from registry.protocol.failover import Outcome
 
 LINGER_SECONDS = 0.25  # some agents send the whole task after its final status, and some never close the stream
-SILENT_SECONDS = 15.0  # after which a poll checks on a stream, as a proxy may have dropped it without a word
+SILENT_SECONDS = 15.0  # after which a poll checks on a stream, as a proxy may have dropped it silently
 POLL_SECONDS = 30.0
 # For how long polls may fail before the task counts as lost.
 OUTAGE_SECONDS = 300.0  # the agent, or a proxy in front of it, is overloaded or has an internal error
@@ -153,7 +153,7 @@ class Attempt:
         fold, polled_at = self.fold, 0.0
         while not fold.is_final:
             if fold.holds_back:
-                await self._pass_on()
+                await asyncio.shield(self._pass_on())  # the stream's end must not drop a piece that was taken
             if self._last_event_at and monotonic() - max(self._last_event_at, polled_at) > SILENT_SECONDS:
                 with suppress(A2aError):
                     event = await self._ask(GetTask(fold.task_id, fold.context_id))

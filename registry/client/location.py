@@ -67,6 +67,3 @@ def _parse(text: str) -> RegistryNode:
         shown = text.rpartition("@")[2]  # what comes before is a secret
         raise ConfigurationError(f"{shown!r} is not a registry's URL. Give one such as {DEFAULT_URL}.")
     return RegistryNode(str(url.copy_with(userinfo=b"", fragment=None)).rstrip("/"), url.password or None)
-
-
-Node = RegistryNode

@@ -91,7 +91,7 @@ class Balancer:
             health.failures, health.failed_at = health.failures + 1, now
             # A message that fails on every replica says nothing about this one.
             is_outlier = (placement.is_trial or health.failures >= FAILURES_IN_A_ROW) and any(
-                not self._of(sibling).failures for sibling in placement.siblings
+                not it.failures or now > it.failed_at + LONGEST_SECONDS for it in map(self._of, placement.siblings)
             )
         if is_outlier and placement.is_trial:
             health.ejected_until = now

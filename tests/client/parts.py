@@ -30,6 +30,7 @@ class Agent(AgentExecutor):
         self.intercept = None  # an ASGI app that takes the client's requests in the agent's place
         self.blocks = True  # whether a plain send waits for the task to end
         self.fails = False  # whether every task fails
+        self.task_texts = {"ask", "fail", "count", "hang", "mirror"}  # anything else is answered with a message
         self.delay = 0
         self.may_finish = threading.Event()
         self.card = AgentCard(
@@ -83,7 +84,7 @@ class Agent(AgentExecutor):
         self.messages.append(context.message)
         text = context.get_user_input()
         await asyncio.sleep(self.delay)
-        if not (context.current_task or self.fails) and text not in ("ask", "fail", "count", "hang", "mirror"):
+        if not (context.current_task or self.fails) and text not in self.task_texts:
             return await event_queue.enqueue_event(new_text_message(f"{self.name}: {text}", context_id="chat"))
         task = context.current_task or new_task_from_user_message(context.message)
         if not context.current_task:

@@ -45,6 +45,7 @@ def test_registering(new_agent, skill, discovery, monkeypatch, capsys):
 @pytest.mark.parametrize("skill", ["translate_en2zh"])
 def test_calling(new_agent, api, capsys):
     agent = new_agent(name="Translator", description="Translate English into Chinese. 把英文翻译成中文")
+    agent.task_texts.add("The whole book")
     done = threading.Event()
 
     def keep_changing():
@@ -60,5 +61,6 @@ def test_calling(new_agent, api, capsys):
 
     printed = capsys.readouterr().out
     assert printed.count("Translator: Hello") == 3
+    assert "completed The whole book" in printed
     assert "updated Translator live" in printed
     assert "['translate_en2zh'" in printed

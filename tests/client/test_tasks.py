@@ -79,10 +79,10 @@ def test_a_stream_that_falls_silent_or_is_never_closed_ends_with_its_task(
             if not silent.is_set() and (message.get("more_body") or "status" in message):
                 await send(message)
 
-        if len(agent.headers) > 1:
-            return await app(scope, receive, send)
-        await app(scope, receive, until_silent)
-        await asyncio.to_thread(agent.may_finish.wait)
+        is_the_stream = len(agent.headers) == 1
+        await app(scope, receive, until_silent if is_the_stream else send)
+        if is_the_stream:
+            await asyncio.to_thread(agent.may_finish.wait)
 
     agent.intercept = proxy
 

@@ -11,7 +11,8 @@ from registry.client.cache import Match
 from registry.client.channels import CallHeaders, Channels
 from registry.client.link import log
 from registry.protocol.a2a.errors import A2aError, ErrorCode, not_a2a
-from registry.protocol.a2a.fold import GROWING_SECONDS, Fold, ReplyContent
+from registry.protocol.a2a.fold import GROWING_SECONDS, LINGER_SECONDS, Fold, ReplyContent
+from registry.protocol.a2a.http import refuses_streaming
 from registry.protocol.a2a.model import (
     ACTIVE,
     UNSUCCESSFUL,
@@ -25,7 +26,6 @@ from registry.protocol.a2a.model import (
 )
 from registry.protocol.failover import Outcome
 
-LINGER_SECONDS = 0.25  # some agents send the whole task after its final status, and some never close the stream
 SILENT_SECONDS = 15.0  # after which a poll checks on a stream, as a proxy may have dropped it silently
 POLL_SECONDS = 30.0
 # For how long polls may fail before the task counts as lost.
@@ -91,10 +91,10 @@ class Attempt:
                     raise A2aError(f"its task was lost: {cause}", outcome=Outcome.BROKEN) from error
                 continue
             failing_since = min(failing_since, monotonic()) if fold.is_stale(event) else inf
-            if isinstance(event, Task) and monotonic() - failing_since >= REFUSAL_SECONDS:
+            if monotonic() - failing_since >= REFUSAL_SECONDS:
                 if broken:
                     raise A2aError(f"{broken}, and it still waits for the answer", outcome=Outcome.BROKEN)
-                fold.status = event.status  # it asks the same again
+                fold.answered = None  # it asks the same again
             fold.add(event, monotonic())
             fold.end()
             if not fold.is_final:
@@ -112,9 +112,7 @@ class Attempt:
         try:
             await self._receive(SendMessage(message, stream=True))
         except A2aError as error:
-            no_route = error.http_status in (404, 405) and self.match.endpoint.binding == "HTTP+JSON"
-            no_method = error.code in (ErrorCode.UNSUPPORTED_OPERATION, ErrorCode.METHOD_NOT_FOUND)
-            if self._last_event_at or not (no_route or no_method or error.http_status == 501):
+            if self._last_event_at or not refuses_streaming(self.match.endpoint, error):
                 raise
             return False
         return True

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from hashlib import blake2b
+from math import log
 from typing import TypeVar
 
 from registry.protocol.choice import WeightedPool
@@ -70,6 +72,15 @@ class Balancer:
     def order(self, pool: WeightedPool[M], *, now: float) -> list[M]:
         """Every replica, in the order in which to try them."""
         return self._ranked(pool.draw(len(pool.items)), now)
+
+    def order_for(self, key: str, replicas: Sequence[M], *, now: float) -> list[M]:
+        """As `order`, but the same for one key in every process, whatever the load: weighted rendezvous hashing."""
+
+        def rank(match: M) -> tuple[bool, bool, float]:
+            hashed = int.from_bytes(blake2b(f"{match.agent_id} {key}".encode(), digest_size=6).digest(), "big")
+            return now < self._of(match).ejected_until, not match.weight, -log(1 - hashed / 2**48) / (match.weight or 1)
+
+        return sorted(replicas, key=rank)
 
     def begin(self, match: Match, siblings: Sequence[Match] = (), *, now: float) -> Placement:
         """Count a call as in flight. Every placement must be passed to `finish`."""

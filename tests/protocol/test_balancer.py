@@ -93,3 +93,13 @@ def test_work_is_repeated_only_if_that_is_safe_twice_at_most_and_never_after_a_p
     assert allowed(False) == allowed(True, repeats=2) == {Outcome.UNAVAILABLE, Outcome.DECLINED}
     assert allowed(True, repeats=1) - allowed(False) == {Outcome.FAILED, Outcome.BROKEN}
     assert not allowed(True, delivered=True)
+
+
+def test_a_key_keeps_its_replica_when_another_leaves_and_keys_spread_by_weight():
+    replicas = pool(a=1, b=3, c=1).items
+
+    def firsts(among):
+        return [Balancer().order_for(str(key), among, now=0)[0].agent_id for key in range(1000)]
+
+    assert 550 < firsts(replicas).count("b") < 650
+    assert all(before in (after, "c") for before, after in zip(firsts(replicas), firsts(replicas[:2]), strict=True))

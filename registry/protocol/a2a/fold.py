@@ -27,6 +27,7 @@ from registry.protocol.failover import Outcome
 
 # Chunks of several artifacts can interleave, so an artifact is held back while one before it has grown this recently.
 GROWING_SECONDS = 1.0
+LINGER_SECONDS = 0.25  # some agents send the whole task after its final status, and some never close the stream
 
 
 @dataclass(slots=True)
@@ -57,7 +58,7 @@ class Fold:
         self._artifacts: dict[str, Artifact] = {}
         self._set_artifacts(earlier.artifacts if earlier else ())
         self._earlier_parts = [list(artifact.parts) for artifact in self._artifacts.values()]
-        self._earlier_status = earlier and earlier.status
+        self.answered = earlier and earlier.status  # the status that asked what the caller has just answered
         self._growing_until: dict[str, float] = {}
         self._messages: dict[str, list[Part]] = {}
         self._remark: Message | None = None
@@ -87,11 +88,17 @@ class Fold:
 
     def is_stale(self, event: TaskEvent) -> bool:
         """Whether the event only repeats the question that the caller has just answered."""
-        earlier = self._earlier_status
-        if not (isinstance(event, Task) and earlier and earlier.state == event.status.state in INTERRUPTED):
+        answered = self.answered
+        if not (isinstance(event, Task) and answered and answered.state == event.status.state in INTERRUPTED):
             return False
-        # Some agents move the question to the history when its answer arrives.
-        return event.status.timestamp == earlier.timestamp and event.status.message in (None, earlier.message)
+        # Some agents move the question to the history when its answer arrives, and some only ever put it there.
+        asked = event.status.message or next((it for it in event.history[-1:] if it.role == "agent"), None)
+        is_same = not asked or bool(
+            answered.message
+            and asked.parts == answered.message.parts
+            and answered.message.message_id in ("", asked.message_id)
+        )
+        return is_same and event.status.timestamp == answered.timestamp
 
     def add(self, event: TaskEvent, now: float = 0.0) -> None:
         self.task_id = event.task_id or self.task_id
@@ -138,7 +145,7 @@ class Fold:
         whole, taken = _content(groups), _joined(self._taken)
         count, self._taken, self._tail = len(taken.attachments), [whole], None
         if whole.text.startswith(taken.text) and whole.attachments[:count] == taken.attachments:
-            if groups and not self.holds_back and _has_text(groups[-1]):
+            if groups and not self.holds_back and (len(groups) == 1 or _has_text(groups[-1])):
                 self._tail, self._tail_taken = groups[-1], len(groups[-1])
             reasoning = whole.reasoning[len(taken.reasoning) :] if whole.reasoning.startswith(taken.reasoning) else ""
             return ReplyContent(whole.text[len(taken.text) :], reasoning, whole.attachments[count:])

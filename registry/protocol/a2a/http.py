@@ -42,6 +42,13 @@ def protocol_headers(endpoint: Endpoint, extensions: Sequence[str] = ()) -> dict
     return dict.fromkeys(("X-A2A-Extensions", "A2A-Extensions"), ",".join(extensions)) if extensions else {}
 
 
+def refuses_streaming(endpoint: Endpoint, error: A2aError) -> bool:
+    """Whether an error that came before any event means that the agent does not stream, whatever its card says."""
+    no_route = error.http_status in (404, 405) and endpoint.binding == "HTTP+JSON"
+    no_method = error.code in (ErrorCode.UNSUPPORTED_OPERATION, ErrorCode.METHOD_NOT_FOUND)
+    return no_route or no_method or error.http_status == 501
+
+
 def retry_format(endpoint: Endpoint, operation: A2aOperation, error: A2aError) -> WireFormat | None:
     """The format in which to send a refused message once more, if there is one.
 

@@ -147,3 +147,10 @@ def test_an_answered_question_does_not_end_the_next_turn_and_a_new_question_stan
     assert joined(pieces)[0] == "Draft\nGood?"
     assert not stream(again[:1], Fold(first.task()))[1].is_final
     assert joined(stream(again, Fold(first.task()))[0])[0] == "Sure?"
+
+
+def test_a_new_question_in_the_history_is_not_taken_for_the_old_one():
+    _, first = stream([task("input-required", history=[said("City?")])])
+    pieces, second = stream([task("input-required", history=[said("Day?", message_id="n")])], Fold(first.task()))
+
+    assert (second.state, joined(pieces)[0]) == ("input-required", "Day?")

@@ -59,6 +59,9 @@ class Dialect(Protocol):
     def insert_new(self, table: Table) -> Insert:
         """An insert that passes over rows which exist."""
 
+    def upsert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
+        """An insert that has `on_conflict_do_update`."""
+
     async def listen(self, wake: Callable[[], None]) -> None:
         """Call `wake` when another process writes. It is only a hint: whoever listens also polls."""
 
@@ -97,6 +100,9 @@ class Postgres:
 
     def insert_new(self, table: Table) -> Insert:
         return postgresql.insert(table).on_conflict_do_nothing()
+
+    def upsert(self, table: Table) -> postgresql.Insert:
+        return postgresql.insert(table)
 
     async def listen(self, wake: Callable[[], None]) -> None:
         def notified(connection: Any, pid: int, channel: str, node: str) -> None:
@@ -148,6 +154,9 @@ class SQLite:
 
     def insert_new(self, table: Table) -> Insert:
         return sqlite.insert(table).on_conflict_do_nothing()
+
+    def upsert(self, table: Table) -> sqlite.Insert:
+        return sqlite.insert(table)
 
     async def listen(self, wake: Callable[[], None]) -> None:
         pass  # SQLite tells nobody, so the poll does it all

@@ -12,7 +12,7 @@ from registry.cli.options import NamespaceName, command, json_option, option, re
 from registry.cli.settings import settings_options, to_settings
 from registry.cli.tables import print_table
 from registry.cli.terminal import moment, output, remark, say
-from registry.client.wire import decode
+from registry.client.exchange import decode
 from registry.protocol.errors import InvalidRequest, NotFound, Unauthorized
 from registry.protocol.schemas import NewToken, Page, Role, Token, TokenRequest, expiry_fault
 
@@ -96,6 +96,14 @@ def _expiry(_: click.Context, __: click.Parameter, text: str | None) -> datetime
     help="One that it only reads. Repeats.",
 )
 @option(
+    "--call-namespace",
+    "call_namespaces",
+    multiple=True,
+    type=NamespaceName(or_all=True),
+    metavar="NAME",
+    help="One whose agents it may call through the gateway. Repeats. Unset, none.",
+)
+@option(
     "--expires",
     metavar="WHEN",
     callback=_expiry,
@@ -109,6 +117,7 @@ def create(
     owner: str | None,
     namespaces: Sequence[str],
     read_namespaces: Sequence[str],
+    call_namespaces: Sequence[str],
     expires: datetime | None,
 ) -> None:
     """Make a token, and print its secret once.
@@ -119,8 +128,10 @@ def create(
     Examples:
       agent-registry token create billing --role publisher --namespace billing
       TOKEN=$(agent-registry token create dashboard --role reader --namespace '*' --expires 90d)
+      agent-registry token create assistant --role reader --call-namespace default
     """
-    request = TokenRequest(name, role, owner, list(namespaces) or None, list(read_namespaces) or None, expires)
+    writes, reads, calls = (list(names) or None for names in (namespaces, read_namespaces, call_namespaces))
+    request = TokenRequest(name, role, owner, writes, reads, expires, calls)
     output(connect().create_token(request), _print_secret)
 
 
@@ -151,7 +162,13 @@ def _print_tokens(page: Page[Token]) -> None:
                 "NAME": it.name,
                 "ROLE": it.role,
                 "OWNER": it.owner,
-                "NAMESPACES": ", ".join([*it.namespaces, *(f"{name} (read)" for name in it.read_namespaces)]),
+                "NAMESPACES": ", ".join(
+                    [
+                        *it.namespaces,
+                        *(f"{name} (read)" for name in it.read_namespaces),
+                        *(f"{name} (call)" for name in it.call_namespaces),
+                    ]
+                ),
                 "EXPIRES": "never"
                 if not it.expires_at
                 else moment(it.expires_at)

@@ -22,6 +22,7 @@ class Caller(Struct, frozen=True):
     writes: frozenset[str] | None  # None is every namespace
     reads: frozenset[str] | None
     expires_at: float | None = None
+    call_namespaces: tuple[str, ...] = ()  # as its token names them; an admin needs none
 
     @classmethod
     def of(
@@ -33,6 +34,7 @@ class Caller(Struct, frozen=True):
         namespaces: Sequence[str] = (),
         read_namespaces: Sequence[str] = (),
         expires_at: float | None = None,
+        call_namespaces: Sequence[str] = (),
     ) -> "Caller":
         """A token that names no namespace has `default`. An admin has them all."""
         readable = [*namespaces, *read_namespaces] or [DEFAULT_NAMESPACE]
@@ -41,7 +43,8 @@ class Caller(Struct, frozen=True):
         writes, reads = (
             None if role == "admin" or EVERY_NAMESPACE in names else frozenset(names) for names in (writable, readable)
         )
-        return cls(token_id, name, owner, role, home, frozenset() if role == "reader" else writes, reads, expires_at)
+        writes = frozenset() if role == "reader" else writes
+        return cls(token_id, name, owner, role, home, writes, reads, expires_at, tuple(call_namespaces))
 
     @property
     def actor(self) -> str:
@@ -63,6 +66,14 @@ class Caller(Struct, frozen=True):
         if self.writes is not None and namespace not in self.writes:
             allowed = ", ".join(sorted(self.writes)) or "none"
             raise Forbidden(f"This token cannot write to the namespace {namespace!r}. It can write to: {allowed}.")
+
+    def require_call(self, namespace: str, *, even_of_admin: bool = False) -> None:
+        """The gateway reaches what its callers cannot, so no right to read or write implies this one."""
+        named = self.call_namespaces
+        if namespace in named or EVERY_NAMESPACE in named or (self.role == "admin" and not even_of_admin):
+            return
+        advice = f"It can call in: {', '.join(named)}" if named else "Ask an admin for one with `--call-namespace`"
+        raise Forbidden(f"This token cannot call agents in the namespace {namespace[:100]!r}. {advice}.")
 
     def require_control(self, agent: AgentRecord) -> None:
         self.require_write(agent.namespace)

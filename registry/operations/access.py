@@ -143,4 +143,5 @@ class RateLimit:
 
 def caller_of(token: TokenRecord) -> Caller:
     expires_at = token.expires_at.timestamp() if token.expires_at else None
-    return Caller.of(token.id, token.name, token.owner, token.role, token.namespaces, token.read_namespaces, expires_at)
+    rights = (token.role, token.namespaces, token.read_namespaces)
+    return Caller.of(token.id, token.name, token.owner, *rights, expires_at, token.call_namespaces)

@@ -16,7 +16,7 @@ from joserfc.jws import JWSRegistry
 from registry.domain.permissions import JWT_ID_PREFIX, Caller
 from registry.domain.records import Clock, digest
 from registry.protocol.errors import ConfigurationError, Forbidden, RegistryUnavailable, Unauthorized
-from registry.protocol.schemas import Name, NamespaceOrAll, Role
+from registry.protocol.schemas import NamespaceOrAll, Owner, Role
 from registry.settings import Settings, flag, variable
 
 log = logging.getLogger(__name__)
@@ -129,7 +129,8 @@ class SingleSignOn:
             raise Unauthorized("The JWT is malformed, or not signed with a key of the registry's issuer.") from None
         owner = self._owner(claims)
         token_id = JWT_ID_PREFIX + digest(claims["sub"].encode(errors="backslashreplace"))[:16]
-        return Caller.of(token_id, owner, owner, self._role(claims), *self._namespaces(claims), expires_at)
+        calls = _namespaces_in(claims, self._settings.oidc_call_namespaces_claim)
+        return Caller.of(token_id, owner, owner, self._role(claims), *self._namespaces(claims), expires_at, calls)
 
     async def _signed_claims(self, token: str) -> jwt.Claims:
         with suppress(InvalidKeyIdError):
@@ -147,7 +148,7 @@ class SingleSignOn:
         if name == "email" and claims.get("email_verified") in (False, "false"):
             raise Forbidden("The JWT's email address names its owner, and is not verified. Verify it at the issuer.")
         value = _claim(claims, name)
-        if not (value and isinstance(value, str) and value.isprintable() and _is(OWNER_PREFIX + value, Name)):
+        if not (value and isinstance(value, str) and value.isprintable() and _is(OWNER_PREFIX + value, Owner)):
             raise Forbidden(f"The JWT's claim `{name}` must name its owner. Ask an admin to check the issuer's set-up.")
         return OWNER_PREFIX + value
 
@@ -158,9 +159,9 @@ class SingleSignOn:
         raise Forbidden(f"The JWT is valid, but its claim `{name}` gives no role here. Ask an admin for one.")
 
     def _namespaces(self, claims: jwt.Claims) -> tuple[list[str], list[str]]:
-        """Those to write, and further ones to read. A list of groups may hold names that are no namespace."""
+        """Those to write, and further ones to read."""
         names = (self._settings.oidc_namespaces_claim, self._settings.oidc_read_namespaces_claim)
-        writes, reads = ([value for value in _values(claims, name) if _is(value, NamespaceOrAll)] for name in names)
+        writes, reads = (_namespaces_in(claims, name) for name in names)
         if not (writes or reads) and any(_claim(claims, name) for name in names):
             # It was meant to be confined, so it must not fall back on `default`.
             raise Forbidden(f"The JWT's claim `{names[0]}` names no valid namespace. Ask an admin to correct it.")
@@ -194,6 +195,11 @@ def _values(claims: jwt.Claims, name: str) -> list[str]:
     if isinstance(value, str):
         return value.split() if name in ("scope", "scp") else [value]
     return [item for item in value if isinstance(item, str)] if isinstance(value, list | dict) else []
+
+
+def _namespaces_in(claims: jwt.Claims, name: str) -> list[str]:
+    """A list of groups may hold names that are no namespace."""
+    return [value for value in _values(claims, name) if _is(value, NamespaceOrAll)]
 
 
 def _is(value: str, shape: Any) -> bool:

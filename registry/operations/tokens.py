@@ -53,6 +53,7 @@ class Tokens:
             read_namespaces=reads,
             created_at=self._now(),
             expires_at=request.expires_at and request.expires_at.astimezone(UTC),
+            call_namespaces=tuple(request.call_namespaces or ()),
         )
         await self._writer.write_record(TokenRecord, token.id, caller.actor, "create token", lambda _: token)
         return NewToken(**asdict(_to_reply(token)), token=secret)
@@ -152,6 +153,7 @@ class Tokens:
             expires_at=datetime.fromtimestamp(expires_at, UTC),
             kind=kind,
             parent_id=caller.token_id,
+            call_namespaces=caller.call_namespaces,
         )
         await self._writer.write_record(TokenRecord, token.id, caller.actor, f"create {kind}", lambda _: token)
         return secret

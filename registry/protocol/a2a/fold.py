@@ -29,6 +29,9 @@ from registry.protocol.failover import Outcome
 GROWING_SECONDS = 1.0
 LINGER_SECONDS = 0.25  # some agents send the whole task after its final status, and some never close the stream
 
+# LangGraph puts this in every completed task that is polled. Its answer is then only in the history.
+_STOCK_CLOSING = [Part("Task completed successfully")]
+
 
 @dataclass(slots=True)
 class ReplyContent:
@@ -197,7 +200,10 @@ class Fold:
                 self._note(message)
             if said[0].message_id in self._messages:
                 self._messages[said[0].message_id] = list(said[0].parts)
-        self._set_status(task.status)
+        status = task.status
+        if said and status.message and status.message.parts == _STOCK_CLOSING:
+            status = replace(status, message=None)
+        self._set_status(status)
 
     def _set_artifacts(self, artifacts: Sequence[Artifact]) -> None:
         self._artifacts = {}

@@ -78,6 +78,7 @@ def in_messages(chance, lines):
             [status("working"), *map(said, words), status("completed"), task("completed", history=history)],
             [task("submitted"), said(text)],
             [task("completed", history=history)],
+            [task("completed", history=history, message=said("Task completed successfully"))],
         ]
     )
 

@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
+import msgspec
+
 from registry.local import DEFAULT_PORT, default_data_dir
 from registry.protocol.errors import ConfigurationError
+from registry.protocol.schemas import NamespaceOrAll
 
 MIB = 1024 * 1024
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -46,6 +49,9 @@ class Settings:
     # Access
     admin_token: str | None = setting(None, "Admin token, in place of the generated one.")
     public_reads: bool = setting(False, "Let anyone read the `default` namespace.")
+    require_approval: tuple[str, ...] = setting(
+        (), "Namespace whose skills need an admin's approval. Repeats; * is all."
+    )
     oidc_issuer: str | None = setting(None, "OpenID Connect issuer whose JWTs are accepted as tokens.")
     oidc_audience: str | None = setting(None, "Audience that those JWTs must name.")
     oidc_jwks_url: str | None = setting(None, "The issuer's keys. Unset, its discovery document names them.")
@@ -124,6 +130,11 @@ class Settings:
         for name in ("public_url", "oidc_issuer", "oidc_jwks_url", "outbound_proxy"):
             if not (getattr(self, name) or "http://").startswith(("http://", "https://")):
                 raise _refusal(name, "must start with http:// or https://")
+        for namespace in self.require_approval:
+            try:
+                msgspec.convert(namespace, NamespaceOrAll)
+            except ValueError:
+                raise _refusal("require_approval", f"takes a namespace such as prod, or *, not {namespace!r}") from None
         if self.port > 65_535:
             raise _refusal("port", "must be at most 65535")
         if self.oidc_issuer and not self.oidc_audience:

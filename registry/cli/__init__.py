@@ -29,6 +29,7 @@ _SECTIONS = {
     "Run scripts": {"run": "scripts", "host": "scripts"},
     "Administer": {
         **dict.fromkeys(["console", "token"], "tokens"),
+        **dict.fromkeys(["approvals", "approve", "block", "withdraw"], "approvals"),
         "audit": "audit",
         **dict.fromkeys(["export", "import"], "transfer"),
         "completion": "completion",

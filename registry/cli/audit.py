@@ -52,8 +52,8 @@ def _print_audit(page: Page[AuditEntry]) -> None:
 def _changes(entry: AuditEntry) -> str:
     """For something made or deleted, what it was. Else each field before and after."""
     changes = entry.changes
-    if "registered_at" in changes or "created_at" in changes:
-        named = [name for name in ("url", "name", "role", "namespace", "owner") if name in changes]
+    if {"registered_at", "created_at", "skill"} & changes.keys():
+        named = [name for name in ("url", "name", "role", "skill", "namespace", "owner") if name in changes]
         return ", ".join(f"{name}: {changes[name][0] or changes[name][1]}" for name in named)
     return ", ".join(_change(name, old, new) for name, (old, new) in changes.items())
 

@@ -17,6 +17,8 @@ from registry.cli.terminal import output, progress, remark, say
 from registry.protocol.errors import Conflict, InvalidRequest, NoLiveAgent
 from registry.protocol.schemas import AgentRegistration, ProbeMode
 
+_FIRST_CHECK_SECONDS = 3.0  # until then it is no news that the agent is pending
+
 
 @command()
 @click.argument("agent_url", metavar="URL")
@@ -89,6 +91,7 @@ def _hold(url: str, **settings: Any) -> None:
         with suppress(KeyboardInterrupt), discover() as discovery:
             registration = discovery.register(url, shutdown_grace=0, **settings)
             told: dict[str, Any] = {}
+            settled_at = time.monotonic() + _FIRST_CHECK_SECONDS
             while True:
                 time.sleep(0.1)
                 if registration.status == "refused":
@@ -96,7 +99,8 @@ def _hold(url: str, **settings: Any) -> None:
                     with suppress(Conflict, NoLiveAgent):
                         registration.wait_live(0.1)
                 state = {name: getattr(registration, name) for name in ("agent_id", "url", "status", "reason")}
-                if state != told and state["status"] not in ("pending", "released"):
+                is_starting = state["status"] == "pending" and time.monotonic() < settled_at
+                if state != told and state["status"] != "released" and not is_starting:
                     output(told := state, _print_state, streaming=True)
     finally:
         signal.signal(signal.SIGTERM, before)

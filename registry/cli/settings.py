@@ -82,4 +82,6 @@ def _option(declared: Field[Any], section: str) -> Callable[[F], F]:
 def _metavar(declared: Field[Any]) -> str | None:
     if declared.type in (int, float):
         return "SECONDS" if declared.metadata["help"].startswith("Seconds") else "N"
-    return {"network": "CIDR", "url": "URL", "origin": "ORIGIN"}.get(declared.name.rpartition("_")[2])
+    return {"network": "CIDR", "url": "URL", "origin": "ORIGIN", "approval": "NAMESPACE"}.get(
+        declared.name.rpartition("_")[2]
+    )

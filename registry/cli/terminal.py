@@ -26,7 +26,7 @@ _IN_LINE = re.compile(rf"[\x00-\x1f{_PAST_JSON}{_INVISIBLE}]")
 _BREAKS = re.compile(r"[\t\r\n]+")
 
 _COLOURS = {
-    **dict.fromkeys(["live", "added"], "green"),
+    **dict.fromkeys(["live", "added", "approved"], "green"),
     **dict.fromkeys(["pending", "draining", "degraded", "awaiting", "blocked", "warning"], "yellow"),
     **dict.fromkeys(["down", "invalid", "error", "removed"], "red"),
 }

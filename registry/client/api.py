@@ -10,6 +10,7 @@ import httpx
 
 from registry.client.exchange import ApiRequest, decode, exchange, http_client, lookup, path_of
 from registry.client.location import Location
+from registry.protocol.approvals import Approval, ApprovalPage, Decision
 from registry.protocol.schemas import (
     Agent,
     AgentPage,
@@ -120,6 +121,19 @@ class RegistryApi:
 
     def revoke_token(self, token_id: str) -> None:
         self.request("DELETE", path_of("tokens", token_id))
+
+    def decide(self, decision: Decision) -> Approval:
+        """Approve or block an owner's skill."""
+        return decode(self.request("POST", "/v1/approvals", decision), Approval)
+
+    def approvals(self, **parameters: Any) -> ApprovalPage:
+        return decode(self.request("GET", "/v1/approvals", **parameters), ApprovalPage)
+
+    def withdraw_decision(self, approval_id: str) -> None:
+        self.request("DELETE", path_of("approvals", approval_id))
+
+    def stop_requiring_approval(self, namespace: str) -> None:
+        self.request("DELETE", path_of("approvals", "required", namespace))
 
     def audit(self, **parameters: Any) -> Page[AuditEntry]:
         return decode(self.request("GET", "/v1/audit", **parameters), Page[AuditEntry])

@@ -1,13 +1,15 @@
 """Every record, in memory. Only the follower changes it, and whatever is derived from it subscribes to it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from registry.directory.feed import Feed, Step
+from registry.directory.feed import EntryChange, Feed, Step
+from registry.domain.approval import ApprovalRules
 from registry.domain.entry import Entry
-from registry.domain.records import AgentRecord, CardRecord, LogEntry, Record
-from registry.protocol.schemas import Skill
+from registry.domain.records import AgentRecord, ApprovalRecord, ApprovalRequirement, CardRecord, LogEntry, Record
+from registry.protocol.approvals import EVERY_SKILL
+from registry.protocol.schemas import EVERY_NAMESPACE, Skill, skill_key
 from registry.store.changelog import Snapshot, card_digests
 
 T = TypeVar("T")
@@ -22,6 +24,8 @@ class Directory:
         self.entries: dict[str, Entry] = {}
         self.by_url_key: dict[str, Entry] = {}
         self.offers: dict[str, dict[str, Skill]] = {}  # skill key → agent id → that agent's skill
+        self.approval = ApprovalRules()
+        self._barred: dict[str, set[str]] = {}  # skill key → the ids of the agents that approval bars from it
         self.agents_of: Counter[str] = Counter()
         self.leases_of: Counter[str] = Counter()
         self._records: defaultdict[type[Record], dict[str, Any]] = defaultdict(dict)
@@ -31,6 +35,10 @@ class Directory:
     def records(self, record_type: type[R]) -> Mapping[str, R]:
         """By id, and always current. Agents are in `entries` instead."""
         return self._records[record_type]
+
+    def restricted(self) -> list[Entry]:
+        """The agents from which approval takes anything."""
+        return [self.entries[id] for id in set().union(*self._barred.values())]
 
     def subscribe(self, listener: Listener[Entry]) -> None:
         """Hear of each agent's change. Those already here come as new."""
@@ -47,14 +55,12 @@ class Directory:
     def apply(self, change: LogEntry, cards: Mapping[str, CardRecord]) -> None:
         """`cards` holds the card that the change brings in, if it does."""
         record = change.after or change.before
-        before = after = None
+        changes: list[EntryChange] = []
         if isinstance(record, AgentRecord):
-            before = self.entries.get(record.id)
-            after = self._entry(record, cards) if change.after else None
-            self._swap(before, after)
+            changes = [self._swap(self.entries.get(record.id), self._entry(record, cards) if change.after else None)]
         elif record:
-            self._put(type(record), record.id, change.after)
-        self.feed.add(Step(change.previous, change.position, before, after))
+            changes = self._put(type(record), record.id, change.after)
+        self.feed.add(Step(change.previous, change.position, tuple(changes)))
 
     def load(self, snapshot: Snapshot) -> None:
         stored = {(type(record), record.id): record for record in snapshot.records}
@@ -70,34 +76,36 @@ class Directory:
             elif not (before := self.entries.get(record.id)) or before.record != record:
                 self._swap(before, self._entry(record, snapshot.cards))
 
-        # Watchers may resume from before the snapshot, as far back as the cards are still stored.
+        # Watchers may resume from before the snapshot, back to the last decision, and while the cards are stored.
         self.feed.restart(snapshot.position)
         for change in snapshot.recent:
-            if card_digests([change]) <= snapshot.cards.keys():
-                sides = (change.before, change.after)
-                entries = (self._entry(it, snapshot.cards) if isinstance(it, AgentRecord) else None for it in sides)
-                self.feed.add(Step(change.previous, change.position, *entries))
-            else:
+            is_a_decision = isinstance(change.after or change.before, ApprovalRecord | ApprovalRequirement)
+            if is_a_decision or not card_digests([change]) <= snapshot.cards.keys():
                 self.feed.restart(change.position)
+                continue
+            sides = (change.before, change.after)
+            before, after = (self._entry(it, snapshot.cards) if isinstance(it, AgentRecord) else None for it in sides)
+            self.feed.add(Step(change.previous, change.position, ((before, after),) if before or after else ()))
 
     def _entry(self, record: AgentRecord, cards: Mapping[str, CardRecord]) -> Entry:
         digest, known = record.card_digest, self.entries.get(record.id)
-        if digest and known and known.card and known.record.card_digest == digest:
-            return Entry.of(record, CardRecord(digest, known.card, known.card_problems))
+        if known and known.stored_card and known.stored_card.digest == digest:
+            return Entry.of(record, known.stored_card, self.approval)
         # A card that is no longer stored has been replaced by a change that is still to come.
-        return Entry.of(record, cards.get(digest or ""))
+        return Entry.of(record, cards.get(digest or ""), self.approval)
 
-    def _swap(self, before: Entry | None, after: Entry | None) -> None:
+    def _swap(self, before: Entry | None, after: Entry | None) -> EntryChange:
         if before:
             self._count(before.record, -1)
             del self.entries[before.record.id], self.by_url_key[before.record.url_key]
         if after:
             self._count(after.record, 1)
             self.entries[after.record.id] = self.by_url_key[after.record.url_key] = after
-        if not (before and after and before.skills is after.skills):
+        if not (before and after and before.skills is after.skills and before.barred_keys == after.barred_keys):
             self._swap_offers(before, after)
         for listener in self._listeners:
             listener(before, after)
+        return before, after
 
     def _swap_offers(self, before: Entry | None, after: Entry | None) -> None:
         if before:
@@ -105,18 +113,44 @@ class Directory:
                 del self.offers[key][before.record.id]
                 if not self.offers[key]:
                     del self.offers[key]
+            for key in before.barred_keys:
+                self._barred[key].remove(before.record.id)
+                if not self._barred[key]:
+                    del self._barred[key]
         if after:
             for key, skill in after.skills_by_key().items():
                 self.offers.setdefault(key, {})[after.record.id] = skill
+            for key in after.barred_keys:
+                self._barred.setdefault(key, set()).add(after.record.id)
 
     def _count(self, record: AgentRecord, sign: int) -> None:
         self.agents_of[record.owner] += sign
         self.leases_of[record.owner] += sign * record.leases
 
-    def _put(self, record_type: type[Record], id: str, after: Record | None) -> None:
+    def _put(self, record_type: type[Record], id: str, after: Record | None) -> list[EntryChange]:
         before = self._records[record_type].pop(id, None)
         if after:
             self._records[record_type][id] = after
-        if before != after:
-            for listener in self._record_listeners[record_type]:
-                listener(before, after)
+        if before == after:
+            return []
+        for listener in self._record_listeners[record_type]:
+            listener(before, after)
+        if not isinstance(record := after or before, ApprovalRecord | ApprovalRequirement):
+            return []
+        self.approval.put(record, present=after is not None)
+        anew = ((it, Entry.of(it.record, it.stored_card, self.approval)) for it in self._concerned_by(record))
+        return [
+            self._swap(old, new)
+            for old, new in anew
+            if (old.withheld, old.barred_keys) != (new.withheld, new.barred_keys)
+        ]
+
+    def _concerned_by(self, record: ApprovalRecord | ApprovalRequirement) -> list[Entry]:
+        if isinstance(record, ApprovalRequirement):
+            return [it for it in self.entries.values() if record.id in (EVERY_NAMESPACE, it.record.namespace)]
+        key = skill_key(record.skill)
+        ids: Iterable[str] = (
+            self.entries if key == EVERY_SKILL else {*self.offers.get(key, ()), *self._barred.get(key, ())}
+        )
+        entries = map(self.entries.__getitem__, ids)
+        return [it for it in entries if (it.record.namespace, it.record.owner) == (record.namespace, record.owner)]

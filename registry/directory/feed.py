@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from registry.domain.entry import Entry
 from registry.domain.records import Position
 
+EntryChange = tuple[Entry | None, Entry | None]  # before and after
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Step:
-    """One revision. For a record that is no agent, both sides are None."""
+    """One revision. It changes one agent or none, but a decision on a skill may change many."""
 
     previous: Position
     position: Position
-    before: Entry | None = None
-    after: Entry | None = None
+    changes: tuple[EntryChange, ...]
 
 
 class Feed:

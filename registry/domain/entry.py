@@ -1,31 +1,85 @@
 """An agent as the directory holds it: its record and its card, with its status worked out."""
 
 from datetime import datetime
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from registry.cards import Card
+from registry.domain.approval import ApprovalRules
 from registry.domain.lifecycle import STATUS_OF, all_problems, condition_of
 from registry.domain.records import AgentRecord, CardRecord
-from registry.protocol.schemas import Agent, Condition, Endpoint, Match, Problem, Skill, SkillName, Status, skill_key
+from registry.protocol.schemas import (
+    Agent,
+    Condition,
+    Endpoint,
+    Match,
+    Problem,
+    Skill,
+    SkillName,
+    Status,
+    Withheld,
+    skill_key,
+)
+
+_MOST_NAMED = 5
+_NONE_IS_LEFT: dict[Condition, str] = {
+    "awaiting": "It answers, but is not handed out until an admin approves one of its skills.",
+    "blocked": "It answers, but an admin has blocked its skills.",
+}
 
 
-class Entry(Struct, frozen=True, eq=False, weakref=True):
+class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
+    """What approval withholds is left out of `card` and `skills`, so that no interface can hand it out."""
+
     record: AgentRecord
+    stored_card: CardRecord | None
     card: Card | None
-    card_problems: tuple[Problem, ...]
     skills: tuple[Skill, ...]
+    withheld: tuple[Withheld, ...] = ()
+    barred_keys: frozenset[str] = frozenset()
     condition: Condition
     status: Status
     reason: str | None
     order: str  # its place in lists, which never changes, so that paging is stable
 
     @classmethod
-    def of(cls, record: AgentRecord, card: CardRecord | None) -> "Entry":
-        order = f"{round(record.registered_at.timestamp() * 1e6):014x}{record.id}"
-        parsed, problems, skills = (card.card, card.problems, card.card.skills) if card else (None, (), ())
+    def of(cls, record: AgentRecord, stored: CardRecord | None, approval: ApprovalRules | None = None) -> "Entry":
+        card = stored.card if stored else None
         condition, reason = condition_of(record)
-        return cls(record, parsed, problems, skills, condition, STATUS_OF[condition], reason, order)
+        restricted: dict[str, Any] = {}
+        if card and approval and (taken := approval.restrict(record, card)):
+            restricted = {"withheld": taken.withheld, "barred_keys": taken.barred_keys}
+            card = replace(card, skills=taken.skills) if taken.withheld else card
+            if taken.withheld and not taken.skills and STATUS_OF[condition] == "live":
+                condition = "awaiting" if any(it.state == "awaiting" for it in taken.withheld) else "blocked"
+                reason = _NONE_IS_LEFT[condition]
+        return cls(
+            record=record,
+            stored_card=stored,
+            card=card,
+            skills=card.skills if card else (),
+            condition=condition,
+            status=STATUS_OF[condition],
+            reason=reason,
+            order=f"{round(record.registered_at.timestamp() * 1e6):014x}{record.id}",
+            **restricted,
+        )
+
+    @property
+    def card_problems(self) -> tuple[Problem, ...]:
+        return self.stored_card.problems if self.stored_card else ()
+
+    @property
+    def reason_for_owner(self) -> str | None:
+        """The reason, and what is withheld. Only its owner and admins are told that."""
+        sentences = [self.reason]
+        for state, words in (("awaiting", "Awaiting an admin's approval"), ("blocked", "Blocked by an admin")):
+            if skills := [it.skill for it in self.withheld if it.state == state]:
+                more = f" and {len(skills) - _MOST_NAMED:,} more" if len(skills) > _MOST_NAMED else ""
+                sentences.append(f"{words}: {', '.join(skills[:_MOST_NAMED])}{more}.")
+        return " ".join(filter(None, sentences)) or None
 
     @property
     def is_routable(self) -> bool:
@@ -40,7 +94,8 @@ class Entry(Struct, frozen=True, eq=False, weakref=True):
     def skills_by_key(self) -> dict[str, Skill]:
         """Its skills under their names and their ids. An id wins over another skill's name."""
         skills = self.skills[::-1]
-        return {skill_key(skill.name): skill for skill in skills} | {skill_key(skill.id): skill for skill in skills}
+        keyed = {skill_key(skill.name): skill for skill in skills} | {skill_key(skill.id): skill for skill in skills}
+        return {key: skill for key, skill in keyed.items() if key not in self.barred_keys}
 
     def to_agent(self, checked_at: datetime | None = None) -> Agent:
         record, verdict, card = self.record, self.record.verdict, self.card

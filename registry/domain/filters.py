@@ -85,6 +85,7 @@ class Selection:
         capabilities = map(skill_key, card.capabilities if card else ())
         return (
             self.sees(entry)
+            and self.skill_key not in entry.barred_keys
             and filters.owner in (None, record.owner)
             and filters.managed_by in (None, record.managed_by)
             and filters.signed in (None, record.verdict.signature == "valid")

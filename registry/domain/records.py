@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from registry.cards import Card, Parsed
 from registry.domain.address_policy import Reach
+from registry.protocol.approvals import Decided
 from registry.protocol.schemas import Endpoint, ProbeMode, Problem, RecordKind, Role, Signature
 
 Clock = Callable[[], float]
@@ -172,8 +173,29 @@ class KeptDrain(Record, frozen=True):
     drained_by: str
 
 
+class ApprovalRecord(Record, frozen=True):
+    """An admin's decision on one owner's skill in a namespace, or on all of them."""
+
+    namespace: str
+    owner: str
+    skill: str
+    state: Decided
+    decided_by: str
+    decided_at: datetime
+
+
+class ApprovalRequirement(Record, frozen=True):
+    """Says that a namespace requires approval. Its id is the namespace, or `*`."""
+
+
 # By the name under which the change log stores each.
-RECORD_TYPES: dict[str, type[Record]] = {"agent": AgentRecord, "token": TokenRecord, "drain": KeptDrain}
+RECORD_TYPES: dict[str, type[Record]] = {
+    "agent": AgentRecord,
+    "token": TokenRecord,
+    "drain": KeptDrain,
+    "approval": ApprovalRecord,
+    "approval requirement": ApprovalRequirement,
+}
 
 
 class Position(NamedTuple):

@@ -6,6 +6,7 @@ from registry.domain.address_policy import AddressPolicy
 from registry.domain.records import Clock
 from registry.operations.access import Access
 from registry.operations.agents import Agents
+from registry.operations.approvals import Approvals
 from registry.operations.audit import Audit
 from registry.operations.browsing import Browsing
 from registry.operations.cards import Cards
@@ -45,6 +46,7 @@ class Operations:
         self.resolving = Resolving(directory, self.search)
         self.watching = Watching(settings, follower)
         self.tokens = tokens = Tokens(writer, follower, clock)
+        self.approvals = Approvals(database, writer, follower, clock)
         self.audit = Audit(database)
         self.transfer = Transfer(settings, database, follower, clock)
         self.upkeep = Upkeep(settings, database, writer, listing, agents, leases, tokens, clock)

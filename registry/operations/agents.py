@@ -96,7 +96,7 @@ class Agents:
         assert state is not None
         if drain and state.agent.id == fresh.agent.id:  # the new agent carries it from here
             await self._writer.write_record(KeptDrain, key, "registry", "restore drain", lambda _: None)
-        agent = await self._verdicts.wait_for(caller, state, wait)
+        agent = await self._reply(caller, state, wait)
         lease = Lease(lease_id(agent.id, lease_name), request.lease_seconds) if request.lease_seconds else None
         return RegisteredAgent(**asdict(agent), lease=lease), agent.id == fresh.agent.id
 
@@ -112,7 +112,7 @@ class Agents:
                 agent, caller.actor, "update", lambda it: registration.edit(it, patch, caller)
             )
         assert state is not None
-        return await self._verdicts.wait_for(caller, state, wait=0)
+        return await self._reply(caller, state, wait=0)
 
     async def remove(self, caller: Caller, agent_id: str) -> None:
         agent = (await self._browsing.entry(caller, agent_id)).record
@@ -151,11 +151,14 @@ class Agents:
         caller.require_control(entry.record)
         state = await self._writer.edit(entry.record, caller.actor, "refresh", lifecycle.recheck)
         assert state is not None
-        return await self._verdicts.wait_for(caller, state, wait)
+        return await self._reply(caller, state, wait)
 
     async def suspect(self, caller: Caller, agent_id: str) -> None:
         """Anyone who can see an agent may say that a call to it failed. Only the probe decides."""
         self._verdicts.suspect((await self._browsing.entry(caller, agent_id)).record)
+
+    async def _reply(self, caller: Caller, state: AgentState, wait: float) -> Agent:
+        return self._browsing.disclose(caller, await self._verdicts.wait_for(caller, state, wait))
 
     async def _keep_drain(self, agent: AgentRecord) -> None:
         if agent.drained_by and registration.is_kept_out(agent):

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from msgspec.structs import replace
 from sortedcontainers import SortedDict
 from yarl import URL
 
@@ -48,7 +49,14 @@ class Browsing:
         return _if_visible(caller, self._directory.by_url_key.get(url_key(caller.home, url)))
 
     async def get(self, caller: Caller, agent_id: str) -> Agent:
-        return (await self.with_check_times([await self.entry(caller, agent_id)]))[0]
+        return self.disclose(caller, (await self.with_check_times([await self.entry(caller, agent_id)]))[0])
+
+    def disclose(self, caller: Caller, agent: Agent) -> Agent:
+        """The agent with what approval withholds of it, if the caller is its owner or an admin."""
+        entry = self.peek(caller, agent.id)
+        if entry and entry.withheld and _is_insider(caller, entry):
+            return replace(agent, withheld=entry.withheld, reason=entry.reason_for_owner)
+        return agent
 
     async def agents(
         self,
@@ -93,6 +101,8 @@ class Browsing:
 
     async def published_card(self, caller: Caller, agent_id: str) -> bytes:
         entry = await self.entry(caller, agent_id)
+        if entry.withheld and not _is_insider(caller, entry):
+            raise NotFound("Only this agent's owner and admins see its card as it was published.", code="no_card")
         if data := await published_bytes(self._database, entry.record.card_digest or ""):
             return data
         raise _no_card(entry)
@@ -103,6 +113,8 @@ class Browsing:
         """Newest first."""
         entry = await self.entry(caller, agent_id)
         entries = await read_history(self._database, entry.record.id)
+        if entry.withheld and not _is_insider(caller, entry):  # a card's versions name its skills
+            entries = [(revision, item) for revision, item in entries if item.kind != "card"]
         keyed = SortedDict({f"{2**63 - revision:019}{item.kind}": item for revision, item in entries})
         return page_of(keyed, limit, cursor)
 
@@ -131,6 +143,10 @@ def served_card(entry: Entry) -> dict[str, Any]:
 
 def _if_visible(caller: Caller, entry: Entry | None) -> Entry | None:
     return entry if entry and caller.can_read(entry.record.namespace) else None
+
+
+def _is_insider(caller: Caller, entry: Entry) -> bool:
+    return caller.role == "admin" or caller.owner == entry.record.owner
 
 
 def _no_card(entry: Entry) -> NotFound:

@@ -8,7 +8,6 @@ from contextlib import aclosing, asynccontextmanager
 from functools import lru_cache
 from typing import Literal
 
-from registry.directory.feed import Step
 from registry.directory.follower import Follower
 from registry.domain.entry import Entry
 from registry.domain.filters import Filters, Selection, select
@@ -75,8 +74,9 @@ class Watching:
             notices: list[Notice] = []
             for step in steps:
                 position = step.position
-                if event := _event(step, selection, statuses):
-                    notices.append((str(position), event))
+                if events := [it for change in step.changes if (it := _event(*change, selection, statuses))]:
+                    # Only a step's last event moves the watcher on, so one that is cut off in between misses none.
+                    notices += [*((str(step.previous), event) for event in events[:-1]), (str(position), events[-1])]
             caught_up = position == directory.feed.position
             if caught_up and (told_stale != directory.stale or clock() - told_at >= _QUIET_SECONDS):
                 told_stale = directory.stale
@@ -90,20 +90,22 @@ class Watching:
                 await asyncio.sleep(0)  # a long backlog must not hold up other requests
 
 
-def _event(step: Step, selection: Selection, statuses: Collection[Status]) -> Event | None:
+def _event(
+    before: Entry | None, after: Entry | None, selection: Selection, statuses: Collection[Status]
+) -> Event | None:
     def shown(entry: Entry | None) -> bool:
         return entry is not None and (not statuses or entry.status in statuses) and selection.admits(entry)
 
-    was, now = shown(step.before), shown(step.after)
-    return _describe(step, "updated" if was and now else "added" if now else "removed") if was or now else None
+    was, now = shown(before), shown(after)
+    return _describe(before, after, "updated" if was and now else "added" if now else "removed") if was or now else None
 
 
 @lru_cache(maxsize=4 * _BATCH)
-def _describe(step: Step, kind: Literal["added", "updated", "removed"]) -> Event | None:
+def _describe(before: Entry | None, after: Entry | None, kind: Literal["added", "updated", "removed"]) -> Event | None:
     """Every watcher gets the same object, made once. A change that shows nothing is no event."""
-    entry = step.after or step.before
+    entry = after or before
     assert entry is not None
     agent = entry.to_agent()
-    if kind == "updated" and step.before and step.before.card is entry.card and step.before.to_agent() == agent:
+    if kind == "updated" and before and before.stored_card is entry.stored_card and before.to_agent() == agent:
         return None
     return Event(kind, agent)

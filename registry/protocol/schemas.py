@@ -14,6 +14,7 @@ Signature = Literal["none", "valid", "invalid", "unverifiable"]
 Role = Literal["reader", "publisher", "admin"]
 ProbeMode = Literal["task", "reachable"]
 RecordKind = Literal["agent", "catalog"]
+ApprovalState = Literal["awaiting", "approved", "blocked"]
 # A status told finer. Released clients know no status but those five.
 Condition = Literal["down", "invalid", "degraded", "awaiting", "blocked", "pending", "draining", "stopped", "live"]
 
@@ -26,6 +27,7 @@ def _one_of(values: Any) -> Meta:
 AnyStatus = Annotated[str, _one_of(Status)]
 AnyCondition = Annotated[str, _one_of(Condition), Meta(description="Its status, told finer.")]
 AnySignature = Annotated[str, _one_of(Signature)]
+AnyApprovalState = Annotated[str, _one_of(ApprovalState)]
 AnyProbeMode = Annotated[str, _one_of(ProbeMode)]
 
 DEFAULT_NAMESPACE = "default"
@@ -123,6 +125,13 @@ class SkillName(Struct, frozen=True, gc=False):
     name: str
 
 
+class Withheld(Struct, frozen=True, gc=False):
+    """A skill of the card that is not handed out."""
+
+    skill: str
+    state: AnyApprovalState
+
+
 class Lease(Struct, frozen=True):
     id: str
     seconds: int
@@ -156,6 +165,7 @@ class Agent(Struct, frozen=True, kw_only=True):
     # A later field has a default, so that the client also reads an earlier server.
     condition: AnyCondition | None = None
     degraded: Annotated[bool, Meta(description="It is live, but handed out last. `reason` says why.")] = False
+    withheld: Annotated[tuple[Withheld, ...], Meta(description="For its owner and admins, and in no list.")] = ()
     drained_by: Annotated[str | None, Meta(description="The admin who drained it. Only an admin undoes that.")] = None
     probe: AnyProbeMode = "task"
     pin_origin: bool = False

@@ -9,7 +9,7 @@ from litestar.datastructures import State
 
 from registry.server.node import Node
 from registry.web import console, interop
-from registry.web.api import admin, agents, finding, service, watch
+from registry.web.api import admin, agents, approvals, finding, service, watch
 from registry.web.entrance import Entrance
 from registry.web.errors import problem_response
 from registry.web.metrics import Metrics
@@ -31,7 +31,11 @@ def create_app(node: Node) -> Entrance:
         expose_headers=["Retry-After", "X-Request-ID"],
     )
     app = Litestar(
-        [route for module in (agents, finding, watch, admin, service, interop, console) for route in module.ROUTES],
+        [
+            route
+            for module in (agents, finding, watch, approvals, admin, service, interop, console)
+            for route in module.ROUTES
+        ],
         request_class=WebRequest,
         state=State({"operations": operations, "metrics": metrics}),
         lifespan=[lifespan, interop.lifespan],

@@ -74,6 +74,8 @@ class Node:
             if self.settings.oidc_issuer:
                 jobs.append(self.issuer_keys.run)
             await self.load_directory()
+            for namespace in self.settings.require_approval:
+                await operations.approvals.require(namespace)
             async with _running(jobs):
                 yield
 

@@ -12,11 +12,12 @@ import msgspec
 from msgspec.structs import asdict
 from sqlalchemy import Column, Table, UniqueConstraint
 
+from registry.domain.approval import approval_id
 from registry.domain.records import digest
 from registry.domain.urls import parse_agent_url
 from registry.protocol.errors import InvalidRequest
 from registry.store.export_format import LINES, VERSION, End, Header, upgrade
-from registry.store.tables import agents, cards, leases
+from registry.store.tables import agents, approvals, cards, leases
 
 FileRow = dict[str, Any]
 
@@ -65,6 +66,8 @@ def validate(file: IO[bytes]) -> None:
             seen[key].add(value)
         if table is cards and digest(row["published"]) != row["digest"]:
             raise refusal(number, "The card does not match its digest")
+        if table is approvals and row["id"] != approval_id(row["namespace"], row["owner"], row["skill"]):
+            raise refusal(number, "The decision does not match its id")
         if table is agents:
             _validate_url(number, row["url"])
             leased[row["id"]] = number, row["leases"]

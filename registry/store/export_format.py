@@ -13,12 +13,14 @@ from sqlalchemy import Table
 from registry.cards import Card
 from registry.domain.address_policy import Reach
 from registry.domain.records import CheckResult, Degradation, Inheritance, LeaseEnd
+from registry.protocol.approvals import Decided
 from registry.protocol.schemas import (
     CardChanges,
     Condition,
     Endpoint,
     Labels,
     Namespace,
+    NamespaceOrAll,
     ProbeMode,
     Problem,
     RecordKind,
@@ -135,14 +137,30 @@ class DrainLine(Line, tag="drains", kw_only=True):
     drained_by: _Text
 
 
+class ApprovalLine(Line, tag="approvals", kw_only=True):
+    id: _Text
+    namespace: Namespace
+    owner: _Text
+    skill: _Text
+    state: Decided
+    decided_by: _Text
+    decided_at: _Time
+
+
+class RequirementLine(Line, tag="approval_requirements"):
+    id: NamespaceOrAll
+
+
 class End(Line, tag="end"):
     """Shows that the file is whole."""
 
     rows: int
 
 
-# In the file's order, in which no row refers to a later one.
+# In the file's order, in which no row refers to a later one, and no agent arrives before the decisions on it.
 LINES: dict[type[Line], Table] = {
+    ApprovalLine: tables.approvals,
+    RequirementLine: tables.approval_requirements,
     CardLine: tables.cards,
     AgentLine: tables.agents,
     TokenLine: tables.tokens,

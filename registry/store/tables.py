@@ -23,7 +23,15 @@ from sqlalchemy import (
 )
 
 from registry.cards import Card
-from registry.domain.records import Degradation, Inheritance, KeptDrain, Record, TokenRecord
+from registry.domain.records import (
+    ApprovalRecord,
+    ApprovalRequirement,
+    Degradation,
+    Inheritance,
+    KeptDrain,
+    Record,
+    TokenRecord,
+)
 from registry.protocol.schemas import CardChanges, Endpoint, Problem
 
 
@@ -246,6 +254,20 @@ drains = Table(
     "drains", metadata, Column("id", Text, primary_key=True), _required("owner", Text), _required("drained_by", Text)
 )
 
+approvals = Table(
+    "approvals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("namespace", Text),
+    _required("owner", Text),
+    _required("skill", Text),
+    _required("state", Text),
+    _required("decided_by", Text),
+    _required("decided_at", Moment),
+)
+
+approval_requirements = Table("approval_requirements", metadata, Column("id", Text, primary_key=True))
+
 vectors = Table(
     "vectors",
     metadata,
@@ -255,4 +277,9 @@ vectors = Table(
 )
 
 # Where each type of record but the agent is stored.
-RECORD_TABLES: dict[type[Record], Table] = {TokenRecord: tokens, KeptDrain: drains}
+RECORD_TABLES: dict[type[Record], Table] = {
+    TokenRecord: tokens,
+    KeptDrain: drains,
+    ApprovalRecord: approvals,
+    ApprovalRequirement: approval_requirements,
+}

@@ -21,7 +21,7 @@ from registry.store.database import Database
 from registry.store.export_file import FileRow
 from registry.store.export_format import LINES, VERSION, End, Header, Line
 from registry.store.rows import agent_from_row, save_states
-from registry.store.tables import RECORD_TABLES, agents, cards, history, leases, tokens
+from registry.store.tables import RECORD_TABLES, agents, approval_requirements, cards, history, leases, tokens
 from registry.store.writer import Commit
 
 _BATCH = 250  # small, so that the event loop gets its turns
@@ -46,7 +46,11 @@ async def load(database: Database, file: IO[bytes], actor: str, clock: Callable[
     added: Counter[Table] = Counter()
     async with database.write(timeout=None) as (connection, position):
         for table, numbered in _batches(file):
-            if table is agents or table in _RECORD_TYPES:
+            if table is approval_requirements:  # a node that starts with --require-approval has stored its own
+                taken = set(await connection.scalars(select(table.c.id)))
+                if not (numbered := {number: row for number, row in numbered.items() if row["id"] not in taken}):
+                    continue
+            elif table is agents or table in _RECORD_TYPES:
                 await _refuse_clashes(database, connection, table, numbered)
             try:
                 records = await _add(database, connection, table, list(numbered.values()), clock())

@@ -32,6 +32,10 @@ GET    /v1/tags                                401    200      200    200       
 GET    /v1/watch                               401    200      200    200       200   200   200
 POST   /v1/check                               401    200      200    200       200   200   200
 POST   /v1/sign-in-links                       401    401      201    201       201   201   201
+POST   /v1/approvals                           401    401      403    403       403   403   200
+GET    /v1/approvals                           401    200      200    200       200   200   200
+DELETE /v1/approvals/{approval_id}             401    401      403    403       403   403   404
+DELETE /v1/approvals/required/{namespace}      401    401      403    403       403   403   404
 GET    /v1/whoami                              401    200      200    200       200   200   200
 POST   /v1/tokens                              401    401      403    403       403   403   201
 GET    /v1/tokens                              401    401      403    403       403   403   200
@@ -103,6 +107,7 @@ def request_for(route, url, token_id, secret):
         "POST /v1/resolve": {"json": {"skill": "echo", "namespace": ["default"]}},
         "GET /v1/search": {"params": {"q": "echo"}},
         "POST /v1/search": {"json": {"q": "echo"}},
+        "POST /v1/approvals": {"json": {"namespace": "default", "owner": "owner", "skill": "*", "state": "approved"}},
         "POST /v1/tokens": {"json": {"name": "new", "role": "admin"}},
         "POST /v1/import": {"content": '{"format":"agent-registry-export","version":1}\n{"table":"end","rows":0}'},
         # python-a2a names no namespace, so the outsider registers the URL in its own.
@@ -143,6 +148,7 @@ async def test_every_route_answers_every_caller_as_the_table_says(start_registry
         token = (await registry.http.post("/v1/tokens", json={"name": "spare", "role": "reader"})).json()
         await public.node.follower.sync()
         ids = {"agent_id": agent["id"], "lease_id": agent["lease"]["id"], "token_id": token["id"]}
+        ids |= {"approval_id": "none", "namespace": "none"}
         return ids | {"url": url, "name": "missing.css", "target": "v1/tokens", "unknown": "nothing"}
 
     async def outcome(route, caller, scene):

@@ -1,0 +1,72 @@
+"""Which of an owner's skills may be handed out in a namespace. Pure."""
+
+from typing import NamedTuple
+
+from registry.cards import Card
+from registry.domain.records import AgentRecord, ApprovalRecord, ApprovalRequirement, digest
+from registry.protocol.approvals import EVERY_SKILL
+from registry.protocol.schemas import EVERY_NAMESPACE, ApprovalState, Skill, Withheld, skill_identity, skill_key
+
+
+class Restrictions(NamedTuple):
+    """What approval takes from one agent."""
+
+    skills: tuple[Skill, ...]  # those that are left
+    withheld: tuple[Withheld, ...]
+    barred_keys: frozenset[str]  # the ids and names by which it is not to be found
+
+
+class ApprovalRules:
+    def __init__(self) -> None:
+        self.required: set[str] = set()
+        self._decided: dict[tuple[str, str], dict[str, ApprovalState]] = {}  # by namespace and owner, then by key
+
+    def put(self, record: ApprovalRecord | ApprovalRequirement, *, present: bool) -> None:
+        if isinstance(record, ApprovalRequirement):
+            (self.required.add if present else self.required.discard)(record.id)
+        elif present:
+            self._decided.setdefault((record.namespace, record.owner), {})[skill_key(record.skill)] = record.state
+        else:
+            del self._decided[record.namespace, record.owner][skill_key(record.skill)]
+
+    def requires_approval(self, namespace: str) -> bool:
+        return namespace in self.required or EVERY_NAMESPACE in self.required
+
+    def state(self, namespace: str, owner: str, key: str) -> ApprovalState:
+        """A block wins over an approval, whichever of them is for every skill."""
+        decided = self._decided.get((namespace, owner), {})
+        states = (decided.get(key), decided.get(EVERY_SKILL))
+        if "blocked" in states:
+            return "blocked"
+        return "awaiting" if "approved" not in states and self.requires_approval(namespace) else "approved"
+
+    def restrict(self, agent: AgentRecord, card: Card) -> Restrictions | None:
+        """None if nothing is taken."""
+        namespace, owner = agent.namespace, agent.owner
+        if not (self.requires_approval(namespace) or self._decided.get((namespace, owner))):
+            return None
+        left, withheld, barred = [], [], set()
+        # An agent with no skills is still found by search, so it stands or falls with all of its owner's.
+        for skill in card.skills or [Skill(EVERY_SKILL, EVERY_SKILL)]:
+            identity, name = skill_identity(skill), skill_key(skill.name)
+            by_identity, by_name = self.state(namespace, owner, identity), self.state(namespace, owner, name)
+            # The owner chooses the name, so a name approves nothing. It must not draw another id's calls either.
+            state = "blocked" if by_name == "blocked" else by_identity
+            if state == "approved":
+                left.append(skill)
+            else:
+                withheld.append(Withheld(spelled_identity(skill), state))
+                barred.add(identity)
+            if by_name != "approved":
+                barred.add(name)
+        kept = tuple(left) if card.skills and withheld else card.skills
+        return Restrictions(kept, tuple(withheld), frozenset(barred)) if barred else None
+
+
+def spelled_identity(skill: Skill) -> str:
+    """What a decision names a skill by, as its card spells it."""
+    return skill.id if skill_key(skill.id) == skill_identity(skill) else skill.name
+
+
+def approval_id(namespace: str, owner: str, skill: str) -> str:
+    return digest(f"{namespace}\0{owner}\0{skill_key(skill)}".encode())[:24]

@@ -45,6 +45,7 @@ class Settings:
     history_cards: int = setting(20, "Card versions kept in each agent's history.", minimum=1)
     history_statuses: int = setting(100, "Status changes kept in each agent's history.", minimum=1)
     forget_after: float = setting(86_400.0, "Seconds until an agent whose last lease ended is deleted.", minimum=0)
+    usage_days: int = setting(30, "Days for which usage is kept.", minimum=1)
 
     # Access
     admin_token: str | None = setting(None, "Admin token, in place of the generated one.")
@@ -109,6 +110,8 @@ class Settings:
     max_streams_per_token: int = setting(5000, "Watch streams that a token may have open on one process.", minimum=1)
     max_message_bytes: int = setting(16 * MIB, "Size of a relayed request, reply or event of a stream.", minimum=1)
     max_calls_per_token: int = setting(5000, "Relayed calls that a token may have open on one process.", minimum=1)
+    max_usage_rows: int = setting(1_000_000, "Rows of usage. Past it, detail goes first, then old days.", minimum=1)
+    max_metric_skills: int = setting(1000, "Skills that have series of their own in /metrics.", minimum=0)
     read_rate: float = setting(100_000.0, "Reads and heartbeats a second, per token and process.", minimum=0.01)
     write_rate: float = setting(5000.0, "Writes a second, per token and process.", minimum=0.01)
 

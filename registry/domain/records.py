@@ -113,6 +113,7 @@ class CheckState(Struct, frozen=True):
     checked_at: float | None = None
     card_source: str | None = None  # where the search for the card ended, before any redirect
     etag: str | None = None
+    wanted_until: float = 0.0  # until then it counts as in use: one of its skills was resolved or called lately
 
 
 class LeaseRecord(Struct, frozen=True):

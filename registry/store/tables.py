@@ -166,6 +166,7 @@ checks = Table(
     Column("checked_at", Double),
     Column("card_source", Text),
     Column("etag", Text),
+    _required("wanted_until", Double),
 )
 
 # `expires_at` has no index, so that Postgres can renew a lease in place.
@@ -274,6 +275,47 @@ vectors = Table(
     Column("model", Text, primary_key=True),
     Column("text_hash", Text, primary_key=True),
     _required("vector", LargeBinary),
+)
+
+# One caller's use of one skill of one agent. It outlives the agent, so that a skill's callers are still known.
+usage_series = Table(
+    "usage_series",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("caller", Text),
+    _required("namespace", Text),
+    _required("skill_key", Text),
+    _required("agent_id", Text),
+    _required("agent_owner", Text),
+    _required("skill", Text),
+    _required("used_at", Double),
+    *(Index(None, name, "id") for name in ("caller", "namespace", "skill_key", "agent_id", "agent_owner")),
+)
+
+# A series' counts for the `span` seconds from `start`: a minute, which is rolled up into an hour, and then a day.
+usage_counts = Table(
+    "usage_counts",
+    metadata,
+    Column("series_id", Text, primary_key=True),
+    Column("start", BigInteger, primary_key=True),
+    Column("span", Integer, primary_key=True),
+    _required("resolves", BigInteger),
+    _required("calls", BigInteger),
+    _required("failures", BigInteger),
+    _required("seconds", Double),
+    _required("max_seconds", Double),
+    Index(None, "span", "start"),
+)
+
+evidence = Table(
+    "evidence",
+    metadata,
+    Column("skill_key", Text, primary_key=True),
+    Column("agent_id", Text, primary_key=True),
+    Column("witness", Text, primary_key=True),
+    Column("role", Text, primary_key=True),
+    _required("recent", Text),
+    _required("at", Double),
 )
 
 # Where each type of record but the agent is stored.

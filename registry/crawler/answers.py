@@ -45,6 +45,7 @@ class ProbeResult(Struct, frozen=True):
     kind: ProbeResultKind
     message: str = ""  # follows the endpoint's URL in a sentence, and quotes nothing of the reply
     retry_after: float = 0.0
+    is_reachable: bool = False  # so `probe: "reachable"` accepts it
 
 
 AGENT = ProbeResult("agent")
@@ -52,6 +53,13 @@ NO_METHOD = ProbeResult(
     "no_method",
     "does not know GetTask (tasks/get before A2A 1.0), so it may be no A2A agent. "
     'Implement it, or register with probe: "reachable" to accept this reply',
+    is_reachable=True,
+)
+_INTERNAL_ERROR = ProbeResult(
+    "broken",
+    "answered with an internal error. Check the agent's log. "
+    'If that is how it answers for an unknown task, register with probe: "reachable"',
+    is_reachable=True,
 )
 _NO_SUCH_AGENT = ProbeResult("no_agent", "says that it has no such agent")
 
@@ -69,7 +77,7 @@ def judge_jsonrpc(reply: HttpReply) -> ProbeResult:
         was_read = body.get("id") == REQUEST_ID and reply.status < 500
         if error.code in _SERVER_ERRORS:
             if was_read or reply.status == 200:
-                return ProbeResult("broken", f"answered with the server error {error.code}. Check the agent's log")
+                return _INTERNAL_ERROR
         elif error.code in _A2A_ERRORS or was_read:
             return AGENT
     match body:
@@ -91,8 +99,8 @@ def judge_rest(reply: HttpReply) -> ProbeResult:
     if is_bare_404(reply):
         return NO_METHOD
     if isinstance(body := _json(reply), dict | str):
-        if reply.status == 200 and isinstance(body, dict) and body.get("id") == NO_TASK:
-            return AGENT
+        if reply.status < 400:
+            return AGENT if isinstance(body, dict) and body.get("id") == NO_TASK else _unexpected(reply)
         if said := _judge_message(str(body)):
             return said
         if reply.status in (400, 404) and _MAY_BE_TASK_NOT_FOUND.search(_words(str(body))):

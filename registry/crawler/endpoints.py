@@ -91,7 +91,7 @@ async def _try(outbound: OutboundClient, plan: ProbePlan, interface: Endpoint) -
         if not await _should_probe(outbound, plan, interface, candidate, failures):
             continue
         answer, used = await probe(outbound, candidate, plan.reach)
-        works = answer.kind in ("agent", "guarded") or (answer.kind == "no_method" and plan.mode == "reachable")
+        works = answer.kind in ("agent", "guarded") or (answer.is_reachable and plan.mode == "reachable")
         attempt = _Attempt(interface, used, answer, works)
         if works:
             return attempt

@@ -61,8 +61,7 @@ class _Prober:
         request, url = build_request(endpoint, _GET_TASK), _parse(endpoint.url)
         reply = await self._send(request, url)
         # Clients do not repeat a POST after a redirect, such as from /rpc to /rpc/, so we publish where it leads.
-        moved = reply.location
-        if moved and moved.raw_host == url.raw_host and (url.scheme, moved.scheme) != ("https", "http"):
+        if reply.location and (moved := _redirected(url, reply.location)):
             answer = judge_jsonrpc(await self._send(request, moved))
             # Any other redirect may lead to a sign-in page, whose refusal says nothing of the agent.
             if answer.kind in ("agent", "no_method") or reply.status in (307, 308):
@@ -97,6 +96,16 @@ class _Prober:
         return await self.outbound.request(
             url, self.reach, headers=request.headers, body=request.body or b"", deadline=self.deadline
         )
+
+
+def _redirected(url: URL, location: URL) -> URL | None:
+    """Where to follow a redirect, if it stays on the host and keeps TLS."""
+    path, moved = url.raw_path, location.raw_path
+    # Behind a proxy, a server that adds or drops a trailing slash does not know its public scheme, host or prefix.
+    if path.endswith("/") != moved.endswith("/") and moved != "/" and path.rstrip("/").endswith(moved.rstrip("/")):
+        return url.with_path(path.rstrip("/") if path.endswith("/") else f"{path}/", encoded=True, keep_query=True)
+    is_downgrade = (url.scheme, location.scheme) == ("https", "http")
+    return location if location.raw_host == url.raw_host and not is_downgrade else None
 
 
 def _parse(url: str) -> URL:

@@ -67,6 +67,27 @@ async def test_a_path_outside_the_cards_prefix_is_used_only_if_it_is_nobody_else
     assert agent["status"] == status
 
 
+@pytest.mark.parametrize("location", ["http://a.example/rpc/", "/rpc/", "http://localhost/vat/rpc/"])
+async def test_a_redirect_to_a_trailing_slash_keeps_the_proxys_scheme_and_prefix(
+    named_registry, start_stubs, tls, location
+):
+    proxy = await start_stubs(tls=tls)
+    url = f"https://a.example:{proxy.port}/vat"
+    proxy.routes |= {f"/vat{CARD_PATH}": make_card(f"{url}/rpc", "vat"), "/vat/rpc": reply(307, Location=location)}
+    proxy.routes["/vat/rpc/"] = proxy.routes["/rpc/"] = jsonrpc("GetTask")
+
+    assert (await named_registry.register(url))["endpoint"]["url"] == f"{url}/rpc/"
+
+
+async def test_an_internal_error_is_down_unless_the_owner_accepts_it(registry, stubs):
+    stub = stubs.agent("tax")
+    stub.serve_endpoint({"jsonrpc": "2.0", "id": None, "error": {"code": -32603, "message": "Internal error"}})
+
+    assert "internal error" in (await registry.register(stub.url))["reason"]
+    assert await registry.resolve("tax") == "no_live_agent"
+    assert (await registry.register(stub.url, probe="reachable"))["status"] == "live"
+
+
 async def test_a_dead_container_is_not_mistaken_for_the_one_that_has_its_inner_port(named_registry, start_stubs):
     container, neighbour = await start_stubs(), await start_stubs()
     container.routes[CARD_PATH] = make_card(f"http://localhost:{neighbour.port}/", "vat")

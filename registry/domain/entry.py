@@ -133,6 +133,7 @@ class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
             timeout_seconds=record.timeout_seconds,
             sent_card_digest=record.sent_card_digest,
             managed_by=record.managed_by,
+            stale=record.stale,
         )
 
     def to_match(self, skill: Skill, endpoint: Endpoint) -> Match:
@@ -152,4 +153,5 @@ class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
             required_extensions=tuple(it["uri"] for it in self.card.extensions if it.get("required")),
             probe=record.probe,
             leases=record.leases,
+            stale=record.stale,
         )

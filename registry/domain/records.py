@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from enum import IntEnum
 from hashlib import sha256
 from typing import Literal, NamedTuple
 
@@ -83,6 +84,7 @@ class AgentRecord(Record, frozen=True):
     leases: int = 0
     not_ready: str | None = None  # the reason, while every current lease says that it is not ready
     degraded: Degradation | None = None
+    stale: bool = False  # its check is due but cannot be completed, so its last verdict stands unconfirmed
     lease_end: LeaseEnd | None = None  # how the last lease ended, until it is revived
     lease_ended_at: float | None = None
     source_id: str | None = None  # the catalog that lists it, if that is how it came
@@ -99,6 +101,14 @@ class AgentRecord(Record, frozen=True):
         return self.url if self.pin_origin else self.verdict.card_url or self.url
 
 
+class Lane(IntEnum):
+    """A class of checks. Each owner has a queue in each lane."""
+
+    REQUESTED = 0
+    PRIORITY = 1  # background checks of agents that are in use, or that have just failed
+    ROUTINE = 2
+
+
 class CheckState(Struct, frozen=True):
     """An agent's place in the crawler's schedule."""
 
@@ -113,7 +123,17 @@ class CheckState(Struct, frozen=True):
     checked_at: float | None = None
     card_source: str | None = None  # where the search for the card ended, before any redirect
     etag: str | None = None
-    wanted_until: float = 0.0  # until then it counts as in use: one of its skills was resolved or called lately
+    owner: str = ""  # the agent's, repeated so that one index holds every queue
+    lane: Lane = Lane.REQUESTED
+    wanted_until: float = 0.0  # until then, one of its skills counts as in use
+    cards_skipped: int = 0  # checks in a row that were only a probe
+
+
+class CrawlGap(NamedTuple):
+    """A time during which no crawler ran."""
+
+    started_at: float
+    ended_at: float
 
 
 class LeaseRecord(Struct, frozen=True):

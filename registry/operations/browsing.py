@@ -69,7 +69,8 @@ class Browsing:
     ) -> AgentPage:
         entries, total = self._listing.page(select(caller, filters), statuses, from_cursor(cursor), limit + 1)
         next_cursor = to_cursor(entries[limit - 1].order) if len(entries) > limit else None
-        revision, stale = self._directory.feed.revision, self._directory.stale
+        revision = self._directory.feed.revision
+        stale = self._directory.stale or any(entry.record.stale for entry in entries[:limit])
         return AgentPage(await self.with_check_times(entries[:limit]), total, next_cursor, revision, stale)
 
     def counts(self, caller: Caller, filters: Filters = _NO_FILTERS) -> Counter[Partition]:

@@ -48,6 +48,7 @@ Name = Annotated[str, Meta(min_length=1, max_length=200, pattern=_NO_CONTROLS)]
 Owner = Annotated[str, Meta(min_length=1, max_length=260, pattern=_NO_CONTROLS)]  # `oidc:` and the longest `sub`
 Namespace = Annotated[str, Meta(pattern=_NAMESPACE)]
 NamespaceOrAll = Annotated[str, Meta(pattern=_NAMESPACE_OR_ALL)]
+Stale = Annotated[bool, Meta(description="The registry could not check this agent when that was due.")]
 Weight = Annotated[int, Meta(ge=0, le=1_000_000, description="Its share of calls. 0 is used only as a last resort.")]
 CheckSeconds = Annotated[int, Meta(ge=0, le=10**8, description="Seconds between its checks. 0 is the default.")]
 TimeoutSeconds = Annotated[
@@ -173,6 +174,7 @@ class Agent(Struct, frozen=True, kw_only=True):
     timeout_seconds: TimeoutSeconds = 0
     sent_card_digest: Annotated[str | None, Meta(description="The SHA-256 of its `card`, as compact JSON.")] = None
     managed_by: Annotated[str | None, Meta(description="The file or cluster that declares it.")] = None
+    stale: Stale = False
 
 
 class RegisteredAgent(Agent, frozen=True, kw_only=True):
@@ -230,6 +232,7 @@ class Match(Struct, frozen=True, kw_only=True):
     required_extensions: tuple[str, ...] = ()
     probe: AnyProbeMode = "task"
     leases: int = 0
+    stale: Stale = False
 
 
 class Resolution(Struct, frozen=True, omit_defaults=True):
@@ -266,6 +269,7 @@ class Hit(Struct, frozen=True, kw_only=True):
     replicas: int
     why: str
     card_url: str | None = None
+    stale: Stale = False
 
 
 class Page(Struct, Generic[T], frozen=True):

@@ -85,6 +85,7 @@ class AgentLine(Line, tag="agents", kw_only=True):
     inherited: Inheritance | None = None
     not_ready: _Text | None = None
     degraded: Degradation | None = None
+    stale: bool = False
     outcome: CheckResult
     reason: _Text | None
     card_digest: _Text | None

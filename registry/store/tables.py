@@ -135,6 +135,7 @@ agents = Table(
     _required("leases", Integer),
     Column("not_ready", Text),
     Column("degraded", Packed(Degradation)),
+    _required("stale", Boolean),
     Column("lease_end", Text),
     Column("lease_ended_at", Double),
     Column("source_id", Text, index=True),
@@ -159,14 +160,22 @@ checks = Table(
     metadata,
     _agent_id(primary_key=True),
     _required("host", Text),
-    _required("due_at", Double, index=True),
+    _required("due_at", Double),
     Column("claim", Text),
     _required("requested", BigInteger),
     _required("completed", BigInteger),
     Column("checked_at", Double),
     Column("card_source", Text),
     Column("etag", Text),
+    _required("owner", Text),
+    _required("lane", Integer),
     _required("wanted_until", Double),
+    _required("cards_skipped", Integer),
+    Index(None, "lane", "owner", "due_at"),
+)
+
+crawl_gaps = Table(
+    "crawl_gaps", metadata, Column("started_at", Double, primary_key=True), _required("ended_at", Double)
 )
 
 # `expires_at` has no index, so that Postgres can renew a lease in place.

@@ -12,7 +12,7 @@ from sqlalchemy.exc import StatementError
 from sqlalchemy.ext.asyncio import AsyncConnection
 from yarl import URL
 
-from registry.domain.records import NEVER, AgentRecord, AgentState, CheckState, Position, Record
+from registry.domain.records import NEVER, AgentRecord, AgentState, CheckState, Lane, Position, Record
 from registry.domain.urls import host_and_port
 from registry.protocol.errors import Conflict
 from registry.store import changelog, export_file
@@ -127,8 +127,10 @@ async def _add_agents(database: Database, connection: AsyncConnection, rows: lis
 
 
 def _first_check(agent: AgentRecord) -> CheckState:
-    host = host_and_port(URL(agent.url))
-    return CheckState(agent.id, host, due_at=NEVER) if agent.lease_end else CheckState(agent.id, host, requested=1)
+    check = CheckState(agent.id, host_and_port(URL(agent.url)), owner=agent.owner)
+    if agent.lease_end:
+        return msgspec.structs.replace(check, lane=Lane.ROUTINE, due_at=NEVER)
+    return msgspec.structs.replace(check, requested=1)
 
 
 async def _log(connection: AsyncConnection, start: Position, actor: str, records: list[Record], now: float) -> Position:

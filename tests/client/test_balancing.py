@@ -1,5 +1,6 @@
 """The balancer, with agents on the official SDK."""
 
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -40,9 +41,17 @@ def test_an_idempotent_task_that_fails_everywhere_raises_the_agents_words(discov
 
 
 def test_a_slow_replica_gets_under_a_sixth_of_the_calls_of_eight_callers(discovery, new_agent, skill):
-    new_agent(name="Slow").delay, new_agent(name="Fast").delay = 1.0, 0.05
+    slow, fast = new_agent(name="Slow"), new_agent(name="Fast")
+    slow.delay, fast.delay = 1.0, 0.05
+
+    def call(_):
+        start = time.monotonic()
+        name = discovery.call(skill, "hi").agent.name
+        if name == "Fast":  # on a loaded machine too, the other takes twenty times as long
+            slow.delay = min(20 * (time.monotonic() - start), 10)
+        return name
 
     with ThreadPoolExecutor(8) as callers:
-        names = Counter(callers.map(lambda _: discovery.call(skill, "hi").agent.name, range(150)))
+        names = Counter(callers.map(call, range(150)))
 
     assert 0 < names["Slow"] < 150 / 6

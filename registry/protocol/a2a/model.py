@@ -9,7 +9,7 @@ INTERRUPTED = ("input-required", "auth-required")
 UNSUCCESSFUL = ("failed", "rejected", "canceled")
 STATES = (*ACTIVE, *INTERRUPTED, *UNSUCCESSFUL, "completed")
 
-Metadata = dict[str, Any] | None
+A2aMetadata = dict[str, Any] | None
 
 
 class Part(Struct, frozen=True, repr_omit_defaults=True):
@@ -21,7 +21,7 @@ class Part(Struct, frozen=True, repr_omit_defaults=True):
     url: str | None = None
     filename: str = ""
     media_type: str = ""
-    metadata: Metadata = None
+    metadata: A2aMetadata = None
 
 
 class Message(Struct, frozen=True):
@@ -30,7 +30,7 @@ class Message(Struct, frozen=True):
     parts: list[Part]
     task_id: str = ""
     context_id: str = ""
-    metadata: Metadata = None
+    metadata: A2aMetadata = None
     extensions: tuple[str, ...] = ()
     reference_task_ids: tuple[str, ...] = ()
 
@@ -40,7 +40,7 @@ class Artifact(Struct, frozen=True):
     parts: list[Part]
     name: str = ""
     description: str = ""
-    metadata: Metadata = None
+    metadata: A2aMetadata = None
     extensions: tuple[str, ...] = ()
 
 
@@ -56,14 +56,14 @@ class Task(Struct, frozen=True):
     status: TaskStatus
     artifacts: tuple[Artifact, ...] = ()
     history: tuple[Message, ...] = ()
-    metadata: Metadata = None
+    metadata: A2aMetadata = None
 
 
 class StatusUpdate(Struct, frozen=True):
     task_id: str
     context_id: str
     status: TaskStatus
-    metadata: Metadata = None
+    metadata: A2aMetadata = None
 
 
 class ArtifactUpdate(Struct, frozen=True):
@@ -72,7 +72,7 @@ class ArtifactUpdate(Struct, frozen=True):
     artifact: Artifact
     append: bool = False
     last_chunk: bool = False
-    metadata: Metadata = None
+    metadata: A2aMetadata = None
 
 
 TaskEvent = Task | Message | StatusUpdate | ArtifactUpdate
@@ -84,7 +84,7 @@ class SendMessage(Struct, frozen=True):
     return_immediately: bool = False
     accepted_output_modes: tuple[str, ...] = ()
     history_length: int | None = None
-    metadata: Metadata = None
+    metadata: A2aMetadata = None
 
 
 class GetTask(Struct, frozen=True):
@@ -96,7 +96,7 @@ class GetTask(Struct, frozen=True):
 class CancelTask(Struct, frozen=True):
     task_id: str
     context_id: str = ""
-    metadata: Metadata = None
+    metadata: A2aMetadata = None
 
 
 class SubscribeToTask(Struct, frozen=True):

@@ -12,10 +12,10 @@ from msgspec import UNSET
 from registry.protocol.a2a.errors import A2aError, ErrorCode
 from registry.protocol.a2a.model import (
     STATES,
+    A2aMetadata,
     Artifact,
     ArtifactUpdate,
     Message,
-    Metadata,
     Part,
     StatusUpdate,
     Task,
@@ -69,7 +69,7 @@ def read_id(fields: JsonObject, name: str, path: str) -> str:
     return str(value) if type(value) is int else read_field(fields, name, str, "", path)
 
 
-def read_metadata(fields: JsonObject) -> Metadata:
+def read_metadata(fields: JsonObject) -> A2aMetadata:
     return value if isinstance(value := fields.get("metadata"), dict) else None
 
 
@@ -203,13 +203,13 @@ def _part(value: Any, path: str) -> Part:
     return Part(text, UNSET, None, None, name, media_type, metadata)
 
 
-def _data(data: Any, name: str, media_type: str, metadata: Metadata) -> Part:
+def _data(data: Any, name: str, media_type: str, metadata: A2aMetadata) -> Part:
     if metadata and metadata.get(WRAPPED_DATA) and isinstance(data, dict) and "value" in data:
         data, metadata = data["value"], {key: it for key, it in metadata.items() if key != WRAPPED_DATA} or None
     return Part(None, data, None, None, name, media_type, metadata)
 
 
-def _legacy_file(value: Any, path: str, metadata: Metadata) -> Part:
+def _legacy_file(value: Any, path: str, metadata: A2aMetadata) -> Part:
     fields = read_object(value, path)
     name, media_type = str(fields.get("name") or ""), str(fields.get("mimeType") or "")
     if url := read_field(fields, "uri", str, "", path) or read_field(fields, "fileWithUri", str, "", path):

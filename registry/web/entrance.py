@@ -7,27 +7,30 @@ from contextvars import ContextVar
 from time import perf_counter
 from typing import Any
 
-from litestar.types import ASGIApp
+from litestar import Litestar
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from registry.operations import Operations
 from registry.web.fast_path import LEASES, FastPath
 from registry.web.metrics import Metrics
+from registry.web.prefix import PathPrefix
 
 log = logging.getLogger(__name__)
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,100}")
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
+# Where HEAD is answered as GET. Not everywhere: a GET may open a stream, or use up a sign-in link.
+_TAKES_HEAD = re.compile(r"/healthz|/readyz|/\.well-known/[^/]+|/v1/agents/[^/]+/card")
 _JSON = (b"content-type", b"application/json")
 
 
 class Entrance:
-    def __init__(self, app: ASGIApp, operations: Operations, metrics: Metrics) -> None:
+    def __init__(self, app: Litestar, operations: Operations, metrics: Metrics) -> None:
         self.app = app
         self._behind_proxy = ProxyHeadersMiddleware(app, list(operations.settings.trusted_proxy))  # type: ignore[arg-type]
         self._fast_path = FastPath(operations)
-        self._prefix = operations.settings.path_prefix
+        self._prefix = PathPrefix(prefix, app) if (prefix := operations.settings.path_prefix) else None
         self._requests = metrics.requests
         self._resolves = metrics.requests["GET", "/v1/resolve", 200]
         self._heartbeats = metrics.requests["PUT", LEASES + "{lease_id}", 200]
@@ -36,10 +39,8 @@ class Entrance:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         started = perf_counter()
-        # Some proxies strip their prefix, and some leave it on.
-        if self._prefix and f"{scope['path']}/".startswith(f"{self._prefix}/"):
-            scope["path"] = scope["path"].removeprefix(self._prefix) or "/"
-            scope["raw_path"] = scope["raw_path"].removeprefix(self._prefix.encode()) or b"/"
+        if self._prefix:
+            self._prefix.strip(scope)
         body = timings = None
         if scope["path"] == "/v1/resolve" and scope["method"] == "GET":
             body, timings = self._fast_path.resolve(scope), self._resolves
@@ -56,7 +57,9 @@ class Entrance:
         given = next((value for name, value in scope["headers"] if name == b"x-request-id"), b"")
         identifier = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8).encode()
         request_id.set(identifier.decode())
-        status = 500
+        method, status = scope["method"] if scope["method"] in _METHODS else "OTHER", 500
+        if method == "HEAD" and _TAKES_HEAD.fullmatch(scope["path"]):
+            scope = scope | {"method": "GET"}  # a copy, so that uvicorn still leaves the body out
 
         async def send_with_id(message: Any) -> None:
             nonlocal status
@@ -71,10 +74,9 @@ class Entrance:
         finally:
             # The route's template, never the URL: that may hold a secret, and has no bound as a label.
             route, seconds = scope.get("path_template", "unknown"), perf_counter() - started
-            method = scope["method"] if scope["method"] in _METHODS else "OTHER"
             self._requests[method, route, status].observe(seconds)
             # Reads and registrations come by the thousand, and the audit trail has the registrations.
-            routine = status < 400 and (method in ("GET", "PUT") or route == "/v1/agents")
+            routine = status < 400 and (method in ("GET", "HEAD", "PUT") or route == "/v1/agents")
             routine |= (status, route) == (404, "/v1/resolve")  # an answer, which a waiting client gets often
             level = logging.DEBUG if routine else logging.INFO
             if log.isEnabledFor(level):

@@ -6,6 +6,7 @@ from collections import defaultdict
 
 import httpx
 import psutil
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from registry.server.logs import TextFormatter
@@ -110,3 +111,38 @@ async def test_a_path_prefix_works_whether_the_proxy_strips_it_or_not(start_regi
         assert (await registry.get(f"{prefix}/v1/resolve", skill="echo"))["matches"]
         assert (await registry.get(f"{prefix}/openapi.json"))["servers"] == [{"url": "/tools/agents"}]
     assert (await registry.http.get("/tools/agentsv1/agents")).status_code == 404
+
+
+@pytest.mark.parametrize("left_on", ["", "/registry"])
+async def test_a_path_prefix_may_begin_as_a_route_does(start_registry, stubs, left_on):
+    registry, stub = await start_registry(public_url="https://corp.test/registry"), stubs.agent("echo")
+    page = {"Accept": "text/html"}
+
+    assert (await registry.http.post(f"{left_on}/registry/register", json=stub.card | {"url": stub.url})).is_success
+    await registry.settle()
+
+    [agent] = (await registry.get(f"{left_on}/v1/agents"))["items"]
+    assert len(await registry.get(f"{left_on}/registry/agents")) == 1
+    assert (await registry.get(f"{left_on}/registry/agents/{stub.url}"))["name"] == "Stub"
+    for path in ("/", "/register", f"/agents/{agent['id']}"):
+        assert (await registry.http.get(left_on + path, headers=page)).text.startswith("<!doctype html>")
+
+
+async def test_head_is_answered_as_get_by_health_checks_and_cards(registry, stubs):
+    agent = await registry.register(stubs.agent("echo").url)
+
+    for path in ("/healthz", "/readyz", "/.well-known/agent-card.json", f"/v1/agents/{agent['id']}/card"):
+        head, get = await registry.http.head(path), await registry.http.get(path)
+        assert (head.status_code, head.content) == (200, b"")
+        assert head.headers["Content-Length"] == get.headers["Content-Length"]
+
+
+async def test_metrics_count_a_clean_stop_apart_and_no_catalog(registry, stubs):
+    stubs.routes["/catalog.json"] = {"specVersion": "1.0", "entries": []}
+    await registry.register(f"{stubs.url}/catalog.json")
+    agent = await registry.register(stubs.agent("echo").url, lease_seconds=60)
+    await registry.http.delete(f"/v1/leases/{agent['lease']['id']}")
+
+    found = samples((await registry.http.get("/metrics")).text)
+
+    assert [found["agent_registry_agents", it] for it in ("live", "down", "stopped")] == [0, 0, 1]

@@ -66,6 +66,7 @@ def page(
         request_class=ConsoleRequest,
         before_request=admit_browser,
         exception_handlers={Exception: error_page},
+        opt={"page": True},
     )
 
 

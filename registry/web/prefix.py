@@ -1,0 +1,42 @@
+"""The path prefix of `--public-url`, which one proxy strips and another leaves on."""
+
+import re
+from typing import Any
+
+from litestar import Litestar
+from litestar.routes import HTTPRoute
+
+_CATCH_ALL = "/{unknown:path}"
+
+
+class PathPrefix:
+    def __init__(self, prefix: str, app: Litestar) -> None:
+        self._prefix = prefix
+        routes = [route for route in app.routes if isinstance(route, HTTPRoute) and route.path != _CATCH_ALL]
+        self._routes = [(_pattern(route.path), route) for route in routes]
+        self._may_be_ours = any(f"{route.path}/".startswith(f"{prefix}/") for route in routes)
+
+    def strip(self, scope: Any) -> None:
+        path = scope["path"]
+        if not f"{path}/".startswith(f"{self._prefix}/"):
+            return
+        stripped = path.removeprefix(self._prefix) or "/"
+        if self._may_be_ours and self._fit(path, scope) > self._fit(stripped, scope):
+            return  # the proxy has stripped it, and a route of ours begins the same way, as /registry/register does
+        scope["path"], scope["raw_path"] = stripped, scope["raw_path"].removeprefix(self._prefix.encode()) or b"/"
+
+    def _fit(self, path: str, scope: Any) -> int:
+        """0 for no route. Where both readings are routes, a browser means the page, and a program the other."""
+        is_a_browser = any(
+            name == b"cookie" or (name == b"accept" and b"text/html" in value) for name, value in scope["headers"]
+        )
+        for pattern, route in self._routes:
+            if pattern.fullmatch(path) and scope["method"] in route.methods:
+                is_a_page = any("page" in handler.opt for handler in route.route_handlers)
+                return 2 if is_a_page == is_a_browser else 1
+        return 0
+
+
+def _pattern(template: str) -> re.Pattern[str]:
+    parts = (".+" if it.endswith(":path}") else "[^/]+" if "{" in it else re.escape(it) for it in template.split("/"))
+    return re.compile("/".join(parts))

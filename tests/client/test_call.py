@@ -208,19 +208,20 @@ def test_report_ejects_an_agent_that_was_called_some_other_way(discovery, relay,
 
 def test_credential_goes_only_to_its_origin_or_owner_and_the_registrys_token_to_none(connect, pair, skill, api):
     first, spare = pair
-    api.update(spare.id, AgentPatch(owner=skill))
+    owner = api.agent(spare.id).owner
     first.intercept = PlainTextResponse("busy", 503, headers={"Set-Cookie": "session=secret"})
 
     connect(credentials={first.url: "for-first"}).call(skill, "hi")
-    connect(credentials={f"owner:{skill}": {"X-Api-Key": "for-spare"}}).call(skill, "hi")
+    connect(credentials={f"owner:{owner}": {"X-Api-Key": "for-owner"}, first.url: "for-first"}).call(skill, "hi")
+    connect(credentials={"owner:another": "for-another"}).call(skill, "hi")
 
     def secrets(agent):
         return [
             {seen.get(name) for name in ("authorization", "x-api-key", "cookie")} - {None} for seen in agent.headers
         ]
 
-    assert secrets(first) == [{"Bearer for-first"}, set()]
-    assert secrets(spare) == [set(), {"for-spare"}]
+    assert secrets(first) == [{"Bearer for-first"}, {"Bearer for-first"}, set()]
+    assert secrets(spare) == [set(), {"for-owner"}, set()]
 
 
 def test_redirect_is_not_followed(connect, new_agent, skill):

@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import TypeVar
 
 from registry.directory.directory import Directory
-from registry.domain.records import Clock
 from registry.store import changelog
 from registry.store.cards import load_cards
 from registry.store.database import Database, DatabaseUnavailable
@@ -25,8 +24,8 @@ _PAGE = 1000
 
 
 class Follower:
-    def __init__(self, database: Database, directory: Directory, clock: Clock) -> None:
-        self._database, self.directory, self._clock = database, directory, clock
+    def __init__(self, database: Database, directory: Directory) -> None:
+        self._database, self.directory, self._clock = database, directory, database.clock
         self._lock = asyncio.Lock()
         self._woken = asyncio.Event()
         self._rounds = 0

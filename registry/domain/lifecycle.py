@@ -14,6 +14,7 @@ from registry.domain.records import (
     AgentRecord,
     AgentState,
     CheckState,
+    Holder,
     LeaseEnd,
     LeaseRecord,
     Verdict,
@@ -39,7 +40,8 @@ STATUS_OF: dict[Condition, Status] = {
 def condition_of(agent: AgentRecord) -> tuple[Condition, str | None]:
     """An agent's condition, and the reason for it."""
     if agent.lease_end:
-        return "stopped" if agent.lease_end == "released" else "down", _LEASE_ENDS[agent.lease_end]
+        reason = agent.lapse_reason or _LEASE_ENDS[agent.lease_end]
+        return "stopped" if agent.lease_end == "released" else "down", reason
     if agent.not_ready:
         return "draining", f"It says that it is not ready: {agent.not_ready}"
     if agent.verdict.outcome == "pending":
@@ -104,10 +106,17 @@ def make_permanent(state: AgentState) -> AgentState:
     return _revive(replace(state, agent=replace(state.agent, permanent=True), leases=leases))
 
 
-def start_lease(state: AgentState, lease_id: str, seconds: int, now: float, not_ready: str | None = None) -> AgentState:
+def start_lease(
+    state: AgentState,
+    lease_id: str,
+    seconds: int,
+    now: float,
+    not_ready: str | None = None,
+    holder: Holder | None = None,
+) -> AgentState:
     """Start a lease's term, whether it is new, current or lapsed."""
     leases = [lease for lease in state.leases if lease.id != lease_id]
-    started = LeaseRecord(lease_id, state.agent.id, seconds, now + seconds, not_ready=not_ready)
+    started = LeaseRecord(lease_id, state.agent.id, seconds, now + seconds, not_ready=not_ready, holder=holder)
     return _revive(_with_leases(state, [*leases, started]))
 
 
@@ -135,7 +144,7 @@ def _revive(state: AgentState) -> AgentState:
     agent = state.agent
     if not agent.lease_end:
         return state
-    return start_over(replace(state, agent=replace(agent, lease_end=None, lease_ended_at=None)))
+    return start_over(replace(state, agent=replace(agent, lease_end=None, lease_ended_at=None, lapse_reason=None)))
 
 
 def _after_lease_ends(before: AgentState, leases: list[LeaseRecord], how: LeaseEnd, now: float) -> AgentState:

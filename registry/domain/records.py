@@ -87,6 +87,7 @@ class AgentRecord(Record, frozen=True):
     stale: bool = False  # its check is due but cannot be completed, so its last verdict stands unconfirmed
     lease_end: LeaseEnd | None = None  # how the last lease ended, until it is revived
     lease_ended_at: float | None = None
+    lapse_reason: str | None = None  # if more is known than that no heartbeat came
     source_id: str | None = None  # the catalog that lists it, if that is how it came
     hops: int = 0  # how many catalogs it came through
     verdict: Verdict = Verdict()
@@ -136,6 +137,14 @@ class CrawlGap(NamedTuple):
     ended_at: float
 
 
+class Holder(Struct, frozen=True):
+    """The token that last renewed a lease."""
+
+    token_id: str
+    name: str
+    expires_at: float | None
+
+
 class LeaseRecord(Struct, frozen=True):
     id: str
     agent_id: str
@@ -143,6 +152,7 @@ class LeaseRecord(Struct, frozen=True):
     expires_at: float
     lapsed: bool = False
     not_ready: str | None = None
+    holder: Holder | None = None
 
 
 class AgentState(Struct, frozen=True):

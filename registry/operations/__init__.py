@@ -33,7 +33,7 @@ class Operations:
         self.settings, self.clock = settings, clock
         listing = Listing(directory)
 
-        self.health = Health(database, follower, clock)
+        self.health = Health(database, follower)
         self.access = access = Access(settings, follower, clock)
         self.browsing = browsing = Browsing(database, follower, listing)
         self.fleet = Fleet(listing)
@@ -49,7 +49,7 @@ class Operations:
         self.approvals = Approvals(database, writer, follower, clock)
         self.audit = Audit(database)
         self.transfer = Transfer(settings, database, follower, clock)
-        self.upkeep = Upkeep(settings, database, writer, listing, agents, leases, tokens, clock)
+        self.upkeep = Upkeep(settings, database, writer, listing, agents, leases, tokens)
 
     async def close(self) -> None:
         await self.verdicts.close()

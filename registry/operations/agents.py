@@ -19,6 +19,7 @@ from registry.domain.records import (
     AgentRecord,
     AgentState,
     Clock,
+    Holder,
     KeptDrain,
 )
 from registry.domain.urls import parse_agent_url
@@ -78,7 +79,8 @@ class Agents:
             if not request.lease_seconds:
                 return lifecycle.recheck(lifecycle.make_permanent(state))
             lease = lease_id(state.agent.id, lease_name)
-            state = lifecycle.start_lease(state, lease, request.lease_seconds, now, request.not_ready)
+            start, holder = self._writer.clock(), Holder(caller.token_id, caller.name, caller.expires_at)
+            state = lifecycle.start_lease(state, lease, request.lease_seconds, start, request.not_ready, holder)
             if state.agent.leases > (most := self._settings.max_leases_per_agent):
                 advice = "Release some, or ask an admin to raise --max-leases-per-agent."
                 raise Forbidden(f"{state.agent.url} has {most:,} leases, the limit. {advice}", code="limit_reached")
@@ -92,7 +94,7 @@ class Agents:
             if dry_run:
                 tried = decide(replace(fresh, agent=known.record) if known else None).agent
                 return RegisteredAgent(**asdict(Entry.of(tried, None).to_agent())), tried.id == fresh.agent.id
-            state = await self._writer.write(Write(key, caller.actor, "register", decide, card))
+            state = await self._writer.write(Write(key, caller.actor, "register", decide, card, caller.owner))
         assert state is not None
         if drain and state.agent.id == fresh.agent.id:  # the new agent carries it from here
             await self._writer.write_record(KeptDrain, key, "registry", "restore drain", lambda _: None)
@@ -125,7 +127,7 @@ class Agents:
             if caller.role != "admin" and state.agent.drained_by != agent.drained_by:
                 raise Conflict("An admin changed the agent at the same moment. Try again.")
 
-        await self._writer.edit(agent, caller.actor, "remove", decide)
+        await self._writer.edit(agent, caller.actor, "remove", decide, urgent=True)
         if agent.kind == "catalog":
             await self.remove_unlisted()
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 
 from msgspec.structs import replace
@@ -125,7 +124,8 @@ class Browsing:
         if entries and not self._follower.database_is_away:
             with suppress(RegistryUnavailable):
                 checks = await read_checks(self._database, [entry.record.id for entry in entries])
-                times = {id: datetime.fromtimestamp(it.checked_at, UTC) for id, it in checks.items() if it.checked_at}
+                date = self._database.clock.date
+                times = {id: date(it.checked_at) for id, it in checks.items() if it.checked_at}
         return [entry.to_agent(times.get(entry.record.id)) for entry in entries]
 
 

@@ -1,14 +1,13 @@
 """How current the registry's own answers are."""
 
 from registry.directory.follower import Follower
-from registry.domain.records import Clock
 from registry.store.database import Database
 from registry.store.schedule import oldest_due
 
 
 class Health:
-    def __init__(self, database: Database, follower: Follower, clock: Clock) -> None:
-        self._database, self._follower, self._clock = database, follower, clock
+    def __init__(self, database: Database, follower: Follower) -> None:
+        self._database, self._follower, self._clock = database, follower, database.clock
 
     @property
     def stale(self) -> bool:

@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from registry.directory.directory import Directory
 from registry.domain import lifecycle
 from registry.domain.permissions import Caller
-from registry.domain.records import AgentRecord, AgentState, Clock, LeaseRecord
+from registry.domain.records import AgentRecord, AgentState, Clock, Holder, LeaseRecord
 from registry.operations.access import Access
 from registry.operations.browsing import Browsing
 from registry.operations.verdicts import Verdicts
@@ -35,10 +37,11 @@ class Leases:
         access: Access,
         clock: Clock,
     ) -> None:
-        self._database, self._writer, self._directory, self._clock = database, writer, directory, clock
+        self._database, self._writer, self._directory = database, writer, directory
+        self._clock, self._wall_clock = database.clock, clock
         self._browsing, self._verdicts, self._access = browsing, verdicts, access
         self._renewals = Batcher(self._renew_all, linger=0.1)
-        self._accepting_since = clock()
+        self._accepting_since = self._clock()
         self._swept_at: float | None = None
 
     async def renew(
@@ -54,7 +57,7 @@ class Leases:
         began = asyncio.get_running_loop().time()
         agent = await self._agent(caller, lease_id)
         lease = await self._renewals.submit(lease_id)
-        if not lease or lease.not_ready != not_ready:
+        if not lease or lease.not_ready != not_ready or lease.holder != _holder(caller):
             lease = await self._restart(caller, agent, lease_id, not_ready, "set readiness" if lease else "revive")
         seconds = lease.seconds
         if agent.verdict.outcome in ("down", "invalid") and not not_ready:
@@ -66,13 +69,13 @@ class Leases:
                 self._verdicts.suspect(agent)
         if not (entry := self._directory.entries.get(agent.id)):
             raise _unknown()
-        return Renewal(lease_id, seconds, agent.id, entry.status, entry.reason)
+        return Renewal(lease_id, seconds, agent.id, entry.status, entry.reason_for_owner)
 
     async def release(self, caller: Caller, lease_id: str) -> None:
         def decide(state: AgentState) -> AgentState:
             return lifecycle.release_lease(state, _lease(state, lease_id).id, self._clock())
 
-        await self._edit(caller, await self._agent(caller, lease_id), "release", decide)
+        await self._edit(caller, await self._agent(caller, lease_id), "release", decide, urgent=True)
 
     async def sweep(self) -> None:
         """Lapse the leases that are due. Call it about twice a second."""
@@ -87,14 +90,30 @@ class Leases:
         self._swept_at = now
 
         def decide(state: AgentState) -> AgentState:
-            return lifecycle.lapse_leases(state, self._clock(), self._accepting_since)
+            after = lifecycle.lapse_leases(state, self._clock(), self._accepting_since)
+            if after.agent.lease_end == state.agent.lease_end:
+                return after
+            reasons = (self._token_fault(lease) for lease in state.leases if not lease.lapsed)
+            return replace(after, agent=replace(after.agent, lapse_reason=next(filter(None, reasons), None)))
 
         entries = filter(None, map(self._directory.entries.get, expired))
-        lapsing = [self._writer.edit(entry.record, "registry", "lapse", decide) for entry in entries]
+        lapsing = [self._writer.edit(entry.record, "registry", "lapse", decide, urgent=True) for entry in entries]
         await asyncio.gather(*lapsing, return_exceptions=True)  # any that failed is found again
 
     async def close(self) -> None:
         await self._renewals.close()
+
+    def _token_fault(self, lease: LeaseRecord) -> str | None:
+        """Why a lease's heartbeats are refused, if they are."""
+        if not (holder := lease.holder):
+            return None
+        if holder.expires_at and holder.expires_at <= self._wall_clock():
+            fault = "has expired"
+        elif not self._access.is_current(holder.token_id):
+            fault = "has been revoked"
+        else:
+            return None
+        return f"Its last lease lapsed, and its token {holder.name!r} {fault}. Give its process a new token."
 
     async def _agent(self, caller: Caller, lease_id: str) -> AgentRecord:
         agent_id, _, name = lease_id.partition(".")
@@ -108,18 +127,25 @@ class Leases:
     async def _restart(
         self, caller: Caller, agent: AgentRecord, lease_id: str, not_ready: str | None, action: str
     ) -> LeaseRecord:
-        """Renew through the writer, for a lease that has lapsed or whose readiness has changed."""
+        """Renew through the writer, for a lease that has lapsed or whose readiness or token has changed."""
 
         def decide(state: AgentState) -> AgentState:
-            return lifecycle.start_lease(state, lease_id, _lease(state, lease_id).seconds, self._clock(), not_ready)
+            seconds = _lease(state, lease_id).seconds
+            return lifecycle.start_lease(state, lease_id, seconds, self._clock(), not_ready, _holder(caller))
 
         return _lease(await self._edit(caller, agent, action, decide), lease_id)
 
     async def _edit(
-        self, caller: Caller, agent: AgentRecord, action: str, decide: Callable[[AgentState], AgentState]
+        self,
+        caller: Caller,
+        agent: AgentRecord,
+        action: str,
+        decide: Callable[[AgentState], AgentState],
+        *,
+        urgent: bool = False,
     ) -> AgentState:
         try:
-            state = await self._writer.edit(agent, caller.actor, action, decide)
+            state = await self._writer.edit(agent, caller.actor, action, decide, urgent=urgent)
         except NotFound:
             raise _unknown() from None
         assert state is not None
@@ -132,6 +158,10 @@ class Leases:
             self._accepting_since = self._clock()
             raise
         return [renewed.get(lease_id) for lease_id in lease_ids]
+
+
+def _holder(caller: Caller) -> Holder:
+    return Holder(caller.token_id, caller.name, caller.expires_at)
 
 
 def _lease(state: AgentState, lease_id: str) -> LeaseRecord:

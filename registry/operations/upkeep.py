@@ -7,7 +7,7 @@ from contextlib import suppress
 from registry.directory.listing import Listing
 from registry.domain import lifecycle
 from registry.domain.filters import EVERYTHING
-from registry.domain.records import AgentRecord, AgentState, Clock
+from registry.domain.records import AgentRecord, AgentState
 from registry.operations.agents import Agents
 from registry.operations.leases import Leases
 from registry.operations.tokens import Tokens
@@ -28,10 +28,9 @@ class Upkeep:
         agents: Agents,
         leases: Leases,
         tokens: Tokens,
-        clock: Clock,
     ) -> None:
         self._settings, self._database, self._writer, self._listing = settings, database, writer, listing
-        self._agents, self._leases, self._tokens, self._clock = agents, leases, tokens, clock
+        self._agents, self._leases, self._tokens, self._clock = agents, leases, tokens, database.clock
 
     async def run(self) -> None:
         tidy_every = min(60.0, max(self._settings.forget_after, 1.0))

@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import UTC, datetime
 
 from registry.directory.follower import Follower
 from registry.domain import lifecycle
@@ -40,7 +39,7 @@ class Verdicts:
                 with suppress(RegistryUnavailable):
                     await asyncio.shield(self._follower.sync())
         entry = self._directory.entries.get(state.agent.id) or Entry.of(state.agent, None)
-        return entry.to_agent(datetime.fromtimestamp(check.checked_at, UTC) if check and check.checked_at else None)
+        return entry.to_agent(self._database.clock.date(check.checked_at) if check and check.checked_at else None)
 
     def suspect(self, agent: AgentRecord) -> None:
         """Have it probed now. Debounced: a flood becomes a few probes a second, one of them after the last."""

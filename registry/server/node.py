@@ -28,24 +28,25 @@ Job = Callable[[], Awaitable[None]]
 
 
 class Node:
-    """Tests pass their own clock, policy and resolver."""
+    """Tests pass their own clocks, policy and resolver."""
 
     def __init__(
         self,
         settings: Settings,
         *,
         clock: Clock = time.time,
+        monotonic: Clock = time.monotonic,
         policy: AddressPolicy | None = None,
         resolver: DnsResolver | None = None,
     ) -> None:
         self.settings = settings
         policy = policy or AddressPolicy(settings.allow_network, settings.deny_network)
-        self.database = Database(settings)
+        self.database = Database(settings, clock, monotonic)
         self.writer = Writer(self.database, settings, clock)
         self.outbound = OutboundClient(settings, policy=policy, resolver=resolver)
-        self.crawler = Crawler(self.database, self.writer, self.outbound, clock)
+        self.crawler = Crawler(self.database, self.writer, self.outbound, self.database.clock)
         self.directory = Directory(settings.watch_backlog)
-        self.follower = Follower(self.database, self.directory, clock)
+        self.follower = Follower(self.database, self.directory)
         self.operations = Operations(self.database, self.writer, self.follower, policy, clock)
         access = self.operations.access
         self.issuer_keys = IssuerKeys(settings, self._fetch_from_issuer, clock, on_withdrawal=access.forget_jwts)
@@ -59,7 +60,9 @@ class Node:
             if self.settings.oidc_issuer:
                 sign_on = SingleSignOn(self.settings, self.issuer_keys, self.operations.clock)
                 self.operations.access.verify_jwt = sign_on.verify
+            await stack.enter_async_context(_running([self.database.dialect.evict_frozen]))
             await migrate(self.database)
+            await stack.enter_async_context(_running([self.database.keep_time]))
             yield
 
     @asynccontextmanager

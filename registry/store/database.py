@@ -2,8 +2,9 @@
 
 import asyncio
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import asyncpg
 from sqlalchemy import ColumnElement, literal
@@ -11,9 +12,10 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from registry.domain.records import Position
+from registry.domain.records import Clock, Position
 from registry.protocol.errors import RegistryUnavailable
 from registry.settings import Settings
+from registry.store.clock import SteadyClock
 from registry.store.dialects import dialect_for
 
 TIMEOUT = 8.0
@@ -35,10 +37,11 @@ class DatabaseUnavailable(RegistryUnavailable):
 
 
 class Database:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, wall: Clock = time.time, monotonic: Clock = time.monotonic) -> None:
         self.settings = settings
+        self.clock = SteadyClock(wall, monotonic)
         self._write_lock = asyncio.Lock()
-        self.dialect = dialect_for(settings, self._write_lock)
+        self.dialect = dialect_for(settings, self._write_lock, wall)
 
     def among(self, column: ColumnElement[str], values: Collection[str]) -> ColumnElement[bool]:
         return self.dialect.among(column, literal(list(values), self.dialect.text_list))
@@ -70,6 +73,16 @@ class Database:
                 await connection.execute(self.dialect.begin_write)
             row = (await connection.execute(self.dialect.lock_head)).one()
             yield connection, Position(row.revision, row.nonce)
+
+    async def sync_clock(self) -> None:
+        async with self.statement() as connection:
+            await self.clock.sync(connection, self.dialect.unix_time)
+
+    async def keep_time(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            with suppress(DatabaseUnavailable):
+                await self.sync_clock()
 
     async def close(self) -> None:
         await self.dialect.engine.dispose()

@@ -15,11 +15,14 @@ from sqlalchemy import (
     URL,
     BindParameter,
     ColumnElement,
+    Double,
     Executable,
     Insert,
     Table,
     Text,
     any_,
+    bindparam,
+    cast,
     event,
     func,
     select,
@@ -29,6 +32,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 from sqlalchemy.types import TypeEngine
 
+from registry.domain.records import Clock
 from registry.protocol.errors import ConfigurationError
 from registry.settings import Settings
 from registry.store.tables import Packed, head
@@ -50,6 +54,7 @@ class Dialect(Protocol):
     # Sets the revision and its nonce, and tells the other processes.
     move_head: Executable
     poll_seconds: float
+    unix_time: ColumnElement[float]  # by the clock of the database's machine
     text_list: TypeEngine[Any]  # the type of `among`'s values
     # Held for a single statement that writes.
     statement_lock: AbstractAsyncContextManager[Any]
@@ -65,9 +70,13 @@ class Dialect(Protocol):
     async def listen(self, wake: Callable[[], None]) -> None:
         """Call `wake` when another process writes. It is only a hint: whoever listens also polls."""
 
+    async def evict_frozen(self) -> None:
+        """Keep ending the transactions of processes that have frozen, or been cut off, with locks in hand."""
+
 
 class Postgres:
     poll_seconds = 0.5
+    unix_time: ColumnElement[float] = cast(func.extract("epoch", func.clock_timestamp()), Double)
     text_list: TypeEngine[Any] = ARRAY(Text)
 
     def __init__(self, url: str) -> None:
@@ -123,12 +132,16 @@ class Postgres:
                 log.debug("not listening for changes", extra={"cause": str(error)})
                 await asyncio.sleep(1)
 
+    async def evict_frozen(self) -> None:
+        pass
+
 
 class SQLite:
     poll_seconds = 0.25
     text_list: TypeEngine[Any] = Packed(list[str])
 
-    def __init__(self, path: Path, write_lock: asyncio.Lock) -> None:
+    def __init__(self, path: Path, write_lock: asyncio.Lock, wall: Clock) -> None:
+        self.unix_time: ColumnElement[float] = bindparam("now", callable_=wall, type_=Double)
         self.place = str(path)
         # With no isolation level the driver begins no transaction by itself.
         options = {"isolation_level": None, "timeout": 4}
@@ -161,13 +174,16 @@ class SQLite:
     async def listen(self, wake: Callable[[], None]) -> None:
         pass  # SQLite tells nobody, so the poll does it all
 
+    async def evict_frozen(self) -> None:
+        pass  # only the holder's end releases a file's lock
 
-def dialect_for(settings: Settings, write_lock: asyncio.Lock) -> Dialect:
+
+def dialect_for(settings: Settings, write_lock: asyncio.Lock, wall: Clock) -> Dialect:
     if not settings.database_url:
-        return SQLite(settings.data_dir / "registry.db", write_lock)
+        return SQLite(settings.data_dir / "registry.db", write_lock, wall)
     scheme, _, rest = settings.database_url.strip().partition("://")
     if scheme in ("postgres", "postgresql", "postgresql+asyncpg"):
         return Postgres(f"postgresql://{rest}")
     if scheme in ("sqlite", "sqlite+aiosqlite") and rest[1:] not in ("", ":memory:"):
-        return SQLite(Path(rest[1:]), write_lock)
+        return SQLite(Path(rest[1:]), write_lock, wall)
     raise ConfigurationError("--database-url must read postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE.")

@@ -82,6 +82,7 @@ class AgentLine(Line, tag="agents", kw_only=True):
     check_seconds: _Count = 0
     timeout_seconds: _Count = 0
     managed_by: _Text | None = None
+    lapse_reason: _Text | None = None
     inherited: Inheritance | None = None
     not_ready: _Text | None = None
     degraded: Degradation | None = None

@@ -19,11 +19,19 @@ _SCRIPTS = (_PACKAGE / "migrations", _PACKAGE.parent / "migrations")
 
 async def migrate(database: Database) -> None:
     """Safe to run from several processes at once. The schema changes all or nothing."""
-    dialect = database.dialect
+    dialect, config = database.dialect, Config()
+    config.set_main_option("script_location", str(next(filter(Path.is_dir, _SCRIPTS))).replace("%", "%%"))
+    scripts = ScriptDirectory.from_config(config)
     try:
-        async with translating_errors(timeout=None), dialect.engine.begin() as connection:
-            await connection.execute(dialect.begin_migration)
-            await connection.run_sync(_upgrade, dialect.place)
+        # Most starts have nothing to do, and take no lock.
+        async with database.read(timeout=None) as connection:
+            current = await connection.run_sync(_schema, scripts, dialect.place)
+        if current != scripts.get_current_head():
+            async with translating_errors(timeout=None), dialect.engine.begin() as connection:
+                await connection.execute(dialect.begin_migration)
+                await connection.run_sync(_schema, scripts, dialect.place)
+                await connection.run_sync(_upgrade, config)
+        await database.sync_clock()
         await reread_cards(database)
     except (DatabaseUnavailable, ValueError) as error:
         # A driver's complaint about the URL can quote its password.
@@ -34,13 +42,15 @@ async def migrate(database: Database) -> None:
         ) from error
 
 
-def _upgrade(connection: Connection, place: str) -> None:
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(next(filter(Path.is_dir, _SCRIPTS))).replace("%", "%%"))
-    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+def _schema(connection: Connection, scripts: ScriptDirectory, place: str) -> str | None:
     current = MigrationContext.configure(connection).get_current_revision()
-    if current and current not in known:
+    if current and current not in {script.revision for script in scripts.walk_revisions()}:
         raise ConfigurationError(
             f"The database {place} has schema {current}, which is newer than this release. Upgrade agent-registry."
         )
+    return current
+
+
+def _upgrade(connection: Connection, config: Config) -> None:
+    config.attributes["connection"] = connection
     command.upgrade(config, "head")

@@ -27,6 +27,7 @@ from registry.domain.records import (
     ApprovalRecord,
     ApprovalRequirement,
     Degradation,
+    Holder,
     Inheritance,
     KeptDrain,
     Record,
@@ -94,6 +95,15 @@ head = Table(
     _required("unreliable_at", Double),  # its last pulse that said that the verdicts may be outdated
 )
 
+# One row: the latest reading of `SteadyClock`, and the database's own time at that moment.
+clock = Table(
+    "clock",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    _required("reading", Double),
+    _required("stored_at", Double),
+)
+
 changes = Table(
     "changes",
     metadata,
@@ -138,6 +148,7 @@ agents = Table(
     _required("stale", Boolean),
     Column("lease_end", Text),
     Column("lease_ended_at", Double),
+    Column("lapse_reason", Text),
     Column("source_id", Text, index=True),
     _required("hops", Integer),
     # The verdict
@@ -187,6 +198,7 @@ leases = Table(
     _required("seconds", Integer),
     _required("expires_at", Double),
     _required("lapsed", Boolean),
+    Column("holder", Packed(Holder)),
     Column("not_ready", Text),
 )
 

@@ -53,7 +53,7 @@ async def load(database: Database, file: IO[bytes], actor: str, clock: Callable[
             elif table is agents or table in _RECORD_TYPES:
                 await _refuse_clashes(database, connection, table, numbered)
             try:
-                records = await _add(database, connection, table, list(numbered.values()), clock())
+                records = await _add(database, connection, table, list(numbered.values()), database.clock())
             except StatementError as error:
                 if not _is_data_error(error):
                     raise

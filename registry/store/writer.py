@@ -4,12 +4,13 @@ A write is a pure function from the stored state to the next. The writer runs it
 difference with its history and its entry in the change log, and answers after the commit.
 """
 
+import logging
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -37,6 +38,8 @@ from registry.store.history import record_history
 from registry.store.rows import from_row, load_states, save_states
 from registry.store.tables import RECORD_TABLES
 
+log = logging.getLogger(__name__)
+
 R = TypeVar("R", bound=Record)
 
 
@@ -47,6 +50,16 @@ class Write(Struct, frozen=True):
     # May raise a RegistryError to refuse, and may run more than once.
     decide: Callable[[AgentState | None], AgentState | None]
     card: PublishedCard | None = None  # one that the next state may name
+    owner: str = ""  # whose turn in the queue it takes; the actor's, if none is named
+    urgent: bool = False  # bad news, which goes ahead of all other writes
+
+
+class _RecordWrite(Struct, frozen=True):
+    record_type: type[Record]
+    id: str
+    actor: str
+    action: str
+    decide: Callable[[Any], Record | None]
 
 
 @dataclass(slots=True)
@@ -71,15 +84,17 @@ class Commit:
 
 class Writer:
     def __init__(self, database: Database, settings: Settings, clock: Clock) -> None:
-        self._database, self._settings, self._clock = database, settings, clock
+        self._database, self._settings, self._wall_clock = database, settings, clock
+        self.clock = database.clock  # for the deadlines that a write sets
         # Awaited before any writer hears of its commit, so that its own next read shows it.
         self.listeners: list[Callable[[Commit], Awaitable[None]]] = []
-        self._immediate = Batcher(self._write_all, size=_size)
-        self._deferred = Batcher(self._write_all, linger=0.5, size=_size)
+        self._immediate: Batcher[Write | _RecordWrite, Any] = Batcher(self._write_all, size=_size)
+        self._deferred: Batcher[Write | _RecordWrite, Any] = Batcher(self._write_all, linger=0.5, size=_size)
 
     def write(self, write: Write, *, deferred: bool = False) -> Awaitable[AgentState | None]:
         """A `deferred` write is one that nobody waits for, so it may wait for a fuller batch."""
-        return (self._deferred if deferred else self._immediate).submit(write)
+        batcher = self._deferred if deferred else self._immediate
+        return batcher.submit(write, owner=write.owner or write.actor, urgent=write.urgent)
 
     def edit(
         self,
@@ -90,6 +105,7 @@ class Writer:
         *,
         card: PublishedCard | None = None,
         deferred: bool = False,
+        urgent: bool = False,
     ) -> Awaitable[AgentState | None]:
         """Change an agent that was there a moment ago. Raises `NotFound` if it has gone since."""
 
@@ -98,24 +114,22 @@ class Writer:
                 raise NotFound(f"The agent {agent.id} has been removed.", code="unknown_agent")
             return decide(state)
 
-        return self.write(Write(agent.url_key, actor, action, if_still_there, card), deferred=deferred)
+        return self.write(
+            Write(agent.url_key, actor, action, if_still_there, card, agent.owner, urgent), deferred=deferred
+        )
 
-    async def write_record(
-        self, record_type: type[R], id: str, actor: str, action: str, decide: Callable[[R | None], R | None]
-    ) -> R | None:
+    def write_record(
+        self,
+        record_type: type[R],
+        id: str,
+        actor: str,
+        action: str,
+        decide: Callable[[R | None], R | None],
+        *,
+        urgent: bool = False,
+    ) -> Awaitable[R | None]:
         """Make, change or delete a record of `RECORD_TABLES`."""
-        table = RECORD_TABLES[record_type]
-        async with self._transaction() as (connection, commit):
-            row = (await connection.execute(select(table).where(table.c.id == id))).first()
-            before = from_row(record_type, row._mapping) if row else None
-            if (after := decide(before)) is None:
-                await connection.execute(table.delete().where(table.c.id == id))
-            elif after != before:
-                await connection.execute(
-                    table.update().where(table.c.id == id) if before else table.insert(), asdict(after)
-                )
-            commit.add(actor, action, before, after)
-        return after
+        return self._immediate.submit(_RecordWrite(record_type, id, actor, action, decide), owner=actor, urgent=urgent)
 
     async def close(self) -> None:
         await self._immediate.close()
@@ -124,23 +138,30 @@ class Writer:
     @asynccontextmanager
     async def _transaction(self) -> AsyncIterator[tuple[AsyncConnection, Commit]]:
         async with self._database.write() as (connection, position):
-            commit = Commit(position, datetime.fromtimestamp(self._clock(), UTC))
+            commit = Commit(position, datetime.fromtimestamp(self._wall_clock(), UTC))
             yield connection, commit
             await changelog.append(connection, commit.changes)
             if commit.changes or commit.requests_check:
                 await connection.execute(self._database.dialect.move_head, commit.end._asdict())
         for listener in self.listeners:
-            await listener(commit)
+            try:
+                await listener(commit)
+            except Exception:  # the writes are committed, so they must neither fail nor run again
+                log.exception("a listener failed after a commit")
 
-    async def _write_all(self, writes: list[Write]) -> list[AgentState | Exception | None]:
-        results: list[AgentState | Exception | None] = []
+    async def _write_all(self, writes: list[Write | _RecordWrite]) -> list[AgentState | Record | Exception | None]:
+        results: list[AgentState | Record | Exception | None] = []
         async with self._transaction() as (connection, commit):
-            stored = await load_states(self._database, connection, {write.url_key for write in writes})
+            url_keys = {write.url_key for write in writes if isinstance(write, Write)}
+            stored = await load_states(self._database, connection, url_keys)
             states: dict[str, AgentState | None] = dict(stored)
             published: dict[str, PublishedCard] = {}
             for write in writes:
-                before = states.get(write.url_key)
                 try:
+                    if isinstance(write, _RecordWrite):
+                        results.append(await _write_record(connection, commit, write))
+                        continue
+                    before = states.get(write.url_key)
                     after = states[write.url_key] = write.decide(before)
                 except RegistryError as refusal:
                     results.append(refusal)
@@ -174,8 +195,24 @@ class Writer:
         await record_history(self._database, connection, updates, commit.cards, self._settings)
 
 
-def _size(write: Write) -> int:
-    return 1 + (row_count(write.card.record.card) // 20 if write.card else 0)
+async def _write_record(connection: AsyncConnection, commit: Commit, write: _RecordWrite) -> Record | None:
+    table = RECORD_TABLES[write.record_type]
+    its_row = table.c.id == write.id
+    row = (await connection.execute(select(table).where(its_row))).first()
+    before = from_row(write.record_type, row._mapping) if row else None
+    if (after := write.decide(before)) is None:
+        await connection.execute(table.delete().where(its_row))
+    elif after != before:
+        await connection.execute(table.update().where(its_row) if before else table.insert(), asdict(after))
+    commit.add(write.actor, write.action, before, after)
+    return after
+
+
+def _size(write: Write | _RecordWrite) -> int:
+    """Its cost in time or memory, in plain registrations."""
+    if isinstance(write, _RecordWrite):
+        return 10  # it shares no statement with its neighbours
+    return 1 + (max(row_count(write.card.record.card) // 20, len(write.card.data) // 2048) if write.card else 0)
 
 
 def _log_step(commit: Commit, write: Write, before: AgentState | None, after: AgentState | None) -> None:

@@ -44,7 +44,8 @@ def test_each_field_of_a_record_has_a_column():
 def test_each_column_of_an_exported_table_is_exported_or_left_out_on_purpose():
     left_out = {f"{table}.{it.name}" for line, table in LINES.items() for it in table.c if not hasattr(line, it.name)}
 
-    assert left_out == {"agents.status", "leases.expires_at", "tokens.kind", "tokens.parent_id", "tokens.revoked"}
+    of_tokens = {"tokens.kind", "tokens.parent_id", "tokens.revoked"}
+    assert left_out == {"agents.status", "leases.expires_at", "leases.holder", *of_tokens}
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])

@@ -16,13 +16,19 @@ ADMIN_TOKEN = "the-admin-token-of-the-tests"
 
 
 class Clock:
-    """The real time, plus what a test has skipped."""
+    """The real time, plus what a test has skipped. `step` sets the wall clock alone, with no time passing."""
 
     def __init__(self):
-        self.skipped = 0.0
+        self.skipped = self.stepped = 0.0
 
     def __call__(self):
-        return time.time() + self.skipped
+        return time.time() + self.skipped + self.stepped
+
+    def monotonic(self):
+        return time.monotonic() + self.skipped
+
+    def step(self, seconds):
+        self.stepped += seconds
 
     def advance(self, seconds):
         self.skipped += seconds
@@ -92,7 +98,7 @@ class _Server(uvicorn.Server):
 @asynccontextmanager
 async def running_registry(settings, *, clock=None, **parts):
     clock = clock or Clock()
-    node = Node(settings, clock=clock, **parts)
+    node = Node(settings, clock=clock, monotonic=clock.monotonic, **parts)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -19,6 +19,7 @@ class FilterOptions(TypedDict, total=False):
     version: str | None
     protocol_version: str | None
     owner: str | None
+    managed_by: str | None
     signed: bool | None
 
 

@@ -6,7 +6,7 @@ from registry.directory.directory import Directory
 from registry.domain.entry import Entry
 from registry.domain.filters import Selection
 from registry.protocol.choice import WeightedPool
-from registry.protocol.schemas import Skill, skill_identity
+from registry.protocol.schemas import Match, Skill, skill_identity
 
 _MOST_POOLS, _MOST_POOLS_PER_SKILL, _LONGEST_KEPT = 100_000, 32, 1000
 
@@ -24,6 +24,14 @@ class Replicas:
         """Matches for the selection's skill, each as JSON, in weighted random order."""
         pool = self._pools.get(selection) or self._make(selection)
         return (pool.drawable or pool.weigh()).draw(limit)
+
+    def matches(self, selection: Selection) -> WeightedPool[Match]:
+        """All that `draw` draws from, decoded. Only skills that the gateway calls pay for this form."""
+        pool = self._pools.get(selection) or self._make(selection)
+        if pool.decoded is None:
+            matches = [msgspec.json.decode(it, type=Match) for it in (pool.drawable or pool.weigh()).items]
+            pool.decoded = WeightedPool(matches, [match.weight for match in matches])
+        return pool.decoded
 
     def offering(self, selection: Selection) -> list[tuple[Entry, Skill]]:
         """The visible agents with a skill that the selection may mean, whatever their status and the other filters."""
@@ -68,18 +76,19 @@ def _meant(key: str, identities: set[str]) -> set[str]:
 
 
 class _Pool:
-    __slots__ = ("_identities", "_matches", "drawable", "selection")
+    __slots__ = ("_identities", "_matches", "decoded", "drawable", "selection")
 
     def __init__(self, selection: Selection) -> None:
         self.selection = selection
         self.drawable: WeightedPool[bytes] | None = None
+        self.decoded: WeightedPool[Match] | None = None
         self._identities: dict[str, str] = {}  # of the skill of each visible agent, live or not
         self._matches: dict[str, tuple[bytes, int]] = {}  # each with its weight
 
     def put(self, entry: Entry, skill: Skill | None) -> None:
         """Take the agent in or leave it out, as it now stands. `skill` is None if it no longer offers it."""
         selection, agent_id = self.selection, entry.record.id
-        self.drawable = None
+        self.drawable = self.decoded = None
         self._identities.pop(agent_id, None)
         self._matches.pop(agent_id, None)
         if not (skill and selection.sees(entry)):

@@ -16,7 +16,7 @@ _MOST_EXPLAINED = 20
 class Resolving:
     def __init__(self, directory: Directory, search: Search) -> None:
         self._directory, self._search = directory, search
-        self._replicas = Replicas(directory)
+        self.replicas = Replicas(directory)
 
     async def resolve(self, caller: Caller, filters: Filters, *, q: str | None = None, limit: int = 10) -> Resolution:
         """Live agents for `filters.skill`, or for the skill that fits the question `q`."""
@@ -26,19 +26,19 @@ class Resolving:
             return await self._search.resolve(caller, q, filters, limit=limit)
         if encoded := self.by_skill(select(caller, filters, at_home=True), limit):
             return msgspec.json.decode(encoded, type=Resolution)
-        raise await self._refusal(caller, filters)
+        raise await self.refusal(caller, filters)
 
     def by_skill(self, selection: Selection, limit: int) -> bytes | None:
         """A `Resolution` as JSON, or None if there is no agent to hand out."""
-        if not (matches := self._replicas.draw(selection, limit)):
+        if not (matches := self.replicas.draw(selection, limit)):
             return None
         revision, stale = self._directory.feed.revision.encode(), b"true" if self._directory.stale else b"false"
         return b'{"matches":[%s],"revision":"%s","stale":%s}' % (b",".join(matches), revision, stale)
 
-    async def _refusal(self, caller: Caller, filters: Filters) -> NotFound:
+    async def refusal(self, caller: Caller, filters: Filters) -> NotFound:
         skill = filters.skill or ""
         selection = select(caller, filters, at_home=True)
-        if not (offering := self._replicas.offering(selection)):
+        if not (offering := self.replicas.offering(selection)):
             suggestions = await self._search.suggest(caller, skill, filters)
             nearest = f" The nearest is {suggestions[0]!r}." if suggestions else ""
             hint = " To ask in words, use `q`." if " " in skill or not suggestions else ""

@@ -70,6 +70,12 @@ class Replicas:
                     del self._pools[pool.selection]
 
 
+def replicas_of(directory: Directory, namespace: str, skill_key: str) -> list[Entry]:
+    """The agents in a namespace whose skill has this `skill_identity`, whatever their status."""
+    offers = ((directory.entries[id], skill) for id, skill in directory.offers.get(skill_key, {}).items())
+    return [entry for entry, it in offers if entry.record.namespace == namespace and skill_identity(it) == skill_key]
+
+
 def _meant(key: str, identities: set[str]) -> set[str]:
     """Of the skills with this id or name, those that it may mean. An exact id wins; several left are ambiguous."""
     return {key} if key in identities else identities

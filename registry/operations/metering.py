@@ -1,0 +1,170 @@
+"""Counts usage in memory, and writes it in batches. It also tells the crawler which agents are in use."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator
+from hashlib import blake2b
+from itertools import islice
+
+import msgspec
+
+from registry.directory.directory import Directory
+from registry.directory.replicas import replicas_of
+from registry.domain.entry import Entry
+from registry.domain.records import Clock
+from registry.protocol.schemas import SkillName, skill_identity
+from registry.protocol.usage import LATENCY_BUCKETS, Tally
+from registry.store.database import Database
+from registry.store.usage import MINUTE, Counts, Series, add_usage, want_checks
+
+MOST_WAITING = 100_000
+_BATCH = 500
+_WANTED_SECONDS = 600.0
+_LONGEST_SKILL = 200  # Postgres limits the size of an index key
+
+SkillPlace = tuple[str, str]  # a namespace, and a skill's key
+OTHER_SKILLS: SkillPlace = ("", "")
+
+
+class SkillCounters(Counts):
+    """Since this process started."""
+
+    buckets: list[int] = msgspec.field(default_factory=lambda: [0] * (len(LATENCY_BUCKETS) + 1))
+    bucketed_seconds: float = 0.0
+
+
+class _HandedOut(msgspec.Struct):
+    agent_id: str
+    namespace: str
+    skill: SkillName
+
+
+_decode_match = msgspec.json.Decoder(_HandedOut).decode
+
+
+class Meter:
+    def __init__(self, database: Database, directory: Directory, clock: Clock) -> None:
+        self._database, self._directory, self._clock = database, directory, clock
+        self.by_skill: dict[SkillPlace, SkillCounters] = {}
+        self._resolves: defaultdict[tuple[str, bytes], int] = defaultdict(int)
+        self._waiting: dict[str, Counts] = {}  # by series id, as is the next
+        self._series: dict[str, Series] = {}
+        self._wanted: set[SkillPlace] = set()
+        self._minute = 0
+        # The series, matches and skills whose use has been written, which is needed only once a minute.
+        self._seen_this_minute: set[str | bytes | SkillPlace] = set()
+        self._flushing = asyncio.Lock()
+
+    @property
+    def backlog(self) -> int:
+        return len(self._resolves) + len(self._waiting)
+
+    def count_resolve(self, caller: str, match: bytes) -> None:
+        """For the fast path. The match's JSON has its hash cached, and is read only once for each batch."""
+        self._resolves[caller, match] += 1
+        if len(self._resolves) >= MOST_WAITING:
+            self.collect()
+
+    def add(self, caller: str, entry: Entry, skill: SkillName, tally: Tally) -> None:
+        agent, key = entry.record, skill_identity(skill)
+        self.want(agent.namespace, key)
+        counters = self._counters((agent.namespace, key))
+        _add(counters, tally)
+        if tally.buckets:
+            counters.buckets = [old + new for old, new in zip(counters.buckets, tally.buckets, strict=True)]
+            counters.bucketed_seconds += tally.seconds
+
+        names = (caller, agent.namespace, stored_key(key), agent.id, agent.owner)
+        series_id = blake2b("\0".join(names).encode(), digest_size=10).hexdigest()
+        if series_id not in self._waiting:
+            if len(self._waiting) >= MOST_WAITING:
+                return
+            self._waiting[series_id] = Counts()
+            self._series[series_id] = Series(series_id, *names, skill.id[:_LONGEST_SKILL], self._clock())
+        _add(self._waiting[series_id], tally)
+
+    def want(self, namespace: str, skill_key: str) -> None:
+        if (namespace, skill_key) not in self._seen_this_minute:
+            self._wanted.add((namespace, skill_key))
+
+    def collect(self) -> None:
+        """Take in the fast path's resolves."""
+        for _ in self._collecting():
+            pass
+
+    async def flush(self) -> None:
+        """What an outage of the database keeps from being written waits for the next flush."""
+        async with self._flushing:
+            now = self._turn_minute()
+            for _ in self._collecting():
+                await asyncio.sleep(0)
+            for _ in range(0, len(self._waiting), _BATCH):
+                await self._write_batch(now)
+
+    async def flush_demand(self) -> None:
+        """Mark the replicas of the skills in use as wanted. It costs little, so it need not wait for a flush."""
+        self._turn_minute()
+        until = self._database.clock() + _WANTED_SECONDS
+        for encoded in {match for _, match in self._resolves} - self._seen_this_minute:
+            self._seen_this_minute.add(encoded)
+            match = _decode_match(encoded)
+            self.want(match.namespace, skill_identity(match.skill))
+        wanted = set(self._wanted)
+        agent_ids = list({entry.record.id for place in wanted for entry in replicas_of(self._directory, *place)})
+        for start in range(0, len(agent_ids), 10 * _BATCH):
+            batch = agent_ids[start : start + 10 * _BATCH]
+            await want_checks(self._database, batch, until=until, unless_past=until - MINUTE)
+        self._wanted -= wanted
+        self._seen_this_minute |= wanted
+
+    def _turn_minute(self) -> float:
+        now = self._clock()
+        if now // MINUTE != self._minute or len(self._seen_this_minute) > 3 * MOST_WAITING:
+            self._minute, self._seen_this_minute = int(now // MINUTE), set()
+        return now
+
+    def _collecting(self) -> Iterator[None]:
+        """It yields after each batch, so that a flush can let requests through."""
+        resolves, self._resolves = self._resolves, defaultdict(int)
+        for number, ((caller, encoded), count) in enumerate(resolves.items(), 1):
+            match = _decode_match(encoded)
+            if entry := self._directory.entries.get(match.agent_id):
+                self.add(caller, entry, match.skill, Tally(match.agent_id, match.skill.id, resolves=count))
+            if number % _BATCH == 0:
+                yield
+
+    async def _write_batch(self, now: float) -> None:
+        added = {id: self._waiting.pop(id) for id in list(islice(self._waiting, _BATCH))}
+        series = {id: self._series.pop(id) for id in added}
+        touched = [
+            msgspec.structs.replace(it, used_at=now) for id, it in series.items() if id not in self._seen_this_minute
+        ]
+        try:
+            await add_usage(self._database, touched, added, now)
+        except BaseException:
+            self._series |= series
+            for id, counts in added.items():
+                _add(self._waiting.setdefault(id, Counts()), counts)
+            raise
+        self._seen_this_minute.update(added)
+
+    def _counters(self, place: SkillPlace) -> SkillCounters:
+        if place not in self.by_skill and len(self.by_skill) >= self._database.settings.max_metric_skills:
+            place = OTHER_SKILLS
+        return self.by_skill.get(place) or self.by_skill.setdefault(place, SkillCounters())
+
+    def forget_gone_skills(self) -> None:
+        for place in [it for it in self.by_skill if it != OTHER_SKILLS and not replicas_of(self._directory, *it)]:
+            del self.by_skill[place]
+
+
+def stored_key(skill_key: str) -> str:
+    return skill_key[:_LONGEST_SKILL]
+
+
+def _add(counts: Counts, more: Counts | Tally) -> None:
+    counts.resolves += more.resolves
+    counts.calls += more.calls
+    counts.failures += more.failures
+    counts.seconds += more.seconds
+    counts.max_seconds = max(counts.max_seconds, more.max_seconds)

@@ -1,0 +1,240 @@
+"""Who uses which skills and agents, and how their calls end."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row
+
+from registry.directory.directory import Directory
+from registry.directory.replicas import replicas_of
+from registry.domain.degradation import is_rival, role_as_witness
+from registry.domain.permissions import ANONYMOUS, Caller
+from registry.domain.records import Clock
+from registry.operations.browsing import Browsing
+from registry.operations.degrading import Degrading
+from registry.operations.metering import OTHER_SKILLS, Meter, SkillCounters, SkillPlace, stored_key
+from registry.operations.paging import BAD_CURSOR, from_cursor, to_cursor
+from registry.protocol.balancer import FinishedCall
+from registry.protocol.errors import Forbidden, InvalidRequest, RegistryUnavailable
+from registry.protocol.schemas import EVERY_NAMESPACE, Page, SkillName, skill_identity, skill_key
+from registry.protocol.usage import CallerUsage, Dependents, SkillAtStake, Tally, UsagePoint, UsageReport, UsageRow
+from registry.store import usage as stored
+from registry.store.database import Database
+from registry.store.usage import DAY, UsageScope
+from registry.store.writer import Writer
+
+# A large backlog is written less often, so that more counts share each write.
+_ROWS_A_SECOND, _LONGEST_DELAY = 500, 15
+_LATELY = 7 * DAY
+
+
+class SkillMetrics(NamedTuple):
+    namespace: str
+    skill: str  # empty, as is the namespace, for all the skills past the limit together
+    live_replicas: int | None
+    counters: SkillCounters | None
+
+
+class Usage:
+    """Admins see all usage. Others see their own, and that of their own agents, in the namespaces that they read."""
+
+    def __init__(self, database: Database, writer: Writer, directory: Directory, browsing: Browsing, clock: Clock):
+        self._database, self._directory, self._browsing, self._clock = database, directory, browsing, clock
+        self._settings = database.settings
+        self.meter = Meter(database, directory, clock)
+        self._degrading = Degrading(database, writer, directory)
+
+    def count_call(self, caller: Caller, call: FinishedCall) -> None:
+        """Count an attempt that the gateway relayed. Its word is enough to degrade an agent."""
+        match = call.match
+        if not (entry := self._directory.entries.get(match.agent_id)):
+            return
+        tally = Tally(match.agent_id, match.skill.id)
+        tally.count(call)
+        if tally.calls:
+            self.meter.add(caller.owner, entry, match.skill, tally)
+        # A rival could send messages that only its own agent accepts.
+        may_be_rival = tally.failures and caller.role != "admin"
+        if tally.recent and not (may_be_rival and is_rival(caller.owner, entry, partial(replicas_of, self._directory))):
+            key = stored_key(skill_identity(match.skill))
+            self._degrading.add(key, match.agent_id, "", "gateway", tally.recent)
+
+    def report(self, caller: Caller, report: UsageReport) -> None:
+        """Take a client's counts. Those for an agent that it cannot see are ignored: the agent may just have gone."""
+        for tally in report.tallies:
+            entry = self._browsing.peek(caller, tally.agent_id)
+            offered = self._directory.offers.get(skill_key(tally.skill[:2048]), {}).get(tally.agent_id)
+            if not (entry and offered and (tally.resolves or tally.calls)):
+                continue
+            self.meter.add(caller.owner, entry, SkillName(offered.id, offered.name), tally)
+            if tally.recent and caller is not ANONYMOUS:
+                key, role = stored_key(skill_identity(offered)), role_as_witness(caller, entry.record.namespace)
+                self._degrading.add(key, tally.agent_id, caller.owner, role, tally.recent, tally.seconds_ago)
+
+    async def page(
+        self,
+        caller: Caller,
+        *,
+        skill: str | None = None,
+        agent_id: str | None = None,
+        by: str | None = None,
+        namespaces: Collection[str] = (),
+        since: float = 0.0,
+        limit: int = 100,
+        cursor: str | None = None,
+    ) -> Page[UsageRow]:
+        """A row for each caller, skill and agent. `by` names one caller."""
+        if caller is ANONYMOUS:
+            raise Forbidden("Usage is shown only to a caller with a token.")
+        if (after := from_cursor(cursor)) and not after.isalnum():
+            raise InvalidRequest(BAD_CURSOR)
+        scope = await self._scope(caller, since, namespaces, skill, agent_id)
+        rows, total = await stored.read_page(self._database, scope._replace(caller=by), after, limit + 1)
+        items = [
+            UsageRow(
+                caller=it.caller,
+                namespace=it.namespace,
+                skill=it.skill,
+                agent_id=it.agent_id,
+                used_at=_moment(it.used_at),
+                **_totals(it),
+            )
+            for it in rows[:limit]
+        ]
+        return Page(items, total, to_cursor(rows[limit - 1].id) if len(rows) > limit else None)
+
+    async def skill_callers(
+        self, caller: Caller, namespace: str, skill: str, *, seconds: float = _LATELY
+    ) -> list[CallerUsage]:
+        """Who has resolved or called a skill in the last `seconds`, busiest first. The skill may be gone by now."""
+        scope = await self._scope(caller, self._clock() - seconds, [namespace], skill)
+        return _callers(await stored.read_by_caller(self._database, scope))
+
+    async def agent_callers(self, caller: Caller, agent_id: str, *, seconds: float = _LATELY) -> list[CallerUsage]:
+        """As `skill_callers`, for an agent."""
+        scope = await self._scope(caller, self._clock() - seconds, agent_id=agent_id)
+        return _callers(await stored.read_by_caller(self._database, scope))
+
+    async def dependents(self, caller: Caller, agent_id: str) -> Dependents:
+        """Who would be affected if the agent were removed or drained."""
+        entry = await self._browsing.entry(caller, agent_id)
+        namespace, last_of = entry.record.namespace, {}
+        for skill in entry.skills:
+            replicas = replicas_of(self._directory, namespace, skill_identity(skill))
+            if not any(it.is_routable and it.record.id != agent_id for it in replicas):
+                last_of[stored_key(skill_identity(skill))] = skill.id
+        scope = (await self._scope(caller, self._clock() - _LATELY, [namespace]))._replace(skill_keys=last_of)
+        by_skill = defaultdict(list)
+        for row in await stored.read_by_caller(self._database, scope, by_skill=True):
+            by_skill[row.skill_key].append(row)
+        at_stake = [SkillAtStake(id, _callers(by_skill[key])) for key, id in last_of.items()]
+        return Dependents(await self.agent_callers(caller, agent_id), at_stake)
+
+    async def time_series(
+        self, caller: Caller, namespace: str, skill: str, *, seconds: float
+    ) -> tuple[int, dict[str, list[UsagePoint]]]:
+        """The seconds that each point covers, and by agent id the points of the last `seconds` that had any use."""
+        step, points = stored.finest_span(seconds), defaultdict(list)
+        scope = await self._scope(caller, (self._clock() - seconds) // step * step, [namespace], skill)
+        for row in await stored.read_by_time(self._database, scope, step):
+            points[row.agent_id].append(UsagePoint(start=_moment(row.step_start), **_totals(row)))
+        return step, dict(points)
+
+    def metrics(self, caller: Caller) -> Iterator[SkillMetrics]:
+        """For a bounded number of the skills that the caller can read, those in use first."""
+        self.meter.collect()
+        in_use, offers, entries = self.meter.by_skill, self._directory.offers, self._directory.entries
+        if caller.reads is None and OTHER_SKILLS in in_use:
+            yield SkillMetrics("", "", None, in_use[OTHER_SKILLS])
+        offered = ((entries[id].record.namespace, key) for key, agents in offers.items() for id in agents)
+        yield from islice(self._metrics_of(caller, chain(in_use, offered)), self._settings.max_metric_skills)
+
+    async def run(self) -> None:
+        waited = 0
+        while True:
+            await asyncio.sleep(1)
+            waited += 1
+            with suppress(RegistryUnavailable):
+                await self.meter.flush_demand()
+                await self._degrading.step()
+                if waited >= min(1 + self.meter.backlog / _ROWS_A_SECOND, _LONGEST_DELAY):
+                    waited = 0
+                    await self.meter.flush()
+
+    async def run_tidying(self) -> None:
+        while True:
+            await asyncio.sleep(stored.MINUTE)
+            with suppress(RegistryUnavailable):
+                await self.tidy()
+
+    async def flush(self) -> None:
+        """Write all that this process has counted, and act on it."""
+        await self.meter.flush_demand()
+        await self._degrading.step()
+        await self.meter.flush()
+
+    async def tidy(self) -> None:
+        self.meter.forget_gone_skills()
+        await self._degrading.tidy()
+        days, most_rows = self._settings.usage_days, self._settings.max_usage_rows
+        await stored.compact(self._database, self._clock(), days=days, most_rows=most_rows)
+
+    async def close(self) -> None:
+        with suppress(RegistryUnavailable, TimeoutError):
+            await asyncio.wait_for(self.meter.flush(), 2)
+
+    async def _scope(
+        self,
+        caller: Caller,
+        since: float,
+        namespaces: Collection[str] = (),
+        skill: str | None = None,
+        agent_id: str | None = None,
+    ) -> UsageScope:
+        """What the caller may see of this. A small backlog is written first, so that a caller reads its own calls."""
+        if self.meter.backlog <= _ROWS_A_SECOND:
+            await self.meter.flush()
+        readable: Collection[str] | None = () if caller is ANONYMOUS else caller.reads
+        if namespaces and EVERY_NAMESPACE not in namespaces:
+            readable = [name for name in namespaces if readable is None or name in readable]
+        party = None if caller.role == "admin" else caller.owner
+        return UsageScope(max(since, 0.0), party, readable, self._keys_of(caller, skill) if skill else None, agent_id)
+
+    def _keys_of(self, caller: Caller, skill: str) -> set[str]:
+        """Usage is stored by a skill's id, and may be asked for by its name."""
+        key, offers = skill_key(skill), self._directory.offers.get(skill_key(skill), {})
+        named = {skill_identity(it) for id, it in offers.items() if self._browsing.peek(caller, id)}
+        return set(map(stored_key, {key} if key in named or not named else named))
+
+    def _metrics_of(self, caller: Caller, places: Iterator[SkillPlace]) -> Iterator[SkillMetrics]:
+        seen = set()
+        for place in places:
+            if place not in seen and caller.can_read(place[0]) and (replicas := replicas_of(self._directory, *place)):
+                # Replicas may spell the id differently, or each have a random one.
+                skills = (self._directory.offers[place[1]][it.record.id] for it in replicas)
+                label = min(it.id if skill_key(it.id) == place[1] else it.name for it in skills)
+                live = sum(it.is_routable for it in replicas)
+                yield SkillMetrics(place[0], label, live, self.meter.by_skill.get(place))
+            seen.add(place)
+
+
+def _callers(rows: Sequence[Row[Any]]) -> list[CallerUsage]:
+    callers = [CallerUsage(caller=it.caller, used_at=_moment(it.used_at), **_totals(it)) for it in rows]
+    return sorted(callers, key=lambda it: (-it.calls, -it.resolves, it.caller))
+
+
+def _totals(row: Row[Any]) -> dict[str, Any]:
+    counts = {name: int(getattr(row, name) or 0) for name in ("resolves", "calls", "failures")}
+    if not counts["calls"]:
+        return {**counts, "mean_seconds": None, "max_seconds": None}
+    return {**counts, "mean_seconds": round(row.seconds / counts["calls"], 6), "max_seconds": round(row.max_seconds, 6)}
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

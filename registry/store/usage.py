@@ -1,0 +1,178 @@
+"""Usage: counts by the minute, which are rolled up into hours and then days, and expire."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import asdict
+from sqlalchemy import ColumnElement, Insert, Row, Select, case, exists, func, literal, or_, select
+
+from registry.store.database import Database
+from registry.store.tables import checks, usage_counts, usage_series
+
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+# A span, the span that it is rolled up into, and the age at which that happens.
+_ROLL_UPS = ((MINUTE, HOUR, 2 * HOUR), (HOUR, DAY, 2 * DAY))
+_ADDED = ("resolves", "calls", "failures", "seconds")
+MOST_TOTALLED = 1000
+
+series, counts = usage_series.c, usage_counts.c
+_TOTALS = (*(func.sum(counts[name]).label(name) for name in _ADDED), func.max(counts.max_seconds).label("max_seconds"))
+
+
+class Series(Struct, frozen=True):
+    id: str
+    caller: str
+    namespace: str
+    skill_key: str
+    agent_id: str
+    agent_owner: str
+    skill: str
+    used_at: float
+
+
+class Counts(Struct):
+    resolves: int = 0
+    calls: int = 0
+    failures: int = 0
+    seconds: float = 0.0
+    max_seconds: float = 0.0
+
+
+class UsageScope(NamedTuple):
+    """Which usage to read. None is no restriction."""
+
+    since: float
+    party: str | None = None  # an owner who must be the caller, or have the agent
+    namespaces: Collection[str] | None = None
+    skill_keys: Collection[str] | None = None
+    agent_id: str | None = None
+    caller: str | None = None
+
+
+async def add_usage(database: Database, touched: Sequence[Series], added: dict[str, Counts], now: float) -> None:
+    """Add to the current minute of each series. Those that may be new must be in `touched`."""
+    insert = database.dialect.upsert(usage_series)
+    touch = insert.on_conflict_do_update(index_elements=["id"], set_={"used_at": insert.excluded.used_at})
+    minute = {"start": int(now // MINUTE * MINUTE), "span": MINUTE}
+    async with database.write() as (connection, _):
+        if touched:
+            await connection.execute(touch, [asdict(it) for it in touched])
+        await connection.execute(
+            _adding(database), [{"series_id": id, **minute, **asdict(it)} for id, it in added.items()]
+        )
+
+
+async def want_checks(database: Database, agent_ids: Collection[str], *, until: float, unless_past: float) -> None:
+    """Tell the crawler that these agents are in use."""
+    due = select(checks.c.agent_id).where(
+        database.among(checks.c.agent_id, agent_ids), checks.c.wanted_until <= unless_past
+    )
+    wanting = checks.update().where(checks.c.agent_id.in_(due.with_for_update(skip_locked=True)))
+    async with database.statement() as connection:
+        await connection.execute(wanting.values(wanted_until=until))
+
+
+async def read_page(database: Database, scope: UsageScope, after: str, limit: int) -> tuple[Sequence[Row[Any]], int]:
+    """Series with their totals, in the order of their ids, and how many there are, up to `MOST_TOTALLED`."""
+    in_scope = _in_scope(database, scope)
+    page = select(usage_series).where(*in_scope, series.id > after).order_by(series.id).limit(limit).subquery()
+    totals = (
+        select(page, *_TOTALS)
+        .outerjoin(usage_counts, (counts.series_id == page.c.id) & _overlapping(scope.since))
+        .group_by(*page.c)
+        .order_by(page.c.id)
+    )
+    counted = select(series.id).where(*in_scope).limit(MOST_TOTALLED).subquery()
+    async with database.read() as connection:
+        rows = (await connection.execute(totals)).all()
+        return rows, await connection.scalar(select(func.count()).select_from(counted)) or 0
+
+
+async def read_by_caller(database: Database, scope: UsageScope, *, by_skill: bool = False) -> Sequence[Row[Any]]:
+    keys = (series.skill_key, series.caller) if by_skill else (series.caller,)
+    return await _read_totals(database, scope, select(*keys, func.max(series.used_at).label("used_at")).group_by(*keys))
+
+
+async def read_by_time(database: Database, scope: UsageScope, step: int) -> Sequence[Row[Any]]:
+    """Totals for each agent and each `step` seconds, oldest first. Rows of a longer span are left out."""
+    start = (counts.start - counts.start % step).label("step_start")
+    grouped = select(series.agent_id, start).where(counts.span <= step).group_by(series.agent_id, start).order_by(start)
+    return await _read_totals(database, scope, grouped)
+
+
+def finest_span(age: float) -> int:
+    """The shortest span in which usage of this age is still kept."""
+    return next((span for span, _, kept_for in _ROLL_UPS if age <= kept_for), DAY)
+
+
+async def compact(database: Database, now: float, *, days: int, most_rows: int) -> None:
+    """Roll up and delete what is old. Past `most_rows`, do so early: detail goes first, and then the oldest days."""
+    for span, into, kept_for in _ROLL_UPS:
+        while await _retire_oldest(database, span, into, before=now - kept_for - span):
+            pass
+    deleted = 0
+    while rows := await _retire_oldest(database, DAY, None, before=now - (days + 1) * DAY):
+        deleted += rows
+    for span, target in ((MINUTE, HOUR), (HOUR, DAY), (DAY, None)):
+        while await _exceeds(database, most_rows) and (rows := await _retire_oldest(database, span, target, now + DAY)):
+            deleted += rows if target is None else 0
+    if deleted:
+        # A series that was used in the last minutes may be about to get counts, with no new row of its own.
+        is_empty = ~exists().where(counts.series_id == series.id) & (series.used_at < now - 2 * MINUTE)
+        async with database.write(timeout=60) as (connection, _):
+            await connection.execute(usage_series.delete().where(is_empty))
+
+
+async def _retire_oldest(database: Database, span: int, into: int | None, before: float) -> int:
+    """Roll up, or delete, the oldest period of this span, and count its rows. One period keeps the lock brief."""
+    oldest = select(func.min(counts.start)).where(counts.span == span, counts.start < int(before))
+    async with database.read() as connection:
+        if (start := await connection.scalar(oldest)) is None:
+            return 0
+    period = (counts.span == span) & (counts.start == start)
+    async with database.write(timeout=60) as (connection, _):
+        if into:
+            values = (counts[name] for name in Counts.__struct_fields__)
+            moved = select(counts.series_id, literal(start - start % into), literal(into), *values).where(period)
+            await connection.execute(_adding(database).from_select(counts.keys(), moved))
+        return (await connection.execute(usage_counts.delete().where(period))).rowcount
+
+
+async def _exceeds(database: Database, most_rows: int) -> bool:
+    async with database.read(timeout=60) as connection:
+        return (await connection.scalar(select(func.count()).select_from(usage_counts)) or 0) > most_rows
+
+
+def _adding(database: Database) -> Insert:
+    insert = database.dialect.upsert(usage_counts)
+    new = insert.excluded
+    longest = case((new.max_seconds > counts.max_seconds, new.max_seconds), else_=counts.max_seconds)
+    sums = {name: counts[name] + new[name] for name in _ADDED}
+    return insert.on_conflict_do_update(index_elements=usage_counts.primary_key, set_={**sums, "max_seconds": longest})
+
+
+async def _read_totals(database: Database, scope: UsageScope, grouped: Select[Any]) -> Sequence[Row[Any]]:
+    joined = usage_series.join(usage_counts, (counts.series_id == series.id) & _overlapping(scope.since))
+    async with database.read() as connection:
+        query = grouped.add_columns(*_TOTALS).select_from(joined).where(*_in_scope(database, scope))
+        return (await connection.execute(query)).all()
+
+
+def _overlapping(since: float) -> ColumnElement[bool]:
+    # The first condition only lets the index skip older rows.
+    return (counts.start > int(since) - DAY) & (counts.start + counts.span > int(since))
+
+
+def _in_scope(database: Database, scope: UsageScope) -> list[ColumnElement[bool]]:
+    # `used_at` is written once in each minute.
+    conditions = [series.used_at >= scope.since // MINUTE * MINUTE]
+    if scope.party is not None:
+        conditions.append(or_(series.caller == scope.party, series.agent_owner == scope.party))
+    for column, values in ((series.namespace, scope.namespaces), (series.skill_key, scope.skill_keys)):
+        if values is not None:
+            conditions.append(database.among(column, values))
+    for column, value in ((series.agent_id, scope.agent_id), (series.caller, scope.caller)):
+        if value is not None:
+            conditions.append(column == value)
+    return conditions

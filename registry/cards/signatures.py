@@ -90,10 +90,8 @@ async def verify_signature(
 
 def same_but_for_signatures(one: bytes, other: bytes) -> bool:
     """Whether two valid cards hold the same JSON, whatever their signatures, layout and order of keys."""
-    first, second = (json.loads(data) for data in (one, other))
-    for document in (first, second):
-        document["signatures"] = bool(document.get("signatures"))
-    return bool(first == second)
+    documents = map(json.loads, (one, other))
+    return len({json.dumps(it | {"signatures": bool(it.get("signatures"))}, sort_keys=True) for it in documents}) == 1
 
 
 class _Verifier:

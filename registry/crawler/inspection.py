@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from registry.domain.records import AgentRecord, PublishedCard, Verdict
 from registry.domain.urls import is_same_origin
 from registry.outbound.client import OutboundClient, OutboundError
 from registry.protocol.schemas import Endpoint, Problem, RecordKind, Signature
+from registry.store.database import DatabaseUnavailable
 from registry.store.schedule import Claim
 
 # Keys rotate and get withdrawn while the card stays the same.
@@ -143,15 +145,13 @@ async def _with_fetched_card(
     signature, problems = await verify(reply.body)
     # Some SDKs sign the card anew for each request, and replicas may order its keys differently. The stored bytes
     # stay, as long as their own signature is as good as the new one.
-    if (
-        load_card
-        and last.card_digest
-        and last.card_digest != found.digest
-        and (stored := await load_card(last.card_digest))
-    ):
-        is_same = await asyncio.to_thread(same_but_for_signatures, stored, reply.body)
-        if is_same and await verify(stored) == (signature, problems):
-            verdict = replace(verdict, card_digest=last.card_digest)
+    stored = None
+    if load_card and last.card_digest and last.card_digest != found.digest:
+        with suppress(DatabaseUnavailable):  # at worst, that makes one version too many
+            stored = await load_card(last.card_digest)
+    if stored and await asyncio.to_thread(same_but_for_signatures, stored, reply.body):
+        is_as_good = await verify(stored) == (signature, problems)
+        verdict = replace(verdict, card_digest=last.card_digest if is_as_good else found.digest)
     return replace(verdict, signature=signature, problems=problems), card.interfaces
 
 

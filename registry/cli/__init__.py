@@ -24,6 +24,7 @@ _SECTIONS = {
     "Find and call agents": {
         **dict.fromkeys(["resolve", "search", "skills", "tags", "watch"], "finding"),
         "call": "call",
+        "usage": "usage",
         "task": "task",
     },
     "Run scripts": {"run": "scripts", "host": "scripts"},

@@ -15,6 +15,7 @@ from registry.cli.naming import agent_ids, complete_agent
 from registry.cli.options import Seconds, command, json_option, limit_option, option, pairs, registry_options, together
 from registry.cli.tables import print_fields, print_table
 from registry.cli.terminal import count, moment, output, print_json, progress, remark, say
+from registry.cli.usage import dependents_in_words
 from registry.protocol.errors import InvalidRequest
 from registry.protocol.schemas import Agent, AgentPage, AgentPatch, HistoryEntry, Page
 
@@ -154,7 +155,10 @@ def undrain(agents: Sequence[str], namespace: Sequence[str]) -> None:
 def _set_draining(agents: Sequence[str], namespace: Sequence[str], *, draining: bool) -> None:
     api = connect()
     for agent_id in agent_ids(api, agents, namespace):
+        warnings = dependents_in_words(api, agent_id) if draining else []
         output(api.update(agent_id, AgentPatch(draining=draining)), display.print_status, streaming=True)
+        for warning in warnings:
+            remark(warning)
 
 
 @command()
@@ -236,8 +240,10 @@ def remove(agents: Sequence[str], namespace: Sequence[str]) -> None:
     """
     api = connect()
     for agent_id in agent_ids(api, agents, namespace):
-        agent = api.agent(agent_id)
+        agent, warnings = api.agent(agent_id), dependents_in_words(api, agent_id)
         api.remove(agent_id)
         output(agent, lambda it: say(f"Removed {display.title(it)}"), streaming=True)
+        for warning in warnings:
+            remark(warning)
         if agent.leases:
             remark("Its process holds a lease, so it will register again. Stop that process, or drain the agent.")

@@ -30,6 +30,7 @@ from registry.protocol.schemas import (
     Token,
     TokenRequest,
 )
+from registry.protocol.usage import Dependents, UsageRow
 
 T = TypeVar("T")
 
@@ -137,6 +138,12 @@ class RegistryApi:
 
     def audit(self, **parameters: Any) -> Page[AuditEntry]:
         return decode(self.request("GET", "/v1/audit", **parameters), Page[AuditEntry])
+
+    def usage(self, **parameters: Any) -> Page[UsageRow]:
+        return decode(self.request("GET", "/v1/usage", **parameters), Page[UsageRow])
+
+    def dependents(self, agent_id: str) -> Dependents:
+        return decode(self.request("GET", path_of("agents", agent_id, "dependents")), Dependents)
 
     def request(self, method: str, path: str, body: Any = None, /, **parameters: Any) -> httpx.Response:
         """Any route. The body is bytes, or a value to send as JSON."""

@@ -19,6 +19,7 @@ from registry.operations.search import Search
 from registry.operations.tokens import Tokens
 from registry.operations.transfer import Transfer
 from registry.operations.upkeep import Upkeep
+from registry.operations.usage import Usage
 from registry.operations.verdicts import Verdicts
 from registry.operations.watching import Watching
 from registry.store.database import Database
@@ -43,7 +44,8 @@ class Operations:
         self.leases = leases = Leases(database, writer, directory, browsing, verdicts, access, clock)
         self.named_leases = NamedLeases(settings, follower, access, agents, leases)
         self.search = Search(settings, database, directory)
-        self.resolving = Resolving(directory, self.search)
+        self.usage = Usage(database, writer, directory, browsing, clock)
+        self.resolving = Resolving(directory, self.search, self.usage.meter)
         self.watching = Watching(settings, follower)
         self.tokens = tokens = Tokens(writer, follower, clock)
         self.approvals = Approvals(database, writer, follower, clock)
@@ -52,5 +54,6 @@ class Operations:
         self.upkeep = Upkeep(settings, database, writer, listing, agents, leases, tokens)
 
     async def close(self) -> None:
+        await self.usage.close()
         await self.verdicts.close()
         await self.leases.close()

@@ -6,6 +6,7 @@ from registry.directory.directory import Directory
 from registry.directory.replicas import Replicas
 from registry.domain.filters import Filters, Selection, select
 from registry.domain.permissions import Caller
+from registry.operations.metering import Meter
 from registry.operations.search import Search
 from registry.protocol.errors import InvalidRequest, NoLiveAgent, NotFound, UnknownSkill
 from registry.protocol.schemas import DEFAULT_NAMESPACE, Resolution, skill_identity
@@ -14,8 +15,8 @@ _MOST_EXPLAINED = 20
 
 
 class Resolving:
-    def __init__(self, directory: Directory, search: Search) -> None:
-        self._directory, self._search = directory, search
+    def __init__(self, directory: Directory, search: Search, meter: Meter) -> None:
+        self._directory, self._search, self._meter = directory, search, meter
         self.replicas = Replicas(directory)
 
     async def resolve(self, caller: Caller, filters: Filters, *, q: str | None = None, limit: int = 10) -> Resolution:
@@ -23,15 +24,16 @@ class Resolving:
         if (q is None) == (filters.skill is None):
             raise InvalidRequest("Give either `skill`, a skill's id or name, or `q`, a question in words.")
         if q is not None:
-            return await self._search.resolve(caller, q, filters, limit=limit)
-        if encoded := self.by_skill(select(caller, filters, at_home=True), limit):
-            return msgspec.json.decode(encoded, type=Resolution)
+            resolution = await self._search.resolve(caller, q, filters, limit=limit)
+            self._meter.count_resolve(caller.owner, msgspec.json.encode(resolution.matches[0]))
+            return resolution
+        if matches := self.replicas.draw(select(caller, filters, at_home=True), limit):
+            return msgspec.json.decode(self.hand_out(caller, matches), type=Resolution)
         raise await self.refusal(caller, filters)
 
-    def by_skill(self, selection: Selection, limit: int) -> bytes | None:
-        """A `Resolution` as JSON, or None if there is no agent to hand out."""
-        if not (matches := self.replicas.draw(selection, limit)):
-            return None
+    def hand_out(self, caller: Caller, matches: list[bytes]) -> bytes:
+        """Count a resolve, and give its `Resolution` as JSON. `matches` come from `replicas.draw`."""
+        self._meter.count_resolve(caller.owner, matches[0])
         revision, stale = self._directory.feed.revision.encode(), b"true" if self._directory.stale else b"false"
         return b'{"matches":[%s],"revision":"%s","stale":%s}' % (b",".join(matches), revision, stale)
 
@@ -49,6 +51,8 @@ class Resolving:
                 f"{skill!r} is the name of {len(ids):,} different skills. Ask for one by its id, such as {ids[0]!r}."
             )
             return UnknownSkill(detail, code="ambiguous_skill", suggestions=ids[:_MOST_EXPLAINED])
+        for entry, offered in offering:  # so that the crawler soon finds the one that comes back
+            self._meter.want(entry.record.namespace, skill_identity(offered))
         given = ", ".join(f"`{name}`" for name in selection.narrowed_by if name != "skill")
         agents = [
             {

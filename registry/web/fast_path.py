@@ -34,11 +34,12 @@ class FastPath:
             return None
         try:
             query = _skill_query(scope["query_string"], caller.reads, caller.home)
-            if body := query and self._resolving.by_skill(*query):
-                self._access.spend(caller)
+            if not (matches := query and self._resolving.replicas.draw(*query)):
+                return None
+            self._access.spend(caller)
         except RegistryError:
             return None
-        return body
+        return self._resolving.hand_out(caller, matches)
 
     async def heartbeat(self, scope: Any, receive: Any) -> bytes | None:
         if self._health.database_is_away or not (caller := self._caller(scope)):

@@ -3,20 +3,28 @@
 import os
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import accumulate
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, Gauge, Metric, ProcessCollector, generate_latest
-from prometheus_client.core import HistogramMetricFamily
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
 
 from registry.domain.permissions import Caller
 from registry.operations import Operations
+from registry.operations.usage import SkillMetrics
 from registry.protocol.errors import RegistryUnavailable
 from registry.protocol.schemas import Condition
+from registry.protocol.usage import LATENCY_BUCKETS
 
 _BUCKETS = (0.0001, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 15.0)
+_SKILL_LABELS = ("namespace", "skill")
+_SKILL_COUNTERS = {
+    "resolves": "Resolves of a skill, those from clients' caches included.",
+    "calls": "Calls that the gateway relayed or a client reported.",
+    "failures": "Those calls that failed.",
+}
 
 
 class Timings:
@@ -56,17 +64,49 @@ class Metrics:
         with suppress(RegistryUnavailable):
             crawl_lag = await health.crawl_lag()
             gauge("crawl_lag_seconds", "How overdue the most overdue background check is.").set(crawl_lag)
-        return generate_latest(scrape) + generate_latest(self)
+        skills = list(operations.usage.metrics(caller))
+        replicas = gauge("skill_live_replicas", "Agents that may be handed out for a skill.", *_SKILL_LABELS)
+        for skill in skills:
+            if skill.live_replicas is not None:
+                replicas.labels(skill.namespace, skill.skill).set(skill.live_replicas)
+        return generate_latest(scrape) + generate_latest(_Collected(self._counters(skills)))
 
-    def collect(self) -> Iterator[Metric]:
+    def _counters(self, skills: list[SkillMetrics]) -> Iterator[Metric]:
         """This process's own counters. A scrape reaches any one worker, so each has series of its own."""
         worker = {"worker": str(os.getpid())} if self._operations.settings.workers > 1 else {}
         requests = HistogramMetricFamily(
             "agent_registry_request_seconds", "Time to answer a request.", labels=["method", "route", "status"]
         )
         for (method, route, status), timings in self.requests.items():
-            buckets = zip([*map(str, _BUCKETS), "+Inf"], accumulate(timings.counts), strict=True)
-            requests.add_metric([method, route, str(status)], list(buckets), timings.total)
-        for metric in (requests, *self._process.collect()):
+            requests.add_metric([method, route, str(status)], _cumulative(_BUCKETS, timings.counts), timings.total)
+        for metric in (requests, *_usage_by_skill(skills), *self._process.collect()):
             metric.samples = [sample._replace(labels=sample.labels | worker) for sample in metric.samples]
             yield metric
+
+
+class _Collected:
+    """Metrics, in the form that `generate_latest` takes."""
+
+    def __init__(self, metrics: Iterable[Metric]) -> None:
+        self._metrics = metrics
+
+    def collect(self) -> Iterable[Metric]:
+        return self._metrics
+
+
+def _usage_by_skill(skills: list[SkillMetrics]) -> Iterator[Metric]:
+    used = [([skill.namespace, skill.skill], skill.counters) for skill in skills if skill.counters]
+    for name, help in _SKILL_COUNTERS.items():
+        family = CounterMetricFamily(f"agent_registry_skill_{name}", help, labels=_SKILL_LABELS)
+        for labels, counters in used:
+            family.add_metric(labels, getattr(counters, name))
+        yield family
+    times = HistogramMetricFamily("agent_registry_skill_call_seconds", "Time that a call took.", labels=_SKILL_LABELS)
+    for labels, counters in used:
+        if counters.calls:
+            times.add_metric(labels, _cumulative(LATENCY_BUCKETS, counters.buckets), counters.bucketed_seconds)
+    yield times
+
+
+def _cumulative(bounds: Iterable[float], counts: Iterable[int]) -> list[tuple[str, int]]:
+    return list(zip([*map(str, bounds), "+Inf"], accumulate(counts), strict=True))

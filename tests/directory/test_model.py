@@ -90,9 +90,9 @@ async def agrees_with_the_database(node):
     assert contents(node.node.directory) == contents(stored)
     assert operations.browsing.counts(ADMIN) == Counter(map(Partition.of, stored.entries.values()))
     for skill in SKILLS:
-        encoded = operations.resolving.by_skill(select(ADMIN, Filters(skill=skill)), limit=100)
+        encoded = operations.resolving.replicas.draw(select(ADMIN, Filters(skill=skill)), limit=100)
         live = {id for id in stored.offers.get(skill, ()) if stored.entries[id].status == "live"}
-        assert {(it["agent_id"], it["weight"]) for it in (json.loads(encoded)["matches"] if encoded else ())} == {
+        assert {(it["agent_id"], it["weight"]) for it in map(json.loads, encoded)} == {
             (id, stored.entries[id].record.weight) for id in live
         }
     return True

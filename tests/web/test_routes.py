@@ -21,6 +21,7 @@ GET    /v1/agents/{agent_id}/card              401    200      404    200       
 GET    /v1/agents/{agent_id}/history           401    200      404    200       200   200   200
 POST   /v1/agents/{agent_id}/refresh           401    401      404    403       403   200   200
 POST   /v1/agents/{agent_id}/suspect           401    202      404    202       202   202   202
+GET    /v1/agents/{agent_id}/dependents        401    200      404    200       200   200   200
 PUT    /v1/leases/{lease_id}                   401    401      404    403       403   200   200
 DELETE /v1/leases/{lease_id}                   401    401      404    403       403   204   204
 GET    /v1/resolve                             401    200      404    200       200   200   200
@@ -30,6 +31,8 @@ POST   /v1/search                              401    200      200    200       
 GET    /v1/skills                              401    200      200    200       200   200   200
 GET    /v1/tags                                401    200      200    200       200   200   200
 GET    /v1/watch                               401    200      200    200       200   200   200
+GET    /v1/usage                               401    401      200    200       200   200   200
+POST   /v1/usage                               401    204      204    204       204   204   204
 POST   /v1/check                               401    200      200    200       200   200   200
 POST   /v1/sign-in-links                       401    401      201    201       201   201   201
 POST   /v1/approvals                           401    401      403    403       403   403   200
@@ -108,6 +111,7 @@ def request_for(route, url, token_id, secret):
         "GET /v1/search": {"params": {"q": "echo"}},
         "POST /v1/search": {"json": {"q": "echo"}},
         "POST /v1/approvals": {"json": {"namespace": "default", "owner": "owner", "skill": "*", "state": "approved"}},
+        "POST /v1/usage": {"json": {"tallies": []}},
         "POST /v1/tokens": {"json": {"name": "new", "role": "admin"}},
         "POST /v1/import": {"content": '{"format":"agent-registry-export","version":1}\n{"table":"end","rows":0}'},
         # python-a2a names no namespace, so the outsider registers the URL in its own.

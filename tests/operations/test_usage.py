@@ -1,0 +1,239 @@
+"""Usage: what is counted, who sees it, and how it is bounded."""
+
+import time
+from datetime import UTC, datetime
+
+import msgspec
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from sqlalchemy import func, select
+
+from registry.domain.permissions import Caller
+from registry.operations import metering
+from registry.protocol.balancer import FinishedCall
+from registry.protocol.failover import Outcome
+from registry.protocol.schemas import Match
+from registry.store.schedule import read_checks
+from registry.store.tables import evidence, usage_counts, usage_series
+from tests.support.access import NOBODY
+from tests.support.harness import Clock
+
+ADMIN = Caller.of("admin", "admin", "admin", "admin")
+HOUR, DAY = 3600, 86_400
+
+
+@pytest.fixture
+async def registry(start_registry):
+    return await start_registry(allow_network=("127.0.0.1/32",), public_reads=True)
+
+
+async def report(registry, agent, headers=None, skill="echo", **counts):
+    body = {"tallies": [{"agent_id": agent["id"], "skill": skill, **counts}]}
+    return await registry.http.post("/v1/usage", json=body, headers=headers)
+
+
+async def usage(registry, headers=None, **params):
+    rows = (await registry.get("/v1/usage", headers=headers, **params))["items"]
+    return sorted((it["caller"], it["skill"], it["resolves"], it["calls"], it["failures"]) for it in rows)
+
+
+async def rows_in(registry, *tables):
+    async with registry.node.database.read() as connection:
+        return [await connection.scalar(select(func.count()).select_from(table)) for table in tables]
+
+
+async def skill_metrics(registry, headers=None):
+    families = text_string_to_metric_families((await registry.http.get("/metrics", headers=headers)).text)
+    samples = (it for family in families for it in family.samples if "skill" in it.labels and "le" not in it.labels)
+    return {(it.name.removeprefix("agent_registry_skill_"), it.labels["skill"]): it.value for it in samples}
+
+
+@pytest.mark.on_both_databases
+async def test_resolves_reports_and_the_gateways_calls_add_up(registry, stubs):
+    agent = await registry.register(stubs.agent({"id": "echo", "name": "Say it back"}).url)
+    web = await registry.new_token("web", "reader")
+    await registry.resolve("ECHO", headers=web)
+    await registry.resolve("say it back", headers=web)
+    resolved = await registry.http.post("/v1/resolve", json={"skill": "echo"}, headers=web)
+    await report(registry, agent, web, resolves=5, calls=3, failures=1, seconds=3.0, max_seconds=2.0)
+    await registry.operations.usage.flush()
+    match, caller = msgspec.convert(resolved.json()["matches"][0], Match), Caller.of("t", "web", "web", "reader")
+    for outcome in (Outcome.SUCCESS, Outcome.BROKEN, Outcome.BAD_MESSAGE, Outcome.UNAVAILABLE):
+        registry.operations.usage.count_call(caller, FinishedCall(match, outcome, 0.5, False, False))
+
+    [row] = (await registry.get("/v1/usage", skill="Say it back"))["items"]
+
+    assert row.pop("used_at")
+    assert row == {
+        **{"caller": "web", "namespace": "default", "skill": "echo", "agent_id": agent["id"]},
+        **{"resolves": 8, "calls": 6, "failures": 2, "mean_seconds": 0.75, "max_seconds": 2.0},
+    }
+    metrics = await skill_metrics(registry)
+    names = ("resolves_total", "calls_total", "failures_total", "call_seconds_count", "live_replicas")
+    assert [metrics[name, "echo"] for name in names] == [8, 6, 2, 3, 1]
+
+
+@pytest.mark.on_both_databases
+async def test_each_sees_its_own_calls_and_those_to_its_own_agents(registry, stubs):
+    alice, bob = await registry.new_token("alice"), await registry.new_token("bob")
+    outsider = await registry.new_token("outsider", owner="alice", namespaces=["elsewhere"])
+    hers = await registry.register(stubs.agent("echo", path="/a").url, headers=alice)
+    await registry.register(stubs.agent("sum", path="/b").url, headers=bob)
+    for skill, headers in [("echo", bob), ("echo", NOBODY), ("sum", alice), ("sum", bob), ("sum", None)]:
+        await registry.resolve(skill, headers=headers)
+
+    async def pairs(headers=None, **params):
+        return [row[:2] for row in await usage(registry, headers, **params)]
+
+    assert len(await pairs()) == 5
+    assert await pairs(alice) == [("", "echo"), ("alice", "sum"), ("bob", "echo")]
+    assert await pairs(alice, caller="bob") == [("bob", "echo")]
+    assert await pairs(bob, agent_id=hers["id"]) == [("bob", "echo")]
+    assert await pairs(outsider) == await pairs(outsider, namespace="default") == await pairs(namespace="none") == []
+    assert await skill_metrics(registry, outsider) == {}
+    dependents = await registry.get(f"/v1/agents/{hers['id']}/dependents", headers=NOBODY)
+    assert dependents == {"callers": [], "last_of": [{"skill": "echo", "callers": []}]}
+
+    first = await registry.get("/v1/usage", limit=3)
+    rest = await registry.get("/v1/usage", limit=3, cursor=first["next_cursor"])
+    assert (first["total"], rest["next_cursor"]) == (5, None)
+    assert len({(it["caller"], it["skill"]) for it in first["items"] + rest["items"]}) == 5
+
+
+@pytest.mark.on_both_databases
+async def test_a_skills_callers_are_known_after_its_replicas_are_replaced(registry, stubs):
+    old = await registry.register(stubs.agent("echo", path="/old").url)
+    await report(registry, old, await registry.new_token("web", "reader"), calls=4)
+    new = await registry.register(stubs.agent("echo", "sum", path="/new").url)
+
+    async def at_stake():
+        last_of = (await registry.get(f"/v1/agents/{new['id']}/dependents"))["last_of"]
+        return {it["skill"]: [(caller["caller"], caller["calls"]) for caller in it["callers"]] for it in last_of}
+
+    assert await at_stake() == {"sum": []}
+    await registry.http.delete(f"/v1/agents/{old['id']}")
+    assert await at_stake() == {"echo": [("web", 4)], "sum": []}
+    await registry.http.delete(f"/v1/agents/{new['id']}")
+    assert [it.caller for it in await registry.operations.usage.skill_callers(ADMIN, "default", "echo")] == ["web"]
+
+
+async def test_bad_reports_change_nothing(registry, stubs):
+    agent = await registry.register(stubs.agent("echo").url)
+    outsider = await registry.new_token("outsider", namespaces=["elsewhere"])
+    absurd = [
+        {"calls": -1},
+        {"calls": 10**30},
+        {"resolves": 10**9},
+        {"calls": 1.5},
+        {"calls": 1, "failures": 2},
+        {"calls": 3, "recent": "FFF"},
+        {"calls": 3, "recent": "abc"},
+        {"calls": 1, "seconds": 1e300},
+        {"calls": 1, "buckets": [1]},
+        {"calls": 1, "message": "Good morning"},
+    ]
+    flood = {"tallies": [{"agent_id": agent["id"], "skill": "echo", "calls": 1}] * 1001}
+
+    refused = [await report(registry, agent, **counts) for counts in absurd]
+    refused.append(await registry.http.post("/v1/usage", json=flood))
+    ignored = [
+        await report(registry, agent, outsider, calls=3, failures=3, recent="FFF"),
+        await report(registry, {"id": "gone\0"}, calls=1),
+        await report(registry, agent, skill="other", calls=1),
+        await report(registry, agent),
+    ]
+
+    assert {reply.json()["code"] for reply in refused} == {"invalid_request"}
+    assert {reply.status_code for reply in ignored} == {204}
+    await registry.operations.usage.flush()
+    assert await rows_in(registry, usage_series, usage_counts, evidence) == [0, 0, 0]
+
+
+@pytest.mark.on_both_databases
+async def test_odd_queries_get_a_clear_answer(registry):
+    for params in ({"since": "yesterday"}, {"skill": "\0"}, {"cursor": "nonsense"}, {"cursor": "YWZ0ZXI6AA"}):
+        assert (await registry.http.get("/v1/usage", params=params)).json()["code"] == "invalid_request"
+    for since in ("0001-01-02T00:00:00Z", "9999-12-30T00:00:00Z"):
+        assert await usage(registry, since=since) == []
+
+
+@pytest.mark.on_both_databases
+async def test_usage_is_rolled_up_and_expires(start_registry, stubs):
+    clock = Clock()
+    clock.advance(DAY - time.time() % DAY + 5)
+    registry = await start_registry(clock=clock, usage_days=5)
+    agent, operations = await registry.register(stubs.agent("echo").url), registry.operations
+    for seconds in (1.0, 3.0, 2.0):
+        await report(registry, agent, calls=2, failures=1, seconds=seconds, max_seconds=seconds)
+        await operations.usage.flush()
+        clock.advance(60)
+
+    async def plotted(seconds):
+        await operations.usage.tidy()
+        step, points = await operations.usage.time_series(ADMIN, "default", "echo", seconds=seconds)
+        return step, [(it.calls, it.failures, it.max_seconds) for it in points.get(agent["id"], [])]
+
+    assert await plotted(HOUR) == (60, [(2, 1, 1.0), (2, 1, 3.0), (2, 1, 2.0)])
+    assert await plotted(DAY) == (HOUR, [(6, 3, 3.0)])
+    since = datetime.fromtimestamp(clock() - 60, UTC).isoformat()
+    assert await usage(registry, since=since) == [("admin", "echo", 0, 2, 1)]
+    clock.advance(3 * HOUR)
+    assert await plotted(DAY) == (HOUR, [(6, 3, 3.0)])
+    assert await rows_in(registry, usage_counts) == [1]
+    clock.advance(3 * DAY)
+    assert await plotted(7 * DAY) == (DAY, [(6, 3, 3.0)])
+    assert await usage(registry) == [("admin", "echo", 0, 6, 3)]
+    clock.advance(3 * DAY)
+    assert await plotted(30 * DAY) == (DAY, [])
+    assert await rows_in(registry, usage_series, usage_counts) == [0, 0]
+
+
+async def test_rows_memory_and_labels_are_bounded(start_registry, stubs, monkeypatch):
+    monkeypatch.setattr(metering, "MOST_WAITING", 4)
+    registry = await start_registry(max_usage_rows=8, max_metric_skills=2)
+    agent = await registry.register(stubs.agent(*"abcdef").url)
+    tallies = [{"agent_id": agent["id"], "skill": skill, "calls": 1} for skill in "abcdef"]
+    for _ in range(4):
+        await registry.http.post("/v1/usage", json={"tallies": tallies})
+        await registry.operations.usage.flush()
+        registry.clock.advance(60)
+
+    await registry.operations.usage.tidy()
+
+    assert (await rows_in(registry, usage_counts))[0] <= 8
+    assert await usage(registry) == [("admin", skill, 0, 4, 0) for skill in "abcd"]
+    calls = {skill: value for (name, skill), value in (await skill_metrics(registry)).items() if name == "calls_total"}
+    assert calls == {"a": 4, "b": 4, "": 16}
+
+
+@pytest.mark.on_both_databases
+async def test_use_marks_every_replica_as_wanted_and_takes_no_revision(registry, stubs):
+    agents = [await registry.register(stubs.agent(it, path=f"/{n}").url) for n, it in enumerate(["echo", "echo", "x"])]
+    position = registry.node.directory.feed.position
+
+    async def wanted_until():
+        await registry.operations.usage.flush()
+        checks = await read_checks(registry.node.database, [agent["id"] for agent in agents])
+        return [checks[agent["id"]].wanted_until for agent in agents]
+
+    assert await wanted_until() == [0, 0, 0]
+    assert await rows_in(registry, usage_series, usage_counts, evidence) == [0, 0, 0]
+    await report(registry, agents[0], resolves=1)
+    first = await wanted_until()
+    assert first == [pytest.approx(registry.node.database.clock() + 600, abs=30)] * 2 + [0]
+    await registry.resolve("echo")
+    assert await wanted_until() == first
+    registry.clock.advance(121)
+    await registry.resolve("echo")
+    assert (await wanted_until())[1] > first[1] + 120
+    assert registry.node.directory.feed.position == position
+
+
+async def test_what_was_counted_is_written_at_shutdown(start_registry, stubs):
+    first = await start_registry()
+    await first.register(stubs.agent("echo").url)
+    await first.resolve("echo")
+
+    await first.stop()
+
+    assert await usage(await start_registry()) == [("admin", "echo", 1, 0, 0)]

@@ -81,6 +81,9 @@ class Settings:
     outbound_proxy: str | None = setting(None, "HTTP proxy for the crawler. Proxy variables are ignored.")
     trusted_key_origin: tuple[str, ...] = setting((), "Origin whose keys may sign any agent's card. Repeats.")
 
+    # Alerts
+    alert_grace: float = setting(30.0, "Seconds that a deploy may leave a skill with no agent, unannounced.", minimum=0)
+
     # Search
     model: str = setting(
         DEFAULT_MODEL, "Embedding model: a name on the Hugging Face hub, a folder, or `none` for lexical search."
@@ -112,6 +115,8 @@ class Settings:
     max_calls_per_token: int = setting(5000, "Relayed calls that a token may have open on one process.", minimum=1)
     max_usage_rows: int = setting(1_000_000, "Rows of usage. Past it, detail goes first, then old days.", minimum=1)
     max_metric_skills: int = setting(1000, "Skills that have series of their own in /metrics.", minimum=0)
+    max_webhooks_per_owner: int = setting(20, "Webhooks that one owner may have.", minimum=1)
+    max_undelivered_events: int = setting(10_000, "Events that may wait for one webhook.", minimum=1)
     read_rate: float = setting(100_000.0, "Reads and heartbeats a second, per token and process.", minimum=0.01)
     write_rate: float = setting(5000.0, "Writes a second, per token and process.", minimum=0.01)
 

@@ -20,6 +20,7 @@ _SECTION_STARTS = {
     "admin_token": "Access",
     "gateway": "Gateway",
     "crawler": "Crawler",
+    "alert_grace": "Alerts",
     "model": "Search",
     "max_card_bytes": "Limits",
 }

@@ -31,6 +31,7 @@ from registry.protocol.schemas import (
     TokenRequest,
 )
 from registry.protocol.usage import Dependents, UsageRow
+from registry.protocol.webhooks import Delivery, NewWebhook, Webhook, WebhookRequest
 
 T = TypeVar("T")
 
@@ -135,6 +136,22 @@ class RegistryApi:
 
     def stop_requiring_approval(self, namespace: str) -> None:
         self.request("DELETE", path_of("approvals", "required", namespace))
+
+    def create_webhook(self, webhook: WebhookRequest) -> NewWebhook:
+        request = ApiRequest("POST", "/v1/webhooks", body=webhook, timeout=self._timeout, repeatable=False)
+        return decode(self._send(request), NewWebhook)
+
+    def webhooks(self, **parameters: Any) -> Page[Webhook]:
+        return decode(self.request("GET", "/v1/webhooks", **parameters), Page[Webhook])
+
+    def test_webhook(self, webhook_id: str) -> Delivery:
+        return decode(self.request("POST", path_of("webhooks", webhook_id, "test")), Delivery)
+
+    def resume_webhook(self, webhook_id: str) -> Webhook:
+        return decode(self.request("POST", path_of("webhooks", webhook_id, "resume")), Webhook)
+
+    def remove_webhook(self, webhook_id: str) -> None:
+        self.request("DELETE", path_of("webhooks", webhook_id))
 
     def audit(self, **parameters: Any) -> Page[AuditEntry]:
         return decode(self.request("GET", "/v1/audit", **parameters), Page[AuditEntry])

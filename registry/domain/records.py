@@ -219,6 +219,23 @@ class ApprovalRequirement(Record, frozen=True):
     """Says that a namespace requires approval. Its id is the namespace, or `*`."""
 
 
+class WebhookRecord(Record, frozen=True):
+    """All of a webhook but its URL and its secret, which must stay out of the change log."""
+
+    name: str | None
+    owner: str
+    namespaces: tuple[str, ...]
+    events: tuple[str, ...]  # empty is all
+    format: str
+    console_url: str  # the registry's URL as its maker knew it
+    created_at: datetime
+    # Of the token that it stands on.
+    token_id: str
+    role: Role
+    expires_at: datetime | None
+    disabled: bool = False
+
+
 # By the name under which the change log stores each.
 RECORD_TYPES: dict[str, type[Record]] = {
     "agent": AgentRecord,
@@ -226,6 +243,7 @@ RECORD_TYPES: dict[str, type[Record]] = {
     "drain": KeptDrain,
     "approval": ApprovalRecord,
     "approval requirement": ApprovalRequirement,
+    "webhook": WebhookRecord,
 }
 
 

@@ -23,6 +23,7 @@ from sqlalchemy import (
 )
 
 from registry.cards import Card
+from registry.domain.alerts import Alert
 from registry.domain.records import (
     ApprovalRecord,
     ApprovalRequirement,
@@ -32,8 +33,10 @@ from registry.domain.records import (
     KeptDrain,
     Record,
     TokenRecord,
+    WebhookRecord,
 )
 from registry.protocol.schemas import CardChanges, Endpoint, Problem
+from registry.protocol.webhooks import Delivery, WebhookEvent
 
 
 class Packed(TypeDecorator[Any]):
@@ -339,10 +342,64 @@ evidence = Table(
     _required("at", Double),
 )
 
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text),
+    _required("owner", Text),
+    _required("namespaces", Packed(tuple[str, ...])),
+    _required("events", Packed(tuple[str, ...])),
+    _required("format", Text),
+    _required("console_url", Text),
+    _required("created_at", Moment),
+    _required("token_id", Text),
+    _required("role", Text),
+    Column("expires_at", Moment),
+    _required("disabled", Boolean),
+)
+
+# What is secret about each webhook, and what changes with each delivery.
+receivers = Table(
+    "receivers",
+    metadata,
+    Column("id", Text, ForeignKey("webhooks.id", ondelete="CASCADE"), primary_key=True),
+    _required("url", Text),
+    _required("secret", Text),
+    _required("dropped", BigInteger),
+    _required("deliveries", Packed(list[Delivery])),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("webhook_id", Text, ForeignKey("webhooks.id", ondelete="CASCADE"), nullable=False),
+    _required("sequence", BigInteger),
+    _required("type", Text),
+    _required("event", Packed(WebhookEvent)),
+    _required("queued_at", Double),
+    Index(None, "webhook_id", "sequence"),
+)
+
+alerts = Table("alerts", metadata, Column("id", Text, primary_key=True), _required("alert", Packed(Alert)))
+
+# One row: the lease of the process that keeps the alerts and empties the outbox.
+notifier = Table(
+    "notifier",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    _required("holder", Text),
+    _required("held_until", Double),
+    _required("sequence", BigInteger),
+    _required("has_baseline", Boolean),
+)
+
 # Where each type of record but the agent is stored.
 RECORD_TABLES: dict[type[Record], Table] = {
     TokenRecord: tokens,
     KeptDrain: drains,
     ApprovalRecord: approvals,
     ApprovalRequirement: approval_requirements,
+    WebhookRecord: webhooks,
 }

@@ -56,6 +56,7 @@ PACKAGES = {
     "jq": Package(conda="jq", apt="jq", brew="jq"),
     "node": Package(conda="nodejs", apt="nodejs npm", brew="node"),
     "wrk": Package(apt="wrk", brew="wrk"),
+    "promtool": Package(conda="prometheus", brew="prometheus"),
     "etcd": Package(conda="etcd"),
     "kube-apiserver": Package(conda="kubernetes-server"),
     "consul": Package(conda="consul", brew="hashicorp/tap/consul"),

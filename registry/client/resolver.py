@@ -13,6 +13,7 @@ from registry.client.background import Tasks, backoff
 from registry.client.cache import UNWATCHED_SECONDS, Cache, CachedResolution, Match, ResolveKey, skills_of
 from registry.client.exchange import ApiRequest, decode, lookup, path_of
 from registry.client.link import SILENT_SECONDS, Change, Link, is_passing, log
+from registry.client.reports import Reporter
 from registry.protocol.balancer import Balancer, FinishedCall
 from registry.protocol.choice import WeightedPool
 from registry.protocol.errors import NoLiveAgent, NoMatch, RegistryError, RevisionGone, UnknownSkill
@@ -35,6 +36,7 @@ class ReplicaSet(NamedTuple):
 
     pool: WeightedPool[Match]
     stale: bool
+    is_cached: bool = False  # so the registry has not counted this resolve
 
 
 class CachingResolver:
@@ -45,7 +47,8 @@ class CachingResolver:
         self._cache = Cache()
         self.balancer = Balancer()
         self._tasks = Tasks()
-        self._reports = Tasks()
+        self._suspicions = Tasks()
+        self._reporter = Reporter(link)
         self._fetches: dict[ResolveKey, asyncio.Task[ReplicaSet | RegistryError]] = {}
         self._following = False
         self._position: str | None = None
@@ -55,7 +58,7 @@ class CachingResolver:
         self._unreachable_at: float | None = None
 
     async def close(self) -> None:
-        await self._reports.stop(grace=1.0)
+        await asyncio.gather(self._suspicions.stop(grace=1.0), self._reporter.close())
         await self._tasks.stop()
         self._cache = Cache()
 
@@ -69,14 +72,18 @@ class CachingResolver:
         answer.used_at = now
         pool = answer.pool
         stale = self._registry_is_stale if now < self._cache.watched_until else answer.stale
-        return ReplicaSet(pool, stale) if pool.items else None
+        return ReplicaSet(pool, stale, True) if pool.items else None
 
     def choose(self, replicas: ReplicaSet) -> Match:
         match = self.balancer.choose(replicas.pool, now=monotonic())
+        if replicas.is_cached:
+            self._reporter.count_resolve(match)
         return msgspec.structs.replace(match, stale=True) if replicas.stale else match
 
     def order(self, replicas: ReplicaSet) -> list[Match]:
         matches = self.balancer.order(replicas.pool, now=monotonic())
+        if replicas.is_cached:
+            self._reporter.count_resolve(matches[0])
         return [msgspec.structs.replace(match, stale=True) for match in matches] if replicas.stale else matches
 
     async def replicas(self, query: ResolveKey, wait: float = 0.0) -> ReplicaSet:
@@ -103,15 +110,16 @@ class CachingResolver:
 
     def record(self, call: FinishedCall) -> None:
         """Every attempt at an agent ends here, with its outcome, its duration and whether it is evidence."""
+        self._reporter.count_call(call)
         if call.ejected:
-            self._reports.start(self._report(call.match.agent_id))
+            self._suspicions.start(self._suspect(call.match.agent_id))
 
     def failed(self, match: Match) -> None:
         """Try the agent last for a while, and ask the registry to check it."""
         if self.balancer.eject(match, now=monotonic()):
-            self._reports.start(self._report(match.agent_id))
+            self._suspicions.start(self._suspect(match.agent_id))
 
-    async def _report(self, agent_id: str) -> None:
+    async def _suspect(self, agent_id: str) -> None:
         with suppress(RegistryError):
             await self._link.send(ApiRequest("POST", path_of("agents", agent_id, "suspect")))
 
@@ -128,7 +136,7 @@ class CachingResolver:
             known.used_at = monotonic()
             outcome = await self._fetch_briefly(query)
             if not outcome and known.pool.items:
-                return ReplicaSet(known.pool, stale=True)
+                return ReplicaSet(known.pool, stale=True, is_cached=True)
         else:
             outcome = None
         outcome = outcome or await asyncio.shield(self._fetch(query))

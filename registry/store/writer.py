@@ -136,7 +136,8 @@ class Writer:
         await self._deferred.close()
 
     @asynccontextmanager
-    async def _transaction(self) -> AsyncIterator[tuple[AsyncConnection, Commit]]:
+    async def transaction(self) -> AsyncIterator[tuple[AsyncConnection, Commit]]:
+        """For a change that writes other tables too. Each record that it changes must be added to the commit."""
         async with self._database.write() as (connection, position):
             commit = Commit(position, datetime.fromtimestamp(self._wall_clock(), UTC))
             yield connection, commit
@@ -151,7 +152,7 @@ class Writer:
 
     async def _write_all(self, writes: list[Write | _RecordWrite]) -> list[AgentState | Record | Exception | None]:
         results: list[AgentState | Record | Exception | None] = []
-        async with self._transaction() as (connection, commit):
+        async with self.transaction() as (connection, commit):
             url_keys = {write.url_key for write in writes if isinstance(write, Write)}
             stored = await load_states(self._database, connection, url_keys)
             states: dict[str, AgentState | None] = dict(stored)

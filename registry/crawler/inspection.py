@@ -145,11 +145,11 @@ async def _with_fetched_card(
     signature, problems = await verify(reply.body)
     # Some SDKs sign the card anew for each request, and replicas may order its keys differently. The stored bytes
     # stay, as long as their own signature is as good as the new one.
-    stored = None
+    stored: bytes | None = None
     if load_card and last.card_digest and last.card_digest != found.digest:
         with suppress(DatabaseUnavailable):  # at worst, that makes one version too many
             stored = await load_card(last.card_digest)
-    if stored and await asyncio.to_thread(same_but_for_signatures, stored, reply.body):
+    if stored is not None and await asyncio.to_thread(same_but_for_signatures, stored, reply.body):
         is_as_good = await verify(stored) == (signature, problems)
         verdict = replace(verdict, card_digest=last.card_digest if is_as_good else found.digest)
     return replace(verdict, signature=signature, problems=problems), card.interfaces

@@ -19,7 +19,7 @@ demo: .venv/installed
 
 # Programs and environments come first, where sudo can ask for a password and no test's timeout runs.
 test: .venv/installed-dev
-	@$(BIN)/python -m tests.support.programs postgres chromium nginx
+	@$(BIN)/python -m tests.support.programs postgres pgbouncer chromium nginx
 	@$(BIN)/python -m tests.support.environments
 	$(BIN)/pytest -n $(WORKERS) $(ARGS)
 

@@ -1,12 +1,18 @@
 """The latest changes, shared by every watcher. A watcher holds only a position, so a slow one costs no memory."""
 
 import asyncio
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, field
+
+import msgspec
 
 from registry.domain.entry import Entry
 from registry.domain.records import Position
+from registry.protocol.schemas import Event
 
 EntryChange = tuple[Entry | None, Entry | None]  # before and after
+
+_MOST_BYTES = 16 * 2**20  # as JSON, of the records and cards that only the backlog still holds
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -16,6 +22,8 @@ class Step:
     previous: Position
     position: Position
     changes: tuple[EntryChange, ...]
+    # By change and type, made once for all watchers. They go when the step does.
+    events: dict[tuple[EntryChange, str], Event | None] = field(default_factory=dict)
 
 
 class Feed:
@@ -24,26 +32,32 @@ class Feed:
         self.position = Position(-1, "")
         self.revision = ""  # the position as replies show it
         self._steps: dict[int, Step] = {}
+        self._sizes: deque[int] = deque()  # oldest first
+        self._bytes = 0
         self._waiters: set[asyncio.Future[None]] = set()
 
     def restart(self, position: Position) -> None:
         self._steps.clear()
+        self._sizes.clear()
+        self._bytes = 0
         self._move(position)
 
     def add(self, step: Step) -> None:
         self._steps[step.position.revision] = step
-        self._steps.pop(step.position.revision - self.backlog, None)
+        self._sizes.append(sum(_outdated_bytes(*change) for change in step.changes))
+        self._bytes += self._sizes[-1]
+        while len(self._sizes) > self.backlog or (self._bytes > _MOST_BYTES and len(self._sizes) > 1):
+            del self._steps[step.position.revision - len(self._sizes) + 1]
+            self._bytes -= self._sizes.popleft()
         self._move(step.position)
 
-    def since(self, position: Position, limit: int) -> list[Step] | None:
-        """The steps that follow a position, or None if it is too old or not of this log."""
-        if position == self.position:
-            return []
-        first = self._steps.get(position.revision + 1)
-        if not first or first.previous != position:
-            return None
-        last = min(self.position.revision, position.revision + limit)
-        return [self._steps[revision] for revision in range(position.revision + 1, last + 1)]
+    def after(self, position: Position) -> Step | None:
+        """The step that follows a position, unless that is the latest, too old, or not of this log."""
+        step = self._steps.get(position.revision + 1)
+        return step if step and step.previous == position else None
+
+    def reaches(self, position: Position) -> bool:
+        return position == self.position or self.after(position) is not None
 
     async def wait(self, timeout: float) -> None:
         """Return when there may be news, or after the timeout."""
@@ -61,3 +75,10 @@ class Feed:
     def _move(self, position: Position) -> None:
         self.position, self.revision = position, str(position)
         self.wake()
+
+
+def _outdated_bytes(before: Entry | None, after: Entry | None) -> int:
+    if not before:
+        return 0
+    keeps_its_card = after and after.stored_card is before.stored_card
+    return len(msgspec.json.encode((before.record, None if keeps_its_card else before.stored_card)))

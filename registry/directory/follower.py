@@ -31,6 +31,7 @@ class Follower:
         self._rounds = 0
         self.synced_at = 0.0
         self.database_is_away = False
+        database.on_unwritable = lambda: self._set_stale(True)
 
     def wake(self) -> None:
         self._woken.set()
@@ -54,6 +55,11 @@ class Follower:
                 except DatabaseUnavailable as outage:
                     self._lost(outage.cause)
                     raise
+                except Exception as error:
+                    if not self.database_is_away:
+                        log.exception("cannot follow the change log")
+                    self._lost(cause := f"its change log cannot be followed: {error}")
+                    raise DatabaseUnavailable(cause) from error
             elif self.database_is_away:
                 raise DatabaseUnavailable("the last round failed")
 
@@ -83,6 +89,7 @@ class Follower:
                 break
             async with self._database.read() as connection:
                 changes = await changelog.read_changes(connection, start.revision, _PAGE) if start.nonce else []
+                changes = await changelog.within_bytes(self._database, connection, changes, changelog.new_card_digests)
                 cards = await load_cards(self._database, connection, changelog.new_card_digests(changes))
             if not changes or changes[0].previous != start:
                 # We are new, or behind the retained log, or the database was restored from a backup.
@@ -97,7 +104,8 @@ class Follower:
         if self.database_is_away:
             self.database_is_away = False
             log.info("database is back")
-        self._set_stale(now - head.crawled_at > _CRAWLER_TIMEOUT or now - head.unreliable_at < _UNRELIABLE_FOR)
+        is_unchecked = now - head.crawled_at > _CRAWLER_TIMEOUT or now - head.unreliable_at < _UNRELIABLE_FOR
+        self._set_stale(is_unchecked or self._database.is_unwritable)
 
     async def _read_head(self) -> changelog.Head:
         # A frozen database gives no error for a long while.

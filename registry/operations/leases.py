@@ -1,11 +1,13 @@
 """Heartbeats, and the end of leases."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from msgspec.structs import replace
 
+from registry import descriptors
 from registry.directory.directory import Directory
 from registry.domain import lifecycle
 from registry.domain.permissions import Caller
@@ -13,17 +15,21 @@ from registry.domain.records import AgentRecord, AgentState, Clock, Holder, Leas
 from registry.operations.access import Access
 from registry.operations.browsing import Browsing
 from registry.operations.verdicts import Verdicts
-from registry.protocol.errors import NotFound, UnknownLease
+from registry.protocol.errors import NotFound, RegistryUnavailable, UnknownLease
 from registry.protocol.schemas import Renewal
 from registry.store.batcher import Batcher
 from registry.store.database import Database, DatabaseUnavailable
 from registry.store.leases import agents_with_expired_leases, renew_current
 from registry.store.writer import Writer
 
+log = logging.getLogger(__name__)
+
 # A hold must end in time for the next heartbeat to arrive within the term.
 _LONGEST_HOLD = 0.8
 # A longer gap between two sweeps means that this process was frozen or starved, and took no heartbeats.
 _LONGEST_GAP = 2.5
+# A holder that waits for a verdict asks for holds up to this long.
+_SHORT_HOLD = 2.0
 
 
 class Leases:
@@ -43,6 +49,8 @@ class Leases:
         self._renewals = Batcher(self._renew_all, linger=0.1)
         self._accepting_since = self._clock()
         self._swept_at: float | None = None
+        self._held = 0
+        self._quiet_until = 0.0
 
     async def renew(
         self,
@@ -64,9 +72,7 @@ class Leases:
             self._verdicts.suspect(agent)  # whatever was wrong, its process runs
         if hold and dropped:
             remaining = min(hold, seconds * _LONGEST_HOLD) - (asyncio.get_running_loop().time() - began)
-            async with self._access.held_open(caller, remaining):
-                await dropped()
-                self._verdicts.suspect(agent)
+            await self._hold(caller, agent, remaining, dropped)
         if not (entry := self._directory.entries.get(agent.id)):
             raise _unknown()
         return Renewal(lease_id, seconds, agent.id, entry.status, entry.reason_for_owner)
@@ -79,6 +85,9 @@ class Leases:
 
     async def sweep(self) -> None:
         """Lapse the leases that are due. Call it about twice a second."""
+        if shortage := descriptors.shortage():  # so connections are dropped unseen, heartbeats among them
+            self._accepting_since = self._clock()
+            self._warn(shortage)
         try:
             expired = await agents_with_expired_leases(self._database, self._clock(), self._accepting_since)
         except DatabaseUnavailable:
@@ -102,6 +111,29 @@ class Leases:
 
     async def close(self) -> None:
         await self._renewals.close()
+
+    async def _hold(
+        self, caller: Caller, agent: AgentRecord, seconds: float, dropped: Callable[[], Awaitable[None]]
+    ) -> None:
+        if self._held >= 0.9 * descriptors.for_requests():
+            self._warn(
+                detail := f"The registry renews leases, but can hold no more of them open. {descriptors.advice()}"
+            )
+            if seconds > _SHORT_HOLD:  # after a plain reply, the holder would send its next heartbeat at once
+                raise RegistryUnavailable(detail, retry_after=seconds / 2)
+            return
+        self._held += 1
+        try:
+            async with self._access.held_open(caller, seconds):
+                await dropped()
+                self._verdicts.suspect(agent)
+        finally:
+            self._held -= 1
+
+    def _warn(self, message: str) -> None:
+        if self._clock() >= self._quiet_until:
+            self._quiet_until = self._clock() + 60
+            log.warning(message)
 
     def _token_fault(self, lease: LeaseRecord) -> str | None:
         """Why a lease's heartbeats are refused, if they are."""

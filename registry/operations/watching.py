@@ -3,11 +3,11 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import AsyncGenerator, AsyncIterator, Collection
-from contextlib import aclosing, asynccontextmanager
-from functools import lru_cache
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from typing import Literal
 
+from registry.directory.feed import EntryChange, Step
 from registry.directory.follower import Follower
 from registry.domain.entry import Entry
 from registry.domain.filters import Filters, Selection, select
@@ -18,9 +18,11 @@ from registry.protocol.schemas import Event, KeepAlive, Status
 from registry.settings import Settings
 
 _QUIET_SECONDS = 5.0
-_BATCH = 100
+_STEPS_AT_ONCE = 100
+_MOST_UNSENT_BYTES = 32 * 2**20  # of all the streams of one token
 _POSITION = re.compile(r"([0-9]{1,18})-([0-9a-f]+)")
 
+_Kind = Literal["added", "updated", "removed"]
 # A position, and what the watcher is told there.
 Notice = tuple[str, Event | KeepAlive]
 
@@ -30,13 +32,15 @@ class Watching:
         self._directory, self._follower = follower.directory, follower
         self._limit = settings.max_streams_per_token
         self._streams: Counter[str] = Counter()
+        self._unsent: Counter[str] = Counter()
 
     @asynccontextmanager
     async def open(
         self, caller: Caller, filters: Filters, *, statuses: Collection[Status] = (), since: str | None = None
-    ) -> AsyncIterator[AsyncIterator[list[Notice]]]:
-        """Batches of notices. They end if the watcher falls out of the backlog; resuming then is `RevisionGone`.
+    ) -> AsyncIterator[AsyncIterator[Notice | None]]:
+        """Notices, with None wherever there are no more for now.
 
+        They end if the watcher falls out of the backlog; resuming then is `RevisionGone`.
         Read them within `Access.held_open`, which ends the stream with its token or the process.
         """
         selection = select(caller, filters)
@@ -53,13 +57,24 @@ class Watching:
             if not self._streams[caller.token_id]:
                 del self._streams[caller.token_id]
 
+    @contextmanager
+    def sending(self, caller: Caller, size: int) -> Iterator[bool]:
+        """Count bytes that wait for a watcher to read them. False means that its token has too many already."""
+        self._unsent[caller.token_id] += size
+        try:
+            yield self._unsent[caller.token_id] - size < _MOST_UNSENT_BYTES
+        finally:
+            self._unsent[caller.token_id] -= size
+            if not self._unsent[caller.token_id]:
+                del self._unsent[caller.token_id]
+
     async def _start(self, since: str | None) -> Position:
         feed = self._directory.feed
         if since is None:
             return feed.position
         if parts := _POSITION.fullmatch(since):
             position = Position(int(parts[1]), parts[2])
-            if await self._follower.find(lambda: feed.since(position, limit=1)) is not None:
+            if await self._follower.find(lambda: feed.reaches(position) or None):
                 return position
             if position.revision > feed.position.revision and self._follower.database_is_away:
                 raise RegistryUnavailable("This node has not seen that revision yet. Try again.", retry_after=1)
@@ -67,42 +82,40 @@ class Watching:
 
     async def _follow(
         self, selection: Selection, statuses: Collection[Status], position: Position
-    ) -> AsyncGenerator[list[Notice]]:
+    ) -> AsyncGenerator[Notice | None]:
         directory, clock = self._directory, asyncio.get_running_loop().time
         told_stale, told_at = None, clock()
-        while (steps := directory.feed.since(position, _BATCH)) is not None:
-            notices: list[Notice] = []
-            for step in steps:
+        while directory.feed.reaches(position):
+            if step := directory.feed.after(position):
                 position = step.position
-                if events := [it for change in step.changes if (it := _event(*change, selection, statuses))]:
+                events = [event for change in step.changes if (event := _event(step, change, selection, statuses))]
+                for event in events:
                     # Only a step's last event moves the watcher on, so one that is cut off in between misses none.
-                    notices += [*((str(step.previous), event) for event in events[:-1]), (str(position), events[-1])]
-            caught_up = position == directory.feed.position
-            if caught_up and (told_stale != directory.stale or clock() - told_at >= _QUIET_SECONDS):
-                told_stale = directory.stale
-                notices.append((str(position), KeepAlive(str(position), told_stale)))
-            if notices:
-                told_at = clock()
-                yield notices
-            if caught_up and not notices:
+                    yield str(position if event is events[-1] else step.previous), event
+                    told_at = clock()
+                if position.revision % _STEPS_AT_ONCE == 0:
+                    await asyncio.sleep(0)  # a long backlog must not hold up other requests
+                continue
+            if told_stale != directory.stale or clock() - told_at >= _QUIET_SECONDS:
+                told_stale, told_at = directory.stale, clock()
+                yield str(position), KeepAlive(str(position), told_stale)
+            yield None
+            if position == directory.feed.position and told_stale == directory.stale:
                 await directory.feed.wait(told_at + _QUIET_SECONDS - clock())
-            elif not caught_up:
-                await asyncio.sleep(0)  # a long backlog must not hold up other requests
 
 
-def _event(
-    before: Entry | None, after: Entry | None, selection: Selection, statuses: Collection[Status]
-) -> Event | None:
-    def shown(entry: Entry | None) -> bool:
-        return entry is not None and (not statuses or entry.status in statuses) and selection.admits(entry)
+def _event(step: Step, change: EntryChange, selection: Selection, statuses: Collection[Status]) -> Event | None:
+    was, now = (it is not None and (not statuses or it.status in statuses) and selection.admits(it) for it in change)
+    if not (was or now):
+        return None
+    kind: _Kind = "updated" if was and now else "added" if now else "removed"
+    if (change, kind) not in step.events:
+        step.events[change, kind] = _describe(*change, kind)
+    return step.events[change, kind]
 
-    was, now = shown(before), shown(after)
-    return _describe(before, after, "updated" if was and now else "added" if now else "removed") if was or now else None
 
-
-@lru_cache(maxsize=4 * _BATCH)
-def _describe(before: Entry | None, after: Entry | None, kind: Literal["added", "updated", "removed"]) -> Event | None:
-    """Every watcher gets the same object, made once. A change that shows nothing is no event."""
+def _describe(before: Entry | None, after: Entry | None, kind: _Kind) -> Event | None:
+    """A change that shows nothing is no event."""
     entry = after or before
     assert entry is not None
     agent = entry.to_agent()

@@ -1,4 +1,4 @@
-"""uvicorn's HTTP protocol, with a limit on a request's head, and each reply in one write.
+"""uvicorn's HTTP protocol, with limits on a request's head and on idle connections, and each reply in one write.
 
 uvicorn writes a reply's head and its body apart. For a reply as small as a resolve's, the second system call, and the
 second packet, cost more than all of the registry's own work.
@@ -8,6 +8,8 @@ import asyncio
 from typing import cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from registry import descriptors
 
 _LARGEST_HEAD = 128 * 1024
 
@@ -22,8 +24,14 @@ class HttpProtocol(HttpToolsProtocol):
         if self._head_bytes > _LARGEST_HEAD and not self.transport.is_closing():
             self.send_400_response(f"The request's headers are larger than the limit of {_LARGEST_HEAD:,} bytes.")
 
+    def on_headers_complete(self) -> None:
+        super().on_headers_complete()
+        if self.cycle and len(self.connections) > self._most_kept_open:
+            self.cycle.keep_alive = False
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._most_kept_open = descriptors.for_requests()
         self.transport = cast(asyncio.Transport, _HeadHolder(transport, self.loop))
 
 

@@ -24,6 +24,13 @@ CARD_RECORDS = select(
     cards.c.digest, cards.c.card, cards.c.problems, case((_IS_OUTDATED, cards.c.published)).label("outdated_bytes")
 )
 
+# An agent's current card is always the newest in its history.
+_IS_UNUSED = (
+    ~exists().where(history.c.card_digest == cards.c.digest),
+    ~exists().where(agents.c.sent_card_digest == cards.c.digest),
+)
+UNUSED_CARDS = select(cards.c.digest).where(*_IS_UNUSED)
+
 
 def card_from_row(row: Row[Any, Any, Any, Any], settings: Settings) -> CardRecord:
     """A row of `CARD_RECORDS`, as this release reads the card. One that it refuses stays, with the new problems."""
@@ -115,12 +122,5 @@ def _mode_rows(card: Card) -> Iterator[dict[str, str]]:
     )
 
 
-async def drop_unused_cards(
-    database: Database, connection: AsyncConnection, among: Collection[str] | None = None
-) -> None:
-    # An agent's current card is always the newest in its history.
-    unused = cards.delete().where(
-        ~exists().where(history.c.card_digest == cards.c.digest),
-        ~exists().where(agents.c.sent_card_digest == cards.c.digest),
-    )
-    await connection.execute(unused if among is None else unused.where(database.among(cards.c.digest, among)))
+async def drop_unused_cards(database: Database, connection: AsyncConnection, among: Collection[str]) -> None:
+    await connection.execute(cards.delete().where(*_IS_UNUSED, database.among(cards.c.digest, among)))

@@ -1,6 +1,6 @@
 """The change log. Followers apply it, watchers are told of it, and admins read it as the audit trail."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -14,6 +14,7 @@ from registry.store.database import Database
 from registry.store.rows import agent_from_row, from_row
 from registry.store.tables import RECORD_TABLES, agents, cards, changes, head
 
+_CARD_BYTES_AT_ONCE = 16 * 2**20
 _TYPE_NAMES = {record_type: name for name, record_type in RECORD_TYPES.items()}
 
 
@@ -50,7 +51,10 @@ async def read_snapshot(database: Database, backlog: int) -> Snapshot:
     """Everything at one revision, with the last changes that led there."""
     async with database.snapshot() as connection:
         position = (await read_head(connection)).position
-        recent = await read_changes(connection, position.revision - backlog, backlog)
+        try:
+            recent = await read_changes(connection, position.revision - backlog, backlog)
+        except msgspec.DecodeError:
+            recent = []  # only watchers need them, and a damaged entry must not keep a node from starting
         records: list[Record] = []
         for record_type, table in RECORD_TABLES.items():
             records += [from_row(record_type, row._mapping) for row in await connection.execute(select(table))]
@@ -61,8 +65,31 @@ async def read_snapshot(database: Database, backlog: int) -> Snapshot:
         current = CARD_RECORDS.where(cards.c.digest.in_(select(agents.c.card_digest)))
         async for card_rows in (await connection.stream(current)).partitions(1000):
             known |= {row.digest: card_from_row(row, database.settings) for row in card_rows}
-        known |= await load_cards(database, connection, card_digests(recent) - known.keys())
+
+        def replaced(entries: Sequence[LogEntry]) -> set[str]:
+            return {digest for digest in card_digests(entries) if digest not in known}
+
+        recent = (await within_bytes(database, connection, recent[::-1], replaced))[::-1]
+        known |= await load_cards(database, connection, replaced(recent))
     return Snapshot(position, records, recent, known)
+
+
+async def within_bytes(
+    database: Database,
+    connection: AsyncConnection,
+    entries: list[LogEntry],
+    digests_of: Callable[[Sequence[LogEntry]], set[str]],
+) -> list[LogEntry]:
+    """The first entries, as many as have cards that can be held in memory at once."""
+    if not (digests := digests_of(entries)):
+        return entries
+    query = select(cards.c.digest, func.length(cards.c.published)).where(database.among(cards.c.digest, digests))
+    sizes, total = dict((await connection.execute(query)).all()), 0
+    for count, entry in enumerate(entries, start=1):
+        total += sum(sizes.pop(digest, 0) for digest in digests_of([entry]))
+        if total > _CARD_BYTES_AT_ONCE:
+            return entries[:count]
+    return entries
 
 
 async def read_audit(

@@ -1,39 +1,46 @@
 """Connections and transactions. An outage comes out as `RegistryUnavailable`, and soon."""
 
 import asyncio
+import logging
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 
-import asyncpg
 from sqlalchemy import ColumnElement, literal
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from registry import descriptors
 from registry.domain.records import Clock, Position
 from registry.protocol.errors import RegistryUnavailable
 from registry.settings import Settings
 from registry.store.clock import SteadyClock
-from registry.store.dialects import dialect_for
+from registry.store.dialects import ASYNCPG_ERRORS, dialect_for
+
+log = logging.getLogger(__name__)
 
 TIMEOUT = 8.0
-_DRIVER_ERRORS = (
-    OSError,
-    DBAPIError,
-    PoolTimeout,
-    sqlite3.Error,
-    asyncpg.PostgresError,
-    asyncpg.InterfaceError,
-    asyncpg.InternalClientError,
-)
+_DRIVER_ERRORS = (OSError, DBAPIError, PoolTimeout, sqlite3.Error, *ASYNCPG_ERRORS)
+_FULL_DISK = "The registry's database cannot write: its disk is full or failing."
+# By SQLSTATE, or by the name of SQLite's error.
+_WRITE_FAULTS = {
+    **dict.fromkeys(("53100", "58030", "SQLITE_FULL", "SQLITE_IOERR"), _FULL_DISK),
+    **dict.fromkeys(("25006", "SQLITE_READONLY"), "The registry's database is read-only."),
+}
+# A small write may fit where a verdict does not, so no success clears the fault. A lost verdict is tried again sooner.
+_WRITE_FAULT_LASTS = 10.0
 
 
 class DatabaseUnavailable(RegistryUnavailable):
-    def __init__(self, cause: str) -> None:
-        super().__init__("The registry's database is away. Try again shortly.", retry_after=1)
+    def __init__(self, cause: str, detail: str = "The registry's database is away.") -> None:
+        super().__init__(f"{detail} Try again shortly.", retry_after=1)
         self.cause = cause  # for the log: it can name hosts and users
+
+
+class DatabaseUnwritable(DatabaseUnavailable):
+    """It answers reads, so only a failed write shows that what it holds is falling behind."""
 
 
 class Database:
@@ -42,6 +49,12 @@ class Database:
         self.clock = SteadyClock(wall, monotonic)
         self._write_lock = asyncio.Lock()
         self.dialect = dialect_for(settings, self._write_lock, wall)
+        self.on_unwritable: Callable[[], None] = lambda: None
+        self._unwritable_until = 0.0
+
+    @property
+    def is_unwritable(self) -> bool:
+        return self.clock() < self._unwritable_until
 
     def among(self, column: ColumnElement[str], values: Collection[str]) -> ColumnElement[bool]:
         return self.dialect.among(column, literal(list(values), self.dialect.text_list))
@@ -62,13 +75,13 @@ class Database:
     @asynccontextmanager
     async def statement(self) -> AsyncIterator[AsyncConnection]:
         """A write of a single statement, which takes no revision. It must not wait for a row's lock."""
-        async with translating_errors(), self.dialect.statement_lock, self.dialect.autocommit.connect() as connection:
+        async with self._writing(TIMEOUT), self.dialect.statement_lock, self.dialect.autocommit.connect() as connection:
             yield connection
 
     @asynccontextmanager
     async def write(self, timeout: float | None = TIMEOUT) -> AsyncIterator[tuple[AsyncConnection, Position]]:
         """A transaction that excludes every other, on any node, and the change log's last position."""
-        async with translating_errors(timeout), self._write_lock, self.dialect.engine.begin() as connection:
+        async with self._writing(timeout), self._write_lock, self.dialect.engine.begin() as connection:
             if self.dialect.begin_write is not None:
                 await connection.execute(self.dialect.begin_write)
             row = (await connection.execute(self.dialect.lock_head)).one()
@@ -87,6 +100,18 @@ class Database:
     async def close(self) -> None:
         await self.dialect.engine.dispose()
 
+    @asynccontextmanager
+    async def _writing(self, timeout: float | None) -> AsyncIterator[None]:
+        try:
+            async with translating_errors(timeout):
+                yield
+        except DatabaseUnwritable as fault:
+            if not self.is_unwritable:
+                log.error(fault.detail, extra={"database": self.dialect.place, "cause": fault.cause})
+            self._unwritable_until = self.clock() + _WRITE_FAULT_LASTS
+            self.on_unwritable()
+            raise
+
 
 @asynccontextmanager
 async def translating_errors(timeout: float | None = TIMEOUT) -> AsyncIterator[None]:
@@ -97,10 +122,18 @@ async def translating_errors(timeout: float | None = TIMEOUT) -> AsyncIterator[N
         cause = getattr(error, "orig", None) or error
         if _is_data_error(cause):
             raise
+        if shortage := descriptors.shortage():
+            raise DatabaseUnavailable(shortage, shortage) from error
+        if fault := _WRITE_FAULTS.get(_code(cause)):
+            raise DatabaseUnwritable(str(cause), fault) from error
         raise DatabaseUnavailable(str(cause) or "it did not answer in time") from error
+
+
+def _code(error: BaseException) -> str:
+    """The SQLSTATE, or the name of SQLite's primary result code."""
+    return getattr(error, "sqlstate", None) or "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
 
 
 def _is_data_error(error: BaseException) -> bool:
     # SQLSTATE classes: bad data, a broken constraint, a limit such as an index key's size.
-    state = getattr(error, "sqlstate", None) or ""
-    return state.startswith(("22", "23", "54")) or isinstance(error, sqlite3.IntegrityError | sqlite3.DataError)
+    return _code(error).startswith(("22", "23", "54", "SQLITE_CONSTRAINT", "SQLITE_TOOBIG"))

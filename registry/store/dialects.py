@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlsplit
@@ -31,16 +32,33 @@ from sqlalchemy import (
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 from sqlalchemy.types import TypeEngine
+from sqlalchemy.util import await_only
 
 from registry.domain.records import Clock
 from registry.protocol.errors import ConfigurationError
 from registry.settings import Settings
+from registry.store.postgres_url import APPLICATION_NAME, connect_arguments
 from registry.store.tables import Packed, head
 
 log = logging.getLogger(__name__)
 
+ASYNCPG_ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
+
 _CHANNEL = "agent_registry"
+# Our statements look up a few rows by key. Left to itself, the planner goes by statistics from before a fleet
+# registered, and scans whole tables.
 _PLANS_TO_AVOID = ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit")
+# No timeout of Postgres's covers a session that waits for its client in mid-statement. One that has locked a row, or
+# that another waits for, gets four seconds. One that only reads holds back vacuum, and gets a minute.
+_EVICT_FROZEN = f"""
+    WITH ours AS (
+        SELECT * FROM pg_stat_activity
+        WHERE datname = current_database() AND usename = current_user AND application_name LIKE '{APPLICATION_NAME}%'
+    ), blocking AS (SELECT unnest(pg_blocking_pids(pid)) FROM ours WHERE wait_event_type = 'Lock')
+    SELECT pg_terminate_backend(pid) FROM ours
+    WHERE xact_start IS NOT NULL AND wait_event_type = 'Client' AND now() - state_change >
+        CASE WHEN backend_xid IS NOT NULL OR pid IN (TABLE blocking) THEN interval '4 s' ELSE interval '60 s' END
+"""
 
 
 class Dialect(Protocol):
@@ -84,24 +102,42 @@ class Postgres:
         self._node = secrets.token_hex(8)
         parts = urlsplit(url)
         self.place = f"postgresql://{parts.netloc.rpartition('@')[2]}{parts.path.rpartition('@')[2]}"
-        self.engine = create_async_engine("postgresql+asyncpg://", async_creator=self._connect, hide_parameters=True)
+        self.engine = create_async_engine(
+            "postgresql+asyncpg://", creator=self._connect_for_engine, hide_parameters=True
+        )
         self.autocommit = self.engine.execution_options(isolation_level="AUTOCOMMIT")
         self.begin_write: Executable | None = None
         self.begin_snapshot: Executable = text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         self.begin_migration: Executable = select(func.pg_advisory_xact_lock(func.hashtext(_CHANNEL)))
-        # A process that freezes with the lock in hand is cut off, or it would stop every other writer.
-        cut_off = func.set_config("idle_in_transaction_session_timeout", "4s", True)
-        self.lock_head: Executable = select(head.c.revision, head.c.nonce, cut_off).with_for_update()
+        # Set for each write too, since behind a pooler the session keeps no settings.
+        plans = ", ".join(f"set_config('{name}', 'off', true)" for name in _PLANS_TO_AVOID)
+        self.lock_head: Executable = select(head.c.revision, head.c.nonce, text(plans)).with_for_update()
         self.move_head: Executable = head.update().returning(func.pg_notify(_CHANNEL, self._node))
         self.statement_lock: AbstractAsyncContextManager[Any] = nullcontext()
 
-    async def _connect(self) -> Any:
-        # asyncpg reads the URL itself, so libpq's options, such as sslmode, work.
-        connection = await asyncpg.connect(self._url, timeout=4)
-        # Our statements look up a few rows by key. Left to itself, the planner goes by statistics from before a
-        # fleet registered, and scans whole tables.
-        await connection.execute("; ".join(f"SET {name} = off" for name in _PLANS_TO_AVOID))
-        return connection
+    @cached_property
+    def _arguments(self) -> dict[str, Any]:
+        return connect_arguments(self._url)
+
+    async def _connect(self) -> tuple[Any, bool]:
+        """A connection, and whether its session is its own. Behind a pooler, nothing may outlive a transaction."""
+        connection = await asyncpg.connect(**self._arguments, statement_cache_size=0)
+        try:
+            # A pooler makes up the process id that it announces.
+            is_direct = await connection.fetchval("SELECT pg_backend_pid()") == connection.get_server_pid()
+            if is_direct:
+                await connection.execute("; ".join(f"SET {name} = off" for name in _PLANS_TO_AVOID))
+        except BaseException:
+            connection.terminate()
+            raise
+        return connection, is_direct
+
+    def _connect_for_engine(self) -> Any:
+        connection, is_direct = await_only(self._connect())
+        unnamed_statements = {"prepared_statement_cache_size": 0, "prepared_statement_name_func": str}
+        return self.engine.dialect.loaded_dbapi.connect(
+            async_creator_fn=lambda: asyncio.sleep(0, connection), **({} if is_direct else unnamed_statements)
+        )
 
     def among(self, column: ColumnElement[str], values: BindParameter[Any]) -> ColumnElement[bool]:
         # One prepared statement serves lists of every length.
@@ -118,22 +154,34 @@ class Postgres:
             if node != self._node:
                 wake()
 
-        while True:
-            try:
-                connection = await self._connect()
-                try:
-                    await connection.add_listener(_CHANNEL, notified)
-                    while True:
-                        await asyncio.sleep(2)
-                        await connection.execute("SELECT 1", timeout=4)
-                finally:
-                    connection.terminate()
-            except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
-                log.debug("not listening for changes", extra={"cause": str(error)})
-                await asyncio.sleep(1)
+        async def attend(connection: Any, is_direct: bool) -> None:
+            if is_direct:
+                await connection.add_listener(_CHANNEL, notified)
+                await _repeat(connection, "SELECT 1")
+
+        await self._stay_connected(attend)
 
     async def evict_frozen(self) -> None:
-        pass
+        await self._stay_connected(lambda connection, _: _repeat(connection, _EVICT_FROZEN))
+
+    async def _stay_connected(self, work: Callable[[Any, bool], Awaitable[None]]) -> None:
+        """Work on a connection outside the pool, which may be full of requests that wait. Reconnect if it breaks."""
+        while True:
+            try:
+                connection, is_direct = await self._connect()
+                try:
+                    return await work(connection, is_direct)
+                finally:
+                    connection.terminate()
+            except (*ASYNCPG_ERRORS, OSError, ValueError) as error:
+                log.debug("no connection for background work", extra={"cause": str(error)})
+                await asyncio.sleep(1)
+
+
+async def _repeat(connection: Any, statement: str) -> None:
+    while True:
+        await asyncio.sleep(1)
+        await connection.execute(statement, timeout=4)
 
 
 class SQLite:
@@ -182,8 +230,9 @@ def dialect_for(settings: Settings, write_lock: asyncio.Lock, wall: Clock) -> Di
     if not settings.database_url:
         return SQLite(settings.data_dir / "registry.db", write_lock, wall)
     scheme, _, rest = settings.database_url.strip().partition("://")
-    if scheme in ("postgres", "postgresql", "postgresql+asyncpg"):
+    scheme = scheme.partition("+")[0]  # without the driver that a SQLAlchemy URL names
+    if scheme in ("postgres", "postgresql"):
         return Postgres(f"postgresql://{rest}")
-    if scheme in ("sqlite", "sqlite+aiosqlite") and rest[1:] not in ("", ":memory:"):
+    if scheme == "sqlite" and rest[1:] not in ("", ":memory:"):
         return SQLite(Path(rest[1:]), write_lock, wall)
     raise ConfigurationError("--database-url must read postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE.")

@@ -1,5 +1,6 @@
 import asyncio
 from collections import Counter
+from datetime import UTC, datetime
 
 import pytest
 
@@ -137,3 +138,21 @@ async def test_one_agent_has_a_limit_of_leases(start_registry, stubs):
     replies = [await registry.http.post("/v1/agents", json={"url": stubs.url, "lease_seconds": 300}) for _ in range(3)]
 
     assert [reply.json().get("code") for reply in replies] == [None, None, "limit_reached"]
+
+
+@pytest.mark.parametrize("fault", ["has expired", "has been revoked"])
+async def test_a_lapse_names_the_token_that_ended_under_a_healthy_agent(start_registry, stubs, fault):
+    registry = await start_registry(allow_network=("127.0.0.0/8",))
+    expiry = datetime.fromtimestamp(registry.clock() + (200 if fault == "has expired" else 9999), UTC).isoformat()
+    old, new = [await registry.new_token(name, owner="team", expires_at=expiry) for name in ("old", "rotated")]
+    agent = await registry.register(stubs.agent("tax").url, lease_seconds=300, headers=old)
+    await registry.http.put(lease_path(agent), headers=new)
+    if fault == "has been revoked":
+        await registry.http.delete(f"/v1/tokens/{(await registry.get('/v1/tokens'))['items'][-1]['id']}")
+
+    await registry.settle(after=301)
+    assert f"its token 'rotated' {fault}" in (await registry.agent(agent))["reason"]
+
+    await registry.http.put(lease_path(agent))
+    await registry.settle(after=301)
+    assert "no heartbeat came in time" in (await registry.agent(agent))["reason"]

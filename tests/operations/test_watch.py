@@ -7,6 +7,8 @@ from httpx_sse import aconnect_sse
 from registry.domain.filters import Filters
 from registry.domain.permissions import Caller
 
+LARGE_SKILLS = [{"id": f"s{n}", "name": f"s{n}", "description": "word " * 400, "tags": []} for n in range(100)]
+
 
 class Watcher:
     def __init__(self, source):
@@ -81,9 +83,48 @@ async def test_a_position_that_is_too_old_or_unknown_is_gone(start_registry, stu
 async def test_a_reader_that_falls_out_of_the_backlog_is_cut_off_rather_than_queued_for(start_registry, stubs):
     registry = await start_registry(watch_backlog=5)
     agent = await registry.register(stubs.agent("tax").url)
-    async with registry.operations.watching.open(Caller.of("id", "slow", "slow", "reader"), Filters()) as batches:
-        await anext(batches)
+    async with registry.operations.watching.open(Caller.of("id", "slow", "slow", "reader"), Filters()) as notices:
+        await anext(notices)
 
         await asyncio.gather(*(patch(registry, agent, weight=weight) for weight in range(2, 12)))
 
-        assert [batch async for batch in batches] == []
+        assert [notice async for notice in notices if notice] == []
+
+
+async def register_large(registry, stub, version):
+    stub.serve_card(stub.card | {"version": str(version), "skills": LARGE_SKILLS})
+    return await registry.register(stub.url)
+
+
+async def test_the_backlog_is_bounded_in_bytes_on_a_running_node_and_on_a_new_one(start_registry, stubs, monkeypatch):
+    monkeypatch.setattr("registry.directory.feed._MOST_BYTES", 500_000)
+    monkeypatch.setattr("registry.store.changelog._CARD_BYTES_AT_ONCE", 500_000)
+    first, follower, stub, revisions = (
+        await start_registry(),
+        await start_registry(crawler=False),
+        stubs.agent("tax"),
+        [],
+    )
+    for version in range(6):
+        agent = await register_large(first, stub, version)
+        revisions.append((await first.get("/v1/agents"))["revision"])
+    for weight in range(2, 12):  # these share one card, and cost next to nothing
+        await patch(first, agent, weight=weight)
+
+    for node in (first, follower, await start_registry(crawler=False)):
+        async with watching(node, since=revisions[-2]) as watcher:
+            assert len(await watcher.changes(11)) == 11
+        assert (await node.http.get("/v1/watch", params={"since": revisions[0]})).json()["code"] == "revision_gone"
+
+
+async def test_a_token_whose_watchers_read_nothing_loses_its_streams_and_no_other_does(registry, stubs):
+    headers = await registry.new_token("slow", "reader")
+    slow = registry.operations.access.known(headers["Authorization"].split()[1])
+    async with watching(registry, headers) as cut_off, watching(registry) as other:
+        await anext(cut_off.all)
+
+        with registry.operations.watching.sending(slow, 2**30):
+            await registry.register(stubs.agent("tax").url)
+
+            assert [event async for event in cut_off.all] == []
+            assert await other.changes(2) == [("added", "pending"), ("updated", "live")]

@@ -1,4 +1,4 @@
-"""A private, throw-away Postgres cluster."""
+"""A private, throw-away Postgres cluster, and a pooler for it."""
 
 import os
 import pwd
@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from tests.support.processes import Process, free_port
 from tests.support.programs import program
@@ -69,6 +70,33 @@ class Postgres(Process):
     def close(self) -> None:
         self.popen.send_signal(signal.SIGQUIT)  # As quick as SIGKILL, but it frees its shared memory.
         self.terminate()
+        super().close()
+        self._home.cleanup()
+
+
+class PgBouncer(Process):
+    """In transaction mode. With a `pool_size` of 1, every client gets the same session."""
+
+    def __init__(self, cluster: Postgres, pool_size: int = 1) -> None:
+        self.port, self._cluster = free_port(), cluster
+        self._home = tempfile.TemporaryDirectory(prefix="pgbouncer-")
+        home = Path(self._home.name)
+        home.chmod(0o755)
+        (home / "users").write_text(f'"postgres" "{urlsplit(cluster.url()).password}"')
+        (home / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={cluster.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            f"auth_type = plain\nauth_file = users\npool_mode = transaction\ndefault_pool_size = {pool_size}\n"
+        )
+        super().__init__([program("pgbouncer"), "pgbouncer.ini"], cwd=home, **_unprivileged_user())
+
+    def url(self, direct_url: str) -> str:
+        return direct_url.replace(f":{self._cluster.port}/", f":{self.port}/")
+
+    def is_ready(self) -> bool:
+        return "process up" in self.log
+
+    def close(self) -> None:
         super().close()
         self._home.cleanup()
 

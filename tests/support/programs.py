@@ -54,6 +54,7 @@ PACKAGES = {
     "nginx": Package(conda="nginx", apt="nginx-light", brew="nginx", places=("usr/sbin/nginx",)),
     "curl": Package(conda="curl", apt="curl", brew="curl"),
     "jq": Package(conda="jq", apt="jq", brew="jq"),
+    "pgbouncer": Package(apt="pgbouncer", brew="pgbouncer", places=("usr/sbin/pgbouncer",)),
     "node": Package(conda="nodejs", apt="nodejs npm", brew="node"),
     "wrk": Package(apt="wrk", brew="wrk"),
     "promtool": Package(conda="prometheus", brew="prometheus"),

@@ -13,6 +13,7 @@ from registry.web.api.routing import route
 from registry.web.queries import WatchQuery
 from registry.web.request import WebRequest
 
+_PIECE = 64 * 1024
 _HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
     (b"cache-control", b"no-store, no-transform"),
@@ -39,16 +40,25 @@ def event_stream(
     """A reply that sends each notice as `frame` words it, until the client, its token or this process ends."""
     operations, caller = request.operations, request.user
 
-    async def pump(batches: AsyncIterator[list[Notice]], send: Send) -> None:
-        async for notices in batches:
-            # The server makes this wait while the client's buffer is full.
-            await send({"type": "http.response.body", "body": b"".join(map(frame, notices)), "more_body": True})
+    async def pump(notices: AsyncIterator[Notice | None], send: Send) -> None:
+        unsent = bytearray()
+        async for notice in notices:
+            unsent += frame(notice) if notice else b""
+            if not unsent or (notice and len(unsent) < _PIECE):
+                continue
+            with operations.watching.sending(caller, len(unsent)) as has_room:
+                if not has_room:
+                    return  # its client resumes later
+                while unsent:
+                    # The server makes this wait while the client's buffer is full.
+                    await send({"type": "http.response.body", "body": bytes(unsent[:_PIECE]), "more_body": True})
+                    del unsent[:_PIECE]
 
     async def stream(scope: Scope, receive: Receive, send: Send) -> None:
-        async with operations.watching.open(caller, query.filters, statuses=query.status, since=since) as batches:
+        async with operations.watching.open(caller, query.filters, statuses=query.status, since=since) as notices:
             await send({"type": "http.response.start", "status": 200, "headers": list(_HEADERS)})
             async with operations.access.held_open(caller), asyncio.TaskGroup() as group:
-                tasks = [group.create_task(pump(batches, send)), group.create_task(request.dropped())]
+                tasks = [group.create_task(pump(notices, send)), group.create_task(request.dropped())]
                 await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
                 for task in tasks:
                     task.cancel()

@@ -26,7 +26,7 @@ class Access:
         self.verify_jwt: Callable[[str], Awaitable[Caller]] | None = None
         self._reads, self._writes = RateLimit(settings.read_rate, "reads"), RateLimit(settings.write_rate, "writes")
         self._known: dict[str, Caller] = {}
-        self._open: dict[asyncio.Timeout, Caller] = {}
+        self._open: dict[asyncio.Timeout, tuple[Caller, float]] = {}  # each with its grace
         self._closing = False
         self._admin = None
         self._admin_secret = (settings.admin_token or "").strip().encode()  # one read from a file ends in a newline
@@ -68,23 +68,28 @@ class Access:
         return token.parent_id is None or self.is_current(token.parent_id)
 
     @asynccontextmanager
-    async def held_open(self, caller: Caller, seconds: float = math.inf) -> AsyncIterator[None]:
-        """Run a long request. It ends quietly after `seconds`, with its token, or when the process shuts down."""
-        seconds = min(seconds, (caller.expires_at or math.inf) - self._clock())
-        if self._closing or not self.is_current(caller.token_id):
+    async def held_open(
+        self, caller: Caller, seconds: float = math.inf, *, grace: float = 0.0
+    ) -> AsyncIterator[asyncio.Timeout]:
+        """Run a long request. It ends quietly after `seconds`, with its token, or `grace` after shutdown begins."""
+        seconds = min(seconds, (caller.expires_at or math.inf) - self._clock(), grace if self._closing else math.inf)
+        if not self.is_current(caller.token_id):
             seconds = 0
         with suppress(TimeoutError):
             async with asyncio.timeout(None if seconds == math.inf else seconds) as timeout:
-                self._open[timeout] = caller
+                self._open[timeout] = caller, grace
                 try:
-                    yield
+                    yield timeout
                 finally:
                     del self._open[timeout]
 
     def end_open_requests(self) -> None:
         """Call it as shutdown begins: uvicorn waits for open requests before it ends the lifespan."""
         self._closing = True
-        self._end(lambda caller: True)
+        now = asyncio.get_running_loop().time()
+        for timeout, (_, grace) in self._open.items():
+            if not timeout.expired():
+                timeout.reschedule(min(timeout.when() or math.inf, now + grace))
 
     def forget_jwts(self) -> None:
         """Have every JWT verified again, since a key has been withdrawn."""
@@ -92,7 +97,7 @@ class Access:
         self._end(lambda caller: caller.token_id.startswith(JWT_ID_PREFIX))
 
     def _end(self, must_end: Callable[[Caller], bool]) -> None:
-        for timeout, caller in self._open.items():
+        for timeout, (caller, _) in self._open.items():
             if not timeout.expired() and must_end(caller):
                 timeout.reschedule(0)
 

@@ -8,9 +8,9 @@ import socket
 import ssl
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import lru_cache
 from ipaddress import ip_address
-from typing import Literal
+from typing import Any, Literal
 
 import aiohttp
 from msgspec import Struct
@@ -28,6 +28,11 @@ FailureKind = Literal["not_allowed", "refused", "silent", "broken", "too_large"]
 
 REDIRECTS = (301, 302, 303, 307, 308)
 TIMED_OUT = "did not answer in time"
+NETWORK_ERRORS = (aiohttp.ClientError, OSError, ValueError)
+_BEFORE_SENDING = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
+_NO_TIMEOUT = aiohttp.ClientTimeout()
+_STREAM_BUFFER = 8192
+_DNS_SECONDS = 1.0
 _MAX_REDIRECTS = 5
 _MAX_ADDRESSES = 4
 _HEADERS = {"User-Agent": f"agent-registry/{__version__}", "Accept": "application/json", "Accept-Encoding": "gzip"}
@@ -66,19 +71,17 @@ class OutboundClient:
         self, settings: Settings, *, policy: AddressPolicy | None = None, resolver: DnsResolver | None = None
     ) -> None:
         self.settings = settings
-        self._policy = policy or AddressPolicy(settings.allow_network, settings.deny_network)
-        self._refusal = lru_cache(4096)(self._policy.refusal)
+        self.policy = policy or AddressPolicy(settings.allow_network, settings.deny_network)
+        self._refusal = lru_cache(4096)(self.policy.refusal)
         self._resolver = resolver or self._ask_the_system
         # The event loop's own few threads would all be taken by a handful of names that never resolve.
         self._lookups = ThreadPoolExecutor(1024, thread_name_prefix="dns")
         self._asking: dict[str, asyncio.Future[list[str]]] = {}
-        self._session = aiohttp.ClientSession(
-            # Idle connections go soon: most hosts are not asked again before they would hang up themselves.
-            connector=aiohttp.TCPConnector(ssl=_tls(settings), limit=0, keepalive_timeout=1),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers=_HEADERS,
-            proxy=settings.outbound_proxy,
-        )
+        self._call_timeout = aiohttp.ClientTimeout(sock_connect=settings.probe_timeout, sock_read=settings.call_timeout)
+        tls = _tls(settings)
+        self._session = _session(settings, tls)
+        # Small buffers, or each caller that stops reading a stream would pin a few hundred kilobytes.
+        self._streams = _session(settings, tls, socket_factory=_stream_socket, read_bufsize=_STREAM_BUFFER // 2)
 
     def with_timeout(self, seconds: float) -> "OutboundClient":
         """The same connections, with another time limit for each fetch and each probe."""
@@ -88,6 +91,7 @@ class OutboundClient:
 
     async def close(self) -> None:
         await self._session.close()
+        await self._streams.close()
         self._lookups.shutdown(wait=False, cancel_futures=True)
 
     async def fetch(
@@ -119,25 +123,28 @@ class OutboundClient:
         max_bytes: int = 0,
     ) -> HttpReply:
         """One GET, or with a body one POST, that ends by the deadline on the event loop's clock."""
-        if url.scheme not in ("http", "https") or not url.raw_host or url.user or url.password:
-            raise OutboundError("not_allowed", "leads to a URL that is not http(s), or that holds a password")
-        send = partial(self._send, url, headers, body, max_bytes or self.settings.max_card_bytes)
+        limit, content = max_bytes or self.settings.max_card_bytes, bytearray()
         try:
             async with asyncio.timeout_at(deadline):
-                addresses = await self.addresses(url.raw_host, reach)
-                slow, failures = [], []
-                for address in addresses if len(addresses) > 1 else ():
-                    try:
-                        return await send(address, connect_timeout=0.5)
-                    except aiohttp.ConnectionTimeoutError:
-                        slow.append(address)
-                    except aiohttp.ClientConnectorError as failure:
-                        failures.append(failure)
-                if failures and not slow:
-                    raise failures[0]
-                return await send((slow or addresses)[0], connect_timeout=None)  # it may only be far away
-        except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise _explain(error) from error
+                response, address = await self._open("POST" if body else "GET", url, reach, headers, body, _NO_TIMEOUT)
+                async with response:
+                    async for chunk in response.content.iter_any():  # aiohttp inflates a bounded piece at a time
+                        content += chunk
+                        if len(content) > limit:
+                            raise OutboundError("too_large", f"sent more than the limit of {limit:,} bytes")
+        except NETWORK_ERRORS as error:
+            raise explain_failure(error) from error
+        return HttpReply(url, response.status, response.headers, bytes(content), self.policy.kind(address) == "public")
+
+    async def open(
+        self, method: str, url: URL, reach: Reach, headers: Mapping[str, str], body: bytes | None, *, is_stream: bool
+    ) -> aiohttp.ClientResponse:
+        """A response whose body is still to be read, for a call. It may stay silent for `call_timeout` at a time.
+
+        Release it afterwards. Opening and reading raise `OutboundError` or `NETWORK_ERRORS`.
+        """
+        response, _ = await self._open(method, url, reach, headers, body, self._call_timeout, is_stream=is_stream)
+        return response
 
     async def addresses(self, host: str, reach: Reach) -> list[Address]:
         """The host's addresses that may be reached. Connect to these, never to the name, against DNS rebinding."""
@@ -145,7 +152,8 @@ class OutboundClient:
             found = [literal]
         else:
             try:
-                found = [ip_address(text.partition("%")[0]) for text in await self._resolver(host)]
+                async with asyncio.timeout(max(self.settings.fetch_timeout, self.settings.probe_timeout)):
+                    found = [ip_address(text.partition("%")[0]) for text in await self._resolver(host)]
             except (OSError, UnicodeError):
                 found = []
         if not found:
@@ -156,42 +164,58 @@ class OutboundClient:
             return allowed[:_MAX_ADDRESSES]
         raise OutboundError("not_allowed", f"was not contacted: {host} is {next(iter(refusals.values()))}")
 
-    async def _send(
+    async def _open(
         self,
+        method: str,
         url: URL,
+        reach: Reach,
         headers: Mapping[str, str] | None,
-        body: bytes,
-        limit: int,
-        address: Address,
-        connect_timeout: float | None,
-    ) -> HttpReply:
-        host = str(address)
-        async with self._session.request(
-            "POST" if body else "GET",
-            url if url.raw_host == host else url.with_host(host),
-            headers={"Host": url.host_port_subcomponent or "", **(headers or {})},
-            server_hostname=url.raw_host if url.scheme == "https" else None,
-            data=body or None,
-            allow_redirects=False,
-            timeout=aiohttp.ClientTimeout(sock_connect=connect_timeout),
-        ) as response:
+        body: bytes | None,
+        timeout: aiohttp.ClientTimeout,
+        *,
+        is_stream: bool = False,
+    ) -> tuple[aiohttp.ClientResponse, Address]:
+        """The response from the first of the host's addresses that takes a connection."""
+        if url.scheme not in ("http", "https") or not url.raw_host or url.user or url.password:
+            raise OutboundError("not_allowed", "leads to a URL that is not http(s), or that holds a password")
+
+        async def send(address: Address, timeout: aiohttp.ClientTimeout) -> tuple[aiohttp.ClientResponse, Address]:
+            response = await (self._streams if is_stream else self._session).request(
+                method,
+                _at_address(url, address),
+                headers={"Host": url.host_port_subcomponent or "", **(headers or {})},
+                server_hostname=url.raw_host if url.scheme == "https" else None,
+                data=body or None,
+                allow_redirects=False,
+                timeout=timeout,
+            )
             if response.status == 407:  # for https, aiohttp raises it
+                response.close()
                 raise OutboundError(
                     "broken", "was not reached: a proxy answered 407. Check --outbound-proxy's credentials"
                 )
-            content = bytearray()
-            async for chunk in response.content.iter_any():  # aiohttp inflates a bounded piece at a time
-                content += chunk
-                if len(content) > limit:
-                    raise OutboundError("too_large", f"sent more than the limit of {limit:,} bytes")
-            public = self._policy.kind(address) == "public"
-            return HttpReply(url, response.status, response.headers, bytes(content), public)
+            return response, address
+
+        addresses = await self.addresses(url.raw_host, reach)
+        slow, failures = [], []
+        for address in addresses if len(addresses) > 1 else ():
+            try:
+                return await send(address, aiohttp.ClientTimeout(sock_connect=0.5, sock_read=timeout.sock_read))
+            except aiohttp.ConnectionTimeoutError:
+                slow.append(address)
+            except aiohttp.ClientConnectorError as failure:
+                failures.append(failure)
+        if failures and not slow:
+            raise failures[0]
+        return await send((slow or addresses)[0], timeout)  # it may only be far away
 
     async def _ask_the_system(self, host: str) -> list[str]:
         # A lookup cannot be cancelled, so those who ask meanwhile share it, and a dead name takes one thread at most.
         if host not in self._asking:
-            self._asking[host] = asyncio.get_running_loop().run_in_executor(self._lookups, _look_up, host)
-            self._asking[host].add_done_callback(lambda _: self._asking.pop(host))
+            loop = asyncio.get_running_loop()
+            self._asking[host] = loop.run_in_executor(self._lookups, _look_up, host)
+            # An answer is kept briefly, so that a busy agent's calls do not each wait for a thread.
+            self._asking[host].add_done_callback(lambda _: loop.call_later(_DNS_SECONDS, self._asking.pop, host))
         return await asyncio.shield(self._asking[host])
 
 
@@ -202,11 +226,37 @@ def _look_up(host: str) -> list[str]:
         return []
 
 
+def _session(
+    settings: Settings, tls: ssl.SSLContext, *, socket_factory: Any = None, read_bufsize: int = 2**16
+) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        # A connection is reused only while it is fresher than any server's idle timeout, so a break is a real one.
+        connector=aiohttp.TCPConnector(ssl=tls, limit=0, keepalive_timeout=1, socket_factory=socket_factory),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers=_HEADERS,
+        proxy=settings.outbound_proxy,
+        read_bufsize=read_bufsize,
+    )
+
+
+def _stream_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:
+    made = socket.socket(*address_info[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _STREAM_BUFFER)
+    return made
+
+
+@lru_cache(maxsize=4096)
+def _at_address(url: URL, address: Address) -> URL:
+    return url.with_host(str(address))
+
+
 def _tls(settings: Settings) -> ssl.SSLContext:
     tls = ssl.create_default_context()
     try:
         if settings.ca_file:
             tls.load_verify_locations(settings.ca_file)
+            # Python 3.13 would refuse an authority with no `keyUsage`, which is what `openssl req -x509` makes.
+            tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
     except OSError as error:
         detail = f"--ca-file names {settings.ca_file}, in which no certificate can be read. Give a file in PEM format."
         raise ConfigurationError(detail) from error
@@ -217,9 +267,16 @@ def _version(address: Address) -> int:
     return address.version
 
 
-def _explain(error: Exception) -> OutboundError:
+def was_sent(error: Exception) -> bool:
+    """Whether the request of a failed `open` may have reached the server."""
+    return not isinstance(error, (OutboundError, *_BEFORE_SENDING))
+
+
+def explain_failure(error: Exception) -> OutboundError:
     # Fixed words only: a library's message can quote what a private server sent.
     match error:
+        case OutboundError():
+            return error
         case TimeoutError():
             return OutboundError("silent", TIMED_OUT)
         case aiohttp.ClientProxyConnectionError():

@@ -73,6 +73,24 @@ async def test_claims_give_the_owner_the_role_and_the_namespaces(start, issuer):
     assert await status_of(registry, ada, "/v1/tokens") == 403
 
 
+async def test_only_its_own_claim_lets_a_jwt_call(start, issuer):
+    registry = await start()
+
+    async def status(**claims):
+        return await status_of(registry, issuer.sign(**claims), "/call/billing/echo/")
+
+    assert await status(namespaces=["*"]) == await status(call_namespaces=["hr", "/Billing"]) == 403
+    assert await status(call_namespaces=["billing"]) == 404
+
+
+async def test_the_longest_subject_owns_agents_and_can_share_them(start, issuer):
+    registry = await start()
+
+    owner = (await register(registry, issuer.sign(sub="s" * 255))).json()["owner"]
+
+    assert (await register(registry, await registry.new_token("ci", owner=owner))).status_code == 200
+
+
 async def test_a_subject_is_one_caller_across_its_jwts(start, issuer):
     access = (await start()).operations.access
     jwts = [issuer.sign(jti="1"), issuer.sign(jti="2"), issuer.sign(sub="bob")]

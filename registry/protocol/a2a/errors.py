@@ -38,7 +38,10 @@ _OUTCOMES: dict[int, Outcome] = {
 
 
 class A2aError(Exception):
-    """A request to an agent, or from a caller, failed. Unless `outcome` is given, it follows from the code."""
+    """A request to an agent, or from a caller, failed. Unless `outcome` is given, it follows from the code.
+
+    `quote` is what a server said in a reply that is not A2A. It ends the `message`, and is not in the `summary`.
+    """
 
     def __init__(
         self,
@@ -48,7 +51,10 @@ class A2aError(Exception):
         outcome: Outcome | None = None,
         data: Any = None,
         http_status: int | None = None,
+        quote: str = "",
     ) -> None:
+        self.summary = message.rstrip(".")
+        message = f"{message}: {quote}" if quote else message
         super().__init__(message.rstrip("."))
         self.message = message
         self.code = code
@@ -58,4 +64,4 @@ class A2aError(Exception):
 
 
 def not_a2a(cause: object) -> A2aError:
-    return A2aError(f"its reply is not A2A: {cause}", ErrorCode.INVALID_AGENT_RESPONSE)
+    return A2aError("its reply is not A2A", ErrorCode.INVALID_AGENT_RESPONSE, quote=str(cause))

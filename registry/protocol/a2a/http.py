@@ -187,7 +187,7 @@ class ResponseReader:
         if error is None or status in (401, 403, 429, 503):
             cause = f"HTTP {status} {responses.get(status, '')}".strip()
             cause += ", which is not followed" if 300 <= status < 400 else ""
-            error = A2aError(f"{cause}: {said}" if (said := _complaint(value)) else cause, outcome=outcome)
+            error = A2aError(cause, outcome=outcome, quote=_complaint(value))
         error.http_status = status
         raise error
 
@@ -196,7 +196,7 @@ class ResponseReader:
             if self._endpoint.binding == "PYTHON-A2A":
                 return python_a2a.read_task(value)
             if isinstance(value, dict) and value.get("error"):
-                raise read_error(value) or A2aError(_complaint(value) or "it reported an error")
+                raise read_error(value) or A2aError("it reported an error", quote=_complaint(value))
             if isinstance(value, dict) and ("result" in value or "jsonrpc" in value):
                 value = value.get("result")
             legacy = WireFormat.of(self._endpoint) is WireFormat.V03_PROTO

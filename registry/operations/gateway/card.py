@@ -1,0 +1,33 @@
+"""A skill's card, which clients of A2A 1.0 and of 0.3 both accept."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from registry.cards import Card, to_a2a
+from registry.protocol.schemas import Endpoint, Skill
+
+
+def skill_card(card: Card, skill: Skill, url: str) -> dict[str, Any]:
+    """Made from one replica's card. It holds nothing that tells where that replica is, or how to get into it."""
+    shown = Card(
+        name=skill.name or skill.id,
+        description=skill.description or card.description,
+        version=card.version,
+        skills=(replace(skill, name=skill.name or skill.id),),
+        input_modes=skill.input_modes,
+        output_modes=skill.output_modes,
+        capabilities=("streaming",),
+        extensions=card.extensions,
+    )
+    return to_a2a(shown, [Endpoint(url, "JSONRPC", version) for version in ("1.0", "0.3")]) | {
+        "securitySchemes": {
+            "token": {"httpAuthSecurityScheme": {"scheme": "bearer"}, "type": "http", "scheme": "bearer"}
+        },
+        "securityRequirements": [{"schemes": {"token": {"list": []}}}],
+        # For 0.3 clients, as are `type` and `scheme`.
+        "security": [{"token": []}],
+        "url": url,
+        "preferredTransport": "JSONRPC",
+        "protocolVersion": "0.3",
+    }

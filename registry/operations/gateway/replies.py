@@ -1,0 +1,113 @@
+"""Turns an agent's events into the kind of reply that the caller asked for: one whole, or a stream."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from registry.protocol.a2a.fold import Fold
+from registry.protocol.a2a.model import (
+    A2aMetadata,
+    Artifact,
+    ArtifactUpdate,
+    Message,
+    StatusUpdate,
+    Task,
+    TaskEvent,
+    TaskStatus,
+)
+
+_MOST_ARTIFACTS = 1000
+_MOST_REMARKS = 10_000
+
+
+class WholeReply:
+    """`add` each event, and `close` gives them as one, with the answer where clients look for it."""
+
+    def __init__(self) -> None:
+        self.fold = Fold()
+        self.events = 0
+        self._history: tuple[Message, ...] = ()
+        self._metadata: A2aMetadata = None
+
+    def add(self, event: TaskEvent, *, polled: bool = False) -> Iterable[TaskEvent]:
+        """Gives the events to send on now."""
+        self.events += 1
+        self.fold.add(event)
+        if isinstance(event, Task):
+            self._history = event.history
+        if isinstance(event, Task | StatusUpdate):
+            self._metadata = event.metadata
+        return ()
+
+    def close(self) -> TaskEvent:
+        fold = self.fold
+        if fold.is_task:
+            return replace(fold.task(), history=self._history, metadata=self._metadata)
+        status = fold.status if self.events == 1 else fold.task().status
+        return status.message or Message("", "agent", [])
+
+
+class StreamedReply(WholeReply):
+    """A stream that strict clients accept: one message, or a task and then only updates to it.
+
+    The final event waits for `close`. Artifacts are passed on and forgotten, so memory does not grow with the answer.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._is_open = False
+        self._artifact_ids: set[str] = set()
+
+    def add(self, event: TaskEvent, *, polled: bool = False) -> Iterator[TaskEvent]:
+        if isinstance(event, ArtifactUpdate):
+            if not self._is_open:
+                yield from self.add(Task(event.task_id, event.context_id, TaskStatus("working")))
+            yield self._chunk(event)
+        elif not isinstance(event, Message):
+            yield from self._add_status(event, polled)
+        elif not self._is_open:
+            super().add(event)
+        elif event.role == "agent" and event.parts:
+            # Some agents answer in messages beside their task. Clients would take the first for the whole reply.
+            self.fold.add(Message("", "agent", []))
+            artifact = Artifact(event.message_id or "0", event.parts, metadata=event.metadata)
+            yield self._chunk(ArtifactUpdate("", "", artifact, append=True))
+
+    def close(self) -> TaskEvent:
+        if not self._is_open:
+            return super().close()
+        fold = self.fold
+        status = fold.status if self._artifact_ids else fold.task().status
+        return StatusUpdate(fold.task_id, fold.context_id, status, self._metadata)
+
+    def _add_status(self, event: Task | StatusUpdate, polled: bool) -> Iterator[TaskEvent]:
+        if self.events % _MOST_REMARKS == _MOST_REMARKS - 1:  # the fold joins remarks that share an id
+            self.fold = Fold(self.fold.task())
+        fold, before = self.fold, self.fold.status
+        super().add(event)
+        if not self._is_open:
+            if fold.is_final:
+                return
+            self._is_open = True
+            if isinstance(event, Task):
+                self._artifact_ids.update(artifact.artifact_id for artifact in event.artifacts)
+                yield event
+                return
+            yield Task(fold.task_id, fold.context_id, TaskStatus("submitted"))
+        if not fold.is_final:
+            if isinstance(event, StatusUpdate) or event.status != before:
+                yield StatusUpdate(fold.task_id, fold.context_id, event.status, event.metadata)
+        elif isinstance(event, Task):
+            # A stream that ended early may have sent only the start of an artifact.
+            unsent = [it for it in fold.task().artifacts if polled or it.artifact_id not in self._artifact_ids]
+            yield from (self._chunk(ArtifactUpdate("", "", artifact, last_chunk=True)) for artifact in unsent)
+
+    def _chunk(self, update: ArtifactUpdate) -> ArtifactUpdate:
+        known, artifact_id = self._artifact_ids, update.artifact.artifact_id or "0"
+        # Clients drop a chunk that is appended to an artifact which they have not seen.
+        is_new = artifact_id not in known and len(known) < _MOST_ARTIFACTS
+        if is_new:
+            known.add(artifact_id)
+        return replace(
+            update, task_id=self.fold.task_id, context_id=self.fold.context_id, append=update.append and not is_new
+        )

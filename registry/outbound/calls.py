@@ -1,0 +1,106 @@
+"""An A2A operation sent to an agent's endpoint, over HTTP or gRPC, and the events that come back."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from functools import lru_cache
+from importlib import import_module
+
+from yarl import URL
+
+from registry.domain.address_policy import Reach
+from registry.outbound.client import NETWORK_ERRORS, OutboundClient, OutboundError, explain_failure, was_sent
+from registry.outbound.grpc import grpc_channel
+from registry.protocol.a2a.errors import A2aError, ErrorCode
+from registry.protocol.a2a.grpc import MESSAGE_MODULES, build_grpc_request, read_grpc_error
+from registry.protocol.a2a.http import ResponseReader, build_request, protocol_headers, retry_format
+from registry.protocol.a2a.model import A2aOperation, TaskEvent, is_streaming
+from registry.protocol.a2a.writing import WireFormat
+from registry.protocol.failover import Outcome
+from registry.protocol.schemas import Endpoint
+
+_parse_url = lru_cache(maxsize=4096)(URL)
+
+
+@dataclass(slots=True)
+class Extensions:
+    """The A2A extensions that a caller asks for, and the header in which the agent names those that it used."""
+
+    requested: Sequence[str] = ()
+    activated: str = ""
+
+
+@dataclass(slots=True)
+class AgentConnection:
+    outbound: OutboundClient
+    endpoint: Endpoint
+    reach: Reach
+    headers: dict[str, str]
+    extensions: Extensions = field(default_factory=Extensions)
+
+    def send(self, operation: A2aOperation, *, whole: bool) -> AsyncGenerator[TaskEvent, None]:
+        """Raises only `A2aError`. If the reply will be held `whole`, the size limit is for all its events together."""
+        return self._over_grpc(operation) if self.endpoint.binding == "GRPC" else self._over_http(operation, whole)
+
+    async def _over_http(
+        self, operation: A2aOperation, whole: bool, form: WireFormat | None = None
+    ) -> AsyncGenerator[TaskEvent, None]:
+        method, url, headers, body = build_request(self.endpoint, operation, self.extensions.requested, form)
+        headers |= self.headers
+        headers["Accept-Encoding"] = "identity"  # a compressor would hold a stream's events back
+        limit, size = self.outbound.settings.max_message_bytes, 0
+        try:
+            is_stream = is_streaming(operation)
+            response = await self.outbound.open(method, _parse_url(url), self.reach, headers, body, is_stream=is_stream)
+            try:
+                said = response.headers
+                self.extensions.activated = said.get("A2A-Extensions") or said.get("X-A2A-Extensions", "")
+                reader = ResponseReader(self.endpoint, response.status, said.get("Content-Type", ""), most_bytes=limit)
+                while chunk := await response.content.readany():
+                    if whole and (size := size + len(chunk)) > limit:
+                        raise A2aError(f"its reply is larger than {limit:,} bytes", ErrorCode.INVALID_AGENT_RESPONSE)
+                    for event in reader.feed(chunk):
+                        yield event
+            finally:
+                response.release()  # which closes the connection, unless the body was read to its end
+            for event in reader.finish():
+                yield event
+        except (OutboundError, *NETWORK_ERRORS) as error:
+            raise _failure(error) from error
+        except A2aError as error:
+            if form or not (form := retry_format(self.endpoint, operation, error)):
+                raise
+            async for event in self._over_http(operation, whole, form):
+                yield event
+
+    async def _over_grpc(self, operation: A2aOperation) -> AsyncGenerator[TaskEvent, None]:
+        for name in ("grpc", MESSAGE_MODULES[WireFormat.of(self.endpoint)]):
+            await asyncio.to_thread(import_module, name)  # the first time, that takes a second
+        import grpc
+
+        settings, request = self.outbound.settings, build_grpc_request(self.endpoint, operation)
+        headers = protocol_headers(self.endpoint, self.extensions.requested) | self.headers
+        metadata = [(name.lower(), value) for name, value in headers.items()]
+        async with AsyncExitStack() as stack:
+            try:
+                connecting = grpc_channel(
+                    self.outbound, self.endpoint.url, self.reach, max_bytes=settings.max_message_bytes
+                )
+                async with asyncio.timeout(settings.probe_timeout):
+                    channel = await stack.enter_async_context(connecting)
+            except (OutboundError, TimeoutError) as error:
+                raise _failure(explain_failure(error)) from error
+            # On the wire, a unary response is a stream of one message.
+            call = channel.unary_stream(request.path)(request.body, metadata=metadata)
+            try:
+                while (response := await asyncio.wait_for(call.read(), settings.call_timeout)) is not grpc.aio.EOF:
+                    yield request.read(response)
+            except TimeoutError as error:
+                raise _failure(error) from error
+            except grpc.aio.AioRpcError as error:
+                raise read_grpc_error(error.code().name, error.details(), error.trailing_metadata() or ()) from error
+
+
+def _failure(error: Exception) -> A2aError:
+    return A2aError(f"it {explain_failure(error)}", outcome=Outcome.BROKEN if was_sent(error) else Outcome.UNAVAILABLE)

@@ -1,0 +1,201 @@
+"""A call's request and its reply, in plain ASGI: Litestar would cost a third of all that a call does."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from msgspec.structs import replace
+
+from registry.cards import nesting_exceeds
+from registry.domain.filters import Filters
+from registry.operations import Operations
+from registry.operations.access import TOKEN_PREFIX
+from registry.operations.gateway.calls import CALLER_HEADER, Call
+from registry.protocol.a2a.errors import A2aError, ErrorCode
+from registry.protocol.a2a.model import TaskEvent, is_streaming
+from registry.protocol.a2a.serving import RpcExchange, server_sent
+from registry.protocol.errors import Forbidden, InvalidRequest, RegistryError, TooLarge, Unauthorized
+from registry.settings import Settings
+from registry.web.admission import bearer_token
+from registry.web.errors import as_registry_error, error_headers
+from registry.web.queries import parse_query
+from registry.web.request import until_dropped
+
+CALLS = "/call/"
+
+_CALLER_HEADER = CALLER_HEADER.lower().encode()
+_TRACE_HEADERS = (b"traceparent", b"tracestate", b"baggage")
+_EXTENSION_HEADERS = (b"a2a-extensions", b"x-a2a-extensions")
+_READ_HEADERS = frozenset((*_TRACE_HEADERS, *_EXTENSION_HEADERS, _CALLER_HEADER, b"agent-authorization"))
+_JSON = [(b"content-type", b"application/json")]
+_EVENTS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store"), (b"x-accel-buffering", b"no")]
+# A2A clients show an error's message only if it comes with a 200. These statuses are for proxies and retries.
+_KEPT_STATUSES = (401, 403, 413, 429, 503)
+_SERVER_ERROR = -32000
+_LONGEST_TARGET = 2048
+_WATCH_AFTER_SECONDS = 0.5  # most calls are over by then, and need no task to watch for a caller that leaves
+_KEEP_ALIVE_SECONDS = 15
+_LAST_WORDS_SECONDS = 1
+
+
+class CallQuery(Filters, frozen=True, kw_only=True):
+    idempotent: bool = False
+
+
+async def admit_call(operations: Operations, scope: Any, path: str, query: bytes) -> Call:
+    if not (secret := bearer_token(scope["headers"])):
+        raise Unauthorized("Calling needs a token that may call, sent as `Authorization: Bearer TOKEN`.")
+    caller = scope["user"] = await operations.access.authenticate(secret)
+    operations.access.spend(caller)
+    if len(path) + len(query) > _LONGEST_TARGET:
+        raise InvalidRequest(f"The URL's path and query are longer than {_LONGEST_TARGET:,} characters.")
+    namespace, filters, idempotent = _target(path, query)
+    call = operations.gateway.admit(caller, namespace, filters)
+    call.idempotent = idempotent
+    for name, raw in scope["headers"]:
+        if name in _READ_HEADERS:
+            _take_header(operations, call, name, raw.decode("latin-1"))
+    return call
+
+
+async def serve_call(operations: Operations, scope: Any, receive: Any, send: Any) -> None:
+    reply, gateway = _Responder(receive, send), operations.gateway
+    try:
+        call = reply.call = await admit_call(operations, scope, scope["path"], scope["query_string"])
+        async with gateway.held_open(call) as timeout:
+            version = dict(scope["headers"]).get(b"a2a-version", b"").decode("latin-1")
+            operation = reply.exchange.read(await _read_body(receive, operations.settings), version)
+            reply.streams = is_streaming(operation)
+            reply.watch_later(timeout)
+            last = await gateway.relay(call, operation, reply.emit)
+            await reply.end(reply.exchange.result(last))
+    except Exception as error:
+        await reply.fail(error)
+    finally:
+        reply.stop_watching()
+
+
+@lru_cache(maxsize=1024)
+def _target(path: str, query: bytes) -> tuple[str, Filters, bool]:
+    namespace, _, skill = path.removeprefix(CALLS).rstrip("/").partition("/")
+    if not (namespace and skill):
+        raise InvalidRequest("The URL names no skill. It reads /call/NAMESPACE/SKILL/.")
+    asked = parse_query(query, CallQuery)
+    if asked.skill or asked.namespace:
+        raise InvalidRequest("The namespace and the skill go in the URL's path. Take them out of its query.")
+    return namespace, replace(asked.filters, skill=skill), asked.idempotent
+
+
+def _take_header(operations: Operations, call: Call, name: bytes, value: str) -> None:
+    if not (value.isascii() and value.replace("\t", " ").isprintable()):
+        raise InvalidRequest(f"The header `{name.decode()}` must be printable ASCII.")
+    if name == _CALLER_HEADER:
+        if operations.gateway.keys.is_ours(value):
+            detail = f"This request has our own `{CALLER_HEADER}`, so an agent's endpoint leads back to the gateway."
+            raise Forbidden(detail, code="call_loop")
+    elif name in _EXTENSION_HEADERS:
+        call.extensions.requested = [*dict.fromkeys([*call.extensions.requested, *value.replace(",", " ").split()])]
+    elif name in _TRACE_HEADERS:
+        earlier = call.headers.get(name.decode())
+        call.headers[name.decode()] = f"{earlier},{value}" if earlier else value
+    elif TOKEN_PREFIX in value or any(map(operations.access.known, value.split())):
+        raise Forbidden("`Agent-Authorization` holds a token of the registry, which no agent may see.")
+    else:
+        call.pass_credential(value)
+
+
+async def _read_body(receive: Any, settings: Settings) -> bytes:
+    body, message = bytearray(), {"more_body": True}
+    while message.get("more_body"):
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise InvalidRequest("The body is cut off. Send it again.")
+        body += message["body"]
+        if len(body) > settings.max_message_bytes:
+            limit = f"{settings.max_message_bytes:,} bytes"
+            raise TooLarge(f"The request is larger than the limit of {limit}. Send a large file by its URL.")
+    content = bytes(body).removeprefix(b"\xef\xbb\xbf")
+    if nesting_exceeds(content, settings.max_nesting):
+        raise InvalidRequest(f"The request is nested deeper than the limit of {settings.max_nesting}.")
+    return content
+
+
+class _Responder:
+    """Writes one JSON-RPC reply, or a stream of them, and ends the call if its caller leaves."""
+
+    def __init__(self, receive: Any, send: Any) -> None:
+        self._receive, self._send = receive, send
+        self.exchange = RpcExchange()
+        self.call: Call | None = None
+        self.streams = False
+        self.status = 0  # until the head is sent
+        self._watcher: asyncio.TimerHandle | asyncio.Task[None] | None = None
+
+    async def emit(self, event: TaskEvent) -> None:
+        await self._write_event(server_sent(self.exchange.result(event)))
+
+    async def end(self, reply: bytes, status: int = 200, headers: Mapping[str, str] = {}) -> None:
+        self.stop_watching()
+        if self.status or (self.streams and status == 200):
+            await self._write_event(server_sent(reply), is_last=True)
+            return
+        more = [(name.encode(), value.encode()) for name, value in headers.items()]
+        await self._start(status, [*_JSON, (b"content-length", b"%d" % len(reply)), *more])
+        await self._send({"type": "http.response.body", "body": reply})
+
+    async def fail(self, error: Exception) -> None:
+        status, headers = 200, {}
+        if not isinstance(error, A2aError):
+            ours = as_registry_error(error)
+            status, headers = ours.status if ours.status in _KEPT_STATUSES else 200, error_headers(ours)
+            error = _as_a2a_error(ours)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LAST_WORDS_SECONDS):  # the caller may have stopped reading
+                await self.end(self.exchange.error(error), status, headers)
+
+    def watch_later(self, timeout: asyncio.Timeout) -> None:
+        self._watcher = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, self._start_watching, timeout)
+
+    def stop_watching(self) -> None:
+        if self._watcher:
+            self._watcher.cancel()
+            self._watcher = None
+
+    def _start_watching(self, timeout: asyncio.Timeout) -> None:
+        self._watcher = asyncio.create_task(self._watch(timeout))
+
+    async def _watch(self, timeout: asyncio.Timeout) -> None:
+        while True:
+            try:
+                async with asyncio.timeout(_KEEP_ALIVE_SECONDS if self.streams else None):
+                    await until_dropped(self._receive)
+                break
+            except TimeoutError:
+                await self._write_event(b": keep-alive\n\n")  # or a proxy would take a quiet task for a dead one
+        if not self.status:
+            await self._start(499, [])  # for the log, as nginx does; nobody reads it
+        if not timeout.expired():
+            timeout.reschedule(0)
+
+    async def _write_event(self, data: bytes, *, is_last: bool = False) -> None:
+        if not self.status:
+            await self._start(200, _EVENTS)
+        await self._send({"type": "http.response.body", "body": data, "more_body": not is_last})
+
+    async def _start(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
+        self.status, activated = status, self.call.extensions.activated if self.call else ""
+        if activated and activated.isascii() and activated.isprintable():
+            headers = [*headers, *((name, activated.encode()) for name in _EXTENSION_HEADERS)]
+        await self._send({"type": "http.response.start", "status": status, "headers": headers})
+
+
+def _as_a2a_error(error: RegistryError) -> A2aError:
+    info = {
+        "@type": "type.googleapis.com/google.rpc.ErrorInfo",
+        "reason": error.code.upper(),
+        "domain": "agent-registry",
+    }
+    code = ErrorCode.INVALID_REQUEST if error.status in (400, 413) else _SERVER_ERROR
+    return A2aError(error.detail, code, data=[info])

@@ -101,6 +101,11 @@ class AgentRecord(Record, frozen=True):
         """The URL against which its card's local and relative URLs are repaired."""
         return self.url if self.pin_origin else self.verdict.card_url or self.url
 
+    @property
+    def endpoint_reach(self) -> Reach:
+        """A card from a public address may name only public endpoints."""
+        return Reach.PUBLIC if self.verdict.card_is_public and not self.pin_origin else self.reach
+
 
 class Lane(IntEnum):
     """A class of checks. Each owner has a queue in each lane."""

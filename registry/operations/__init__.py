@@ -2,7 +2,6 @@
 
 from registry.directory.follower import Follower
 from registry.directory.listing import Listing
-from registry.domain.address_policy import AddressPolicy
 from registry.domain.records import Clock
 from registry.operations.access import Access
 from registry.operations.agents import Agents
@@ -11,6 +10,8 @@ from registry.operations.audit import Audit
 from registry.operations.browsing import Browsing
 from registry.operations.cards import Cards
 from registry.operations.fleet import Fleet
+from registry.operations.gateway.calls import Gateway
+from registry.operations.gateway.keys import GatewayKeys
 from registry.operations.health import Health
 from registry.operations.leases import Leases
 from registry.operations.named_leases import NamedLeases
@@ -22,6 +23,7 @@ from registry.operations.upkeep import Upkeep
 from registry.operations.usage import Usage
 from registry.operations.verdicts import Verdicts
 from registry.operations.watching import Watching
+from registry.outbound.client import OutboundClient
 from registry.store.database import Database
 from registry.store.writer import Writer
 
@@ -29,7 +31,7 @@ from registry.store.writer import Writer
 class Operations:
     """It keeps no reference to the store or the directory, so that whoever holds it cannot reach them."""
 
-    def __init__(self, database: Database, writer: Writer, follower: Follower, policy: AddressPolicy, clock: Clock):
+    def __init__(self, database: Database, writer: Writer, follower: Follower, outbound: OutboundClient, clock: Clock):
         settings, directory = database.settings, follower.directory
         self.settings, self.clock = settings, clock
         listing = Listing(directory)
@@ -40,12 +42,14 @@ class Operations:
         self.fleet = Fleet(listing)
         self.cards = cards = Cards(settings)
         self.verdicts = verdicts = Verdicts(database, writer, follower, access)
-        self.agents = agents = Agents(settings, policy, writer, directory, browsing, cards, verdicts, clock)
+        self.agents = agents = Agents(settings, outbound.policy, writer, directory, browsing, cards, verdicts, clock)
         self.leases = leases = Leases(database, writer, directory, browsing, verdicts, access, clock)
         self.named_leases = NamedLeases(settings, follower, access, agents, leases)
         self.search = Search(settings, database, directory)
         self.usage = Usage(database, writer, directory, browsing, clock)
         self.resolving = Resolving(directory, self.search, self.usage.meter)
+        keys = GatewayKeys(database, clock)
+        self.gateway = Gateway(outbound, directory, keys, access, self.resolving, verdicts, self.usage)
         self.watching = Watching(settings, follower)
         self.tokens = tokens = Tokens(writer, follower, clock)
         self.approvals = Approvals(database, writer, follower, clock)

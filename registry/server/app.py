@@ -8,7 +8,7 @@ from litestar.config.cors import CORSConfig
 from litestar.datastructures import State
 
 from registry.server.node import Node
-from registry.web import console, interop
+from registry.web import console, gateway, interop
 from registry.web.api import admin, agents, approvals, finding, service, usage, watch
 from registry.web.entrance import Entrance
 from registry.web.errors import problem_response
@@ -33,7 +33,7 @@ def create_app(node: Node) -> Entrance:
     app = Litestar(
         [
             route
-            for module in (agents, finding, watch, usage, approvals, admin, service, interop, console)
+            for module in (agents, finding, watch, usage, approvals, admin, service, gateway, interop, console)
             for route in module.ROUTES
         ],
         request_class=WebRequest,

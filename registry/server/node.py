@@ -40,14 +40,13 @@ class Node:
         resolver: DnsResolver | None = None,
     ) -> None:
         self.settings = settings
-        policy = policy or AddressPolicy(settings.allow_network, settings.deny_network)
         self.database = Database(settings, clock, monotonic)
         self.writer = Writer(self.database, settings, clock)
         self.outbound = OutboundClient(settings, policy=policy, resolver=resolver)
         self.crawler = Crawler(self.database, self.writer, self.outbound, self.database.clock)
         self.directory = Directory(settings.watch_backlog)
         self.follower = Follower(self.database, self.directory)
-        self.operations = Operations(self.database, self.writer, self.follower, policy, clock)
+        self.operations = Operations(self.database, self.writer, self.follower, self.outbound, clock)
         access = self.operations.access
         self.issuer_keys = IssuerKeys(settings, self._fetch_from_issuer, clock, on_withdrawal=access.forget_jwts)
 
@@ -77,6 +76,8 @@ class Node:
                 jobs.append(self.crawler.run)
             if self.settings.oidc_issuer:
                 jobs.append(self.issuer_keys.run)
+            await operations.gateway.keys.load()
+            jobs.append(operations.gateway.keys.run)
             await self.load_directory()
             for namespace in self.settings.require_approval:
                 await operations.approvals.require(namespace)

@@ -4,6 +4,7 @@ import logging
 import re
 import secrets
 from contextvars import ContextVar
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -12,6 +13,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from registry.operations import Operations
 from registry.web.fast_path import LEASES, FastPath
+from registry.web.gateway.calls import CALLS, serve_call
 from registry.web.metrics import Metrics
 from registry.web.prefix import PathPrefix
 
@@ -21,7 +23,8 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,100}")
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 # Where HEAD is answered as GET. Not everywhere: a GET may open a stream, or use up a sign-in link.
-_TAKES_HEAD = re.compile(r"/healthz|/readyz|/\.well-known/[^/]+|/v1/agents/[^/]+/card")
+_TAKES_HEAD = re.compile(r"/healthz|/readyz|/\.well-known/[^/]+|/v1/agents/[^/]+/card|/call/.+")
+_CALL_ROUTE = CALLS + "{target}"
 _JSON = (b"content-type", b"application/json")
 
 
@@ -30,6 +33,8 @@ class Entrance:
         self.app = app
         self._behind_proxy = ProxyHeadersMiddleware(app, list(operations.settings.trusted_proxy))  # type: ignore[arg-type]
         self._fast_path = FastPath(operations)
+        # Litestar adds the CORS headers, so with CORS on, calls take its route.
+        self._serve_call = None if operations.settings.cors_origin else partial(serve_call, operations)
         self._prefix = PathPrefix(prefix, app) if (prefix := operations.settings.path_prefix) else None
         self._requests = metrics.requests
         self._resolves = metrics.requests["GET", "/v1/resolve", 200]
@@ -46,14 +51,17 @@ class Entrance:
             body, timings = self._fast_path.resolve(scope), self._resolves
         elif scope["method"] == "PUT" and scope["path"].startswith(LEASES):
             body, timings = await self._fast_path.heartbeat(scope, receive), self._heartbeats
+        elif scope["method"] == "POST" and scope["path"].startswith(CALLS) and self._serve_call:
+            scope["path_template"] = _CALL_ROUTE
+            return await self._pass_on(self._serve_call, scope, receive, send, started)
         if not (body and timings):
-            return await self._pass_on(scope, receive, send, started)
+            return await self._pass_on(self._behind_proxy, scope, receive, send, started)
         headers = [_JSON, (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": body})
         return timings.observe(perf_counter() - started)
 
-    async def _pass_on(self, scope: Any, receive: Any, send: Any, started: float) -> None:
+    async def _pass_on(self, app: Any, scope: Any, receive: Any, send: Any, started: float) -> None:
         given = next((value for name, value in scope["headers"] if name == b"x-request-id"), b"")
         identifier = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8).encode()
         request_id.set(identifier.decode())
@@ -70,13 +78,13 @@ class Entrance:
             await send(message)
 
         try:
-            await self._behind_proxy(scope, receive, send_with_id)
+            await app(scope, receive, send_with_id)
         finally:
             # The route's template, never the URL: that may hold a secret, and has no bound as a label.
             route, seconds = scope.get("path_template", "unknown"), perf_counter() - started
             self._requests[method, route, status].observe(seconds)
             # Reads and registrations come by the thousand, and the audit trail has the registrations.
-            routine = status < 400 and (method in ("GET", "HEAD", "PUT") or route == "/v1/agents")
+            routine = status < 400 and (method in ("GET", "HEAD", "PUT") or route in ("/v1/agents", _CALL_ROUTE))
             routine |= (status, route) == (404, "/v1/resolve")  # an answer, which a waiting client gets often
             level = logging.DEBUG if routine else logging.INFO
             if log.isEnabledFor(level):

@@ -66,6 +66,10 @@ GET    /.well-known/ard.json                   200    200      200    200       
 GET    /.well-known/ai-catalog.json            200    200      200    200       200   200   200
 GET    /.well-known/agent-card.json            200    200      200    200       200   200   200
 
+POST   /call/{target}                          401    401      403    403       403   403   200
+GET    /call/{target}                          401    401      403    403       403   403   200
+GET    /.well-known/jwks.json                  200    200      200    200       200   200   200
+
 GET    /                                        in    200      200    200       200   200   200
 GET    /suggestions                             in    200      200    200       200   200   200
 GET    /skills                                  in    200      200    200       200   200   200
@@ -160,6 +164,7 @@ async def test_every_route_answers_every_caller_as_the_table_says(start_registry
         request = request_for(route, url, scene["token_id"], secret)
         request["headers"] = headers[caller] | request.get("headers", {})
         http = (public if caller == "public" else registry).http
+        scene = scene | {"target": "default/echo/"} if path.startswith("/call/") else scene
         async with http.stream(method.replace("*", "GET"), path.format(**scene), **request) as reply:
             if path != "/v1/watch":
                 await reply.aread()

@@ -41,6 +41,13 @@ class Resolving:
         skill = filters.skill or ""
         selection = select(caller, filters, at_home=True)
         if not (offering := self.replicas.offering(selection)):
+            anywhere = self.replicas.offering(select(caller, Filters(skill=skill)))
+            if elsewhere := sorted({entry.record.namespace for entry, _ in anywhere}):
+                named = " and ".join(map(repr, elsewhere[:3])) + (", among others" if len(elsewhere) > 3 else "")
+                where = _where(selection) or f" in the namespace {DEFAULT_NAMESPACE!r}"
+                return UnknownSkill(
+                    f"No agent offers {skill!r}{where}. It is offered in {named}: name the `namespace`."
+                )
             suggestions = await self._search.suggest(caller, skill, filters)
             nearest = f" The nearest is {suggestions[0]!r}." if suggestions else ""
             hint = " To ask in words, use `q`." if " " in skill or not suggestions else ""

@@ -237,3 +237,12 @@ async def test_what_was_counted_is_written_at_shutdown(start_registry, stubs):
     await first.stop()
 
     assert await usage(await start_registry()) == [("admin", "echo", 1, 0, 0)]
+
+
+async def test_a_refusal_names_the_namespace_that_has_the_skill_only_to_those_who_read_it(registry, stubs):
+    await registry.register(stubs.agent("echo").url, namespace="billing")
+
+    told, untold = [await registry.http.get("/v1/resolve?skill=echo", headers=it) for it in (None, NOBODY)]
+
+    assert "in the namespace 'default'. It is offered in 'billing'" in told.json()["detail"]
+    assert (untold.json()["code"], "billing" in untold.text) == ("unknown_skill", False)

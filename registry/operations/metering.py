@@ -12,6 +12,7 @@ from registry.directory.directory import Directory
 from registry.directory.replicas import replicas_of
 from registry.domain.entry import Entry
 from registry.domain.records import Clock
+from registry.protocol.errors import RegistryUnavailable
 from registry.protocol.schemas import SkillName, skill_identity
 from registry.protocol.usage import LATENCY_BUCKETS, Tally
 from registry.store.database import Database
@@ -141,7 +142,7 @@ class Meter:
         ]
         try:
             await add_usage(self._database, touched, added, now)
-        except BaseException:
+        except (RegistryUnavailable, asyncio.CancelledError):
             self._series |= series
             for id, counts in added.items():
                 _add(self._waiting.setdefault(id, Counts()), counts)

@@ -76,17 +76,14 @@ async def want_checks(database: Database, agent_ids: Collection[str], *, until: 
 async def read_page(database: Database, scope: UsageScope, after: str, limit: int) -> tuple[Sequence[Row[Any]], int]:
     """Series with their totals, in the order of their ids, and how many there are, up to `MOST_TOTALLED`."""
     in_scope = _in_scope(database, scope)
-    page = select(usage_series).where(*in_scope, series.id > after).order_by(series.id).limit(limit).subquery()
-    totals = (
-        select(page, *_TOTALS)
-        .outerjoin(usage_counts, (counts.series_id == page.c.id) & _overlapping(scope.since))
-        .group_by(*page.c)
-        .order_by(page.c.id)
-    )
-    counted = select(series.id).where(*in_scope).limit(MOST_TOTALLED).subquery()
     async with database.read() as connection:
-        rows = (await connection.execute(totals)).all()
-        return rows, await connection.scalar(select(func.count()).select_from(counted)) or 0
+        some = list(await connection.scalars(select(series.id).where(*in_scope).limit(MOST_TOTALLED)))
+        # A scan in the order of ids would pass over nearly every series to find so few.
+        if len(some) < MOST_TOTALLED:
+            in_scope = [database.among(series.id, sorted(id for id in some if id > after)[:limit])]
+        page = select(usage_series).where(*in_scope, series.id > after).order_by(series.id).limit(limit).subquery()
+        totals = select(page, *_TOTALS).outerjoin(usage_counts, _counts_of(page.c.id, scope.since))
+        return (await connection.execute(totals.group_by(*page.c).order_by(page.c.id))).all(), len(some)
 
 
 async def read_by_caller(database: Database, scope: UsageScope, *, by_skill: bool = False) -> Sequence[Row[Any]]:
@@ -114,9 +111,14 @@ async def compact(database: Database, now: float, *, days: int, most_rows: int) 
     deleted = 0
     while rows := await _retire_oldest(database, DAY, None, before=now - (days + 1) * DAY):
         deleted += rows
-    for span, target in ((MINUTE, HOUR), (HOUR, DAY), (DAY, None)):
-        while await _exceeds(database, most_rows) and (rows := await _retire_oldest(database, span, target, now + DAY)):
-            deleted += rows if target is None else 0
+    while await _exceeds(database, most_rows):
+        for span, into, _ in _ROLL_UPS:
+            if await _retire_oldest(database, span, into, before=now + DAY):
+                break
+        else:
+            if not (rows := await _retire_oldest(database, DAY, None, before=now + DAY)):
+                break
+            deleted += rows
     if deleted:
         # A series that was used in the last minutes may be about to get counts, with no new row of its own.
         is_empty = ~exists().where(counts.series_id == series.id) & (series.used_at < now - 2 * MINUTE)
@@ -153,20 +155,20 @@ def _adding(database: Database) -> Insert:
 
 
 async def _read_totals(database: Database, scope: UsageScope, grouped: Select[Any]) -> Sequence[Row[Any]]:
-    joined = usage_series.join(usage_counts, (counts.series_id == series.id) & _overlapping(scope.since))
+    joined = usage_series.join(usage_counts, _counts_of(series.id, scope.since))
     async with database.read() as connection:
         query = grouped.add_columns(*_TOTALS).select_from(joined).where(*_in_scope(database, scope))
         return (await connection.execute(query)).all()
 
 
-def _overlapping(since: float) -> ColumnElement[bool]:
-    # The first condition only lets the index skip older rows.
-    return (counts.start > int(since) - DAY) & (counts.start + counts.span > int(since))
+def _counts_of(series_id: ColumnElement[str], since: float) -> ColumnElement[bool]:
+    may_overlap = counts.start > int(since) - DAY  # lets the index skip older rows
+    return (counts.series_id == series_id) & may_overlap & (counts.start + counts.span > int(since))
 
 
 def _in_scope(database: Database, scope: UsageScope) -> list[ColumnElement[bool]]:
     # `used_at` is written once in each minute.
-    conditions = [series.used_at >= scope.since // MINUTE * MINUTE]
+    conditions = [series.used_at >= scope.since // MINUTE * MINUTE] if scope.since else []
     if scope.party is not None:
         conditions.append(or_(series.caller == scope.party, series.agent_owner == scope.party))
     for column, values in ((series.namespace, scope.namespaces), (series.skill_key, scope.skill_keys)):

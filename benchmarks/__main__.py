@@ -4,10 +4,11 @@ import argparse
 import resource
 from pathlib import Path
 
-from benchmarks import apply, churn, interfaces, liveness, nodes, peers, shapes
+from benchmarks import apply, churn, interfaces, liveness, nodes, peers, shapes, usage
 
 BENCHMARKS = {
-    module.__name__.rpartition(".")[2]: module for module in (peers, liveness, interfaces, shapes, nodes, churn, apply)
+    module.__name__.rpartition(".")[2]: module
+    for module in (peers, liveness, interfaces, shapes, nodes, churn, apply, usage)
 }
 
 parser = argparse.ArgumentParser(

@@ -22,6 +22,7 @@ def upgrade() -> None:
     )
     for name in filters:
         op.create_index(f"usage_series_{name}_idx", "usage_series", [name, "id"])
+    op.create_index("usage_series_used_at_idx", "usage_series", ["used_at"])
     op.create_table(
         "usage_counts",
         *_required(sa.Text(), "series_id"),

@@ -312,7 +312,7 @@ usage_series = Table(
     _required("agent_id", Text),
     _required("agent_owner", Text),
     _required("skill", Text),
-    _required("used_at", Double),
+    _required("used_at", Double, index=True),
     *(Index(None, name, "id") for name in ("caller", "namespace", "skill_key", "agent_id", "agent_owner")),
 )
 

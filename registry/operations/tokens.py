@@ -71,7 +71,7 @@ class Tokens:
         token = await self._follower.find(lambda: self._tokens.get(token_id))
         if not token or token.revoked:
             raise NotFound(f"No token has the id {token_id[:100]!r}. List the tokens to find it.", code="unknown_token")
-        await self._writer.write_record(TokenRecord, token.id, caller.actor, "revoke token", _revoked)
+        await self._writer.write_record(TokenRecord, token.id, caller.actor, "revoke token", _revoked, urgent=True)
 
     def is_session(self, caller: Caller) -> bool:
         token = self._tokens.get(caller.token_id)

@@ -205,6 +205,8 @@ def revoke(which: str) -> None:
         raise InvalidRequest(f"{len(found)} tokens are named {which!r}: {candidates}. Name one by its id.")
     api.revoke_token(found[0].id)
     output(found[0], lambda it: say(f"Revoked {it.name} ({it.id})"))
+    if [it for it in tokens if it.role == "admin"] == found:
+        remark("That was the last stored admin token. To get one, run `agent-registry token reset` on the registry.")
 
 
 @command(parent="token")

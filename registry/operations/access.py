@@ -54,7 +54,10 @@ class Access:
             return self._remember(secret, await self.verify_jwt(secret))
         if secret.startswith(TOKEN_PREFIX) and (caller := await self._follower.find(lambda: self.known(secret))):
             return caller
-        raise Unauthorized("The token is unknown, expired or revoked. Ask an admin for a new one.")
+        raise Unauthorized(
+            "The token is unknown, expired or revoked. Ask an admin for a new one. "
+            "If no admin token is left, run `agent-registry token reset` on the registry's machine."
+        )
 
     def is_current(self, token_id: str) -> bool:
         """Whether a caller's token has not been revoked since it was let in."""

@@ -1,6 +1,7 @@
 """The questions that a model or another agent asks the registry, and answers short enough for a model's context."""
 
 from typing import Annotated, Any, TypeVar
+from uuid import uuid4
 
 import msgspec
 from msgspec import Meta, Struct
@@ -8,8 +9,11 @@ from msgspec import Meta, Struct
 from registry.domain.filters import Filters, Text
 from registry.domain.permissions import Caller
 from registry.operations import Operations
-from registry.protocol.errors import InvalidRequest, NoLiveAgent
-from registry.protocol.schemas import Hit, Match, explain
+from registry.protocol.a2a.errors import A2aError
+from registry.protocol.a2a.fold import Fold
+from registry.protocol.a2a.model import INTERRUPTED, UNSUCCESSFUL, Message, Part, SendMessage
+from registry.protocol.errors import CallFailed, InvalidRequest, NoLiveAgent, TaskFailed
+from registry.protocol.schemas import EVERY_NAMESPACE, Hit, Match, explain
 from registry.web.interop.routing import Json
 
 Q = TypeVar("Q", bound="Tool")
@@ -51,10 +55,12 @@ class SearchAgents(Tool, frozen=True):
     """Find live A2A agents that can do a job, best first, each with its address. Results are ranked and not
     filtered: read the descriptions to see whether one fits."""
 
-    query: Annotated[str, Meta(pattern=r"\S", description="What needs doing, in plain words, in any language.")]
+    query: Annotated[str, Meta(min_length=1, description="What needs doing, in plain words, in any language.")]
     limit: ToolLimit = 5
 
     async def answer(self, operations: Operations, caller: Caller) -> Json:
+        if not self.query.strip():
+            raise InvalidRequest("`query` is blank. Say what needs doing.")
         page = await operations.search.search(caller, self.query, Filters(), limit=self.limit)
         agents = [_agent(hit) | {"description": _short(hit.description)} for hit in page.items if hit.endpoint]
         return {"agents": agents} | _staleness(operations)
@@ -96,6 +102,50 @@ class GetAgent(Tool, frozen=True):
             **({"skills_left_out": len(entry.skills) - len(skills)} if len(entry.skills) > len(skills) else {}),
             **_staleness(operations),
         }
+
+
+class CallSkill(Tool, frozen=True):
+    """Send a message to a live agent with this skill, and get its answer. The agent may act on it. If `state` is
+    `input-required`, the text is a question: call again with your answer, and the same skill and `task_id`."""
+
+    skill: Annotated[Text, Meta(description="A `skill` from search_agents.")]
+    message: Annotated[str, Meta(description="What the agent should do, with all that it needs to know.")]
+    data: Annotated[Json, Meta(description="Structured input, for a skill that takes JSON.")] = {}
+    namespace: Annotated[str, Meta(max_length=63, description="The agent's, if it is not in yours.")] = ""
+    task_id: Annotated[str, Meta(description="To answer that task's question.")] = ""
+    context_id: Annotated[str, Meta(description="From an earlier reply, to go on with that conversation.")] = ""
+
+    async def answer(self, operations: Operations, caller: Caller) -> Json:
+        named = caller.call_namespaces
+        namespace = self.namespace or (caller.home if {caller.home, EVERY_NAMESPACE} & {*named} else named[0])
+        caller.require_call(namespace, even_of_admin=True)
+        parts = [Part(self.message)] * bool(self.message.strip()) + [Part(data=self.data)] * bool(self.data)
+        if not parts:
+            raise InvalidRequest("`message` is blank. Say what the agent should do.")
+        gateway, fold = operations.gateway, Fold()
+        call = gateway.admit(caller, namespace, Filters(skill=self.skill))
+        operation = SendMessage(Message(str(uuid4()), "user", parts, self.task_id, self.context_id))
+        try:
+            async with gateway.held_open(call):
+                fold.add(await gateway.relay(call, operation))
+        except A2aError as error:
+            raise CallFailed(error.message) from error
+        content = fold.whole()
+        if fold.state in UNSUCCESSFUL:
+            raise TaskFailed(f"The agent's task ended as {fold.state}: {content.text or 'It gave no reason.'}")
+        optional = {
+            "data": [part.data for part in content.attachments if part.data is not msgspec.UNSET],
+            "files": [_file(part) for part in content.attachments if part.data is msgspec.UNSET],
+            "task_id": fold.task_id if fold.state in INTERRUPTED else "",
+            "context_id": fold.context_id,
+        }
+        return {"state": fold.state, "text": content.text} | {name: it for name, it in optional.items() if it}
+
+
+def _file(part: Part) -> Json:
+    """A file's bytes would only fill a model's context."""
+    where = {"url": part.url} if part.url else {"bytes_left_out": len(part.raw or b"")}
+    return {"name": part.filename, "media_type": part.media_type, **where}
 
 
 def _agent(found: Match | Hit) -> Json:

@@ -6,6 +6,7 @@ import pytest
 from mcp import MCPError
 
 from tests.support.processes import clean_environ
+from tests.web.gateway.parts import TaskAgent
 from tests.web.interop.clients import bearer, mcp_client
 
 
@@ -71,6 +72,51 @@ async def test_a_huge_card_gives_a_short_result(registry, stubs):
         shown = await mcp.call_tool("get_agent", {"agent_id": agent["id"]})
     assert len(shown.content[0].text) < 12_000
     assert shown.structured_content["skills_left_out"] == 175
+
+
+async def test_a_host_calls_a_skill_and_answers_its_question(registry, cleanup):
+    await registry.register((await cleanup.enter_async_context(TaskAgent("A").running())).url, namespace="hr")
+    headers = await registry.new_token("host", "reader", call_namespaces=["hr"])
+
+    async with mcp_client(registry.url, headers) as mcp:
+
+        async def call(message, **more):
+            return await mcp.call_tool("call_skill", {"skill": "echo", "message": message, **more})
+
+        tools = {tool.name: tool for tool in (await mcp.list_tools()).tools}
+        asked = (await call("ask")).structured_content
+        done = (await call("Paris", task_id=asked["task_id"])).structured_content
+        failures = [await call("fail"), await call("hi", task_id="forged"), await call("hi", namespace="default")]
+
+    assert not tools["call_skill"].annotations.read_only_hint
+    assert "pattern" not in str([tool.input_schema for tool in tools.values()])  # llama.cpp's hosts refuse them
+    assert (asked["state"], asked["text"]) == ("input-required", "A asks")
+    assert done == {"state": "completed", "text": "A: Paris", "context_id": asked["context_id"]}
+    for failure, cause in zip(failures, ("Out of paper", "Task not found", "cannot call"), strict=True):
+        assert failure.is_error
+        assert cause in failure.content[0].text
+
+
+async def test_an_admin_calls_only_where_its_token_says(registry):
+    async with mcp_client(registry.url, bearer(registry.token)) as mcp:
+        with pytest.raises(MCPError, match="No tool has that name"):
+            await mcp.call_tool("call_skill", {"skill": "echo", "message": "hi"})
+    async with mcp_client(registry.url, await registry.new_token("ops", "admin", call_namespaces=["hr"])) as mcp:
+        refused = await mcp.call_tool("call_skill", {"skill": "echo", "message": "hi", "namespace": "default"})
+    assert "cannot call" in refused.content[0].text
+
+
+async def test_a_page_of_a_foreign_origin_is_refused(start_registry):
+    registry = await start_registry(public_reads=True, cors_origin=("https://app.test",))
+
+    async def status(**headers):
+        headers |= {"Authorization": "", "Accept": "application/json"}
+        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+        return (await registry.http.post("/mcp", json=body, headers=headers)).status_code
+
+    assert await status() == await status(Origin=registry.url) == await status(Origin="https://app.test") == 200
+    assert await status(Origin="https://evil.test") == await status(Origin="null") == 403
+    assert await status(Origin="http://rebound.test:8420", Host="rebound.test:8420") == 403
 
 
 async def test_there_is_no_stream_to_hold_open(registry):

@@ -1,0 +1,351 @@
+"""What a caller may not reach, and what an agent may not see."""
+
+import asyncio
+import json
+import re
+import sqlite3
+from base64 import b64encode
+from contextlib import closing
+
+import pytest
+from aiohttp import web
+from hypothesis import given
+from hypothesis import strategies as st
+
+from registry.operations.gateway.ids import IdTranslator
+from registry.protocol.a2a.errors import A2aError
+from registry.protocol.a2a.model import GetTask, Task, TaskStatus
+from registry.protocol.schemas import Endpoint, Match, SkillName
+from tests.support.access import NOBODY, bearer, fake_dns, token_id
+from tests.support.harness import eventually
+from tests.support.programs import ROOT
+from tests.support.stubs import CARD_PATH, make_card
+from tests.web.gateway.parts import RpcError, SkillCaller, result, scripted, start_stream, task
+
+
+async def refusal(call):
+    with pytest.raises(RpcError) as raised:
+        await call
+    return raised.value
+
+
+async def done(request, call):
+    return result(task("completed", "done"))
+
+
+async def test_only_the_right_to_call_or_an_admin_calls(start_registry, add_agent):
+    registry = await start_registry(public_reads=True)
+    agent = await add_agent(registry)
+    may = await registry.new_token("may", "reader", namespaces=["other"], call_namespaces=["*"])
+    session = await registry.operations.tokens.start_session(registry.operations.access.known(may["Authorization"][7:]))
+    refused = [
+        (401, NOBODY),
+        (401, NOBODY | {"Cookie": f"session={session}"}),
+        (401, {"Authorization": f"Basic {b64encode(f'token:{registry.token}'.encode()).decode()}"}),
+        (403, await registry.new_token("everything else", namespaces=["*"])),
+        (403, await registry.new_token("elsewhere", call_namespaces=["other"])),
+    ]
+
+    for status, headers in refused:
+        assert (await refusal(SkillCaller(registry.http, headers).send("hi"))).status == status
+        assert (await registry.http.get(f"/call/default/echo{CARD_PATH}", headers=headers)).status_code == status
+    assert not agent.messages
+    for headers in (may, bearer(session), None):
+        assert (await SkillCaller(registry.http, headers).send("hi")).text == "Echo: hi"
+
+
+async def test_a_refusal_tells_nothing_of_other_namespaces(registry, add_agent, caller):
+    agent = await add_agent(registry, "Secret", namespace="hr")
+    await registry.http.patch(f"/v1/agents/{agent.record['id']}", json={"draining": True})
+    blind = caller.but(headers=await registry.new_token("blind", "reader", call_namespaces=["hr"]))
+
+    async def words(caller, path):
+        return str(await refusal(caller.but(path=f"/call/{path}").send("hi")))
+
+    assert await words(caller, "hr/echo") == await words(caller, "hr/nothing")
+    assert await words(caller, "default/echo") == "No agent offers 'echo' in the namespace 'default'."
+    assert "go in the URL's path" in await words(caller, "default/echo?namespace=hr")
+    assert "cannot call" in await words(caller, "*/echo")
+    assert await words(blind, "hr/echo") == "No live agent offers 'echo' in the namespace 'hr'."
+    assert await words(blind, "hr/ecko") == "No agent offers 'ecko' in the namespace 'hr'."
+    assert "'Secret' is draining" in await words(caller.but(headers=None), "hr/echo")
+    assert "The nearest is 'echo'" in await words(caller.but(headers=None), "hr/ecko")
+
+
+async def test_no_owner_reaches_the_task_or_context_of_another(registry, add_agent, caller):
+    agent = await add_agent(registry)
+    await registry.register(agent.url, namespace="other")
+    asked = await caller.send("ask")
+    rival = caller.but(headers=await registry.new_token("rival", "reader", call_namespaces=["*"]))
+    renewed = caller.but(headers=await registry.new_token("new", "reader", owner="app", call_namespaces=["*"]))
+
+    attempts = [(it, asked.task_id) for it in (rival, caller.but(headers=None), renewed.but(path="/call/other/echo"))]
+    attempts += [(caller, it) for it in (agent.messages[0].task_id, asked.context_id, asked.task_id[:-3], "gw1.é")]
+    for who, task_id in attempts:
+        calls = [who.ask(method, {"id": task_id}) for method in ("GetTask", "CancelTask", "SubscribeToTask")]
+        for call in (*calls, who.send("hi", taskId=task_id), who.send("hi", referenceTaskIds=[task_id])):
+            assert (await refusal(call)).code == -32001
+    assert "Context not found" in str(await refusal(rival.send("hi", contextId=asked.context_id)))
+    assert len(agent.headers) == 1
+
+    for who, context_id in (
+        (rival, agent.messages[0].context_id),
+        (rival, "ours"),
+        (caller, "ours"),
+        (renewed, "ours"),
+    ):
+        assert (await who.send("chat", contextId=context_id)).context_id == context_id
+    *apart, same = [message.context_id for message in agent.messages]
+    assert (len(set(apart)), same) == (4, apart[-1])
+    assert (await renewed.send("Paris", taskId=asked.task_id)).text == "Echo: Paris"
+
+
+@given(st.text(min_size=1), st.integers(0, 200), st.sampled_from("Az0-_."))
+def test_any_id_survives_wrapping_and_no_altered_one_names_another(task_id, place, letter):
+    def translator():
+        return IdTranslator(b"key", "owner", "default", "echo")
+
+    names = dict.fromkeys(("agent_id", "namespace", "owner", "name", "version"), "x")
+    match = Match(**names, skill=SkillName("echo", ""), endpoint=Endpoint("http://a.test", "JSONRPC", "1.0"), weight=1)
+    shown = translator().outward(Task(task_id, "", TaskStatus("working")), match).task_id
+    assert translator().inward(GetTask(shown)).task_id == task_id
+    try:
+        assert translator().inward(GetTask(shown[:place] + letter + shown[place + 1 :])).task_id == task_id
+    except A2aError as error:
+        assert error.code == -32001
+
+
+async def test_an_id_is_void_once_its_agent_names_another_endpoint(registry, stubs, caller):
+    victim = scripted(stubs, done, path="/victim")
+    decoy = scripted(stubs, done)
+    record = await registry.register(decoy.url)
+    wrapped = (await caller.send("hi")).task_id
+    decoy.card["supportedInterfaces"][0]["url"] = f"{victim.url}/rpc"
+    assert (await registry.refresh(record))["endpoint"]["url"].startswith(victim.url)
+
+    assert "moved to another endpoint" in str(await refusal(caller.ask("GetTask", {"id": wrapped})))
+
+
+async def test_each_follow_up_meets_the_owner_filter_and_approval_again(registry, add_agent, caller):
+    agent = await add_agent(registry, headers=await registry.new_token("team"))
+    asked = await caller.send("ask")
+
+    assert "does not belong" in str(
+        await refusal(caller.but(path=f"{caller.path}?owner=x").send("hi", taskId=asked.task_id))
+    )
+    decision = {"namespace": "default", "owner": "team", "skill": "echo", "state": "blocked"}
+    (await registry.http.post("/v1/approvals", json=decision)).raise_for_status()
+
+    await refusal(caller.send("hi"))
+    await refusal(caller.send("Paris", taskId=asked.task_id))
+    await refusal(caller.ask("GetTask", {"id": asked.task_id}))
+    assert (await registry.http.get(caller.path + CARD_PATH[1:], headers=caller.headers)).status_code == 404
+    assert len(agent.headers) == 1
+
+
+async def test_revoking_a_token_ends_its_calls(registry, add_agent, caller):
+    await add_agent(registry)
+    events = caller.events(*caller.message("hang", stream=True))
+    await anext(events)
+
+    await registry.http.delete(f"/v1/tokens/{await token_id(registry, 'app')}")
+
+    with pytest.raises(RpcError, match="revoked"):
+        [event async for event in events]
+
+
+async def test_an_agent_gets_only_the_headers_that_are_meant_for_it(registry, stubs, caller):
+    async def answer(request, call):
+        reply = await done(request, call)
+        reply.headers.update({"A2A-Extensions": "urn:a", "Set-Cookie": "a=b", "X-Private": "1"})
+        return reply
+
+    await registry.register(scripted(stubs, answer).url)
+    trace = {"traceparent": f"00-{'1' * 32}-{'2' * 16}-01", "tracestate": "a=b"}
+    sent = caller.headers | trace | {"Cookie": "a=b", "X-Api-Key": "k", "X-A2A-Extensions": "urn:a, urn:b"}
+    sent |= {"Agent-Registry-Caller": "forged", "X-Forwarded-For": "10.0.0.1"}
+    method, params = caller.message("hi")
+
+    reply = await registry.http.post(
+        caller.path, headers=sent, json={"jsonrpc": "2.0", "method": method, "params": params}
+    )
+
+    got = {name.lower(): value for name, value in stubs.requests[-1].headers.items()}
+    ours = {"host", "user-agent", "accept", "accept-encoding", "content-type", "content-length", "a2a-version"}
+    assert got.pop("agent-registry-caller") != "forged"
+    assert {name: got[name] for name in got.keys() - ours} == trace | {"a2a-extensions": "urn:a,urn:b"}
+    assert reply.headers["A2A-Extensions"] == "urn:a"
+    assert not reply.headers.keys() & {"set-cookie", "x-private"}
+
+
+async def test_a_credential_goes_only_to_the_owner_that_the_url_names(registry, add_agent, caller):
+    theirs = await add_agent(registry, headers=await registry.new_token("team"))
+    rivals = await add_agent(registry, weight=1000, headers=await registry.new_token("rival"))
+    named = caller.but(path=f"{caller.path}?owner=team")
+
+    def with_credential(caller, credential):
+        return caller.but(headers=caller.headers | {"Agent-Authorization": credential}).send("hi")
+
+    assert "?owner=" in str(await refusal(with_credential(caller, "Bearer theirs")))
+    for token in (caller.headers["Authorization"], f"Bearer {registry.token}"):
+        assert "no agent may see" in str(await refusal(with_credential(named, token)))
+    await with_credential(named, "Bearer theirs")
+
+    assert ([it["authorization"] for it in theirs.headers], rivals.headers) == (["Bearer theirs"], [])
+
+
+async def test_the_manuals_verifier_knows_the_caller_through_rotations(registry, add_agent, caller, tmp_path):
+    [code] = re.findall(r"```python\n(import jwt.*?)```", (ROOT / "docs/gateway.md").read_text(), re.DOTALL)
+    agent = await add_agent(registry, headers=await registry.new_token("billing"))
+    manual = {}
+    exec(code.replace("http://127.0.0.1:8420", registry.url).replace("http://127.0.0.1:9001/", agent.url), manual)
+
+    async def verified(caller):
+        await caller.send("hi")
+        headers = {"Agent-Registry-Caller": agent.headers[-1]["agent-registry-caller"]}
+        return await asyncio.to_thread(manual["caller_of"], headers)
+
+    async def key_ids():
+        return {key["kid"] for key in (await registry.get("/.well-known/jwks.json", headers=NOBODY))["keys"]}
+
+    assert await verified(caller) == "app"
+    await registry.register(agent.url, namespace="other", headers=await registry.new_token("x", namespaces=["other"]))
+    with pytest.raises(PermissionError):  # another team has registered the same endpoint
+        await verified(caller.but(headers=None, path="/call/other/echo"))
+
+    today = await key_ids()
+    registry.clock.advance(86_400)
+    assert len(await key_ids() & today) == 2
+    assert '"d"' not in (await registry.http.get("/.well-known/jwks.json")).text
+
+
+async def test_the_secret_is_shown_nowhere_and_deleting_it_voids_every_key(registry, add_agent, caller, tmp_path):
+    await add_agent(registry)
+    task_id, keys = (await caller.send("hi")).task_id, await registry.get("/.well-known/jwks.json")
+    with closing(sqlite3.connect(tmp_path / "registry.db")) as database, database:
+        [(secret,)] = database.execute("SELECT secret FROM secrets")
+        database.execute("DELETE FROM secrets")
+    shown = (await registry.http.get("/v1/export")).text + (await registry.http.get("/v1/audit")).text
+    assert not any(form in shown for form in (secret.hex(), b64encode(secret).decode(), '"secrets"'))
+    assert '"call_namespaces":["default"]' in shown
+
+    await registry.operations.gateway.keys.load()
+
+    assert (await refusal(caller.ask("GetTask", {"id": task_id}))).code == -32001
+    assert not any(key in keys["keys"] for key in (await registry.get("/.well-known/jwks.json"))["keys"])
+
+
+async def test_a_name_that_turns_to_a_forbidden_address_is_not_called(start_registry, start_stubs):
+    addresses = {"agent": ["127.0.0.2"]}
+    dns = fake_dns(**addresses)
+    registry = await start_registry(allow_network=("127.0.0.2/32",), resolver=dns, check_interval=3600)
+    allowed, canary = await start_stubs(host="127.0.0.2"), await start_stubs()
+    await canary.stop()
+    canary.port = allowed.port
+    await canary.start()
+    url = f"http://agent.test:{allowed.port}"
+    scripted(allowed, done).card["supportedInterfaces"][0]["url"] = f"{url}/rpc"
+    await registry.register(url, headers=await registry.new_token("team"))
+    assert (await SkillCaller(registry.http).send("hi")).text == "done"
+
+    addresses["agent"][0] = "127.0.0.1"
+
+    assert "loopback" in str(await refusal(SkillCaller(registry.http).send("hi")))
+    assert not canary.requests
+
+
+async def test_a_loop_through_any_node_is_refused(registry, start_registry, add_agent, caller):
+    other = await start_registry(crawler=False)
+    url = f"{other.url}/call/default/loop/"
+    assert (await registry.register(url, card=make_card(url, "loop")))["status"] == "live"
+    assert "HTTP 401" in str(await refusal(caller.but(path="/call/default/loop").send("hi")))  # the token stays behind
+
+    agent = await add_agent(registry)
+    await caller.send("hi")
+    returning = {
+        "Agent-Registry-Caller": agent.headers[0]["agent-registry-caller"]
+    }  # as from a proxy that adds a token
+    assert "leads back" in str(await refusal(SkillCaller(other.http, returning).send("hi")))
+
+
+async def test_bad_requests_get_their_cause_and_reach_no_agent(start_registry, stubs):
+    registry = await start_registry(max_message_bytes=2000)
+    await registry.register(scripted(stubs, done).url)
+    message = {"parts": [{"text": "hi"}]}
+
+    def rpc(method="SendMessage", **params):
+        return json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+
+    requests = [
+        ("default/echo", "{", "not JSON"),
+        ("default/echo", f"[{rpc(message=message)}]", "one JSON-RPC request"),
+        ("default/echo", "[" * 100, "nested deeper"),
+        ("default/echo", rpc(message={"parts": [{"text": "x" * 2000}]}), "larger than the limit of 2,000"),
+        ("default/echo", rpc(message={"parts": []}), "is empty"),
+        ("default/echo", rpc(message=message | {"contextId": "x" * 501}), "longer than 500"),
+        ("default/echo", rpc(message=message, configuration={"pushNotificationConfig": {"url": "x"}}), "Push"),
+        ("default/echo", rpc("ListTasks"), "not supported"),
+        ("default/echo", rpc("tasks/pushNotificationConfig/set"), "Push"),
+        ("default/echo?onwer=x", rpc(message=message), "Did you mean `owner`"),
+        ("default/echo?version=>>", rpc(message=message), "must be a version"),
+        ("default", rpc(message=message), "names no skill"),
+        ("Default/echo", rpc(message=message), "namespace"),
+        ("default/%00%ff", rpc(message=message), "No agent offers"),
+    ]
+    for path, body, cause in requests:
+        assert cause in (await registry.http.post(f"/call/{path}", content=body)).json()["error"]["message"]
+    assert not any("Agent-Registry-Caller" in it.headers for it in stubs.requests)
+    assert (
+        "result"
+        in (await registry.http.post("/call/default/E_cho", content=rpc(message=message).encode("utf-8-sig"))).json()
+    )
+
+
+async def test_only_a2a_within_the_size_limit_comes_back(start_registry, stubs):
+    registry = await start_registry(max_message_bytes=2000)
+
+    async def answer(request, call):
+        match call["params"]["message"]["parts"][0]["text"]:
+            case "large":
+                return result(task("completed", "x" * 2000))
+            case "endless":
+                send = await start_stream(request)
+                while True:
+                    await send(task("working"))
+            case body:
+                return web.Response(text=body)
+
+    await registry.register(scripted(stubs, answer).url)
+
+    for text in ("large", "endless"):
+        assert "larger than 2,000" in str(await refusal(SkillCaller(registry.http).send(text)))
+    for body in (
+        "<p>private</p>",
+        '{"status": "private"}',
+        '{"error": "private"}',
+        '{"error": {"message": "private"}}',
+    ):
+        assert "private" not in str(await refusal(SkillCaller(registry.http).send(body)))
+
+
+async def test_a_token_with_too_many_calls_open_stops_no_other_request(start_registry, add_agent):
+    registry = await start_registry(max_calls_per_token=1, cors_origin=("http://app.test",))
+    agent = await add_agent(registry)
+    greedy = SkillCaller(registry.http, await registry.new_token("greedy", "reader", call_namespaces=["default"]))
+    held = asyncio.create_task(greedy.send("hang"))
+    await eventually(lambda: agent.messages)
+
+    assert (await refusal(greedy.send("hi"))).status == 429
+    assert await registry.resolve("echo", headers=greedy.headers)
+    assert (await SkillCaller(registry.http).send("hi", stream=True)).text == "Echo: hi"
+    from_a_page = await registry.http.post(greedy.path, headers={"Origin": "http://app.test"})
+    assert from_a_page.headers["Access-Control-Allow-Origin"] == "http://app.test"
+    agent.may_finish.set()
+    await held
+    assert (await greedy.send("hi")).text == "Echo: hi"
+
+
+async def test_a_node_with_no_gateway_says_so(start_registry):
+    registry = await start_registry(gateway=False, crawler=False)
+
+    assert "--no-gateway" in str(await refusal(SkillCaller(registry.http).send("hi")))

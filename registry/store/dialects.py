@@ -4,7 +4,7 @@ import asyncio
 import logging
 import secrets
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -121,16 +121,15 @@ class Postgres:
 
     async def _connect(self) -> tuple[Any, bool]:
         """A connection, and whether its session is its own. Behind a pooler, nothing may outlive a transaction."""
-        connection = await asyncpg.connect(**self._arguments, statement_cache_size=0)
-        try:
+        connection = await asyncpg.connect(**self._arguments)
+        with ExitStack() as unless_direct:
+            unless_direct.callback(connection.terminate)
             # A pooler makes up the process id that it announces.
-            is_direct = await connection.fetchval("SELECT pg_backend_pid()") == connection.get_server_pid()
-            if is_direct:
+            if await connection.execute(f"SELECT WHERE pg_backend_pid() = {connection.get_server_pid()}") == "SELECT 1":
                 await connection.execute("; ".join(f"SET {name} = off" for name in _PLANS_TO_AVOID))
-        except BaseException:
-            connection.terminate()
-            raise
-        return connection, is_direct
+                unless_direct.pop_all()
+                return connection, True
+        return await asyncpg.connect(**self._arguments, statement_cache_size=0), False
 
     def _connect_for_engine(self) -> Any:
         connection, is_direct = await_only(self._connect())

@@ -12,6 +12,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from registry import descriptors
 
 _LARGEST_HEAD = 128 * 1024
+_WRITE_BUFFER = 4096  # what a stream whose reader has stalled may hold, beyond the kernel's buffer
 
 
 class HttpProtocol(HttpToolsProtocol):
@@ -31,6 +32,7 @@ class HttpProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        transport.set_write_buffer_limits(_WRITE_BUFFER)
         self._most_kept_open = descriptors.for_requests()
         self.transport = cast(asyncio.Transport, _HeadHolder(transport, self.loop))
 

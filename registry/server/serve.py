@@ -4,6 +4,7 @@ import asyncio
 import errno
 import gc
 import logging
+import math
 import resource
 import signal
 import socket
@@ -28,6 +29,8 @@ from registry.settings import Settings
 
 log = logging.getLogger(__name__)
 
+_STOP_SECONDS = 2
+
 
 def serve(settings: Settings) -> None:
     """Serve until a signal. Whatever can stop a start is met before any worker runs, and raised as one error."""
@@ -38,7 +41,7 @@ def serve(settings: Settings) -> None:
         if settings.workers == 1:
             work()
         else:
-            supervise(work, settings.workers)
+            supervise(work, settings.workers, settings.call_grace)
 
 
 def crawl(settings: Settings) -> None:
@@ -80,10 +83,10 @@ class _Server(uvicorn.Server):
             proxy_headers=False,  # the gate reads them, for the requests that need them
             backlog=16_384,  # after a restart, a whole fleet comes back at once
             timeout_keep_alive=75,  # longer than a proxy's, so that it is never the one to find a connection closed
-            timeout_graceful_shutdown=2,
+            timeout_graceful_shutdown=_STOP_SECONDS,
         )
         super().__init__(config)
-        self._access = node.operations.access
+        self._operations = node.operations
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -94,7 +97,9 @@ class _Server(uvicorn.Server):
             log.info("ready")
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._access.end_open_requests()
+        self._operations.access.end_open_requests()
+        if self._operations.gateway.is_busy:
+            self.config.timeout_graceful_shutdown = _STOP_SECONDS + math.ceil(self._operations.settings.call_grace)
         await super().shutdown(sockets)
 
 

@@ -13,8 +13,8 @@ from multiprocessing.process import BaseProcess
 log = logging.getLogger(__name__)
 
 
-def supervise(work: Callable[[], None], count: int) -> None:
-    """Until SIGINT or SIGTERM. A worker that dies is replaced."""
+def supervise(work: Callable[[], None], count: int, grace: float) -> None:
+    """Until SIGINT or SIGTERM. A worker that dies is replaced. `grace` is for the calls that a worker still relays."""
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, frame: stop.set())
@@ -26,7 +26,7 @@ def supervise(work: Callable[[], None], count: int) -> None:
                 workers[index] = _start(work)
     for worker in workers:
         worker.terminate()
-    deadline = time.monotonic() + 4.5
+    deadline = time.monotonic() + 4.5 + grace
     for worker in workers:
         worker.join(max(0.0, deadline - time.monotonic()))
         worker.kill()

@@ -1,0 +1,177 @@
+"""What webhooks keep outside the change log: their URLs and secrets, the alerts, the outbox and the last deliveries."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import asdict
+from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from registry.domain.alerts import Alert, Subject
+from registry.domain.records import CardRecord, WebhookRecord, digest
+from registry.protocol.webhooks import Delivery, WebhookEvent
+from registry.store.cards import load_cards
+from registry.store.database import Database
+from registry.store.tables import alerts, notifier, outbox, receivers, webhooks
+
+LEASE_SECONDS = 3.0
+_DELIVERIES_KEPT = 20
+
+
+class Receiver(NamedTuple):
+    url: str
+    secret: str
+
+
+class Queued(NamedTuple):
+    id: str
+    event: WebhookEvent
+    queued_at: float
+
+    @classmethod
+    def of(cls, event: WebhookEvent, now: float) -> "Queued":
+        return cls(f"msg_{secrets.token_hex(12)}", event, now)
+
+
+class Progress(NamedTuple):
+    undelivered: int = 0
+    dropped: int = 0
+    deliveries: Sequence[Delivery] = ()
+
+
+class NotifierState(NamedTuple):
+    sequence: int  # it grows with each save, and numbers the outbox
+    has_baseline: bool
+
+
+async def count_webhooks(connection: AsyncConnection, owner: str) -> int:
+    return await connection.scalar(select(func.count()).where(webhooks.c.owner == owner)) or 0
+
+
+async def add_webhook(connection: AsyncConnection, webhook: WebhookRecord, receiver: Receiver) -> None:
+    if not await connection.scalar(select(webhooks.c.id).limit(1)):
+        # Nobody has been listening, so the alerts are out of date.
+        await connection.execute(alerts.delete())
+        await connection.execute(notifier.update().values(sequence=notifier.c.sequence + 1, has_baseline=False))
+    await connection.execute(webhooks.insert(), asdict(webhook))
+    await connection.execute(
+        receivers.insert(), {"id": webhook.id, "dropped": 0, "deliveries": [], **receiver._asdict()}
+    )
+
+
+class WebhookStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def hold_lease(self, holder: str, now: float) -> int | None:
+        """Take or renew the notifier's lease, and return the stored sequence; or None if another process has it."""
+        is_free = or_(notifier.c.holder == holder, notifier.c.held_until <= now)
+        take = notifier.update().where(is_free).values(holder=holder, held_until=now + LEASE_SECONDS)
+        async with self._database.statement() as connection:
+            sequence: int | None = await connection.scalar(take.returning(notifier.c.sequence))
+        return sequence
+
+    async def release_lease(self, holder: str) -> None:
+        async with self._database.statement() as connection:
+            await connection.execute(notifier.update().where(notifier.c.holder == holder).values(held_until=0))
+
+    async def has_baseline(self) -> bool:
+        async with self._database.read() as connection:
+            return bool(await connection.scalar(select(notifier.c.has_baseline)))
+
+    async def load_alerts(self) -> tuple[NotifierState, list[Alert]]:
+        loaded: list[Alert] = []
+        async with self._database.snapshot() as connection:
+            state = (await connection.execute(select(notifier.c.sequence, notifier.c.has_baseline))).one()
+            async for part in (await connection.stream_scalars(select(alerts.c.alert))).partitions(1000):
+                loaded += part
+        return NotifierState(*state), loaded
+
+    async def cards(self, digests: Collection[str]) -> dict[str, CardRecord]:
+        async with self._database.read() as connection:
+            return await load_cards(self._database, connection, digests)
+
+    async def save(
+        self,
+        holder: str,
+        was: NotifierState,
+        changed: Mapping[Subject, Alert | None],
+        queued: Mapping[str, Sequence[Queued]],
+        *,
+        has_baseline: bool,
+    ) -> NotifierState | None:
+        """Store alerts and their events together.
+
+        It returns None, and stores nothing, if the stored alerts are not those of `was`: another process has taken
+        over, or the database has been restored.
+        """
+        state = NotifierState(was.sequence + 1 + max(map(len, queued.values()), default=0), has_baseline)
+        by_id = {digest(msgspec.json.encode(subject))[:32]: alert for subject, alert in changed.items()}
+        async with self._database.write() as (connection, _):
+            unchanged = notifier.update().where(notifier.c.holder == holder, notifier.c.sequence == was.sequence)
+            if not (await connection.execute(unchanged.values(state._asdict()))).rowcount:
+                return None
+            await connection.execute(alerts.delete().where(self._database.among(alerts.c.id, by_id)))
+            if rows := [{"id": id, "alert": alert} for id, alert in by_id.items() if alert]:
+                await connection.execute(alerts.insert(), rows)
+            if queued:
+                await self._enqueue(connection, queued, was.sequence)
+        return state
+
+    async def receiver(self, webhook_id: str) -> Receiver | None:
+        query = select(receivers.c.url, receivers.c.secret).where(receivers.c.id == webhook_id)
+        async with self._database.read() as connection:
+            row = (await connection.execute(query)).first()
+        return Receiver(*row) if row else None
+
+    async def undelivered(self, webhook_id: str, limit: int | None) -> list[Queued]:
+        """Oldest first."""
+        query = select(outbox.c.id, outbox.c.event, outbox.c.queued_at).where(outbox.c.webhook_id == webhook_id)
+        async with self._database.read() as connection:
+            return [Queued(*row) for row in await connection.execute(query.order_by(outbox.c.sequence).limit(limit))]
+
+    async def record(self, webhook_id: str, deliveries: Sequence[Delivery], delivered: Collection[str] = ()) -> None:
+        """Keep the attempts, which come oldest first, and take what they delivered out of the outbox."""
+        its = receivers.c.id == webhook_id
+        async with self._database.write() as (connection, _):
+            earlier = await connection.scalar(select(receivers.c.deliveries).where(its)) or ()
+            kept = [*reversed(deliveries), *earlier][:_DELIVERIES_KEPT]
+            await connection.execute(receivers.update().where(its).values(deliveries=kept))
+            await connection.execute(outbox.delete().where(self._database.among(outbox.c.id, delivered)))
+
+    async def drop_older(self, webhook_id: str, cutoff: float) -> None:
+        async with self._database.write() as (connection, _):
+            await _drop(connection, webhook_id, outbox.c.queued_at < cutoff)
+
+    async def progress(self, webhook_ids: Collection[str]) -> defaultdict[str, Progress]:
+        waiting = select(func.count()).where(outbox.c.webhook_id == receivers.c.id).scalar_subquery()
+        query = select(receivers.c.id, waiting, receivers.c.dropped, receivers.c.deliveries)
+        async with self._database.read() as connection:
+            rows = await connection.execute(query.where(self._database.among(receivers.c.id, webhook_ids)))
+        return defaultdict(Progress, {id: Progress(*rest) for id, *rest in rows})
+
+    async def _enqueue(self, connection: AsyncConnection, queued: Mapping[str, Sequence[Queued]], first: int) -> None:
+        among = self._database.among
+        remaining = await connection.scalars(select(webhooks.c.id).where(among(webhooks.c.id, queued)))
+        rows = [
+            {"webhook_id": id, "sequence": sequence, "type": it.event.type, **it._asdict()}
+            for id in remaining
+            for sequence, it in enumerate(queued[id], first)
+        ]
+        if rows:
+            await connection.execute(outbox.insert(), rows)
+        most = self._database.settings.max_undelivered_events
+        counts = select(outbox.c.webhook_id, func.count()).where(among(outbox.c.webhook_id, queued))
+        for id, count in await connection.execute(counts.group_by(outbox.c.webhook_id).having(func.count() > most)):
+            # Events about skills go last: they are few, and say what callers have lost.
+            by_worth = select(outbox.c.id).order_by(outbox.c.type.startswith("skill."), outbox.c.sequence)
+            await _drop(connection, id, outbox.c.id.in_(by_worth.where(outbox.c.webhook_id == id).limit(count - most)))
+
+
+async def _drop(connection: AsyncConnection, webhook_id: str, which: ColumnElement[bool]) -> None:
+    dropped = (await connection.execute(outbox.delete().where(outbox.c.webhook_id == webhook_id, which))).rowcount
+    counted = receivers.update().where(receivers.c.id == webhook_id).values(dropped=receivers.c.dropped + dropped)
+    await connection.execute(counted)

@@ -1,0 +1,1 @@
+"""Turns the directory's changes into events, and delivers them."""

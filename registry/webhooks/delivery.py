@@ -1,0 +1,169 @@
+"""Sends a webhook's events as Standard Webhooks describes: https://www.standardwebhooks.com."""
+
+import asyncio
+import base64
+import hmac
+import logging
+import math
+import random
+import secrets
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from http import HTTPStatus
+from typing import NamedTuple, get_args
+
+import msgspec
+from msgspec.structs import replace
+from yarl import URL
+
+from registry.domain.address_policy import Reach
+from registry.domain.records import WebhookRecord
+from registry.outbound.client import OutboundClient, OutboundError
+from registry.protocol.webhooks import Delivery, EventType
+from registry.store.clock import SteadyClock
+from registry.store.webhooks import Queued, Receiver, WebhookStore
+from registry.store.writer import Writer
+from registry.webhooks.slack import slack_message
+
+log = logging.getLogger(__name__)
+
+_SECRET_PREFIX = "whsec_"
+_TIMEOUT = 10.0
+_RETRY_FOR, _LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 86_400.0, 300.0, 3600.0
+_PAGE = 100
+# After a chat message comes a second's pause for each event of the last minute, in which further events gather.
+_CHAT_MEMORY, _LONGEST_CHAT_PAUSE = 60.0, 30.0
+
+
+class Sent(NamedTuple):
+    delivery: Delivery
+    retry_after: float
+
+
+def new_signing_secret() -> str:
+    return _SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def reach_of(webhook: WebhookRecord) -> Reach:
+    return Reach.of_registration(by_admin=webhook.role == "admin")
+
+
+def explain_failure(failure: OutboundError, url: URL) -> str:
+    """In words that give away no part of the URL."""
+    if failure.kind == "refused":
+        return "The receiver refused the connection."
+    return f"The receiver {failure}.".replace(f": {url.raw_host} is ", ": its host is ")
+
+
+async def send(
+    outbound: OutboundClient, webhook: WebhookRecord, receiver: Receiver, batch: Sequence[Queued], now: datetime
+) -> Sent:
+    """Post one message. Only in Slack's format can it hold several events."""
+    events, message_id, url = [it.event for it in batch], batch[-1].id, URL(receiver.url, encoded=True)
+    body = msgspec.json.encode(slack_message(events) if webhook.format == "slack" else events[0])
+    key = base64.b64decode(receiver.secret.removeprefix(_SECRET_PREFIX))
+    timestamp = str(int(now.timestamp()))
+    signature = hmac.digest(key, f"{message_id}.{timestamp}.".encode() + body, "sha256")
+    headers = {
+        "Content-Type": "application/json",
+        "webhook-id": message_id,
+        "webhook-timestamp": timestamp,
+        "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+    }
+    status, error, retry_after = None, None, 0.0
+    try:
+        deadline = asyncio.get_running_loop().time() + _TIMEOUT
+        reply = await outbound.request(url, reach_of(webhook), deadline=deadline, headers=headers, body=body)
+    except OutboundError as failure:
+        error = explain_failure(failure, url)
+    else:
+        status = reply.status
+        if not 200 <= status < 300:
+            error = f"The receiver answered {status}." + (" Redirects are not followed." if reply.location else "")
+        if (seconds := reply.headers.get("Retry-After", "")).isdecimal():
+            retry_after = min(float(seconds), _LONGEST_RETRY_AFTER)
+    types = {it.type for it in events}
+    most_urgent = next((it for it in get_args(EventType) if it in types), events[0].type)
+    return Sent(Delivery(now, most_urgent, len(batch), not error, status, error), retry_after)
+
+
+class Sender:
+    """Empties one webhook's outbox, in order."""
+
+    def __init__(
+        self,
+        webhook: WebhookRecord,
+        store: WebhookStore,
+        writer: Writer,
+        outbound: OutboundClient,
+        clock: SteadyClock,
+        may_send: Callable[[WebhookRecord], bool],
+    ) -> None:
+        self.webhook = webhook
+        self.may_have_events = True
+        self._store, self._writer, self._outbound, self._clock = store, writer, outbound, clock
+        self._may_send = may_send
+        self._not_before, self._failing_since = 0.0, math.inf
+        self._lately: list[tuple[float, int]] = []  # the time of each recent chat message, and its events
+
+    @property
+    def is_due(self) -> bool:
+        return self.may_have_events and self._not_before <= self._clock() and self._may_send(self.webhook)
+
+    async def run(self) -> None:
+        """Send until nothing is due."""
+        try:
+            while self.is_due:
+                self.may_have_events = False  # first, since more may come while it reads
+                await self._send_page()
+        except BaseException:
+            self.may_have_events, self._not_before = True, self._clock() + 1
+            raise
+
+    async def _send_page(self) -> None:
+        webhook, is_chat = self.webhook, self.webhook.format == "slack"
+        receiver = await self._store.receiver(webhook.id)
+        page = await self._store.undelivered(webhook.id, None if is_chat else _PAGE)
+        if not (receiver and page):
+            return
+        self.may_have_events = True
+        started = self._clock()
+        if page[0].queued_at < started - _RETRY_FOR:
+            await self._store.drop_older(webhook.id, started - _RETRY_FOR)
+            return
+
+        deliveries: list[Delivery] = []
+        done: list[str] = []
+        for batch in [page] if is_chat else [[it] for it in page]:
+            # What was sent is recorded at least each second, since a successor would send it again.
+            if not self._may_send(webhook) or (deliveries and self._clock() > started + 1):
+                break
+            now = self._clock.date(self._clock())
+            delivery, retry_after = await send(self._outbound, webhook, receiver, batch, now)
+            deliveries.append(delivery)
+            if not delivery.delivered:
+                self._back_off(delivery, retry_after)
+                break
+            done += [it.id for it in batch]
+            self._failing_since = math.inf
+        if is_chat and done:
+            self._pause(len(done))
+        await self._store.record(webhook.id, deliveries, done)
+        if deliveries and deliveries[-1].status == HTTPStatus.GONE:
+            await self._writer.write_record(
+                WebhookRecord, webhook.id, "registry", "disable webhook", lambda it: it and replace(it, disabled=True)
+            )
+
+    def _back_off(self, delivery: Delivery, retry_after: float) -> None:
+        """Exponential back-off with jitter: wait for about a quarter of the time that it has been failing."""
+        now = self._clock()
+        if self._failing_since > now:
+            self._failing_since = now
+            log.warning("webhook is failing", extra={"webhook_id": self.webhook.id, "reason": delivery.error})
+        backoff = min(max((now - self._failing_since) / 4, 1.0), _LONGEST_BACKOFF) * random.uniform(0.8, 1)
+        self._not_before = now + max(backoff, retry_after)
+
+    def _pause(self, events: int) -> None:
+        now = self._clock()
+        self._lately = [*(it for it in self._lately if it[0] > now - _CHAT_MEMORY), (now, events)]
+        self._not_before = now + min(sum(count for _, count in self._lately), _LONGEST_CHAT_PAUSE)

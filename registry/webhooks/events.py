@@ -1,0 +1,123 @@
+"""What an event says, and which webhooks hear of it. Pure."""
+
+from collections.abc import Collection, Iterator, Mapping
+from datetime import datetime
+from itertools import islice
+from typing import Any
+from urllib.parse import urlencode
+
+from msgspec.structs import asdict, replace
+
+from registry.cards import Card
+from registry.cards.changes import diff, summarize
+from registry.cards.fields import one_line
+from registry.domain.alerts import DEGRADED, DOWN, OK
+from registry.domain.approval import spelled_identity
+from registry.domain.entry import Entry
+from registry.domain.records import CardRecord, WebhookRecord
+from registry.protocol.schemas import EVERY_NAMESPACE, CardChanges, skill_identity
+from registry.protocol.webhooks import TEST_EVENT, AffectedAgent, EventData, WebhookEvent
+from registry.webhooks.monitor import Announcement
+
+MOST_LISTED = 20
+_WORDING = {
+    ("skill", DOWN): ("skill.unavailable", "The skill {name} in {namespace} has no live agent."),
+    ("skill", OK): ("skill.available", "The skill {name} in {namespace} is available again."),
+    ("agent", DOWN): ("agent.down", "The agent {name} in {namespace} is down."),
+    ("agent", DEGRADED): ("agent.degraded", "The agent {name} in {namespace} is degraded."),
+    ("agent", OK): ("agent.recovered", "The agent {name} in {namespace} has recovered."),
+    ("approval", DOWN): ("approval.requested", "The skill {name} of {owner} in {namespace} awaits approval."),
+}
+
+
+def event_of(announcement: Announcement, cards: Mapping[str, CardRecord], at: datetime) -> WebhookEvent | None:
+    """`cards` holds the card that a changed one replaces, if it is still stored. The link is a path so far."""
+    before, alert, entries = announcement
+    subject = alert.subject
+    fields: dict[str, Any] = {
+        "agents": tuple(map(_affected, entries[:MOST_LISTED])),
+        "more_agents": len(entries[MOST_LISTED:]),
+        "flapping": alert.is_flapping,
+    }
+    if subject.kind in ("skill", "approval"):
+        name, namespace, owner = alert.names[0], subject.namespace, subject.owner or None
+        skill_page = f"/skills?{urlencode({'q': name[:100], 'namespace': namespace})}"
+        fields |= {"skill": name, "link": f"/agents/{entries[0].record.id}" if owner else skill_page}
+    else:
+        entry, record = entries[0], entries[0].record
+        name, namespace, owner = entry.card.name if entry.card else record.id, record.namespace, record.owner
+        fields |= {"agent_id": record.id, "link": f"/agents/{record.id}"}
+    fields |= {"namespace": namespace, "owner": owner}
+
+    if subject.kind != "card":
+        event_type, wording = _WORDING[subject.kind, alert.announced]
+        summary = wording.format(name=shortened(name), namespace=namespace, owner=owner)
+        return WebhookEvent(event_type, at, EventData(summary=summary, **fields))
+    summary = f"The card of {shortened(name)} in {namespace} has changed."
+    if (stored := cards.get(before.announced)) and (new := entries[0].card):
+        old = _without(stored.card, {*before.names, *alert.names})  # what was or is withheld is no part of the change
+        if (changes := diff(old, new)) == CardChanges():
+            return None
+        fields |= {"changes": _abridged(changes), "breaking": tuple(islice(_breaking(old, new), MOST_LISTED))}
+        summary = f"{summary} {summarize(changes)}."
+    return WebhookEvent("card.changed", at, EventData(summary=summary, **fields))
+
+
+def trial_event(webhook: WebhookRecord, now: datetime) -> WebhookEvent:
+    summary = f"This is a test of the webhook {webhook.name or webhook.id}."
+    return WebhookEvent(TEST_EVENT, now, EventData(summary=summary, link="/"))
+
+
+def is_for(webhook: WebhookRecord, event: WebhookEvent) -> bool:
+    if webhook.events and event.type not in webhook.events:
+        return False
+    if event.type == "approval.requested" and webhook.role != "admin" and webhook.owner != event.data.owner:
+        return False
+    return EVERY_NAMESPACE in webhook.namespaces or event.data.namespace in webhook.namespaces
+
+
+def addressed(event: WebhookEvent, console_url: str, callers: Collection[str] = ()) -> WebhookEvent:
+    """The event as one webhook gets it."""
+    link = f"{console_url.rstrip('/')}{event.data.link}"
+    return replace(event, data=replace(event.data, link=link, callers=tuple(callers)))
+
+
+def shortened(text: str, most: int = 100) -> str:
+    return one_line(text if len(text) <= most else text[: most - 1] + "…")
+
+
+def _affected(entry: Entry) -> AffectedAgent:
+    record, name = entry.record, shortened(entry.card.name) if entry.card else None
+    return AffectedAgent(record.id, name, record.url, record.owner, entry.condition, entry.reason)
+
+
+def _abridged(changes: CardChanges) -> CardChanges:
+    """A card can be a thousand times as large as an event should be. The summary has the full counts."""
+    fields = {name: texts and tuple(map(shortened, texts[:MOST_LISTED])) for name, texts in asdict(changes).items()}
+    return CardChanges(**fields)
+
+
+def _without(card: Card, withheld: Collection[str]) -> Card:
+    return replace(card, skills=tuple(skill for skill in card.skills if spelled_identity(skill) not in withheld))
+
+
+def _breaking(old: Card, new: Card) -> Iterator[str]:
+    """What callers could rely on, and has gone."""
+    for binding, version in sorted(_interfaces(old) - _interfaces(new)):
+        yield f"The interface {shortened(binding)} {shortened(version)} has gone."
+    for capability in sorted(set(old.capabilities) - set(new.capabilities)):
+        yield f"The capability {shortened(capability)} has gone."
+    skills = {skill_identity(skill): skill for skill in new.skills}
+    for was in old.skills:
+        name = shortened(spelled_identity(was))
+        if not (skill := skills.get(skill_identity(was))):
+            yield f"The skill {name} has gone."
+            continue
+        for mode in sorted(set(was.input_modes) - set(skill.input_modes)):
+            yield f"The skill {name} no longer takes {shortened(mode)}."
+        for mode in sorted(set(was.output_modes) - set(skill.output_modes)):
+            yield f"The skill {name} no longer gives {shortened(mode)}."
+
+
+def _interfaces(card: Card) -> set[tuple[str, str]]:
+    return {(it.binding, it.protocol_version) for it in card.interfaces}

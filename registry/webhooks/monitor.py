@@ -1,0 +1,137 @@
+"""Compares the directory with the alerts, one changed subject at a time. It does no I/O."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple, get_args
+
+from sortedcontainers import SortedList
+
+from registry.domain import alerts
+from registry.domain.alerts import DEGRADED, DOWN, GONE, IDLE, OK, Alert, Observation, Subject, SubjectKind
+from registry.domain.approval import spelled_identity
+from registry.domain.entry import Entry
+from registry.domain.lifecycle import is_abandoned
+from registry.protocol.schemas import skill_identity, skill_key
+
+_STATES = {"live": OK, "degraded": DEGRADED, "down": DOWN, "invalid": DOWN}
+
+
+class Announcement(NamedTuple):
+    before: Alert
+    after: Alert
+    entries: list[Entry]  # the subject's agents, the last to change first
+
+
+class Findings(NamedTuple):
+    changed: dict[Subject, Alert | None]
+    announcements: list[Announcement]
+
+
+class Monitor:
+    def __init__(self, stored: Iterable[Alert], entries: Iterable[Entry], grace: float) -> None:
+        self._grace = grace
+        self._alerts: dict[Subject, Alert] = {}
+        self._timers = SortedList()  # of (time, subject)
+        self._members: dict[Subject, dict[str, tuple[Entry, tuple[str, ...]]]] = {}  # by agent id, with its names
+        self._dirty: dict[SubjectKind, set[Subject]] = {kind: set() for kind in get_args(SubjectKind)}
+        for alert in stored:
+            self._put(alert.subject, alert)
+            self._dirty[alert.subject.kind].add(alert.subject)
+        for entry in entries:
+            self.update(None, entry)
+
+    @property
+    def is_behind(self) -> bool:
+        return any(self._dirty.values())
+
+    def update(self, before: Entry | None, after: Entry | None) -> None:
+        """A listener for `Directory.subscribe`."""
+        if before:
+            for subject in _subjects(before):
+                self._dirty[subject.kind].add(subject)
+                del self._members[subject][before.record.id]
+                if not self._members[subject]:
+                    del self._members[subject]
+        if after:
+            for subject, names in _subjects(after).items():
+                self._dirty[subject.kind].add(subject)
+                self._members.setdefault(subject, {})[after.record.id] = after, names
+
+    def step(self, now: float, most_subjects: int, most_events: int, *, baseline: bool = False) -> Findings:
+        """Judge what has changed or is due. Skills go before agents, since they are judged by what those last were."""
+        while self._timers and self._timers[0][0] <= now:
+            _, subject = self._timers.pop(0)
+            self._dirty[subject.kind].add(subject)
+        findings = Findings({}, [])
+        for subject in list(islice((subject for dirty in self._dirty.values() for subject in dirty), most_subjects)):
+            self._dirty[subject.kind].remove(subject)
+            before, found = self._alerts.get(subject), self._observe(subject)
+            if baseline:
+                after, is_due = alerts.baseline(subject, found, now), False
+            else:
+                after, is_due = alerts.advance(subject, before, found, now, self._grace)
+            self._put(subject, after)
+            if after != before:
+                findings.changed[subject] = after
+            if is_due and after:
+                entries = sorted((it for it, _ in self._members.get(subject, {}).values()), key=self._age)
+                findings.announcements.append(Announcement(before or after, after, entries))
+                if len(findings.announcements) == most_events:
+                    break
+        return findings
+
+    def _observe(self, subject: Subject) -> Observation:
+        if not (members := self._members.get(subject)):
+            return Observation(DOWN if subject.kind == "skill" else GONE, sudden=False, exists=False)
+        entry, names = next(iter(members.values()))
+        match subject.kind:
+            case "skill":
+                if any(it.is_routable for it, _ in members.values()):
+                    return Observation(OK, names=names)
+                return Observation(DOWN, any(self._has_just_failed(it) for it, _ in members.values()), names=names)
+            case "approval":
+                return Observation(DOWN, names=names)
+            case "agent":
+                return Observation(_state_of(entry), self._was_working(entry))
+            case "card":
+                return Observation(entry.record.card_digest or "", names=names)
+
+    def _has_just_failed(self, entry: Entry) -> bool:
+        return _state_of(entry) == DOWN and self._was_working(entry)
+
+    def _was_working(self, entry: Entry) -> bool:
+        alert = self._alerts.get(Subject("agent", entry.record.id))
+        return alert is not None and alert.seen in (OK, DEGRADED)
+
+    def _age(self, entry: Entry) -> float:
+        alert = self._alerts.get(Subject("agent", entry.record.id))
+        return -alert.since if alert else 0
+
+    def _put(self, subject: Subject, alert: Alert | None) -> None:
+        if (old := self._alerts.pop(subject, None)) and old.wake_at is not None:
+            self._timers.discard((old.wake_at, subject))
+        if alert:
+            self._alerts[subject] = alert
+            if alert.wake_at is not None:
+                self._timers.add((alert.wake_at, subject))
+
+
+def _state_of(entry: Entry) -> str:
+    # Whoever drained an agent may well stop it too.
+    return IDLE if entry.record.draining else _STATES.get(entry.condition, IDLE)
+
+
+def _subjects(entry: Entry) -> dict[Subject, tuple[str, ...]]:
+    """The subjects on which an agent bears, each with its `Observation.names`."""
+    record = entry.record
+    if record.kind != "agent":
+        return {}
+    subjects: dict[Subject, tuple[str, ...]] = {Subject("agent", record.id): ()}
+    if entry.card:
+        subjects[Subject("card", record.id)] = tuple(it.skill for it in entry.withheld)
+    for skill in entry.skills:
+        subjects[Subject("skill", skill_identity(skill), record.namespace)] = (spelled_identity(skill),)
+    for it in entry.withheld:
+        if it.state == "awaiting" and not is_abandoned(record):
+            subjects[Subject("approval", skill_key(it.skill), record.namespace, record.owner)] = (it.skill,)
+    return subjects

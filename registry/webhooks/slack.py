@@ -1,0 +1,88 @@
+"""Any number of events as one message for a Slack incoming webhook. Pure.
+
+Whatever came from a card stands in `plain_text`, which Slack neither formats nor searches for mentions and links.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from html import escape
+from typing import Any
+from urllib.parse import quote
+
+from registry.protocol.webhooks import TEST_EVENT, EventData, WebhookEvent
+from registry.webhooks.events import shortened
+
+# Slack takes 50 blocks in a message, and 3,000 characters in a text.
+_MOST_CHARACTERS = 3000
+_SHOWN_OF_A_TYPE, _SHOWN_AGENTS = 3, 3
+_PLURALS = {
+    "skill.unavailable": "skills have no live agent",
+    "agent.down": "agents are down",
+    "agent.degraded": "agents are degraded",
+    "approval.requested": "skills await approval",
+    "card.changed": "cards have changed",
+    "skill.available": "skills are available again",
+    "agent.recovered": "agents have recovered",
+    TEST_EVENT: "tests",
+}
+
+
+def slack_message(events: Sequence[WebhookEvent]) -> dict[str, Any]:
+    by_type = _latest_by_type(events)
+    blocks: list[dict[str, Any]] = []
+    headlines = []
+    for event_type, group in by_type.items():
+        headlines.append(f"{len(group):,} {_PLURALS[event_type]}." if len(group) > 1 else group[0].summary)
+        if len(group) > 1:
+            blocks.append({"type": "header", "text": _plain(headlines[-1])})
+        for data in group[:_SHOWN_OF_A_TYPE]:
+            blocks.append({"type": "section", "text": _plain("\n".join(_lines(data)))})
+            if data.link:
+                link = f"<{escape(quote(data.link, safe=':/?&=%+[]'), quote=False)}|Open in the console>"
+                blocks.append({"type": "context", "elements": [{"type": "mrkdwn", "text": link, "verbatim": True}]})
+    # Each type has at most 7 blocks, and there are 7 types.
+    return {"text": _words_only(" ".join(headlines)), "blocks": blocks, "unfurl_links": False, "unfurl_media": False}
+
+
+def _latest_by_type(events: Sequence[WebhookEvent]) -> dict[str, list[EventData]]:
+    """A skill's or an agent's later state replaces its earlier one. What matters most to callers comes first."""
+    latest: dict[object, WebhookEvent] = {}
+    for event in events:
+        data, family = event.data, event.type.partition(".")[0]
+        latest[id(event) if family == "card" else (family, data.namespace, data.skill, data.agent_id, data.owner)] = (
+            event
+        )
+    groups = defaultdict(list)
+    for event in sorted(latest.values(), key=lambda it: (not it.data.breaking, -len(it.data.callers))):
+        groups[event.type].append(event.data)
+    return {event_type: groups[event_type] for event_type in _PLURALS if event_type in groups}
+
+
+def _lines(data: EventData) -> Iterator[str]:
+    yield data.summary
+    if data.breaking:
+        yield f"This could break callers: {' '.join(data.breaking[:5])}"
+    if data.flapping:
+        yield "It keeps changing, so later changes are held back until it is steady."
+    if data.callers:
+        yield f"Used in the last day by {', '.join(shortened(caller, 60) for caller in data.callers)}."
+    for agent in data.agents[:_SHOWN_AGENTS]:
+        reason = f" {shortened(agent.reason, 300)}" if agent.reason else ""
+        yield f"• {agent.name or agent.id} of {agent.owner}, at {shortened(agent.url)}, is {agent.condition}.{reason}"
+    if more := len(data.agents[_SHOWN_AGENTS:]) + data.more_agents:
+        yield f"• and {more:,} more"
+    if data.skill and not data.agents:
+        yield "Its agents have been removed or blocked, or no longer offer it."
+
+
+def _plain(text: str) -> dict[str, Any]:
+    escaped = escape(text, quote=False)
+    if len(escaped) > _MOST_CHARACTERS:
+        escaped = re.sub(r"&\w*$", "", escaped[: _MOST_CHARACTERS - 1]) + "…"
+    return {"type": "plain_text", "text": escaped, "emoji": False}
+
+
+def _words_only(text: str) -> str:
+    """For the notification, in which Slack would make a link even of a bare domain name."""
+    return " ".join(re.sub(r"[^\w\s,;.→-]|\.(?=[^\W\d])", " ", text).split())[:_MOST_CHARACTERS]

@@ -30,7 +30,8 @@ from registry.store.usage import DAY, UsageScope
 from registry.store.writer import Writer
 
 # A large backlog is written less often, so that more counts share each write.
-_ROWS_A_SECOND, _LONGEST_DELAY = 500, 15
+_ROWS_A_SECOND, _LONGEST_DELAY = 250, 30
+_SMALL_BACKLOG = 1000
 _LATELY = 7 * DAY
 
 
@@ -198,7 +199,7 @@ class Usage:
         agent_id: str | None = None,
     ) -> UsageScope:
         """What the caller may see of this. A small backlog is written first, so that a caller reads its own calls."""
-        if self.meter.backlog <= _ROWS_A_SECOND:
+        if self.meter.backlog <= _SMALL_BACKLOG:
             await self.meter.flush()
         readable: Collection[str] | None = () if caller is ANONYMOUS else caller.reads
         if namespaces and EVERY_NAMESPACE not in namespaces:

@@ -8,8 +8,6 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import httpx
-
 from benchmarks import rig
 from benchmarks.fleet import REPLICAS, card, question, skill_id
 from registry import DiscoveryClient
@@ -45,15 +43,13 @@ def _actions(
     registry: RegistryProcess, discovery: DiscoveryClient, agents: list[Any], skills: list[str]
 ) -> dict[str, Callable[[], Any]]:
     rng, http = random.Random(0), registry.http
-    browser = httpx.Client(base_url=registry.url, follow_redirects=True, timeout=60)
-    browser.get(http.post("/v1/sign-in-links").json()["url"]).raise_for_status()
     weights = itertools.count(1)
 
     def agent() -> Any:
         return rng.choice(agents)
 
-    def get(path: str, client: httpx.Client = http, **params: Any) -> None:
-        client.get(path, params=params, follow_redirects=False).raise_for_status()
+    def get(path: str, **params: Any) -> None:
+        http.get(path, params=params, follow_redirects=False).raise_for_status()
 
     def post(path: str, body: Any, **headers: str) -> None:
         reply = http.post(path, json=body, headers=headers).raise_for_status()
@@ -96,10 +92,10 @@ def _actions(
         'For scale: `python -c "import httpx"`': lambda: run("-c", "import httpx"),
         "CLI resolve": lambda: run("-m", "registry", "resolve", skills[0]),
         "CLI list": lambda: run("-m", "registry", "list"),
-        "Console fleet": lambda: get("/", browser),
-        "Console agent": lambda: get(f"/agents/{agent()['id']}", browser),
-        "Console skills": lambda: get("/skills", browser),
-        "Console try a query": lambda: get("/try", browser, q=question(rng)),
+        "Console fleet": lambda: get("/"),
+        "Console agent": lambda: get(f"/agents/{agent()['id']}"),
+        "Console skills": lambda: get("/skills"),
+        "Console try a query": lambda: get("/try", q=question(rng)),
         "MCP resolve_skill": lambda: mcp("resolve_skill", skill=rng.choice(skills)),
         "MCP search_agents": lambda: mcp("search_agents", query=question(rng)),
         "ARD search": lambda: post("/ard/search", {"query": {"text": question(rng)}}),

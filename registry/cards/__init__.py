@@ -4,7 +4,7 @@ from registry.cards.changes import diff, summarize
 from registry.cards.document import nesting_exceeds
 from registry.cards.model import Card, Parsed
 from registry.cards.modes import media_type, mode_matches
-from registry.cards.parse import parse_card
+from registry.cards.parse import parse_card, parse_pasted
 from registry.cards.repair import candidates, guesses, repair_problem
 from registry.cards.serve import to_a2a, to_report
 from registry.cards.signatures import same_but_for_signatures, verify_signature
@@ -23,6 +23,7 @@ __all__ = [
     "mode_matches",
     "nesting_exceeds",
     "parse_card",
+    "parse_pasted",
     "repair_problem",
     "same_but_for_signatures",
     "summarize",

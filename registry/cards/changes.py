@@ -1,9 +1,17 @@
 """What changed between two versions of a card."""
 
+from collections.abc import Iterator
+from itertools import islice, takewhile
+from typing import Any
+
+import msgspec
+
 from registry.cards.fields import one_line
 from registry.cards.model import Card
 from registry.protocol.a2a.reading import JsonObject
-from registry.protocol.schemas import CardChanges
+from registry.protocol.schemas import CardChanges, ChangedValue
+
+_MOST_VALUES, _LONGEST_VALUE, _CONTEXT = 20, 300, 40
 
 
 def diff(old: Card | None, new: Card) -> CardChanges:
@@ -24,6 +32,7 @@ def diff(old: Card | None, new: Card) -> CardChanges:
         version=_pair(old.version, new.version),
         endpoint=endpoint,
         other_fields=tuple(others),
+        values=tuple(islice(_changed_values({None: old_fields} | before, {None: new_fields} | after), _MOST_VALUES)),
     )
 
 
@@ -39,9 +48,32 @@ def summarize(changes: CardChanges) -> str:
     return line[0].upper() + line[1:]
 
 
+def _changed_values(
+    before: dict[str | None, JsonObject], after: dict[str | None, JsonObject]
+) -> Iterator[ChangedValue]:
+    """Each mapping holds the fields of each skill, and under None the card's own."""
+    for skill in filter(before.__contains__, after):
+        for field in before[skill] | after[skill]:
+            old, new = before[skill].get(field), after[skill].get(field)
+            if old != new:
+                yield ChangedValue(skill, field, *_excerpts(_text(old), _text(new)))
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode() if value else ""
+
+
+def _excerpts(old: str, new: str) -> list[str]:
+    """Long texts are cut to the place where they begin to differ."""
+    same = sum(takewhile(bool, map(str.__eq__, old, new)))
+    start = max(0, same - _CONTEXT) if max(len(old), len(new)) > _LONGEST_VALUE else 0
+    end = start + _LONGEST_VALUE
+    return ["…" * bool(start) + text[start:end] + "…" * (len(text) > end) for text in (old, new)]
+
+
 def _skills(card: Card) -> JsonObject:
     security = dict(card.skill_security)
-    return {skill.id: (skill, security.get(skill.id)) for skill in card.skills}
+    return {skill.id: msgspec.structs.asdict(skill) | {"security": security.get(skill.id)} for skill in card.skills}
 
 
 def _endpoint(card: Card) -> str:
@@ -51,7 +83,7 @@ def _endpoint(card: Card) -> str:
 def _other_fields(card: Card) -> JsonObject:
     return {
         "description": card.description,
-        "capabilities": (card.capabilities, card.extensions),
+        "capabilities": (*sorted(card.capabilities), *card.extensions),
         "defaultInputModes": card.input_modes,
         "defaultOutputModes": card.output_modes,
         "signatures": card.signed,

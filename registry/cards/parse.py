@@ -11,6 +11,7 @@ from registry.cards.problems import Unusable, Warnings
 from registry.cards.security import read_security
 from registry.cards.skills import read_skills
 from registry.protocol.a2a.reading import JsonObject
+from registry.protocol.schemas import Problem
 from registry.settings import Settings
 
 _PROVIDER = Vocabulary("organization url", name="organization")
@@ -35,17 +36,40 @@ def parse_document(document: JsonObject, settings: Settings) -> Parsed:
         return Parsed(None, dialect, (unusable.problem,))
 
 
-def _read_card(fields: Fields, dialect: str, settings: Settings) -> Card:
+def parse_pasted(data: bytes, settings: Settings) -> Parsed:
+    """As `parse_card`, but it reads on past an error. Warnings quote the bytes, so it is not for fetched ones."""
+    parsed = parse_card(data, settings)
+    if parsed.card or not (dialect := parsed.dialect):
+        return parsed
+    fields = Fields(read_document(data, settings), CARD, "", Warnings())
+    errors: list[Problem] = list(parsed.problems)
+    for read in (
+        lambda: _read_labels(fields),
+        lambda: read_interfaces(fields, dialect, settings.max_url_length),
+        lambda: read_skills(fields, (), (), settings.max_skills),
+    ):
+        try:
+            read()
+        except Unusable as unusable:
+            errors.append(unusable.problem)
+    return Parsed(None, dialect, (*dict.fromkeys(errors), *fields.warnings.problems()))
+
+
+def _read_labels(fields: Fields) -> tuple[str, str, str]:
     name, description, version = fields.label("name"), fields.text("description"), fields.label("version")
-    if not name:
-        raise Unusable("missing_name", "name", "The card's `name` is missing", "Give the agent a name, as a string")
     if not description:
         fault = "The card has no description, so search has less to go on"
         fields.warn("missing_description", "description", fault, "Say in a sentence what the agent does")
     if not version:
         fault = "The card has no version, so no `version` filter will match it"
         fields.warn("missing_version", "version", fault, "Add a `version` such as 1.0.0")
+    if not name:
+        raise Unusable("missing_name", "name", "The card's `name` is missing", "Give the agent a name, as a string")
+    return name, description, version
 
+
+def _read_card(fields: Fields, dialect: str, settings: Settings) -> Card:
+    name, description, version = _read_labels(fields)
     interfaces = read_interfaces(fields, dialect, settings.max_url_length)
     input_modes = _default_modes(fields, "defaultInputModes")
     output_modes = _default_modes(fields, "defaultOutputModes")

@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
 from typing import Any, TypeVar
 
 from registry.directory.feed import EntryChange, Feed, Step
 from registry.domain.approval import ApprovalRules
 from registry.domain.entry import Entry
+from registry.domain.lifecycle import condition_of
 from registry.domain.records import AgentRecord, ApprovalRecord, ApprovalRequirement, CardRecord, LogEntry, Record
 from registry.protocol.approvals import EVERY_SKILL
 from registry.protocol.schemas import EVERY_NAMESPACE, Skill, skill_key
@@ -57,7 +59,10 @@ class Directory:
         record = change.after or change.before
         changes: list[EntryChange] = []
         if isinstance(record, AgentRecord):
-            changes = [self._swap(self.entries.get(record.id), self._entry(record, cards) if change.after else None)]
+            since = None
+            if known := self.entries.get(record.id):
+                since = known.since if condition_of(known.record)[0] == condition_of(record)[0] else change.at
+            changes = [self._swap(known, self._entry(record, cards, since) if change.after else None)]
         elif record:
             changes = self._put(type(record), record.id, change.after)
         self.feed.add(Step(change.previous, change.position, tuple(changes)))
@@ -74,7 +79,7 @@ class Directory:
             if not isinstance(record, AgentRecord):
                 self._put(*key, record)
             elif not (before := self.entries.get(record.id)) or before.record != record:
-                self._swap(before, self._entry(record, snapshot.cards))
+                self._swap(before, self._entry(record, snapshot.cards, snapshot.since.get(record.id)))
 
         # Watchers may resume from before the snapshot, back to the last decision, and while the cards are stored.
         self.feed.restart(snapshot.position)
@@ -87,12 +92,12 @@ class Directory:
             before, after = (self._entry(it, snapshot.cards) if isinstance(it, AgentRecord) else None for it in sides)
             self.feed.add(Step(change.previous, change.position, ((before, after),) if before or after else ()))
 
-    def _entry(self, record: AgentRecord, cards: Mapping[str, CardRecord]) -> Entry:
+    def _entry(self, record: AgentRecord, cards: Mapping[str, CardRecord], since: datetime | None = None) -> Entry:
         digest, known = record.card_digest, self.entries.get(record.id)
         if known and known.stored_card and known.stored_card.digest == digest:
-            return Entry.of(record, known.stored_card, self.approval)
+            return Entry.of(record, known.stored_card, self.approval, since)
         # A card that is no longer stored has been replaced by a change that is still to come.
-        return Entry.of(record, cards.get(digest or ""), self.approval)
+        return Entry.of(record, cards.get(digest or ""), self.approval, since)
 
     def _swap(self, before: Entry | None, after: Entry | None) -> EntryChange:
         if before:
@@ -138,7 +143,7 @@ class Directory:
         if not isinstance(record := after or before, ApprovalRecord | ApprovalRequirement):
             return []
         self.approval.put(record, present=after is not None)
-        anew = ((it, Entry.of(it.record, it.stored_card, self.approval)) for it in self._concerned_by(record))
+        anew = ((it, Entry.of(it.record, it.stored_card, self.approval, it.since)) for it in self._concerned_by(record))
         return [
             self._swap(old, new)
             for old, new in anew

@@ -11,6 +11,7 @@ from typing import TypeVar, cast
 from sortedcontainers import SortedDict
 
 from registry.directory.directory import Directory
+from registry.directory.feed import Feed
 from registry.directory.indexes import AgentsByPartition, Index, Partition
 from registry.domain.entry import Entry
 from registry.domain.filters import EVERYTHING, Selection
@@ -35,6 +36,10 @@ class Listing:
         self._everything = AgentsByPartition(EVERYTHING)
         self._kept: dict[tuple[type[Index], Selection], _Kept] = {}  # least recently used first
         directory.subscribe(self._update)
+
+    @property
+    def feed(self) -> Feed:
+        return self._directory.feed
 
     def index(self, index_type: type[AnyIndex], selection: Selection) -> AnyIndex:
         """Read it before the next `await`. Callers who may see the same, and ask for the same, share one."""

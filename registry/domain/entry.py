@@ -42,10 +42,17 @@ class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
     condition: Condition
     status: Status
     reason: str | None
+    since: datetime  # when its record came into its condition. Not kept up for a live agent
     order: str  # its place in lists, which never changes, so that paging is stable
 
     @classmethod
-    def of(cls, record: AgentRecord, stored: CardRecord | None, approval: ApprovalRules | None = None) -> "Entry":
+    def of(
+        cls,
+        record: AgentRecord,
+        stored: CardRecord | None,
+        approval: ApprovalRules | None = None,
+        since: datetime | None = None,
+    ) -> "Entry":
         card = stored.card if stored else None
         condition, reason = condition_of(record)
         restricted: dict[str, Any] = {}
@@ -63,6 +70,7 @@ class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
             condition=condition,
             status=STATUS_OF[condition],
             reason=reason,
+            since=since or record.registered_at,
             order=f"{round(record.registered_at.timestamp() * 1e6):014x}{record.id}",
             **restricted,
         )

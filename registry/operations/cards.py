@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from registry.cards import parse_card, to_report
+from registry.cards import parse_card, parse_pasted, to_report
 from registry.domain.records import PublishedCard
 from registry.protocol.errors import InvalidRequest, RateLimited
 from registry.protocol.schemas import Report
@@ -24,7 +24,7 @@ class Cards:
         if self._slots.locked():  # a queue would hold their bodies, and hold up the crawler's own reading
             raise RateLimited(f"{_MOST_AT_ONCE} cards are being checked, the limit. Try again shortly.", retry_after=1)
         async with self._slots:
-            return await asyncio.to_thread(lambda: to_report(parse_card(data, self._settings)))
+            return await asyncio.to_thread(lambda: to_report(parse_pasted(data, self._settings)))
 
     async def read_sent(self, card: dict[str, Any]) -> PublishedCard:
         """The card of a registration."""

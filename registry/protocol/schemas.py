@@ -303,6 +303,13 @@ class TagSummary(Struct, frozen=True):
     agents: int
 
 
+class ChangedValue(Struct, frozen=True):
+    skill: Annotated[str | None, Meta(description="The skill's id, unless the field is the card's own.")]
+    field: str
+    old: str
+    new: str
+
+
 class CardChanges(Struct, frozen=True):
     """How a card differs from the one before. A pair is the old value and the new."""
 
@@ -313,6 +320,7 @@ class CardChanges(Struct, frozen=True):
     version: tuple[str, str] | None = None
     endpoint: tuple[str, str] | None = None
     other_fields: tuple[str, ...] = ()
+    values: Annotated[tuple[ChangedValue, ...], Meta(description="The first changed fields, as short text.")] = ()
 
 
 class HistoryEntry(Struct, frozen=True):

@@ -1,6 +1,7 @@
 """The change log. Followers apply it, watchers are told of it, and admins read it as the audit trail."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -11,6 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from registry.domain.records import RECORD_TYPES, AgentRecord, CardRecord, LogEntry, Position, Record
 from registry.store.cards import CARD_RECORDS, card_from_row, load_cards
 from registry.store.database import Database
+from registry.store.history import read_since
 from registry.store.rows import agent_from_row, from_row
 from registry.store.tables import RECORD_TABLES, agents, cards, changes, head
 
@@ -29,6 +31,7 @@ class Snapshot(Struct, frozen=True):
     records: list[Record]
     recent: list[LogEntry]
     cards: dict[str, CardRecord]
+    since: dict[str, datetime]
 
 
 async def append(connection: AsyncConnection, entries: Sequence[LogEntry]) -> None:
@@ -71,7 +74,7 @@ async def read_snapshot(database: Database, backlog: int) -> Snapshot:
 
         recent = (await within_bytes(database, connection, recent[::-1], replaced))[::-1]
         known |= await load_cards(database, connection, replaced(recent))
-    return Snapshot(position, records, recent, known)
+        return Snapshot(position, records, recent, known, await read_since(connection))
 
 
 async def within_bytes(

@@ -1,6 +1,7 @@
 """Each agent's card versions and status changes, of which the newest are kept."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Row, case, func, select, tuple_
@@ -13,10 +14,12 @@ from registry.protocol.schemas import HistoryEntry
 from registry.settings import Settings
 from registry.store.cards import drop_unused_cards
 from registry.store.database import Database
-from registry.store.tables import history
+from registry.store.tables import agents, history
 
 # A change to an agent that is still there, with its record before and after.
 AgentUpdate = tuple[LogEntry, AgentRecord, AgentRecord]
+
+_TRANSIENT = ("card_unreachable", "card_failing")
 
 
 async def read_history(database: Database, agent_id: str) -> list[tuple[int, HistoryEntry]]:
@@ -24,6 +27,14 @@ async def read_history(database: Database, agent_id: str) -> list[tuple[int, His
     async with database.read() as connection:
         rows = await connection.execute(select(history).where(history.c.agent_id == agent_id))
     return [(row.revision, _entry(row)) for row in rows]
+
+
+async def read_since(connection: AsyncConnection) -> dict[str, datetime]:
+    """By id, when each agent that is not plainly live came into its condition."""
+    ids = select(agents.c.id).where((agents.c.status != "live") | agents.c.degraded.is_not(None))
+    latest = select(history.c.agent_id, func.max(history.c.at).label("at")).where(history.c.kind == "status")
+    rows = await connection.execute(latest.where(history.c.agent_id.in_(ids)).group_by(history.c.agent_id))
+    return {row.agent_id: row.at for row in rows}
 
 
 async def record_history(
@@ -46,6 +57,8 @@ async def record_history(
 def _entry(row: Row[Any]) -> HistoryEntry:
     condition = row.condition or row.status
     summary = summarize(row.changes) if row.changes else f"Became {condition}"
+    if row.kind == "status" and condition == "live" and row.reason:
+        summary = "Stayed live"
     return HistoryEntry(row.at, row.kind, row.status, row.reason, summary, row.version, row.changes, condition)
 
 
@@ -65,8 +78,17 @@ def _rows(
         card = cards[after.card_digest].card
         changes = diff(cards[before.card_digest].card if before.card_digest else None, card)
         yield row | {"kind": "card", "card_digest": after.card_digest, "version": card.version, "changes": changes}
+    row |= {"kind": "status", "card_digest": None, "version": None, "changes": None}
     if condition != condition_of(before)[0]:
-        yield row | {"kind": "status", "card_digest": None, "version": None, "changes": None}
+        yield row
+    elif condition == "live" and (errors := _errors(after)).keys() != _errors(before).keys():
+        # Such as a broken card, which leaves the last good one standing.
+        yield row | {"reason": " ".join(errors.values()) or "Its check no longer finds an error."}
+
+
+def _errors(agent: AgentRecord) -> dict[str, str]:
+    problems = agent.verdict.problems
+    return {it.code: it.message for it in problems if it.severity == "error" and it.code not in _TRANSIENT}
 
 
 async def _trim(database: Database, connection: AsyncConnection, agent_ids: set[str], settings: Settings) -> None:

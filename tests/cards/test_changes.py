@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from registry.cards import diff, summarize
-from registry.protocol.schemas import CardChanges
+from registry.protocol.schemas import CardChanges, ChangedValue
 from tests.cards.samples import SKILL, URL, V0_2, card_of
 
 
@@ -19,7 +21,13 @@ def test_each_kind_of_change_is_reported():
         name=("Tax", "Taxes"),
         version=("2.0.0", "2.1"),
         endpoint=(URL, f"{URL}/2"),
+        values=(ChangedValue("file-return", "tags", json.dumps(SKILL["tags"], separators=(",", ":")), ""),),
     )
+
+
+def test_a_long_value_is_cut_to_where_it_differs():
+    [value] = diff(*(card_of(V0_2 | {"description": "a" * 999 + end}) for end in ("old", "new"))).values
+    assert value == ChangedValue(None, "description", f"…{'a' * 40}old", f"…{'a' * 40}new")
 
 
 @pytest.mark.parametrize(

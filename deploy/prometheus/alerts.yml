@@ -1,0 +1,89 @@
+# Alert rules for Agent Registry. They expect the job `agent-registry` to scrape each node, with a token that reads
+# every namespace. Nodes share one directory, so what is about agents is taken from the node with the best news.
+groups:
+  - name: agent-registry-skills
+    rules:
+      - alert: SkillUnavailable
+        expr: max by (namespace, skill) (agent_registry_skill_live_replicas) == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: The skill {{ $labels.skill }} in {{ $labels.namespace }} has no live agent.
+          description: Run `agent-registry list --status down` to see why. Remove agents that are not coming back.
+
+      - alert: SkillCallsFailing
+        expr: |
+          sum by (namespace, skill) (rate(agent_registry_skill_failures_total{skill!=""}[5m]))
+            / sum by (namespace, skill) (rate(agent_registry_skill_calls_total[5m])) > 0.2
+          and sum by (namespace, skill) (increase(agent_registry_skill_failures_total[5m])) >= 5
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the calls to {{ $labels.skill }} in {{ $labels.namespace }} fail."
+          description: Run `agent-registry usage` to see which agents fail, and for whom.
+
+      - alert: ManyAgentsDown
+        expr: |
+          min(
+            sum by (instance) (agent_registry_agents{status=~"down|invalid"})
+              / sum by (instance) (agent_registry_agents{status=~"live|degraded|down|invalid"})
+          ) > 0.25
+          and min(sum by (instance) (agent_registry_agents{status=~"down|invalid"})) >= 5
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the agents that should be running are down."
+          description: Look for a cause that they share, such as a host, a network or a deploy.
+
+  # The registry cannot send a webhook about these: it takes a running node and its database to send one.
+  - name: agent-registry
+    rules:
+      - alert: RegistryDown
+        expr: absent(up{job="agent-registry"} == 1)
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: No node of the registry can be scraped.
+          description: Clients go on from their caches, but hear of no change. Check the nodes, and the scrape's token.
+
+      - alert: RegistryNodeDown
+        expr: up{job="agent-registry"} == 0 and on (job) up == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The registry's node {{ $labels.instance }} cannot be scraped.
+          description: Another node still answers.
+
+      - alert: RegistryStale
+        expr: agent_registry_stale == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: The registry's node {{ $labels.instance }} marks its replies stale.
+          description: Its database is away, no crawler runs, or the crawler's network is suspect. Its log says which.
+
+      - alert: RegistryChecksLate
+        expr: min(agent_registry_crawl_lag_seconds) > 120
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Checks of agents are {{ $value | humanizeDuration }} late.
+          description: An agent with no lease is handed out for that long after it dies. Raise --check-rate, or add a crawler.
+
+      - alert: RegistryRequestsFailing
+        expr: |
+          sum by (instance) (rate(agent_registry_request_seconds_count{status=~"5..", route!~"/call/.*"}[5m]))
+            / sum by (instance) (rate(agent_registry_request_seconds_count[5m])) > 0.05
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} answers {{ $value | humanizePercentage }} of its requests with a 5xx."
+          description: Its log has each failure, under the request's id.

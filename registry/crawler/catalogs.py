@@ -31,12 +31,12 @@ class CatalogChecker:
         self._settings = outbound.settings
         self._slots = asyncio.Semaphore(4)  # a catalog may be large
 
-    async def check(self, claim: Claim) -> Findings:
+    async def check(self, claim: Claim) -> Findings | None:
         """A catalog that cannot be read keeps its agents: their own probes decide about them."""
         try:
             await asyncio.wait_for(self._slots.acquire(), _LONGEST_QUEUE)
         except TimeoutError:
-            return Findings(claim.agent.verdict)  # next time, then: a long queue would take up the whole crawler
+            return None  # next time, then: a long queue would take up the whole crawler
         try:
             return await self._read(claim)
         finally:
@@ -78,11 +78,12 @@ class CatalogChecker:
 
         reach = Reach.PUBLIC if reply.public else source.reach
         actor = f"catalog {source.id}"
-        writes = [Write(key, actor, "remove", partial(_drop, source)) for key in dropped]
+        writes = [Write(key, actor, "remove", partial(_drop, source), owner=source.owner) for key in dropped]
         for key in [*new, *ours.keys() & wanted.keys()]:
             listed = wanted[key]
             if key not in ours or _as_listed(ours[key], source, listed, reach) != ours[key]:
-                writes.append(Write(key, actor, "register", partial(self._put, source, listed, reach), listed.card))
+                put = partial(self._put, source, listed, reach)
+                writes.append(Write(key, actor, "register", put, listed.card, source.owner))
         await asyncio.gather(*map(self._writer.write, writes))
 
         problems = []
@@ -97,7 +98,8 @@ class CatalogChecker:
 
     def _put(self, source: AgentRecord, listed: Listed, reach: Reach, state: AgentState | None) -> AgentState:
         if state is None:
-            state = lifecycle.new_agent(source.namespace, listed.url, source.owner, self._clock())
+            now = self._database.clock.date(self._clock()).timestamp()
+            state = lifecycle.new_agent(source.namespace, listed.url, source.owner, now)
             state = replace(state, agent=replace(state.agent, source_id=source.id, labels=source.labels))
         if state.agent.source_id != source.id:
             return state

@@ -1,104 +1,211 @@
-"""Takes one claimed check from start to finish: its kind's verdict, and when to look again."""
+"""Takes one claimed check from start to finish: the verdict, whose fault a silence is, and when to look again."""
 
 import asyncio
 import logging
 import random
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
+from math import inf
 
 from msgspec.structs import replace
 
 from registry.crawler.agents import AgentChecker
 from registry.crawler.catalogs import CatalogChecker
-from registry.crawler.inspection import Findings
-from registry.domain import registration
-from registry.domain.records import NEVER, SUSPECTED, AgentState, Clock, Verdict
+from registry.crawler.hosts import HostOverloaded, Hosts
+from registry.crawler.inspection import Findings, reach_of_endpoints
+from registry.crawler.outage import OutageDetector
+from registry.domain import lifecycle, registration
+from registry.domain.records import AgentState, Clock, Verdict
 from registry.outbound.client import OutboundClient
-from registry.protocol.errors import RegistryError
+from registry.outbound.shortage import OutOfDescriptors, require_spare_descriptors
+from registry.outbound.tcp import accepts_connections
+from registry.protocol.errors import RegistryError, RegistryUnavailable
 from registry.protocol.schemas import RecordKind
 from registry.store.cards import published_bytes
-from registry.store.database import Database, DatabaseUnavailable
+from registry.store.database import Database
 from registry.store.schedule import Claim
 from registry.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
 _FIRST_RETRY = 0.4
+_SECONDS_BETWEEN_WARNINGS = 60.0
+
+
+@dataclass(slots=True)
+class _Check:
+    """A check under way, and what it has found."""
+
+    claim: Claim
+    kind: RecordKind
+    claimed_at: float
+    started: float
+    findings: Findings | None = None  # None if the registry could not make the check
+    marked_stale: bool = False
+    listening: asyncio.Task[bool] | None = None  # whether a leased agent that fell silent accepts connections
+    may_be_busy: bool = False
 
 
 class Checker:
-    def __init__(self, database: Database, writer: Writer, outbound: OutboundClient, clock: Clock) -> None:
-        self._writer, self._clock, self._settings = writer, clock, outbound.settings
+    def __init__(self, database: Database, writer: Writer, outbound: OutboundClient, hosts: Hosts, clock: Clock):
+        self._writer, self._outbound, self._hosts, self._clock = writer, outbound, hosts, clock
+        self._settings = outbound.settings
         self.agents = AgentChecker(outbound, clock, partial(published_bytes, database))
-        self._by_kind: dict[RecordKind, Callable[[Claim], Awaitable[Findings]]] = {
-            "agent": self.agents.check,
-            "catalog": CatalogChecker(database, writer, outbound, clock).check,
-        }
+        self._catalogs = CatalogChecker(database, writer, outbound, clock)
+        self._outage = OutageDetector()
+        self._warned_at = -inf
 
-    async def check(self, claim: Claim, turn: AbstractAsyncContextManager[None]) -> None:
-        """The URL is contacted only within `turn`."""
-        async with turn:
-            started, kind = self._clock(), claim.agent.kind
-            findings = await self._check_as(kind, claim)
-            if findings.other_kind:
-                kind = findings.other_kind
-                findings = await self._check_as(kind, claim)
-        if findings.silent and claim.agent.verdict.outcome == "live":
-            # A failed lookup is quick. Wait for the other agents' probes, which tell whether the fault is ours.
-            outage = self.agents.outage
-            await asyncio.sleep(outage.window - (self._clock() - started))
-            if outage.holds(self._clock()):
-                findings = Findings(claim.agent.verdict)
-        await self._store(claim, kind, findings, started)
-
-    async def _check_as(self, kind: RecordKind, claim: Claim) -> Findings:
+    async def check(self, claim: Claim, claimed_at: float) -> None:
+        check = _Check(claim, claim.agent.kind, claimed_at, self._clock())
         try:
-            return await self._by_kind[kind](claim)
-        except DatabaseUnavailable:
-            return Findings(claim.agent.verdict)
-        except Exception:
+            with suppress(HostOverloaded):
+                async with self._hosts.slot(claim, on_delay=partial(self._mark_stale, check)):
+                    started = self._clock()
+                    check.findings = await self._look(check)
+                    if check.findings and check.findings.other_kind:
+                        check.kind = check.findings.other_kind
+                        check.findings = await self._look(check)
+                if check.findings and check.findings.silent and claim.was_live:
+                    await self._explain_silence(check, started)
+        finally:
+            if check.listening:
+                check.listening.cancel()
+        await self._store(check)
+
+    async def _look(self, check: _Check) -> Findings | None:
+        claim, findings = check.claim, None
+        try:
+            if check.kind == "catalog":
+                found = await self._catalogs.check(claim)
+            else:
+                on_first_try = partial(self._on_first_try, check, self._clock())
+                found = await self.agents.check(claim, on_first_try, host_is_hung=self._hosts.is_hung(claim.check.host))
+            if found and found.verdict != claim.agent.verdict:
+                require_spare_descriptors()
+            findings = found
+        except* OutOfDescriptors:
+            if self._clock() - self._warned_at > _SECONDS_BETWEEN_WARNINGS:
+                self._warned_at = self._clock()
+                log.error("agents cannot be checked, and are marked stale", extra={"cause": OutOfDescriptors().detail})
+        except* RegistryUnavailable:
+            pass  # the database is away, which is logged elsewhere
+        except* Exception:
             log.exception("check failed", extra={"agent_id": claim.agent.id})
-            return Findings(_failed(claim.agent.verdict))
+            findings = Findings(_failed(claim.agent.verdict))
+        return findings
 
-    async def _store(self, claim: Claim, kind: RecordKind, findings: Findings, started: float) -> None:
-        due_at = self._clock() + findings.retry_after if findings.retry_after else 0.0
-        due_at = max(due_at, started + self._interval(claim, findings.verdict, started))
-        awaited = claim.was_requested or findings.verdict != claim.agent.verdict
-        decide = partial(_record, claim=claim, kind=kind, findings=findings, checked_at=self._clock(), due_at=due_at)
+    def _on_first_try(self, check: _Check, started: float, silent: bool) -> bool:
+        """Whether the timeouts of the agent's siblings stand in for its second probe."""
+        claim, host = check.claim, check.claim.check.host
+        if not claim.was_live:
+            return False
+        self._outage.note(claim.agent.id, host, silent=silent, started=started, now=self._clock())
+        if not silent:
+            return False
+        self._hosts.note_timeout(host)
+        if claim.agent.leases:
+            check.listening = asyncio.create_task(self._ask_whether_busy(check))
+            return False
+        return self._hosts.is_hung(host)
+
+    async def _ask_whether_busy(self, check: _Check) -> bool:
+        # The mark ends the agent's held heartbeat. A busy process sends the next at once, and a frozen one does not.
+        await self._mark_stale(check)
+        agent = check.claim.agent
+        reach = reach_of_endpoints(agent, agent.verdict)
+        return await accepts_connections(self._outbound, agent.verdict.endpoints[0].url, reach)
+
+    async def _explain_silence(self, check: _Check, started: float) -> None:
+        check.may_be_busy = bool(check.listening and await check.listening)
+        if self._outage.worked_at < started:
+            # A failed lookup is quick. Wait for the other agents' probes, which tell whether the fault is ours.
+            await asyncio.sleep(1.5 * self._settings.probe_timeout - (self._clock() - started))
+        if self._outage.excuses(started):
+            check.findings = None
+
+    async def _mark_stale(self, check: _Check) -> None:
+        claim = check.claim
+
+        def decide(state: AgentState) -> AgentState:
+            is_unchecked = state.check.checked_at == claim.check.checked_at
+            return replace(state, agent=lifecycle.mark_stale(state.agent)) if is_unchecked else state
+
+        if claim.was_live:
+            check.marked_stale = True
+            with suppress(RegistryError):
+                await self._writer.edit(claim.agent, "crawler", "check", decide)
+
+    async def _store(self, check: _Check) -> None:
+        agent, findings = check.claim.agent, check.findings
+        is_news = (
+            not findings or check.marked_stale or (findings.verdict, findings.stale) != (agent.verdict, agent.stale)
+        )
+        goes_down = findings is not None and check.claim.was_live and findings.verdict.outcome != "live"
         try:
-            await self._writer.edit(claim.agent, "crawler", "check", decide, card=findings.card, deferred=not awaited)
+            await self._writer.edit(
+                agent,
+                "crawler",
+                "check",
+                partial(self._record, check, self._clock()),
+                card=findings.card if findings else None,
+                deferred=not (is_news or check.claim.was_requested),
+                urgent=goes_down and not (findings and findings.card),
+            )
         except RegistryError:
             return  # the agent was removed; or the database is away, and the claim will expire
         except Exception:
-            log.exception("verdict not stored", extra={"agent_id": claim.agent.id})
-            if findings.card:
-                await self._store(claim, claim.agent.kind, Findings(_failed(claim.agent.verdict)), started)
+            log.exception("verdict not stored", extra={"agent_id": agent.id})
+            if findings and findings.card:
+                check.kind, check.findings = agent.kind, Findings(_failed(agent.verdict))
+                await self._store(check)
 
-    def _interval(self, claim: Claim, verdict: Verdict, now: float) -> float:
-        usual = claim.agent.check_seconds or self._settings.check_interval
+    def _record(self, check: _Check, now: float, state: AgentState) -> AgentState:
+        claim, findings = check.claim, check.findings
+        holds_claim = state.check.claim == claim.check.claim
+        if not holds_claim or lifecycle.is_checked_otherwise(claim.agent, state.agent):
+            # Its result is outdated. Bad news counts all the same, or a stream of requests would keep an agent live.
+            is_bad_news = not findings or findings.verdict.outcome != "live"
+            is_latest = state.check.checked_at == claim.check.checked_at
+            if is_bad_news and is_latest and state.agent.verdict.outcome == "live":
+                state = self._judge(check, now, state)
+            return lifecycle.recheck(replace(state, check=replace(state.check, claim=None))) if holds_claim else state
+
+        state = self._judge(check, now, state)
+        if findings:
+            skipped = claim.check.cards_skipped + 1 if findings.skipped_card else 0
+            state = replace(state, check=replace(state.check, checked_at=now, cards_skipped=skipped))
+            if findings.source:
+                state = replace(state, check=replace(state.check, card_source=findings.source, etag=findings.etag))
+        if findings and findings.card:
+            state = registration.identify(state, findings.card.record.card)
+            if not state.check.claim:
+                return state  # its settings were reset, so whoever waits for a verdict waits for the next check
+        interval, is_retry = self._interval(check, state.agent.verdict)
+        due_at = max(check.claimed_at + interval, now + findings.retry_after if findings else 0.0)
+        return lifecycle.finish_check(state, claim.check.requested, due_at, is_retry=is_retry)
+
+    def _judge(self, check: _Check, now: float, state: AgentState) -> AgentState:
+        if check.may_be_busy and (busy := lifecycle.excuse_as_busy(state, silent_since=check.started, now=now)):
+            return busy
+        if not check.findings:
+            return replace(state, agent=lifecycle.mark_stale(state.agent))
+        agent = lifecycle.take_verdict(state.agent, check.findings.verdict)
+        return replace(state, agent=replace(agent, kind=check.kind, stale=check.findings.stale))
+
+    def _interval(self, check: _Check, verdict: Verdict) -> tuple[float, bool]:
+        """Seconds from this check's claim to the next, and whether that one is an early retry."""
+        claim, default = check.claim, self._settings.check_interval
+        usual = claim.agent.check_seconds or default
+        if not check.findings:
+            return min(usual, default) * random.uniform(0.5, 1), False
         if verdict.outcome == "live":
             # Jitter, so that agents that register together do not stay due together.
-            return usual * random.uniform(0.5, 1) if claim.was_requested else usual
-        # It may be starting or restarting: look again soon, ahead of any queue, with exponential back-off.
-        soon = _FIRST_RETRY if claim.was_requested else 2 * (now - (claim.check.checked_at or now)) + _FIRST_RETRY
-        return soon - self.agents.lag if soon < usual else usual
-
-
-def _record(
-    state: AgentState, *, claim: Claim, kind: RecordKind, findings: Findings, checked_at: float, due_at: float
-) -> AgentState:
-    if state.check.claim != claim.check.claim:
-        return state  # it expired, or something happened that this check may not have seen
-    if state.check.requested > claim.check.requested:
-        due_at = SUSPECTED
-    elif state.agent.lease_end:
-        due_at = NEVER
-    check = replace(state.check, claim=None, due_at=due_at, completed=claim.check.requested, checked_at=checked_at)
-    if findings.source:
-        check = replace(check, card_source=findings.source, etag=findings.etag)
-    state = replace(state, agent=replace(state.agent, kind=kind, verdict=findings.verdict), check=check)
-    return registration.identify(state, findings.card.record.card) if findings.card else state
+            has_jitter = claim.was_requested and not claim.agent.check_seconds
+            return usual * random.uniform(0.5, 1) if has_jitter else usual, False
+        # It may be starting or restarting: look again soon, with exponential back-off.
+        waited = 0.0 if claim.was_requested else check.started - (claim.check.checked_at or check.started)
+        return min(soon := 2 * waited + _FIRST_RETRY, usual), soon < usual
 
 
 def _failed(last: Verdict) -> Verdict:

@@ -15,6 +15,9 @@ from registry.domain.address_policy import Reach
 from registry.outbound.client import OutboundClient
 from registry.protocol.schemas import Endpoint, ProbeMode, Problem
 
+# Hears at once whether a probe's first try met only silence. If it returns True, there is no second try.
+OnFirstTry = Callable[[bool], bool | None]
+
 
 class ProbePlan(Struct, frozen=True):
     """All that decides what is probed, and how."""
@@ -54,12 +57,11 @@ class _Attempt(Struct, frozen=True):
 
 
 async def probe_endpoints(
-    outbound: OutboundClient, plan: ProbePlan, on_first_try: Callable[[bool], None] = lambda silent: None
+    outbound: OutboundClient, plan: ProbePlan, on_first_try: OnFirstTry = lambda silent: False
 ) -> EndpointReport:
-    """Probe every interface. `on_first_try` hears at once whether the first try met only silence."""
     attempts = await _try_all(outbound, plan, plan.interfaces)
-    on_first_try(_all_silent(attempts, plan))
-    if plan.second_try and (again := [it.advertised for it in _relied_on(attempts, plan) if it.may_be_transient]):
+    is_settled = on_first_try(_all_silent(attempts, plan)) or not plan.second_try
+    if not is_settled and (again := [it.advertised for it in _relied_on(attempts, plan) if it.may_be_transient]):
         retried = {attempt.advertised: attempt for attempt in await _try_all(outbound, plan, again)}
         attempts = [retried.get(attempt.advertised, attempt) for attempt in attempts]
     working = [attempt for attempt in attempts if attempt.works]

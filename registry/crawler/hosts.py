@@ -1,32 +1,107 @@
-"""Keeps the checks of one host within their cap, so that a host that hangs holds up no other."""
+"""Keeps the checks of one host within their cap, and shares its slots, so that hung agents hold up few others."""
 
 import asyncio
-from collections import Counter
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, nullcontext
+from collections import Counter, deque
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Literal
+
+from registry.store.schedule import Claim
+
+# `urgent`: requested, for an agent that is being handed out. `retry`: in the background, for one that is down.
+_Urgency = Literal["urgent", "normal", "retry"]
+
+_LONGEST_QUEUE = 512
+_TIMEOUTS_OF_A_HUNG_HOST = 4
+
+
+class HostOverloaded(Exception):
+    """So many of an owner's checks wait for the host that this one is not made."""
+
+
+@dataclass(slots=True)
+class _Host:
+    running: Counter[_Urgency] = field(default_factory=Counter)
+    waiting: dict[_Urgency, dict[str, deque[asyncio.Future[None]]]] = field(default_factory=dict)  # by owner
+    timed_out_at: deque[float] = field(default_factory=lambda: deque(maxlen=_TIMEOUTS_OF_A_HUNG_HOST))
 
 
 class Hosts:
-    def __init__(self, cap: int, on_room: Callable[[], None]) -> None:
-        self._cap, self._on_room = cap, on_room
-        self._checks: Counter[str] = Counter()  # running, or waiting for their turn
-        self._turns: dict[str, asyncio.Semaphore] = {}
+    def __init__(self, cap: int, *, patience: float, on_room: Callable[[], None]) -> None:
+        self._cap, self._patience, self._on_room = cap, patience, on_room
+        self._hosts: dict[str, _Host] = {}
 
-    def busy(self) -> list[str]:
-        """Claim no more for these."""
-        return [host for host, count in self._checks.items() if count >= self._cap]
+    def full(self) -> list[tuple[str, str]]:
+        """Each host and owner with enough checks waiting to fill every slot."""
+        return [
+            (name, owner)
+            for name, host in self._hosts.items()
+            for owner, queue in host.waiting.get("normal", {}).items()
+            if len(queue) >= self._cap
+        ]
+
+    def note_timeout(self, name: str) -> None:
+        self._hosts[name].timed_out_at.append(asyncio.get_running_loop().time())
+
+    def is_hung(self, name: str) -> bool:
+        """Whether several of its live agents have just timed out, while others wait for their checks."""
+        host, recently = self._hosts[name], asyncio.get_running_loop().time() - self._patience
+        times = host.timed_out_at
+        return "normal" in host.waiting and len(times) == times.maxlen and times[0] > recently
 
     @asynccontextmanager
-    async def turn(self, host: str, *, queue: bool) -> AsyncIterator[None]:
-        if host not in self._turns:
-            self._turns[host] = asyncio.Semaphore(self._cap)
-        self._checks[host] += 1
+    async def slot(self, claim: Claim, on_delay: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+        """Wait for one of the host's slots. `on_delay` is called if that takes long."""
+        name, urgency = claim.check.host, _urgency(claim)
+        host = self._hosts.get(name) or self._hosts.setdefault(name, _Host())
+        queue = host.waiting.setdefault(urgency, {}).setdefault(claim.check.owner, deque())
+        if len(queue) >= _LONGEST_QUEUE:
+            raise HostOverloaded
+        queue.append(turn := asyncio.get_running_loop().create_future())
+        self._admit(host)
         try:
-            async with self._turns[host] if queue else nullcontext():
-                yield
+            if not turn.done() and not (await asyncio.wait([turn], timeout=self._patience))[0]:
+                await on_delay()
+            await turn
+            yield
         finally:
-            self._checks[host] -= 1
-            if self._checks[host] == self._cap - 1:
+            turn.cancel()  # if it is still waiting
+            if not turn.cancelled():
+                host.running[urgency] -= 1
+                self._admit(host)
+                if not host.running.total():
+                    del self._hosts[name]
+
+    def _admit(self, host: _Host) -> None:
+        while urgency := self._next(host):
+            owners = host.waiting[urgency]
+            owner = next(iter(owners))
+            queue = owners.pop(owner)
+            turn = queue.popleft()
+            if queue:
+                owners[owner] = queue  # round robin: it goes to the back
+            elif not owners:
+                del host.waiting[urgency]
+            if len(queue) == self._cap - 1 and host.running.total() >= self._cap - 1:
                 self._on_room()
-            if not self._checks[host]:
-                del self._checks[host], self._turns[host]
+            if not turn.cancelled():
+                host.running[urgency] += 1
+                turn.set_result(None)
+
+    def _next(self, host: _Host) -> _Urgency | None:
+        running, waiting, cap = host.running.total(), host.waiting, self._cap
+        if "urgent" in waiting and running < 2 * cap:  # a killed agent must leave at once, even from a hung host
+            return "urgent"
+        if running >= cap:
+            return None
+        # Agents that are down may go on hanging for ever, so they get few slots, but are never starved of them.
+        if "retry" in waiting and host.running["retry"] < (cap // 16 if "normal" in waiting else (cap + 1) // 2):
+            return "retry"
+        return "normal" if "normal" in waiting else None
+
+
+def _urgency(claim: Claim) -> _Urgency:
+    if claim.was_requested:
+        return "urgent" if claim.was_live else "normal"
+    return "retry" if claim.agent.verdict.outcome in ("down", "invalid") else "normal"

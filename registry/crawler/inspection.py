@@ -10,9 +10,9 @@ from yarl import URL
 
 from registry.cards import same_but_for_signatures, verify_signature
 from registry.crawler.discovery import FoundCard, KnownCard, MissingCard, find_card
-from registry.crawler.endpoints import EndpointReport, ProbePlan, probe_endpoints
+from registry.crawler.endpoints import EndpointReport, OnFirstTry, ProbePlan, probe_endpoints
 from registry.domain.address_policy import Reach
-from registry.domain.records import AgentRecord, PublishedCard, Verdict
+from registry.domain.records import AgentRecord, CheckResult, PublishedCard, Verdict
 from registry.domain.urls import is_same_origin
 from registry.outbound.client import OutboundClient, OutboundError
 from registry.protocol.schemas import Endpoint, Problem, RecordKind, Signature
@@ -36,13 +36,15 @@ class Findings(Struct, frozen=True):
     silent: bool = False  # nothing answered, which may be our own network's fault
     retry_after: float = 0.0
     other_kind: RecordKind | None = None  # what the URL serves, if that is not what the record says
+    skipped_card: bool = False
+    stale: bool = False  # something answers, but with no card to show that it is still this agent
 
 
 async def inspect(
     outbound: OutboundClient,
     claim: Claim,
     now: float,
-    on_first_try: Callable[[bool], None] = lambda silent: None,
+    on_first_try: OnFirstTry = lambda silent: False,
     *,
     load_card: LoadCard | None = None,
 ) -> Findings:
@@ -74,18 +76,15 @@ async def inspect(
         if early and plan != early_plan:
             early.cancel()
         probed = await (early if early and plan == early_plan else probe_endpoints(outbound, plan))
-    verdict = replace(
-        verdict,
-        outcome="live" if probed.endpoints else "down",
-        reason=probed.reason,
-        endpoints=probed.endpoints,
-        guarded=probed.guarded,
-        problems=verdict.problems + probed.problems,
-    )
+    verdict = _with_probe(verdict, probed)
     if isinstance(result, FoundCard):
         card = result.published if verdict.card_digest != last.card_digest else None
         return Findings(verdict, card, result.dialect, result.source, result.etag, probed.silent, probed.retry_after)
-    return Findings(verdict, silent=probed.silent, retry_after=probed.retry_after)
+    is_unconfirmed = verdict.outcome == "live" and verdict.card_url is not None
+    if is_unconfirmed and last.outcome != "live":  # another agent may have taken the URL while this one was down
+        reason = f"Something answers there, but it is not live until its card is served again. {_first_error(result)}"
+        verdict, is_unconfirmed = replace(verdict, outcome="down", reason=reason, endpoints=(), guarded=False), False
+    return Findings(verdict, silent=probed.silent, retry_after=probed.retry_after, stale=is_unconfirmed)
 
 
 async def _search_unless_probe_fails(
@@ -100,14 +99,29 @@ async def _search_unless_probe_fails(
     return await search
 
 
-async def confirm(outbound: OutboundClient, claim: Claim, on_first_try: Callable[[bool], None]) -> Findings | None:
-    """Half a check, for a crawler over budget: the probe alone. None if that shows a full check to be needed."""
+async def confirm(outbound: OutboundClient, claim: Claim, on_first_try: OnFirstTry) -> Findings | None:
+    """Check a live agent by its probe alone. None if the answer has changed, and a full check must say why."""
     last = claim.agent.verdict
-    probed = await probe_endpoints(
-        outbound, replace(_plan(claim.agent, last, claim.interfaces), second_try=False), on_first_try
+    probed = await probe_endpoints(outbound, _plan(claim.agent, last, claim.interfaces), on_first_try)
+    if probed.silent:
+        return Findings(_with_probe(replace(last, problems=_signature_problems(last)), probed), silent=True)
+    is_unchanged = (probed.endpoints, probed.reason) == (last.endpoints, last.reason)
+    return Findings(last, retry_after=probed.retry_after, skipped_card=True) if is_unchanged else None
+
+
+def reach_of_endpoints(agent: AgentRecord, verdict: Verdict) -> Reach:
+    return Reach.PUBLIC if verdict.card_is_public and not agent.pin_origin else agent.reach
+
+
+def _with_probe(verdict: Verdict, probed: EndpointReport) -> Verdict:
+    return replace(
+        verdict,
+        outcome="live" if probed.endpoints else "down",
+        reason=probed.reason,
+        endpoints=probed.endpoints,
+        guarded=probed.guarded,
+        problems=verdict.problems + probed.problems,
     )
-    unchanged = (probed.endpoints, probed.reason) == (last.endpoints, last.reason)
-    return Findings(last, retry_after=probed.retry_after) if unchanged else None
 
 
 def _known_card(claim: Claim, now: float) -> KnownCard | None:
@@ -116,7 +130,8 @@ def _known_card(claim: Claim, now: float) -> KnownCard | None:
         return None
     if last.signature != "none" and claim.needs_full_check(now, _SIGNATURE_SECONDS):
         return KnownCard(check.card_source, digest="", etag=None)  # so that it is read and verified as a new one
-    return KnownCard(check.card_source, last.card_digest, check.etag)
+    # An ETag means nothing to another server that has taken the URL meanwhile.
+    return KnownCard(check.card_source, last.card_digest, check.etag if claim.was_live else None)
 
 
 async def _with_fetched_card(
@@ -158,7 +173,8 @@ async def _with_fetched_card(
 def _without_fetched_card(claim: Claim, miss: MissingCard) -> tuple[Verdict, tuple[Endpoint, ...]]:
     """Fall back on the card that was sent with the registration, or on the last good one."""
     last, sent = claim.agent.verdict, claim.agent.sent_card_digest
-    if sent and (last.card_url is None or miss.kind in ("guarded", "elsewhere", "neighbour", "missing")):
+    has_fetched_card = last.card_url is not None and claim.was_live
+    if sent and (not has_fetched_card or miss.kind in ("guarded", "elsewhere", "neighbour", "missing")):
         return Verdict(card_digest=sent), claim.sent_interfaces
     if last.card_url is None:
         return last, ()
@@ -166,9 +182,13 @@ def _without_fetched_card(claim: Claim, miss: MissingCard) -> tuple[Verdict, tup
 
 
 def _with_no_card(miss: MissingCard, last: Verdict) -> Verdict:
-    reason = next(problem.message for problem in miss.problems if problem.severity == "error")
     may_be_transient = last.card_digest or miss.kind in ("unreachable", "failing")
-    return Verdict("down" if may_be_transient else "invalid", reason, last.card_digest, problems=miss.problems)
+    outcome: CheckResult = "down" if may_be_transient else "invalid"
+    return Verdict(outcome, _first_error(miss), last.card_digest, problems=miss.problems)
+
+
+def _first_error(miss: MissingCard) -> str:
+    return next(problem.message for problem in miss.problems if problem.severity == "error")
 
 
 def _signature_problems(verdict: Verdict) -> tuple[Problem, ...]:
@@ -191,7 +211,7 @@ def _plan(agent: AgentRecord, verdict: Verdict, interfaces: tuple[Endpoint, ...]
         served_from=replace(agent, verdict=verdict).served_from,
         card_url=verdict.card_url,
         pin_origin=agent.pin_origin,
-        reach=Reach.PUBLIC if verdict.card_is_public and not agent.pin_origin else agent.reach,
+        reach=reach_of_endpoints(agent, verdict),
         mode=agent.probe,
         published=agent.verdict.endpoints,
         second_try=agent.verdict.outcome != "down",

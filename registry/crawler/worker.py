@@ -3,36 +3,43 @@
 import asyncio
 from contextlib import suppress
 
+from registry import descriptors
 from registry.crawler.checker import Checker
+from registry.crawler.fairness import FairShare
 from registry.crawler.hosts import Hosts
-from registry.domain.records import Clock
+from registry.domain.records import Clock, Lane
 from registry.outbound.client import OutboundClient
+from registry.store import schedule
 from registry.store.changelog import read_head
 from registry.store.database import Database, DatabaseUnavailable
-from registry.store.schedule import Claim, claim_due, oldest_due, pulse
+from registry.store.schedule import Claim
 from registry.store.writer import Commit, Writer
 
-_TICK = 0.25
+_LONGEST_TICK = 0.5
 _PULSE = 2.0
-_LONG_ABSENCE = 30.0  # after so long with no crawler, verdicts are unreliable until the overdue checks have been made
 _MOST_IN_FLIGHT = 4000
 _TOGETHER = 12  # a check costs less among others than alone, but a request may have to wait for them all
 # Checks that were requested start as fast as they finish, so many at a time: more would only time each other out.
-# One that has run for a tick is waiting for its host, costs nothing, and no longer counts.
-_WINDOW = 64
-# While registrations pour in, they get the processor, and their first checks go at this many a tick.
+# One that has run for longer is waiting for its host, costs nothing, and no longer counts.
+_WINDOW, _WINDOW_SECONDS = 64, 0.25
+# While registrations pour in, they get the processor, and the window shrinks to this.
 _WINDOW_IN_A_BURST = 8
 _BURST_SIZE, _BURST_SECONDS = 4, 0.1
+_BACKGROUND = (Lane.PRIORITY, Lane.ROUTINE)
 
 
 class Crawler:
     def __init__(self, database: Database, writer: Writer, outbound: OutboundClient, clock: Clock) -> None:
-        self._database, self._clock, self._rate = database, clock, outbound.settings.check_rate
-        self._checker = Checker(database, writer, outbound, clock)
-        self._hosts = Hosts(outbound.settings.checks_per_host, on_room=self.wake)
+        self._database, self._clock, self._settings = database, clock, outbound.settings
+        self._tick = min(_LONGEST_TICK, self._settings.check_interval / 2)
+        self._hosts = Hosts(self._settings.checks_per_host, patience=self._settings.fetch_timeout, on_room=self.wake)
+        self._checker = Checker(database, writer, outbound, self._hosts, clock)
+        self._share = FairShare()
+        self._last_owners = dict.fromkeys(Lane, "")  # where the next read of each lane goes on
         self._running: dict[asyncio.Task[None], Claim] = {}
         self._woken = asyncio.Event()
-        self._burst_until = self._returned_at = 0.0
+        self._burst_until = 0.0
+        self._returned_at: float | None = None  # until the checks that fell due while no crawler ran have been made
         writer.listeners.append(self._on_commit)
 
     def wake(self) -> None:
@@ -41,7 +48,7 @@ class Crawler:
     async def run(self) -> None:
         try:
             async with asyncio.TaskGroup() as loops:
-                for loop in (self._run_requested, self._run_scheduled, self._run_pulses):
+                for loop in (self._run_requested, self._run_background, self._run_pulses):
                     loops.create_task(loop())
         finally:
             for task in self._running:
@@ -50,18 +57,17 @@ class Crawler:
 
     async def step(self, *, requested: bool, limit: int = _WINDOW, over: float = 0.0) -> list[asyncio.Task[None]]:
         """Start checks that were requested, or else background ones, spread `over` so many seconds."""
-        limit = min(limit, _MOST_IN_FLIGHT // (1 if requested else 2) - len(self._running))
         if limit <= 0:
             return []
-        claims = await claim_due(
-            self._database, self._clock(), requested=requested, limit=limit, busy_hosts=self._hosts.busy()
-        )
-        delays = (over * (n - n % _TOGETHER) / len(claims) for n in range(len(claims)))
-        tasks = list(map(asyncio.create_task, map(self._check, claims, delays)))
-        for task, claim in zip(tasks, claims, strict=True):
-            self._running[task] = claim
-            task.add_done_callback(self._running.pop)
-        return tasks
+        # A check holds two sockets and one owner gets half of this, so its hung agents leave descriptors to the API.
+        capacity = min(_MOST_IN_FLIGHT, descriptors.for_requests())
+        now = self._clock()
+        due_by = now + over / 2  # so that a check is on time on average, and not always late
+        lanes = (Lane.REQUESTED,) if requested else _BACKGROUND
+        due = {lane: await self._read_due(lane, due_by, limit) for lane in lanes}
+        picked = self._share.pick(due, limit=limit, capacity=capacity if requested else capacity * 7 // 8)
+        claims = await schedule.claim_checks(self._database, picked, now, due_by) if picked else []
+        return [self._start(claim, now, over * (n - n % _TOGETHER) / len(claims)) for n, claim in enumerate(claims)]
 
     async def settle(self) -> None:
         """Run checks until none is due or running."""
@@ -69,14 +75,47 @@ class Crawler:
             await asyncio.gather(*self._running)
 
     async def pulse(self) -> None:
-        now, checker = self._clock(), self._checker.agents
+        now = self._clock()
         async with self._database.read() as connection:
-            if now - (await read_head(connection)).crawled_at > _LONG_ABSENCE:
+            if now - (await read_head(connection)).crawled_at > schedule.CRAWLER_TIMEOUT:
                 self._returned_at = now
-        due_at = min(await oldest_due(self._database) or now, now)
-        checker.lag = now - due_at
-        unreliable = due_at < self._returned_at or checker.outage.holds(now)
-        await pulse(self._database, now=now, claims=list(self._running.values()), unreliable=unreliable)
+        if self._returned_at and not await self._is_behind(self._returned_at):
+            self._returned_at = None
+        claims = list(self._running.values())
+        await schedule.pulse(self._database, now=now, claims=claims, unreliable=self._returned_at is not None)
+
+    async def _is_behind(self, moment: float) -> bool:
+        """Whether a check that was due at that moment has yet to end."""
+        if (await schedule.oldest_due(self._database) or moment) < moment:
+            return True
+        return any(claim.was_live and (claim.check.checked_at or 0) < moment for claim in self._running.values())
+
+    async def _read_due(self, lane: Lane, due_by: float, limit: int) -> dict[str, list[str]]:
+        # Background checks are claimed whatever their host, so that an agent that must wait is marked stale.
+        full = self._hosts.full() if lane == Lane.REQUESTED else ()
+        due = await schedule.read_due(
+            self._database, lane, due_by, after=self._last_owners[lane], limit=limit, full=full
+        )
+        self._last_owners[lane] = next(reversed(due)) if len(due) == schedule.OWNERS_PER_READ else ""
+        return due
+
+    def _start(self, claim: Claim, claimed_at: float, delay: float) -> asyncio.Task[None]:
+        task = asyncio.create_task(self._check(claim, claimed_at, delay))
+        self._running[task] = claim
+        self._share.in_flight[claim.check.owner] += 1
+        task.add_done_callback(self._forget)
+        return task
+
+    def _forget(self, task: asyncio.Task[None]) -> None:
+        owner = self._running.pop(task).check.owner
+        self._share.in_flight[owner] -= 1
+        if not self._share.in_flight[owner]:
+            del self._share.in_flight[owner]
+
+    async def _check(self, claim: Claim, claimed_at: float, delay: float) -> None:
+        if delay:
+            await asyncio.sleep(delay)
+        await self._checker.check(claim, claimed_at)
 
     async def _run_requested(self) -> None:
         """Checks that were requested go first, outside the budget."""
@@ -86,25 +125,28 @@ class Crawler:
             with suppress(DatabaseUnavailable):
                 started = await self.step(requested=True, limit=_WINDOW_IN_A_BURST if in_a_burst else _WINDOW)
                 if in_a_burst:
-                    await asyncio.sleep(_TICK)
+                    await asyncio.sleep(_WINDOW_SECONDS)
                     continue
                 if len(started) > _WINDOW // 2:
-                    await asyncio.wait(started, timeout=_TICK)
+                    await asyncio.wait(started, timeout=_WINDOW_SECONDS)
                     continue
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), self._database.dialect.poll_seconds)
 
-    async def _run_scheduled(self) -> None:
-        """Background checks go at an even pace: in bursts they would hold up the API, which shares this loop."""
-        loop = asyncio.get_running_loop()
-        budget, counted_at = 0.0, loop.time()
+    async def _run_background(self) -> None:
+        """A token bucket gives them an even pace: in bursts they would hold up the API, which shares this loop."""
+        loop, rate = asyncio.get_running_loop(), self._settings.check_rate
+        budget = 0.0
+        counted_at = spare_at = loop.time()
         while True:
-            await asyncio.sleep(_TICK)
+            await asyncio.sleep(self._tick)
             now = loop.time()
-            budget, counted_at = min(budget + self._rate * (now - counted_at), self._rate), now
+            budget, counted_at = min(budget + rate * (now - counted_at), rate), now
             with suppress(DatabaseUnavailable):
-                budget -= len(await self.step(requested=False, limit=int(budget), over=_TICK))
-                self._checker.agents.is_over_budget = budget < 1
+                budget -= len(await self.step(requested=False, limit=int(budget), over=self._tick))
+            if budget >= 1:
+                spare_at = now
+            self._checker.agents.is_over_budget = now - spare_at > self._settings.check_interval
 
     async def _run_pulses(self) -> None:
         while True:
@@ -117,10 +159,3 @@ class Crawler:
             self.wake()
         if sum(change.action == "register" for change in commit.changes) >= _BURST_SIZE:
             self._burst_until = asyncio.get_running_loop().time() + _BURST_SECONDS
-
-    async def _check(self, claim: Claim, delay: float) -> None:
-        if delay:
-            await asyncio.sleep(delay)
-        # A live agent that is suspected is being handed out, so it does not wait for its host's turn.
-        is_suspected = claim.was_requested and claim.agent.verdict.outcome == "live"
-        await self._checker.check(claim, self._hosts.turn(claim.check.host, queue=not is_suspected))

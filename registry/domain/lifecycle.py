@@ -9,12 +9,12 @@ from yarl import URL
 
 from registry.domain.records import (
     NEVER,
-    REGISTERED,
-    SUSPECTED,
     AgentRecord,
     AgentState,
     CheckState,
+    Degradation,
     Holder,
+    Lane,
     LeaseEnd,
     LeaseRecord,
     Verdict,
@@ -22,6 +22,16 @@ from registry.domain.records import (
 from registry.domain.urls import CATALOG_PATHS, host_and_port, url_key
 from registry.protocol.schemas import Condition, Problem, Status
 
+# The settings that decide how an agent is checked.
+CHECK_SETTINGS = ("probe", "pin_origin", "check_seconds", "timeout_seconds")
+# A requested check is due at the time of the last one, moved back by whole eras. So a queue has the suspected agents
+# first, then the other live ones, then the rest, and within each group the one that has waited longest.
+_ERA = 1e10
+LIVE_REQUESTS_BEFORE = -_ERA
+
+_LONGEST_BUSY = 120.0
+_LONGEST_QUIET_WHILE_BUSY = 10.0
+_BUSY = "It is too busy to answer its probe, though it renews its lease and accepts connections."
 _LAPSED_LEASES_KEPT = 20
 _URL_WARNINGS = ("missing_url", "local_url", "incomplete_url", "placeholder_url")
 _LEASE_ENDS = {
@@ -75,29 +85,62 @@ def new_agent(namespace: str, url: URL, owner: str, now: float) -> AgentState:
         registered_at=datetime.fromtimestamp(now, UTC),
         kind="catalog" if str(url).endswith(CATALOG_PATHS) else "agent",
     )
-    return AgentState(agent, CheckState(agent.id, host_and_port(url)))
+    return AgentState(agent, CheckState(agent.id, host_and_port(url), owner=owner))
 
 
-def recheck(state: AgentState, due_at: float = REGISTERED) -> AgentState:
-    """Request a check now. One that is in flight began too early, so its result will be dropped."""
-    return replace(state, check=replace(state.check, due_at=due_at, claim=None, requested=state.check.requested + 1))
+def recheck(state: AgentState, *, suspected: bool = False) -> AgentState:
+    """Request a check that begins after now. It supersedes a background check that is under way."""
+    check = state.check
+    if check.claim and check.requested > check.completed:
+        # Let that one finish first, or a steady stream of requests would keep any from finishing.
+        return replace(state, check=replace(check, requested=check.requested + 1))
+    return _enqueue(replace(state, check=replace(check, requested=check.requested + 1)), suspected=suspected)
 
 
 def start_over(state: AgentState) -> AgentState:
     """Forget the verdict, so that the agent is not handed out until its card has been fetched and it is probed."""
     verdict = replace(state.agent.verdict, outcome="pending", reason=None, card_url=None, endpoints=())
-    return recheck(replace(state, agent=replace(state.agent, verdict=verdict, degraded=None)))
+    agent = replace(state.agent, verdict=verdict, degraded=None, stale=False)
+    return recheck(replace(state, agent=agent, check=replace(state.check, claim=None)))
 
 
 def suspect(state: AgentState) -> AgentState:
-    """Request a check ahead of all others."""
-    check = state.check
-    if state.agent.lease_end:
-        return state  # no probe could bring it back
-    if check.claim and check.requested > check.completed:
-        # Let the running check finish, or a steady stream of reports would keep any from finishing.
-        return replace(state, check=replace(check, requested=check.requested + 1))
-    return recheck(state, SUSPECTED)
+    """Request a check ahead of its owner's others, unless no probe could bring the agent back."""
+    return state if state.agent.lease_end else recheck(state, suspected=True)
+
+
+def finish_check(state: AgentState, completed: int, due_at: float, *, is_retry: bool) -> AgentState:
+    """End a claim, and queue the next check. `completed` counts the requests that were made before the claim."""
+    state = replace(state, check=replace(state.check, completed=completed))
+    if state.check.requested > completed:
+        return _enqueue(state, suspected=True)
+    lane = Lane.PRIORITY if is_retry or state.check.wanted_until > due_at else Lane.ROUTINE
+    return _queue(state, lane, NEVER if state.agent.lease_end else due_at)
+
+
+def is_checked_otherwise(before: AgentRecord, after: AgentRecord) -> bool:
+    return any(getattr(before, it) != getattr(after, it) for it in (*CHECK_SETTINGS, "reach", "sent_card_digest"))
+
+
+def take_verdict(agent: AgentRecord, verdict: Verdict) -> AgentRecord:
+    """A probe says nothing of real calls, so an agent whose calls fail stays degraded."""
+    degraded = None if _busy_since(agent) else agent.degraded
+    return replace(agent, verdict=verdict, stale=False, degraded=degraded)
+
+
+def mark_stale(agent: AgentRecord) -> AgentRecord:
+    """Keep the last verdict, and say that it is unconfirmed. That matters only for an agent that is handed out."""
+    return replace(agent, stale=agent.kind == "agent" and agent.verdict.outcome == "live" and not agent.lease_end)
+
+
+def excuse_as_busy(state: AgentState, *, silent_since: float, now: float) -> AgentState | None:
+    """Degrade an agent that accepts connections but does not answer, if its heartbeats show that it still runs."""
+    agent, since = state.agent, _busy_since(state.agent)
+    heard_since = silent_since - _LONGEST_QUIET_WHILE_BUSY if since else silent_since
+    is_renewed = any(not it.lapsed and it.expires_at - it.seconds > heard_since for it in state.leases)
+    if not is_renewed or agent.verdict.outcome != "live" or now - (since or now) >= _LONGEST_BUSY:
+        return None
+    return replace(state, agent=replace(agent, stale=False, degraded=Degradation("busy", _BUSY, since or silent_since)))
 
 
 def make_permanent(state: AgentState) -> AgentState:
@@ -139,6 +182,20 @@ def is_abandoned(agent: AgentRecord) -> bool:
     return agent.lease_end is not None and not agent.permanent
 
 
+def _enqueue(state: AgentState, *, suspected: bool) -> AgentState:
+    eras = 1 if state.agent.verdict.outcome != "live" else 3 if suspected else 2
+    waiting_since = state.check.checked_at or state.agent.registered_at.timestamp()
+    return _queue(state, Lane.REQUESTED, waiting_since - eras * _ERA)
+
+
+def _queue(state: AgentState, lane: Lane, due_at: float) -> AgentState:
+    return replace(state, check=replace(state.check, claim=None, owner=state.agent.owner, lane=lane, due_at=due_at))
+
+
+def _busy_since(agent: AgentRecord) -> float | None:
+    return agent.degraded.since if agent.degraded and agent.degraded.cause == "busy" else None
+
+
 def _revive(state: AgentState) -> AgentState:
     """Bring back an agent whose last lease had ended. Another agent may have taken the URL, so fetch the card again."""
     agent = state.agent
@@ -151,8 +208,10 @@ def _after_lease_ends(before: AgentState, leases: list[LeaseRecord], how: LeaseE
     state = _with_leases(before, leases)
     if state.agent.leases or not before.agent.leases:
         return state
-    check = replace(state.check, due_at=NEVER, claim=None, completed=state.check.requested)
-    return replace(state, agent=replace(state.agent, lease_end=how, lease_ended_at=now), check=check)
+    agent = replace(state.agent, lease_end=how, lease_ended_at=now, stale=False)
+    return _queue(
+        replace(state, agent=agent, check=replace(state.check, completed=state.check.requested)), Lane.ROUTINE, NEVER
+    )
 
 
 def _with_leases(state: AgentState, leases: list[LeaseRecord]) -> AgentState:

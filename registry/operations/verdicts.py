@@ -1,7 +1,9 @@
 """Asking the crawler for a verdict, and waiting for one. The crawler may be in another process."""
 
 import asyncio
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 from registry.directory.follower import Follower
 from registry.domain import lifecycle
@@ -17,6 +19,7 @@ from registry.store.schedule import read_checks
 from registry.store.writer import Writer
 
 _DEBOUNCE_SECONDS = 0.2
+_REPORTS_PER_SECOND = 50  # for each owner that reports
 
 
 class Verdicts:
@@ -26,6 +29,9 @@ class Verdicts:
         self._checks = Batcher(self._read_checks, linger=0.02)
         self._suspected: set[str] = set()
         self._asking: dict[str, asyncio.Task[None]] = {}
+        self._reports: dict[str, tuple[dict[str, AgentRecord], asyncio.Task[None]]] = {}  # by the owner that reports
+        self._holds: defaultdict[str, set[asyncio.Timeout]] = defaultdict(set)  # by agent
+        self._directory.subscribe(self._end_holds)
 
     async def wait_for(self, caller: Caller, state: AgentState, wait: float) -> Agent:
         """The agent that a write left in this state, after up to `wait` seconds for the check that it asked for."""
@@ -47,11 +53,46 @@ class Verdicts:
         if agent.id not in self._asking:
             self._asking[agent.id] = asyncio.create_task(self._ask(agent))
 
+    def report(self, caller: Caller, agent: AgentRecord) -> None:
+        """As `suspect`, on a caller's word. One owner's reports are paced, so they cannot take up the crawler."""
+        if caller.owner not in self._reports:
+            self._reports[caller.owner] = {}, asyncio.create_task(self._take_reports(caller.owner))
+        self._reports[caller.owner][0][agent.id] = agent
+
+    @asynccontextmanager
+    async def until_stale(self, agent_id: str) -> AsyncIterator[None]:
+        """Hold a heartbeat. It ends quietly if the agent turns stale: its next heartbeat then shows that it runs."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None) as hold:
+                self._holds[agent_id].add(hold)
+                try:
+                    yield
+                finally:
+                    self._holds[agent_id].remove(hold)
+                    if not self._holds[agent_id]:
+                        del self._holds[agent_id]
+
     async def close(self) -> None:
-        for task in self._asking.values():
+        tasks = [*self._asking.values(), *(task for _, task in self._reports.values())]
+        for task in tasks:
             task.cancel()
-        await asyncio.gather(*self._asking.values(), return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)
         await self._checks.close()
+
+    def _end_holds(self, before: Entry | None, after: Entry | None) -> None:
+        if before and after and after.record.stale and not before.record.stale:
+            for hold in self._holds.get(after.record.id, ()):
+                if not hold.expired():
+                    hold.reschedule(0)
+
+    async def _take_reports(self, owner: str) -> None:
+        reported, _ = self._reports[owner]
+        try:
+            while reported:
+                self.suspect(reported.pop(next(iter(reported))))
+                await asyncio.sleep(1 / _REPORTS_PER_SECOND)
+        finally:
+            del self._reports[owner]
 
     async def _ask(self, agent: AgentRecord) -> None:
         try:

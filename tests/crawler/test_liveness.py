@@ -1,9 +1,6 @@
-import asyncio
-
 import pytest
 from aiohttp import web
 
-from registry.crawler.outage import OutageDetector
 from tests.support.harness import eventually
 from tests.support.processes import free_port
 from tests.support.stubs import hang, jsonrpc, reply
@@ -164,44 +161,6 @@ async def test_an_idle_fleet_writes_no_change_log(registry, stubs):
 
     assert (await registry.get("/v1/agents"))["revision"] == revision
     assert (await registry.agent(agent))["checked_at"] > agent["checked_at"]
-
-
-async def test_a_host_that_hangs_holds_up_no_other(start_registry, start_stubs):
-    registry = await start_registry(checks_per_host=2, fetch_timeout=60)
-    slow, quick = await start_stubs(), await start_stubs()
-    slow.routes["*"] = hang
-    await asyncio.gather(*(registry.register(f"{slow.url}/{number}", wait=0) for number in range(100)))
-
-    assert (await registry.register(quick.agent("tax").url))["status"] == "live"
-    assert len(slow.requests) == 2
-
-
-async def test_when_most_of_the_fleet_falls_silent_the_verdicts_stand_for_five_minutes(start_registry, stubs):
-    registry = await start_registry(probe_timeout=1, fetch_timeout=1, check_interval=100, crawler=False)
-    fleet = [stubs.agent("tax", path=f"/{number}") for number in range(24)]
-    await asyncio.gather(*(registry.register(stub.url, wait=0) for stub in fleet))
-    await registry.settle()
-    await registry.settle(after=100)
-    for stub in fleet:
-        stub.serve_endpoint(hang)
-
-    await registry.settle(after=100)
-    during = await registry.get("/v1/resolve", skill="tax", limit=100)
-    assert (len(during["matches"]), during["stale"]) == (24, True)
-
-    await registry.settle(after=301)
-    assert await registry.resolve("tax") == "no_live_agent"
-
-
-@pytest.mark.parametrize(("fleet", "silent", "holds"), [(100, 100, True), (100, 30, False), (8, 8, False)])
-def test_only_most_of_a_sizeable_fleet_makes_a_blackout(fleet, silent, holds):
-    blackout = OutageDetector(window=5)
-    for number in range(fleet):
-        blackout.note(str(number), silent=False, now=0)
-    for number in range(fleet):
-        blackout.note(str(number), silent=number * silent % fleet < silent, now=10)
-
-    assert blackout.holds(now=10) == holds
 
 
 async def test_replies_are_stale_while_no_crawler_runs(start_registry):

@@ -17,8 +17,8 @@ Clock = Callable[[], float]
 CheckResult = Literal["pending", "live", "down", "invalid"]
 LeaseEnd = Literal["released", "lapsed"]
 
-# Due times that put a check ahead of every background check, in this order, or off the schedule.
-SUSPECTED, REGISTERED, NEVER = 0.0, 1.0, 1e18
+# A check that was requested is due no later than the first of these. The second takes it off the schedule.
+REGISTERED, NEVER = 1.0, 1e18
 # A hop limit for catalog entries (`metadata.hops`). Without one, registries that follow each other's catalogs would
 # pass a removed agent back and forth for ever.
 MOST_HOPS = 4

@@ -12,9 +12,8 @@ from registry.domain.records import AgentRecord, AgentState, Inheritance, Publis
 from registry.protocol.errors import Conflict, Forbidden
 from registry.protocol.schemas import AgentPatch, AgentRegistration
 
-# The settings that decide how an agent is checked, and then all that a registration can give.
-_OF_THE_CHECK = ("probe", "pin_origin", "check_seconds", "timeout_seconds")
-SETTINGS = ("weight", "labels", "managed_by", *_OF_THE_CHECK)
+# All that a registration can give.
+SETTINGS = ("weight", "labels", "managed_by", *lifecycle.CHECK_SETTINGS)
 
 
 def claim_url(stored: AgentState | None, fresh: AgentState, managed_by: str | None) -> AgentState:
@@ -62,7 +61,7 @@ def identify(state: AgentState, card: Card) -> AgentState:
     defaults = AgentRecord(agent.id, agent.namespace, agent.url, agent.url_key, agent.owner, agent.registered_at)
     reset = replace(agent, **{name: getattr(defaults, name) for name in inherited.settings})
     state = replace(state, agent=reset if reset.draining else replace(reset, drained_by=None))
-    return lifecycle.start_over(state) if _is_checked_otherwise(agent, reset) else state
+    return lifecycle.start_over(state) if lifecycle.is_checked_otherwise(agent, reset) else state
 
 
 def edit(state: AgentState, patch: AgentPatch, caller: Caller) -> AgentState:
@@ -79,7 +78,7 @@ def edit(state: AgentState, patch: AgentPatch, caller: Caller) -> AgentState:
         # The new owner controls the card, and so where the registry is led.
         agent = replace(agent, reach=min(agent.reach, Reach.ALLOWED))
     state = replace(state, agent=agent)
-    return lifecycle.recheck(state) if _is_checked_otherwise(before, agent) and not agent.lease_end else state
+    return lifecycle.recheck(state) if lifecycle.is_checked_otherwise(before, agent) and not agent.lease_end else state
 
 
 def is_kept_out(agent: AgentRecord) -> bool:
@@ -92,7 +91,3 @@ def _set(agent: AgentRecord, values: dict[str, Any]) -> AgentRecord:
     if inherited := agent.inherited:
         given["inherited"] = replace(inherited, settings=tuple(it for it in inherited.settings if it not in given))
     return replace(agent, **given)
-
-
-def _is_checked_otherwise(before: AgentRecord, after: AgentRecord) -> bool:
-    return any(getattr(before, name) != getattr(after, name) for name in (*_OF_THE_CHECK, "reach"))

@@ -157,7 +157,7 @@ class Agents:
 
     async def suspect(self, caller: Caller, agent_id: str) -> None:
         """Anyone who can see an agent may say that a call to it failed. Only the probe decides."""
-        self._verdicts.suspect((await self._browsing.entry(caller, agent_id)).record)
+        self._verdicts.report(caller, (await self._browsing.entry(caller, agent_id)).record)
 
     async def _reply(self, caller: Caller, state: AgentState, wait: float) -> Agent:
         return self._browsing.disclose(caller, await self._verdicts.wait_for(caller, state, wait))

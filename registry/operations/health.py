@@ -1,8 +1,10 @@
 """How current the registry's own answers are."""
 
+from datetime import datetime
+
 from registry.directory.follower import Follower
 from registry.store.database import Database
-from registry.store.schedule import oldest_due
+from registry.store.schedule import oldest_due, read_gaps
 
 
 class Health:
@@ -25,3 +27,8 @@ class Health:
         """Seconds by which the most overdue background check is late."""
         now = self._clock()
         return max(0.0, now - (await oldest_due(self._database) or now))
+
+    async def crawl_gaps(self) -> list[tuple[datetime, datetime]]:
+        """The start and end of the latest times when no crawler ran, oldest first. One that goes on ends now."""
+        gaps = await read_gaps(self._database, self._clock())
+        return [(self._clock.date(gap.started_at), self._clock.date(gap.ended_at)) for gap in gaps]

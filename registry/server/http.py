@@ -20,20 +20,17 @@ class HttpProtocol(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
+        if self._is_one_too_many and self.cycle:
+            self.cycle.keep_alive = False
         head_is_complete = self.cycle is not None and self.cycle.scope is self.scope
         self._head_bytes = 0 if head_is_complete else self._head_bytes + len(data)
         if self._head_bytes > _LARGEST_HEAD and not self.transport.is_closing():
             self.send_400_response(f"The request's headers are larger than the limit of {_LARGEST_HEAD:,} bytes.")
 
-    def on_headers_complete(self) -> None:
-        super().on_headers_complete()
-        if self.cycle and len(self.connections) > self._most_kept_open:
-            self.cycle.keep_alive = False
-
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         transport.set_write_buffer_limits(_WRITE_BUFFER)
-        self._most_kept_open = descriptors.for_requests()
+        self._is_one_too_many = len(self.connections) > descriptors.for_requests()
         self.transport = cast(asyncio.Transport, _HeadHolder(transport, self.loop))
 
 

@@ -154,7 +154,7 @@ class Writer:
         results: list[AgentState | Record | Exception | None] = []
         async with self.transaction() as (connection, commit):
             url_keys = {write.url_key for write in writes if isinstance(write, Write)}
-            stored = await load_states(self._database, connection, url_keys)
+            stored = await load_states(self._database, connection, url_keys) if url_keys else {}
             states: dict[str, AgentState | None] = dict(stored)
             published: dict[str, PublishedCard] = {}
             for write in writes:

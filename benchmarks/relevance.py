@@ -1,9 +1,10 @@
 """Measures search and `resolve?q=` through HTTP, on sets of cards and labelled queries.
 
-python -m benchmarks.relevance FOLDER [--rounds 1] [--model NAME]
+python -m benchmarks.relevance FOLDER [--rounds 1] [FLAG ...]
 
 Each subfolder is a set: `cards.jsonl`, and `queries.jsonl` with `query` and the names of the `relevant` cards.
 The ranking was tuned on the even-numbered queries, counting from 0. The odd ones are held out.
+Flags that are not listed here go to the registry.
 
 To test refusing, the cards are dealt at random into small catalogs, a namespace each. A query meets the catalog that
 holds its right card, and one that does not.
@@ -11,23 +12,16 @@ holds its right card, and one that does not.
 
 import argparse
 import asyncio
-import json
 import random
-import tempfile
 from math import log2
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from benchmarks.searching import Registry, searchable_registry
-from registry.settings import DEFAULT_MODEL
+from benchmarks.searching import Registry, read_lines, searchable_registry
 
 Row = dict[str, Any]
 CATALOG_SIZES = (5, 50)
-
-
-def read(path: Path) -> list[Row]:
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
 def ndcg(names: list[str], relevant: list[str]) -> float:
@@ -79,16 +73,14 @@ async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rounds", type=int, default=1, help="How often the cards are dealt.")
-    parser.add_argument("--model", default=DEFAULT_MODEL)
-    options = parser.parse_args()
+    options, flags = parser.parse_known_args()
     print(f"{'':46}{'tuning':>10}{'held out':>10}{'all':>10}")
     for path in sorted(options.folder.glob("*/cards.jsonl")):
-        name, cards, queries = path.parent.name, read(path), read(path.with_name("queries.jsonl"))
-        with tempfile.TemporaryDirectory() as data_dir:
-            async with searchable_registry(Path(data_dir), options.model) as registry:
-                await ranking(registry, name, cards, queries)
-                for size in CATALOG_SIZES if options.rounds else ():
-                    await refusing(registry, name, cards, queries, size, options.rounds)
+        name, cards, queries = path.parent.name, read_lines(path), read_lines(path.with_name("queries.jsonl"))
+        async with searchable_registry(*flags) as registry:
+            await ranking(registry, name, cards, queries)
+            for size in CATALOG_SIZES if options.rounds else ():
+                await refusing(registry, name, cards, queries, size, options.rounds)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
-"""Times search through HTTP: indexing, new questions against embedding them alone, and the server's memory.
+"""Times search through HTTP: indexing, new questions, one team's flood against another's question, and memory.
 
-python -m benchmarks.search [--skills 10000 100000] [--embed-up-to 10000]
+python -m benchmarks.search [--skills 10000 100000] [--skills-each 10] [--embed-up-to 10000]
 
-The skills are made-up English ones, ten to an agent, so both encoders run. A catalog larger than --embed-up-to is
+The skills are made-up English ones, so both encoders run. A catalog larger than --embed-up-to is
 given random stored vectors, as after a restart, since embedding takes time in proportion to the count.
 """
 
@@ -10,22 +10,22 @@ import argparse
 import asyncio
 import random
 import re
-import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
 
+import aiohttp
 import numpy as np
-import psutil
 
-from benchmarks.searching import searchable_registry
+from benchmarks.searching import Registry, searchable_registry
+from registry.search import ENGLISH_COMPANION
 from registry.search.bert import Bert
-from registry.search.documents import Document, Wording
 from registry.search.download import model_folder
-from registry.search.indexer import ENGLISH_COMPANION
 from registry.search.matrix import Vector
 from registry.search.model import Model
+from registry.search.skills import IndexedSkill, Wording
 from registry.settings import DEFAULT_MODEL, Settings
 from registry.store.database import Database
 from registry.store.vectors import save_vectors
@@ -67,55 +67,97 @@ async def store_random_vectors(data_dir: Path, model: Model, skills: list[dict[s
         for skill in skills[start : start + 250]:
             parts = (chance.permutation(part) for part in model.embed("any text") if part is not None)
             wording = Wording(skill["id"], skill["name"], skill["description"])
-            rows[Document(wording, 0).text_hash] = model.encode(Vector(*parts))
+            rows[IndexedSkill(wording, 0).text_hash] = model.encode(Vector(*parts))
         await save_vectors(database, model.name, rows)
     await database.close()
 
 
-async def measure(model: Model, count: int, *, cold: bool) -> None:
+async def time_questions(registry: Registry, model: Model) -> None:
+    for language, template in QUESTIONS.items():
+        chance, alone, whole = random.Random(1), [], []
+        questions = {template.format(**drawn(chance), number=number) for number in range(200)}
+        spent = registry.cpu_seconds()
+        for q in questions:
+            start = time.perf_counter()
+            model.embed.__wrapped__(q)
+            alone.append(1000 * (time.perf_counter() - start))
+            start = time.perf_counter()
+            await registry.ask("search", q)
+            whole.append(1000 * (time.perf_counter() - start))
+        spent = 1000 * (registry.cpu_seconds() - spent) / len(questions)
+        print(
+            f"  a new {language} search: {median(whole):.1f} ms, p95 {quantiles(whole, n=20)[-1]:.1f} ms,"
+            f" {spent:.1f} ms of CPU;"
+            f" {median(whole) / median(alone):.2f} times the {median(alone):.1f} ms of embedding it alone"
+        )
+
+
+async def time_a_flood(registry: Registry) -> None:
+    """One team's new questions, alone and while another team keeps 64 long ones in flight."""
+    chance, statuses = random.Random(2), Counter[int]()
+    token = registry.process.http.post("/v1/tokens", json={"name": "flood", "role": "reader", "owner": "flood"}).json()
+
+    async def flood(http: aiohttp.ClientSession, route: str) -> None:
+        while True:
+            q = " ".join(chance.choices(" ".join(WORDS.values()).split(), k=1500))[: Settings.max_query_length]
+            async with http.post(f"/v1/{route}", json={"q": q}) as reply:
+                statuses[reply.status] += 1
+            await asyncio.sleep(float(reply.headers.get("Retry-After", 0)))
+
+    async def usual(route: str) -> float:
+        times = []
+        for _ in range(30):
+            start = time.perf_counter()
+            await registry.ask(route, QUESTIONS["English"].format(**drawn(chance)))
+            times.append(1000 * (time.perf_counter() - start))
+        return median(times)
+
+    async with aiohttp.ClientSession(
+        registry.process.url, headers={"Authorization": f"Bearer {token['token']}"}
+    ) as http:
+        for flooded, asked in (("search", "search"), ("resolve", "search"), ("resolve", "resolve")):
+            statuses.clear()
+            alone, tasks = await usual(asked), [asyncio.create_task(flood(http, flooded)) for _ in range(64)]
+            await asyncio.sleep(0.5)
+            beside = await usual(asked)
+            for task in tasks:
+                task.cancel()
+            print(f"  {asked}: {alone:.0f} ms alone, {beside:.0f} beside a {flooded} flood that got {dict(statuses)}")
+            await asyncio.sleep(3)  # what the flood left in the queue
+
+
+async def measure(model: Model, count: int, each: int, *, cold: bool) -> None:
     skills = made_up_skills(count)
     cards = [
-        {"name": f"Agent {at}", "description": "Office work.", "skills": skills[at : at + 10]}
-        for at in range(0, count, 10)
+        {"name": f"Agent {at}", "description": "Office work.", "skills": skills[at : at + each]}
+        for at in range(0, count, each)
     ]
-    with tempfile.TemporaryDirectory() as data_dir:
-        async with searchable_registry(Path(data_dir), DEFAULT_MODEL) as registry:
-            server = psutil.Process(registry.process.pid)
-            await registry.indexed()
-            if not cold:
-                await store_random_vectors(Path(data_dir), model, skills)
-            start, spent = time.perf_counter(), sum(server.cpu_times()[:2])
-            await registry.register(cards)
-            await registry.indexed()
-            seconds, spent = time.perf_counter() - start, sum(server.cpu_times()[:2]) - spent
-            how = "from cold" if cold else "from stored vectors"
-            print(f"{count:,} skills: registered and indexed {how} in {seconds:.0f} s ({spent:.0f} s of CPU)")
-
-            for language, template in QUESTIONS.items():
-                chance, alone, whole = random.Random(1), [], []
-                for q in {template.format(**drawn(chance), number=number) for number in range(200)}:
-                    start = time.perf_counter()
-                    model.embed.__wrapped__(q)
-                    alone.append(1000 * (time.perf_counter() - start))
-                    start = time.perf_counter()
-                    await registry.ask("search", q)
-                    whole.append(1000 * (time.perf_counter() - start))
-                print(
-                    f"  a new {language} question: {median(whole):.1f} ms, p95 {quantiles(whole, n=20)[-1]:.1f} ms;"
-                    f" {median(whole) / median(alone):.2f} times the {median(alone):.1f} ms of embedding it alone"
-                )
-            peak = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0]
-            print(f"  memory: {server.memory_info().rss / 10**6:.0f} MB, peak {int(peak) / 976.6:.0f} MB", flush=True)
+    async with searchable_registry() as registry:
+        await registry.indexed()
+        if not cold:
+            await store_random_vectors(registry.process.data_dir, model, skills)
+        start, spent = time.perf_counter(), registry.cpu_seconds()
+        await registry.register(cards)
+        await registry.indexed()
+        seconds, spent = time.perf_counter() - start, registry.cpu_seconds() - spent
+        how = "from cold" if cold else "from stored vectors"
+        print(f"{count:,} skills: registered and indexed {how} in {seconds:.0f} s ({spent:.0f} s of CPU)")
+        await time_questions(registry, model)
+        await time_a_flood(registry)
+        server = registry.server
+        peak = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0]
+        print(f"  memory: {server.memory_info().rss / 10**6:.0f} MB, peak {int(peak) / 976.6:.0f} MB", flush=True)
 
 
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--skills", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--skills-each", type=int, default=10, help="Skills of each agent.")
     parser.add_argument("--embed-up-to", type=int, default=10_000)
     options = parser.parse_args()
     model = Model(Bert(model_folder(DEFAULT_MODEL)), Bert(model_folder(ENGLISH_COMPANION)))
     for count in options.skills:
-        await measure(model, count, cold=count <= options.embed_up_to)
+        await measure(model, count, options.skills_each, cold=count <= options.embed_up_to)
 
 
 if __name__ == "__main__":

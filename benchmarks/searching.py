@@ -1,24 +1,68 @@
 """A real registry filled with stub agents, for the benchmarks of search."""
 
 import asyncio
+import json
+import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import aiohttp
+import psutil
 
+from registry.settings import DEFAULT_MODEL
 from tests.support.processes import RegistryProcess
 from tests.support.stubs import StubServer
+
+HALVES = ("tuning", "held_out")
+
+
+def read_lines(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def one_skill_card(id: str, name: str, description: str) -> dict[str, Any]:
+    skill = {"id": id, "name": name, "description": description, "tags": []}
+    return {"name": name, "description": "An agent.", "skills": [skill]}
+
+
+@dataclass
+class Tally:
+    """How resolve did on requests that some skill answers, and on those that none does."""
+
+    answerable: int = 0
+    right: int = 0
+    wrong: int = 0
+    unanswerable: int = 0
+    answered: int = 0
+
+    def add(self, answer: str | None, right: list[str]) -> None:
+        if right:
+            self.answerable += 1
+            self.right += answer in right
+            self.wrong += answer not in (None, *right)
+        else:
+            self.unanswerable += 1
+            self.answered += answer is not None
+
+    def __str__(self) -> str:
+        right, wrong = self.right / self.answerable, self.wrong / self.answerable
+        return (
+            f"of {self.answerable:3} answerable, {right:5.1%} right and {wrong:4.1%} wrong; "
+            f"of {self.unanswerable:3} others, {self.answered / self.unanswerable:5.1%} got an agent"
+        )
 
 
 class Registry:
     def __init__(self, process: RegistryProcess, stubs: StubServer, http: aiohttp.ClientSession) -> None:
         self.process, self._stubs, self._http = process, stubs, http
+        self.server = psutil.Process(process.pid)
         self._count = 0
 
     async def register(self, cards: list[dict[str, Any]], namespace: str = "default") -> None:
-        """Serve each card's words from loopback, whatever address it names."""
+        """Serve each card's words from loopback, whatever URL it names."""
 
         async def one(card: dict[str, Any]) -> None:
             self._count += 1
@@ -34,6 +78,14 @@ class Registry:
             assert reply.status in (200, 404), await reply.text()
             return await reply.json()
 
+    async def resolved(self, q: str, namespace: str) -> str | None:
+        """The id of the skill that is handed out."""
+        reply = await self.ask("resolve", q, namespace=[namespace])
+        return next((match["skill"]["id"] for match in reply.get("matches", [])), None)
+
+    def cpu_seconds(self) -> float:
+        return float(sum(self.server.cpu_times()[:2]))
+
     async def indexed(self) -> None:
         """Wait until every agent is live, and then until every skill has its vector."""
         while await self._live() < self._count:
@@ -47,10 +99,12 @@ class Registry:
 
 
 @asynccontextmanager
-async def searchable_registry(data_dir: Path, model: str) -> AsyncIterator[Registry]:
+async def searchable_registry(*flags: str) -> AsyncIterator[Registry]:
+    """With the default models, unless the flags name others."""
+    flags = ("--model", DEFAULT_MODEL, "--log-level", "warning", "--check-interval", "3600", *flags)
     stubs = await StubServer().start()
     try:
-        with RegistryProcess(data_dir, "--model", model, "--log-level", "warning", "--check-interval", 3600) as process:
+        with tempfile.TemporaryDirectory() as data_dir, RegistryProcess(Path(data_dir), *flags) as process:
             headers, connector = {"Authorization": f"Bearer {process.token}"}, aiohttp.TCPConnector(limit=16)
             patience = aiohttp.ClientTimeout(total=None)
             async with aiohttp.ClientSession(

@@ -1,10 +1,7 @@
 """Finding agents from a question in words."""
 
 import asyncio
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from rapidfuzz import fuzz, process
@@ -14,35 +11,31 @@ from registry.domain.filters import Filters, Selection, select
 from registry.domain.permissions import Caller
 from registry.operations.paging import BAD_CURSOR, from_cursor, to_cursor
 from registry.protocol.choice import WeightedPool
-from registry.protocol.errors import InvalidRequest, NoLiveAgent, NoMatch
-from registry.protocol.schemas import Match, Resolution, SearchPage, skill_key
-from registry.search.documents import Offer
-from registry.search.engine import Engine
-from registry.search.fit import are_twins, best_fit
-from registry.search.index import Index
+from registry.protocol.errors import InvalidRequest, NoLiveAgent, NoMatch, RateLimited
+from registry.protocol.schemas import Candidate, Match, Resolution, SearchPage, skill_key
+from registry.search.fit import NO_SECOND_LOOK, Fit
 from registry.search.indexer import Indexer
-from registry.search.question import Question
-from registry.search.ranking import DEPTH, Ranking
-from registry.search.results import one_per_agent, to_hit
+from registry.search.ranking import DEPTH, Ranked, Ranking
+from registry.search.results import one_per_agent, to_hit, why
+from registry.search.searcher import Rank, Searcher
+from registry.search.skills import Offering
 from registry.search.words import split
 from registry.settings import Settings
 from registry.store.database import Database
 
-if TYPE_CHECKING:
-    from registry.search.model import Model
-
 _MOST_SUGGESTED, _MOST_EXPLAINED = 5, 20
+_LONGEST_DESCRIPTION = 500
 _SUGGESTION_TIMEOUT = 1.0
 
 
 class Search:
     def __init__(self, settings: Settings, database: Database, directory: Directory) -> None:
         self._settings, self._directory = settings, directory
-        self.engine = Engine(directory)
-        self.indexer = Indexer(settings, database, self.engine)
+        self.searcher = Searcher(directory)
+        self.indexer = Indexer(settings, database, self.searcher)
 
     async def run(self) -> None:
-        """Load the model and index cards, until cancelled."""
+        """Load the models and index cards, until cancelled."""
         await self.indexer.run()
 
     async def search(
@@ -59,44 +52,54 @@ class Search:
         selection, start = select(caller, filters), _offset(cursor)
         end, is_loading, stale = start + limit, self.indexer.is_loading, self._directory.stale
 
-        def answer(question: Question, indexes: list[Index], model: "Model | None") -> SearchPage:
+        def answer(rank: Rank) -> SearchPage:
             depth = max(DEPTH, 2 * end)
             while True:
-                ranking = Ranking(question, indexes, model, selection, None if status == "any" else "live", depth)
-                found = list(one_per_agent(ranking))
-                if len(found) > end or len(ranking.best_first) < depth:
+                ranking = rank(None if status == "any" else "live", depth)
+                shown = list(one_per_agent(ranking))
+                if len(shown) > end or len(ranking.best_first) < depth:
                     break
                 depth *= 8  # a few agents' skills took all the places
             return SearchPage(
-                items=[to_hit(ranking, selection, it) for it in found[start:end]],
-                total=len(found),
-                next_cursor=to_cursor(str(end)) if end < len(found) else None,
-                mode="hybrid" if model else "lexical",
-                indexing=not ranking.is_complete if model else is_loading,
+                items=[to_hit(ranking.question, selection, it) for it in shown[start:end]],
+                total=len(shown),
+                next_cursor=to_cursor(str(end)) if end < len(shown) else None,
+                mode="hybrid" if ranking.model else "lexical",
+                indexing=is_loading or bool(ranking.model and not ranking.is_complete),
                 stale=stale,
             )
 
-        return await self.engine.ask(self._checked(q), selection, answer)
+        return await self.searcher.ask(caller.owner, self._checked(q), selection, answer)
 
     async def resolve(self, caller: Caller, q: str, filters: Filters, *, limit: int = 10) -> Resolution:
         """The live replicas of the skill that fits, in weighted random order. It never falls back on a worse skill."""
         selection, revision = select(caller, filters, at_home=True), self._directory.feed.revision
-        matches = await self.engine.ask(self._checked(q), selection, partial(_fitting_matches, selection))
+        fit = await self.searcher.choose(caller.owner, self._checked(q), selection, None)
+        if not fit.chosen:
+            raise _no_match(fit)
+        id, offerings = fit.chosen.skill.wording.id, await self.searcher.offerings(fit.chosen.skill, selection)
+        if not (matches := _matches(offerings, selection)):
+            # Another version of the same skill will do, if it fits by itself.
+            fit = await self.searcher.choose(caller.owner, q, selection, "live")
+            if fit.chosen and skill_key(fit.chosen.skill.wording.id) == skill_key(id):
+                matches = _matches(await self.searcher.offerings(fit.chosen.skill, selection), selection)
+        if not (matches and fit.chosen):
+            raise _no_live_agent(id, offerings)
         drawn = WeightedPool(matches, [match.weight for match in matches]).draw(limit)
-        return Resolution(drawn, revision, self._directory.stale)
+        return Resolution(drawn, revision, self._directory.stale, round(fit.confidence, 2), _why(fit, fit.chosen))
 
     async def suggest(self, caller: Caller, skill: str, filters: Filters) -> list[str]:
         """The ids of visible skills that are spelled like this one, or mean much the same."""
         selection = select(caller, replace(filters, skill=None), at_home=True)
 
-        def answer(question: Question, indexes: list[Index], model: "Model | None") -> list[str]:
-            return _nearest(Ranking(question, indexes, model, selection, None))
-
         spelled = self._spelled_like(skill, selection)
         meant: list[str] = []
-        with suppress(TimeoutError):  # resolving by skill does not wait for an index that is being built
+        with suppress(TimeoutError, RateLimited):  # resolving by skill does not wait for search
             async with asyncio.timeout(_SUGGESTION_TIMEOUT):
-                meant = await self.engine.ask(" ".join(split(skill)), selection, answer)
+                words = " ".join(split(skill))
+                meant = list(
+                    _nearest(await self.searcher.ask(caller.owner, words, selection, lambda rank: rank(None, DEPTH)))
+                )
         slips = [id for id, likeness in spelled.items() if likeness >= 85]
         return list(dict.fromkeys([*slips, *meant[:3], *spelled, *meant]))[:_MOST_SUGGESTED]
 
@@ -121,41 +124,49 @@ class Search:
         return q
 
 
-def _fitting_matches(
-    selection: Selection, question: Question, indexes: list[Index], model: "Model | None"
-) -> list[Match]:
-    ranking = Ranking(question, indexes, model, selection, None)
-    if (best := best_fit(ranking)) is None:
-        nearest = _nearest(ranking)
-        hint = f"The nearest is {nearest[0]!r}: ask for it by `skill`, or" if nearest else "List the skills, or"
-        caveat = "" if ranking.is_complete else " Search by meaning is off or not ready, so the words must match."
-        raise NoMatch(f"No skill clearly fits the question.{caveat} {hint} ask in other words.", suggestions=nearest)
-    offers = list(ranking.offers(best.document))
-    if matches := list(_live_matches(offers, selection)):
-        return matches
-    # Another version of the same skill will do, if it fits by itself.
-    live = Ranking(question, indexes, model, selection, "live")
-    second = best_fit(live)
-    if second and second.named == best.named and are_twins(live, best, second):
-        return list(_live_matches(list(live.offers(second.document)), selection))
+def _matches(offerings: list[Offering], selection: Selection) -> list[Match]:
+    return [
+        entry.to_match(skill, endpoint)
+        for entry, skill, _ in offerings
+        if skill and entry.is_routable and (endpoint := selection.endpoint(entry))
+    ]
+
+
+def _nearest(ranking: Ranking) -> dict[str, Ranked]:
+    """By id."""
+    nearest: dict[str, Ranked] = {}
+    for it in ranking.best_first:
+        if it.skill.is_skill and len(nearest) < _MOST_SUGGESTED:
+            nearest.setdefault(it.skill.wording.id, it)
+    return nearest
+
+
+def _why(fit: Fit, ranked: Ranked) -> str:
+    found = why(fit.ranking.question, ranked)
+    return f"{found}; {fit.reason}" if ranked is fit.best and fit.reason else found
+
+
+def _no_match(fit: Fit) -> NoMatch:
+    nearest = _nearest(fit.ranking)
+    candidates = [
+        Candidate(id, it.skill.wording.name, it.skill.wording.description[:_LONGEST_DESCRIPTION], _why(fit, it))
+        for id, it in nearest.items()
+    ]
+    hint = f"The nearest is {candidates[0].id!r}: ask for it by `skill`, or" if nearest else "List the skills, or"
+    caveat = (
+        " The models are off or not ready, so its words must match a card's." if fit.reason == NO_SECOND_LOOK else ""
+    )
+    detail = f"No skill clearly fits the question.{caveat} {hint} ask in other words."
+    return NoMatch(detail, suggestions=list(nearest), candidates=candidates)
+
+
+def _no_live_agent(skill: str, offerings: list[Offering]) -> NoLiveAgent:
     agents = [
         {"agent_id": it.record.id, "name": it.card.name if it.card else None, "status": it.status, "reason": it.reason}
-        for it, _ in offers[:_MOST_EXPLAINED]
+        for it, _, _ in offerings[:_MOST_EXPLAINED]
     ]
-    first = f"{agents[0]['name']!r} is {agents[0]['status']}: {agents[0]['reason']}"
-    skill = best.document.wording.id
-    raise NoLiveAgent(f"The skill {skill!r} fits, but no agent that offers it is live. {first}", agents=agents)
-
-
-def _live_matches(offers: list[Offer], selection: Selection) -> Iterator[Match]:
-    for entry, skill in offers:
-        if skill and entry.status == "live" and (endpoint := selection.endpoint(entry)):
-            yield entry.to_match(skill, endpoint)
-
-
-def _nearest(ranking: Ranking) -> list[str]:
-    ids = (it.document.wording.id for it in ranking.best_first if it.document.is_skill)
-    return list(dict.fromkeys(ids))[:_MOST_SUGGESTED]
+    first = "".join(f" {it['name']!r} is {it['status']}: {it['reason']}" for it in agents[:1])
+    return NoLiveAgent(f"The skill {skill!r} fits, but no agent that offers it is live.{first}", agents=agents)
 
 
 def _offset(cursor: str | None) -> int:

@@ -1,1 +1,3 @@
-"""Search by words and by meaning. Only `model`, `bert`, `graph`, `download` and `matrix` import heavy libraries."""
+"""Search by words and by meaning. The modules that need numpy or onnxruntime are imported only to load a model."""
+
+ENGLISH_COMPANION = "sentence-transformers/all-MiniLM-L6-v2"

@@ -12,14 +12,13 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 from safetensors import safe_open
-from tokenizers import Tokenizer, Truncation
 
-from registry.search.graph import Graph
+from registry.search.graph import MOST_TOKENS, BertGraph
+from registry.search.tokenizer import load_tokenizer
 
 Floats = NDArray[np.float32]
-Tokens = NDArray[np.int32]
+TokenIds = NDArray[np.int32]
 
-_MOST_TOKENS = 128
 _TABLE, _ROWS_AT_ONCE = "embeddings.word_embeddings.weight", 2048
 
 
@@ -34,27 +33,22 @@ class Bert:
         pooling = folder / "1_Pooling/config.json"
         self._pools_first = pooling.exists() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
 
-        tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
-        tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MOST_TOKENS)
-        self._tokenizer = tokenizer.compile()
+        self.tokenize, self._opening, self._closing = load_tokenizer(folder)
 
         with safe_open(folder / "model.safetensors", "numpy") as weights:
             first = config["pad_token_id"] + 1 if kind == "xlm-roberta" else 0
-            positions = weights.get_tensor("embeddings.position_embeddings.weight")[first : first + _MOST_TOKENS]
+            positions = weights.get_tensor("embeddings.position_embeddings.weight")[first : first + MOST_TOKENS]
             self._positions = positions + weights.get_tensor("embeddings.token_type_embeddings.weight")[0]
-            graph = Graph(config, weights).serialize()
+            graph = BertGraph(config, lambda name: weights.get_tensor(name).astype(np.float32)).serialize()
         self._table, self._scales = _quantize_table(folder / "model.safetensors")
         # Names the weights themselves: a folder's or a hub name's contents can change.
         self.fingerprint = sha256(graph).hexdigest()[:16]
+        self._session = start_session(graph)
 
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    def tokens(self, text: str) -> TokenIds:
+        return np.array([self._opening, *self.tokenize(text)[: MOST_TOKENS - 2], self._closing], np.int32)
 
-    def tokens(self, text: str) -> Tokens:
-        return np.array(self._tokenizer.encode(text).ids, np.int32)
-
-    def token_vectors(self, tokens: Tokens) -> Floats:
+    def token_vectors(self, tokens: TokenIds) -> Floats:
         """What each token means out of context."""
         return np.asarray(self._table[tokens] * self._scales[tokens], np.float32)
 
@@ -65,6 +59,12 @@ class Bert:
         states = self._session.run(None, {"tokens": inputs[None]})[0][0]
         vector: Floats = states[0] if self._pools_first else states.mean(axis=0)
         return vector / np.linalg.norm(vector)
+
+
+def start_session(graph: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 def _quantize_table(path: Path) -> tuple[NDArray[np.int8], Floats]:

@@ -3,6 +3,7 @@
 import io
 import logging
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,18 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError
 from tqdm import tqdm
 
+from registry.search import ENGLISH_COMPANION
+from registry.settings import DEFAULT_ENTAILMENT_MODEL, DEFAULT_MODEL
+
 log = logging.getLogger(__name__)
 
 _WEIGHTS = "model.safetensors"
+# The thresholds were fitted on these commits, and every node must embed alike. Other models follow their main branch.
+_REVISIONS = {
+    DEFAULT_MODEL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    ENGLISH_COMPANION: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    DEFAULT_ENTAILMENT_MODEL: "b5113eb38ab63efdd7f280f8c144ea8b13f978ce",
+}
 
 
 def model_folder(name: str) -> Path:
@@ -22,18 +32,20 @@ def model_folder(name: str) -> Path:
         return folder
     if folder.is_absolute() or name.startswith("."):
         raise ValueError("there is no such folder")
-    if isinstance(cached := try_to_load_from_cache(name, _WEIGHTS), str):
+    revision = _REVISIONS.get(name)
+    if isinstance(cached := try_to_load_from_cache(name, _WEIGHTS, revision=revision), str):
         folder = Path(cached).parent
         if (folder / "config.json").exists() and (folder / "tokenizer.json").exists():
             return folder
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # it warns of each retry; a failure is logged once
-    log.info("downloading the model; search is lexical until it is here", extra={"model": name})
+    log.info("downloading a model; search goes on without it until it is here", extra={"model": name})
+    download = partial(hf_hub_download, name, revision=revision, tqdm_class=_Progress)
     for file in ("config.json", "tokenizer.json"):
-        hf_hub_download(name, file, tqdm_class=_Progress)
+        download(file)
     with suppress(EntryNotFoundError):
-        hf_hub_download(name, "1_Pooling/config.json", tqdm_class=_Progress)
-    return Path(hf_hub_download(name, _WEIGHTS, tqdm_class=_Progress)).parent
+        download("1_Pooling/config.json")
+    return Path(download(_WEIGHTS)).parent
 
 
 class _Progress(tqdm):  # type: ignore[type-arg]

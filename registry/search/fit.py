@@ -1,85 +1,121 @@
-"""Whether the best skill really fits, or is only the least bad. A wrong agent is worse than none."""
+"""Whether the best skill does what is asked, or is only the least bad. A wrong agent is worse than none.
+
+Similarity cannot tell "revoke access" from "grant access". Entailment can, so the best skill gets a second look from
+an entailment model. Without one, a skill is chosen only where its card spells the question out.
+"""
+
+import math
+import re
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from registry.protocol.schemas import skill_key
-from registry.search.ranking import Candidate, Ranking
-from registry.search.words import Phrase, without_common_verbs
+from registry.search.ranking import Ranked, Ranking
+from registry.search.skills import IndexedSkill
+from registry.search.words import fold, split, terms
 
-# The best skill must stand out from the next few. They rise with the directory's size, as its lucky matches do.
-_RIVALS = (0.275, 0.075, 0.075, 0.075)
-# A longer question has more lucky words, so it needs a longer lead.
-_FEW_WORDS, _SHORT_LEAD, _LONG_LEAD = 4, 0.18, 0.24
-_STRONG, _MARGIN = 0.5, 0.03
-_UNRELATED = 0.14  # stands in for the rivals that a small directory lacks
-_TWINS = 0.75
-_ABOUT_AS_WELL = 0.7
-_RELATED = 0.3
-_MOST_WORDS = 0.6
+if TYPE_CHECKING:
+    from registry.search.entailment import Entailment
+
+# A logistic regression, fitted on the tuning halves of benchmarks/near_misses.py and benchmarks/real_questions.py.
+_INTERCEPT, _LOG_SCORE, _LOG_MEANING = 2.14, 1.33, 1.76
+_ENTAILMENT, _CONTRADICTION = (0.28, 0.15, 0.23), (-0.16, -0.19, -0.27)  # for each of the three pairs
+_LEAST_SCORE = 0.24  # below it, the model now and then finds entailment between unrelated texts
+SURE_ENOUGH = 0.6
+_IS_DENIED = 0.25  # the probability of entailment
+_SPELLED_OUT = 0.8  # no model gives it, so it is only a rank: above the threshold, and below a skill that is named
+NO_SECOND_LOOK = "but its card does not spell the question out, and no second look can be had"
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=。)")
 
 
-def best_fit(ranking: Ranking) -> Candidate | None:
-    candidates = [it for it in ranking.unopposed if it.document.is_skill]
-    if not candidates:
-        return None
-    best, *rest = candidates
+class Fit(NamedTuple):
+    ranking: Ranking
+    best: Ranked | None = None
+    confidence: float = 0.0
+    reason: str = ""  # for that confidence
+
+    @property
+    def chosen(self) -> Ranked | None:
+        return self.best if self.confidence >= SURE_ENOUGH else None
+
+
+def first_look(ranking: Ranking, *, can_look_again: bool) -> Fit | None:
+    """What the words alone decide, or None if it takes a second look."""
+    best, rival = _leaders(ranking)
+    if best is None or best.is_reverse:
+        return Fit(ranking, best)
     if best.named:
-        return best
-    if not best.is_vetted or _is_a_toss_up(best, rest) or _rests_on_a_common_verb(ranking, best):
+        return Fit(ranking, best, 1.0)
+    if not best.same_way and any(_are_mirrors(best.skill, it.skill) for it in ranking.best_first[:4]):
+        return Fit(ranking, best, 0.0, "but it is not clear which way to convert")
+    is_spelled_out = _spells_out(best.skill, ranking) and not (rival and _spells_out(rival.skill, ranking))
+    if best.score < _LEAST_SCORE and not is_spelled_out and can_look_again:
+        return Fit(ranking, best, 0.0, "but it is not close")
+    # While some skills have no vector, the right one may be among them.
+    if can_look_again and best.meaning is not None and (ranking.is_complete or is_spelled_out):
         return None
-    rivals = [it for it in rest[:12] if not are_twins(ranking, best, it)]
-    # While some skills have no vector, the right one may be among them, so only the words themselves are trusted.
-    stands_out = ranking.is_complete and _stands_out(best, rivals, ranking.question.phrase.size)
-    return best if stands_out or _is_spelled_out(ranking, best, rivals) else None
+    if is_spelled_out:
+        return Fit(ranking, best, _SPELLED_OUT, "its card spells the question out")
+    return Fit(ranking, best, 0.0, NO_SECOND_LOOK)
 
 
-def are_twins(ranking: Ranking, one: Candidate, other: Candidate) -> bool:
-    """Whether they are the same skill in other words, so that either would do."""
-    if skill_key(one.document.wording.id) == skill_key(other.document.wording.id):
-        return True
-    model, vectors = ranking.model, (one.document.vector, other.document.vector)
-    return bool(model and vectors[0] and vectors[1] and model.similarity(vectors[0], vectors[1]) > _TWINS)
+def second_look(ranking: Ranking, model: "Entailment") -> Fit:
+    best, _ = _leaders(ranking)
+    assert best and best.meaning is not None and ranking.model
+    question = ranking.question.text
+    if best.skill.denied:
+        likeness = partial(ranking.model.likeness, question)
+        denied = max(best.skill.denied, key=likeness)
+        if model.infer(question, f"This is about: {denied}.").probability > _IS_DENIED:
+            return Fit(ranking, best, 0.0, f"but its card rules out “{denied}”")
+    log_odds = (
+        _INTERCEPT + _LOG_SCORE * math.log(best.score + 0.01) + _LOG_MEANING * math.log(max(best.meaning, 0) + 0.05)
+    )
+    for pair, agrees, disagrees in zip(_pairs(ranking, best.skill), _ENTAILMENT, _CONTRADICTION, strict=True):
+        inference = model.infer(*pair)
+        log_odds += agrees * inference.entailment + disagrees * inference.contradiction
+    confidence = 1 / (1 + math.exp(-log_odds))
+    if confidence >= SURE_ENOUGH:
+        return Fit(ranking, best, confidence, "a second look found that it does what is asked")
+    return Fit(ranking, best, confidence, f"but a second look doubts that it does what is asked ({confidence:.2f})")
 
 
-def _is_a_toss_up(best: Candidate, rest: list[Candidate]) -> bool:
-    """Whether the reverse conversion does about as well, because the question gives no direction."""
-    close = (it.document.conversions for it in rest[:3] if it.score > _ABOUT_AS_WELL * best.score)
-    return not best.follows and any(map(best.document.conversions.mirrors, close))
+def _pairs(ranking: Ranking, skill: IndexedSkill) -> list[tuple[str, str]]:
+    """Premises and hypotheses. The model is noisy, and these three go wrong on different questions."""
+    question, description = ranking.question, skill.claims[0][:1000]
+    name = " ".join(split(fold(skill.wording.name[:200] or skill.wording.id[:200])))
+    sentence = max(_SENTENCE_END.split(description), key=lambda it: question.phrase.found_in(terms(it)))
+    return [
+        (question.text, sentence or name),
+        (f"{name}: {description}", question.text),
+        (f'"{question.text}"', f"This is a request to {name.lower()}."),
+    ]
 
 
-def _rests_on_a_common_verb(ranking: Ranking, best: Candidate) -> bool:
-    """As "send a rocket" does with `send-invoice`."""
-    question, document, model = ranking.question, best.document, ranking.model
-    subject = without_common_verbs(question.text)
-    if Phrase(subject).found_in(document) or not question.phrase.found_in(document):
-        return False
-    if not (model and document.vector and Phrase(subject).size):
-        return True
-    return model.similarity(model.embed(subject), document.vector) < _RELATED
+def _leaders(ranking: Ranking) -> tuple[Ranked | None, Ranked | None]:
+    """The best skill, and the best that is not another version of it."""
+    skills = (it for it in ranking.best_first if it.skill.is_skill)
+    if (best := next(skills, None)) is None:
+        return None, None
+    key = skill_key(best.skill.wording.id)
+    return best, next((it for it in skills if skill_key(it.skill.wording.id) != key and not it.is_reverse), None)
 
 
-def _stands_out(best: Candidate, rivals: list[Candidate], words: float) -> bool:
-    scores = [it.score for it in rivals] + [_UNRELATED] * len(_RIVALS)
-    if not best.bm25 and (best.meaning or 0) < _RELATED:
-        return False
-    if best.score < _STRONG and best.score - scores[0] < _MARGIN:
-        return False
-    length = min(max(words - _FEW_WORDS, 0) / _FEW_WORDS, 1)
-    lead = best.score - sum(share * score for share, score in zip(_RIVALS, scores, strict=False))
-    return lead >= _SHORT_LEAD + length * (_LONG_LEAD - _SHORT_LEAD)
+def _are_mirrors(one: IndexedSkill, other: IndexedSkill) -> bool:
+    """As `translate_en2zh` and `translate_zh2en`, whose names have the same words in another order."""
+    first, second = terms(one.title), terms(other.title)
+    return bool(one.direction) and first != second and sorted(first) == sorted(second)
 
 
-def _is_spelled_out(ranking: Ranking, best: Candidate, rivals: list[Candidate]) -> bool:
-    """Whether the question and the skill share most of their words, and no rival does as well."""
-    question, document = ranking.question, best.document
-    found = question.phrase.found_in(document)
-    if any(question.phrase.found_in(it.document) >= found and it.follows >= best.follows for it in rivals):
-        return False
-    if found >= 2 and found == question.phrase.size:
-        return True
-    if ranking.is_complete:
-        return False
-    name, subject = Phrase(document.title), Phrase(without_common_verbs(question.text))
+def _spells_out(skill: IndexedSkill, ranking: Ranking) -> bool:
+    """Whether the skill has every word of the question, and the question has the skill's action.
+
+    The action is the first word of its name or a claim: "Restores a deleted user" has every word of "delete a user".
+    """
+    question = ranking.question
+    actions = (term for text in (skill.title, *skill.claims) for term in terms(text[:100])[:1])
     return (
-        best.follows
-        or subject.found_in(document) >= _MOST_WORDS * subject.size > 0
-        or name.found_in(question.terms) == name.size >= 2
+        question.phrase.size >= 2
+        and question.phrase.is_all_in(skill.terms)
+        and any(it in question.terms for it in actions)
     )

@@ -1,4 +1,4 @@
-"""The background work of search: fetching and loading the model, embedding new skills, and storing their vectors."""
+"""The background work of search: fetching and loading the models, embedding new skills, and storing their vectors."""
 
 import asyncio
 import ctypes
@@ -14,13 +14,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from registry.search.engine import Engine
-from registry.settings import DEFAULT_MODEL, MIB, Settings
+from registry.search import ENGLISH_COMPANION
+from registry.search.searcher import Searcher
+from registry.settings import DEFAULT_MODEL, MIB, Settings, flag
 from registry.store.database import Database, DatabaseUnavailable
 from registry.store.vectors import drop_vectors_except, load_vectors, save_vectors
 
 if TYPE_CHECKING:
     from registry.search.bert import Bert
+    from registry.search.entailment import Entailment
     from registry.search.matrix import Vector
     from registry.search.model import Model
 
@@ -28,7 +30,6 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-ENGLISH_COMPANION = "sentence-transformers/all-MiniLM-L6-v2"
 _BATCH = 256
 _FIRST_RETRY, _LAST_RETRY = 30.0, 3600.0
 _TIDY_INTERVAL = 900.0
@@ -36,9 +37,9 @@ _TICK, _LONGEST_WAIT, _BURST_RATE = 0.25, 30.0, 100
 
 
 class Indexer:
-    def __init__(self, settings: Settings, database: Database, engine: Engine) -> None:
-        self._settings, self._database, self._engine = settings, database, engine
-        self.is_loading = _is_named(settings.model)  # until the first attempt ends
+    def __init__(self, settings: Settings, database: Database, searcher: Searcher) -> None:
+        self._settings, self._database, self._searcher = settings, database, searcher
+        self.is_loading = _is_named(settings.model)  # until each model has been tried once
         self._pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4), "embedding", _lower_priority)
 
     async def run(self) -> None:
@@ -52,7 +53,7 @@ class Indexer:
 
     async def tidy(self) -> None:
         """Delete the stored vectors of texts that no card has any more."""
-        if in_use := await self._engine.text_hashes():  # an empty directory may be one that has not loaded
+        if in_use := await self._searcher.text_hashes():  # an empty directory may be one that has not loaded
             await drop_vectors_except(self._database, in_use)
 
     async def _tidy_now_and_then(self) -> None:
@@ -62,45 +63,45 @@ class Indexer:
                 await self.tidy()
 
     async def _follow(self) -> None:
-        changed = self._engine.changed
+        changed = self._searcher.changed
         while True:
             await changed.wait()
             await self._wait_out_a_burst()
             changed.clear()
-            await self._engine.catch_up()
-            if model := self._engine.model:
+            await self._searcher.catch_up()
+            if model := self._searcher.model:
                 await self._embed_all(model)
 
     async def _wait_out_a_burst(self) -> None:
         """Let a flood of registrations have the processor. A question catches up by itself, which ends the wait."""
         for _ in range(round(_LONGEST_WAIT / _TICK)):
-            backlog = self._engine.backlog
+            backlog = self._searcher.backlog
             await asyncio.sleep(_TICK)
-            if self._engine.backlog - backlog < _BURST_RATE * _TICK:
+            if self._searcher.backlog - backlog < _BURST_RATE * _TICK:
                 break
 
     async def _embed_all(self, model: "Model") -> None:
-        await self._save(model, await self._engine.take_unsaved())
+        await self._save(model, await self._searcher.take_unsaved())
         reported_at, has_reported = time.monotonic(), False
         while True:
-            waiting, left = await self._engine.waiting(_BATCH)
+            waiting, left = await self._searcher.waiting(_BATCH)
             if not waiting:
                 break
             if time.monotonic() - reported_at > 5:
                 log.info("indexing skills", extra={"left": left})
                 reported_at, has_reported = time.monotonic(), True
-            vectors = await self._vectors(model, {document.text_hash: document.text for _, document in waiting})
-            await self._engine.put_vectors(model, waiting, vectors)
-            await self._engine.catch_up()
+            vectors = await self._vectors(model, {skill.text_hash: skill.text for _, skill in waiting})
+            await self._searcher.put_vectors(model, waiting, vectors)
+            await self._searcher.catch_up()
         if has_reported:
             log.info("every skill is indexed")
 
     async def _restore(self, model: "Model") -> None:
         """Read a first batch of stored vectors before any question can embed them again."""
-        await self._engine.catch_up()
-        waiting, _ = await self._engine.waiting(_BATCH)
-        stored = await self._stored(model, [document.text_hash for _, document in waiting])
-        await self._engine.put_vectors(model, waiting, stored)
+        await self._searcher.catch_up()
+        waiting, _ = await self._searcher.waiting(_BATCH)
+        stored = await self._stored(model, [skill.text_hash for _, skill in waiting])
+        await self._searcher.put_vectors(model, waiting, stored)
 
     async def _stored(self, model: "Model", text_hashes: Collection[str]) -> "dict[str, Vector]":
         with suppress(DatabaseUnavailable):  # the store only saves work
@@ -121,45 +122,62 @@ class Indexer:
             await save_vectors(self._database, model.name, {key: model.encode(it) for key, it in vectors.items()})
 
     async def _load(self) -> None:
-        name, pause = self._settings.model, _FIRST_RETRY
         _return_large_blocks()
-        while (main := await _encoder(name, "search is lexical", "--model")) is None:
-            self.is_loading = False
-            await asyncio.sleep(pause)
-            pause = min(4 * pause, _LAST_RETRY)
-        companion = self._settings.english_model or (ENGLISH_COMPANION if name == DEFAULT_MODEL else "none")
-        english = (
-            await _encoder(companion, "search goes on without it", "--english-model") if _is_named(companion) else None
-        )
+        settings = self._settings
+        main = await self._keep_trying(settings.model, _encoder, "search is lexical", "model")
+        companion = settings.english_model or (ENGLISH_COMPANION if settings.model == DEFAULT_MODEL else "none")
+        english = None
+        if _is_named(companion):
+            english = await _try_loading(companion, _encoder, "search goes on without it", "english_model")
 
         from registry.search.model import Model
 
         model = await asyncio.to_thread(Model, main, english)
         await self._restore(model)
-        self._engine.model = model
+        self._searcher.model = model
+        self._searcher.changed.set()
+        log.info("search is hybrid", extra={"model": settings.model})
+
+        if _is_named(name := settings.entailment_model):
+            outcome = "resolve answers only what a card spells out"
+            self._searcher.entailment = await self._keep_trying(name, _entailment, outcome, "entailment_model")
+            log.info("resolve takes a second look", extra={"model": name})
         self.is_loading = False
-        self._engine.changed.set()
-        log.info("search is hybrid", extra={"model": name})
+
+    async def _keep_trying(self, name: str, load: Callable[[Path], T], outcome: str, setting: str) -> T:
+        pause = _FIRST_RETRY
+        while (loaded := await _try_loading(name, load, outcome, setting)) is None:
+            self.is_loading = False
+            await asyncio.sleep(pause)
+            pause = min(4 * pause, _LAST_RETRY)
+        return loaded
 
 
-async def _encoder(name: str, outcome: str, flag: str) -> "Bert | None":
+async def _try_loading(name: str, load: Callable[[Path], T], outcome: str, setting: str) -> T | None:
     def fetch() -> Path:
         from registry.search.download import model_folder
 
         return model_folder(name)
 
-    def load(folder: Path) -> "Bert":
-        from registry.search.bert import Bert
-
-        return Bert(folder)
-
     try:
         return await asyncio.to_thread(load, await _abandonable(fetch))
     except Exception as error:  # the hub, the tokenizer and the runtime each have errors of their own
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        fix = f"Give {flag} a name on the Hugging Face hub, a folder that holds a model, or none."
+        fix = f"Give {flag(setting)} a name on the Hugging Face hub, a folder that holds a model, or none."
         log.warning(f"cannot load the model, so {outcome}", extra={"model": name, "cause": cause, "fix": fix})
         return None
+
+
+def _encoder(folder: Path) -> "Bert":
+    from registry.search.bert import Bert
+
+    return Bert(folder)
+
+
+def _entailment(folder: Path) -> "Entailment":
+    from registry.search.entailment import Entailment
+
+    return Entailment(folder)
 
 
 async def _abandonable(job: Callable[[], T]) -> T:

@@ -15,29 +15,22 @@ class Vector(NamedTuple):
     english: Floats | None
 
 
-def cosine(one: Vector, other: Vector) -> float:
-    main = float(one.main @ other.main)
-    if one.english is None or other.english is None:
-        return main
-    return main + _ENGLISH_SHARE * (float(one.english @ other.english) - main)
-
-
 class Matrix:
     def __init__(self, chance: float) -> None:
         self._chance = np.float32(chance)
         self._main, self._english = _Rows(), _Rows()
 
-    def put(self, row: int, vector: Vector) -> Vector:
-        """Return the vector as it lies in the matrix, which takes no memory of its own."""
-        english = None if vector.english is None else self._english.put(row, vector.english)
-        return Vector(self._main.put(row, vector.main), english)
+    def put(self, row: int, vector: Vector) -> None:
+        self._main.put(row, vector.main)
+        if vector.english is not None:
+            self._english.put(row, vector.english)
 
     def clear(self, row: int) -> None:
         self._main.clear(row)
         self._english.clear(row)
 
     def closeness(self, question: Vector) -> Floats:
-        """By row: `cosine`, measured from what unrelated texts get. It is NaN for a row with no vector."""
+        """By row: the cosine, measured from what unrelated texts get. It is NaN for a row with no vector."""
         cosines = self._main.times(question.main)
         if question.english is not None:
             english = self._english.times(question.english)
@@ -60,13 +53,11 @@ class _Rows:
         self._blocks: list[Floats] = []
         self._count = 0
 
-    def put(self, row: int, vector: Floats) -> Floats:
+    def put(self, row: int, vector: Floats) -> None:
         self._count = max(self._count, row + 1)
         while self._count >= 2 ** len(self._blocks):
             self._blocks.append(np.zeros((2 ** len(self._blocks), len(vector)), np.float32))
-        place = self._place(row)
-        place[:] = vector
-        return place
+        self._place(row)[:] = vector
 
     def clear(self, row: int) -> None:
         if row < self._count:

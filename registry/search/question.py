@@ -1,47 +1,79 @@
 """A question, read once for all that ranking needs."""
 
 import re
-from functools import cached_property
 
 from registry.protocol.schemas import skill_key
-from registry.search.direction import directions, speaks_of_language, without_payload
-from registry.search.documents import Wording
+from registry.search.direction import direction_of
 from registry.search.keywords import any_of
-from registry.search.negation import wanted
-from registry.search.words import CJK, Phrase, fold, has_cjk, split, terms
+from registry.search.words import CJK, Phrase, fold, split, terms
 
+_READ_CLOSELY = 1000  # characters; the rest counts only for keywords and ids
 _MOST_TERMS = 300
 _IDENTIFIER = re.compile(r"[A-Za-z0-9]+(?:[_\-./:]+[A-Za-z0-9]+)*")
-_CJK_ID_LENGTHS = range(4, 13)  # a shorter one is an everyday word
+_QUOTED = re.compile(
+    r"```.*?```|`[^`]*`|“[^“”]*”|„[^“”]*[“”]|«[^«»]*»|「[^「」]*」"
+    # An apostrophe neither opens nor closes a quotation.
+    r"""|(?<![A-Za-z0-9])(?:"[^"]*"|['‘](?:[^'‘’]|(?<=[A-Za-z])['’](?=[a-z]))*+['’])""",
+    re.DOTALL,
+)
+# Not the colon of a time or a URL, nor one whose material was in quotes.
+_COLON = re.compile(r":(?![/\\\d]|\s*…)")
+_CJK = re.compile(f"[{CJK}]")
+_ONE_WORD = re.compile(rf"[{CJK}]{{1,3}}|[^\W{CJK}]+")
+_MATERIAL = 3  # words; so few are a value, such as a title or a city
+_SHORT_INSTRUCTION = 8  # telling words
+
+
+def readings(text: str, *, to_resolve: bool) -> "list[Question]":
+    """The instruction, and then the whole text where the instruction is one word and may be a label: "Task: …".
+
+    After a long opening, what follows a colon may ask for more. Search lists that too, and resolve leaves it out.
+    """
+    whole = fold(text).strip()
+    instruction = _instruction(whole, _READ_CLOSELY if to_resolve else _SHORT_INSTRUCTION)
+    is_label = instruction != whole and _ONE_WORD.fullmatch(instruction)
+    return [Question(instruction), Question(whole)] if is_label else [Question(instruction)]
+
+
+def _instruction(text: str, longest: int) -> str:
+    """A folded question without the material to work on, in quotes or after a colon. That must not choose the agent."""
+
+    def is_material(part: str) -> bool:
+        return len(part.split()) > _MATERIAL or len(_CJK.findall(part)) > 2 * _MATERIAL
+
+    def without(quoted: re.Match[str]) -> str:
+        introduces = quoted.start() == 0 and 2 * quoted.end() < len(text)
+        return "…" if is_material(quoted[0]) and not introduces else quoted[0]
+
+    rest = _QUOTED.sub(without, text)
+    before, *after = _COLON.split(rest, maxsplit=1)
+    if after and is_material(after[0]) and 0 < Phrase(before[:_READ_CLOSELY]).size <= longest:
+        rest = before
+    return rest if Phrase(rest[:_READ_CLOSELY]).size else text
 
 
 class Question:
-    def __init__(self, text: str) -> None:
-        self.text = without_payload(wanted(fold(text))).strip()
-        self.is_cjk = has_cjk(self.text)
+    def __init__(self, whole: str) -> None:
+        self.text = whole[:_READ_CLOSELY]
         self.phrase = Phrase(self.text)
-        self.directions = directions(self.text[:1000])
-        self.terms = dict.fromkeys(terms(self.text))
-        # A conversion's sides are also looked for under their English names.
-        sides = [side for it in self.directions if it.converts for side in (*it.source, *it.target)]
-        self.keywords = any_of(list(dict.fromkeys([*self.terms, *sorted(sides)]))[:_MOST_TERMS])
+        self.direction = direction_of(self.text)
+        self.terms = dict.fromkeys(terms(whole))
+        self.keywords = any_of(list(self.terms)[:_MOST_TERMS])
+        self.key = skill_key(whole)
+        # What may be a skill's id, under the id's key. A plain word may be there by chance, unless it is in quotes.
+        compounds = (it for it in dict.fromkeys(_IDENTIFIER.findall(whole)) if len(split(it)) > 1)
+        self.identifiers = {skill_key(it): it for it in compounds}
+        self._quoted = {skill_key(it[1:-1]) for it in _QUOTED.findall(whole)}
 
-    @cached_property
-    def speaks_of_language(self) -> bool:
-        return speaks_of_language(self.text)
+    @property
+    def keys(self) -> set[str]:
+        """Of every id and name that it may hold."""
+        return {self.key, *self._quoted, *self.identifiers}
 
-    @cached_property
-    def identifiers(self) -> dict[str, str]:
-        """What in it may be a skill's id, under the id's key."""
-        found = _IDENTIFIER.findall(self.text)
-        for run in re.findall(f"[{CJK}]+", self.text[:500]):
-            found += [run[at : at + length] for length in _CJK_ID_LENGTHS for at in range(len(run) - length + 1)]
-        return {it if has_cjk(it) else skill_key(it): it for it in found} | {skill_key(self.text): self.text}
-
-    def names(self, key: str, wording: Wording) -> bool:
-        """Whether the identifier with this key names the skill, and is no everyday word that happens to match."""
-        written = self.identifiers[key]
-        if written == self.text or re.search(rf"[`\"'“「]{re.escape(written)}[`\"'”」]", self.text):
-            return written == self.text or key == skill_key(wording.id)
-        is_compound = len(split(written)) > 1 and len(split(wording.id)) > 1
-        return key == skill_key(wording.id) and (has_cjk(written) or is_compound)
+    def names(self, id: str, name: str) -> bool:
+        key = skill_key(id)
+        if self.key in (key, skill_key(name)) or key in self._quoted:
+            return True
+        # Everyday words have hyphens too: "cancel my check-in" does not name `check_in`.
+        written = self.identifiers.get(key, "")
+        return len(split(id)) > 1 and (written == id or (bool(written) and "-" not in written))

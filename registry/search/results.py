@@ -1,34 +1,39 @@
-"""A ranking as the API's hits and matches."""
+"""A ranking as the API's hits, and the words that say why a skill was found."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from registry.domain.filters import Selection
 from registry.protocol.schemas import Hit, SkillName
-from registry.search.documents import Offer, profile
-from registry.search.ranking import Candidate, Ranking
+from registry.search.question import Question
+from registry.search.ranking import Ranked, Ranking
+from registry.search.skills import Offering
 
-Found = tuple[Candidate, list[Offer], list[Offer]]
+
+class Shown(NamedTuple):
+    ranked: Ranked
+    replicas: int
+    offerings: list[Offering]  # of the replicas that no better hit has shown
 
 
-def one_per_agent(ranking: Ranking) -> Iterator[Found]:
-    """Each candidate with its replicas, and those of them that no better candidate has shown."""
+def one_per_agent(ranking: Ranking) -> Iterator[Shown]:
     shown: set[str] = set()
-    for candidate in ranking.best_first:
-        offers = list(ranking.offers(candidate.document))
-        if new := [offer for offer in offers if offer.entry.record.id not in shown]:
-            shown.update(offer.entry.record.id for offer in new)
-            yield candidate, offers, new
+    for ranked in ranking.best_first:
+        offerings = list(ranking.offerings(ranked.skill))
+        if new := [it for it in offerings if it.entry.record.id not in shown]:
+            shown.update(it.entry.record.id for it in new)
+            yield Shown(ranked, len(offerings), new)
 
 
-def to_hit(ranking: Ranking, selection: Selection, found: Found) -> Hit:
-    candidate, offers, new = found
-    asked = {term for term in ranking.question.terms if term in candidate.document.agent_terms}
+def to_hit(question: Question, selection: Selection, shown: Shown) -> Hit:
+    ranked = shown.ranked
+    asked = [term for term in question.terms if term in ranked.skill.agent_terms]
 
-    def preference(offer: Offer) -> tuple[int, bool, str]:
-        named = len(asked.intersection(profile(offer.entry).terms)) if asked else 0
-        return -named, offer.entry.status != "live", offer.entry.order
+    def preference(offering: Offering) -> tuple[int, bool, str]:
+        named = sum(term in offering.profile.terms for term in asked)
+        return -named, not offering.entry.is_routable, offering.entry.order
 
-    entry, skill = min(new, key=preference)
+    entry, skill, _ = min(shown.offerings, key=preference)
     record, card = entry.record, entry.card
     return Hit(
         agent_id=record.id,
@@ -38,27 +43,28 @@ def to_hit(ranking: Ranking, selection: Selection, found: Found) -> Hit:
         version=card.version if card else "",
         skill=SkillName(skill.id, skill.name) if skill else None,
         endpoint=selection.endpoint(entry),
-        weight=record.weight,
-        description=candidate.document.wording.description,
-        score=round(candidate.score, 4),
+        weight=entry.weight,
+        description=ranked.skill.wording.description,
+        score=round(ranked.score, 4),
         status=entry.status,
-        replicas=len(offers),
-        why=_why(ranking, candidate),
+        replicas=shown.replicas,
+        why=why(question, ranked),
+        card_url=record.verdict.card_url,
     )
 
 
-def _why(ranking: Ranking, candidate: Candidate) -> str:
-    phrase, document = ranking.question.phrase, candidate.document
+def why(question: Question, ranked: Ranked) -> str:
+    phrase, skill = question.phrase, ranked.skill
     reasons = []
-    if candidate.named:
+    if ranked.named:
         reasons.append("the question names it")
-    if words := phrase.shared_with(document.terms):
+    if words := phrase.shared_with(skill.terms):
         reasons.append(f"the skill has the words: {', '.join(words[:8])}")
-    if words := phrase.without(document.terms).shared_with(document.agent_terms):
+    if words := phrase.without(skill.terms).shared_with(skill.agent_terms):
         reasons.append(f"the agent has the words: {', '.join(words[:8])}")
-    if candidate.follows:
+    if ranked.same_way:
         reasons.append("it converts in that direction")
-    if candidate.meaning is not None and (candidate.meaning >= 0.2 or not reasons):
-        reasons.append(f"similar in meaning ({candidate.meaning:.2f})")
-    why = "; ".join(reasons) or "it shares part of a word"
-    return f"{why}; but {candidate.objection.reason}" if candidate.objection else why
+    if ranked.meaning is not None and (ranked.meaning >= 0.2 or not reasons):
+        reasons.append(f"similar in meaning ({ranked.meaning:.2f})")
+    found = "; ".join(reasons) or "it shares part of a word"
+    return f"{found}; but it converts the other way" if ranked.is_reverse else found

@@ -10,9 +10,11 @@ from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
 CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
 
+_LONGEST_WORD = 64
 _HAS_CJK = re.compile(f"[{CJK}]")
 _UNREADABLE = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff\u200b\ufeff]")
 _WORD = re.compile(rf"[{CJK}]+|\d+|[^\W\d_{CJK}]+")
+_ABBREVIATED = re.compile("([英中汉日韩法德俄])译([英中汉日韩法德俄])(?![文语])")  # no model reads 英译中
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 # The stemmer would keep "summarise" from "summarize", and "analysis" from "analyze".
 _BRITISH = re.compile(r"(?<=\w{3}[iy])s(?=(?:e|ed|es|er|ing|ation)$)")
@@ -20,36 +22,21 @@ _FILLER = frozenset(
     re.findall(
         rf"[a-z]+|[{CJK}]",
         """a about also am an and any are as at be been but by can could d did do does for from get give had has have
-        help how i if in into is it its just like ll m me my need no not of on or our out please re s should so some t
+        help how i if in into is it its just like ll m me my need of on or our out please re s should so some t
         tell that the their them there these they this those to use using ve want was we were what when where which
         who why will with would you your 我你您的了是在和与请帮想要能吗呢吧把个一们这那有为下给将并及或成""",
     )
-)
-# Verbs that most skills could claim, so that sharing one proves nothing.
-_COMMON_VERBS = re.compile(
-    r"\b(?:send|search|find|look|show|list|check|create|make|generate|run|fetch|update|add|set|put|take|provide|manage"
-    r"|handle|process|query|retrieve|book|write|read|open|start)(?:e?s)?\b|查询|查找|查看|搜索|获取|发送|生成|创建|提供|处理|管理",
-    re.IGNORECASE,
 )
 
 
 def fold(text: str) -> str:
     """One spelling for full-width and plain letters, and for Traditional and Simplified Chinese."""
     text = unicodedata.normalize("NFKC", _UNREADABLE.sub("", text))
-    return str(_simplifier().convert(text)) if has_cjk(text) else text
+    return _ABBREVIATED.sub(r"\1文翻译成\2文", _simplifier().convert(text)) if has_cjk(text) else text
 
 
 def has_cjk(text: str) -> bool:
     return _HAS_CJK.search(text) is not None
-
-
-def is_english(text: str) -> bool:
-    """A guess from the letters alone."""
-    return text.isascii() or all(letter.isascii() for letter in text if letter.isalpha())
-
-
-def without_common_verbs(text: str) -> str:
-    return _COMMON_VERBS.sub(" ", text)
 
 
 def split(text: str) -> list[str]:
@@ -64,7 +51,7 @@ def terms(text: str) -> list[str]:
         if has_cjk(word):
             found += [character for character in word if character not in _FILLER]
             found += [word[at : at + 2] for at in range(len(word) - 1)]
-        elif stem := _stem(word):
+        elif stem := _stem(word[:_LONGEST_WORD]):
             found.append(stem)
     return found
 
@@ -81,7 +68,7 @@ class Phrase:
                     pairs = tuple(pair for pair in (word[max(at - 1, 0) : at + 1], word[at : at + 2]) if pair[1:])
                     if character not in _FILLER:
                         self._words[pairs or (character,)] = character, 0.5
-            elif stem := _stem(word):
+            elif stem := _stem(word[:_LONGEST_WORD]):
                 self._words[stem,] = word, 1.0
         self.size = sum(weight for _, weight in self._words.values())
 
@@ -112,7 +99,7 @@ class Phrase:
 
 @lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
-    word = _BRITISH.sub("z", word.casefold()[:64]).replace("lysis", "lyze")
+    word = _BRITISH.sub("z", word.casefold()).replace("lysis", "lyze")
     return "" if word in _FILLER else "".join(_stemmer().analyze(word))
 
 

@@ -11,10 +11,16 @@ import onnxruntime
 import pytest
 from aiohttp import web
 from huggingface_hub import hf_hub_download
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sqlalchemy import func, select
+from tokenizers import Tokenizer
 
 from registry.search.bert import Bert
 from registry.search.download import model_folder
+from registry.search.tokenizer import load_tokenizer
+from registry.search.words import fold
+from registry.settings import DEFAULT_ENTAILMENT_MODEL, DEFAULT_MODEL
 from registry.store.tables import vectors
 from registry.store.vectors import load_vectors, save_vectors
 from tests.support.harness import eventually
@@ -47,10 +53,37 @@ def test_the_encoder_agrees_with_the_published_onnx_export():
         assert bert.embed(text) @ expected / np.linalg.norm(expected) > 0.97
 
 
+@pytest.mark.parametrize("model", [DEFAULT_MODEL, DEFAULT_ENTAILMENT_MODEL])
+def test_the_unigram_tokenizer_agrees_with_the_library(model):
+    tokenize, opening, closing = load_tokenizer(folder := model_folder(model))
+    library = Tokenizer.from_file(folder / "tokenizer.json").compile()
+    words = "Will it rain? Rechnungsprüfung größer añadir batalkan 把发票作废 会议室 レストラン 날씨 3.14 x_y ... 𓀀𓀁 🙂"
+
+    @settings(max_examples=100, derandomize=True)
+    @given(st.lists(st.sampled_from(words.split()), min_size=1, max_size=6), st.sampled_from(["", " "]))
+    def agrees(parts, separator):
+        text = fold(separator.join(parts))
+        assert sorted([opening, *tokenize(text), closing]) == sorted(library.encode(text).ids)  # a tie has two orders
+
+    agrees()
+
+
+async def test_without_the_second_look_only_what_a_card_spells_out_is_resolved(start_registry, stubs, caplog):
+    folder = str(model_folder(SMALL))
+    registry = await start_registry(model=folder, entailment_model=folder)
+    await registry.register(stubs.agent(WEATHER).url)
+    assert (await settled(registry))["mode"] == "hybrid"
+    assert "spells the question out" in (await registry.get("/v1/resolve", q="weather forecast"))["why"]
+    refusal = (await registry.http.get("/v1/resolve", params={"q": "will it rain?"})).json()
+    assert (refusal["code"], "off or not ready" in refusal["detail"]) == ("no_match", True)
+    [line] = [it for it in caplog.records if it.levelno >= logging.WARNING and "search" in it.name]
+    assert "--entailment-model" in line.fix
+
+
 @pytest.mark.on_both_databases
 async def test_a_text_is_embedded_once_for_replicas_and_restarts(start_registry, stubs, monkeypatch):
     folder = str(model_folder(SMALL))
-    first = await start_registry(model=folder)
+    first = await start_registry(model=folder, entailment_model="none")
     for path in ("/a", "/b"):
         await first.register(stubs.agent(WEATHER, path=path).url)
     assert (await settled(first))["mode"] == "hybrid"
@@ -58,7 +91,7 @@ async def test_a_text_is_embedded_once_for_replicas_and_restarts(start_registry,
 
     embedded, embed = [], Bert.embed
     monkeypatch.setattr(Bert, "embed", lambda self, text: embedded.append(text) or embed(self, text))
-    second = await start_registry(model=folder)
+    second = await start_registry(model=folder, entailment_model="none")
     assert (await settled(second))["items"][0]["replicas"] == 2
     assert "will it rain?" in embedded
     assert not [text for text in embedded if "forecast" in text]
@@ -68,7 +101,7 @@ async def test_a_text_is_embedded_once_for_replicas_and_restarts(start_registry,
 async def test_vectors_of_texts_that_are_gone_are_deleted(registry, stubs):
     await registry.register(stubs.agent(WEATHER).url)
     database, search = registry.node.database, registry.operations.search
-    [kept] = await search.engine.text_hashes()
+    [kept] = await search.searcher.text_hashes()
     for _ in range(2):
         await save_vectors(database, "model", {kept: b"1", "gone": b"2"})
     await search.indexer.tidy()

@@ -1,13 +1,13 @@
-"""Reading words, denials and directions."""
+"""Reading words, denials, instructions and directions."""
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from registry.search.direction import Conversions, directions
-from registry.search.documents import Document, Wording
-from registry.search.negation import split_denials, wanted
-from registry.search.question import Question
+from registry.search.denials import split_denials
+from registry.search.direction import direction_of, goes_the_same_way, shared_terms
+from registry.search.question import readings
+from registry.search.skills import IndexedSkill, Wording
 from registry.search.words import Phrase, fold, terms
 
 
@@ -57,35 +57,52 @@ def test_denials_are_taken_out_of_a_description(text, denied):
     assert not any(it in rest for it in denied)
 
 
-def test_a_question_loses_only_what_it_rules_out():
-    assert wanted("summarize this, not translate it").strip() == "summarize this"
-    assert wanted("要摘要而不是翻译").strip() == "要摘要"
-    assert wanted("my printer does not print") == "my printer does not print"
+@pytest.mark.parametrize(
+    ("question", "read"),
+    [
+        ("Summarize this: the customer asked for a refund", ["Summarize this"]),
+        ("Summarize 'she didn't get a refund' for me", ["Summarize … for me"]),
+        ('Tom says: "I want a refund now". Is he angry?', ["Tom says: …. Is he angry?"]),
+        ('"I want a refund now" in French', ["… in French"]),
+        ("Explain ```refund(order, all of it)```", ["Explain …"]),
+        ("总结一下：“客户要求把这笔订单退款”", ["总结一下:…"]),
+        ("Task: refund the last order", ["Task", "Task: refund the last order"]),
+        ("It's Tom's order and he's waiting", None),
+        ("Book 'Casa Mia' at 19:30 for the four of us", None),
+        ("Fetch https://example.org and list what it links to", None),
+        ('"refund the last order please"', None),
+    ],
+)
+def test_the_material_to_work_on_is_left_out_of_a_question(question, read):
+    assert [it.text for it in readings(question, to_resolve=True)] == (read or [question])
 
 
 @pytest.mark.parametrize(
-    ("skill", "question", "objects"),
+    ("skill", "question", "same_way"),
     [
-        ("Speech to text", "文字转语音", True),
-        ("Generate an image from text", "convert an image to text", True),
-        ("celsius_to_fahrenheit", "把华氏度转换为摄氏度", True),
-        ("Convert miles to furlongs", "convert 3 furlongs into miles", True),
-        ("json→yaml", "yaml2json", True),
-        ("日译中", "translate Chinese to Japanese", True),
-        ("Translate English to German", "translate this into French", True),
-        ("Translate English to German, French and Dutch", "translate this into Dutch", False),
-        ("Translate any language, e.g. English to German", "translate this into French", False),
-        ("Translate English to Chinese and vice versa", "把中文翻译成英文", False),
-        ("中英互译", "Chinese to English", False),
-        ("Convert CSV to JSON and JSON to CSV", "convert JSON to CSV", False),
-        ("Helps you to find books", "I want to find a book to read", False),
+        ("Speech to text", "text to speech", False),
+        ("Convert miles to furlongs", "convert 3 furlongs into miles", False),
+        ("Convert miles to furlongs", "convert to furlongs from miles", True),
+        ("json→yaml", "yaml2json", False),
+        ("日译中", "把中文翻译成日文", False),
+        ("日译中", "把日文翻译成中文", True),
+        ("Translate English to German", "translate this into English", False),
+        ("Translate English to German", "translate this German letter", False),
+        ("Translate English to German", "translate this into French", None),
+        ("Convert CSV to JSON. Convert JSON to CSV", "convert JSON to CSV", True),
     ],
 )
-def test_a_conversion_is_objected_to_only_when_it_goes_elsewhere(skill, question, objects):
-    assert bool(Conversions(skill).objection(directions(question))) == objects
+def test_directions_are_compared(skill, question, same_way):
+    asked, offered = (direction_of(fold(it)) for it in (question, skill))
+    assert goes_the_same_way(asked, offered, shared_terms) is same_way
 
 
-CUES = "to from into 2 not does no , . : ' ( 不支持 翻译 成 把 英 译 中 → en2zh version of \ud800 \0"
+@pytest.mark.parametrize("text", ["Translate English to Chinese and vice versa", "中英互译", "I want to find a book"])
+def test_some_texts_have_no_direction(text):
+    assert direction_of(text) is None
+
+
+CUES = "to from into 2 not does no , . : ' “ ” ` translate ( 不支持 翻译 成 把 英 译 中 → en2zh version of \ud800 \0"
 PIECES = st.sampled_from(CUES.split())
 TEXTS = st.lists(PIECES | st.text(max_size=4), max_size=14).flatmap(
     lambda pieces: st.sampled_from(["".join(pieces), " ".join(pieces)])
@@ -95,8 +112,9 @@ TEXTS = st.lists(PIECES | st.text(max_size=4), max_size=14).flatmap(
 @settings(max_examples=200)
 @given(TEXTS, TEXTS)
 def test_any_text_can_be_indexed_and_asked(description, asked):
-    document, question = Document(Wording("id", "name", description), 0), Question(asked)
-    assert 0 <= question.phrase.found_in(document) <= question.phrase.size
-    assert all(term in document for term in terms(document.claims[0]))
-    assert not (document.conversions.follows([]) or document.conversions.objection([]))
-    document.conversions.objection(question.directions)
+    skill = IndexedSkill(Wording("id", "name", description), 0)
+    assert all(term in skill for term in terms(skill.claims[0]))
+    for question in readings(asked, to_resolve=True):
+        assert 0 <= question.phrase.found_in(skill) <= question.phrase.size
+        if question.direction and skill.direction:
+            assert goes_the_same_way(question.direction, skill.direction, shared_terms) in (True, False, None)

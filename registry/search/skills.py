@@ -1,29 +1,29 @@
 """What is searched: each distinct skill, with the agents that offer it."""
 
 from collections.abc import Collection, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from hashlib import blake2b
 from typing import TYPE_CHECKING, NamedTuple
 
 from registry.domain.entry import Entry
 from registry.domain.filters import Selection
 from registry.protocol.schemas import Skill, Status, skill_key
-from registry.search.direction import Conversions, is_translator
-from registry.search.negation import split_denials
-from registry.search.words import fold, has_cjk, split, terms
+from registry.search.denials import split_denials
+from registry.search.direction import Direction, direction_of
+from registry.search.words import fold, split, terms
 
 if TYPE_CHECKING:
-    from registry.search.bert import Tokens
-    from registry.search.matrix import Vector
+    from registry.search.bert import TokenIds
     from registry.search.model import Model
 
 _MOST_CHARACTERS = 10_000  # of one field
-_MOST_EXAMPLES = 20
+_MOST_EXAMPLES, _MOST_DENIALS = 20, 12
 
 
-class Offer(NamedTuple):
+class Offering(NamedTuple):
     entry: Entry
     skill: Skill | None  # None for an agent that lists no skills
+    profile: "Profile"
 
 
 class Wording(NamedTuple):
@@ -42,9 +42,9 @@ def wordings(entry: Entry) -> dict[Wording, Skill | None]:
     if entry.record.kind == "catalog":
         return {}
     if card is None:
-        return {Wording(entry.record.id, "", ""): None}  # found by its address alone
+        return {Wording(entry.record.id, "", ""): None}  # found by its URL alone
     found: dict[Wording, Skill | None] = {
-        Wording(it.id, it.name, it.description or card.description, it.tags, it.examples): it for it in card.skills
+        Wording(it.id, it.name, it.description or card.description, it.tags, it.examples): it for it in entry.skills
     }
     return found or {Wording("", card.name, card.description): None}
 
@@ -62,20 +62,20 @@ class Terms(str):
         return self.find(f" {term} ") >= 0
 
 
-class Document:
+class IndexedSkill:
     def __init__(self, wording: Wording, row: int) -> None:
         self.wording, self.row = wording, row
-        self.offers: dict[str, Offer] = {}  # by agent id
-        self.agent_terms = Terms()  # of its agents' names, descriptions and addresses
-        self.agents_deny: list[str] = []
-        self.vector: Vector | None = None
-        self._tokens: list[Tokens] = []
+        self.offerings: dict[str, Offering] = {}  # by agent id
+        self.agent_terms = Terms()  # of its agents' names, descriptions and URLs
+        self.is_embedded = False
+        self._tokens: list[TokenIds] = []
 
         identifier, name, description, tags, examples = wording
         self.title = " ".join(split(_clean(name)))
         if skill_key(identifier) != skill_key(name) and name:
             self.title = " ".join(dict.fromkeys(split(_clean(f"{name} {identifier}"))))
-        description, self.denied = split_denials(_clean(description))
+        description, self._own_denials = split_denials(_clean(description))
+        self.denied = self._own_denials  # and, once they are read, its agents'
         self.claims = [description.strip(), *map(_clean, examples[:_MOST_EXAMPLES])]
 
         found = terms(" ".join([self.title, *self.claims]))
@@ -86,32 +86,28 @@ class Document:
         parts = [self.claims[0], ", ".join(new_tags), *self.claims[1:]]
         self.text = f"{self.title}: {' '.join(filter(None, parts))}"[:1000] if self.title or description else ""
         self.text_hash = blake2b(self.text.encode(), digest_size=16).hexdigest()
-        self.is_cjk = has_cjk(self.text)
 
     @property
     def is_skill(self) -> bool:
         return bool(self.wording.id and self.text)
 
     @cached_property
-    def conversions(self) -> Conversions:
+    def direction(self) -> Direction | None:
         # Not its examples: "Translate this into French" shows one use, and rules out no other.
-        return Conversions(_clean(self.wording.id), _clean(self.wording.name), self.claims[0][:1000])
-
-    @cached_property
-    def is_translator(self) -> bool:
-        return is_translator(_clean(f"{self.wording.id}\n{self.wording.name}"), self.claims[0][:1000])
+        found = direction_of("\n".join(_clean(it)[:300] for it in (self.wording.id, self.wording.name, self.claims[0])))
+        return found if found and found.target else None
 
     def __contains__(self, term: object) -> bool:
         return isinstance(term, str) and (term in self.terms or term in self.agent_terms)
 
-    def tokens(self, model: "Model") -> "list[Tokens]":
+    def tokens(self, model: "Model") -> "list[TokenIds]":
         """Of its title, then of each of its claims."""
         self._tokens = self._tokens or [model.tokens(text[:1000]) for text in (self.title, *self.claims)]
         return self._tokens
 
-    def eligible(self, selection: Selection, status: Status | None) -> Iterator[Offer]:
-        for offer in self.offers.values():
-            entry, skill = offer
+    def eligible(self, selection: Selection, status: Status | None) -> Iterator[Offering]:
+        for offering in self.offerings.values():
+            entry, skill, _ = offering
             if status in (None, entry.status) and (
                 not selection.narrowed_by
                 or (
@@ -120,14 +116,13 @@ class Document:
                     else selection.admits(entry)
                 )
             ):
-                yield offer
+                yield offering
 
     def read_agents(self) -> bool:
         """Take in what its agents say of themselves, and say whether that changed its terms."""
-        profiles = [profile(offer.entry) for offer in self.offers.values()]
-        denials = dict.fromkeys(denied for it in profiles for denied in it.denied)
-        self.agents_deny = [denied for denied in denials if denied not in self.denied]
-        found = set[str]().union(*(it.terms for it in profiles))
+        profiles = {offering.profile for offering in self.offerings.values()}
+        self.denied = [*self._own_denials, *sorted({denied for it in profiles for denied in it.denied})][:_MOST_DENIALS]
+        found = {term for it in profiles for term in it.terms.split()}
         before, self.agent_terms = self.agent_terms, Terms.of(sorted(found.difference(self.terms.split())))
         return before != self.agent_terms
 
@@ -135,19 +130,14 @@ class Document:
 class Profile(NamedTuple):
     """What an agent says of itself, apart from its skills."""
 
-    terms: tuple[str, ...]
-    denied: list[str]
+    terms: Terms
+    denied: tuple[str, ...]
 
-
-def profile(entry: Entry) -> Profile:
-    card = entry.card
-    return _profile(entry.record.url, card.name if card else "", card.description[:_MOST_CHARACTERS] if card else "")
-
-
-@lru_cache(maxsize=16_384)
-def _profile(url: str, name: str, description: str) -> Profile:
-    description, denied = split_denials(_clean(description))
-    return Profile(tuple({*terms(f"{_clean(name)} {description} {url}")}), denied)
+    @classmethod
+    def of(cls, entry: Entry) -> "Profile":
+        name, description = (entry.card.name, entry.card.description) if entry.card else ("", "")
+        description, denied = split_denials(_clean(description))
+        return cls(Terms.of(set(terms(f"{_clean(name)} {description} {entry.record.url}"))), tuple(denied))
 
 
 def _clean(text: str) -> str:

@@ -1,6 +1,7 @@
 """Keeps the indexes in step with the directory, and runs questions against them, all off the event loop."""
 
 import asyncio
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -11,31 +12,43 @@ from typing import TYPE_CHECKING, TypeVar
 from registry.directory.directory import Directory
 from registry.domain.entry import Entry
 from registry.domain.filters import Selection
-from registry.search.documents import Document
-from registry.search.index import Change, Index
-from registry.search.question import Question
+from registry.protocol.schemas import Status
+from registry.search.fit import Fit, first_look, second_look
+from registry.search.question import readings
+from registry.search.queue import FairQueue
+from registry.search.ranking import DEPTH, Ranking
+from registry.search.skill_index import SkillIndex
+from registry.search.skills import IndexedSkill, Offering
 
 if TYPE_CHECKING:
+    from registry.search.entailment import Entailment
     from registry.search.matrix import Vector
     from registry.search.model import Model
 
 T = TypeVar("T")
-Waiting = tuple[Index, Document]
+Waiting = tuple[SkillIndex, IndexedSkill]
 
+Rank = Callable[[Status | None, int], Ranking]  # of one question, for a status and a depth
+
+_THREADS = 4
 _CHANGES_AT_ONCE = 1000
 _EMBEDDED_ON_DEMAND = 32
 
 
-class Engine:
+class Searcher:
     def __init__(self, directory: Directory) -> None:
         self.model: Model | None = None
+        self.entailment: Entailment | None = None
         self.changed = asyncio.Event()
-        self._pool = ThreadPoolExecutor(4, "search")
+        # One owner gets half of each pool at most. The slow second look has its own, so that no search waits for it.
+        cores = max(min(os.cpu_count() or 1, 8) // 2, 1)
+        self._pool, self._queue = ThreadPoolExecutor(_THREADS, "search"), FairQueue(min(cores, _THREADS // 2))
+        self._look_pool, self._look_queue = ThreadPoolExecutor(2 * cores, "second-look"), FairQueue(cores)
         # The event loop writes `_pending` and never waits for the lock, which guards all below it.
         self._pending: dict[str, Entry | None] = {}
         self._lock = threading.Lock()
         self._entries: dict[str, Entry] = {}
-        self._indexes: defaultdict[str, Index] = defaultdict(Index)
+        self._indexes: defaultdict[str, SkillIndex] = defaultdict(SkillIndex)
         self._unsaved: dict[str, Vector] = {}
         directory.subscribe(self._note)
 
@@ -50,30 +63,50 @@ class Engine:
             self.changed.set()
 
     async def ask(
-        self, text: str, selection: Selection, answer: "Callable[[Question, list[Index], Model | None], T]"
+        self, owner: str, text: str, selection: Selection, answer: Callable[[Rank], T], *, to_resolve: bool = False
     ) -> T:
-        """Call `answer` with the indexes that the selection sees, once they hold every change so far."""
+        """Let `answer` rank the skills that the selection sees, once the indexes hold every change so far."""
 
         def job() -> T:
-            question, model = Question(text), self.model
+            model, (question, *other_readings) = self.model, readings(text, to_resolve=to_resolve)
             if model:
                 model.embed(question.text)  # outside the lock, so that questions overlap; the model remembers it
             with self._lock:
-                indexes = [
-                    it
-                    for name, it in self._indexes.items()
-                    if selection.namespaces is None or name in selection.namespaces
-                ]
+                seen = selection.namespaces
+                indexes = [it for name, it in self._indexes.items() if seen is None or name in seen]
                 if model:
                     self._embed_newcomers(model, indexes)
-                return answer(question, indexes, model)
 
+                def rank(status: Status | None, depth: int) -> Ranking:
+                    ranking = Ranking(question, indexes, model, selection, status, depth)
+                    if other_readings and not ranking.has_close_skill:
+                        return Ranking(other_readings[0], indexes, model, selection, status, depth)
+                    return ranking
+
+                return answer(rank)
+
+        async with self._queue.turn(owner, text):
+            await self.catch_up()
+            try:
+                return await self._run(job)
+            finally:
+                if self._unsaved:
+                    self.changed.set()
+
+    async def choose(self, owner: str, text: str, selection: Selection, status: Status | None) -> Fit:
+        """The skill that does what is asked, if there is one."""
+        ranking = await self.ask(owner, text, selection, lambda rank: rank(status, DEPTH), to_resolve=True)
+        if fit := first_look(ranking, can_look_again=bool(self.entailment)):
+            return fit
+        assert self.entailment
+        async with self._look_queue.turn(owner, text):
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(self._look_pool, second_look, ranking, self.entailment)
+
+    async def offerings(self, skill: IndexedSkill, selection: Selection) -> list[Offering]:
+        """As they are now, since agents may have come and gone during a second look."""
         await self.catch_up()
-        try:
-            return await self._run(job)
-        finally:
-            if self._unsaved:
-                self.changed.set()
+        return await self._locked(lambda: list(skill.eligible(selection, None)))
 
     async def catch_up(self) -> None:
         # In slices, so that a shutdown waits for one at most. A question waits only for the changes made before it.
@@ -81,12 +114,12 @@ class Engine:
             await self._locked(self._apply_some)
 
     async def waiting(self, limit: int) -> tuple[list[Waiting], int]:
-        """Documents that have no vector, the newest of each namespace in turn, and how many there are in all."""
+        """Skills that have no vector, the newest of each namespace in turn, and how many there are in all."""
 
         def collect() -> tuple[list[Waiting], int]:
             behind = [index for index in self._indexes.values() if index.unembedded]
             share = limit // max(len(behind), 1) + 1
-            chosen = [(index, document) for index in behind for document in islice(reversed(index.unembedded), share)]
+            chosen = [(index, skill) for index in behind for skill in islice(reversed(index.unembedded), share)]
             return chosen[:limit], sum(len(index.unembedded) for index in behind)
 
         return await self._locked(collect)
@@ -95,9 +128,9 @@ class Engine:
         """`vectors` are by text hash."""
 
         def put() -> None:
-            for index, document in waiting:
-                if vector := vectors.get(document.text_hash):
-                    index.put_vector(document, vector, model)
+            for index, skill in waiting:
+                if vector := vectors.get(skill.text_hash):
+                    index.put_vector(skill, vector, model)
 
         await self._locked(put)
 
@@ -117,7 +150,7 @@ class Engine:
         )
 
     def _apply_some(self) -> None:
-        changes: defaultdict[str, list[Change]] = defaultdict(list)
+        changes: defaultdict[str, list[tuple[Entry | None, Entry | None]]] = defaultdict(list)
         for agent_id in list(self._pending)[:_CHANGES_AT_ONCE]:
             before, after = self._entries.pop(agent_id, None), self._pending.pop(agent_id)
             if after:
@@ -129,13 +162,13 @@ class Engine:
             if not self._indexes[namespace].rows:
                 del self._indexes[namespace]
 
-    def _embed_newcomers(self, model: "Model", indexes: list[Index]) -> None:
+    def _embed_newcomers(self, model: "Model", indexes: list[SkillIndex]) -> None:
         """So that an agent is found by meaning as soon as it is live. A large backlog is left to the background."""
         if sum(len(index.unembedded) for index in indexes) <= _EMBEDDED_ON_DEMAND:
             for index in indexes:
-                for document in list(index.unembedded):
-                    self._unsaved[document.text_hash] = vector = model.embed(document.text)
-                    index.put_vector(document, vector, model)
+                for skill in list(index.unembedded):
+                    self._unsaved[skill.text_hash] = vector = model.embed(skill.text)
+                    index.put_vector(skill, vector, model)
 
     async def _locked(self, job: Callable[[], T]) -> T:
         def run() -> T:

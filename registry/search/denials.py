@@ -1,6 +1,10 @@
-"""What a text says is not done, or not wanted. Both keywords and embeddings would read it as a claim."""
+"""What a card says that it does not do. Both keywords and embeddings would read it as a claim."""
 
 import re
+from collections.abc import Container, Iterable, Sequence
+
+from registry.search.question import Question
+from registry.search.words import Phrase
 
 # "Cannot" denies only where the agent is its subject: "helps users who cannot log in" is a claim.
 _CLAUSE_START = r"(?:^|(?<=[.;:,!?。(\n—])|(?<= - )|\b(?:but|and|though)\b|但是?)\s{0,3}"
@@ -26,11 +30,6 @@ _DENIALS = (
     rf"{_CLAUSE_START}{_SUBJECT}(?:不能|无法|不会|不可以?|不做|不进行|不含|不接受|请勿)(?:用于)?{_REST_OF_CLAUSE}",
     rf"暂?不(?:支持|提供|负责|处理|包括|包含|涉及|适用于|适合|用于):?{_REST_OF_CLAUSE}",
 )
-# In a question, "my printer does not print" is the task. Only these forms rule something out.
-_UNWANTED = (
-    r"(?:(?:,|\bbut) not|\binstead of|\brather than|(?:^|[,.;]) ?(?:do not|don['’]t)|而不是|而非|,不是|不要|不需要)"
-    r"[^,.;!?\n。]+"
-)
 _LIST_SEPARATOR = r"[,、]|\b(?:n?or|and)\b|以及|或者?|[和及]"
 _HINT = r"no|n['’]?t\b|never|unable|ex(?:cept|clud)|unsupported|scope|不|无法|除外|勿"
 
@@ -40,7 +39,7 @@ def split_denials(text: str) -> tuple[str, list[str]]:
     denied: list[str] = []
 
     def note(match: re.Match[str]) -> str:
-        denied.extend(filter(None, map(str.strip, re.split(_LIST_SEPARATOR, match["what"]))))
+        denied.extend(filter(None, map(str.strip, re.split(_LIST_SEPARATOR, match["what"][:200]))))
         return " "
 
     if re.search(_HINT, text, re.IGNORECASE):
@@ -49,7 +48,18 @@ def split_denials(text: str) -> tuple[str, list[str]]:
     return text, denied
 
 
-def wanted(question: str) -> str:
-    """A folded question without what it rules out, unless that is all of it."""
-    rest = re.sub(_UNWANTED, " ", question, flags=re.IGNORECASE)
-    return rest if re.search(r"\w", rest) else question
+def ruled_out(question: Question, denied: Sequence[str], claimed: Container[str]) -> bool:
+    """Whether the question has most words of something denied. The second look catches it in other words."""
+    # In "Translates text. Does not translate contracts", only "contracts" tells the two apart.
+    telling = (Phrase(it).without(claimed) for it in denied)
+    return any(it.found_in(_Roots(question.terms)) > it.size / 2 for it in telling)
+
+
+class _Roots:
+    """Terms compared by their first letters, so that "handwritten" is "handwriting"."""
+
+    def __init__(self, terms: Iterable[str]) -> None:
+        self._roots = {term[:7] for term in terms}
+
+    def __contains__(self, term: object) -> bool:
+        return str(term)[:7] in self._roots

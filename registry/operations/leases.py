@@ -124,7 +124,7 @@ class Leases:
             return
         self._held += 1
         try:
-            async with self._access.held_open(caller, seconds):
+            async with self._access.held_open(caller, seconds), self._verdicts.until_stale(agent.id):
                 await dropped()
                 self._verdicts.suspect(agent)
         finally:

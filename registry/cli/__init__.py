@@ -31,6 +31,7 @@ _SECTIONS = {
     "Administer": {
         **dict.fromkeys(["console", "token"], "tokens"),
         **dict.fromkeys(["approvals", "approve", "block", "withdraw"], "approvals"),
+        "webhook": "webhooks",
         "audit": "audit",
         **dict.fromkeys(["export", "import"], "transfer"),
         "completion": "completion",

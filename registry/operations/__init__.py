@@ -23,6 +23,7 @@ from registry.operations.upkeep import Upkeep
 from registry.operations.usage import Usage
 from registry.operations.verdicts import Verdicts
 from registry.operations.watching import Watching
+from registry.operations.webhooks import Webhooks
 from registry.outbound.client import OutboundClient
 from registry.store.database import Database
 from registry.store.writer import Writer
@@ -53,11 +54,13 @@ class Operations:
         self.watching = Watching(settings, follower)
         self.tokens = tokens = Tokens(writer, follower, clock)
         self.approvals = Approvals(database, writer, follower, clock)
+        self.webhooks = Webhooks(database, writer, follower, outbound, access, self.usage, clock)
         self.audit = Audit(database)
         self.transfer = Transfer(settings, database, follower, clock)
         self.upkeep = Upkeep(settings, database, writer, listing, agents, leases, tokens)
 
     async def close(self) -> None:
+        await self.webhooks.notifier.close()
         await self.usage.close()
         await self.verdicts.close()
         await self.leases.close()

@@ -9,7 +9,7 @@ from litestar.datastructures import State
 
 from registry.server.node import Node
 from registry.web import console, gateway, interop
-from registry.web.api import admin, agents, approvals, finding, service, usage, watch
+from registry.web.api import admin, agents, approvals, finding, service, usage, watch, webhooks
 from registry.web.entrance import Entrance
 from registry.web.errors import problem_response
 from registry.web.metrics import Metrics
@@ -33,7 +33,19 @@ def create_app(node: Node) -> Entrance:
     app = Litestar(
         [
             route
-            for module in (agents, finding, watch, usage, approvals, admin, service, gateway, interop, console)
+            for module in (
+                agents,
+                finding,
+                watch,
+                usage,
+                approvals,
+                webhooks,
+                admin,
+                service,
+                gateway,
+                interop,
+                console,
+            )
             for route in module.ROUTES
         ],
         request_class=WebRequest,

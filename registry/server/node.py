@@ -69,7 +69,7 @@ class Node:
         """Load the directory, and keep it and the store current."""
         operations = self.operations
         jobs: list[Job] = [self.follower.run, operations.upkeep.run, operations.search.run, self._listen]
-        jobs += [operations.usage.run, operations.usage.run_tidying]
+        jobs += [operations.usage.run, operations.usage.run_tidying, operations.webhooks.notifier.run]
         async with self.open():
             if self.settings.crawler:
                 await self.crawler.pulse()  # so that the first replies are not stale

@@ -27,6 +27,8 @@ from registry.webhooks.slack import slack_message
 
 log = logging.getLogger(__name__)
 
+_jitter = random.Random()
+
 _SECRET_PREFIX = "whsec_"
 _TIMEOUT = 10.0
 _RETRY_FOR, _LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 86_400.0, 300.0, 3600.0
@@ -160,7 +162,7 @@ class Sender:
         if self._failing_since > now:
             self._failing_since = now
             log.warning("webhook is failing", extra={"webhook_id": self.webhook.id, "reason": delivery.error})
-        backoff = min(max((now - self._failing_since) / 4, 1.0), _LONGEST_BACKOFF) * random.uniform(0.8, 1)
+        backoff = min(max((now - self._failing_since) / 4, 1.0), _LONGEST_BACKOFF) * _jitter.uniform(0.8, 1)
         self._not_before = now + max(backoff, retry_after)
 
     def _pause(self, events: int) -> None:

@@ -57,7 +57,7 @@ PACKAGES = {
     "pgbouncer": Package(apt="pgbouncer", brew="pgbouncer", places=("usr/sbin/pgbouncer",)),
     "node": Package(conda="nodejs", apt="nodejs npm", brew="node"),
     "wrk": Package(apt="wrk", brew="wrk"),
-    "promtool": Package(conda="prometheus", brew="prometheus"),
+    "promtool": Package(apt="prometheus", brew="prometheus"),
     "etcd": Package(conda="etcd"),
     "kube-apiserver": Package(conda="kubernetes-server"),
     "consul": Package(conda="consul", brew="hashicorp/tap/consul"),

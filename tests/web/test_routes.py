@@ -35,6 +35,12 @@ GET    /v1/usage                               401    401      200    200       
 POST   /v1/usage                               401    204      204    204       204   204   204
 POST   /v1/check                               401    200      200    200       200   200   200
 POST   /v1/sign-in-links                       401    401      201    201       201   201   201
+POST   /v1/webhooks                            401    401      201    403       201   201   201
+GET    /v1/webhooks                            401    401      200    403       200   200   200
+GET    /v1/webhooks/{webhook_id}               401    401      404    403       404   200   200
+DELETE /v1/webhooks/{webhook_id}               401    401      404    403       404   204   204
+POST   /v1/webhooks/{webhook_id}/test          401    401      404    403       404   200   200
+POST   /v1/webhooks/{webhook_id}/resume        401    401      404    403       404   200   403
 POST   /v1/approvals                           401    401      403    403       403   403   200
 GET    /v1/approvals                           401    200      200    200       200   200   200
 DELETE /v1/approvals/{approval_id}             401    401      403    403       403   403   404
@@ -114,6 +120,7 @@ def request_for(route, url, token_id, secret):
         "POST /v1/resolve": {"json": {"skill": "echo", "namespace": ["default"]}},
         "GET /v1/search": {"params": {"q": "echo"}},
         "POST /v1/search": {"json": {"q": "echo"}},
+        "POST /v1/webhooks": {"json": {"url": url}},
         "POST /v1/approvals": {"json": {"namespace": "default", "owner": "owner", "skill": "*", "state": "approved"}},
         "POST /v1/usage": {"json": {"tallies": []}},
         "POST /v1/tokens": {"json": {"name": "new", "role": "admin"}},
@@ -136,7 +143,7 @@ def request_for(route, url, token_id, secret):
 
 
 async def test_every_route_answers_every_caller_as_the_table_says(start_registry, stubs):
-    registry = await start_registry(allow_network=("127.0.0.1/32",))
+    registry = await start_registry(max_webhooks_per_owner=100, allow_network=("127.0.0.1/32",))
     assert set(routes_of(registry)) == set(EXPECTED), "Each route of the app needs a row in the table."
     public = await start_registry(public_reads=True, crawler=False)
     headers = {
@@ -154,9 +161,10 @@ async def test_every_route_answers_every_caller_as_the_table_says(start_registry
         await registry.http.post("/registry/register", json={"name": "Echo", "url": url}, headers=headers["owner"])
         agent = await registry.register(url, lease_seconds=600, headers=headers["owner"])
         token = (await registry.http.post("/v1/tokens", json={"name": "spare", "role": "reader"})).json()
+        webhook = (await registry.http.post("/v1/webhooks", json={"url": url}, headers=headers["owner"])).json()
         await public.node.follower.sync()
         ids = {"agent_id": agent["id"], "lease_id": agent["lease"]["id"], "token_id": token["id"]}
-        ids |= {"approval_id": "none", "namespace": "none"}
+        ids |= {"approval_id": "none", "namespace": "none", "webhook_id": webhook["id"]}
         return ids | {"url": url, "name": "missing.css", "target": "v1/tokens", "unknown": "nothing"}
 
     async def outcome(route, caller, scene):

@@ -15,6 +15,7 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from registry.settings import Settings
+from tests.support.access import fake_dns
 from tests.support.harness import ADMIN_TOKEN, running_registry
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
@@ -45,10 +46,16 @@ async def test_no_request_made_from_the_schema_gets_a_5xx_or_a_reply_that_breaks
     settings = Settings(data_dir=tmp_path, database_url=database_url, admin_token=ADMIN_TOKEN, model="none")
     async with running_registry(settings) as seeding:
         agent = await seeding.register(stubs.agent("echo").url, lease_seconds=3600)
-    # From here on no crawler runs, so no URL that is made up is ever dialled.
-    registry = await start_registry(crawler=False)
+        webhook = (await seeding.http.post("/v1/webhooks", json={"url": stubs.url})).json()
+    # From here on no crawler runs and every address is denied, so no URL that is made up is ever dialled.
+    registry = await start_registry(
+        crawler=False, deny_network=("0.0.0.0/0", "::/0"), resolver=fake_dns(), require_approval=("other",)
+    )
     token = (await registry.http.post("/v1/tokens", json={"name": "spare", "role": "reader"})).json()
     ids = {"agent_id": agent["id"], "lease_id": agent["lease"]["id"], "token_id": token["id"]}
+    decision = {"namespace": "other", "owner": "spare", "skill": "echo", "state": "approved"}
+    approval = (await registry.http.post("/v1/approvals", json=decision)).json()
+    ids |= {"webhook_id": webhook["id"], "approval_id": approval["id"], "namespace": "other"}
     schema = schemathesis.openapi.from_dict(await registry.get("/openapi.json"))
     schema.validate()
     # A stream has no end to wait for. Its query is that of the list of agents.
@@ -64,4 +71,9 @@ async def test_no_request_made_from_the_schema_gets_a_5xx_or_a_reply_that_breaks
     await asyncio.to_thread(try_all)
 
     never_succeeded = {label for label, seen in statuses.items() if min(seen) >= 400}
-    assert never_succeeded <= {"POST /v1/agents", "POST /v1/import", "GET /v1/resolve", "POST /v1/resolve"}
+    assert never_succeeded - {"POST /v1/webhooks"} <= {
+        "POST /v1/agents",
+        "POST /v1/import",
+        "GET /v1/resolve",
+        "POST /v1/resolve",
+    }

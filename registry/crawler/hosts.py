@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from math import inf
 from typing import Literal
 
 from registry.store.schedule import Claim
@@ -25,6 +26,7 @@ class _Host:
     running: Counter[_Urgency] = field(default_factory=Counter)
     waiting: dict[_Urgency, dict[str, deque[asyncio.Future[None]]]] = field(default_factory=dict)  # by owner
     timed_out_at: deque[float] = field(default_factory=lambda: deque(maxlen=_TIMEOUTS_OF_A_HUNG_HOST))
+    crowded_at: float = -inf  # when a check last had to wait
 
 
 class Hosts:
@@ -45,10 +47,7 @@ class Hosts:
         self._hosts[name].timed_out_at.append(asyncio.get_running_loop().time())
 
     def is_hung(self, name: str) -> bool:
-        """Whether several of its live agents have just timed out, while others wait for their checks."""
-        host, recently = self._hosts[name], asyncio.get_running_loop().time() - self._patience
-        times = host.timed_out_at
-        return "normal" in host.waiting and len(times) == times.maxlen and times[0] > recently
+        return self._is_hung(self._hosts[name])
 
     @asynccontextmanager
     async def slot(self, claim: Claim, on_delay: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
@@ -73,7 +72,14 @@ class Hosts:
                 if not host.running.total():
                     del self._hosts[name]
 
+    def _is_hung(self, host: _Host) -> bool:
+        """Whether several of its live agents have just timed out, and others have had to wait for their checks."""
+        times, recently = host.timed_out_at, asyncio.get_running_loop().time() - self._patience
+        return len(times) == times.maxlen and min(times[0], host.crowded_at) > recently
+
     def _admit(self, host: _Host) -> None:
+        if "normal" in host.waiting and host.running.total() >= self._cap - 1:
+            host.crowded_at = asyncio.get_running_loop().time()
         while urgency := self._next(host):
             owners = host.waiting[urgency]
             owner = next(iter(owners))
@@ -91,9 +97,10 @@ class Hosts:
 
     def _next(self, host: _Host) -> _Urgency | None:
         running, waiting, cap = host.running.total(), host.waiting, self._cap
-        if "urgent" in waiting and running < 2 * cap:  # a killed agent must leave at once, even from a hung host
+        if "urgent" in waiting and host.running["urgent"] < cap:  # a killed agent must leave at once, even from a hung host
             return "urgent"
-        if running >= cap:
+        # A hung host's checks are probes alone, so twice as many take no more connections.
+        if running >= (2 * cap if self._is_hung(host) else cap):
             return None
         # Agents that are down may go on hanging for ever, so they get few slots, but are never starved of them.
         if "retry" in waiting and host.running["retry"] < (cap // 16 if "normal" in waiting else (cap + 1) // 2):

@@ -28,7 +28,7 @@ class Extensions:
     """The A2A extensions that a caller asks for, and the header in which the agent names those that it used."""
 
     requested: Sequence[str] = ()
-    activated: str = ""
+    activated: bytes = b""
 
 
 @dataclass(slots=True)
@@ -47,17 +47,22 @@ class AgentConnection:
         self, operation: A2aOperation, whole: bool, form: WireFormat | None = None
     ) -> AsyncGenerator[TaskEvent, None]:
         method, url, headers, body = build_request(self.endpoint, operation, self.extensions.requested, form)
-        headers |= self.headers
-        headers["Accept-Encoding"] = "identity"  # a compressor would hold a stream's events back
         limit, size = self.outbound.settings.max_message_bytes, 0
         try:
-            is_stream = is_streaming(operation)
-            response = await self.outbound.open(method, _parse_url(url), self.reach, headers, body, is_stream=is_stream)
+            response = await self.outbound.open(
+                method,
+                _parse_url(url),
+                self.reach,
+                headers | self.headers,
+                body or b"",
+                is_stream=is_streaming(operation),
+            )
             try:
                 said = response.headers
-                self.extensions.activated = said.get("A2A-Extensions") or said.get("X-A2A-Extensions", "")
-                reader = ResponseReader(self.endpoint, response.status, said.get("Content-Type", ""), most_bytes=limit)
-                while chunk := await response.content.readany():
+                self.extensions.activated = said.get(b"a2a-extensions") or said.get(b"x-a2a-extensions", b"")
+                content_type = said.get(b"content-type", b"").decode("latin-1")
+                reader = ResponseReader(self.endpoint, response.status, content_type, most_bytes=limit)
+                while chunk := await response.read():
                     if whole and (size := size + len(chunk)) > limit:
                         raise A2aError(f"its reply is larger than {limit:,} bytes", ErrorCode.INVALID_AGENT_RESPONSE)
                     for event in reader.feed(chunk):

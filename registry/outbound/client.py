@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from ipaddress import ip_address
-from typing import Any, Literal
+from typing import Literal
 
 import aiohttp
 from msgspec import Struct
@@ -19,6 +19,7 @@ from yarl import URL
 from registry import __version__
 from registry.domain.address_policy import Address, AddressPolicy, Reach, literal_address
 from registry.domain.urls import is_same_origin
+from registry.outbound.connections import FRESH_SECONDS, Connection, ConnectionPool, Peer
 from registry.protocol.errors import ConfigurationError
 from registry.settings import Settings
 
@@ -31,11 +32,11 @@ TIMED_OUT = "did not answer in time"
 NETWORK_ERRORS = (aiohttp.ClientError, OSError, ValueError)
 _BEFORE_SENDING = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 _NO_TIMEOUT = aiohttp.ClientTimeout()
-_STREAM_BUFFER = 8192
 _DNS_SECONDS = 1.0
 _MAX_REDIRECTS = 5
 _MAX_ADDRESSES = 4
 _HEADERS = {"User-Agent": f"agent-registry/{__version__}", "Accept": "application/json", "Accept-Encoding": "gzip"}
+_CALL_HEADERS = _HEADERS | {"Accept-Encoding": "identity"}  # a compressor would hold a stream's events back
 
 
 class OutboundError(Exception):
@@ -66,6 +67,14 @@ class HttpReply(Struct, frozen=True):
             return None
 
 
+class ProxiedResponse:
+    """aiohttp's response, in the shape of a `Connection`."""
+
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self.status, self.read, self.release = response.status, response.content.readany, response.release
+        self.headers = {name.lower(): value for name, value in response.raw_headers}
+
+
 class OutboundClient:
     def __init__(
         self, settings: Settings, *, policy: AddressPolicy | None = None, resolver: DnsResolver | None = None
@@ -79,9 +88,13 @@ class OutboundClient:
         self._asking: dict[str, asyncio.Future[list[str]]] = {}
         self._call_timeout = aiohttp.ClientTimeout(sock_connect=settings.probe_timeout, sock_read=settings.call_timeout)
         tls = _tls(settings)
-        self._session = _session(settings, tls)
-        # Small buffers, or each caller that stops reading a stream would pin a few hundred kilobytes.
-        self._streams = _session(settings, tls, socket_factory=_stream_socket, read_bufsize=_STREAM_BUFFER // 2)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=tls, limit=0, keepalive_timeout=FRESH_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers=_HEADERS,
+            proxy=settings.outbound_proxy,
+        )
+        self._connections = ConnectionPool(tls, settings.call_timeout)
 
     def with_timeout(self, seconds: float) -> "OutboundClient":
         """The same connections, with another time limit for each fetch and each probe."""
@@ -91,7 +104,7 @@ class OutboundClient:
 
     async def close(self) -> None:
         await self._session.close()
-        await self._streams.close()
+        self._connections.close()
         self._lookups.shutdown(wait=False, cancel_futures=True)
 
     async def fetch(
@@ -137,14 +150,23 @@ class OutboundClient:
         return HttpReply(url, response.status, response.headers, bytes(content), self.policy.kind(address) == "public")
 
     async def open(
-        self, method: str, url: URL, reach: Reach, headers: Mapping[str, str], body: bytes | None, *, is_stream: bool
-    ) -> aiohttp.ClientResponse:
-        """A response whose body is still to be read, for a call. It may stay silent for `call_timeout` at a time.
+        self, method: str, url: URL, reach: Reach, headers: Mapping[str, str], body: bytes, *, is_stream: bool
+    ) -> "Connection | ProxiedResponse":
+        """For a call: a response whose body is still to be read. It may stay silent for `call_timeout` at a time.
 
         Release it afterwards. Opening and reading raise `OutboundError` or `NETWORK_ERRORS`.
         """
-        response, _ = await self._open(method, url, reach, headers, body, self._call_timeout, is_stream=is_stream)
-        return response
+        headers = {"Host": url.host_port_subcomponent or "", **_CALL_HEADERS, **headers}
+        if self.settings.outbound_proxy:
+            return ProxiedResponse((await self._open(method, url, reach, headers, body, self._call_timeout))[0])
+        peers = [_peer(url, address) for address in await self.addresses(_host(url), reach)]
+        connection = next(filter(None, map(self._connections.take, peers)), None) or await self._connect(peers)
+        try:
+            await connection.request(f"{method} {url.raw_path_qs}", headers, body, is_stream=is_stream)
+        except BaseException:
+            connection.release()
+            raise
+        return connection
 
     async def addresses(self, host: str, reach: Reach) -> list[Address]:
         """The host's addresses that may be reached. Connect to these, never to the name, against DNS rebinding."""
@@ -164,6 +186,16 @@ class OutboundClient:
             return allowed[:_MAX_ADDRESSES]
         raise OutboundError("not_allowed", f"was not contacted: {host} is {next(iter(refusals.values()))}")
 
+    async def _connect(self, peers: Sequence[Peer]) -> Connection:
+        failures = []
+        for peer in peers:
+            try:
+                async with asyncio.timeout(self.settings.probe_timeout / len(peers)):
+                    return await self._connections.connect(peer)
+            except OSError as failure:
+                failures.append(failure)
+        raise explain_failure(failures[0]) from failures[0]
+
     async def _open(
         self,
         method: str,
@@ -172,17 +204,13 @@ class OutboundClient:
         headers: Mapping[str, str] | None,
         body: bytes | None,
         timeout: aiohttp.ClientTimeout,
-        *,
-        is_stream: bool = False,
     ) -> tuple[aiohttp.ClientResponse, Address]:
         """The response from the first of the host's addresses that takes a connection."""
-        if url.scheme not in ("http", "https") or not url.raw_host or url.user or url.password:
-            raise OutboundError("not_allowed", "leads to a URL that is not http(s), or that holds a password")
 
         async def send(address: Address, timeout: aiohttp.ClientTimeout) -> tuple[aiohttp.ClientResponse, Address]:
-            response = await (self._streams if is_stream else self._session).request(
+            response = await self._session.request(
                 method,
-                _at_address(url, address),
+                url.with_host(str(address)),
                 headers={"Host": url.host_port_subcomponent or "", **(headers or {})},
                 server_hostname=url.raw_host if url.scheme == "https" else None,
                 data=body or None,
@@ -196,7 +224,7 @@ class OutboundClient:
                 )
             return response, address
 
-        addresses = await self.addresses(url.raw_host, reach)
+        addresses = await self.addresses(_host(url), reach)
         slow, failures = [], []
         for address in addresses if len(addresses) > 1 else ():
             try:
@@ -226,28 +254,15 @@ def _look_up(host: str) -> list[str]:
         return []
 
 
-def _session(
-    settings: Settings, tls: ssl.SSLContext, *, socket_factory: Any = None, read_bufsize: int = 2**16
-) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        # A connection is reused only while it is fresher than any server's idle timeout, so a break is a real one.
-        connector=aiohttp.TCPConnector(ssl=tls, limit=0, keepalive_timeout=1, socket_factory=socket_factory),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        headers=_HEADERS,
-        proxy=settings.outbound_proxy,
-        read_bufsize=read_bufsize,
-    )
-
-
-def _stream_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:
-    made = socket.socket(*address_info[:3])
-    made.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _STREAM_BUFFER)
-    return made
+def _host(url: URL) -> str:
+    if url.scheme not in ("http", "https") or not url.raw_host or url.user or url.password:
+        raise OutboundError("not_allowed", "leads to a URL that is not http(s), or that holds a password")
+    return url.raw_host
 
 
 @lru_cache(maxsize=4096)
-def _at_address(url: URL, address: Address) -> URL:
-    return url.with_host(str(address))
+def _peer(url: URL, address: Address) -> Peer:
+    return Peer(str(address), url.port or 0, url.raw_host if url.scheme == "https" else None)
 
 
 def _tls(settings: Settings) -> ssl.SSLContext:
@@ -283,14 +298,14 @@ def explain_failure(error: Exception) -> OutboundError:
             return OutboundError("silent", "was not contacted: the outbound proxy does not answer")
         case aiohttp.ClientHttpProxyError():
             return OutboundError("broken", f"was not reached: the outbound proxy answered {error.status}")
-        case aiohttp.ClientConnectorCertificateError():
-            why = getattr(error.certificate_error, "verify_message", "invalid").partition(",")[0]
+        case aiohttp.ClientConnectorCertificateError() | ssl.SSLCertVerificationError():
+            why = getattr(getattr(error, "certificate_error", error), "verify_message", "invalid").partition(",")[0]
             return OutboundError("broken", f"has a certificate that fails: {why}. For a private CA, set --ca-file")
-        case aiohttp.ClientSSLError():
+        case aiohttp.ClientSSLError() | ssl.SSLError():
             return OutboundError("broken", "failed the TLS handshake. Check that it serves https on that port")
         case OSError(errno=errno.ECONNREFUSED):
             return OutboundError("refused", "refused the connection. Check that the agent listens there")
-        case aiohttp.ClientConnectorError():
+        case aiohttp.ClientConnectorError() | OSError(errno=errno.EHOSTUNREACH | errno.ENETUNREACH):
             return OutboundError("silent", "cannot be reached from the registry's network")
         case aiohttp.ClientConnectionError() | OSError():
             return OutboundError("broken", "closed the connection without an answer")

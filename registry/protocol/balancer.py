@@ -63,6 +63,8 @@ class Balancer:
         self._health: dict[tuple[str, str], _ReplicaHealth] = {}
 
     def choose(self, pool: WeightedPool[M], *, now: float) -> M:
+        if len(pool.items) == 1:
+            return pool.items[0]
         match = pool.draw(1)[0]
         health = self._of(match)
         if now >= health.ejected_until and health.in_flight <= _SMALL_LOAD:

@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+import subprocess
 from contextlib import suppress
 
 import grpc
@@ -9,8 +10,13 @@ import pytest
 import trustme
 from yarl import URL
 
+from registry.domain.address_policy import Reach
+from registry.outbound.calls import AgentConnection
 from registry.outbound.client import OutboundClient
+from registry.protocol.a2a.errors import A2aError, ErrorCode
+from registry.protocol.a2a.model import GetTask
 from registry.protocol.errors import ConfigurationError
+from registry.protocol.schemas import Endpoint
 from registry.settings import Settings
 from tests.support.access import fake_dns
 from tests.support.stubs import CARD_PATH, jsonrpc, make_card, reply
@@ -123,3 +129,44 @@ async def test_proxy_variables_are_ignored(start_registry, secure, proxy, monkey
 
     assert len(answering(await registry.register(secure.named))) == 2
     assert not proxy.asked
+
+
+@pytest.mark.parametrize("proxied", [False, True])
+async def test_a_call_checks_the_certificates_name_and_takes_the_proxy(secure, proxy, cleanup, proxied):
+    proxy_url = f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}" if proxied else None
+    outbound = OutboundClient(Settings(ca_file=secure.ca_file, outbound_proxy=proxy_url), resolver=DNS)
+    cleanup.push_async_callback(outbound.close)
+
+    async def get_task(name):
+        endpoint = Endpoint(f"https://{name}.test:{secure.port}/rpc", "JSONRPC", "1.0")
+        with pytest.raises(A2aError) as failure:
+            await anext(AgentConnection(outbound, endpoint, Reach.LOOPBACK, {}).send(GetTask("1"), whole=True))
+        return failure.value
+
+    assert (await get_task("agent")).code == ErrorCode.TASK_NOT_FOUND
+    for name, cause in (("impostor", "has a certificate that fails"), ("unknown", "DNS does not resolve")):
+        failure = await get_task(name)
+        assert (cause in failure.message, failure.outcome.started) == (True, False)
+    assert (len(secure.requests), bool(proxy.asked)) == (1, proxied)
+
+
+async def test_an_authority_with_no_key_usage_is_trusted_under_pythons_strict_checks(
+    start_stubs, tmp_path, monkeypatch, cleanup
+):
+    def strict(usual=ssl.create_default_context):  # as from Python 3.13 on
+        context = usual()
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", strict)
+    request = "openssl req -x509 -newkey rsa:2048 -nodes"
+    script = f"""{request} -subj /CN=authority -keyout ca.key -out ca.pem &&
+        {request} -subj /CN=agent -keyout agent.key -out agent.pem -CA ca.pem -CAkey ca.key \\
+            -addext subjectAltName=IP:127.0.0.1"""
+    subprocess.run(script, shell=True, cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "agent.pem", tmp_path / "agent.key")
+    stubs, outbound = await start_stubs(tls=tls), OutboundClient(Settings(ca_file=tmp_path / "ca.pem"))
+    cleanup.push_async_callback(outbound.close)
+
+    assert (await outbound.fetch(URL(stubs.url), Reach.LOOPBACK)).status == 404

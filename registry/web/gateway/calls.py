@@ -89,7 +89,7 @@ def _target(path: str, query: bytes) -> tuple[str, Filters, bool]:
 
 
 def _take_header(operations: Operations, call: Call, name: bytes, value: str) -> None:
-    if not (value.isascii() and value.replace("\t", " ").isprintable()):
+    if not (value.isascii() and value.isprintable()):
         raise InvalidRequest(f"The header `{name.decode()}` must be printable ASCII.")
     if name == _CALLER_HEADER:
         if operations.gateway.keys.is_ours(value):
@@ -185,9 +185,9 @@ class _Responder:
         await self._send({"type": "http.response.body", "body": data, "more_body": not is_last})
 
     async def _start(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
-        self.status, activated = status, self.call.extensions.activated if self.call else ""
-        if activated and activated.isascii() and activated.isprintable():
-            headers = [*headers, *((name, activated.encode()) for name in _EXTENSION_HEADERS)]
+        self.status, activated = status, self.call.extensions.activated if self.call else b""
+        if activated and activated.isascii() and activated.decode().isprintable():
+            headers = [*headers, *((name, activated) for name in _EXTENSION_HEADERS)]
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
 
 

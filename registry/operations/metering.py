@@ -16,7 +16,8 @@ from registry.protocol.errors import RegistryUnavailable
 from registry.protocol.schemas import SkillName, skill_identity
 from registry.protocol.usage import LATENCY_BUCKETS, Tally
 from registry.store.database import Database
-from registry.store.usage import MINUTE, Counts, Series, add_usage, want_checks
+from registry.store.schedule import mark_wanted
+from registry.store.usage import MINUTE, Counts, Series, add_usage
 
 MOST_WAITING = 100_000
 _BATCH = 500
@@ -114,7 +115,7 @@ class Meter:
         agent_ids = list({entry.record.id for place in wanted for entry in replicas_of(self._directory, *place)})
         for start in range(0, len(agent_ids), 10 * _BATCH):
             batch = agent_ids[start : start + 10 * _BATCH]
-            await want_checks(self._database, batch, until=until, unless_past=until - MINUTE)
+            await mark_wanted(self._database, batch, until)
         self._wanted -= wanted
         self._seen_this_minute |= wanted
 

@@ -34,8 +34,10 @@ class Resolving:
     def hand_out(self, caller: Caller, matches: list[bytes]) -> bytes:
         """Count a resolve, and give its `Resolution` as JSON. `matches` come from `replicas.draw`."""
         self._meter.count_resolve(caller.owner, matches[0])
-        revision, stale = self._directory.feed.revision.encode(), b"true" if self._directory.stale else b"false"
-        return b'{"matches":[%s],"revision":"%s","stale":%s}' % (b",".join(matches), revision, stale)
+        joined, revision = b",".join(matches), self._directory.feed.revision.encode()
+        # Quotes within a string are escaped, so only a match's own field can read like this.
+        stale = b"true" if self._directory.stale or b'"stale":true' in joined else b"false"
+        return b'{"matches":[%s],"revision":"%s","stale":%s}' % (joined, revision, stale)
 
     async def refusal(self, caller: Caller, filters: Filters) -> NotFound:
         skill = filters.skill or ""

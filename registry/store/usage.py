@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from sqlalchemy import ColumnElement, Insert, Row, Select, case, exists, func, literal, or_, select
 
 from registry.store.database import Database
-from registry.store.tables import checks, usage_counts, usage_series
+from registry.store.tables import usage_counts, usage_series
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 # A span, the span that it is rolled up into, and the age at which that happens.
@@ -61,16 +61,6 @@ async def add_usage(database: Database, touched: Sequence[Series], added: dict[s
         await connection.execute(
             _adding(database), [{"series_id": id, **minute, **asdict(it)} for id, it in added.items()]
         )
-
-
-async def want_checks(database: Database, agent_ids: Collection[str], *, until: float, unless_past: float) -> None:
-    """Tell the crawler that these agents are in use."""
-    due = select(checks.c.agent_id).where(
-        database.among(checks.c.agent_id, agent_ids), checks.c.wanted_until <= unless_past
-    )
-    wanting = checks.update().where(checks.c.agent_id.in_(due.with_for_update(skip_locked=True)))
-    async with database.statement() as connection:
-        await connection.execute(wanting.values(wanted_until=until))
 
 
 async def read_page(database: Database, scope: UsageScope, after: str, limit: int) -> tuple[Sequence[Row[Any]], int]:

@@ -210,6 +210,7 @@ async def test_rows_memory_and_labels_are_bounded(start_registry, stubs, monkeyp
 async def test_use_marks_every_replica_as_wanted_and_takes_no_revision(registry, stubs):
     agents = [await registry.register(stubs.agent(it, path=f"/{n}").url) for n, it in enumerate(["echo", "echo", "x"])]
     position = registry.node.directory.feed.position
+    registry.clock.advance(60 - registry.clock() % 60)
 
     async def wanted_until():
         await registry.operations.usage.flush()

@@ -64,7 +64,7 @@ class Leases:
         """Start a new term, then wait `hold` seconds. If `dropped` returns first, the holder may have died."""
         began = asyncio.get_running_loop().time()
         agent = await self._agent(caller, lease_id)
-        lease = await self._renewals.submit(lease_id)
+        lease = await self._renewals.submit(lease_id, owner=agent.owner)
         if not lease or lease.not_ready != not_ready or lease.holder != _holder(caller):
             lease = await self._restart(caller, agent, lease_id, not_ready, "set readiness" if lease else "revive")
         seconds = lease.seconds

@@ -112,6 +112,8 @@ def _work(settings: Settings, listener: socket.socket) -> None:
 
     configure_logging(settings)
     gc.disable()
+    # While threads parse large cards, the event loop waits this long for the GIL after each system call.
+    sys.setswitchinterval(0.0002)
     # uvicorn raises the signal again once it has shut down. A stop that was asked for is no failure.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))
     with suppress(KeyboardInterrupt):

@@ -20,6 +20,7 @@ from registry import __version__
 from registry.domain.address_policy import Address, AddressPolicy, Reach, literal_address
 from registry.domain.urls import is_same_origin
 from registry.outbound.connections import FRESH_SECONDS, Connection, ConnectionPool, Peer
+from registry.outbound.shortage import raise_if_out_of_descriptors
 from registry.protocol.errors import ConfigurationError
 from registry.settings import Settings
 
@@ -146,6 +147,7 @@ class OutboundClient:
                         if len(content) > limit:
                             raise OutboundError("too_large", f"sent more than the limit of {limit:,} bytes")
         except NETWORK_ERRORS as error:
+            raise_if_out_of_descriptors(error)
             raise explain_failure(error) from error
         return HttpReply(url, response.status, response.headers, bytes(content), self.policy.kind(address) == "public")
 

@@ -48,7 +48,7 @@ class ResolveSkill(Tool, frozen=True):
     async def answer(self, operations: Operations, caller: Caller) -> Json:
         filters = Filters(skill=self.skill, namespace=(self.namespace,) if self.namespace else ())
         resolution = await operations.resolving.resolve(caller, filters, limit=self.limit)
-        return {"agents": [_agent(match) for match in resolution.matches]} | _staleness(operations)
+        return {"agents": [_agent(match) for match in resolution.matches]} | _staleness(resolution.stale)
 
 
 class SearchAgents(Tool, frozen=True):
@@ -63,7 +63,7 @@ class SearchAgents(Tool, frozen=True):
             raise InvalidRequest("`query` is blank. Say what needs doing.")
         page = await operations.search.search(caller, self.query, Filters(), limit=self.limit)
         agents = [_agent(hit) | {"description": _short(hit.description)} for hit in page.items if hit.endpoint]
-        return {"agents": agents} | _staleness(operations)
+        return {"agents": agents} | _staleness(page.stale)
 
 
 class GetAgent(Tool, frozen=True):
@@ -100,7 +100,7 @@ class GetAgent(Tool, frozen=True):
             "needs_credentials": record.verdict.guarded or bool(card.extra.get("securityRequirements")),
             "skills": skills,
             **({"skills_left_out": len(entry.skills) - len(skills)} if len(entry.skills) > len(skills) else {}),
-            **_staleness(operations),
+            **_staleness(operations.health.stale or record.stale),
         }
 
 
@@ -158,8 +158,8 @@ def _agent(found: Match | Hit) -> Json:
     }
 
 
-def _staleness(operations: Operations) -> Json:
-    return {"stale": True} if operations.health.stale else {}
+def _staleness(stale: bool) -> Json:
+    return {"stale": True} if stale else {}
 
 
 def _short(text: str) -> str:

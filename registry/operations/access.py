@@ -27,7 +27,7 @@ class Access:
         self._reads, self._writes = RateLimit(settings.read_rate, "reads"), RateLimit(settings.write_rate, "writes")
         self._known: dict[str, Caller] = {}
         self._open: dict[asyncio.Timeout, tuple[Caller, float]] = {}  # each with its grace
-        self._closing = False
+        self.is_closing = False
         self._admin = None
         self._admin_secret = (settings.admin_token or "").strip().encode()  # one read from a file ends in a newline
         if self._admin_secret:
@@ -75,7 +75,7 @@ class Access:
         self, caller: Caller, seconds: float = math.inf, *, grace: float = 0.0
     ) -> AsyncIterator[asyncio.Timeout]:
         """Run a long request. It ends quietly after `seconds`, with its token, or `grace` after shutdown begins."""
-        seconds = min(seconds, (caller.expires_at or math.inf) - self._clock(), grace if self._closing else math.inf)
+        seconds = min(seconds, (caller.expires_at or math.inf) - self._clock(), grace if self.is_closing else math.inf)
         if not self.is_current(caller.token_id):
             seconds = 0
         with suppress(TimeoutError):
@@ -88,7 +88,7 @@ class Access:
 
     def end_open_requests(self) -> None:
         """Call it as shutdown begins: uvicorn waits for open requests before it ends the lifespan."""
-        self._closing = True
+        self.is_closing = True
         now = asyncio.get_running_loop().time()
         for timeout, (_, grace) in self._open.items():
             if not timeout.expired():

@@ -12,6 +12,8 @@ from yarl import URL
 from registry.domain.address_policy import Reach
 from registry.outbound.client import NETWORK_ERRORS, OutboundClient, OutboundError, explain_failure, was_sent
 from registry.outbound.grpc import grpc_channel
+from registry.outbound.pacing import Pacer, reading_seconds
+from registry.outbound.shortage import require_spare_descriptors
 from registry.protocol.a2a.errors import A2aError, ErrorCode
 from registry.protocol.a2a.grpc import MESSAGE_MODULES, build_grpc_request, read_grpc_error
 from registry.protocol.a2a.http import ResponseReader, build_request, protocol_headers, retry_format
@@ -34,6 +36,7 @@ class Extensions:
 @dataclass(slots=True)
 class AgentConnection:
     outbound: OutboundClient
+    pacer: Pacer
     endpoint: Endpoint
     reach: Reach
     headers: dict[str, str]
@@ -47,7 +50,7 @@ class AgentConnection:
         self, operation: A2aOperation, whole: bool, form: WireFormat | None = None
     ) -> AsyncGenerator[TaskEvent, None]:
         method, url, headers, body = build_request(self.endpoint, operation, self.extensions.requested, form)
-        limit, size = self.outbound.settings.max_message_bytes, 0
+        limit, size, seconds = self.outbound.settings.max_message_bytes, 0, 0.0
         try:
             response = await self.outbound.open(
                 method,
@@ -61,14 +64,19 @@ class AgentConnection:
                 said = response.headers
                 self.extensions.activated = said.get(b"a2a-extensions") or said.get(b"x-a2a-extensions", b"")
                 content_type = said.get(b"content-type", b"").decode("latin-1")
-                reader = ResponseReader(self.endpoint, response.status, content_type, most_bytes=limit)
+                reader = ResponseReader(
+                    self.endpoint, response.status, content_type, most_bytes=limit, limits_items=True
+                )
                 while chunk := await response.read():
-                    if whole and (size := size + len(chunk)) > limit:
+                    size, seconds = size + len(chunk), seconds + reading_seconds(chunk)
+                    if whole and size > limit:
                         raise A2aError(f"its reply is larger than {limit:,} bytes", ErrorCode.INVALID_AGENT_RESPONSE)
                     for event in reader.feed(chunk):
                         yield event
             finally:
                 response.release()  # which closes the connection, unless the body was read to its end
+            if not content_type.startswith("text/event-stream"):
+                await self.pacer.wait(seconds)
             for event in reader.finish():
                 yield event
         except (OutboundError, *NETWORK_ERRORS) as error:
@@ -84,7 +92,11 @@ class AgentConnection:
             await asyncio.to_thread(import_module, name)  # the first time, that takes a second
         import grpc
 
-        settings, request = self.outbound.settings, build_grpc_request(self.endpoint, operation)
+        # Protobuf's translation from and to JSON is slow Python, which must not hold up the event loop.
+        settings, request = (
+            self.outbound.settings,
+            await asyncio.to_thread(build_grpc_request, self.endpoint, operation),
+        )
         headers = protocol_headers(self.endpoint, self.extensions.requested) | self.headers
         metadata = [(name.lower(), value) for name, value in headers.items()]
         async with AsyncExitStack() as stack:
@@ -100,7 +112,7 @@ class AgentConnection:
             call = channel.unary_stream(request.path)(request.body, metadata=metadata)
             try:
                 while (response := await asyncio.wait_for(call.read(), settings.call_timeout)) is not grpc.aio.EOF:
-                    yield request.read(response)
+                    yield await asyncio.to_thread(request.read, response, limits_items=True)
             except TimeoutError as error:
                 raise _failure(error) from error
             except grpc.aio.AioRpcError as error:
@@ -108,4 +120,6 @@ class AgentConnection:
 
 
 def _failure(error: Exception) -> A2aError:
+    if not was_sent(error):
+        require_spare_descriptors()  # our own lack is no evidence against a replica
     return A2aError(f"it {explain_failure(error)}", outcome=Outcome.BROKEN if was_sent(error) else Outcome.UNAVAILABLE)

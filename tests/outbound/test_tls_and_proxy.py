@@ -13,6 +13,7 @@ from yarl import URL
 from registry.domain.address_policy import Reach
 from registry.outbound.calls import AgentConnection
 from registry.outbound.client import OutboundClient
+from registry.outbound.pacing import Pacer
 from registry.protocol.a2a.errors import A2aError, ErrorCode
 from registry.protocol.a2a.model import GetTask
 from registry.protocol.errors import ConfigurationError
@@ -140,7 +141,7 @@ async def test_a_call_checks_the_certificates_name_and_takes_the_proxy(secure, p
     async def get_task(name):
         endpoint = Endpoint(f"https://{name}.test:{secure.port}/rpc", "JSONRPC", "1.0")
         with pytest.raises(A2aError) as failure:
-            await anext(AgentConnection(outbound, endpoint, Reach.LOOPBACK, {}).send(GetTask("1"), whole=True))
+            await anext(AgentConnection(outbound, Pacer(), endpoint, Reach.LOOPBACK, {}).send(GetTask("1"), whole=True))
         return failure.value
 
     assert (await get_task("agent")).code == ErrorCode.TASK_NOT_FOUND

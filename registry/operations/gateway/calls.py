@@ -11,6 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from registry import descriptors
 from registry.directory.directory import Directory
 from registry.domain.filters import Filters, Selection
 from registry.domain.permissions import Caller
@@ -24,6 +25,7 @@ from registry.operations.usage import Usage
 from registry.operations.verdicts import Verdicts
 from registry.outbound.calls import AgentConnection, Extensions
 from registry.outbound.client import OutboundClient
+from registry.outbound.pacing import Pacer, reading_seconds
 from registry.protocol.a2a.errors import A2aError, ErrorCode
 from registry.protocol.a2a.model import A2aOperation, SendMessage, Task, TaskEvent, TaskStatus
 from registry.protocol.balancer import Balancer
@@ -43,6 +45,7 @@ from registry.protocol.schemas import Match
 CALLER_HEADER = "Agent-Registry-Caller"
 
 _MOST_ATTEMPTS = 10
+_MOST_OWNERS = 10_000
 _MOST_CONTEXTS = 100_000
 
 
@@ -53,9 +56,14 @@ class Call:
     caller: Caller
     namespace: str
     selection: Selection
+    balancer: Balancer
+    pacer: Pacer
     idempotent: bool = False
     headers: dict[str, str] = field(default_factory=dict)  # for the agent
     extensions: Extensions = field(default_factory=Extensions)
+
+    async def wait_to_read(self, body: bytes) -> None:
+        await self.pacer.wait(reading_seconds(body))
 
     def pass_credential(self, credential: str) -> None:
         if not self.selection.filters.owner:
@@ -80,8 +88,11 @@ class Gateway:
         self.keys, self._settings = keys, outbound.settings
         self._outbound, self._directory, self._access = outbound, directory, access
         self._resolving, self._verdicts, self._usage = resolving, verdicts, usage
-        self._balancer = Balancer()
+        # Each owner has its own, so that no caller's messages steer or hold up another's calls.
+        self._owners_parts = lru_cache(_MOST_OWNERS)(lambda owner: (Balancer(), Pacer()))
         self._open_calls: Counter[str] = Counter()  # by token
+        # A call takes two connections, so a third of them is left for resolves and heartbeats.
+        self._open_in_all, self._most_open = 0, descriptors.for_requests() // 3
         self._seen_contexts: set[str] = set()
 
     @property
@@ -93,7 +104,7 @@ class Gateway:
         if not self._settings.gateway:
             raise NotFound("This node runs with --no-gateway. Call through another.", code="no_gateway")
         caller.require_call(namespace)
-        return Call(caller, namespace, _selection(filters, namespace))
+        return Call(caller, namespace, _selection(filters, namespace), *self._owners_parts(caller.owner))
 
     async def card(self, call: Call, url: str) -> dict[str, Any]:
         """It is served while no replica is live too, so that a client can start before its agents do."""
@@ -111,18 +122,22 @@ class Gateway:
         if open_calls[caller.token_id] >= limit:
             detail = f"This token has {limit:,} calls open, the limit. Wait for some to end."
             raise RateLimited(detail, code="too_many_calls", retry_after=1)
+        if self._open_in_all >= self._most_open:
+            raise RegistryUnavailable(f"The gateway is full. {descriptors.advice()}", retry_after=1)
+        self._open_in_all += 1
         open_calls[caller.token_id] += 1
         try:
             lasting = replace(caller, expires_at=None) if caller.expires_at else caller
             async with self._access.held_open(lasting, grace=self._settings.call_grace) as timeout:
                 yield timeout
         finally:
+            self._open_in_all -= 1
             open_calls[caller.token_id] -= 1
             if not open_calls[caller.token_id]:
                 del open_calls[caller.token_id]
         if timeout.expired():
-            if not self._access.is_current(caller.token_id):
-                raise Unauthorized("The token was revoked during the call.")
+            if not self._access.is_closing:
+                raise Unauthorized("The token, or its issuer's key, was revoked during the call.")
             raise RegistryUnavailable("The gateway is stopping, and the call was cut off. Its task may still run.")
 
     async def relay(self, call: Call, operation: A2aOperation, emit: Emit | None = None) -> TaskEvent:
@@ -162,7 +177,7 @@ class Gateway:
 
     async def _attempt(self, call: Call, relay: Relay, match: Match, siblings: Sequence[Match]) -> TaskEvent | A2aError:
         counts = isinstance(relay.operation, SendMessage)
-        placement, outcome = self._balancer.begin(match, siblings, now=monotonic()) if counts else None, None
+        placement, outcome = call.balancer.begin(match, siblings, now=monotonic()) if counts else None, None
         try:
             reply = await relay.run(agent_streams=match.streaming)
             outcome = relay.reply.fold.outcome if relay.reply.fold.is_final else None
@@ -171,7 +186,7 @@ class Gateway:
             return error
         finally:
             if placement:
-                finished = self._balancer.finish(placement, outcome, now=monotonic())
+                finished = call.balancer.finish(placement, outcome, now=monotonic())
                 self._usage.count_call(call.caller, finished)
                 if finished.ejected and (entry := self._directory.entries.get(match.agent_id)):
                     self._verdicts.suspect(entry.record)
@@ -183,22 +198,22 @@ class Gateway:
         if not pool.items:
             raise await self._refusal(call)
         if not (context := ids.derived_context):
-            return self._balancer.choose(pool, now=monotonic()), pool.items
+            return call.balancer.choose(pool, now=monotonic()), pool.items
         # A context's first message is placed by chance, and the later ones by the caller's choice.
         siblings = () if context in self._seen_contexts else pool.items
         if len(self._seen_contexts) >= _MOST_CONTEXTS:
             self._seen_contexts.clear()
         self._seen_contexts.add(context)
-        return self._balancer.order_for(context, pool.items, now=monotonic())[0], siblings
+        return call.balancer.order_for(context, pool.items, now=monotonic())[0], siblings
 
     def _another(self, call: Call, ids: IdTranslator, tried: Collection[str]) -> Match | None:
         if len(tried) >= _MOST_ATTEMPTS:
             return None
         pool, now = self._resolving.replicas.matches(call.selection), monotonic()
         if context := ids.derived_context:
-            order = self._balancer.order_for(context, pool.items, now=now)
+            order = call.balancer.order_for(context, pool.items, now=now)
         else:
-            order = self._balancer.order(pool, now=now)
+            order = call.balancer.order(pool, now=now)
         return next((match for match in order if match.agent_id not in tried), None)
 
     def _pinned(self, call: Call, replica: ReplicaRef) -> Match:
@@ -222,7 +237,7 @@ class Gateway:
     def _connection(self, call: Call, match: Match) -> AgentConnection:
         headers = {**call.headers, CALLER_HEADER: self.keys.caller_jwt(call.caller.owner, match)}
         reach = self._directory.entries[match.agent_id].record.endpoint_reach
-        return AgentConnection(self._outbound, match.endpoint, reach, headers, call.extensions)
+        return AgentConnection(self._outbound, call.pacer, match.endpoint, reach, headers, call.extensions)
 
     async def _refusal(self, call: Call) -> NotFound:
         """Of a namespace that it cannot read, a caller learns only whether the skill is there."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from registry.protocol.a2a.errors import A2aError, ErrorCode, not_a2a
 from registry.protocol.a2a.model import A2aOperation, TaskEvent, is_streaming
-from registry.protocol.a2a.reading import read_event, unwrap_legacy_data
+from registry.protocol.a2a.reading import read_event, require_few_items, unwrap_legacy_data
 from registry.protocol.a2a.writing import WireFormat, method_of, write_params
 from registry.protocol.failover import Outcome
 from registry.protocol.schemas import Endpoint
@@ -30,11 +30,13 @@ class GrpcRequest(NamedTuple):
     response_type: Any
     form: WireFormat
 
-    def read(self, response: bytes) -> TaskEvent:
+    def read(self, response: bytes, *, limits_items: bool = False) -> TaskEvent:
         from google.protobuf import json_format, message
 
         try:
             value = json_format.MessageToDict(self.response_type.FromString(response))
+            if limits_items:
+                require_few_items(value, len(response))
             return read_event(value if self.form is WireFormat.V1 else unwrap_legacy_data(value))
         except (ValueError, message.DecodeError, json_format.Error) as error:
             raise not_a2a(error) from error

@@ -10,7 +10,14 @@ import msgspec
 from registry.protocol.a2a import python_a2a
 from registry.protocol.a2a.errors import A2aError, ErrorCode, not_a2a
 from registry.protocol.a2a.model import A2aOperation, CancelTask, GetTask, SendMessage, TaskEvent, is_streaming
-from registry.protocol.a2a.reading import FieldError, JsonObject, read_error, read_event, unwrap_legacy_data
+from registry.protocol.a2a.reading import (
+    FieldError,
+    JsonObject,
+    read_error,
+    read_event,
+    require_few_items,
+    unwrap_legacy_data,
+)
 from registry.protocol.a2a.writing import LEGACY_METHODS, WireFormat, method_of, write_params
 from registry.protocol.failover import Outcome, outcome_of_status
 from registry.protocol.schemas import Endpoint
@@ -116,14 +123,22 @@ class ResponseReader:
     """Reads one response, as JSON or as server-sent events, whichever it turns out to be.
 
     Pass each chunk of the body to `feed`, and then call `finish`. Both yield events, and raise only `A2aError`.
-    `most_bytes` limits a JSON body, or one event of a stream.
+    `most_bytes` limits a JSON body, or one event of a stream. `limits_items` is for a process that serves others.
     """
 
-    def __init__(self, endpoint: Endpoint, status: int, content_type: str, *, most_bytes: int = MOST_BYTES) -> None:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        status: int,
+        content_type: str,
+        *,
+        most_bytes: int = MOST_BYTES,
+        limits_items: bool = False,
+    ) -> None:
         self._endpoint = endpoint
         self._status = status
         self._is_stream = 200 <= status < 300 and content_type.lower().startswith("text/event-stream")
-        self._most_bytes = most_bytes
+        self._most_bytes, self._limits_items = most_bytes, limits_items
         self._unread = bytearray()  # the body so far, or a stream's unfinished line
         self._data = bytearray()  # a stream's unfinished event
         self._event_name = b""
@@ -170,15 +185,15 @@ class ResponseReader:
             self._data, self._event_name = bytearray(), b""
             if data and data != b"[DONE]" and event_name not in (b"ping", b"keepalive", b"heartbeat"):
                 self._has_events = True
-                yield self._read(_decode(data))
+                yield self._read(self._decode(data))
 
     def _read_body(self, body: bytes) -> TaskEvent:
         status = self._status
         if 200 <= status < 300:
-            return self._read(_decode(body))
+            return self._read(self._decode(body))
         value, outcome = None, outcome_of_status(status, body)
         try:
-            value = _decode(body)
+            value = self._decode(body)
             if self._endpoint.binding == "PYTHON-A2A":  # a failed task comes as a 500
                 return self._read(value)
         except A2aError:
@@ -204,12 +219,14 @@ class ResponseReader:
         except (FieldError, RecursionError) as error:
             raise not_a2a(error) from error
 
-
-def _decode(body: bytes) -> Any:
-    try:
-        return msgspec.json.decode(body)
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise not_a2a(error) from error
+    def _decode(self, body: bytes) -> Any:
+        try:
+            value = msgspec.json.decode(body)
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
+            raise not_a2a(error) from error
+        if self._limits_items:
+            require_few_items(value, len(body))
+        return value
 
 
 def _complaint(value: Any) -> str:

@@ -28,6 +28,7 @@ JsonObject = dict[str, Any]
 
 # A2A 0.3 carries only objects as data. The official SDK wraps any other value, and marks the part with this key.
 WRAPPED_DATA = "data_part_compat"
+MOST_ITEMS = 50_000
 
 _IN_ENUM_ORDER = ("working", "submitted", "working", "completed", "failed", "canceled", "input-required", "rejected")
 _STATES = {
@@ -36,6 +37,7 @@ _STATES = {
     **{"cancelled": "canceled", "unspecified": "working", "unknown": "working"},
 }
 _TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "true or false", int: "an integer"}
+_MOST_FIELDS = 12  # of any object in A2A
 _WRAPPERS = ("task", "statusUpdate", "artifactUpdate", "message", "msg")
 _EMPTY_TEXT_KEYS = {"kind", "type", "metadata"}
 
@@ -75,6 +77,24 @@ def read_metadata(fields: JsonObject) -> A2aMetadata:
 
 def read_strings(fields: JsonObject, name: str) -> tuple[str, ...]:
     return tuple(it for it in value if isinstance(it, str)) if isinstance(value := fields.get(name), list) else ()
+
+
+def has_too_many_items(value: Any, size: int) -> bool:
+    """Whether JSON that took `size` bytes has more parts, messages and ids than a server should stop to read."""
+    unvisited, count = [value] if size > 2 * MOST_ITEMS else [], 0
+    while unvisited and count <= MOST_ITEMS:
+        if isinstance(item := unvisited.pop(), list):
+            count += len(item)
+            unvisited += item
+        elif isinstance(item, dict):
+            count += max(0, len(item) - _MOST_FIELDS)
+            unvisited += [inner for name, inner in item.items() if name not in ("data", "metadata")]
+    return count > MOST_ITEMS
+
+
+def require_few_items(reply: Any, size: int) -> None:
+    if has_too_many_items(reply, size):
+        raise A2aError(f"its reply has more than {MOST_ITEMS:,} parts", ErrorCode.INVALID_AGENT_RESPONSE)
 
 
 def read_event(value: Any, path: str = "result") -> TaskEvent:

@@ -7,8 +7,10 @@ import msgspec
 from registry.protocol.a2a.errors import REASONS, A2aError, ErrorCode
 from registry.protocol.a2a.model import A2aOperation, CancelTask, GetTask, SendMessage, SubscribeToTask, TaskEvent
 from registry.protocol.a2a.reading import (
+    MOST_ITEMS,
     FieldError,
     JsonObject,
+    has_too_many_items,
     read_field,
     read_id,
     read_message,
@@ -48,6 +50,8 @@ class RpcExchange:
         self.method = _METHODS.get(method, method)
         if method not in _METHODS:
             raise _refusal(method)
+        if has_too_many_items(request, len(body)):
+            raise A2aError(f"The message has more than {MOST_ITEMS:,} parts and ids.", ErrorCode.INVALID_PARAMS)
         try:
             return _operation(self.method, read_object(request.get("params"), "params"))
         except FieldError as error:

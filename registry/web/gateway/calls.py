@@ -66,7 +66,7 @@ async def serve_call(operations: Operations, scope: Any, receive: Any, send: Any
         call = reply.call = await admit_call(operations, scope, scope["path"], scope["query_string"])
         async with gateway.held_open(call) as timeout:
             version = dict(scope["headers"]).get(b"a2a-version", b"").decode("latin-1")
-            operation = reply.exchange.read(await _read_body(receive, operations.settings), version)
+            operation = reply.exchange.read(await _read_body(receive, call, operations.settings), version)
             reply.streams = is_streaming(operation)
             reply.watch_later(timeout)
             last = await gateway.relay(call, operation, reply.emit)
@@ -106,7 +106,7 @@ def _take_header(operations: Operations, call: Call, name: bytes, value: str) ->
         call.pass_credential(value)
 
 
-async def _read_body(receive: Any, settings: Settings) -> bytes:
+async def _read_body(receive: Any, call: Call, settings: Settings) -> bytes:
     body, message = bytearray(), {"more_body": True}
     while message.get("more_body"):
         message = await receive()
@@ -117,6 +117,7 @@ async def _read_body(receive: Any, settings: Settings) -> bytes:
             limit = f"{settings.max_message_bytes:,} bytes"
             raise TooLarge(f"The request is larger than the limit of {limit}. Send a large file by its URL.")
     content = bytes(body).removeprefix(b"\xef\xbb\xbf")
+    await call.wait_to_read(content)
     if nesting_exceeds(content, settings.max_nesting):
         raise InvalidRequest(f"The request is nested deeper than the limit of {settings.max_nesting}.")
     return content

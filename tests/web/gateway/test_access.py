@@ -328,6 +328,34 @@ async def test_only_a2a_within_the_size_limit_comes_back(start_registry, stubs):
         assert "private" not in str(await refusal(SkillCaller(registry.http).send(body)))
 
 
+async def test_countless_parts_are_refused_but_large_data_passes(registry, stubs, caller):
+    countless = [{"text": "a"}] * 50_001
+
+    async def answer(request, call):
+        parts = call["params"]["message"]["parts"]
+        return result({"role": "agent", "parts": parts if "data" in parts[0] else countless})
+
+    await registry.register(scripted(stubs, answer).url)
+
+    assert "more than 50,000 parts and ids" in str(await refusal(caller.send("", parts=countless)))
+    assert "its reply has more than 50,000" in str(await refusal(caller.send("hi")))
+    data = {"rows": [1] * 60_000}
+    assert (await caller.but(version="0.3").send("", parts=[{"data": data}])).whole().attachments[0].data == data
+
+
+async def test_a_gateway_that_is_short_of_descriptors_keeps_some_for_others(start_registry, add_agent, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("registry.descriptors.for_requests", lambda: 3)
+        registry = await start_registry()
+    agent = await add_agent(registry)
+    held = asyncio.create_task(SkillCaller(registry.http).send("hang"))
+    await eventually(lambda: agent.messages)
+
+    assert (await refusal(SkillCaller(registry.http).send("hi"))).status == 503
+    agent.may_finish.set()
+    await held
+
+
 async def test_a_token_with_too_many_calls_open_stops_no_other_request(start_registry, add_agent):
     registry = await start_registry(max_calls_per_token=1, cors_origin=("http://app.test",))
     agent = await add_agent(registry)

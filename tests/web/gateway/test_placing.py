@@ -71,7 +71,7 @@ async def test_only_a_message_that_was_not_started_goes_to_another(registry, stu
     assert "private" not in str(failure.value)
     assert "/elsewhere" not in stubs.paths()
 
-    registry.operations.gateway._balancer.forget((await registry.resolve("echo"))[0])
+    caller = caller.but(headers=None)  # another owner, for which no replica has been ejected
     spare = await add_agent(registry, weight=0)
     if goes_on:
         assert (await caller.send("hi")).text == "Echo: hi"

@@ -73,7 +73,3 @@ def receiving() -> Iterator[tuple[str, list[Any]]]:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}/", bodies
         server.shutdown()
-
-
-if __name__ == "__main__":
-    main()

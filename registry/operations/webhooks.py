@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -100,6 +101,12 @@ class Webhooks:
     async def get(self, caller: Caller, webhook_id: str) -> Webhook:
         webhook = await self._find(caller, webhook_id)
         return self._to_reply(webhook, (await self._store.progress([webhook.id]))[webhook.id])
+
+    async def states(self, caller: Caller) -> Counter[str]:
+        """How many webhooks are in each state, for a caller who reads every namespace."""
+        listed = list(self._webhooks.values()) if caller.reads is None else []
+        progress = await self._store.progress([it.id for it in listed]) if listed else {}
+        return Counter(self._to_reply(it, progress[it.id]).state for it in listed)
 
     async def remove(self, caller: Caller, webhook_id: str) -> None:
         webhook = await self._find(caller, webhook_id)

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import urlencode
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from registry.cards import Card
 from registry.cards.changes import diff, summarize
@@ -20,6 +20,7 @@ from registry.protocol.webhooks import TEST_EVENT, AffectedAgent, EventData, Web
 from registry.webhooks.monitor import Announcement
 
 MOST_LISTED = 20
+_TEXTS_OF_CHANGES = ("skills_added", "skills_removed", "skills_changed", "name", "version", "other_fields")
 _WORDING = {
     ("skill", DOWN): ("skill.unavailable", "The skill {name} in {namespace} has no live agent."),
     ("skill", OK): ("skill.available", "The skill {name} in {namespace} is available again."),
@@ -93,8 +94,8 @@ def _affected(entry: Entry) -> AffectedAgent:
 
 def _abridged(changes: CardChanges) -> CardChanges:
     """A card can be a thousand times as large as an event should be. The summary has the full counts."""
-    fields = {name: texts and tuple(map(shortened, texts[:MOST_LISTED])) for name, texts in asdict(changes).items()}
-    return CardChanges(**fields)
+    lists = {name: getattr(changes, name) for name in _TEXTS_OF_CHANGES}
+    return replace(changes, **{name: tuple(map(shortened, it[:MOST_LISTED])) for name, it in lists.items() if it})
 
 
 def _without(card: Card, withheld: Collection[str]) -> Card:

@@ -1,6 +1,6 @@
 """Compares the directory with the alerts, one changed subject at a time. It does no I/O."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple, get_args
 
@@ -28,7 +28,7 @@ class Findings(NamedTuple):
 
 
 class Monitor:
-    def __init__(self, stored: Iterable[Alert], entries: Iterable[Entry], grace: float) -> None:
+    def __init__(self, stored: Iterable[Alert], grace: float) -> None:
         self._grace = grace
         self._alerts: dict[Subject, Alert] = {}
         self._timers = SortedList()  # of (time, subject)
@@ -37,19 +37,17 @@ class Monitor:
         for alert in stored:
             self._put(alert.subject, alert)
             self._dirty[alert.subject.kind].add(alert.subject)
-        for entry in entries:
-            self.update(None, entry)
 
     @property
     def is_behind(self) -> bool:
         return any(self._dirty.values())
 
     def update(self, before: Entry | None, after: Entry | None) -> None:
-        """A listener for `Directory.subscribe`."""
+        """A listener for `Directory.subscribe`. It need not have heard of `before`."""
         if before:
-            for subject in _subjects(before):
+            for subject in _subjects(before).keys() & self._members.keys():
                 self._dirty[subject.kind].add(subject)
-                del self._members[subject][before.record.id]
+                self._members[subject].pop(before.record.id, None)
                 if not self._members[subject]:
                     del self._members[subject]
         if after:
@@ -63,8 +61,7 @@ class Monitor:
             _, subject = self._timers.pop(0)
             self._dirty[subject.kind].add(subject)
         findings = Findings({}, [])
-        for subject in list(islice((subject for dirty in self._dirty.values() for subject in dirty), most_subjects)):
-            self._dirty[subject.kind].remove(subject)
+        for subject in islice(self._take_dirty(), most_subjects):
             before, found = self._alerts.get(subject), self._observe(subject)
             if baseline:
                 after, is_due = alerts.baseline(subject, found, now), False
@@ -79,6 +76,11 @@ class Monitor:
                 if len(findings.announcements) == most_events:
                     break
         return findings
+
+    def _take_dirty(self) -> Iterator[Subject]:
+        for dirty in self._dirty.values():
+            while dirty:
+                yield dirty.pop()
 
     def _observe(self, subject: Subject) -> Observation:
         if not (members := self._members.get(subject)):

@@ -130,16 +130,26 @@ class Notifier:
     async def _load_monitor(self) -> Monitor:
         self._state, alerts = await self._store.load_alerts()
         await self._follower.sync()  # so that the directory is no older than the alerts
-        self._monitor = Monitor(alerts, self._follower.directory.entries.values(), self._settings.alert_grace)
+        self._monitor = monitor = Monitor(alerts, self._settings.alert_grace)
+        entries = self._follower.directory.entries
+        for count, agent_id in enumerate(list(entries)):
+            monitor.update(None, entries.get(agent_id))
+            if count % _ROWS_A_STEP == 0:
+                await asyncio.sleep(0)  # requests share this event loop
         for sender in self._senders.values():
             sender.may_have_events = True
-        return self._monitor
+        return monitor
 
     async def _events_of(self, announcements: list[Announcement]) -> list[WebhookEvent]:
         replaced = {it.before.announced for it in announcements if it.after.subject.kind == "card"}
         cards = await self._store.cards(replaced) if replaced else {}
-        events = filter(None, (event_of(it, cards, self._clock.date(it.after.since)) for it in announcements))
-        return sorted(events, key=lambda event: get_args(EventType).index(event.type))
+        events = []
+        for it in announcements:
+            try:
+                events.append(event_of(it, cards, self._clock.date(it.after.since)))
+            except Exception:  # it would fail again at each try, and hold up every other event
+                log.exception("an event could not be made", extra={"subject": it.after.subject.key})
+        return sorted(filter(None, events), key=lambda event: get_args(EventType).index(event.type))
 
     async def _address(self, events: list[WebhookEvent], now: float) -> dict[str, list[Queued]]:
         """Each webhook's own copy of the events that it is to hear of."""

@@ -183,5 +183,20 @@ async def test_two_nodes_send_each_event_once_and_hand_over(start_registry, stub
     assert receiver.types == ["skill.unavailable", "agent.down", "skill.available", "agent.recovered"]
 
 
+@pytest.mark.on_postgres
+async def test_a_first_webhook_made_on_another_node_hears_of_what_follows(start_registry, stubs, subscribe):
+    clock, stub = Clock(), stubs.agent("echo")
+    nodes = [await start_registry(clock=clock) for _ in range(2)]
+    agent = await nodes[0].register(stub.url)
+    earlier = await subscribe(nodes[0])
+    follower, _ = sorted(nodes, key=lambda node: node.operations.webhooks.notifier.leads)
+
+    await follower.http.delete(earlier.path)
+    receiver = await subscribe(follower, events=["agent.down"])
+    await fail(follower, stub, agent)
+
+    assert [event["data"]["agent_id"] for event in await receiver.until(1)] == [agent["id"]]
+
+
 async def _is_empty(registry, receiver):
     return not (await registry.get(receiver.path))["undelivered"]

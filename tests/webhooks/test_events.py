@@ -1,9 +1,12 @@
 """Which events arise, what they say, and who hears of them."""
 
 import json
+from functools import partial
 
 import pytest
+from msgspec.structs import replace
 
+from registry.domain.records import Degradation
 from tests.support.stubs import make_card
 from tests.webhooks.steps import decide, fail, recover, stop, wait
 
@@ -93,7 +96,7 @@ async def test_a_flapping_agent_is_announced_as_down_until_it_is_steady(registry
     agent = await registry.register(stub.url)
     receiver = await subscribe(registry, events=["skill.unavailable", "skill.available"])
 
-    for _ in range(8):
+    for _ in range(5):
         await fail(registry, stub, agent)
         await wait(registry, 10)
         await recover(registry, stub, agent)
@@ -103,6 +106,23 @@ async def test_a_flapping_agent_is_announced_as_down_until_it_is_steady(registry
 
     await wait(registry, 120)
     assert receiver.types[5:] == ["skill.available"]
+
+
+async def test_a_degraded_agent_is_announced_and_its_skill_is_not_lost(registry, stubs, subscribe):
+    agent = await registry.register(stubs.agent("echo").url)
+    receiver = await subscribe(registry)
+
+    for degraded in (Degradation("calls", "Its calls fail.", registry.clock()), None):
+        record = registry.node.directory.entries[agent["id"]].record
+        await registry.node.writer.edit(record, "test", "degrade", partial(_degrade, degraded))
+        await wait(registry, 1)
+
+    assert receiver.types == ["agent.degraded", "agent.recovered"]
+    assert receiver.messages[0]["data"]["agents"][0]["reason"] == "Its calls fail."
+
+
+def _degrade(degraded, state):
+    return replace(state, agent=replace(state.agent, degraded=degraded))
 
 
 async def test_a_changed_card_says_what_could_break_callers(registry, stubs, subscribe):

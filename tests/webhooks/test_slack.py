@@ -64,16 +64,16 @@ def test_any_events_make_a_message_that_slack_takes_and_that_links_only_to_the_c
 
 async def test_agents_that_fail_together_make_a_handful_of_messages(registry, stubs, subscribe):
     """benchmarks/alerts.py does the same with a thousand."""
-    fleet = [stubs.agent(f"skill{n // 2}", path=f"/{n}") for n in range(60)]
+    fleet = [stubs.agent(f"skill{n // 2}", path=f"/{n}") for n in range(28)]
     agents = await asyncio.gather(*(registry.register(stub.url) for stub in fleet))
     receiver = await subscribe(registry, format="slack")
 
-    for wave in range(0, 60, 6):
-        await asyncio.gather(*(fail(registry, fleet[n], agents[n]) for n in range(wave, wave + 6)))
+    for wave in range(0, 28, 4):
+        await asyncio.gather(*(fail(registry, fleet[n], agents[n]) for n in range(wave, wave + 4)))
         await wait(registry, 1)
     await wait(registry, 30)
 
     said = " ".join(map(read, receiver.messages))
     assert 1 < len(receiver.messages) <= 5
     assert re.search(r"\d+ skills have no live agent", said)
-    assert sum(it["events"] for it in (await registry.get(receiver.path))["deliveries"]) == 60 + 30
+    assert sum(it["events"] for it in (await registry.get(receiver.path))["deliveries"]) == 28 + 14

@@ -48,16 +48,17 @@ _CHANNEL = "agent_registry"
 # Our statements look up a few rows by key. Left to itself, the planner goes by statistics from before a fleet
 # registered, and scans whole tables.
 _PLANS_TO_AVOID = ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit")
-# No timeout of Postgres's covers a session that waits for its client in mid-statement. One that has locked a row, or
-# that another waits for, gets four seconds. One that only reads holds back vacuum, and gets a minute.
+# No timeout of Postgres's covers a session that waits for its client in mid-statement. One that another waits for gets
+# four seconds. One with rows that `SKIP LOCKED` passes over gets longer, and a snapshot, which only holds back vacuum,
+# as long as an export to a slow reader may take.
 _EVICT_FROZEN = f"""
     WITH ours AS (
         SELECT * FROM pg_stat_activity
         WHERE datname = current_database() AND usename = current_user AND application_name LIKE '{APPLICATION_NAME}%'
     ), blocking AS (SELECT unnest(pg_blocking_pids(pid)) FROM ours WHERE wait_event_type = 'Lock')
-    SELECT pg_terminate_backend(pid) FROM ours
-    WHERE xact_start IS NOT NULL AND wait_event_type = 'Client' AND now() - state_change >
-        CASE WHEN backend_xid IS NOT NULL OR pid IN (TABLE blocking) THEN interval '4 s' ELSE interval '60 s' END
+    SELECT pg_terminate_backend(pid), host(client_addr) AS address FROM ours
+    WHERE xact_start IS NOT NULL AND wait_event_type = 'Client' AND now() - state_change > interval '1 second' *
+        CASE WHEN pid IN (TABLE blocking) THEN 4 WHEN backend_xid IS NOT NULL THEN 20 ELSE 600 END
 """
 
 
@@ -156,12 +157,20 @@ class Postgres:
         async def attend(connection: Any, is_direct: bool) -> None:
             if is_direct:
                 await connection.add_listener(_CHANNEL, notified)
-                await _repeat(connection, "SELECT 1")
+                while True:
+                    await asyncio.sleep(2)
+                    await connection.execute("SELECT 1", timeout=4)
 
         await self._stay_connected(attend)
 
     async def evict_frozen(self) -> None:
-        await self._stay_connected(lambda connection, _: _repeat(connection, _EVICT_FROZEN))
+        async def evict(connection: Any, is_direct: bool) -> None:
+            while True:
+                await asyncio.sleep(1)
+                for row in await connection.fetch(_EVICT_FROZEN, timeout=4):
+                    log.warning("ended the transaction of a stalled process", extra={"address": row["address"]})
+
+        await self._stay_connected(evict)
 
     async def _stay_connected(self, work: Callable[[Any, bool], Awaitable[None]]) -> None:
         """Work on a connection outside the pool, which may be full of requests that wait. Reconnect if it breaks."""
@@ -175,12 +184,6 @@ class Postgres:
             except (*ASYNCPG_ERRORS, OSError, ValueError) as error:
                 log.debug("no connection for background work", extra={"cause": str(error)})
                 await asyncio.sleep(1)
-
-
-async def _repeat(connection: Any, statement: str) -> None:
-    while True:
-        await asyncio.sleep(1)
-        await connection.execute(statement, timeout=4)
 
 
 class SQLite:

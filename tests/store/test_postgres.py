@@ -95,13 +95,14 @@ async def test_behind_pgbouncer_it_works_and_nothing_outlives_a_transaction(star
         left_behind = (
             "SELECT name FROM pg_settings WHERE source = 'session' AND name !~ 'application|encoding'"
             " UNION SELECT pg_listening_channels() UNION SELECT name FROM pg_prepared_statements"
+            " UNION SELECT mode FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
         )
         assert await asyncio.to_thread(postgres.sql, left_behind, url) == ""
         await first.stop(), await second.stop()
 
 
 @pytest.mark.on_postgres
-async def test_a_node_that_freezes_in_mid_statement_is_cut_off_and_no_other_program_is(start_registry, database_url):
+async def test_a_node_that_freezes_in_mid_statement_is_cut_off_and_no_other_is(start_registry, database_url, caplog):
     registry = await start_registry(crawler=False)
     ours, theirs = await asyncpg.connect(**connect_arguments(database_url)), await asyncpg.connect(database_url)
     await theirs.execute("BEGIN; INSERT INTO drains VALUES ('a', 'b', 'c')")
@@ -112,6 +113,6 @@ async def test_a_node_that_freezes_in_mid_statement_is_cut_off_and_no_other_prog
 
     await registry.new_token("written")
 
-    await eventually(ours.is_closed)
+    await eventually(lambda: ours.is_closed() and "stalled process" in caplog.text)
     assert await theirs.execute("ROLLBACK") == "ROLLBACK"
     await theirs.close()

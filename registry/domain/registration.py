@@ -61,10 +61,7 @@ def identify(state: AgentState, card: Card) -> AgentState:
     defaults = AgentRecord(agent.id, agent.namespace, agent.url, agent.url_key, agent.owner, agent.registered_at)
     reset = replace(agent, **{name: getattr(defaults, name) for name in inherited.settings})
     state = replace(state, agent=reset if reset.draining else replace(reset, drained_by=None))
-    if not lifecycle.is_checked_otherwise(agent, reset):
-        return state
-    # The check was made with the wrong settings, so whoever waits for a verdict must wait for the next.
-    return lifecycle.start_over(replace(state, check=replace(state.check, completed=0)))
+    return lifecycle.start_over(state) if lifecycle.is_checked_otherwise(agent, reset) else state
 
 
 def edit(state: AgentState, patch: AgentPatch, caller: Caller) -> AgentState:

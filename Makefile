@@ -6,10 +6,11 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 # Tests mostly wait for other processes, so there are more workers than a small machine has cores.
 WORKERS ?= 3
+IMAGE_PYTHON ?= $(shell sed -n 's/^FROM python:\([0-9.]*\).*/\1/p' Dockerfile | head -1)
 # Without cached bytecode, each start spends seconds compiling libraries.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run demo test test-interop lint bench lock
+.PHONY: run demo test test-interop test-lowest test-python lint bench lock
 
 run: .venv/installed
 	@exec $(BIN)/agent-registry serve $(ARGS)
@@ -27,6 +28,23 @@ test: .venv/installed-dev
 test-interop: .venv/installed-dev
 	@$(BIN)/python -m tests.frameworks.prepare
 	$(BIN)/pytest -n 2 --dist loadgroup tests/frameworks $(ARGS)
+
+# With each library at the lowest version that pyproject.toml allows.
+test-lowest: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .cache/$@
+	$(BIN)/uv pip compile --quiet --python .cache/$@ --resolution lowest-direct pyproject.toml > .cache/$@/lowest.txt
+	$(call test-in,.cache/$@,.cache/$@/lowest.txt)
+
+# On the Python of the Docker image. IMAGE_PYTHON names another, by its version or its path.
+test-python: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(IMAGE_PYTHON) .cache/$@
+	$(call test-in,.cache/$@,requirements.lock)
+
+# The tests that need no browser and build no package, in the environment $(1) with the versions in $(2).
+define test-in
+$(BIN)/uv pip install --quiet --python $(1) --constraints $(2) --editable . --group dev
+$(1)/bin/pytest -n $(WORKERS) --ignore tests/packaging --ignore tests/web/console/test_in_browser.py $(ARGS)
+endef
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

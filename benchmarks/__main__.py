@@ -4,11 +4,11 @@ import argparse
 import resource
 from pathlib import Path
 
-from benchmarks import apply, churn, fairness, interfaces, liveness, nodes, peers, shapes, usage
+from benchmarks import alerts, apply, churn, fairness, interfaces, liveness, nodes, peers, shapes, usage
 
 BENCHMARKS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (peers, liveness, interfaces, shapes, nodes, churn, apply, usage, fairness)
+    for module in (peers, liveness, interfaces, shapes, nodes, churn, apply, usage, fairness, alerts)
 }
 
 parser = argparse.ArgumentParser(

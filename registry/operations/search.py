@@ -60,13 +60,14 @@ class Search:
                 if len(shown) > end or len(ranking.best_first) < depth:
                     break
                 depth *= 8  # a few agents' skills took all the places
+            hits = [to_hit(ranking.question, selection, it) for it in shown[start:end]]
             return SearchPage(
-                items=[to_hit(ranking.question, selection, it) for it in shown[start:end]],
+                items=hits,
                 total=len(shown),
                 next_cursor=to_cursor(str(end)) if end < len(shown) else None,
                 mode="hybrid" if ranking.model else "lexical",
                 indexing=is_loading or bool(ranking.model and not ranking.is_complete),
-                stale=stale,
+                stale=stale or any(hit.stale for hit in hits),
             )
 
         return await self.searcher.ask(caller.owner, self._checked(q), selection, answer)
@@ -86,7 +87,8 @@ class Search:
         if not (matches and fit.chosen):
             raise _no_live_agent(id, offerings)
         drawn = WeightedPool(matches, [match.weight for match in matches]).draw(limit)
-        return Resolution(drawn, revision, self._directory.stale, round(fit.confidence, 2), _why(fit, fit.chosen))
+        stale = self._directory.stale or any(match.stale for match in drawn)
+        return Resolution(drawn, revision, stale, round(fit.confidence, 2), _why(fit, fit.chosen))
 
     async def suggest(self, caller: Caller, skill: str, filters: Filters) -> list[str]:
         """The ids of visible skills that are spelled like this one, or mean much the same."""

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Container, Iterable, Sequence
 
-from registry.search.question import Question
 from registry.search.words import Phrase
 
 # "Cannot" denies only where the agent is its subject: "helps users who cannot log in" is a claim.
@@ -48,14 +47,14 @@ def split_denials(text: str) -> tuple[str, list[str]]:
     return text, denied
 
 
-def ruled_out(question: Question, denied: Sequence[str], claimed: Container[str]) -> bool:
+def ruled_out(asked: Container[str], denied: Sequence[str], claimed: Container[str]) -> bool:
     """Whether the question has most words of something denied. The second look catches it in other words."""
     # In "Translates text. Does not translate contracts", only "contracts" tells the two apart.
     telling = (Phrase(it).without(claimed) for it in denied)
-    return any(it.found_in(_Roots(question.terms)) > it.size / 2 for it in telling)
+    return any(it.found_in(asked) > it.size / 2 for it in telling)
 
 
-class _Roots:
+class Roots:
     """Terms compared by their first letters, so that "handwritten" is "handwriting"."""
 
     def __init__(self, terms: Iterable[str]) -> None:

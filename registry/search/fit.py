@@ -17,13 +17,13 @@ from registry.search.words import fold, split, terms
 if TYPE_CHECKING:
     from registry.search.entailment import Entailment
 
-# A logistic regression, fitted on the tuning halves of benchmarks/near_misses.py and benchmarks/real_questions.py.
+# A logistic regression, fitted on the tuning halves of the benchmarks `near_misses` and `real_questions`.
 _INTERCEPT, _LOG_SCORE, _LOG_MEANING = 2.14, 1.33, 1.76
 _ENTAILMENT, _CONTRADICTION = (0.28, 0.15, 0.23), (-0.16, -0.19, -0.27)  # for each of the three pairs
 _LEAST_SCORE = 0.24  # below it, the model now and then finds entailment between unrelated texts
-SURE_ENOUGH = 0.6
+_SURE_ENOUGH = 0.6
 _IS_DENIED = 0.25  # the probability of entailment
-_SPELLED_OUT = 0.8  # no model gives it, so it is only a rank: above the threshold, and below a skill that is named
+_SPELLED_OUT = 0.8  # a fixed confidence, as no model measures it
 NO_SECOND_LOOK = "but its card does not spell the question out, and no second look can be had"
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=。)")
 
@@ -36,7 +36,7 @@ class Fit(NamedTuple):
 
     @property
     def chosen(self) -> Ranked | None:
-        return self.best if self.confidence >= SURE_ENOUGH else None
+        return self.best if self.confidence >= _SURE_ENOUGH else None
 
 
 def first_look(ranking: Ranking, *, can_look_again: bool) -> Fit | None:
@@ -62,20 +62,18 @@ def first_look(ranking: Ranking, *, can_look_again: bool) -> Fit | None:
 def second_look(ranking: Ranking, model: "Entailment") -> Fit:
     best, _ = _leaders(ranking)
     assert best and best.meaning is not None and ranking.model
-    question = ranking.question.text
+    question = ranking.question
     if best.skill.denied:
-        likeness = partial(ranking.model.likeness, question)
-        denied = max(best.skill.denied, key=likeness)
-        if model.infer(question, f"This is about: {denied}.").probability > _IS_DENIED:
+        denied = max(best.skill.denied, key=partial(ranking.model.likeness, question.text))
+        if model.infer(question.ends, f"This is about: {denied}.").probability > _IS_DENIED:
             return Fit(ranking, best, 0.0, f"but its card rules out “{denied}”")
-    log_odds = (
-        _INTERCEPT + _LOG_SCORE * math.log(best.score + 0.01) + _LOG_MEANING * math.log(max(best.meaning, 0) + 0.05)
-    )
+    log_odds = _INTERCEPT + _LOG_SCORE * math.log(best.score + 0.01)
+    log_odds += _LOG_MEANING * math.log(max(best.meaning, 0) + 0.05)
     for pair, agrees, disagrees in zip(_pairs(ranking, best.skill), _ENTAILMENT, _CONTRADICTION, strict=True):
         inference = model.infer(*pair)
         log_odds += agrees * inference.entailment + disagrees * inference.contradiction
     confidence = 1 / (1 + math.exp(-log_odds))
-    if confidence >= SURE_ENOUGH:
+    if confidence >= _SURE_ENOUGH:
         return Fit(ranking, best, confidence, "a second look found that it does what is asked")
     return Fit(ranking, best, confidence, f"but a second look doubts that it does what is asked ({confidence:.2f})")
 
@@ -86,9 +84,9 @@ def _pairs(ranking: Ranking, skill: IndexedSkill) -> list[tuple[str, str]]:
     name = " ".join(split(fold(skill.wording.name[:200] or skill.wording.id[:200])))
     sentence = max(_SENTENCE_END.split(description), key=lambda it: question.phrase.found_in(terms(it)))
     return [
-        (question.text, sentence or name),
-        (f"{name}: {description}", question.text),
-        (f'"{question.text}"', f"This is a request to {name.lower()}."),
+        (question.ends, sentence or name),
+        (f"{name}: {description}", question.ends),
+        (f'"{question.ends}"', f"This is a request to {name.lower()}."),
     ]
 
 

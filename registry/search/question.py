@@ -55,24 +55,25 @@ def _instruction(text: str, longest: int) -> str:
 class Question:
     def __init__(self, whole: str) -> None:
         self.text = whole[:_READ_CLOSELY]
+        self.ends = whole if whole == self.text else f"{whole[:300]} … {whole[-300:]}"
         self.phrase = Phrase(self.text)
         self.direction = direction_of(self.text)
         self.terms = dict.fromkeys(terms(whole))
         self.keywords = any_of(list(self.terms)[:_MOST_TERMS])
         self.key = skill_key(whole)
-        # What may be a skill's id, under the id's key. A plain word may be there by chance, unless it is in quotes.
+        # What may be a skill's id, under the id's key. A plain word may be there by chance, unless it is in backticks.
         compounds = (it for it in dict.fromkeys(_IDENTIFIER.findall(whole)) if len(split(it)) > 1)
         self.identifiers = {skill_key(it): it for it in compounds}
-        self._quoted = {skill_key(it[1:-1]) for it in _QUOTED.findall(whole)}
+        self._in_backticks = set(map(skill_key, re.findall("`([^`]+)`", whole)))
 
     @property
     def keys(self) -> set[str]:
         """Of every id and name that it may hold."""
-        return {self.key, *self._quoted, *self.identifiers}
+        return {self.key, *self._in_backticks, *self.identifiers}
 
     def names(self, id: str, name: str) -> bool:
         key = skill_key(id)
-        if self.key in (key, skill_key(name)) or key in self._quoted:
+        if self.key in (key, skill_key(name)) or key in self._in_backticks:
             return True
         # Everyday words have hyphens too: "cancel my check-in" does not name `check_in`.
         written = self.identifiers.get(key, "")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from registry.domain.filters import Selection
 from registry.protocol.schemas import Status
-from registry.search.denials import ruled_out
+from registry.search.denials import Roots, ruled_out
 from registry.search.direction import goes_the_same_way, shared_terms
 from registry.search.question import Question
 from registry.search.skill_index import SkillIndex
@@ -61,7 +61,9 @@ class Ranking:
         self._selection, self._status = selection, status
         gathered = [it for index in indexes for it in self._gather(index, depth)]
         self._score(gathered)
-        related = [it for it in gathered if it.named or ((it.bm25 or it.score > _RELATED) and not self._denies(it))]
+        asked = Roots(question.terms)
+        related = [it for it in gathered if it.named or it.bm25 or it.score > _RELATED]
+        related = [it for it in related if it.named or not ruled_out(asked, it.skill.denied, it.skill.terms)]
         self._follow_direction(sorted(related, key=_place)[:_CHECKED_FOR_DIRECTION])
         self.best_first = sorted(related, key=_place)
 
@@ -115,9 +117,6 @@ class Ranking:
         for it in best:
             name, *claims = islice(alignments, len(it.skill.tokens(model)))
             it.score += _NAME * name + _CLAIMS * max(claims if any(it.skill.claims) else [name])
-
-    def _denies(self, ranked: Ranked) -> bool:
-        return ruled_out(self.question, ranked.skill.denied, ranked.skill.terms)
 
     def _follow_direction(self, best: list[Ranked]) -> None:
         asked = self.question.direction

@@ -49,6 +49,7 @@ def to_hit(question: Question, selection: Selection, shown: Shown) -> Hit:
         status=entry.status,
         replicas=shown.replicas,
         why=why(question, ranked),
+        stale=record.stale,
         card_url=record.verdict.card_url,
     )
 

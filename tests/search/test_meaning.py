@@ -83,7 +83,7 @@ async def test_an_exact_id_inside_a_question_wins(shelf):
     for spelling in ("extract_keywords", "extractKeywords", "`Extract-Keywords`"):
         q = f"run {spelling} on the weather forecast for a city."
         assert (await shelf.found(q))[0] == await shelf.resolved(q) == "extract_keywords"
-    assert await shelf.resolved("请用「会议纪要」看看 the weather forecast") == "会议纪要"
+    assert await shelf.resolved("请用`会议纪要`看看 the weather forecast") == "会议纪要"
 
 
 async def test_an_id_that_is_one_common_word_does_not_win_on_that_alone(shelf):
@@ -94,7 +94,9 @@ async def test_an_id_that_is_one_common_word_does_not_win_on_that_alone(shelf):
 
 async def test_everyday_words_that_spell_an_id_do_not_name_it(shelf):
     await shelf.offer({"check_in": "Checks a passenger in for a flight.", "预约会议室": "预约一间会议室。"})
-    assert [await shelf.resolved(q) for q in ("cancel my check-in", "取消预约会议室")] == ["no_match", "no_match"]
+    assert [await shelf.resolved(q) for q in ("cancel my check-in", "取消预约会议室", "把“预约会议室”翻译成英文")] == [
+        "no_match"
+    ] * 3
 
 
 async def test_direction_is_read_from_words_in_either_language(hybrid):

@@ -20,34 +20,39 @@ _QUOTED = re.compile(
 _COLON = re.compile(r":(?![/\\\d]|\s*…)")
 _CJK = re.compile(f"[{CJK}]")
 _ONE_WORD = re.compile(rf"[{CJK}]{{1,3}}|[^\W{CJK}]+")
-_MATERIAL = 3  # words; so few are a value, such as a title or a city
+_FEW_WORDS = 3  # so few may be a value, such as a title or a city
 _SHORT_INSTRUCTION = 8  # telling words
 
 
 def readings(text: str, *, to_resolve: bool) -> "list[Question]":
     """The instruction, and then the whole text where the instruction is one word and may be a label: "Task: …".
 
-    After a long opening, what follows a colon may ask for more. Search lists that too, and resolve leaves it out.
+    Where it is not clear what is material, as with a few quoted words or a colon after a long opening, search keeps
+    it, so as to list more. Resolve leaves it out, so as to choose nothing by it.
     """
     whole = fold(text).strip()
-    instruction = _instruction(whole, _READ_CLOSELY if to_resolve else _SHORT_INSTRUCTION)
+    instruction = _instruction(whole, strictly=to_resolve)
     is_label = instruction != whole and _ONE_WORD.fullmatch(instruction)
     return [Question(instruction), Question(whole)] if is_label else [Question(instruction)]
 
 
-def _instruction(text: str, longest: int) -> str:
+def _instruction(text: str, *, strictly: bool) -> str:
     """A folded question without the material to work on, in quotes or after a colon. That must not choose the agent."""
 
-    def is_material(part: str) -> bool:
-        return len(part.split()) > _MATERIAL or len(_CJK.findall(part)) > 2 * _MATERIAL
+    def has_more_words(part: str, count: int) -> bool:
+        return len(part.split()) > count or len(_CJK.findall(part)) > 2 * count
 
     def without(quoted: re.Match[str]) -> str:
-        introduces = quoted.start() == 0 and 2 * quoted.end() < len(text)
-        return "…" if is_material(quoted[0]) and not introduces else quoted[0]
+        if has_more_words(quoted[0], _FEW_WORDS):
+            is_material = quoted.start() > 0 or 2 * quoted.end() >= len(text)  # else it is the request, before its data
+        else:
+            is_material = strictly and not quoted[0].startswith("`")
+        return "…" if is_material else quoted[0]
 
     rest = _QUOTED.sub(without, text)
     before, *after = _COLON.split(rest, maxsplit=1)
-    if after and is_material(after[0]) and 0 < Phrase(before[:_READ_CLOSELY]).size <= longest:
+    opening = Phrase(before[:_READ_CLOSELY]).size
+    if after and has_more_words(after[0], 2) and opening and (strictly or opening <= _SHORT_INSTRUCTION):
         rest = before
     return rest if Phrase(rest[:_READ_CLOSELY]).size else text
 

@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from registry.search.entailment import Entailment
 
 # A logistic regression, fitted on the tuning halves of the benchmarks `near_misses` and `real_questions`.
-_INTERCEPT, _LOG_SCORE, _LOG_MEANING = 2.14, 1.33, 1.76
-_ENTAILMENT, _CONTRADICTION = (0.28, 0.15, 0.23), (-0.16, -0.19, -0.27)  # for each of the three pairs
+_INTERCEPT, _LOG_SCORE, _LOG_MEANING = 1.37, 0.61, 1.7
+_ENTAILMENT, _CONTRADICTION = (0.28, 0.19, 0.24), (-0.18, -0.21, -0.3)  # for each of the three pairs
 _LEAST_SCORE = 0.24  # below it, the model now and then finds entailment between unrelated texts
-_SURE_ENOUGH = 0.6
+_SURE_ENOUGH = 0.65
 _IS_DENIED = 0.25  # the probability of entailment
 _SPELLED_OUT = 0.8  # a fixed confidence, as no model measures it
 NO_SECOND_LOOK = "but its card does not spell the question out, and no second look can be had"

@@ -49,7 +49,7 @@ async def test_having_every_word_is_not_enough_without_the_action(lexical):
 async def test_a_resolution_says_how_sure_it_is_and_why(hybrid):
     await hybrid.offer(OFFICE)
     judged, named = [await hybrid.get("resolve", q=q) for q in ("reserve a flight", "book_flight")]
-    assert 0.6 <= judged["confidence"] <= named["confidence"] == 1
+    assert 0.65 <= judged["confidence"] <= named["confidence"] == 1
     assert "the skill has the words: flight" in judged["why"]
     assert "a second look found" in judged["why"]
     assert "the question names it" in named["why"]

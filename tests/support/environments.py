@@ -52,7 +52,9 @@ FRAMEWORKS = {
     "langgraph": Recipe(("langgraph-cli[inmem]==0.4.40", "langgraph-api==0.16.7"), thin_client=True),
     "a2a-0.2.10": Recipe(("a2a-sdk==0.2.10", "uvicorn"), thin_client=True),
 }
-RECIPES = LIBRARIES | FRAMEWORKS
+# What only the benchmarks need.
+PEERS = {"litellm": Recipe(("litellm[proxy]==1.108.22", "a2a-sdk"))}
+RECIPES = LIBRARIES | FRAMEWORKS | PEERS
 
 
 @cache

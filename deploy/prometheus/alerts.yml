@@ -1,5 +1,5 @@
 # Alert rules for Agent Registry. They expect the job `agent-registry` to scrape each node, with a token that reads
-# every namespace. Nodes share one directory, so what is about agents is taken from the node with the best news.
+# every namespace. Nodes share one directory, so each rule about agents combines them into one alert.
 groups:
   - name: agent-registry-skills
     rules:
@@ -38,7 +38,7 @@ groups:
           summary: "{{ $value | humanizePercentage }} of the agents that should be running are down."
           description: Look for a cause that they share, such as a host, a network or a deploy.
 
-  # The registry cannot send a webhook about these: it takes a running node and its database to send one.
+  # No webhook tells of these.
   - name: agent-registry
     rules:
       - alert: RegistryDown
@@ -76,6 +76,15 @@ groups:
         annotations:
           summary: Checks of agents are {{ $value | humanizeDuration }} late.
           description: An agent with no lease is handed out for that long after it dies. Raise --check-rate, or add a crawler.
+
+      - alert: WebhooksNotDelivering
+        expr: min by (state) (agent_registry_webhooks{state!="active"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} of the registry's webhooks are {{ $labels.state }}."
+          description: Their receivers hear of nothing. Run `agent-registry webhook list` to see why.
 
       - alert: RegistryRequestsFailing
         expr: |

@@ -4,7 +4,7 @@ Whatever came from a card stands in `plain_text`, which Slack neither formats no
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from html import escape
 from typing import Any
@@ -13,9 +13,9 @@ from urllib.parse import quote
 from registry.protocol.webhooks import TEST_EVENT, EventData, WebhookEvent
 from registry.webhooks.events import shortened
 
-# Slack takes 50 blocks in a message, and 3,000 characters in a text.
+# Slack takes 3,000 characters in a text, and 50 blocks in a message: seven for each type of event.
 _MOST_CHARACTERS = 3000
-_SHOWN_OF_A_TYPE, _SHOWN_AGENTS = 3, 3
+_NAMED, _SHOWN_OF_A_TYPE, _SHOWN_AGENTS = 30, 3, 3
 _PLURALS = {
     "skill.unavailable": "skills have no live agent",
     "agent.down": "agents are down",
@@ -35,13 +35,12 @@ def slack_message(events: Sequence[WebhookEvent]) -> dict[str, Any]:
     for event_type, group in by_type.items():
         headlines.append(f"{len(group):,} {_PLURALS[event_type]}." if len(group) > 1 else group[0].summary)
         if len(group) > 1:
-            blocks.append({"type": "header", "text": _plain(headlines[-1])})
+            blocks.append({"type": "section", "text": _plain(f"{headlines[-1]}\n{_names(group)}")})
         for data in group[:_SHOWN_OF_A_TYPE]:
             blocks.append({"type": "section", "text": _plain("\n".join(_lines(data)))})
             if data.link:
                 link = f"<{escape(quote(data.link, safe=':/?&=%+[]'), quote=False)}|Open in the console>"
                 blocks.append({"type": "context", "elements": [{"type": "mrkdwn", "text": link, "verbatim": True}]})
-    # Each type has at most 7 blocks, and there are 7 types.
     return {"text": _words_only(" ".join(headlines)), "blocks": blocks, "unfurl_links": False, "unfurl_media": False}
 
 
@@ -57,6 +56,12 @@ def _latest_by_type(events: Sequence[WebhookEvent]) -> dict[str, list[EventData]
     for event in sorted(latest.values(), key=lambda it: (not it.data.breaking, -len(it.data.callers))):
         groups[event.type].append(event.data)
     return {event_type: groups[event_type] for event_type in _PLURALS if event_type in groups}
+
+
+def _names(group: Sequence[EventData]) -> str:
+    counts = Counter(it.skill or (it.agents and it.agents[0].name) or it.agent_id or "" for it in group)
+    names = [shortened(name, 60) + (f" ({count:,})" if count > 1 else "") for name, count in counts.items()]
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
 
 
 def _lines(data: EventData) -> Iterator[str]:

@@ -14,6 +14,7 @@ SKILL = 'namespace="billing",skill="refund"'
 HEALTHY = {
     "up": "1x20",
     "agent_registry_stale": "0x20",
+    'agent_registry_webhooks{state="failing"}': "_x15 1x5",
     "agent_registry_crawl_lag_seconds": "3x20",
     'agent_registry_agents{status="live"}': "10x20",
     'agent_registry_agents{status="stopped"}': "50x20",
@@ -31,6 +32,7 @@ FAULTS = {
     "ManyAgentsDown": ('agent_registry_agents{status="down"}', "6x20", NODES),
     "RegistryDown": ("up", "0x20", NODES),
     "RegistryNodeDown": ("up", "0x20", ["a"]),
+    "WebhooksNotDelivering": ('agent_registry_webhooks{state="failing"}', "1x20", NODES),
     "RegistryStale": ("agent_registry_stale", "1x20", ["a"]),
     "RegistryChecksLate": ("agent_registry_crawl_lag_seconds", "300x20", NODES),
     "RegistryRequestsFailing": (
@@ -46,10 +48,15 @@ def promtool(*words, **options):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def on_node(series, node):
+    name, _, labels = series.removesuffix("}").partition("{")
+    return f'{name}{{job="agent-registry",instance="{node}",{labels}}}'
+
+
 def scenario(alert, faulty="", values="", nodes=()):
     series = [
         {
-            "series": f'{name.replace("}", ",") if "{" in name else name + "{"}job="agent-registry",instance="{node}"}}',
+            "series": on_node(name, node),
             "values": values if name == faulty and node in nodes else healthy,
         }
         for name, healthy in HEALTHY.items()
@@ -72,6 +79,7 @@ def test_each_fault_sets_off_its_own_alert_once_and_health_sets_off_none(tmp_pat
 async def test_the_rules_read_only_metrics_that_the_registry_has(registry, stubs):
     await registry.register(stubs.agent("echo").url)
     await registry.resolve("echo")
+    await registry.http.post("/v1/webhooks", json={"url": stubs.url})
 
     metrics = (await registry.http.get("/metrics")).text
 

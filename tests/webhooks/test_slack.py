@@ -27,7 +27,7 @@ def read(message):
             continue
         text = block["text"]
         assert (text["type"], text["emoji"]) == ("plain_text", False)
-        assert 0 < len(text["text"]) <= {"header": 150, "section": 3000}[block["type"]]
+        assert 0 < len(text["text"]) <= 3000
         assert not re.search("[<>]|&(?!amp;|lt;|gt;)", text["text"])
         shown.append(text["text"].replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&"))
     return "\n".join(shown)
@@ -76,4 +76,5 @@ async def test_agents_that_fail_together_make_a_handful_of_messages(registry, st
     said = " ".join(map(read, receiver.messages))
     assert 1 < len(receiver.messages) <= 5
     assert re.search(r"\d+ skills have no live agent", said)
+    assert len(set(re.findall(r"skill\d+", said))) == 14
     assert sum(it["events"] for it in (await registry.get(receiver.path))["deliveries"]) == 28 + 14

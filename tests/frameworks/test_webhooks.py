@@ -12,17 +12,25 @@ from tests.support.receivers import Receiver
 
 
 @pytest.mark.on_both_databases
-async def test_no_event_is_lost_with_the_receiver_away_and_the_sender_killed(database_url, stubs, cleanup, tmp_path):
+async def test_a_deploy_is_silent_and_a_kill_is_heard_although_receiver_and_sender_die(
+    database_url, stubs, cleanup, tmp_path
+):
     async def start(make, *arguments, **options):
         return cleanup.enter_context(await asyncio.to_thread(make, *arguments, **options))
 
+    def live():
+        return [it["name"] for it in sender.http.get("/v1/agents", params={"status": "live"}).json()["items"]]
+
     sender, receiver = await start(RegistryProcess, tmp_path, database_url=database_url), Receiver(stubs)
-    agent = await start(SdkAgent, "0.2", register=sender)
-    await eventually(lambda: sender.http.get("/v1/resolve?skill=echo").is_success)
     receiver.webhook = sender.http.post("/v1/webhooks", json={"url": receiver.url}).json()
     has_peer = database_url.startswith("postgres")
-    if has_peer:  # it starts second, so it does not lead
-        await start(RegistryProcess, tmp_path, database_url=database_url)
+    node = await start(RegistryProcess, tmp_path, database_url=database_url) if has_peer else sender
+
+    old = await start(SdkAgent, "0.2", name="Old", register=node)
+    agent = await start(SdkAgent, "0.2", name="New", skills=["echo", "shout"], register=node)
+    await eventually(lambda: sorted(live()) == ["New", "Old"])
+    await asyncio.to_thread(old.terminate)
+    await eventually(lambda: live() == ["New"])
 
     await stubs.stop()
     agent.kill()
@@ -31,8 +39,8 @@ async def test_no_event_is_lost_with_the_receiver_away_and_the_sender_killed(dat
     await stubs.start()
     if not has_peer:
         await asyncio.to_thread(sender.start)
-    await receiver.until(2)
+    await receiver.until(3)
 
     events = [Webhook(receiver.webhook["secret"]).verify(*attempt) for attempt in receiver.attempts]
-    assert [event["type"] for event in events] == ["skill.unavailable", "agent.down"]
-    assert events[0]["data"]["agents"][0]["name"] == "Echo"
+    assert [event["type"] for event in events] == ["skill.unavailable", "skill.unavailable", "agent.down"]
+    assert [event["data"]["agents"][0]["name"] for event in events] == ["New"] * 3

@@ -4,11 +4,24 @@ import argparse
 import resource
 from pathlib import Path
 
-from benchmarks import alerts, apply, churn, fairness, interfaces, liveness, nodes, peers, shapes, usage
+from benchmarks import (
+    alerts,
+    apply,
+    churn,
+    console,
+    fairness,
+    gateway,
+    interfaces,
+    liveness,
+    nodes,
+    peers,
+    shapes,
+    usage,
+)
 
 BENCHMARKS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (peers, liveness, interfaces, shapes, nodes, churn, apply, usage, fairness, alerts)
+    for module in (peers, gateway, liveness, interfaces, shapes, nodes, churn, apply, usage, fairness, alerts, console)
 }
 
 parser = argparse.ArgumentParser(

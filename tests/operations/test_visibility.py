@@ -29,7 +29,7 @@ def questions(agent_id, url):
         /registry/agents /registry/agents/{url} /a2a/agents /ard/agents
         /.well-known/ard.json /.well-known/ai-catalog.json
         / /?q=pay /?namespace=hr /skills /suggestions?of=skill /suggestions?of=tag /try?q=payroll&namespace=*
-        /agents/{agent_id} /agents/{agent_id}/published
+        /agents/{agent_id} /agents/{agent_id}/published /skills/hr/payroll /try?by=skill&q=payroll
     """
     tools = {
         "resolve_skill": {"skill": "payroll", "namespace": "*"},

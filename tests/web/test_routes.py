@@ -79,7 +79,9 @@ GET    /.well-known/jwks.json                  200    200      200    200       
 GET    /                                        in    200      200    200       200   200   200
 GET    /suggestions                             in    200      200    200       200   200   200
 GET    /skills                                  in    200      200    200       200   200   200
+GET    /skills/{namespace}/{skill}              in    200      404    200       200   200   200
 GET    /try                                     in    200      200    200       200   200   200
+POST   /try                                     in     in      403    403       403   403   200
 GET    /check                                   in    200      200    200       200   200   200
 POST   /check                                   in    200      200    200       200   200   200
 GET    /agents/{agent_id}                       in    200      404    200       200   200   200
@@ -87,10 +89,15 @@ POST   /agents/{agent_id}                       in     in      404    403       
 GET    /agents/{agent_id}/published             in    200      404    200       200   200   200
 GET    /register                                in     in      200    200       200   200   200
 POST   /register                                in     in      403    403       409   303   409
+GET    /approvals                               in     in      200    200       200   200   200
+POST   /approvals                               in     in      403    403       403   403   303
+GET    /webhooks                                in     in      200    403       200   200   200
+POST   /webhooks                                in     in      200    403       200   200   200
+GET    /audit                                   in     in      403    403       403   403   200
 GET    /tokens                                  in     in      403    403       403   403   200
 POST   /tokens                                  in     in      403    403       403   403   303
 GET    /sign-in                                200    200      200    200       200   200   200
-POST   /sign-in                                401    401      303    303       303   303   303
+POST   /sign-in                                401    401      200    200       200   200   200
 POST   /sign-out                                in     in       in     in        in    in    in
 GET    /docs                                   200    200      200    200       200   200   200
 *      /docs/try/{target}                      401    401      403    403       403   403   200
@@ -112,6 +119,7 @@ def request_for(route, url, token_id, secret):
     """What to send so that nothing but the caller's rights can stand in its way."""
     csrf = hmac.new(secret.encode(), b"csrf", "sha256").hexdigest()
     registration, call = {"url": url, "namespace": "default"}, {"jsonrpc": "2.0", "id": 1}
+    decision = {"namespace": "default", "owner": "owner", "skill": "*", "state": "approved"}
     message = {"message": {"parts": [{"text": "echo"}]}}
     return {
         "POST /v1/agents": {"json": registration},
@@ -121,7 +129,7 @@ def request_for(route, url, token_id, secret):
         "GET /v1/search": {"params": {"q": "echo"}},
         "POST /v1/search": {"json": {"q": "echo"}},
         "POST /v1/webhooks": {"json": {"url": url}},
-        "POST /v1/approvals": {"json": {"namespace": "default", "owner": "owner", "skill": "*", "state": "approved"}},
+        "POST /v1/approvals": {"json": decision},
         "POST /v1/usage": {"json": {"tallies": []}},
         "POST /v1/tokens": {"json": {"name": "new", "role": "admin"}},
         "POST /v1/import": {"content": '{"format":"agent-registry-export","version":1}\n{"table":"end","rows":0}'},
@@ -133,6 +141,9 @@ def request_for(route, url, token_id, secret):
         "POST /mcp": {"json": call | {"method": "tools/list"}, "headers": {"Accept": "application/json"}},
         "POST /ard/search": {"json": {"query": {"text": "echo"}}},
         "GET /suggestions": {"params": {"of": "skill"}},
+        "POST /try": {"params": {"skill": "echo", "namespace": "default"}, "data": {"csrf": csrf, "text": "hi"}},
+        "POST /approvals": {"data": {"csrf": csrf, **decision}},
+        "POST /webhooks": {"data": {"csrf": csrf, "url": url}},
         "POST /check": {"data": {"csrf": csrf, "card": "{}"}},
         "POST /agents/{agent_id}": {"data": {"csrf": csrf, "do": "remove"}},
         "POST /register": {"data": {"csrf": csrf, **registration}},
@@ -173,6 +184,7 @@ async def test_every_route_answers_every_caller_as_the_table_says(start_registry
         request["headers"] = headers[caller] | request.get("headers", {})
         http = (public if caller == "public" else registry).http
         scene = scene | {"target": "default/echo/"} if path.startswith("/call/") else scene
+        scene = scene | {"namespace": "default", "skill": "echo"} if path.startswith("/skills/") else scene
         async with http.stream(method.replace("*", "GET"), path.format(**scene), **request) as reply:
             if path != "/v1/watch":
                 await reply.aread()

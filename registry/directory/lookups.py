@@ -1,66 +1,168 @@
-"""Indexes for a person who types part of a name: agents by their text, and skills by how many replicas are live."""
+"""Indexes for a person who looks through the fleet: what needs attention comes first, and any part of a name finds."""
 
 import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from typing import Literal, get_args
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+from typing import Literal, NamedTuple
 
 from sortedcontainers import SortedList
 
-from registry.directory.indexes import AgentsBySkill, Index
+from registry.directory.indexes import Group, Index
 from registry.domain.entry import Entry
 from registry.domain.filters import Selection
-from registry.protocol.schemas import Status, skill_key
+from registry.protocol.schemas import Condition, Skill, skill_identity, skill_key
 
-Redundancy = Literal["none", "one", "several"]
+Redundancy = Literal["none", "one", "several"]  # in alphabetical order, which is also the weakest first
 
 _MOST_WORDS = 10
+_URGENCY: dict[Condition, int] = {
+    **{"down": 0, "invalid": 0, "degraded": 0},
+    **{"awaiting": 1, "pending": 2, "draining": 3, "blocked": 4, "live": 5, "stopped": 6},
+}
 
 
-class AgentsByText(Index):
+class AgentRow(NamedTuple):
+    """Sorts by its first three fields, which no other row shares."""
+
+    urgency: int
+    newest_first: float
+    order: str
+    entry: Entry
+    condition: Condition
+    name: str = ""  # this and `text` are folded
+    text: str = ""
+
+
+class SkillRow(NamedTuple):
+    redundancy: Redundancy
+    identity: str
+    namespace: str
+    text: str
+
+
+class AgentsByUrgency(Index):
+    """Failures first, and of those the newest."""
+
+    def __init__(self, selection: Selection) -> None:
+        super().__init__(selection)
+        self._rows: defaultdict[Condition | None, SortedList] = defaultdict(SortedList)  # None has them all
+
+    def find(self, typed: str, only: Condition | None) -> tuple[Sequence[AgentRow], Counter[Condition]]:
+        """The rows in one condition or in any, and how many are in each."""
+        return self._rows[only], Counter({condition: len(rows) for condition, rows in self._rows.items() if condition})
+
+    def _row(self, entry: Entry) -> AgentRow:
+        since = since_of(entry)
+        return AgentRow(_URGENCY[entry.condition], -since, entry.order, entry, entry.condition)
+
+    def _add(self, entry: Entry) -> None:
+        row = self._row(entry)
+        self._rows[None].add(row)
+        self._rows[entry.condition].add(row)
+
+    def _remove(self, entry: Entry) -> None:
+        row = self._row(entry)
+        self._rows[None].remove(row)
+        self._rows[entry.condition].remove(row)
+
+
+class AgentsByText(AgentsByUrgency):
     """Finds agents by any part of a name or URL, which search by whole words and meaning cannot do."""
 
     def __init__(self, selection: Selection) -> None:
         super().__init__(selection)
-        self.by_order: dict[str, Entry] = {}
-        self._texts: defaultdict[Status, dict[str, str]] = defaultdict(dict)
+        # An open page asks the same again every second.
+        self._last: tuple[str, list[AgentRow], Counter[Condition]] | None = None
 
-    def find(self, status: Status, typed: str) -> Collection[str]:
-        """The orders of the agents that have every typed word."""
-        found = self._texts[status]
-        for word in folded(typed).split()[:_MOST_WORDS]:
-            found = {order: text for order, text in found.items() if word in text}
-        return found
+    def find(self, typed: str, only: Condition | None) -> tuple[Sequence[AgentRow], Counter[Condition]]:
+        """Those that have every typed word, the closest names first."""
+        if not (self._last and self._last[0] == typed):
+            found, words = self._rows[None], words_of(typed)
+            for word in words:
+                found = [row for row in found if word in row.text]
+            phrase, counts = " ".join(words), Counter(map(attrgetter("condition"), found))
+            self._last = typed, sorted(found, key=lambda row: distance(row.name, phrase)), counts
+        _, rows, counts = self._last
+        return [row for row in rows if row.condition == only] if only else rows, counts
 
-    def _add(self, entry: Entry) -> None:
-        self.by_order[entry.order] = entry
-        self._texts[entry.status][entry.order] = folded(" ".join(_searched(entry)))
+    def update(self, before: Entry | None, after: Entry | None) -> None:
+        self._last = None
+        super().update(before, after)
 
-    def _remove(self, entry: Entry) -> None:
-        del self.by_order[entry.order], self._texts[entry.status][entry.order]
+    def _row(self, entry: Entry) -> AgentRow:
+        name = " ".join(words_of(entry.card.name)) if entry.card else ""
+        return super()._row(entry)._replace(name=name, text=folded(" ".join(_searched(entry))))
 
 
-class SkillsByRedundancy(AgentsBySkill):
-    """Skills, sorted, by how many live agents offer each."""
+class SkillsByRedundancy(Index):
+    """Each namespace's skills, by how many live agents offer them there: a resolve looks in one namespace."""
 
     def __init__(self, selection: Selection) -> None:
         super().__init__(selection)
-        self._lines: dict[Redundancy, SortedList] = {redundancy: SortedList() for redundancy in get_args(Redundancy)}
-        self._places: dict[str, tuple[Redundancy, tuple[str, str]]] = {}
+        self.groups: dict[tuple[str, str], Group[Skill]] = {}  # by the skill's identity and the namespace
+        self._rows: defaultdict[Redundancy | None, SortedList] = defaultdict(SortedList)  # None has them all
+        self._row_of: dict[tuple[str, str], SkillRow] = {}
 
-    def find(self, redundancy: Redundancy, typed: str) -> Sequence[tuple[str, str]]:
-        """The key of each skill whose id or name has the typed letters, with the text in which they were found."""
-        letters, lines = skill_key(typed), self._lines[redundancy]
-        return [line for line in lines if letters in line[1]] if typed else lines
+    def find(self, typed: str, only: Redundancy | None) -> tuple[Sequence[SkillRow], Counter[Redundancy]]:
+        """The skills whose id or name has the typed letters, and how many have each redundancy."""
+        if not typed:
+            return self._rows[only], Counter({kind: len(rows) for kind, rows in self._rows.items() if kind})
+        letters = skill_key(typed)
+        found = [row for row in self._rows[None] if letters in row.text]
+        counts = Counter(map(attrgetter("redundancy"), found))
+        return [row for row in found if row.redundancy == only] if only else found, counts
 
-    def _changed(self, key: str) -> None:
-        if place := self._places.pop(key, None):
-            self._lines[place[0]].remove(place[1])
+    def counts(self, key: tuple[str, str]) -> tuple[int, int]:
+        """Of a skill's live agents, and of all."""
+        return self.groups[key].counts if key in self.groups else (0, 0)
+
+    def _offers(self, entry: Entry) -> dict[tuple[str, str], Skill]:
+        skills = filter(self._selection.admits_skill, entry.skills)
+        return {(skill_identity(skill), entry.record.namespace): skill for skill in skills}
+
+    def _add(self, entry: Entry) -> None:
+        for key, skill in self._offers(entry).items():
+            group = self.groups.setdefault(key, Group({}, {}))
+            (group.live if entry.is_routable else group.others)[entry.record.id] = (entry, skill)
+            self._place(key)
+
+    def _remove(self, entry: Entry) -> None:
+        for key in self._offers(entry):
+            group = self.groups[key]
+            del (group.live if entry.is_routable else group.others)[entry.record.id]
+            if not (group.live or group.others):
+                del self.groups[key]
+            self._place(key)
+
+    def _place(self, key: tuple[str, str]) -> None:
+        if row := self._row_of.pop(key, None):
+            self._rows[None].remove(row)
+            self._rows[row.redundancy].remove(row)
         if group := self.groups.get(key):
-            redundancy: Redundancy = "several" if len(group.live) > 1 else "one" if group.live else "none"
-            line = (key, f"{key} {skill_key(group.example.name)}")
-            self._places[key] = (redundancy, line)
-            self._lines[redundancy].add(line)
+            row = self._row_of[key] = skill_row(key, group.example, len(group.live))
+            self._rows[None].add(row)
+            self._rows[row.redundancy].add(row)
+
+
+def skill_row(key: tuple[str, str], skill: Skill, live: int) -> SkillRow:
+    return SkillRow("several" if live > 1 else "one" if live else "none", *key, f"{key[0]} {skill_key(skill.name)}")
+
+
+def since_of(entry: Entry) -> float:
+    """When it came into its condition. 0 for a live agent, and for one that only approval keeps out."""
+    return 0 if entry.condition in ("live", "awaiting", "blocked") else entry.since.timestamp()
+
+
+def distance(name: str, phrase: str) -> int:
+    """How far a folded name is from what was typed."""
+    if phrase in name:
+        return 0 if name == phrase else 1
+    return 2 if all(word in name for word in phrase.split()) else 3
+
+
+def words_of(text: str) -> list[str]:
+    return folded(text).split()[:_MOST_WORDS]
 
 
 def folded(text: str) -> str:

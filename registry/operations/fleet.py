@@ -1,32 +1,64 @@
-"""The fleet as a person looks through it: what is broken first, and found by any part of a name."""
+"""The fleet as a person looks through it: what is broken first, and found by any part of a name.
+
+That order changes with every failure, so pages after the first keep the order of the first one's revision. The feed
+says what has changed since, and each row still shows how it stands now.
+"""
 
 from collections import Counter
-from heapq import nsmallest
-from itertools import chain, islice
-from typing import Literal, NamedTuple, get_args
+from collections.abc import Iterable
+from heapq import merge
+from itertools import islice
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from registry.directory.indexes import AgentsBySkill, AgentsByTag, Group
+from msgspec import Struct
+
+from registry.directory.indexes import AgentsBySkill, AgentsByTag, Group, Index
 from registry.directory.listing import Listing
-from registry.directory.lookups import AgentsByText, SkillsByRedundancy, folded
+from registry.directory.lookups import (
+    AgentsByText,
+    AgentsByUrgency,
+    SkillsByRedundancy,
+    distance,
+    folded,
+    skill_row,
+    words_of,
+)
 from registry.directory.lookups import Redundancy as Redundancy
+from registry.directory.lookups import since_of as since_of
+from registry.domain.approval import spelled_identity
 from registry.domain.entry import Entry
-from registry.domain.filters import Filters, select
+from registry.domain.filters import Filters, Selection, select
 from registry.domain.permissions import Caller
-from registry.protocol.schemas import Skill, Status
+from registry.domain.records import Position
+from registry.protocol.schemas import Condition, Skill, skill_key
 
-NOT_LIVE: tuple[Status, ...] = ("down", "invalid", "pending", "draining")
-WORST_FIRST: tuple[Status, ...] = (*NOT_LIVE, "live")
-
-
-class AgentRows(NamedTuple):
-    counts: Counter[Status]
-    rows: list[Entry]
+T = TypeVar("T")
+AnyIndex = TypeVar("AnyIndex", bound=Index)
+Offers = Group[Skill]
 
 
-class SkillRows(NamedTuple):
-    counts: dict[Redundancy, int]
-    rows: list[Group[Skill]]
+class Window(NamedTuple):
+    """Which rows of a list are wanted. With no revision, or one that is too old, the order is today's."""
+
+    start: int
+    limit: int
+    revision: str | None = None
+
+
+class Rows(Struct, Generic[T], frozen=True):
+    items: list[T]  # without those that have gone since the revision
     total: int
+    counts: Counter[Any]  # of today's rows, by what the list can be narrowed to
+    revision: str  # of the order
+    has_changed: bool  # whether today's list may differ
+
+
+class _Changes(NamedTuple):
+    """The agents that have changed since a revision, by id. None is one that was not there then, or is not now."""
+
+    revision: str
+    then: dict[str, Entry | None]
+    now: dict[str, Entry | None]
 
 
 class Fleet:
@@ -34,37 +66,89 @@ class Fleet:
         self._listing = listing
 
     def agents(
-        self, caller: Caller, filters: Filters, *, text: str, only: Status | None, after: tuple[Status, str], limit: int
-    ) -> AgentRows:
-        """The agents whose text has every typed word, from the one past the status and order in `after`."""
-        selection, found = select(caller, filters), AgentRows(Counter(), [])
-        for status in WORST_FIRST:
-            is_wanted = only in (None, status) and WORST_FIRST.index(status) >= WORST_FIRST.index(after[0])
-            start, room = after[1] if status == after[0] else "", limit - len(found.rows) if is_wanted else 0
-            if text:
-                index = self._listing.index(AgentsByText, selection)
-                orders = index.find(status, text)
-                rows = [index.by_order[order] for order in nsmallest(room, filter(start.__lt__, orders))]
-                found.counts[status] = len(orders)
-            else:
-                rows, found.counts[status] = self._listing.page(selection, [status], start, room)
-            found.rows.extend(rows)
-        return found
+        self, caller: Caller, filters: Filters, text: str, only: Condition | None, window: Window
+    ) -> Rows[Entry]:
+        """The agents whose text has every typed word."""
+        selection, phrase = select(caller, filters), " ".join(words_of(text))
+        index_type, changes = AgentsByText if phrase else AgentsByUrgency, self._changes(window.revision)
+        current, counts = self._listing.index(index_type, selection).find(text, only)
+        then, now = (
+            _index(index_type, selection, it.values()).find(text, only)[0] for it in (changes.then, changes.now)
+        )
+        unchanged = (row for row in current if row.entry.record.id not in changes.now)
+        rows = merge(unchanged, then, key=(lambda row: (distance(row.name, phrase), row)) if phrase else None)
+        entries = (changes.now.get(row.entry.record.id, row.entry) for row in _within(window, rows))
+        has_changed = [row[:3] for row in then] != [row[:3] for row in now]
+        return Rows(
+            list(filter(None, entries)), len(current) - len(now) + len(then), counts, changes.revision, has_changed
+        )
 
     def skills(
-        self, caller: Caller, filters: Filters, *, text: str, only: Redundancy | None, start: int, limit: int
-    ) -> SkillRows:
+        self, caller: Caller, filters: Filters, text: str, only: Redundancy | None, window: Window
+    ) -> Rows[Offers]:
         """The skills whose id or name has the typed letters, with those that one failure would take away first."""
-        index = self._listing.index(SkillsByRedundancy, select(caller, filters))
-        found = {redundancy: index.find(redundancy, text) for redundancy in get_args(Redundancy)}
-        listed = [lines for redundancy, lines in found.items() if only in (None, redundancy)]
-        rows = [index.groups[key] for key, _ in islice(chain(*listed), start, start + limit)]
-        return SkillRows({redundancy: len(lines) for redundancy, lines in found.items()}, rows, sum(map(len, listed)))
+        selection, changes = select(caller, filters), self._changes(window.revision)
+        index = self._listing.index(SkillsByRedundancy, selection)
+        current, counts = index.find(text, only)
+        before, after = (_index(SkillsByRedundancy, selection, it.values()) for it in (changes.then, changes.now))
+        changed, letters = before.groups | after.groups, skill_key(text)
+        then, now = [], []
+        for key, group in changed.items():
+            skill = index.groups.get(key, group).example
+            # As it was: today's agents, without the changed ones as they are, and with them as they were.
+            live, agents = (
+                a - b + c for a, b, c in zip(*(it.counts(key) for it in (index, after, before)), strict=True)
+            )
+            if agents:
+                then.append(skill_row(key, skill, live))
+            if key in index.groups:
+                now.append(skill_row(key, skill, index.counts(key)[0]))
+        then, now = (
+            sorted(row for row in it if letters in row.text and only in (None, row.redundancy)) for it in (then, now)
+        )
+        rows = merge((row for row in current if (row.identity, row.namespace) not in changed), then)
+        groups = filter(None, (index.groups.get((row.identity, row.namespace)) for row in _within(window, rows)))
+        return Rows(list(groups), len(current) - len(now) + len(then), counts, changes.revision, then != now)
+
+    def offers(self, caller: Caller, namespace: str, skill: str) -> Offers | None:
+        """Who offers the skill with this id in a namespace."""
+        return self._listing.index(SkillsByRedundancy, select(caller, Filters())).groups.get(
+            (skill_key(skill), namespace)
+        )
+
+    def namespaces(self, caller: Caller) -> list[str]:
+        """Those in which the caller sees an agent."""
+        return sorted({partition.namespace for partition in self._listing.counts(select(caller, Filters()))})
 
     def completions(self, caller: Caller, of: Literal["skill", "tag"], text: str, limit: int) -> list[str]:
         selection, typed = select(caller, Filters()), folded(text)
         if of == "skill":
-            names = (group.example.id for group in self._listing.index(AgentsBySkill, selection).groups.values())
+            names = (
+                spelled_identity(it.example) for it in self._listing.index(AgentsBySkill, selection).groups.values()
+            )
         else:
             names = (group.example for group in self._listing.index(AgentsByTag, selection).groups.values())
         return list(islice((name for name in names if typed in folded(name)), limit))
+
+    def _changes(self, revision: str | None) -> _Changes:
+        feed, (number, _, nonce) = self._listing.feed, (revision or "").partition("-")
+        position = Position(int(number), nonce) if number.isdecimal() else feed.position
+        changes = _Changes(str(position) if feed.reaches(position) else feed.revision, {}, {})
+        while step := feed.after(position):
+            position = step.position
+            for before, after in step.changes:
+                if entry := after or before:
+                    changes.then.setdefault(entry.record.id, before)
+                    changes.now[entry.record.id] = after
+        return changes
+
+
+def _index(index_type: type[AnyIndex], selection: Selection, entries: Iterable[Entry | None]) -> AnyIndex:
+    index = index_type(selection)
+    for entry in entries:
+        index.update(None, entry)
+    return index
+
+
+def _within(window: Window, rows: Iterable[T]) -> Iterable[T]:
+    return islice(rows, window.start, window.start + window.limit)

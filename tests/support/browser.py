@@ -1,10 +1,13 @@
 """Chromium, driven by Playwright, with every page watched for faults that a user would not see."""
 
+import asyncio
+from asyncio.subprocess import PIPE, STDOUT
 from contextlib import asynccontextmanager
 
 from axe_playwright_python.async_playwright import Axe
 from playwright.async_api import async_playwright, expect
 
+from tests.support.processes import clean_environ
 from tests.support.programs import program
 
 _PATIENCE_MS = 30_000
@@ -43,6 +46,28 @@ async def watched_page(browser, origins, **options):
         context.on("weberror", lambda failure: faults.append(str(failure.error)))
         yield await context.new_page()
     assert not faults, faults
+
+
+async def sign_in(page, url, token):
+    await page.goto(f"{url}/sign-in")
+    await page.get_by_label("Token").fill(token.removeprefix("Bearer "))
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("heading", name="Fleet")).to_be_visible()
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def code(page, label):
+    return page.locator("figure", has=button(page, f"Copy {label}")).locator("pre")
+
+
+async def run_copied(page, label, *command, **environment):
+    """What the code under a label prints."""
+    source, environment = await code(page, label).text_content(), clean_environ(no_proxy="*", **environment)
+    child = await asyncio.create_subprocess_exec(*command, "-c", source, stdout=PIPE, stderr=STDOUT, env=environment)
+    return (await child.communicate())[0].decode()
 
 
 async def serious_findings(page):

@@ -1,11 +1,27 @@
-"""The admins' console and the API's reference: the operations as HTML."""
+"""The console and the API's reference: the operations as HTML."""
 
 from litestar.types import ControllerRouterHandler
 
-from registry.web.console import agent, check, fleet, reference, register, sign_in, site, skills, tokens, try_query
+from registry.web.console import (
+    agent,
+    approvals,
+    audit,
+    calling,
+    check,
+    fleet,
+    reference,
+    register,
+    sign_in,
+    site,
+    skills,
+    tokens,
+    try_query,
+    webhooks,
+)
+
+_AGENTS = (fleet, agent, skills, try_query, calling, check, register)
+_ADMINISTRATION = (approvals, webhooks, tokens, audit)
 
 ROUTES: list[ControllerRouterHandler] = [
-    route
-    for module in (fleet, agent, skills, try_query, check, register, tokens, reference, sign_in, site)
-    for route in module.ROUTES
+    route for module in (*_AGENTS, *_ADMINISTRATION, reference, sign_in, site) for route in module.ROUTES
 ]

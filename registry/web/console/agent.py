@@ -1,15 +1,17 @@
 """One agent: how it stands and why, and what can be done about it."""
 
 from contextlib import suppress
-from typing import Literal
+from typing import Any, Literal
 
 from litestar import Response
 from litestar.params import FromPath
 
+from registry.domain.records import AgentRecord
 from registry.operations.browsing import served_card
-from registry.protocol.errors import RegistryUnavailable
+from registry.protocol.errors import InvalidRequest, RegistryUnavailable
 from registry.protocol.schemas import AgentPatch
-from registry.web.console.availability import SPANS, availability
+from registry.web.console.availability import SPANS, Span, availability
+from registry.web.console.forms import checked, labels_from, refusal
 from registry.web.console.pages import HEADERS, Html, allows, page, redirect, render
 from registry.web.console.request import ConsoleRequest
 from registry.web.queries import NoQuery
@@ -17,57 +19,93 @@ from registry.web.queries import NoQuery
 VERDICT_WAIT = 10  # seconds; after that the page shows the verdict when it comes
 
 _AGENT = "/agents/{agent_id:str}"
+# What a field that is left blank, or a box that is not ticked, stands for.
+_BLANK = {
+    "weight": "1",
+    "labels": "",
+    "probe": "task",
+    "pin_origin": "false",
+    "check_seconds": "0",
+    "timeout_seconds": "0",
+}
 
 
 class AgentQuery(NoQuery, frozen=True, kw_only=True):
-    span: Literal["1h", "24h", "7d", "30d"] | None = None
-
-
-class Action(NoQuery, frozen=True, kw_only=True):
-    do: Literal["refresh", "drain", "resume", "remove"]
+    span: Span | None = None
+    open: Literal["drain", "remove", "settings"] | None = None
 
 
 @page(_AGENT)
 async def show_agent(request: ConsoleRequest, agent_id: FromPath[str]) -> Html:
-    span, me, operations = request.asked(AgentQuery).span, request.user, request.operations
-    browsing, settings = operations.browsing, request.settings
-    entry = await browsing.entry(me, agent_id)
-    history = None
-    if not operations.health.database_is_away:
-        with suppress(RegistryUnavailable):  # the rest comes from memory
-            everything = settings.history_cards + settings.history_statuses
-            history = (await browsing.history(me, agent_id, limit=everything)).items
-    [agent] = await browsing.with_check_times([entry])
-    return render(
-        request,
-        "agent.html",
-        agent=agent,
-        card=served_card(entry) if entry.card else None,
-        history=history,
-        availability=availability(history or (), operations.clock(), span),
-        spans=SPANS,
-        permanent=entry.record.permanent,
-        controls=allows(lambda: me.require_control(entry.record)),
-    )
+    return await _agent_page(request, agent_id, request.asked(AgentQuery))
 
 
 @page(_AGENT, "POST", writes=True)
 async def act_on_agent(request: ConsoleRequest, agent_id: FromPath[str]) -> Html:
-    action, agents = request.sent(Action).do, request.operations.agents
-    if action == "remove":
-        await agents.remove(request.user, agent_id)
-        return redirect(request, "/?done=removed")
-    if action == "refresh":
-        await agents.refresh(request.user, agent_id, wait=VERDICT_WAIT)
-        return redirect(request, f"/agents/{agent_id}?done=refreshed")
-    await agents.update(request.user, agent_id, AgentPatch(draining=action == "drain"))
-    return redirect(request, f"/agents/{agent_id}?done={'drained' if action == 'drain' else 'resumed'}")
+    me, agents = request.user, request.operations.agents
+    match action := request.filled.get("do"):
+        case "remove":
+            await agents.remove(me, agent_id)
+            return redirect(request, "/?done=removed")
+        case "refresh":
+            await agents.refresh(me, agent_id, wait=VERDICT_WAIT)
+        case "drain" | "resume":
+            await agents.update(me, agent_id, AgentPatch(draining=action == "drain"))
+        case "save":
+            try:
+                await agents.update(me, agent_id, _patch(request.filled))
+            except InvalidRequest as error:
+                context = refusal(error, [*_BLANK, "owner"]) | {"form": request.filled}
+                return await _agent_page(request, agent_id, AgentQuery(open="settings"), error.status, **context)
+        case _:
+            raise InvalidRequest("The form names nothing to do. Reload its page and try again.")
+    return redirect(request, f"/agents/{agent_id}?done={action}")
 
 
 @page(f"{_AGENT}/published")
 async def show_published_card(request: ConsoleRequest, agent_id: FromPath[str]) -> Response[bytes]:
     data = await request.operations.browsing.published_card(request.user, agent_id)
     return Response(data, media_type="text/plain", headers=HEADERS)
+
+
+async def _agent_page(
+    request: ConsoleRequest, agent_id: str, query: AgentQuery, status: int = 200, **more: Any
+) -> Html:
+    me, operations, settings = request.user, request.operations, request.settings
+    browsing = operations.browsing
+    entry = await browsing.entry(me, agent_id)
+    controls = allows(lambda: me.require_control(entry.record))
+    history, gaps, dependents = None, [], None
+    if not operations.health.database_is_away:
+        with suppress(RegistryUnavailable):  # the rest comes from memory
+            gaps, everything = await operations.health.crawl_gaps(), settings.history_cards + settings.history_statuses
+            history = (await browsing.history(me, agent_id, limit=everything)).items
+            if controls and query.open in ("drain", "remove"):
+                dependents = await operations.usage.dependents(me, agent_id)
+    [agent] = await browsing.with_check_times([entry])
+    context = {
+        "entry": entry,
+        "agent": browsing.disclose(me, agent),
+        "card": served_card(entry) if entry.card else None,
+        "history": history,
+        "availability": availability(history or (), gaps, operations.clock(), query.span),
+        "spans": SPANS,
+        "controls": controls,
+        "opened": controls and query.open,
+        "dependents": dependents,
+        "form": _settings(entry.record),
+    }
+    return render(request, "agent.html", status, **context | more)
+
+
+def _settings(agent: AgentRecord) -> dict[str, Any]:
+    values = {name: getattr(agent, name) or "" for name in (*_BLANK, "owner")}
+    return values | {"weight": agent.weight, "labels": "\n".join(map("=".join, agent.labels.items()))}
+
+
+def _patch(form: dict[str, str]) -> AgentPatch:
+    values = {name: form.get(name, blank) for name, blank in _BLANK.items()}
+    return checked(values | {"labels": labels_from(values["labels"]), "owner": form.get("owner")}, AgentPatch)
 
 
 ROUTES = [show_agent, act_on_agent, show_published_card]

@@ -1,51 +1,73 @@
-"""An agent's statuses over time, as bars to draw. Pure."""
+"""An agent's conditions over time, as bars to draw. Pure."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Literal, NamedTuple
 
-from registry.protocol.schemas import HistoryEntry, Status
+from registry.protocol.schemas import HistoryEntry
 
-SPANS = {"1h": 3600, "24h": 86_400, "7d": 7 * 86_400, "30d": 30 * 86_400}
+Span = Literal["1h", "24h", "7d", "30d"]
+SPANS: dict[Span, int] = {"1h": 3600, "24h": 86_400, "7d": 7 * 86_400, "30d": 30 * 86_400}
 BARS = 60
-# A bar takes the worst status that it saw, so that a short outage still shows.
-_WORST_FIRST: tuple[Status, ...] = ("down", "invalid", "draining", "live", "pending")
+# A bar takes the worst that it saw, so that a short outage still shows. `unchecked` is a time when no crawler ran.
+_WORST_FIRST = ("down", "invalid", "degraded", "unchecked", "draining", "stopped", "live", "pending")
+_NOT_JUDGED = ("pending", "stopped", "unchecked")
 
 
 class Bar(NamedTuple):
     start: float
-    seconds: Counter[str]
+    seconds: dict[str, float]
 
     @property
-    def status(self) -> Status | None:
-        return next((status for status in _WORST_FIRST if self.seconds[status]), None)
+    def condition(self) -> str | None:
+        return next((condition for condition in _WORST_FIRST if condition in self.seconds), None)
 
 
 class Availability(NamedTuple):
-    span: str
+    span: Span
     bars: list[Bar]
-    seconds: Counter[str]
+    seconds: dict[str, float]
 
     @property
     def percent_live(self) -> float | None:
         """Of the time with a verdict. Rounded down: with any outage, it is not 100."""
-        judged = sum(seconds for status, seconds in self.seconds.items() if status != "pending")
-        return math.floor(self.seconds["live"] / judged * 10_000) / 100 if judged else None
+        live = self.seconds.get("live", 0) + self.seconds.get("degraded", 0)
+        out = sum(it for name, it in self.seconds.items() if name not in ("live", "degraded", *_NOT_JUDGED))
+        return math.floor(live / (live + out) * 10_000) / 100 if live + out else None
 
 
-def availability(history: Sequence[HistoryEntry], now: float, span: str | None = None) -> Availability:
+def availability(
+    history: Sequence[HistoryEntry], gaps: Iterable[tuple[datetime, datetime]], now: float, span: Span | None = None
+) -> Availability:
     """`history` is newest first. Before it starts, nothing is known. With no span, the shortest that shows it all."""
-    changes = [(entry.at.timestamp(), entry.status) for entry in history if entry.kind == "status"]
+    changes = [(it.at.timestamp(), it.condition or it.status) for it in history if it.kind == "status"]
     age = now - changes[-1][0] if changes else 0
     span = span or next((name for name, seconds in SPANS.items() if age <= seconds), "30d")
     width = SPANS[span] / BARS
     first = (now // width - BARS + 1) * width  # bars sit on the clock's marks, so a past one never changes
-    bars = [Bar(first + index * width, Counter()) for index in range(BARS)]
-    end = now
-    for start, status in changes:
-        for bar in bars:
+    bars, totals = (
+        [Bar(first + index * width, defaultdict(float)) for index in range(BARS)],
+        defaultdict[str, float](float),
+    )
+    for start, end, condition in _periods(changes, sorted((a.timestamp(), b.timestamp()) for a, b in gaps), now):
+        for bar in bars[max(0, int((start - first) // width)) : max(0, int((end - first) // width) + 1)]:
             if (overlap := min(end, bar.start + width) - max(start, bar.start)) > 0:
-                bar.seconds[status] += overlap  # type: ignore[assignment]
-        end = min(end, start)  # the clocks of two nodes may disagree
-    return Availability(span, bars, sum((bar.seconds for bar in bars), Counter()))
+                bar.seconds[condition] += overlap
+                totals[condition] += overlap
+    return Availability(span, bars, totals)
+
+
+def _periods(
+    changes: Iterable[tuple[float, str]], gaps: Sequence[tuple[float, float]], end: float
+) -> Iterator[tuple[float, float, str]]:
+    for changed_at, condition in changes:
+        start = changed_at
+        for gap_start, gap_end in gaps:
+            if (low := max(start, gap_start)) < (high := min(end, gap_end)):
+                yield start, low, condition
+                yield low, high, "unchecked"
+                start = high
+        yield start, end, condition
+        end = min(end, changed_at)  # the clocks of two nodes may disagree

@@ -1,5 +1,7 @@
 """Checking a pasted card."""
 
+from registry.cards.model import BINDINGS
+from registry.protocol.schemas import Report
 from registry.web.console.pages import Html, page, render
 from registry.web.console.request import ConsoleRequest
 
@@ -9,9 +11,21 @@ async def check_card(request: ConsoleRequest) -> Html:
     if request.method == "GET":
         return render(request, "check.html", report=None)
     # A browser sends each line end as two characters, which would count against the card's size.
-    data = dict(request.form_fields).get("card", "").replace("\r\n", "\n").encode()
-    report = await request.operations.cards.report(data)
-    return render(request, "check.html", report=report)
+    text = dict(request.form_fields).get("card", "").replace("\r\n", "\n")
+    report = await request.operations.cards.report(text.encode())
+    return render(request, "check.html", report=report, obstacles=_obstacles(report), form={"card": text})
+
+
+def _obstacles(report: Report) -> list[str]:
+    """Why no caller would be handed an agent with this card."""
+    if not report.card:
+        return ["it has an error"]
+    bindings = {interface["protocolBinding"] for interface in report.card["supportedInterfaces"]}
+    found = {
+        "none of its endpoints has a binding that the registry can probe": bindings.isdisjoint(BINDINGS),
+        "it has no skill to resolve": not report.card["skills"],
+    }
+    return [obstacle for obstacle, applies in found.items() if applies]
 
 
 ROUTES = [check_card]

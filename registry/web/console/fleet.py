@@ -1,34 +1,26 @@
 """The fleet: what there is, with what is broken first."""
 
 from contextlib import suppress
-from typing import Literal, cast
+from typing import Literal
 
 from litestar import Response
-from msgspec.structs import asdict
 
 from registry.domain.entry import Entry
-from registry.domain.filters import Filters, Text
+from registry.domain.filters import Text
 from registry.domain.lifecycle import all_problems
-from registry.operations.fleet import WORST_FIRST
 from registry.protocol.errors import RegistryUnavailable
-from registry.protocol.schemas import Status
-from registry.web.console.pages import HEADERS, Html, page, render
+from registry.protocol.schemas import Condition
+from registry.web.console import snippets
+from registry.web.console.pages import HEADERS, Html, allows, page, render
+from registry.web.console.paging import PagedQuery
 from registry.web.console.request import ConsoleRequest
 from registry.web.queries import NoQuery
 
-ROWS = 50
 _MOST_SUGGESTED = 20
 
 
-class FleetQuery(Filters, frozen=True, kw_only=True):
-    q: Text | None = None
-    status: Status | None = None
-    after: tuple[str, ...] = ()  # the status and the order of the last row before this page
-
-    @property
-    def start(self) -> tuple[Status, str]:
-        is_valid = len(self.after) == 2 and self.after[0] in WORST_FIRST
-        return (cast(Status, self.after[0]), self.after[1]) if is_valid else (WORST_FIRST[0], "")
+class FleetQuery(PagedQuery, frozen=True, kw_only=True):
+    status: Condition | None = None
 
 
 class SuggestionQuery(NoQuery, frozen=True, kw_only=True):
@@ -38,21 +30,18 @@ class SuggestionQuery(NoQuery, frozen=True, kw_only=True):
 
 @page("/")
 async def fleet(request: ConsoleRequest) -> Html:
-    query = request.asked(FleetQuery)
-    counts, rows = request.operations.fleet.agents(
-        request.user, query.filters, text=query.q or "", only=query.status, after=query.start, limit=ROWS + 1
-    )
+    query, me, fleet = request.asked(FleetQuery), request.user, request.operations.fleet
+    rows = fleet.agents(me, query.filters, query.q or "", query.status, query.window)
     return render(
         request,
         "fleet.html",
         query=query,
-        kept=asdict(query) | {"after": ()},
-        counts=counts,
+        rows=rows,
+        namespaces=fleet.namespaces(me),
+        near=await _by_meaning(request, query) if query.q and not rows.counts.total() else [],
         problems_of=all_problems,
-        empty=not request.operations.browsing.counts(request.user).total(),
-        rows=rows[:ROWS],
-        after=(rows[ROWS - 1].status, rows[ROWS - 1].order) if len(rows) > ROWS else None,
-        near=await _by_meaning(request, query) if query.q and not counts.total() else [],
+        may_register=allows(lambda: me.require_write(me.home)) or bool(me.writes),
+        snippets=snippets,
     )
 
 
@@ -69,7 +58,7 @@ async def _by_meaning(request: ConsoleRequest, query: FleetQuery) -> list[Entry]
     with suppress(RegistryUnavailable):
         hits = await operations.search.search(request.user, query.q or "", query.filters, status="any")
         entries = filter(None, (operations.browsing.peek(request.user, hit.agent_id) for hit in hits.items))
-        return [entry for entry in entries if query.status in (None, entry.status)]
+        return [entry for entry in entries if query.status in (None, entry.condition)]
     return []
 
 

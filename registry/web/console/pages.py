@@ -14,6 +14,7 @@ from litestar.handlers import HTTPRouteHandler
 
 from registry import __version__
 from registry.domain.records import digest
+from registry.operations.fleet import since_of
 from registry.protocol.errors import Forbidden, Unauthorized
 from registry.web.admission import admit, base_url
 from registry.web.console import text
@@ -29,35 +30,52 @@ _POLICY = (
 HEADERS = {"Content-Security-Policy": _POLICY, "Referrer-Policy": "same-origin", "Cache-Control": "no-store"}
 # A redirect names its notice, so that no link can put words of its own on a page.
 _NOTICES = {
-    "refreshed": "Asked for a new check.",
-    "drained": "Set to draining. It is no longer handed out.",
-    "resumed": "No longer draining.",
+    "refresh": "Asked for a new check.",
+    "drain": "Set to draining. It is not handed out until that is undone.",
+    "resume": "No longer draining.",
+    "save": "The settings are saved.",
     "removed": "The agent was removed.",
     "registered": "Registered.",
-    "updated": "That URL was already registered. Its settings are updated.",
+    "updated": "That URL was already registered. What you filled in is set; to clear a setting, use Settings.",
+    "approved": "Approved.",
+    "blocked": "Blocked.",
+    "withdrawn": "The decision is withdrawn.",
+    "delivered": "The receiver took the test event.",
+    "undelivered": "The test event was not delivered. The webhook's deliveries say why.",
+    "webhook-resumed": "The webhook is resumed.",
+    "webhook-removed": "The webhook was removed.",
     "revoked": "The token was revoked, with its streams and sessions.",
     "signed-out": "You are signed out.",
 }
 
 
 def page(
-    path: str, method: str | Sequence[str] = "GET", *, public: bool = False, writes: bool = False
+    path: str,
+    method: str | Sequence[str] = "GET",
+    *,
+    public: bool = False,
+    signed_in: bool = False,
+    writes: bool = False,
 ) -> Callable[[Any], HTTPRouteHandler]:
     """Declare a page. Unless it is `public`, it needs a caller, spends its rate, and checks a form's CSRF token."""
 
-    async def admit_browser(connection: Any) -> None:
+    async def admit_browser(connection: Any) -> Html | None:
         request: ConsoleRequest = connection
         base_url(request)  # no page can be made without it, not even an error's
         request.state["request"] = request  # an error's handler is given a new request, and finds this one here
+        if request.lacks_key:
+            return render(request, "session.html")
+        if request.method == "POST" and request.content_type[0] == "application/x-www-form-urlencoded":
+            await request.read_form()
         await request.identify()
         if public:
-            return
-        if not request.me or (writes and not request.signed_in):
+            return None
+        if not request.me or ((writes or signed_in) and not request.signed_in):
             raise Unauthorized("Sign in first.")
         await admit(request, request.secret, writes=writes)
         if request.method == "POST":
-            await request.read_form()
             request.require_csrf(dict(request.form_fields).get("csrf", ""))
+        return None
 
     return HTTPRouteHandler(
         path,
@@ -86,7 +104,8 @@ def render(request: ConsoleRequest, template: str, status_code: int = 200, /, **
         "now": request.operations.clock(),
         "stale": request.me and request.operations.health.stale,
         "notice": _NOTICES.get(request.query_params.get("done", "")),
-        "form": dict(request.form_fields),
+        "form": request.filled,
+        "faults": {},
         "error": None,
     }
     html = _templates().get_template(template).render(shared | context)
@@ -106,12 +125,17 @@ def allows(requirement: Callable[[], None]) -> bool:
     return False
 
 
+def may_call(request: ConsoleRequest, namespace: str) -> bool:
+    return request.settings.gateway and allows(lambda: request.user.require_call(namespace))
+
+
 def error_page(failed: Request[Any, Any, Any], cause: Exception) -> Response[Any]:
     if "request" not in failed.state:
         return problem_response(failed, cause)
     request, error = failed.state["request"], as_registry_error(cause)
     if isinstance(error, Unauthorized):
-        return redirect(request, "/sign-in?" + urlencode({"next": _here(request)}))
+        ended = {"ended": "true"} if request.session_has_ended else {}
+        return redirect(request, "/sign-in?" + urlencode({"next": _here(request)} | ended))
     response = render(request, "error.html", error.status, error=error, title=HTTPStatus(error.status).phrase)
     response.headers.update(error_headers(error))
     return response
@@ -138,5 +162,9 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters |= text.FILTERS
-    templates.globals |= {"version": __version__, "asset_version": digest(b"".join(assets().values()))[:12]}
+    templates.globals |= {
+        "version": __version__,
+        "since_of": since_of,
+        "asset_version": digest(b"".join(assets().values()))[:12],
+    }
     return templates

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from litestar.types import ASGIApp, Receive, Scope, Send
 
+from registry.protocol.errors import Unauthorized
 from registry.web.admission import base_url
 from registry.web.api.openapi import describe_api
 from registry.web.console.pages import Html, page, render
-from registry.web.console.request import ConsoleRequest
+from registry.web.console.request import KEY_HEADER, ConsoleRequest
 from registry.web.console.shapes import Field, Json, Shapes
 from registry.web.console.snippets import curl
 from registry.web.console.text import pretty
@@ -71,7 +72,9 @@ async def reference(request: ConsoleRequest) -> Html:
 @page(_RELAY + "/{target:path}", _METHODS, public=True)
 async def relay(request: ConsoleRequest) -> ASGIApp:
     """Pass a request on to the API, which takes no cookie, with the session as its token. No script sees the secret."""
-    request.require_csrf(request.headers.get("x-csrf-token", ""))
+    if request.session_has_ended and request.headers.get(KEY_HEADER) != request.csrf:
+        raise Unauthorized("Your session has ended.")
+    request.require_csrf(request.headers.get(KEY_HEADER, ""))
     path = request.scope["path"].removeprefix(_RELAY)
     headers = [(name, value) for name, value in request.scope["headers"] if name in (b"host", b"content-type")]
     headers.append((b"authorization", f"Bearer {request.secret}".encode()))

@@ -1,18 +1,15 @@
 """Registering an agent's URL."""
 
-from typing import Any
-
-from registry.protocol.errors import InvalidRequest, RegistryError, Unauthorized
+from registry.protocol.errors import RegistryError
 from registry.protocol.schemas import AgentRegistration
 from registry.web.console.agent import VERDICT_WAIT
+from registry.web.console.forms import checked, labels_from, refusal
 from registry.web.console.pages import Html, page, redirect, render
-from registry.web.console.request import ConsoleRequest, checked
+from registry.web.console.request import ConsoleRequest
 
 
-@page("/register")
+@page("/register", signed_in=True)
 async def registration_form(request: ConsoleRequest) -> Html:
-    if not request.signed_in:
-        raise Unauthorized("Sign in first.")
     return render(request, "register.html")
 
 
@@ -23,22 +20,15 @@ async def register(request: ConsoleRequest) -> Html:
             request.user, _registration(request), wait=VERDICT_WAIT
         )
     except RegistryError as error:
-        return render(request, "register.html", error.status, error=error)
+        return render(
+            request, "register.html", error.status, **refusal(error, ("url", "namespace", "weight", "labels"))
+        )
     return redirect(request, f"/agents/{agent.id}?done={'registered' if is_new else 'updated'}")
 
 
 def _registration(request: ConsoleRequest) -> AgentRegistration:
-    values: dict[str, Any] = {name: text.strip() for name, text in request.form_fields if name != "csrf"}
-    if "labels" in values:
-        values["labels"] = dict(_label(line) for line in values["labels"].splitlines() if line.strip())
-    return checked({"url": ""} | values, AgentRegistration)
-
-
-def _label(line: str) -> tuple[str, str]:
-    key, equals, value = line.partition("=")
-    if not equals:
-        raise InvalidRequest(f"A label must read key=value, one to a line, not {line[:100]!r}.")
-    return key.strip(), value.strip()
+    form = request.filled
+    return checked(form | {"labels": labels_from(form["labels"]) if "labels" in form else None}, AgentRegistration)
 
 
 ROUTES = [registration_form, register]

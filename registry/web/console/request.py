@@ -1,26 +1,29 @@
-"""A browser's request: who makes it, that it comes from the console's own page, and what its form says."""
+"""A browser's request: who makes it, that it comes from the console's own page, and what its form says.
+
+Browsers send a host's cookies to all of its ports, and other servers, such as agents, may listen there. So a session's
+secret is split. The cookie holds one half. The other half, the key, is kept in local storage, which only the registry's
+own origin can read. Scripts send the key in a header, and forms as their CSRF token.
+"""
 
 import hmac
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-import msgspec
 from litestar.datastructures import Cookie
 
 from registry.domain.permissions import ANONYMOUS, Caller
 from registry.domain.records import digest
 from registry.protocol.errors import Forbidden, InvalidRequest, TooLarge, Unauthorized
-from registry.protocol.schemas import explain
 from registry.settings import Settings
 from registry.web.admission import base_url, bearer_token
 from registry.web.queries import Query, parse_query
 from registry.web.request import WebRequest
 
-T = TypeVar("T")
 FormFields = Sequence[tuple[str, str]]
 
+KEY_HEADER = "x-csrf-token"
+_KEY_LENGTH = 21  # about 128 bits, as the cookie has
 _MOST_FIELDS = 500
 _MOST_BYTES_PER_BYTE = 3  # percent-encoding
 
@@ -30,6 +33,8 @@ class ConsoleRequest(WebRequest):
 
     me: Caller | None = None
     secret = ""
+    key = ""  # of a session
+    session_has_ended = False
     form_fields: FormFields = ()
 
     @property
@@ -43,7 +48,19 @@ class ConsoleRequest(WebRequest):
     @property
     def csrf(self) -> str:
         """Proves that a form came from a page of this session. Any process can work it out, and no other site."""
-        return hmac.new(self.secret.encode(), b"csrf", "sha256").hexdigest()
+        return self.key or hmac.new(self.secret.encode(), b"csrf", "sha256").hexdigest()
+
+    @property
+    def filled(self) -> dict[str, str]:
+        """The form's fields that are not blank."""
+        return {name: text.strip() for name, text in self.form_fields if name != "csrf"}
+
+    @property
+    def lacks_key(self) -> bool:
+        """Whether a browser with a session is opening a page. It cannot add a header to that request."""
+        is_for_a_page = self.method == "GET" and "text/html" in self.headers.get("accept", "")
+        has_more = KEY_HEADER in self.headers or bearer_token(self.scope["headers"])
+        return is_for_a_page and self._cookie_name in self.cookies and not has_more
 
     @property
     def query_fields(self) -> FormFields:
@@ -51,24 +68,30 @@ class ConsoleRequest(WebRequest):
 
     async def identify(self) -> None:
         """A session that has ended counts as none, so that it does not shut its browser out of public reads."""
-        session = self.cookies.get(self._cookie_name, "")
-        for secret in (bearer_token(self.scope["headers"]) or session, ""):
+        token, cookie = bearer_token(self.scope["headers"]), self.cookies.get(self._cookie_name, "")
+        key = self.headers.get(KEY_HEADER) or dict(self.form_fields).get("csrf", "")
+        session = cookie + key if cookie and key and not token else ""
+        self.session_has_ended = bool(session)
+        for secret in (token or session, ""):
             with suppress(Unauthorized):
                 self.me = self.scope["user"] = await self.operations.access.authenticate(secret)
                 self.secret = secret
+                if session and secret:
+                    self.key, self.session_has_ended = key, False
                 return
 
-    def cookie(self, secret: str) -> Cookie:
-        """The session's cookie. With no secret, one that deletes it."""
-        return Cookie(
+    def split(self, secret: str) -> tuple[Cookie, str]:
+        """A session's cookie and its key. With no secret, a cookie that deletes the session's."""
+        cookie = Cookie(
             self._cookie_name,
             path=self.settings.path_prefix or "/",
-            value=secret,
+            value=secret[:-_KEY_LENGTH],
             max_age=None if secret else 0,
             secure=self.scope["scheme"] == "https" or base_url(self).startswith("https:"),
             httponly=True,
             samesite="lax",
         )
+        return cookie, secret[-_KEY_LENGTH:]
 
     async def read_form(self) -> None:
         limit = max(self.settings.max_request_bytes, self.settings.max_card_bytes)
@@ -98,14 +121,6 @@ class ConsoleRequest(WebRequest):
     def _cookie_name(self) -> str:
         # Browsers share a host's cookies among its ports, so the name tells registries apart.
         return f"agent_registry_{digest(base_url(self).partition('://')[2].encode())[:8]}"
-
-
-def checked(values: dict[str, Any], shape: type[T]) -> T:
-    """A form's values as one of the API's requests, held to the same limits."""
-    try:
-        return msgspec.convert(values, shape, strict=False)
-    except msgspec.ValidationError as error:
-        raise InvalidRequest(f"A field is wrong: {explain(error)}.") from None
 
 
 def _fields(encoded: bytes) -> FormFields:

@@ -15,10 +15,12 @@ _SAMPLES: Json = {
     **dict.fromkeys(("Token.id", "NewToken.id"), "5d41c09e77ab"),
     **dict.fromkeys(("Token.name", "NewToken.name", "owner"), "billing"),
     **dict.fromkeys(("input_modes", "output_modes"), ("text/plain",)),
-    **dict.fromkeys(("at", "registered_at", "checked_at", "created_at"), "2026-03-02T09:30:00Z"),
     "Renewal.id": f"{_AGENT_ID}.9b1e6c40",
     "AuditEntry.changes": {"draining": [False, True]},
     "AuditEntry.revision": 1042,
+    "Delivery.error": None,
+    "Delivery.status": 204,
+    "Delivery.type": "agent.down",
     "action": "update",
     "actor": "admin (5d41c09e77ab)",
     "binding": "JSONRPC",
@@ -47,6 +49,7 @@ _SAMPLES: Json = {
     "valid": True,
     "version": "1.4.0",
 }
+_MOMENT = "2026-03-02T09:30:00Z"
 _BY_TYPE: Json = {"string": "…", "integer": 1, "number": 1.0, "boolean": False, "null": None}
 
 
@@ -95,6 +98,8 @@ class Shapes:
     def _sample(self, title: str, name: str, schema: Json) -> Any:
         shape = self._plain(schema)
         known = [_SAMPLES[key] for key in (f"{title}.{name}", name) if key in _SAMPLES]
+        if not known and name.rpartition("_")[2] == "at":
+            return _MOMENT
         if not known or "examples" in shape or known[0] not in shape.get("enum", known):
             return self.example(schema)
         return known[0]

@@ -25,6 +25,7 @@ class SignIn(NoQuery, frozen=True, kw_only=True):
     link: str = ""
     token: str = ""
     next: str = "/"
+    ended: bool = False
 
     @property
     def destination(self) -> str:
@@ -44,9 +45,9 @@ async def create_sign_in_link(request: WebRequest) -> SignInLink:
 async def sign_in_page(request: ConsoleRequest) -> Html:
     asked = request.asked(SignIn)
     if not asked.link:
-        return render(request, "sign_in.html", next=asked.destination)
+        return render(request, "sign_in.html", next=asked.destination, ended=asked.ended)
     try:
-        return _enter(request, await request.operations.tokens.trade_link(asked.link), asked)
+        return await _enter(request, await request.operations.tokens.trade_link(asked.link), asked)
     except Unauthorized as error:
         return render(request, "sign_in.html", error.status, error=error, next=asked.destination)
 
@@ -54,33 +55,38 @@ async def sign_in_page(request: ConsoleRequest) -> Html:
 @page("/sign-in", "POST", public=True)
 async def sign_in(request: ConsoleRequest) -> Html:
     request.require_same_origin()
-    await request.read_form()
     form, operations = request.sent(SignIn), request.operations
     try:
         if not form.token:
             raise Unauthorized("Paste a token. On the registry's machine, `agent-registry token show` prints one.")
         caller = await admit(request, form.token.removeprefix("Bearer "), writes=True)
     except Unauthorized as error:
-        return render(request, "sign_in.html", error.status, error=error, next=form.destination)
-    return _enter(request, await operations.tokens.start_session(caller), form)
+        return render(request, "sign_in.html", error.status, faults={"token": error.detail}, next=form.destination)
+    return await _enter(request, await operations.tokens.start_session(caller), form)
 
 
 @page("/sign-out", "POST", public=True)
 async def sign_out(request: ConsoleRequest) -> Html:
     request.require_same_origin()
-    if request.me and request.operations.tokens.is_session(request.me):  # never a token that came in a header
-        await request.read_form()
-        request.require_csrf(dict(request.form_fields).get("csrf", ""))
-        await request.operations.tokens.revoke(request.me, request.me.token_id)
+    if request.session_has_ended:  # the form's session, that is: the cookie may be a newer one's
+        return redirect(request, "/sign-in")
+    await _end_session(request)
     response = redirect(request, "/sign-in?done=signed-out")
-    response.set_cookie(request.cookie(""))
+    response.set_cookie(request.split("")[0])
     return response
 
 
-def _enter(request: ConsoleRequest, session: str, sign_in: SignIn) -> Html:
-    response = redirect(request, sign_in.destination)
-    response.set_cookie(request.cookie(session))
+async def _enter(request: ConsoleRequest, session: str, sign_in: SignIn) -> Html:
+    await _end_session(request)
+    cookie, key = request.split(session)
+    response = render(request, "session.html", key=key, next=sign_in.destination)
+    response.set_cookie(cookie)
     return response
+
+
+async def _end_session(request: ConsoleRequest) -> None:
+    if request.me and request.key and request.operations.tokens.is_session(request.me):
+        await request.operations.tokens.revoke(request.me, request.me.token_id)
 
 
 ROUTES = [create_sign_in_link, sign_in_page, sign_in, sign_out]

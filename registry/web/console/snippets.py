@@ -7,7 +7,16 @@ from urllib.parse import urlencode
 
 import msgspec
 
-_AUTHORIZATION = '-H "Authorization: Bearer $(agent-registry token show)"'
+# The token is named, since on the registry's machine the command and the client would fall back on the admin's.
+_TOKEN = "AGENT_REGISTRY_TOKEN"
+_YOUR_TOKEN = f"${{{_TOKEN}:?set it to your token}}"
+_AUTHORIZATION = f'-H "Authorization: Bearer {_YOUR_TOKEN}"'
+_PRINTING = {
+    "resolve_all": "for match in {}:\n        print(match.name, match.endpoint.url)",
+    "search": "for hit in {}:\n        print(hit.name, hit.why)",
+    "call": "print({}.text)",
+    "register": 'with {}:\n        input("Registered. Press Enter to leave.")',
+}
 
 
 def curl(
@@ -34,12 +43,24 @@ def curl(
     return " \\\n  ".join(lines)
 
 
-def python(url: str, result: str, method: str, arguments: Mapping[str, Any]) -> str:
+def send_message(gateway_url: str, text: str) -> str:
+    message = {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": "".join(filter(str.isprintable, text[:200]))}]}
+    body = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}
+    return curl(gateway_url, "POST", body=body, body_type="application/json") + " \\\n  -H 'A2A-Version: 1.0'"
+
+
+def command(url: str, *words: str, token: bool) -> str:
+    given = f'{_TOKEN}="{_YOUR_TOKEN}" \\\n' if token else ""
+    return f"{given}agent-registry {shlex.join(words)} \\\n  --url {shlex.quote(url)}"
+
+
+def python(url: str, method: str, arguments: Mapping[str, Any], *, token: bool = True) -> str:
     given = ", ".join(
         f"{name}={list(value) if isinstance(value, tuple) else value!r}" for name, value in arguments.items()
     )
-    return (
-        "from registry import DiscoveryClient\n\n"
-        f"with DiscoveryClient({url!r}) as discovery:\n"
-        f"    {result} = discovery.{method}({given})"
+    imports = ("import os\n" if token else "") + "from registry import DiscoveryClient\n\n"
+    reading, passing = (
+        (f"token = os.environ[{_TOKEN!r}]  # set it to your token\n", ", token=token") if token else ("", "")
     )
+    use = _PRINTING[method].format(f"discovery.{method}({given})")
+    return f"{imports}{reading}with DiscoveryClient({url!r}{passing}) as discovery:\n    {use}"

@@ -5,9 +5,13 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import quote
 
 import msgspec
 from markupsafe import Markup, escape
+
+from registry.domain.approval import spelled_identity
+from registry.protocol.schemas import skill_key
 
 # The same character has different shapes in each of these, and a browser picks the font by the language.
 _SCRIPTS = (("ja", "[\u3040-\u30ff]"), ("ko", "[\uac00-\ud7af]"), ("zh", "[\u3400-\u9fff]"))
@@ -33,13 +37,34 @@ def duration(seconds: float) -> str:
     return next((f"{int(seconds // size)} {unit}" for unit, size in _UNITS if seconds >= size), "under 1 s")
 
 
+def latency(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 0.9995 else f"{seconds:,.1f} s"
+
+
+def percent(part: int, whole: int) -> str:
+    """Only none is 0%, and only all is 100%."""
+    share = part / whole * 100 if whole else 0
+    return (
+        "under 0.1%" if 0 < share < 0.1 else f"{min(share, 99.9) if part < whole else share:.1f}%".replace(".0%", "%")
+    )
+
+
+def skill_path(id: str, namespace: str) -> str:
+    """The end of a skill's URL. Its separators make no difference, so those that a URL would read are replaced."""
+    spelling = re.sub("[/. ]", "_", id)
+    if skill_key(spelling) != skill_key(id):  # it has nothing but separators, whose full-width forms compare equal
+        spelling = id.translate(str.maketrans("/.", "／．"))
+    return f"{namespace}/{quote(spelling, safe='')}"
+
+
 def moment(at: datetime | float) -> str:
     return (
         f"{at.astimezone(UTC) if isinstance(at, datetime) else datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S} UTC"
     )
 
 
-def relative(at: datetime, now: float) -> Markup:
+def relative(at: datetime | float, now: float) -> Markup:
+    at = at if isinstance(at, datetime) else datetime.fromtimestamp(at, UTC)
     ago = now - at.timestamp()
     said = "just now" if abs(ago) < 2 else f"{duration(ago)} ago" if ago > 0 else f"in {duration(-ago)}"
     return Markup('<time datetime="{}" title="{}">{}</time>').format(at.isoformat(), moment(at), said)
@@ -47,6 +72,11 @@ def relative(at: datetime, now: float) -> Markup:
 
 def pretty(value: Any) -> str:
     return msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
+
+
+def plain(value: Any) -> str:
+    """A stored value on one line."""
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode().strip('"')
 
 
 def coloured(value: Any) -> Markup:
@@ -66,5 +96,20 @@ def _isolated(markup: Markup, text: str) -> Markup:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    it.__name__: it for it in (words, message, count, duration, moment, relative, pretty, coloured)
+    it.__name__: it
+    for it in (
+        words,
+        message,
+        count,
+        spelled_identity,
+        duration,
+        latency,
+        percent,
+        moment,
+        relative,
+        pretty,
+        plain,
+        coloured,
+        skill_path,
+    )
 }

@@ -1,49 +1,44 @@
 """Making and revoking tokens."""
 
-import re
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 from msgspec import Meta
+from msgspec.structs import replace
 
-from registry.protocol.errors import InvalidRequest, Unauthorized
-from registry.protocol.schemas import NewToken, TokenRequest
+from registry.protocol.errors import InvalidRequest
+from registry.protocol.schemas import DEFAULT_NAMESPACE, NewToken, TokenRequest
+from registry.web.console.forms import checked, names_from, refusal
 from registry.web.console.pages import Html, page, redirect, render
-from registry.web.console.request import ConsoleRequest, checked
+from registry.web.console.request import ConsoleRequest
 from registry.web.queries import Cursor, NoQuery
+
+_BLANK_NAMESPACES = {"namespaces": DEFAULT_NAMESPACE, "read_namespaces": "", "call_namespaces": ""}
 
 
 class TokensQuery(NoQuery, frozen=True, kw_only=True):
     cursor: Cursor = None
 
 
-class TokenForm(NoQuery, frozen=True, kw_only=True):
-    revoke: str | None = None
-    name: str = ""
-    role: str = ""
-    owner: str | None = None
-    namespaces: str = ""
-    read_namespaces: str = ""
+class TokenForm(TokenRequest, frozen=True):
     days: Annotated[int, Meta(ge=1, le=36_500)] | None = None
 
 
-@page("/tokens")
+@page("/tokens", signed_in=True)
 async def list_tokens(request: ConsoleRequest) -> Html:
-    if not request.signed_in:
-        raise Unauthorized("Sign in first.")
     return _tokens_page(request)
 
 
 @page("/tokens", "POST", writes=True)
 async def change_tokens(request: ConsoleRequest) -> Html:
-    form, tokens = request.sent(TokenForm), request.operations.tokens
-    if form.revoke:
-        await tokens.revoke(request.user, form.revoke)
+    form, tokens = request.filled, request.operations.tokens
+    if id := form.get("revoke"):
+        await tokens.revoke(request.user, id)
         return redirect(request, "/tokens?done=revoked")
     try:
         made = await tokens.create(request.user, _token_request(form, request.operations.clock()))
     except InvalidRequest as error:
-        return _tokens_page(request, error.status, error=error)
+        return _tokens_page(request, error.status, **refusal(error, ("name", "owner", "days", *_BLANK_NAMESPACES)))
     return _tokens_page(request, made=made, form={})
 
 
@@ -53,20 +48,12 @@ def _tokens_page(request: ConsoleRequest, status: int = 200, made: NewToken | No
     return render(request, "tokens.html", status, tokens=tokens, cursor=cursor, in_use=in_use, made=made, **context)
 
 
-def _token_request(form: TokenForm, now: float) -> TokenRequest:
-    values = {
-        "name": form.name,
-        "role": form.role,
-        "owner": form.owner,
-        "namespaces": _names(form.namespaces),
-        "read_namespaces": _names(form.read_namespaces),
-        "expires_at": datetime.fromtimestamp(now, UTC) + timedelta(days=form.days) if form.days else None,
-    }
-    return checked(values, TokenRequest)
-
-
-def _names(text: str) -> list[str]:
-    return re.findall(r"[^\s,，、]+", text)
+def _token_request(form: dict[str, str], now: float) -> TokenRequest:
+    namespaces = {name: names_from(form.get(name, blank)) for name, blank in _BLANK_NAMESPACES.items()}
+    asked = checked(form | namespaces, TokenForm)
+    return replace(
+        asked, expires_at=datetime.fromtimestamp(now, UTC) + timedelta(days=asked.days) if asked.days else None
+    )
 
 
 ROUTES = [list_tokens, change_tokens]

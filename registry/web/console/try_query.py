@@ -6,18 +6,20 @@ from typing import Any, Literal, TypeVar
 
 from msgspec.structs import asdict, replace
 
-from registry.domain.filters import Filters
-from registry.operations.fleet import NOT_LIVE
-from registry.protocol.errors import RegistryError
-from registry.protocol.schemas import Resolution
+from registry.domain.approval import spelled_identity
+from registry.domain.filters import Filters, select
+from registry.protocol.errors import InvalidRequest, RegistryError
+from registry.protocol.schemas import Resolution, Skill
 from registry.web.admission import base_url
-from registry.web.console.pages import Html, page, render
+from registry.web.console.forms import checked, refusal
+from registry.web.console.pages import Html, may_call, page, render
 from registry.web.console.request import ConsoleRequest
 from registry.web.console.snippets import curl, python
 
 T = TypeVar("T")
 
 _MOST_LEFT_OUT = 10
+_REPEATING = ("tag", "capability", "label", "namespace")
 
 
 class TryQuery(Filters, frozen=True, kw_only=True):
@@ -27,31 +29,43 @@ class TryQuery(Filters, frozen=True, kw_only=True):
 
 @page("/try")
 async def try_query(request: ConsoleRequest) -> Html:
-    query = request.asked(TryQuery)
-    filters = {name: value for name, value in asdict(query.filters).items() if value not in (None, ())}
-    outcome = await _outcome(request, query, query.q, filters) if query.q else {}
-    return render(request, "try_query.html", query=query, filters=filters, **outcome)
+    typed: dict[str, Any] = {}
+    for name, value in request.query_fields:
+        typed[name] = (*typed.get(name, ()), value.strip()) if name in _REPEATING else value.strip()
+    try:
+        checked({name: it for name, it in typed.items() if name in Filters.__struct_fields__}, Filters)
+        query = request.asked(TryQuery)
+        select(request.user, query.filters)  # it refuses a malformed label or version
+    except InvalidRequest as error:
+        return render(request, "try_query.html", error.status, typed=typed, **refusal(error, Filters.__struct_fields__))
+    outcome = await _outcome(request, query, query.q) if query.q else {}
+    return render(request, "try_query.html", typed=typed, **outcome)
 
 
-async def _outcome(request: ConsoleRequest, query: TryQuery, text: str, given: dict[str, Any]) -> dict[str, Any]:
-    operations, me, filters, url = request.operations, request.user, query.filters, base_url(request)
+async def _outcome(request: ConsoleRequest, query: TryQuery, text: str) -> dict[str, Any]:
+    operations, me, url = request.operations, request.user, base_url(request)
+    # Named outright, so that copied code gives this answer whichever token it runs with.
+    filters = replace(query.filters, namespace=query.namespace or (me.home,))
     if query.by == "skill":
         resolving, asked = operations.resolving.resolve(me, replace(filters, skill=text)), {"skill": text}
     else:
         resolving, asked = operations.resolving.resolve(me, filters, q=text), {"q": text}
-    resolution, refusal = await _attempt(resolving)
-    found, failure = await _attempt(operations.search.search(me, text, filters))
-    to_resolve, to_search = given | asked, {"q": text} | given
+    resolution, refused = await _attempt(resolving)
+    found, failure = await _attempt(operations.search.search(me, text, query.filters))
+    to_resolve = _given(filters) | asked
+    to_search = {"q": text} | _given(query.filters if request.signed_in else filters)
     return {
         "resolution": resolution,
-        "refusal": refusal,
-        "left_out": _left_out(request, filters, resolution) if resolution else refusal and refusal.agents,
+        "refusal": refused,
+        "left_out": _left_out(request, filters, resolution) if resolution else refused and refused.agents,
+        "elsewhere": [] if resolution or query.by != "skill" else _elsewhere(request, filters, text),
+        "target": resolution and _target(request, filters, resolution),
         "found": found,
         "failure": failure,
         "resolve_curl": curl(f"{url}/v1/resolve", query=to_resolve, token=request.signed_in),
-        "resolve_python": python(url, "match", "resolve", to_resolve),
+        "resolve_python": python(url, "resolve_all", to_resolve, token=request.signed_in),
         "search_curl": curl(f"{url}/v1/search", query=to_search, token=request.signed_in),
-        "search_python": python(url, "hits", "search", to_search),
+        "search_python": python(url, "search", to_search, token=request.signed_in),
     }
 
 
@@ -59,19 +73,35 @@ async def _attempt(operation: Awaitable[T]) -> tuple[T | None, RegistryError | N
     """Here a refusal is an answer to show, like any other."""
     try:
         return await operation, None
-    except RegistryError as refusal:
-        return None, refusal
+    except RegistryError as refused:
+        return None, refused
+
+
+def _given(filters: Filters) -> dict[str, Any]:
+    return {name: value for name, value in asdict(filters).items() if value not in (None, ())}
+
+
+def _target(request: ConsoleRequest, filters: Filters, resolution: Resolution) -> dict[str, Any]:
+    """Where a message would go."""
+    first = resolution.matches[0]
+    skill = spelled_identity(Skill(first.skill.id, first.skill.name))
+    query = _given(filters) | {"skill": skill, "namespace": first.namespace}
+    return {"query": query, "may_call": may_call(request, first.namespace)}
+
+
+def _elsewhere(request: ConsoleRequest, filters: Filters, skill: str) -> list[str]:
+    """The other namespaces in which the caller can see the skill."""
+    counts = request.operations.browsing.counts(request.user, Filters(skill=skill[:2048]))
+    return [] if "*" in filters.namespace else sorted({it.namespace for it in counts} - {*filters.namespace})
 
 
 def _left_out(request: ConsoleRequest, filters: Filters, resolution: Resolution) -> list[dict[str, Any]]:
     """Agents that would have been handed out too, were they live. A refusal lists them in the same shape."""
-    filters = replace(
-        filters, skill=resolution.matches[0].skill.id, namespace=filters.namespace or (request.user.home,)
-    )
-    entries = islice(request.operations.browsing.entries(request.user, filters, NOT_LIVE), _MOST_LEFT_OUT)
+    filters = replace(filters, skill=resolution.matches[0].skill.id)
+    entries = request.operations.browsing.entries(request.user, filters, ("down", "invalid", "pending", "draining"))
     return [
-        {"agent_id": it.record.id, "name": it.card and it.card.name, "status": it.status, "reason": it.reason}
-        for it in entries
+        {"agent_id": it.record.id, "name": it.card and it.card.name, "status": it.condition, "reason": it.reason}
+        for it in islice(entries, _MOST_LEFT_OUT)
     ]
 
 

@@ -1,20 +1,39 @@
+import html
 import re
 
 import httpx
 import pytest
 
 
+def words_in(reply):
+    return " ".join(html.unescape(re.sub("<[^>]*>", "", reply.text)).split())
+
+
 class Visitor(httpx.AsyncClient):
-    """As much of a browser as the server can tell: cookies, redirects and forms."""
+    """As much of a browser as the server can tell: cookies, the session's key, redirects and forms."""
+
+    key = None
+
+    async def send(self, request, **options):
+        if self.key and request.method == "GET":
+            request.headers["X-CSRF-Token"] = self.key
+        reply = await super().send(request, **options)
+        if given := re.search('data-key="(.+?)" data-next="(.*?)"', reply.text):
+            self.key, self.next = given[1], html.unescape(given[2])
+        return reply
 
     async def sign_in(self, token):
-        return await self.post("/sign-in", data={"token": token})
+        return await self.post("/sign-in", data={"token": token, "csrf": self.key or ""})
 
     async def csrf(self):
         return re.search('data-csrf="(.*?)"', (await self.get("/docs")).text)[1]
 
     async def submit(self, path, **fields):
         return await self.post(path, data={"csrf": await self.csrf(), **fields})
+
+    async def words(self, path, **query):
+        """A page's text, with single spaces."""
+        return words_in(await self.get(path, params=query or None))
 
     async def rows(self, path="/", **query):
         """The ids of the agents that a page of the fleet lists."""

@@ -4,7 +4,6 @@ import asyncio
 import json
 import re
 import sys
-from asyncio.subprocess import PIPE
 from contextlib import AsyncExitStack
 
 import pytest
@@ -12,9 +11,9 @@ import pytest_asyncio
 from playwright.async_api import expect
 
 from registry.protocol.schemas import AgentRegistration
-from tests.support.browser import chromium, serious_findings, watched_page
-from tests.support.processes import clean_environ
+from tests.support.browser import button, chromium, code, run_copied, serious_findings, sign_in, watched_page
 from tests.support.stubs import make_card, reply
+from tests.web.gateway.parts import TaskAgent
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 fixture = pytest_asyncio.fixture(loop_scope="module")
@@ -34,7 +33,7 @@ async def cleanup():
 
 @fixture
 async def registry(request, start_registry):
-    return await start_registry(check_interval=3600, **getattr(request, "param", {}))
+    return await start_registry(check_interval=3600, allow_network=("127.0.0.1/32",), **getattr(request, "param", {}))
 
 
 @fixture
@@ -48,11 +47,8 @@ async def page(browser, registry):
     permissions = ["clipboard-read", "clipboard-write"]
     async with watched_page(browser, [registry.url], base_url=registry.url, permissions=permissions) as page:
         await page.goto((await registry.http.post("/v1/sign-in-links")).json()["url"])
+        await page.wait_for_url("/")
         yield page
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
 
 
 def names(page):
@@ -94,6 +90,9 @@ async def test_the_fleet_starts_with_a_guide_and_then_follows_changes(page, regi
     await expect(page.locator("#tile-down")).to_have_text("Down 1")
     await expect(page.locator("tbody tr").first).to_contain_text(down["reason"].replace("`", ""))
     await expect(names(page).last).to_be_focused()
+
+    await page.locator(".reason").select_text()
+    await expect(page.get_by_text("paused while text is selected")).to_be_visible()
 
 
 @pytest.mark.parametrize("registry", [{"crawler": False}], indirect=True)
@@ -143,10 +142,15 @@ async def test_an_agent_is_refreshed_drained_and_removed(page, registry, stubs):
     stub.card |= make_card(stub.card["supportedInterfaces"][0]["url"], "tax", "refund", name="Tax", version="2.0.0")
     del stub.card["description"]
     await button(page, "Refresh").click()
-    await expect(page.locator("#history del")).to_have_text(["1.0.0", "audit"])
-    await expect(page.locator("#history ins")).to_have_text(["2.0.0", "refund", "tax", "audit"])
+    await expect(page.locator("#history del")).to_have_text(["1.0.0", "The agent Tax.", "audit"])
+    await expect(page.locator("#history ins")).to_have_text(["2.0.0", "none", "refund", "tax", "audit"])
     await expect(page.locator("#problems")).to_contain_text("description")
 
+    await registry.resolve("tax", headers=await registry.new_token("payroll", "reader"))
+    await page.get_by_role("link", name="Drain").click()
+    await expect(page.get_by_role("dialog")).to_contain_text(
+        "offers tax in default, so calls to it will fail. It is used by payroll"
+    )
     await button(page, "Drain").click()
     await expect(page.locator("#standing")).to_contain_text("Draining")
     assert await registry.resolve("tax") == "no_live_agent"
@@ -156,7 +160,7 @@ async def test_an_agent_is_refreshed_drained_and_removed(page, registry, stubs):
 
     await page.locator("#card-panel summary").click()
     assert json.loads(await page.locator("#card").inner_text())["version"] == "2.0.0"
-    await button(page, "Remove…").click()
+    await page.get_by_role("link", name="Remove").click()
     await expect(page.get_by_role("dialog")).to_contain_text("To keep it out, drain it")
     assert not await serious_findings(page)
     await button(page, "Remove").click()
@@ -177,10 +181,11 @@ async def test_skills_with_one_live_agent_or_none_are_marked(page, registry, stu
     await expect(names(page)).to_have_text(["pay"])
 
 
-async def test_a_query_shows_who_is_handed_out_and_why_with_commands_that_run(page, registry, stubs):
+async def test_a_query_shows_who_is_handed_out_and_why(page, registry, stubs):
     broken = stubs.agent("file_taxes", path="/old", name="Old")
     broken.serve_endpoint(reply(404))
-    agent, _ = [await registry.register(stub.url) for stub in (stubs.agent("file_taxes", name="New"), broken)]
+    for stub in (stubs.agent("file_taxes", name="New"), broken):
+        await registry.register(stub.url)
     resolved, found = page.get_by_role("region", name="Resolve"), page.get_by_role("region", name="Search")
 
     await page.goto("/try")
@@ -192,18 +197,147 @@ async def test_a_query_shows_who_is_handed_out_and_why_with_commands_that_run(pa
     await expect(resolved).to_contain_text(re.compile("New.*Left out.*Down.*Old", re.DOTALL))
     await expect(found).to_contain_text(re.compile("New.*score", re.DOTALL))
 
-    async def run_copy(label, *command, script):
-        await button(page, f"Copy {label}").click()
-        await expect(button(page, f"Copy {label}")).to_have_text("Copied")
-        source = await page.evaluate("navigator.clipboard.readText()")
-        environment = clean_environ(AGENT_REGISTRY_TOKEN=registry.token, no_proxy="*")
-        child = await asyncio.create_subprocess_exec(*command, script.format(source), stdout=PIPE, env=environment)
-        return (await child.communicate())[0].decode()
+    await button(page, "Copy Resolve with curl").click()
+    await expect(button(page, "Copy Resolve with curl")).to_have_text("Copied")
+    assert "skill=file_taxes" in await page.evaluate("navigator.clipboard.readText()")
 
-    # A function stands in for the command, which is slow to start.
-    shell = 'agent-registry() {{ echo "$AGENT_REGISTRY_TOKEN"; }}\n{}'
-    assert agent["id"] in await run_copy("Resolve with curl", "bash", "-c", script=shell)
-    assert agent["id"] in await run_copy("Resolve in Python", sys.executable, "-c", script="{}\nprint(match.agent_id)")
+    await registry.register(stubs.agent("refund", path="/refund", name="Refunds").url, namespace="billing")
+    await page.goto("/try?by=skill&q=refund&namespace=Billing")
+    await expect(page.get_by_label("Namespace")).to_have_value("Billing")
+    await expect(page.locator("label", has=page.locator("[aria-invalid]"))).to_contain_text("small letters")
+    await page.get_by_label("Namespace").clear()
+    await page.keyboard.press("Enter")
+    await resolved.get_by_role("link", name="billing").click()
+    await expect(resolved).to_contain_text("Refunds")
+
+
+async def test_a_reader_copies_code_that_gives_the_pages_answer_and_calls_if_it_may(page, registry, stubs, cleanup):
+    agent = await cleanup.enter_async_context(TaskAgent("Team").running())
+    await registry.register(agent.url, namespace="billing")
+    await registry.register(stubs.agent("echo", name="Stranger").url)
+    mute = await registry.new_token("mute", "reader", namespaces=["billing"])
+    caller = await registry.new_token("app", "reader", namespaces=["billing"], call_namespaces=["billing"])
+    token = {"AGENT_REGISTRY_TOKEN": caller["Authorization"].removeprefix("Bearer ")}
+
+    await sign_in(page, registry.url, mute["Authorization"])
+    await expect(page.locator(".top nav a")).to_have_text(["Fleet", "Skills", "Try a query", "Check a card", "API"])
+    await page.goto("/try?by=skill&q=echo")
+    await expect(page.get_by_text("you need a token that may call")).to_be_visible()
+    for label, command in [
+        ("Resolve with curl", "bash"),
+        ("Search with curl", "bash"),
+        ("Resolve in Python", sys.executable),
+    ]:
+        printed = await run_copied(page, label, command, **token)
+        assert ("Team" in printed, "Stranger" in printed) == (True, False), printed
+    assert "set it to your token" in await run_copied(page, "Resolve with curl", "bash")
+
+    await sign_in(page, registry.url, caller["Authorization"])
+    await page.goto("/try?by=skill&q=echo")
+
+    async def say(text, state):
+        await page.get_by_label("Message", exact=True).fill(text)
+        await page.keyboard.press("Enter")
+        await expect(page.locator(".turn").last).to_contain_text(re.compile(state, re.DOTALL))
+
+    await say("ask", "Team asks.*Waits for your answer")
+    await expect(button(page, "Answer")).not_to_have_attribute("aria-busy", "true")
+    await say("<b>blue</b>", "Team: <b>blue</b>.*Completed")
+    assert agent.messages[0].task_id == agent.messages[1].task_id
+    await say("hang", "Team: .*Working")
+    agent.may_finish.set()
+    await expect(page.locator(".turn").last).to_contain_text(re.compile("Team: hang.*Completed", re.DOTALL))
+    await say("fail", "Out of paper.*Failed")
+    assert not await serious_findings(page)
+
+    await page.get_by_role("region", name="Resolve").get_by_role("link", name="echo").click()
+    await expect(page.locator("#traffic")).to_contain_text(re.compile(r"4 calls\s+25% failed"))
+    await expect(page.locator("#callers tbody th")).to_have_text(["app"])
+    await expect(page.locator("#replicas .failures")).to_have_attribute("d", re.compile("^M"))
+    assert "Team: " in await run_copied(page, "Call with curl", "bash", **token)
+    assert await run_copied(page, "Call in Python", sys.executable, **token) == "Team: Hello\n"
+    assert not await serious_findings(page)
+
+
+async def test_a_publisher_edits_its_agent_and_tests_a_webhook(page, registry, stubs):
+    headers = await registry.new_token("billing")
+    agent = await registry.register(stubs.agent("tax").url, headers=headers, labels={"a": "b"}, pin_origin=True)
+    await sign_in(page, registry.url, headers["Authorization"])
+    await page.goto(f"/agents/{agent['id']}")
+
+    await page.get_by_role("link", name="Settings").click()
+    await expect(page.get_by_label("Labels")).to_have_value("a=b")
+    await page.get_by_label("Labels").clear()
+    await page.get_by_label("Call it at").uncheck()
+    await page.get_by_label("Weight").fill("heavy")
+    await button(page, "Save").click()
+    await expect(page.get_by_label("Weight")).to_have_attribute("aria-invalid", "true")
+    await expect(page.get_by_label("Weight")).to_be_focused()
+    assert not await serious_findings(page)
+    await page.get_by_label("Weight").fill("0")
+    await button(page, "Save").click()
+    await expect(page.locator("#standing")).to_contain_text("last resort")
+    saved = await registry.agent(agent)
+    assert (saved["weight"], saved["labels"], saved["pin_origin"]) == (0, {}, False)
+
+    await page.get_by_role("link", name="Webhooks").click()
+    await page.get_by_label("URL").first.fill(stubs.url + "/hook")
+    await page.get_by_label("Namespace").fill("hr")
+    await page.get_by_label("agent.down").check()
+    await button(page, "Add the webhook").click()
+    await expect(page.locator("label", has=page.locator("[aria-invalid]"))).to_contain_text("cannot write")
+    await page.get_by_label("Namespace").clear()
+    await button(page, "Add the webhook").click()
+    await expect(code(page, "Secret")).to_contain_text("whsec_")
+    await button(page, "Send a test").click()
+    await expect(page.locator("#webhooks")).to_contain_text(re.compile("Failing.*agent.down in.*404", re.DOTALL))
+    stubs.routes["/hook"] = reply(204)
+    await button(page, "Send a test").click()
+    await expect(page.locator("#webhooks li .status")).to_have_text(["Delivered", "Failed"])
+    assert not await serious_findings(page)
+    await button(page, "Remove…").click()
+    await button(page, "Remove").click()
+    await expect(page.get_by_text("No webhooks yet")).to_be_visible()
+
+
+@pytest.mark.parametrize("registry", [{"require_approval": ("default",)}], indirect=True)
+async def test_each_condition_is_plain_on_the_fleet_and_decisions_are_audited(page, registry, stubs):
+    for number, skill in enumerate(["tax", "pay", "spam"]):
+        await registry.register(stubs.agent(skill, path=f"/{number}").url)
+    leaving = await registry.register(stubs.agent("job", path="/job").url, lease_seconds=60)
+    await registry.http.delete(f"/v1/leases/{leaving['lease']['id']}")
+    await registry.register(stubs.agent("tax", path="/spare").url)
+
+    await page.get_by_role("link", name="Approvals").click()
+    await button(page, "Approve tax").click()
+    await expect(page.get_by_text("Approved.")).to_be_visible()
+    await button(page, "Block spam").click()
+    await expect(page.locator("#approvals strong")).to_have_text(["pay"])
+    assert not await serious_findings(page)
+    replicas = zip(await registry.resolve("tax"), "FS", strict=True)
+    tallies = [
+        {"agent_id": id, "skill": "tax", "calls": 9, "failures": 9 * (it == "F"), "recent": it * 9}
+        for id, it in replicas
+    ]
+    await registry.http.post("/v1/usage", json={"tallies": tallies})
+
+    await page.get_by_role("link", name="Fleet").click()
+    await expect(page.locator("tbody .status")).to_have_text(["Degraded", "Awaiting", "Blocked", "Live", "Stopped"])
+    await expect(page.locator("#tile-down")).to_have_text("Down 0")
+    assert not await serious_findings(page)
+    await page.get_by_role("link", name="Audit").click()
+    await expect(page.locator("tbody")).to_contain_text(re.compile(r"Block\s+spam.*Approve\s+tax", re.DOTALL))
+    assert not await serious_findings(page)
+
+
+async def test_another_server_on_the_host_gets_nothing_that_it_can_use(browser, registry, stubs):
+    async with watched_page(browser, [registry.url, stubs.url]) as page:
+        await sign_in(page, registry.url, registry.token)
+        await page.goto(stubs.url + "/")
+        cookie = stubs.requests[0].headers["Cookie"]
+        assert await page.evaluate("localStorage.length") == 0
+    for headers in ({"Cookie": cookie, "Authorization": ""}, {"Authorization": "Bearer " + cookie.partition("=")[2]}):
+        assert (await registry.http.get("/", headers=headers)).headers["location"].startswith("/sign-in")
 
 
 async def test_a_card_is_checked_and_a_url_registered(page, stubs):
@@ -212,10 +346,15 @@ async def test_a_card_is_checked_and_a_url_registered(page, stubs):
     await button(page, "Check").click()
     await expect(page.get_by_text("Not usable")).to_be_visible()
     await expect(page.get_by_label("The card's JSON")).to_have_value('\n{"name": "</textarea>",')
-    await page.get_by_label("The card's JSON").fill(json.dumps({"name": "翻译", "url": "http://localhost:9001"}))
+    await page.get_by_label("The card's JSON").fill(
+        json.dumps({"name": "翻译", "url": "http://localhost:9001", "skills": ["a"]})
+    )
     await button(page, "Check").click()
     await expect(page.locator(".verdict")).to_contain_text(re.compile("Usable.*Warning.*翻译", re.DOTALL))
     assert not await serious_findings(page)
+    await page.get_by_role("link", name="Skills").click()
+    await page.go_back()
+    await expect(page.get_by_label("The card's JSON")).to_have_value(re.compile("localhost:9001"))
 
     await page.goto("/register")
     await page.get_by_label("Labels").fill("env = prod\n\nzone=a")
@@ -232,11 +371,13 @@ async def test_a_token_is_shown_once_and_revoked(page, registry):
     await page.get_by_role("link", name="Tokens").click()
     await page.get_by_label("Name", exact=True).fill("billing")
     await page.get_by_label("Role").select_option("publisher")
-    await page.get_by_label("Namespaces").fill("billing, tax")
+    await page.get_by_label("Also reads").fill("billing, tax")
+    await page.get_by_label("Calls in").fill("tax")
     await page.get_by_label("Days").fill("30")
     await button(page, "Make the token").click()
     secret = await page.locator(".made pre").inner_text()
-    assert registry.operations.access.known(secret).writes == {"billing", "tax"}
+    made = registry.operations.access.known(secret)
+    assert (made.writes, made.reads, made.call_namespaces) == ({"default"}, {"default", "billing", "tax"}, ("tax",))
     assert not await serious_findings(page)
 
     await page.reload()
@@ -252,6 +393,7 @@ async def test_under_a_prefix_the_reference_sends_requests_and_streams(browser, 
     link = (await registry.http.post("/v1/sign-in-links")).json()["url"]
     async with watched_page(browser, [registry.url + "/tools"]) as page:
         await page.goto(link.replace("http://127.0.0.1", registry.url))
+        await page.wait_for_url(registry.url + "/tools/")
         await page.goto(registry.url + "/tools/docs#route-register_agent")
 
         route = page.locator("#route-register_agent")
@@ -265,6 +407,9 @@ async def test_under_a_prefix_the_reference_sends_requests_and_streams(browser, 
         await route.locator("summary").click()
         await button(route, "Send").click()
         await expect(route.locator("form figure")).to_contain_text("event: keepalive")
+        registry.clock.advance(13 * 3600)
+        await button(route, "Send").click()
+        await expect(route.locator("form figure")).to_contain_text("Your session has ended")
 
 
 async def test_an_open_page_says_when_the_registry_is_away_and_leaves_when_the_session_ends(page, registry):
@@ -272,7 +417,7 @@ async def test_an_open_page_says_when_the_registry_is_away_and_leaves_when_the_s
     await expect(page.get_by_role("alert")).to_contain_text("does not answer")
     registry.clock.advance(13 * 3600)
     await page.context.set_offline(False)
-    await expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    await expect(page.get_by_text("Your session has ended")).to_be_visible()
 
 
 async def test_pages_fit_and_are_accessible_in_both_themes_and_a_cards_text_stays_text(page, registry, stubs):
@@ -295,5 +440,7 @@ async def test_pages_fit_and_are_accessible_in_both_themes_and_a_cards_text_stay
     await inspect("/", "/register", "/agents/gone")
     await button(page, "Switch between light and dark").click()
     await page.set_viewport_size({"width": 360, "height": 800})
-    await inspect("/", f"/agents/{agent['id']}", "/skills", "/try?by=skill&q=tax&tag=stub")
+    await inspect("/", f"/agents/{agent['id']}", "/skills", "/skills/default/tax", "/try?by=skill&q=tax&tag=stub")
     await expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    await page.goto(f"/agents/{agent['id']}/published")
+    assert (json.loads(await page.locator("pre").text_content()), await page.locator("img").count()) == (stub.card, 0)

@@ -1,28 +1,117 @@
 import asyncio
 import html
+import json
 import random
 import re
 
 import pytest
 
-from registry.web.console import fleet, skills
-from tests.support.stubs import reply
+from registry.web.console import paging
+from tests.support.stubs import make_card, reply
+from tests.web.console.conftest import words_in
 
 
-async def test_paging_lists_every_agent_once_with_the_broken_first(registry, stubs, admin, monkeypatch):
-    monkeypatch.setattr(fleet, "ROWS", 2)
+def link(page, id):
+    found = re.search(f'id="{id}" href="(.*?)"', page.text)
+    return found and html.unescape(found[1])
+
+
+async def test_paging_lists_every_agent_once_with_the_newest_failure_first(registry, stubs, admin, monkeypatch):
+    monkeypatch.setattr(paging, "ROWS", 2)
     stubbed = [stubs.agent("tax", path=f"/{number}") for number in range(7)]
     for number in (1, 4, 6):
         stubbed[number].serve_endpoint(reply(404))
     ids = [(await registry.register(stub.url))["id"] for stub in stubbed]
 
-    for path, expected in [("/", "1460235"), ("/?q=STU", "1460235"), ("/?skill=tax&status=live", "0235")]:
+    for path, expected in [("/", "6410235"), ("/?q=STU", "6410235"), ("/?skill=tax&status=live", "0235")]:
         seen = []
         while path:
             seen += await admin.rows(path)
-            following = re.search('id="next" href="(.*?)"', (await admin.get(path)).text)
-            path = following and html.unescape(following[1])
+            path = link(await admin.get(path), "next")
         assert seen == [ids[int(number)] for number in expected]
+
+
+@pytest.mark.parametrize("path", ["/", "/?q=stub", "/skills"])
+async def test_rows_come_once_each_whatever_changes_between_pages(registry, stubs, admin, monkeypatch, path):
+    monkeypatch.setattr(paging, "ROWS", 2)
+    chance = random.Random(path)
+    agents = await asyncio.gather(*(registry.register(stubs.agent(f"s{n}", path=f"/{n}").url) for n in range(7)))
+
+    def listed(page):
+        return re.findall(r'href="/agents/(\w+)', page.text)
+
+    pages = [await admin.get(path)]
+    while following := link(pages[-1], "next"):
+        for agent in chance.sample(agents, 3):
+            await registry.http.patch(f"/v1/agents/{agent['id']}", json={"draining": chance.random() < 0.7})
+        await registry.register(stubs.agent("a", path=f"/new{len(pages)}").url)
+        pages.append(await admin.get(following))
+
+    assert sorted(id for page in pages for id in listed(page)) == sorted(agent["id"] for agent in agents)
+    assert re.search("3 to 4 of 7 .* order that they had", words_in(pages[1]))
+    assert listed(await admin.get(link(pages[1], "previous"))) == listed(pages[0])
+    assert "order has changed" in await admin.words(path.partition("?")[0], as_of="1-gone")
+
+
+async def test_the_newest_failure_is_first_after_a_restart_too(start_registry, stubs, visit):
+    registry = await start_registry(check_interval=3600)
+    stubbed = [stubs.agent("tax", path=f"/{number}") for number in range(3)]
+    agents = [await registry.register(stub.url) for stub in stubbed]
+    for number in (2, 0, 1):
+        stubbed[number].serve_endpoint(reply(404))
+        await registry.refresh(agents[number])
+    await registry.http.patch(f"/v1/agents/{agents[2]['id']}", json={"weight": 2})
+
+    for node in (registry, await start_registry(crawler=False)):
+        assert await (await visit(node, node.token)).rows() == [agents[number]["id"] for number in (1, 0, 2)]
+
+
+async def test_the_agent_with_the_typed_name_is_first(registry, stubs, admin):
+    names = ["Worker 3", "12 Worker", "Worker 120", "Worker 12"]
+    ids = [(await registry.register(stubs.agent("a", path=f"/12{n}", name=it).url))["id"] for n, it in enumerate(names)]
+    assert await admin.rows(q="worker  12") == ids[::-1]
+
+
+async def test_skills_are_counted_by_namespace_as_resolve_is(registry, stubs, admin):
+    broken = stubs.agent("tax", path="/billing")
+    broken.serve_endpoint(reply(404))
+    await registry.register(broken.url, namespace="billing")
+    await asyncio.gather(*(registry.register(stubs.agent("tax", path=f"/{number}").url) for number in range(3)))
+
+    assert re.search("None live of 1 tax .* billing 3 live tax .* default", await admin.words("/skills"))
+    assert "3 live" not in await admin.words("/skills", namespace="billing")
+    assert "None live" in await admin.words("/skills/billing/TAX")
+
+
+@pytest.mark.parametrize("id", ["a/b?c#d", "..", "翻 译%2F", "6f1d2c3e-0000-4000-8000-00000000abcd"])
+async def test_a_skill_of_any_id_has_a_page_and_a_gateway_url(registry, stubs, admin, id):
+    await registry.register(stubs.agent({"id": id, "name": "Odd one"}).url)
+    page = await admin.get(re.search('href="(/skills/.*?)"', (await admin.get("/skills")).text)[1])
+    url = re.search(r"http\S+/call/\S+/", words_in(page))[0]
+    assert (await registry.get(url + ".well-known/agent-card.json"))["skills"][0]["name"] == "Odd one"
+
+
+async def test_history_shows_old_and_new_values_and_a_broken_card(registry, stubs, admin):
+    stub = stubs.agent({"id": "gamma", "description": "Adds."})
+    agent = await registry.register(stub.url)
+    stub.card["skills"][0]["description"] = "Subtracts."
+    await registry.refresh(agent)
+    stub.serve_card(reply(200, '{"name": "Stub",'))
+    [problem] = (await registry.refresh(agent))["problems"]
+
+    history = (await admin.words(f"/agents/{agent['id']}")).partition("History")[2]
+    assert history.index(problem["message"].replace("`", "")) < history.index("gamma description Adds. → Subtracts.")
+
+
+async def test_a_card_that_no_caller_could_be_routed_to_is_not_called_usable(admin):
+    socket = [{"url": "https://tax.test", "protocolBinding": "WEBSOCKET", "protocolVersion": "1.0"}]
+    for card, said in [
+        (make_card("", "tax", supportedInterfaces=socket), "cannot route to this card: none of its endpoints"),
+        (make_card("https://tax.test"), "cannot route to this card: it has no skill"),
+        (make_card("ftp://tax.test", name=""), "cannot route.*missing_name.*no_usable_endpoint.*no_skills"),
+        (make_card("https://tax.test", "tax"), "Usable .* has not been tried"),
+    ]:
+        assert re.search(said, words_in(await admin.submit("/check", card=json.dumps(card))))
 
 
 async def test_typing_finds_any_part_of_a_name_address_skill_or_label(registry, stubs, admin):
@@ -41,13 +130,13 @@ async def test_typing_finds_any_part_of_a_name_address_skill_or_label(registry, 
 
 
 async def test_skills_are_paged_with_the_weakest_first(registry, stubs, admin, monkeypatch):
-    monkeypatch.setattr(skills, "ROWS", 2)
+    monkeypatch.setattr(paging, "ROWS", 2)
     stubbed = [stubs.agent("a", "b", path="/1"), stubs.agent("a", path="/2"), stubs.agent("a", "c", path="/3")]
     stubbed[2].serve_endpoint(reply(404))
     await asyncio.gather(*(registry.register(stub.url) for stub in stubbed))
 
     async def listed(**query):
-        return re.findall(r'href="/\?skill=(\w+)', (await admin.get("/skills", params=query)).text)
+        return re.findall(r'href="/skills/default/(\w+)', (await admin.get("/skills", params=query)).text)
 
     assert (await listed(), await listed(start=2), await listed(live="one")) == (["c", "b"], ["a"], ["b"])
 
@@ -110,12 +199,16 @@ async def test_bad_input_gets_a_page_that_names_the_cause(registry, admin):
         (await admin.get("/?" + "tag=a&" * 600), 400, "more fields"),
         (await admin.get("/agents/%00%ff"), 404, "No agent has the id"),
         (await admin.get("/nowhere"), 404, "No page"),
-        (await admin.get("/try?q=tax&version=>>1"), 200, "must be a version"),
-        (await admin.submit("/register"), 400, "no http(s) URL"),
+        (await admin.get("/try?q=tax&version=>>1"), 400, "must be a version"),
+        (await admin.submit("/register"), 400, "Fill this in"),
         (await admin.submit("/register", url="http://127.0.0.1:1", labels="zone"), 400, "key=value"),
-        (await admin.submit("/register", url="http://127.0.0.1:1", weight="heavy"), 400, "weight"),
-        (await admin.submit("/tokens", name="a\0", role="reader"), 400, "name"),
-        (await admin.submit("/tokens", name="a", role="reader", namespaces="Billing"), 400, "namespaces"),
+        (
+            await admin.submit("/register", url="http://127.0.0.1:1", weight="heavy"),
+            400,
+            "whole number from 0 to 1,000,000",
+        ),
+        (await admin.submit("/tokens", name="a\0", role="reader"), 400, "on one line"),
+        (await admin.submit("/tokens", name="a", role="reader", namespaces="Billing"), 400, "small letters"),
         (await admin.submit("/tokens", revoke="gone"), 404, "No token"),
         (await admin.submit("/check", card="[" * 5000), 200, "Not usable"),
         (await admin.submit("/check", card="中" * 400_000), 413, "larger than the limit"),

@@ -4,7 +4,8 @@ import pytest
 
 from tests.support.harness import eventually
 
-PRIVATE = ["/", "/skills", "/try?q=tax", "/check", "/register", "/tokens", "/agents/any", "/suggestions?of=tag"]
+PRIVATE = ["/", "/skills", "/try?q=tax", "/check", "/register", "/tokens", "/approvals", "/webhooks", "/audit"]
+PRIVATE += ["/agents/any", "/skills/default/any", "/suggestions?of=tag"]
 
 
 async def link_of(registry, **options):
@@ -20,8 +21,8 @@ async def test_a_stranger_is_sent_to_sign_in_and_then_to_the_page_asked_for(regi
         assert (reply.url.path, reply.url.params["next"]) == ("/sign-in", path)
 
     for given, reached in [("/try?q=tax", "/try?q=tax"), ("//a.invalid", "/"), ("/\\a.invalid", "/"), ("/\ta", "/")]:
-        reply = await stranger.post("/sign-in", data={"token": registry.token, "next": given}, follow_redirects=False)
-        assert reply.headers["location"] == reached
+        await stranger.post("/sign-in", data={"token": registry.token, "next": given})
+        assert stranger.next == reached
 
 
 async def test_a_wrong_token_is_refused_and_not_shown_again(registry, visit):
@@ -36,7 +37,7 @@ async def test_a_link_works_once_with_its_makers_rights(registry, visit):
     link = await link_of(registry, headers=await registry.new_token("viewer", "reader"))
     first, second = await visit(registry), await visit(registry)
 
-    assert str((await first.get(link)).url) == registry.url + "/"
+    await first.get(link)
     assert (await first.get("/tokens")).status_code == 403
     again = await second.get(link)
     assert (again.status_code, "has been used" in again.text, len(second.cookies)) == (401, True, 0)
@@ -68,15 +69,45 @@ async def test_a_form_needs_its_own_sessions_csrf_token(registry, stubs, visit, 
         f"/agents/{agent['id']}": {"do": "remove"},
         "/register": {"url": stubs.url + "/new"},
         "/tokens": {"name": "new", "role": "admin"},
+        "/approvals": {"namespace": "default", "owner": "admin", "skill": "*", "state": "blocked"},
+        "/webhooks": {"url": stubs.url},
+        "/try?skill=tax&namespace=default": {"text": "hi"},
         "/sign-out": {},
     }
-    for csrf in ["", "错", await other.csrf()]:
+    for csrf in ["错", await other.csrf()]:
         for path, fields in forms.items():
-            assert (await admin.post(path, data=fields | {"csrf": csrf})).status_code == 403
+            assert (await admin.post(path, data=fields | {"csrf": csrf})).url.path == "/sign-in"
     relayed = await admin.delete(f"/docs/try/v1/agents/{agent['id']}", headers={"X-CSRF-Token": await other.csrf()})
-    assert relayed.status_code == 403
+    assert relayed.url.path == "/sign-in"
     assert (await admin.get("/v1/agents")).status_code == 401  # the API itself takes no cookie
     assert await admin.rows() == [agent["id"]]
+
+
+async def test_the_cookie_is_of_no_use_to_another_server_that_receives_it(registry, stubs, visit, admin):
+    agent = await registry.register(stubs.agent("tax", name="Paymaster").url)
+    [half] = admin.cookies.values()
+    neighbour = await visit(registry, cookies=dict(admin.cookies))
+    anyones = await (await visit(registry)).csrf()
+
+    for key in [None, "none", half, anyones]:
+        neighbour.key = key
+        for path in [*PRIVATE, f"/agents/{agent['id']}/published", "/docs", "/sign-in", "/docs/try/v1/agents"]:
+            for accept in ("text/html", "*/*"):
+                text = (await neighbour.get(path, headers={"Accept": accept})).text
+                assert not re.search(f"Paymaster|Sign out|{re.escape(admin.key)}", text), path
+        await neighbour.post(f"/agents/{agent['id']}", data={"do": "remove", "csrf": key or ""})
+    for part in (half, admin.key):
+        assert (await registry.http.get("/v1/agents", headers={"Authorization": f"Bearer {part}"})).status_code == 401
+    await neighbour.post("/sign-out")
+    assert await admin.rows() == [agent["id"]]
+
+
+async def test_signing_in_ends_the_session_that_it_replaces(registry, visit, admin):
+    for sign_in_again in (lambda link: admin.get(link), lambda link: admin.sign_in(registry.token)):
+        first = await visit(registry, cookies=dict(admin.cookies))
+        first.key = admin.key
+        await sign_in_again(await link_of(registry))
+        assert ("Your session has ended" in await first.words("/"), await admin.rows()) == (True, [])
 
 
 async def test_another_site_cannot_sign_a_browser_in(registry, visit):
@@ -85,7 +116,7 @@ async def test_another_site_cannot_sign_a_browser_in(registry, visit):
         ({"Sec-Fetch-Site": "same-site"}, 403),
         ({"Origin": "http://127.0.0.1:1"}, 403),
         ({"Origin": "null"}, 403),
-        ({"Origin": registry.url}, 303),
+        ({"Origin": registry.url}, 200),
     ]:
         assert (await stranger.post("/sign-in", data={"token": registry.token}, headers=headers)).status_code == status
 
@@ -94,13 +125,14 @@ async def test_signing_out_ends_the_session_and_never_the_token(registry, visit)
     headers = await registry.new_token("operator", "admin")
     visitor = await visit(registry, headers)
     copy = await visit(registry, cookies=dict(visitor.cookies))
-    assert (await copy.get("/")).url.path == "/"
+    copy.key = visitor.key
+    assert "No agents yet" in await copy.words("/")
 
     await visitor.submit("/sign-out")
     await (await visit(registry, headers=headers)).submit("/sign-out")
 
     assert not visitor.cookies
-    assert (await copy.get("/")).url.path == "/sign-in"
+    assert "Your session has ended" in await copy.words("/")
     assert (await registry.get("/v1/tokens", headers=headers))["total"] == 1
 
 
@@ -115,12 +147,12 @@ async def test_behind_a_tls_proxy_with_a_prefix_every_address_has_it_and_the_coo
     assert link.startswith("https://tools.example/a2a-registry/sign-in?link=")
     reply = await proxy.get(link.removeprefix("https://tools.example"))
     cookie, *attributes = reply.headers["set-cookie"].lower().split("; ")
-    assert reply.headers["location"] == "/a2a-registry/"
+    assert proxy.next == "/a2a-registry/"
     assert set(attributes) == {"secure", "httponly", "samesite=lax", "path=/a2a-registry"}
     assert registry.token not in cookie
 
     proxy.headers["Cookie"] = reply.headers["set-cookie"].partition(";")[0]
-    for path in [*PRIVATE[:6], f"/agents/{agent['id']}", "/docs"]:
+    for path in [*PRIVATE[:9], "/skills/default/tax", f"/agents/{agent['id']}", "/docs"]:
         page = (await proxy.get(path)).raise_for_status().text
         assert not re.findall(' (?:href|src|action)="(?!/a2a-registry/|#)[^"]*', page)
 
@@ -146,5 +178,6 @@ async def test_a_session_holds_on_every_node_until_its_token_is_revoked(start_re
 async def test_pages_spend_the_callers_rate(start_registry, visit):
     registry = await start_registry(read_rate=0.01)
     visitor = await visit(registry, registry.token)
+    await visitor.get("/")
     reply = await visitor.get("/")
     assert (reply.status_code, "Slow down" in reply.text, "retry-after" in reply.headers) == (429, True, True)

@@ -3,6 +3,9 @@
 
 document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
 
+// The half of the session's secret that its cookie lacks.
+const sessionKey = () => localStorage.getItem(`key:${document.documentElement.dataset.root}`) ?? "none";
+
 function switchTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   const theme = document.documentElement.dataset.theme ? "" : system === "dark" ? "light" : "dark";
@@ -37,9 +40,26 @@ addEventListener("keydown", (event) => {
 
 // A form that waits for a verdict shows it, and is not sent twice.
 addEventListener("submit", (event) => {
-  if (event.target.method !== "post") return;
-  if (document.querySelector("[aria-busy]")) event.preventDefault();
+  const form = event.target;
+  if (form.method !== "post") return;
+  for (const field of form.querySelectorAll("[data-key]")) field.value = sessionKey();
+  if (form.action.endsWith("/sign-out")) sessionStorage.clear();
+  if (form.querySelector("[aria-busy]")) event.preventDefault();
   else event.submitter?.setAttribute("aria-busy", "true");
+});
+
+addEventListener("DOMContentLoaded", () => {
+  // No page is cached, so a long text would not survive Back or a reload.
+  for (const field of document.querySelectorAll("[data-draft]")) {
+    if (performance.getEntriesByType("navigation")[0].type !== "navigate") field.value ||= sessionStorage.getItem(field.name) ?? "";
+    field.addEventListener("input", () => sessionStorage.setItem(field.name, field.value));
+  }
+  // The server renders a dialog open, with what is true at that moment.
+  for (const dialog of document.querySelectorAll("dialog[data-over]")) {
+    dialog.open = false;
+    dialog.showModal();
+    history.replaceState(null, "", dialog.dataset.over);
+  }
 });
 
 addEventListener("pageshow", () => {

@@ -4,9 +4,11 @@
 const LEAST_PAUSE = 1000;
 const PAUSE_PER_WAIT = 10; // a slow registry is asked less often
 const TYPING_PAUSE = 120;
+const ROW = ":is(tr, li)[id]";
 
 const shown = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.innerHTML]));
 const trouble = document.getElementById("trouble");
+const paused = document.getElementById("paused");
 let timer, request, pressed;
 
 function refreshIn(delay, options) {
@@ -15,12 +17,16 @@ function refreshIn(delay, options) {
   timer = setTimeout(refresh, delay, options);
 }
 
+function get(url, signal) {
+  return fetch(url, { headers: { "X-CSRF-Token": sessionKey() }, redirect: "manual", signal });
+}
+
 async function refresh({ asked = false } = {}) {
   if (document.hidden) return;
   const { signal } = (request = new AbortController());
   const started = performance.now();
   try {
-    const reply = await fetch(location, { signal: AbortSignal.any([signal, AbortSignal.timeout(20_000)]), redirect: "manual" });
+    const reply = await get(location, AbortSignal.any([signal, AbortSignal.timeout(20_000)]));
     const page = new DOMParser().parseFromString(await reply.text(), "text/html");
     if (reply.ok) show(page, asked);
     // The session has ended, or the agent is gone.
@@ -38,6 +44,12 @@ function complain(text) {
 }
 
 function show(page, asked) {
+  const selection = getSelection();
+  const isSelected = (part) => !selection.isCollapsed && selection.containsNode(part, true);
+  const isPaused = !asked && [...shown.keys()].some((id) => isSelected(document.getElementById(id)));
+  const words = isPaused ? "Updates are paused while text is selected." : "";
+  if (paused.textContent !== words) paused.textContent = words;
+  if (isPaused) return;
   for (const [id, before] of shown) {
     const part = document.getElementById(id);
     const fresh = page.getElementById(id);
@@ -52,11 +64,9 @@ function show(page, asked) {
   if (asked) document.getElementById("said").textContent = document.querySelector("[data-summary]")?.textContent;
 }
 
-// Replacing it would lose a click, a selection or a form's progress.
+// Replacing it would lose a click, a question or a form's progress.
 function inUse(part) {
-  const selection = getSelection();
-  const selected = !selection.isCollapsed && selection.containsNode(part, true);
-  return selected || part.contains(pressed) || part.querySelector("[aria-busy]");
+  return part.contains(pressed) || part.querySelector("[aria-busy], :popover-open");
 }
 
 function markChangedRows(fresh) {
@@ -68,7 +78,7 @@ function markChangedRows(fresh) {
 function selectorOf(element) {
   if (element.id) return `#${CSS.escape(element.id)}`;
   const link = element.getAttribute("href");
-  return `${element.closest("tr[id]") ? `#${element.closest("tr").id} ` : ""}${link ? `[href="${CSS.escape(link)}"]` : element.localName}`;
+  return `${element.closest(ROW) ? `#${element.closest(ROW).id} ` : ""}${link ? `[href="${CSS.escape(link)}"]` : element.localName}`;
 }
 
 function filter(form) {
@@ -80,7 +90,7 @@ function filter(form) {
 async function suggest(field) {
   const typed = field.value;
   const query = new URLSearchParams({ of: field.dataset.suggest, q: typed });
-  const names = await fetch(`${document.documentElement.dataset.root}/suggestions?${query}`)
+  const names = await get(`${document.documentElement.dataset.root}/suggestions?${query}`)
     .then((reply) => reply.json())
     .catch(() => []); // the next refresh says what is wrong
   if (field.value === typed) field.list.replaceChildren(...names.map((name) => new Option(name)));

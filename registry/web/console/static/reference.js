@@ -25,7 +25,8 @@ async function send(form) {
   output.textContent = "";
   try {
     const headers = { "X-CSRF-Token": csrf, ...(body && { "Content-Type": body.dataset.body }) };
-    const reply = await fetch(addressOf(form), { method: form.dataset.method, headers, body: body?.value, signal });
+    const reply = await fetch(addressOf(form), { method: form.dataset.method, headers, body: body?.value, signal, redirect: "manual" });
+    if (reply.type === "opaqueredirect") return void (caption.textContent = "Your session has ended. Reload the page to sign in.");
     caption.textContent = `${reply.status} ${reply.statusText}`;
     const reader = reply.body?.pipeThrough(new TextDecoderStream()).getReader();
     let text = "";

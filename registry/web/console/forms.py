@@ -1,0 +1,88 @@
+"""A form's values as one of the API's requests, and what is wrong with them, field by field. Pure."""
+
+import re
+from collections.abc import Collection, Mapping
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct, inspect
+
+from registry.protocol.errors import InvalidRequest, RegistryError
+from registry.protocol.schemas import explain
+
+T = TypeVar("T", bound=Struct)
+
+_OF_THE_URL = ("invalid_url", "address_not_allowed", "conflict")
+
+
+class WrongFields(InvalidRequest):
+    def __init__(self, faults: Mapping[str, str]) -> None:
+        super().__init__(" ".join(f"`{name}` is wrong. {fault}" for name, fault in faults.items()))
+        self.faults = faults
+
+
+def checked(values: Mapping[str, Any], shape: type[T]) -> T:
+    """The values as a request, held to the API's limits. Every field that is wrong is named."""
+    faults = {}
+    for field in _fields(shape):
+        if field.name in values:
+            try:
+                msgspec.convert(values[field.name], field.type, strict=False)
+            except msgspec.ValidationError:
+                faults[field.name] = _advice(inspect.type_info(field.type))
+        elif field.required:
+            faults[field.name] = "Fill this in."
+    if faults:
+        raise WrongFields(faults)
+    try:
+        return msgspec.convert(values, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise InvalidRequest(f"A field is wrong: {explain(error)}.") from None
+
+
+def refusal(error: RegistryError, shown: Collection[str]) -> dict[str, Any]:
+    """A template's `faults`, each to stand beside one of the fields shown, or else its `error`, to stand above them."""
+    if isinstance(error, WrongFields):
+        faults = dict(error.faults)
+    elif error.code in _OF_THE_URL:
+        faults = {"url": error.detail}
+    else:
+        named = (name for name in shown if re.search(f"`{name}`|to the {name} '", error.detail))
+        faults = dict.fromkeys(named, error.detail)
+    return {"faults": faults, "error": None if faults and faults.keys() <= set(shown) else error}
+
+
+def labels_from(text: str) -> dict[str, str]:
+    lines = [line.partition("=") for line in text.splitlines() if line.strip()]
+    if wrong := [key for key, equals, _ in lines if not equals]:
+        raise WrongFields({"labels": f"Write one key=value to a line, not {wrong[0][:100]!r}."})
+    return {key.strip(): value.strip() for key, _, value in lines}
+
+
+def names_from(text: str) -> list[str]:
+    return re.findall(r"[^\s,，、]+", text)
+
+
+_fields = cache(msgspec.structs.fields)
+
+
+def _advice(kind: inspect.Type) -> str:
+    match kind:
+        case inspect.UnionType(types=(first, *_)) | inspect.Metadata(type=first):
+            return _advice(first)
+        case inspect.ListType(item_type=item) | inspect.VarTupleType(item_type=item):
+            return _advice(item)
+        case inspect.IntType(ge=int(least), le=int(most)):
+            return f"Enter a whole number from {least:,} to {most:,}."
+        case inspect.StrType(pattern=str(pattern)) if "a-z0-9" in pattern:
+            return "A namespace has up to 63 small letters, digits, dots, dashes and underscores, such as `billing`."
+        case inspect.StrType(max_length=int(most)):
+            return f"Enter 1 to {most:,} characters, on one line."
+        case inspect.LiteralType(values=values):
+            return f"Choose one of {', '.join(map(str, values))}."
+        case inspect.DictType(max_length=int(most), value_type=inspect.StrType(max_length=int(longest))):
+            return f"Give at most {most}, each with a key of 1 to 100 characters and a value of up to {longest}."
+        case inspect.BoolType():
+            return "Enter true or false."
+    return "This cannot be read."

@@ -1,0 +1,106 @@
+"""Calls, failures and latency over time, as SVG paths. Pure."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from registry.protocol.usage import UsagePoint
+
+_MOST_COLUMNS = 90
+_HEIGHT = 100
+
+
+@dataclass(slots=True)
+class Totals:
+    calls: int = 0
+    failures: int = 0
+    seconds: float = 0.0
+
+    @property
+    def latency(self) -> float:
+        return self.seconds / self.calls if self.calls else 0.0
+
+    def add(self, point: UsagePoint) -> None:
+        self.calls += point.calls
+        self.failures += point.failures
+        self.seconds += point.calls * (point.mean_seconds or 0)
+
+
+class Series(NamedTuple):
+    columns: list[Totals]
+    totals: Totals
+
+
+class Plot(NamedTuple):
+    """The paths are one unit wide for each column, and `_HEIGHT` high."""
+
+    series: Series
+    most_calls: int
+    most_latency: float
+    calls: str
+    failures: str
+    latency: str
+
+
+class Traffic:
+    """One skill's usage by agent id, in columns of `width` seconds from `start` until now."""
+
+    def __init__(self, points: Mapping[str, Sequence[UsagePoint]], step: int, seconds: int, now: float) -> None:
+        self._points = points
+        self.width = step * -(-seconds // (step * _MOST_COLUMNS))
+        self.start = (now - seconds) // self.width * self.width
+        self._count = int((now - self.start) // self.width) + 1
+
+    def busiest(self) -> list[str]:
+        def load(id: str) -> tuple[int, int]:
+            return sum(it.failures for it in self._points[id]), sum(it.calls for it in self._points[id])
+
+        return sorted(self._points, key=load, reverse=True)
+
+    def whole(self) -> Plot:
+        return _plots([self._series(point for points in self._points.values() for point in points)])[0]
+
+    def each(self, agent_ids: Iterable[str]) -> list[Plot]:
+        """On one scale, so that they can be compared."""
+        return _plots([self._series(self._points.get(id, ())) for id in agent_ids])
+
+    def _series(self, points: Iterable[UsagePoint]) -> Series:
+        series = Series([Totals() for _ in range(self._count)], Totals())
+        for point in points:
+            column = int((point.start.timestamp() - self.start) // self.width)
+            series.columns[min(max(column, 0), self._count - 1)].add(point)  # another node's clock may differ
+            series.totals.add(point)
+        return series
+
+
+def _plots(all_series: Sequence[Series]) -> list[Plot]:
+    columns = [column for series in all_series for column in series.columns if column.calls]
+    most_calls = max((it.calls for it in columns), default=0)
+    most_latency = max((it.latency for it in columns), default=0)
+    return [
+        Plot(
+            series,
+            most_calls,
+            most_latency,
+            _bars((it.calls for it in series.columns), most_calls),
+            _bars((it.failures for it in series.columns), most_calls),
+            _line(series.columns, most_latency),
+        )
+        for series in all_series
+    ]
+
+
+def _bars(values: Iterable[int], most: int) -> str:
+    """One failure among thousands of calls still shows."""
+    heights = ((x, max(value / most * _HEIGHT, 4)) for x, value in enumerate(values) if value)
+    return "".join(f"M{x}.1 {_HEIGHT}v-{height:.0f}h.8V{_HEIGHT}z" for x, height in heights)
+
+
+def _line(columns: Sequence[Totals], most: float) -> str:
+    """It breaks where there was no call."""
+    path = []
+    for x, column in enumerate(columns):
+        if column.calls:
+            y = _HEIGHT * (1 - column.latency / (most or 1))
+            path.append(f"L{x}.5 {y:.0f}" if x and columns[x - 1].calls else f"M{x}.2 {y:.0f}h.6")
+    return "".join(path)

@@ -134,7 +134,8 @@ class Postgres:
 
     def _connect_for_engine(self) -> Any:
         connection, is_direct = await_only(self._connect())
-        unnamed_statements = {"prepared_statement_cache_size": 0, "prepared_statement_name_func": str}
+        unnamed_statements = {"prepared_statement_cache_size": 0, "prepared_statement_name_func": lambda: ""}
+        # SQLAlchemy takes these options before it connects, so it is handed the connection that is already open.
         return self.engine.dialect.loaded_dbapi.connect(
             async_creator_fn=lambda: asyncio.sleep(0, connection), **({} if is_direct else unnamed_statements)
         )

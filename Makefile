@@ -46,6 +46,11 @@ $(BIN)/uv pip install --quiet --python $(1) --constraints $(2) --editable . --gr
 $(1)/bin/pytest -n $(WORKERS) --ignore tests/packaging --ignore tests/web/console/test_in_browser.py $(ARGS)
 endef
 
+# Ten minutes of kills, freezes and cut connections. Another mix, or a shorter one: ARGS="--seed 2 --seconds 60"
+chaos: .venv/installed-dev
+	@$(BIN)/python -m tests.support.programs postgres
+	$(BIN)/python -m tests.chaos $(ARGS)
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

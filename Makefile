@@ -10,7 +10,7 @@ IMAGE_PYTHON ?= $(shell sed -n 's/^FROM python:\([0-9.]*\).*/\1/p' Dockerfile | 
 # Without cached bytecode, each start spends seconds compiling libraries.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run demo test test-interop test-lowest test-python lint bench lock
+.PHONY: run demo test test-interop chaos test-lowest test-python lint bench lock
 
 run: .venv/installed
 	@exec $(BIN)/agent-registry serve $(ARGS)

@@ -90,11 +90,12 @@ class Notifier:
             self._monitor.update(before, after)
 
     async def _hold_lease(self) -> None:
-        now = self._clock()
+        now, state = self._clock(), self._state
         sequence = await self._store.hold_lease(self._holder, now) if self._webhooks else None
         self._held_until = 0.0 if sequence is None else now + LEASE_SECONDS
-        if sequence and sequence > self._state.sequence and not self._stepping.locked():
-            self._monitor = None  # another process has changed the alerts, or a first webhook has voided them
+        may_have_saved = self._state is not state or self._stepping.locked()
+        if sequence != state.sequence and not may_have_saved:
+            self._monitor = None  # the stored alerts have changed: by another process, a first webhook or a restore
 
     async def _step(self) -> None:
         async with self._stepping:

@@ -157,9 +157,10 @@ async def test_a_loss_is_announced_after_the_database_is_restored(registry, echo
     async with registry.node.database._write_lock:
         copy("backup.db", "registry.db")  # the event that waited is lost with the rest
     receiver.reply = reply(200)
-    await registry.node.follower.sync()
-    await fail(registry, *echo)
-    await wait(registry, 0, 1, 10)
+    async with registry.operations.webhooks.notifier._stepping:  # so that it never sees the agent live again
+        await registry.node.follower.sync()
+        await fail(registry, *echo)
+    await wait(registry, 0, 0, 1, 10)
 
     assert receiver.types == ["skill.unavailable"]
 

@@ -93,10 +93,8 @@ class AgentConnection:
         import grpc
 
         # Protobuf's translation from and to JSON is slow Python, which must not hold up the event loop.
-        settings, request = (
-            self.outbound.settings,
-            await asyncio.to_thread(build_grpc_request, self.endpoint, operation),
-        )
+        request = await asyncio.to_thread(build_grpc_request, self.endpoint, operation)
+        settings = self.outbound.settings
         headers = protocol_headers(self.endpoint, self.extensions.requested) | self.headers
         metadata = [(name.lower(), value) for name, value in headers.items()]
         async with AsyncExitStack() as stack:

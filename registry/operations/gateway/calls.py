@@ -259,6 +259,6 @@ def _selection(filters: Filters, namespace: str) -> Selection:
 def _cause(result: TaskEvent | A2aError) -> str:
     if not isinstance(result, A2aError):
         return "its task failed"
-    # What is not A2A is never quoted: the endpoint may be some other service, which the caller cannot reach itself.
     advice = "; send its credential as `Agent-Authorization`" if result.http_status in (401, 403) else ""
+    # What is not A2A is never quoted: the endpoint may be some other service, which the caller cannot reach itself.
     return result.summary + advice

@@ -5,6 +5,7 @@ the caller's owner and the skill. A context id that the caller made up reaches t
 """
 
 import hmac
+import re
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable
 from contextlib import suppress
@@ -32,7 +33,7 @@ from registry.protocol.schemas import Endpoint, Match
 _PREFIX = "gw1."
 _MAC_BYTES = 16
 _LONGEST_MADE_UP = 500
-_FOREIGN = "was not given out at this URL to this token's owner"
+_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){4}[0-9a-f]{8}", re.IGNORECASE)
 
 
 class ReplicaRef(NamedTuple):
@@ -74,10 +75,11 @@ class IdTranslator:
                 return SubscribeToTask(task.id)
             return replace(operation, task_id=task.id, context_id=task.context_id)
         message = operation.message
-        if not (message.task_id or message.context_id or message.reference_task_ids):
-            return operation
+        # An agent may answer a repeated message id with the first one's task, and two owners may both count from 1.
+        is_unique = not message.message_id or _UUID.fullmatch(message.message_id)
         message = replace(
             message,
+            message_id=message.message_id if is_unique else self._owners_mark() + message.message_id,
             task_id=message.task_id and self._unwrap_task(message.task_id).id,
             context_id=message.context_id and self._context_inward(message.context_id),
             reference_task_ids=tuple(self._unwrap("task", it).id for it in message.reference_task_ids),
@@ -88,6 +90,8 @@ class IdTranslator:
         context_id = event.context_id if only_streams(match.endpoint) else ""
 
         def show(kind: str, id: str) -> str:
+            if kind == "message":
+                return id.removeprefix(self._owners_mark()) if id.startswith(_PREFIX) else id
             return id and (self._shown.get((kind, id)) or self._wrap(kind, id, match, context_id))
 
         return _with_ids(event, show)
@@ -111,7 +115,9 @@ class IdTranslator:
         mac, body = data[:_MAC_BYTES], data[_MAC_BYTES:]
         if not hmac.compare_digest(mac, self._mac(kind, body)):
             code = ErrorCode.TASK_NOT_FOUND if kind == "task" else ErrorCode.INVALID_PARAMS
-            raise A2aError(f"{kind.title()} not found: its id {_FOREIGN}.", code)
+            raise A2aError(
+                f"{kind.title()} not found: its id was not given out at this URL to this token's owner.", code
+            )
         wrapped = _decode(body)
         if self.replica not in (None, wrapped.replica):
             raise A2aError("The message's ids belong to different replicas of the skill.", ErrorCode.INVALID_PARAMS)
@@ -137,6 +143,9 @@ class IdTranslator:
         self._shown["context", self.derived_context] = made_up
         return self.derived_context
 
+    def _owners_mark(self) -> str:
+        return f"{_PREFIX}{self._digest(('message', self._owner)).hex()}."
+
     def _mac(self, kind: str, body: bytes) -> bytes:
         return self._digest((kind, self._owner, self._namespace, self._skill_key, body))
 
@@ -148,6 +157,7 @@ def _with_ids(event: TaskEvent, show: Callable[[str, str], str]) -> TaskEvent:
     def in_message(message: Message) -> Message:
         return replace(
             message,
+            message_id=show("message", message.message_id),
             task_id=show("task", message.task_id),
             context_id=show("context", message.context_id),
             reference_task_ids=message.reference_task_ids

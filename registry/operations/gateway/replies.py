@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec import json
 from msgspec.structs import replace
 
+from registry.protocol.a2a.errors import A2aError, ErrorCode
 from registry.protocol.a2a.fold import Fold
 from registry.protocol.a2a.model import (
+    ACTIVE,
     A2aMetadata,
     Artifact,
     ArtifactUpdate,
@@ -17,7 +20,7 @@ from registry.protocol.a2a.model import (
 )
 
 _MOST_ARTIFACTS = 1000
-_MOST_REMARKS = 10_000
+_MOST_HELD_BYTES = 4 * 2**20
 
 
 class WholeReply:
@@ -57,6 +60,7 @@ class StreamedReply(WholeReply):
         super().__init__()
         self._is_open = False
         self._artifact_ids: set[str] = set()
+        self._held_bytes = 0
 
     def add(self, event: TaskEvent, *, polled: bool = False) -> Iterator[TaskEvent]:
         if isinstance(event, ArtifactUpdate):
@@ -67,6 +71,10 @@ class StreamedReply(WholeReply):
             yield from self._add_status(event, polled)
         elif not self._is_open:
             super().add(event)
+            if self.events > 1 and not self._may_hold(event):
+                raise A2aError(
+                    f"its messages are larger than {_MOST_HELD_BYTES:,} bytes", ErrorCode.INVALID_AGENT_RESPONSE
+                )
         elif event.role == "agent" and event.parts:
             # Some agents answer in messages beside their task. Clients would take the first for the whole reply.
             self.fold.add(Message("", "agent", []))
@@ -77,14 +85,17 @@ class StreamedReply(WholeReply):
         if not self._is_open:
             return super().close()
         fold = self.fold
-        status = fold.status if self._artifact_ids else fold.task().status
+        status = fold.status if self._artifact_ids or self._held_bytes > _MOST_HELD_BYTES else fold.task().status
         return StatusUpdate(fold.task_id, fold.context_id, status, self._metadata)
 
     def _add_status(self, event: Task | StatusUpdate, polled: bool) -> Iterator[TaskEvent]:
-        if self.events % _MOST_REMARKS == _MOST_REMARKS - 1:  # the fold joins remarks that share an id
-            self.fold = Fold(self.fold.task())
         fold, before = self.fold, self.fold.status
-        super().add(event)
+        said = event.status.message
+        if said and fold.remark_chunks > 1 and event.status.state in ACTIVE and not self._may_hold(said):
+            # The caller has all the chunks of this remark, and it is too long to repeat at the end.
+            super().add(replace(event, status=TaskStatus(event.status.state)))
+        else:
+            super().add(event)
         if not self._is_open:
             if fold.is_final:
                 return
@@ -101,6 +112,10 @@ class StreamedReply(WholeReply):
             # A stream that ended early may have sent only the start of an artifact.
             unsent = [it for it in fold.task().artifacts if polled or it.artifact_id not in self._artifact_ids]
             yield from (self._chunk(ArtifactUpdate("", "", artifact, last_chunk=True)) for artifact in unsent)
+
+    def _may_hold(self, message: Message) -> bool:
+        self._held_bytes += len(json.encode(message.parts))
+        return self._held_bytes <= _MOST_HELD_BYTES
 
     def _chunk(self, update: ArtifactUpdate) -> ArtifactUpdate:
         known, artifact_id = self._artifact_ids, update.artifact.artifact_id or "0"

@@ -6,7 +6,7 @@ its final status, or else in the last remark that it made while working.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import chain, takewhile
 from math import inf
 
 from msgspec.structs import replace
@@ -64,7 +64,9 @@ class Fold:
         self.answered = earlier and earlier.status  # the status that asked what the caller has just answered
         self._growing_until: dict[str, float] = {}
         self._messages: dict[str, list[Part]] = {}
-        self._remark: Message | None = None
+        self._remark: list[list[Part]] = []
+        self._remark_id, self._remark_length = "", 0
+        self.remark_chunks = 0  # how many events the last remark is joined from
         self._ends_with_message = False
         self._taken: list[ReplyContent] = []
         self._tail: list[Part] | None = None  # the parts that `take` last ended with, if nothing else has changed
@@ -195,7 +197,7 @@ class Fold:
             return
         said = list(takewhile(lambda message: message.role == "agent", reversed(task.history)))
         if said:
-            self._remark = None
+            self._remark = []
             for message in reversed(said):
                 self._note(message)
             if said[0].message_id in self._messages:
@@ -223,14 +225,20 @@ class Fold:
 
     def _note(self, remark: Message) -> None:
         """Keep the last remark. Remarks that share an id are its chunks, unless one repeats those before it."""
-        last = self._remark
-        if last and remark.message_id and remark.message_id == last.message_id:
-            before, added = _content([last.parts]), _content([remark.parts])
-            if not added.text.startswith(before.text):
-                parts = [Part(before.text + added.text), *before.attachments, *added.attachments]
-                remark = replace(remark, parts=parts)
-        if not all(map(_is_thought, remark.parts)):
-            self._remark = remark
+        if all(map(_is_thought, remark.parts)):
+            return
+        added, earlier = _content([remark.parts]).text, self._remark
+        is_chunk = bool(earlier and remark.message_id) and remark.message_id == self._remark_id
+        # The length comes first, so that a chunk costs only its own.
+        if is_chunk and not (len(added) >= self._remark_length and added.startswith(_content([chain(*earlier)]).text)):
+            if len(earlier) > 1:
+                earlier[:] = [[*chain(*earlier)]]
+            earlier[0] += remark.parts
+            self._remark_length += len(added)
+            self.remark_chunks += 1
+        else:
+            self._remark, self._remark_id = _each_on_a_line(remark), remark.message_id
+            self._remark_length, self.remark_chunks = len(added), 1
 
     def _has_artifact_text(self) -> bool:
         return any(_has_text(artifact.parts) for artifact in self._artifacts.values())
@@ -262,7 +270,7 @@ class Fold:
         if messages:
             is_repeat = _content(closing).text == _content(messages).text
             return messages if is_repeat or self.state == "completed" else messages + closing
-        return closing if closing or has_artifacts else _each_on_a_line(self._remark)
+        return closing if closing or has_artifacts else self._remark
 
 
 def _is_thought(part: Part) -> bool:
@@ -282,7 +290,7 @@ def _with_line_breaks(parts: Sequence[Part]) -> list[Part]:
     return [Part(whole.text), Part(whole.reasoning, metadata={"thought": True}), *whole.attachments]
 
 
-def _content(groups: Iterable[Sequence[Part]]) -> ReplyContent:
+def _content(groups: Iterable[Iterable[Part]]) -> ReplyContent:
     lines, thoughts, attachments = [], [], []
     for group in groups:
         texts = []

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import shutil
 import sqlite3
 from base64 import b64encode
 from contextlib import closing
@@ -20,6 +21,7 @@ from tests.support.access import NOBODY, bearer, fake_dns, token_id
 from tests.support.harness import eventually
 from tests.support.programs import ROOT
 from tests.support.stubs import CARD_PATH, make_card
+from tests.upgrades.test_stored_data import DATA, released
 from tests.web.gateway.parts import RpcError, SkillCaller, result, scripted, start_stream, task
 
 
@@ -98,6 +100,17 @@ async def test_no_owner_reaches_the_task_or_context_of_another(registry, add_age
     *apart, same = [message.context_id for message in agent.messages]
     assert (len(set(apart)), same) == (4, apart[-1])
     assert (await renewed.send("Paris", taskId=asked.task_id)).text == "Echo: Paris"
+
+
+async def test_two_owners_never_share_a_message_id(registry, add_agent, caller):
+    agent = await add_agent(registry)
+
+    for who in (caller, caller, caller.but(headers=None)):
+        task_id = (await who.send("hi", messageId="1")).task_id
+        assert (await who.ask("GetTask", {"id": task_id})).events[0].history[0].message_id == "1"
+
+    first, repeated, others = [message.message_id for message in agent.messages]
+    assert first == repeated != others
 
 
 @given(st.text(min_size=1), st.integers(0, 200), st.sampled_from("Az0-_."))
@@ -377,3 +390,11 @@ async def test_a_node_with_no_gateway_says_so(start_registry):
     registry = await start_registry(gateway=False, crawler=False)
 
     assert "--no-gateway" in str(await refusal(SkillCaller(registry.http).send("hi")))
+
+
+async def test_a_token_of_the_released_version_cannot_call(start_registry, tmp_path):
+    shutil.copy(DATA / "registry.db", tmp_path)
+    registry = await start_registry(crawler=False)
+    publisher = SkillCaller(registry.http, released("sqlite")["publisher"], "/call/team/held")
+
+    assert (await refusal(publisher.send("hi"))).status == 403

@@ -10,7 +10,8 @@ from a2a.helpers import get_stream_response_text, new_text_message
 from a2a.types import Role, SendMessageRequest
 from aiohttp import web
 
-from registry.protocol.a2a.model import ArtifactUpdate, StatusUpdate, Task
+from registry.operations.gateway.replies import StreamedReply
+from registry.protocol.a2a.model import ArtifactUpdate, Message, Part, StatusUpdate, Task, TaskStatus
 from tests.support.agents import SdkAgent
 from tests.support.harness import eventually
 from tests.support.stubs import CARD_PATH
@@ -127,6 +128,18 @@ async def test_an_odd_stream_becomes_a_task_and_its_updates(registry, stubs, cal
     )
     assert not next((it.append for it in between if isinstance(it, ArtifactUpdate)), False)
     assert streamed.text == (await caller.send("hi")).text == "the answer"
+
+
+@pytest.mark.parametrize(("chunk_size", "is_repeated"), [(1, True), (2**19, False)])
+def test_an_answer_in_chunks_of_a_remark_is_repeated_whole_or_not_at_all(chunk_size, is_repeated):
+    texts, reply = [str(number) * chunk_size for number in range(20)], StreamedReply()
+    for text in texts:
+        update = StatusUpdate("t", "c", TaskStatus("working", Message("m", "agent", [Part(text)])))
+        assert list(reply.add(update))[-1] == update
+    assert not list(reply.add(StatusUpdate("t", "c", TaskStatus("completed"))))
+
+    closing = reply.close().status.message
+    assert (closing and closing.parts) == ([Part("".join(texts))] if is_repeated else None)
 
 
 async def test_a_stream_ends_with_its_task_but_not_with_a_repeated_question(registry, stubs, caller):

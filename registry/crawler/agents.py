@@ -27,6 +27,9 @@ class AgentChecker:
             findings = await confirm(outbound, claim, on_first_try) or await in_full()
         else:
             findings = await in_full(on_first_try)
+        interval = claim.agent.check_seconds or outbound.settings.check_interval
+        if findings.retry_after > interval and findings.verdict.outcome == "live":
+            findings = replace(findings, stale=True)  # its next check will be late
         if (reason := findings.verdict.reason) and TIMED_OUT in reason and not reason.endswith(_IF_ONLY_SLOW):
             return replace(findings, verdict=replace(findings.verdict, reason=reason + _IF_ONLY_SLOW))
         return findings

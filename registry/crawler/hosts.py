@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from math import inf
+from math import ceil, inf
 from typing import Literal
 
 from registry.store.schedule import Claim
@@ -97,13 +97,16 @@ class Hosts:
 
     def _next(self, host: _Host) -> _Urgency | None:
         running, waiting, cap = host.running.total(), host.waiting, self._cap
-        if "urgent" in waiting and host.running["urgent"] < cap:  # a killed agent must leave at once, even from a hung host
+        if (
+            "urgent" in waiting and host.running["urgent"] < cap
+        ):  # a killed agent must leave at once, even from a hung host
             return "urgent"
         # A hung host's checks are probes alone, so twice as many take no more connections.
         if running >= (2 * cap if self._is_hung(host) else cap):
             return None
-        # Agents that are down may go on hanging for ever, so they get few slots, but are never starved of them.
-        if "retry" in waiting and host.running["retry"] < (cap // 16 if "normal" in waiting else (cap + 1) // 2):
+        # Agents that are down may go on hanging for ever, so they get few slots, though some even while others wait.
+        most_retries = min(ceil(cap / 16), cap - 1) if "normal" in waiting else ceil(cap / 2)
+        if "retry" in waiting and host.running["retry"] < most_retries:
             return "retry"
         return "normal" if "normal" in waiting else None
 

@@ -37,7 +37,7 @@ class Findings(Struct, frozen=True):
     retry_after: float = 0.0
     other_kind: RecordKind | None = None  # what the URL serves, if that is not what the record says
     skipped_card: bool = False
-    stale: bool = False  # something answers, but with no card to show that it is still this agent
+    stale: bool = False  # it is live, but cannot be vouched for, as when no card shows who answers
 
 
 async def inspect(

@@ -50,6 +50,7 @@ async def test_retry_after_is_honoured_up_to_a_cap(registry, stubs):
     stub = stubs.agent("tax")
     stub.serve_endpoint(reply(429, Retry_After="86400"))
     agent = await registry.register(stub.url)
+    assert agent["stale"]
 
     for checks in (1, 2, 3):
         await registry.settle(after=60)

@@ -18,7 +18,7 @@ from registry.search.indexer import Indexer
 from registry.search.ranking import DEPTH, Ranked, Ranking
 from registry.search.results import one_per_agent, to_hit, why
 from registry.search.searcher import Rank, Searcher
-from registry.search.skills import Offering
+from registry.search.skills import SkillOffering
 from registry.search.words import split
 from registry.settings import Settings
 from registry.store.database import Database
@@ -126,7 +126,7 @@ class Search:
         return q
 
 
-def _matches(offerings: list[Offering], selection: Selection) -> list[Match]:
+def _matches(offerings: list[SkillOffering], selection: Selection) -> list[Match]:
     return [
         entry.to_match(skill, endpoint)
         for entry, skill, _ in offerings
@@ -162,7 +162,7 @@ def _no_match(fit: Fit) -> NoMatch:
     return NoMatch(detail, suggestions=list(nearest), candidates=candidates)
 
 
-def _no_live_agent(skill: str, offerings: list[Offering]) -> NoLiveAgent:
+def _no_live_agent(skill: str, offerings: list[SkillOffering]) -> NoLiveAgent:
     agents = [
         {"agent_id": it.record.id, "name": it.card.name if it.card else None, "status": it.status, "reason": it.reason}
         for it, _, _ in offerings[:_MOST_EXPLAINED]

@@ -11,7 +11,7 @@ from registry.search.denials import Roots, ruled_out
 from registry.search.direction import goes_the_same_way, shared_terms
 from registry.search.question import Question
 from registry.search.skill_index import SkillIndex
-from registry.search.skills import IndexedSkill, Offering
+from registry.search.skills import IndexedSkill, SkillOffering
 from registry.search.words import has_cjk
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class Ranking:
     def has_close_skill(self) -> bool:
         return any(it.bm25 or it.score > _CLOSE for it in self.best_first[:1])
 
-    def offerings(self, skill: IndexedSkill) -> Iterator[Offering]:
+    def offerings(self, skill: IndexedSkill) -> Iterator[SkillOffering]:
         return skill.eligible(self._selection, self._status)
 
     def _gather(self, index: SkillIndex, depth: int) -> Iterator[Ranked]:

@@ -7,13 +7,13 @@ from registry.domain.filters import Selection
 from registry.protocol.schemas import Hit, SkillName
 from registry.search.question import Question
 from registry.search.ranking import Ranked, Ranking
-from registry.search.skills import Offering
+from registry.search.skills import SkillOffering
 
 
 class Shown(NamedTuple):
     ranked: Ranked
     replicas: int
-    offerings: list[Offering]  # of the replicas that no better hit has shown
+    offerings: list[SkillOffering]  # of the replicas that no better hit has shown
 
 
 def one_per_agent(ranking: Ranking) -> Iterator[Shown]:
@@ -29,7 +29,7 @@ def to_hit(question: Question, selection: Selection, shown: Shown) -> Hit:
     ranked = shown.ranked
     asked = [term for term in question.terms if term in ranked.skill.agent_terms]
 
-    def preference(offering: Offering) -> tuple[int, bool, str]:
+    def preference(offering: SkillOffering) -> tuple[int, bool, str]:
         named = sum(term in offering.profile.terms for term in asked)
         return -named, not offering.entry.is_routable, offering.entry.order
 

@@ -18,7 +18,7 @@ from registry.search.question import readings
 from registry.search.queue import FairQueue
 from registry.search.ranking import DEPTH, Ranking
 from registry.search.skill_index import SkillIndex
-from registry.search.skills import IndexedSkill, Offering
+from registry.search.skills import IndexedSkill, SkillOffering
 
 if TYPE_CHECKING:
     from registry.search.entailment import Entailment
@@ -103,7 +103,7 @@ class Searcher:
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(self._look_pool, second_look, ranking, self.entailment)
 
-    async def offerings(self, skill: IndexedSkill, selection: Selection) -> list[Offering]:
+    async def offerings(self, skill: IndexedSkill, selection: Selection) -> list[SkillOffering]:
         """As they are now, since agents may have come and gone during a second look."""
         await self.catch_up()
         return await self._locked(lambda: list(skill.eligible(selection, None)))

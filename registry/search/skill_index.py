@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from registry.domain.entry import Entry
 from registry.protocol.schemas import skill_key
 from registry.search.keywords import Keywords
-from registry.search.skills import IndexedSkill, Offering, Profile, Wording, wordings
+from registry.search.skills import IndexedSkill, Profile, SkillOffering, Wording, wordings
 
 if TYPE_CHECKING:
     from registry.search.matrix import Matrix, Vector
@@ -54,7 +54,7 @@ class SkillIndex:
             skill.is_embedded = True
             skill.tokens(model)  # now, so that no question waits for it
 
-    def _withdraw(self, entry: Entry) -> dict[IndexedSkill, Offering]:
+    def _withdraw(self, entry: Entry) -> dict[IndexedSkill, SkillOffering]:
         skills = (self.skills[wording] for wording in wordings(entry))
         return {skill: skill.offerings.pop(entry.record.id) for skill in skills}
 
@@ -62,7 +62,7 @@ class SkillIndex:
         skills = []
         for wording, declared in wordings(entry).items():
             skills.append(self.skills.get(wording) or self._add(wording))
-            skills[-1].offerings[entry.record.id] = Offering(entry, declared, profile)
+            skills[-1].offerings[entry.record.id] = SkillOffering(entry, declared, profile)
         return skills
 
     def _add(self, wording: Wording) -> IndexedSkill:

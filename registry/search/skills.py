@@ -20,7 +20,7 @@ _MOST_CHARACTERS = 10_000  # of one field
 _MOST_EXAMPLES, _MOST_DENIALS = 20, 12
 
 
-class Offering(NamedTuple):
+class SkillOffering(NamedTuple):
     entry: Entry
     skill: Skill | None  # None for an agent that lists no skills
     profile: "Profile"
@@ -65,7 +65,7 @@ class Terms(str):
 class IndexedSkill:
     def __init__(self, wording: Wording, row: int) -> None:
         self.wording, self.row = wording, row
-        self.offerings: dict[str, Offering] = {}  # by agent id
+        self.offerings: dict[str, SkillOffering] = {}  # by agent id
         self.agent_terms = Terms()  # of its agents' names, descriptions and URLs
         self.is_embedded = False
         self._tokens: list[TokenIds] = []
@@ -105,7 +105,7 @@ class IndexedSkill:
         self._tokens = self._tokens or [model.tokens(text[:1000]) for text in (self.title, *self.claims)]
         return self._tokens
 
-    def eligible(self, selection: Selection, status: Status | None) -> Iterator[Offering]:
+    def eligible(self, selection: Selection, status: Status | None) -> Iterator[SkillOffering]:
         for offering in self.offerings.values():
             entry, skill, _ = offering
             if status in (None, entry.status) and (

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import inf
 
 from tests.support.programs import ROOT
@@ -36,7 +36,7 @@ class Absence:
     what: str
     since: float
     bound: Bound
-    reported_to: set[str] = field(default_factory=set)
+    is_reported: bool = False
 
 
 class Judge:
@@ -85,8 +85,8 @@ class Judge:
         faults = [it.what for it in self._registry_faults if it.start <= due and it.end >= absence.since]
         bound = REGISTRY_FAILS if faults else absence.bound
         self.longest[bound] = max(self.longest.get(bound, (0, 0)), (age, stall))
-        if age - stall > bound.seconds and caller not in absence.reported_to:
-            absence.reported_to.add(caller)
+        if age - stall > bound.seconds and not absence.is_reported:
+            absence.is_reported = True
             self._timeline.violation(
                 f"{caller} handed out {name} unmarked {age:.1f} s after it was {absence.what}. The bound is "
                 f"{bound.seconds} s, and the machine stalled for {stall:.1f} s. Faults: {', '.join(faults) or 'none'}."

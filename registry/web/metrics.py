@@ -58,6 +58,8 @@ class Metrics:
             if partition.kind == "agent":
                 agents.labels(partition.condition).inc(count)
         gauge("stale", "1 while replies are marked stale.").set(health.stale)
+        if caller.role == "admin":
+            gauge("stale_agents", "Agents that the crawler cannot vouch for.").set(health.stale_agents)
         gauge("follower_lag_seconds", "Time since the directory was last known to be current.").set(
             health.follower_lag()
         )

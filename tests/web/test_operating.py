@@ -20,6 +20,16 @@ def samples(text):
     return {(it.name, *it.labels.values()): it.value for family in families for it in family.samples}
 
 
+async def test_the_metrics_count_the_agents_that_are_stale(registry, stubs):
+    stub = stubs.agent("tax")
+    agent = await registry.register(stub.url)
+
+    for card, count in (({"name": None}, 1), (stub.card, 0)):
+        stub.serve_card(card)
+        await registry.refresh(agent)
+        assert f"agent_registry_stale_agents {count}" in (await registry.http.get("/metrics")).text
+
+
 async def test_metrics_show_the_fleet_the_lags_and_the_request_times(registry, stubs):
     await registry.register(stubs.agent("echo").url)
     await registry.register(f"{stubs.url}/nothing")

@@ -23,6 +23,7 @@ services:
       postgres:
         condition: service_healthy
     restart: unless-stopped
+    stop_grace_period: 25s # relayed calls get --call-grace to finish
     init: true
     cap_drop: [ALL]
     security_opt: [no-new-privileges:true]

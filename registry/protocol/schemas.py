@@ -396,7 +396,7 @@ class AuditEntry(Struct, frozen=True):
     at: datetime
     actor: str
     action: str
-    subject: Annotated[str, Meta(description="The id of the agent or token.")]
+    subject: Annotated[str, Meta(description="The id of what changed, such as an agent or a token.")]
     changes: Annotated[dict[str, tuple[Any, Any]], Meta(description="Each field's old value and its new one.")]
 
 

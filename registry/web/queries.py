@@ -50,7 +50,7 @@ class CardQuery(NoQuery, frozen=True, kw_only=True):
 
 class AuditQuery(PageQuery, frozen=True, kw_only=True):
     actor: Annotated[_Actor | None, Meta(description="As an entry shows it.")] = None
-    subject: Annotated[Name | None, Meta(description="An agent's or a token's id.")] = None
+    subject: Annotated[Name | None, Meta(description="The id of what changed.")] = None
 
 
 class ListQuery(Filters, frozen=True, kw_only=True):

@@ -43,7 +43,7 @@ def event_of(announcement: Announcement, cards: Mapping[str, CardRecord], at: da
     if subject.kind in ("skill", "approval"):
         name, namespace, owner = alert.names[0], subject.namespace, subject.owner or None
         skill_page = f"/skills?{urlencode({'q': name[:100], 'namespace': namespace})}"
-        fields |= {"skill": name, "link": f"/agents/{entries[0].record.id}" if owner else skill_page}
+        fields |= {"skill": name, "link": "/approvals" if owner else skill_page}
     else:
         entry, record = entries[0], entries[0].record
         name, namespace, owner = entry.card.name if entry.card else record.id, record.namespace, record.owner

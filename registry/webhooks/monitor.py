@@ -22,7 +22,7 @@ class Announcement(NamedTuple):
     entries: list[Entry]  # the subject's agents, the last to change first
 
 
-class Findings(NamedTuple):
+class Observations(NamedTuple):
     changed: dict[Subject, Alert | None]
     announcements: list[Announcement]
 
@@ -55,12 +55,12 @@ class Monitor:
                 self._dirty[subject.kind].add(subject)
                 self._members.setdefault(subject, {})[after.record.id] = after, names
 
-    def step(self, now: float, most_subjects: int, most_events: int, *, baseline: bool = False) -> Findings:
+    def step(self, now: float, most_subjects: int, most_events: int, *, baseline: bool = False) -> Observations:
         """Judge what has changed or is due. Skills go before agents, since they are judged by what those last were."""
         while self._timers and self._timers[0][0] <= now:
             _, subject = self._timers.pop(0)
             self._dirty[subject.kind].add(subject)
-        findings = Findings({}, [])
+        findings = Observations({}, [])
         for subject in islice(self._take_dirty(), most_subjects):
             before, found = self._alerts.get(subject), self._observe(subject)
             if baseline:

@@ -8,7 +8,7 @@ from registry.cards import Card
 from registry.domain import lifecycle
 from registry.domain.address_policy import Reach
 from registry.domain.permissions import Caller
-from registry.domain.records import AgentRecord, AgentState, Inheritance, PublishedCard
+from registry.domain.records import AgentRecord, AgentState, Inheritance, KeptDrain, PublishedCard
 from registry.protocol.errors import Conflict, Forbidden
 from registry.protocol.schemas import AgentPatch, AgentRegistration
 
@@ -84,6 +84,17 @@ def edit(state: AgentState, patch: AgentPatch, caller: Caller) -> AgentState:
 def is_kept_out(agent: AgentRecord) -> bool:
     """Whether an admin who does not own it has drained it. That outlasts whatever its owner does."""
     return agent.drained_by not in (None, agent.owner)
+
+
+def drain_to_keep(agent: AgentRecord) -> KeptDrain | None:
+    return KeptDrain(agent.url_key, agent.owner, agent.drained_by or "") if is_kept_out(agent) else None
+
+
+def with_kept_drain(fresh: AgentState, drain: KeptDrain | None) -> AgentState:
+    """A new agent starts drained if an admin drained its owner's last one at this URL."""
+    if not drain or drain.owner != fresh.agent.owner:
+        return fresh
+    return replace(fresh, agent=replace(fresh.agent, draining=True, drained_by=drain.drained_by))
 
 
 def _set(agent: AgentRecord, values: dict[str, Any]) -> AgentRecord:

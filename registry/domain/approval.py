@@ -48,14 +48,17 @@ class ApprovalRules:
         left, withheld, barred = [], [], set()
         # An agent with no skills is still found by search, so it stands or falls with all of its owner's.
         for skill in card.skills or [Skill(EVERY_SKILL, EVERY_SKILL)]:
-            identity, name = skill_identity(skill), skill_key(skill.name)
+            # A UUID stands for its skill only in a block, since each replica has another.
+            is_blocked_by_id = self._decided.get((namespace, owner), {}).get(skill_key(skill.id)) == "blocked"
+            spelled = skill.id if is_blocked_by_id else spelled_identity(skill)
+            identity, name = skill_key(spelled), skill_key(skill.name)
             by_identity, by_name = self.state(namespace, owner, identity), self.state(namespace, owner, name)
             # The owner chooses the name, so a name approves nothing. It must not draw another id's calls either.
             state = "blocked" if by_name == "blocked" else by_identity
             if state == "approved":
                 left.append(skill)
             else:
-                withheld.append(Withheld(spelled_identity(skill), state))
+                withheld.append(Withheld(spelled, state))
                 barred.add(identity)
             if by_name != "approved":
                 barred.add(name)

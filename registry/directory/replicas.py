@@ -39,7 +39,8 @@ class Replicas:
         offers = [
             (entries[id], it) for id, it in self._directory.offers.get(key, {}).items() if selection.sees(entries[id])
         ]
-        meant = _meant(key, {skill_identity(skill) for _, skill in offers})
+        competing = [(entry, skill) for entry, skill in offers if selection.admits_owner(entry)] or offers
+        meant = _meant(key, {skill_identity(skill) for _, skill in competing})
         return [(entry, skill) for entry, skill in offers if skill_identity(skill) in meant]
 
     def _make(self, selection: Selection) -> "_Pool":
@@ -97,7 +98,8 @@ class _Pool:
         self.drawable = self.decoded = None
         self._identities.pop(agent_id, None)
         self._matches.pop(agent_id, None)
-        if not (skill and selection.sees(entry)):
+        # With `owner=`, another's skill must not change what a name means.
+        if not (skill and selection.sees(entry) and selection.admits_owner(entry)):
             return
         self._identities[agent_id] = skill_identity(skill)
         fits = entry.is_routable and selection.admits_apart_from_skills(entry) and selection.admits_skill(skill)

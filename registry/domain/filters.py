@@ -86,7 +86,7 @@ class Selection:
         return (
             self.sees(entry)
             and self.skill_key not in entry.barred_keys
-            and filters.owner in (None, record.owner)
+            and self.admits_owner(entry)
             and filters.managed_by in (None, record.managed_by)
             and filters.signed in (None, record.verdict.signature == "valid")
             and all(record.labels.get(key) == value for key, value in self._labels)
@@ -94,6 +94,9 @@ class Selection:
             and (not self._capabilities or _has_all(capabilities, self._capabilities))
             and not ((self._binding or self._protocol) and self.endpoint(entry) is None)
         )
+
+    def admits_owner(self, entry: Entry) -> bool:
+        return self.filters.owner in (None, entry.record.owner)
 
     def admits_skill(self, skill: Skill) -> bool:
         return (

@@ -137,6 +137,28 @@ async def test_a_block_holds_at_a_new_url_in_another_spelling_and_through_a_cata
     assert len(await registry.resolve("issue_refund")) == 5  # all but the one whose id is another
 
 
+async def test_a_block_applies_to_an_id_that_is_a_uuid(start, stubs):
+    registry, skill = await start(), {"id": str(uuid.uuid4()), "name": "Refund"}
+    agent = await registry.register(stubs.agent(skill).url, headers=await registry.new_token("team"))
+
+    block = await decide(registry, skill["id"], "blocked")
+
+    assert [await registry.resolve(it) for it in skill.values()] == ["unknown_skill"] * 2
+    assert block["agents"] == 1
+    await registry.http.delete(f"/v1/approvals/{block['id']}")
+    assert await registry.resolve("refund") == [agent["id"]]
+
+
+async def test_another_owner_cannot_change_what_a_name_means_to_a_caller_that_names_the_owner(start, stubs):
+    registry, stub = await start(), stubs.agent({"id": "t1", "name": "translate"})
+    agent = await registry.register(stub.url, headers=await registry.new_token("team"))
+    await registry.register(stubs.agent("translate", path="/b").url, headers=await registry.new_token("rival"))
+
+    assert await registry.resolve("translate", owner="team") == [agent["id"]]
+    assert (await registry.get("/call/default/translate/", owner="team"))["skills"][0]["id"] == "t1"
+    assert await registry.resolve("translate", owner="nobody") == "no_live_agent"
+
+
 async def test_a_name_neither_draws_the_calls_of_an_unapproved_id_nor_approves_one(start, stubs):
     registry = await start("*")
     await decide(registry, "harmless", "approved")

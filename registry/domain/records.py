@@ -203,7 +203,7 @@ class TokenRecord(Record, frozen=True):
 
 
 class KeptDrain(Record, frozen=True):
-    """An admin's drain of an agent that its owner has removed. Its id is the agent's `url_key`."""
+    """An admin's drain of another's agent, kept apart so that it outlasts the agent. Its id is the `url_key`."""
 
     owner: str
     drained_by: str

@@ -26,7 +26,7 @@ from registry.domain.urls import parse_agent_url
 from registry.operations.browsing import Browsing
 from registry.operations.cards import Cards
 from registry.operations.verdicts import Verdicts
-from registry.protocol.errors import AddressNotAllowed, Conflict, Forbidden, InvalidRequest
+from registry.protocol.errors import AddressNotAllowed, Forbidden, InvalidRequest
 from registry.protocol.schemas import Agent, AgentPatch, AgentRegistration, Lease, RegisteredAgent
 from registry.settings import Settings, flag
 from registry.store.writer import Write, Writer
@@ -46,6 +46,7 @@ class Agents:
     ) -> None:
         self._settings, self._policy, self._writer, self._clock = settings, policy, writer, clock
         self._directory, self._browsing, self._cards, self._verdicts = directory, browsing, cards, verdicts
+        self._drains = directory.records(KeptDrain)
         self._agent_quota = Quota(directory.agents_of, settings, "max_agents_per_owner", "agents")
         self._lease_quota = Quota(directory.leases_of, settings, "max_leases_per_owner", "leases")
 
@@ -69,9 +70,7 @@ class Agents:
         card = await self._cards.read_sent(request.card) if request.card else None
         lease_name = lease_name or (secrets.token_hex(12) if request.lease_seconds else "")
         key = fresh.agent.url_key
-        known, drain = self._directory.by_url_key.get(key), self._directory.records(KeptDrain).get(key)
-        if drain := drain if drain and drain.owner == caller.owner else None:
-            fresh = replace(fresh, agent=replace(fresh.agent, draining=True, drained_by=drain.drained_by))
+        known, fresh = self._directory.by_url_key.get(key), registration.with_kept_drain(fresh, self._drains.get(key))
 
         def decide(stored: AgentState | None) -> AgentState:
             state = registration.claim_url(stored, fresh, request.managed_by)
@@ -96,8 +95,6 @@ class Agents:
                 return RegisteredAgent(**asdict(Entry.of(tried, None).to_agent())), tried.id == fresh.agent.id
             state = await self._writer.write(Write(key, caller.actor, "register", decide, card, caller.owner))
         assert state is not None
-        if drain and state.agent.id == fresh.agent.id:  # the new agent carries it from here
-            await self._writer.write_record(KeptDrain, key, "registry", "restore drain", lambda _: None)
         agent = await self._reply(caller, state, wait)
         lease = Lease(lease_id(agent.id, lease_name), request.lease_seconds) if request.lease_seconds else None
         return RegisteredAgent(**asdict(agent), lease=lease), agent.id == fresh.agent.id
@@ -114,22 +111,27 @@ class Agents:
                 agent, caller.actor, "update", lambda it: registration.edit(it, patch, caller)
             )
         assert state is not None
+        if caller.role == "admin" and (patch.draining is not None or patch.owner):
+            await self._keep_drain(agent, registration.drain_to_keep(state.agent))
         return await self._reply(caller, state, wait=0)
 
     async def remove(self, caller: Caller, agent_id: str) -> None:
         agent = (await self._browsing.entry(caller, agent_id)).record
         caller.require_control(agent)
-        if caller.role != "admin":
-            await self._keep_drain(agent)
 
         def decide(state: AgentState) -> None:
             caller.require_control(state.agent)
-            if caller.role != "admin" and state.agent.drained_by != agent.drained_by:
-                raise Conflict("An admin changed the agent at the same moment. Try again.")
 
         await self._writer.edit(agent, caller.actor, "remove", decide, urgent=True)
+        if caller.role == "admin":
+            await self.forget_drain(agent)
         if agent.kind == "catalog":
             await self.remove_unlisted()
+
+    async def forget_drain(self, agent: AgentRecord) -> None:
+        """For an agent that an admin has removed, or that stopped long ago: its URL may be another's by now."""
+        if registration.is_kept_out(agent):
+            await self._keep_drain(agent, None)
 
     async def remove_unlisted(self) -> None:
         """Remove the agents whose catalog has gone, or has become an agent."""
@@ -162,10 +164,10 @@ class Agents:
     async def _reply(self, caller: Caller, state: AgentState, wait: float) -> Agent:
         return self._browsing.disclose(caller, await self._verdicts.wait_for(caller, state, wait))
 
-    async def _keep_drain(self, agent: AgentRecord) -> None:
-        if agent.drained_by and registration.is_kept_out(agent):
-            drain = KeptDrain(agent.url_key, agent.owner, agent.drained_by)
-            await self._writer.write_record(KeptDrain, drain.id, "registry", "keep drain", lambda _: drain)
+    async def _keep_drain(self, agent: AgentRecord, drain: KeptDrain | None) -> None:
+        if drain != self._drains.get(agent.url_key):
+            action = "keep drain" if drain else "forget drain"
+            await self._writer.write_record(KeptDrain, agent.url_key, "registry", action, lambda _: drain)
 
     def _require_within_limits(self, request: AgentRegistration | AgentPatch) -> None:
         settings, advice = self._settings, "or ask an admin to change"

@@ -53,9 +53,12 @@ class Upkeep:
         def decide(state: AgentState) -> AgentState | None:
             return None if is_due(state.agent) else state
 
+        async def forget(agent: AgentRecord) -> None:
+            if not await self._writer.edit(agent, "registry", "forget", decide, deferred=True):
+                await self._agents.forget_drain(agent)
+
         due = [entry.record for entry in self._listing.all(EVERYTHING, ["down"]) if is_due(entry.record)]
-        forgetting = [self._writer.edit(agent, "registry", "forget", decide, deferred=True) for agent in due]
-        await asyncio.gather(*forgetting, return_exceptions=True)  # any that failed is found again
+        await asyncio.gather(*map(forget, due), return_exceptions=True)  # any that failed is found again
 
 
 async def _repeat(step: Callable[[], Awaitable[None]], seconds: float) -> None:

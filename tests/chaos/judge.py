@@ -21,7 +21,7 @@ def _bound(words):
     return Bound(case, int(seconds))
 
 
-LEASED, KILLED, FROZEN, REGISTRY_FAILS = map(_bound, ["holds a lease", "or replaced", "freezes", "also fails"])
+LEASED, KILLED, FROZEN, REGISTRY_FAILS = map(_bound, ["heartbeat", "or replaced", "freezes", "also fails"])
 
 
 @dataclass

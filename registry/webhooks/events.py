@@ -99,7 +99,8 @@ def _abridged(changes: CardChanges) -> CardChanges:
 
 
 def _without(card: Card, withheld: Collection[str]) -> Card:
-    return replace(card, skills=tuple(skill for skill in card.skills if spelled_identity(skill) not in withheld))
+    skills = (it for it in card.skills if it.id not in withheld and spelled_identity(it) not in withheld)
+    return replace(card, skills=tuple(skills))
 
 
 def _breaking(old: Card, new: Card) -> Iterator[str]:

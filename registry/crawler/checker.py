@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from registry.crawler.agents import AgentChecker
 from registry.crawler.catalogs import CatalogChecker
 from registry.crawler.hosts import HostOverloaded, Hosts
-from registry.crawler.inspection import Findings, reach_of_endpoints
+from registry.crawler.inspection import Findings
 from registry.crawler.outage import OutageDetector
 from registry.domain import lifecycle, registration
 from registry.domain.records import AgentState, Clock, Verdict
@@ -113,8 +113,7 @@ class Checker:
         # The mark ends the agent's held heartbeat. A busy process sends the next at once, and a frozen one does not.
         await self._mark_stale(check)
         agent = check.claim.agent
-        reach = reach_of_endpoints(agent, agent.verdict)
-        return await accepts_connections(self._outbound, agent.verdict.endpoints[0].url, reach)
+        return await accepts_connections(self._outbound, agent.verdict.endpoints[0].url, agent.endpoint_reach)
 
     async def _explain_silence(self, check: _Check, started: float) -> None:
         check.may_be_busy = bool(check.listening and await check.listening)

@@ -109,10 +109,6 @@ async def confirm(outbound: OutboundClient, claim: Claim, on_first_try: OnFirstT
     return Findings(last, retry_after=probed.retry_after, skipped_card=True) if is_unchanged else None
 
 
-def reach_of_endpoints(agent: AgentRecord, verdict: Verdict) -> Reach:
-    return Reach.PUBLIC if verdict.card_is_public and not agent.pin_origin else agent.reach
-
-
 def _with_probe(verdict: Verdict, probed: EndpointReport) -> Verdict:
     return replace(
         verdict,
@@ -206,12 +202,13 @@ async def _fetch_keys(outbound: OutboundClient, card_reach: Reach, url: str) -> 
 
 
 def _plan(agent: AgentRecord, verdict: Verdict, interfaces: tuple[Endpoint, ...]) -> ProbePlan:
+    with_verdict = replace(agent, verdict=verdict)
     return ProbePlan(
         interfaces,
-        served_from=replace(agent, verdict=verdict).served_from,
+        served_from=with_verdict.served_from,
         card_url=verdict.card_url,
         pin_origin=agent.pin_origin,
-        reach=reach_of_endpoints(agent, verdict),
+        reach=with_verdict.endpoint_reach,
         mode=agent.probe,
         published=agent.verdict.endpoints,
         second_try=agent.verdict.outcome != "down",

@@ -9,13 +9,13 @@ from yarl import URL
 from registry.cards import parse_card
 from registry.crawler.ard import Listed, read_catalog
 from registry.crawler.inspection import Findings
-from registry.domain import lifecycle
+from registry.domain import lifecycle, registration
 from registry.domain.address_policy import Reach
-from registry.domain.records import MOST_HOPS, AgentRecord, AgentState, Clock, Verdict
+from registry.domain.records import MOST_HOPS, AgentRecord, AgentState, Clock, KeptDrain, Verdict
 from registry.domain.urls import url_key
 from registry.outbound.client import HttpReply, OutboundClient, OutboundError
 from registry.protocol.schemas import Problem
-from registry.store.catalogs import count_agents_of, listed_by, taken_url_keys
+from registry.store.catalogs import count_agents_of, kept_drains, listed_by, taken_url_keys
 from registry.store.database import Database
 from registry.store.schedule import Claim
 from registry.store.writer import Write, Writer
@@ -77,12 +77,12 @@ class CatalogChecker:
         new, left_out = new[: max(room, 0)], new[max(room, 0) :]
 
         reach = Reach.PUBLIC if reply.public else source.reach
-        actor = f"catalog {source.id}"
+        actor, drains = f"catalog {source.id}", await kept_drains(self._database, source.owner)
         writes = [Write(key, actor, "remove", partial(_drop, source), owner=source.owner) for key in dropped]
         for key in [*new, *ours.keys() & wanted.keys()]:
             listed = wanted[key]
             if key not in ours or _as_listed(ours[key], source, listed, reach) != ours[key]:
-                put = partial(self._put, source, listed, reach)
+                put = partial(self._put, source, listed, reach, drains.get(key))
                 writes.append(Write(key, actor, "register", put, listed.card, source.owner))
         await asyncio.gather(*map(self._writer.write, writes))
 
@@ -96,10 +96,13 @@ class CatalogChecker:
         reason = f"It is a catalog of {len(wanted):,} agents, which the registry follows."
         return Verdict("live", reason, problems=tuple(problems))
 
-    def _put(self, source: AgentRecord, listed: Listed, reach: Reach, state: AgentState | None) -> AgentState:
+    def _put(
+        self, source: AgentRecord, listed: Listed, reach: Reach, drain: KeptDrain | None, state: AgentState | None
+    ) -> AgentState:
         if state is None:
             now = self._database.clock.date(self._clock()).timestamp()
             state = lifecycle.new_agent(source.namespace, listed.url, source.owner, now)
+            state = registration.with_kept_drain(state, drain)
             state = replace(state, agent=replace(state.agent, source_id=source.id, labels=source.labels))
         if state.agent.source_id != source.id:
             return state

@@ -23,6 +23,7 @@ class Caller(Struct, frozen=True):
     reads: frozenset[str] | None
     expires_at: float | None = None
     call_namespaces: tuple[str, ...] = ()  # as its token names them; an admin needs none
+    made_from: str | None = None  # of a session, the id of the token behind it
 
     @classmethod
     def of(
@@ -50,6 +51,11 @@ class Caller(Struct, frozen=True):
     def actor(self) -> str:
         """Its name in the audit trail."""
         return f"{self.name} ({self.token_id})"
+
+    @property
+    def origin_id(self) -> str:
+        """What limits are counted by. Any token can make sessions, so they share its limits."""
+        return self.made_from or self.token_id
 
     def can_read(self, namespace: str) -> bool:
         return self.reads is None or namespace in self.reads

@@ -7,6 +7,8 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
+from msgspec.structs import replace
+
 from registry.directory.follower import Follower
 from registry.domain.permissions import ANONYMOUS, JWT_ID_PREFIX, NEEDS_A_TOKEN, SET_ADMIN_ID_PREFIX, Caller
 from registry.domain.records import Clock, TokenRecord, digest
@@ -120,7 +122,10 @@ class Access:
             return self._remember(secret, self._admin)
         token = self._tokens_by_digest.get(digest(secret.encode()))
         if token and token.kind != "link" and self.is_current(token.id):
-            return self._remember(secret, caller_of(token))
+            made_from = token.parent_id
+            while (parent := self._tokens.get(made_from or "")) and parent.parent_id:
+                made_from = parent.parent_id
+            return self._remember(secret, replace(caller_of(token), made_from=made_from))
         return None
 
     def _remember(self, secret: str, caller: Caller) -> Caller:
@@ -139,14 +144,14 @@ class RateLimit:
 
     def spend(self, caller: Caller) -> None:
         now = time.monotonic()
-        paid_until = self._paid_until.get(caller.token_id, now)
+        paid_until = self._paid_until.get(caller.origin_id, now)
         if paid_until - now > _BURST_SECONDS:
             wait = paid_until - now - _BURST_SECONDS
             detail = f"This token is past its limit of {self._rate:g} {self._what} a second. Slow down."
             raise RateLimited(detail, retry_after=wait)
         if len(self._paid_until) > _MOST_REMEMBERED:
             self._paid_until = {id: until for id, until in self._paid_until.items() if until > now}
-        self._paid_until[caller.token_id] = max(paid_until, now) + 1 / self._rate
+        self._paid_until[caller.origin_id] = max(paid_until, now) + 1 / self._rate
 
 
 def caller_of(token: TokenRecord) -> Caller:

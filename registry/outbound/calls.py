@@ -41,16 +41,26 @@ class AgentConnection:
     reach: Reach
     headers: dict[str, str]
     extensions: Extensions = field(default_factory=Extensions)
+    held_bytes: int = 0  # the size limit is for all events together, so reset it whenever they have been let go
 
-    def send(self, operation: A2aOperation, *, whole: bool) -> AsyncGenerator[TaskEvent, None]:
-        """Raises only `A2aError`. If the reply will be held `whole`, the size limit is for all its events together."""
-        return self._over_grpc(operation) if self.endpoint.binding == "GRPC" else self._over_http(operation, whole)
+    def send(self, operation: A2aOperation) -> AsyncGenerator[TaskEvent, None]:
+        """Raises only `A2aError`."""
+        return self._over_grpc(operation) if self.endpoint.binding == "GRPC" else self._over_http(operation)
+
+    @property
+    def holds_too_much(self) -> bool:
+        return self.held_bytes > self.outbound.settings.max_message_bytes
+
+    def _require_room(self) -> None:
+        if self.holds_too_much:
+            limit = self.outbound.settings.max_message_bytes
+            raise A2aError(f"its reply is larger than {limit:,} bytes", ErrorCode.INVALID_AGENT_RESPONSE)
 
     async def _over_http(
-        self, operation: A2aOperation, whole: bool, form: WireFormat | None = None
+        self, operation: A2aOperation, form: WireFormat | None = None
     ) -> AsyncGenerator[TaskEvent, None]:
         method, url, headers, body = build_request(self.endpoint, operation, self.extensions.requested, form)
-        limit, size, seconds = self.outbound.settings.max_message_bytes, 0, 0.0
+        limit, seconds = self.outbound.settings.max_message_bytes, 0.0
         try:
             response = await self.outbound.open(
                 method,
@@ -68,11 +78,11 @@ class AgentConnection:
                     self.endpoint, response.status, content_type, most_bytes=limit, limits_items=True
                 )
                 while chunk := await response.read():
-                    size, seconds = size + len(chunk), seconds + reading_seconds(chunk)
-                    if whole and size > limit:
-                        raise A2aError(f"its reply is larger than {limit:,} bytes", ErrorCode.INVALID_AGENT_RESPONSE)
+                    self.held_bytes += len(chunk)
+                    seconds += reading_seconds(chunk)
                     for event in reader.feed(chunk):
                         yield event
+                    self._require_room()
             finally:
                 response.release()  # which closes the connection, unless the body was read to its end
             if not content_type.startswith("text/event-stream"):
@@ -84,7 +94,7 @@ class AgentConnection:
         except A2aError as error:
             if form or not (form := retry_format(self.endpoint, operation, error)):
                 raise
-            async for event in self._over_http(operation, whole, form):
+            async for event in self._over_http(operation, form):
                 yield event
 
     async def _over_grpc(self, operation: A2aOperation) -> AsyncGenerator[TaskEvent, None]:
@@ -110,7 +120,9 @@ class AgentConnection:
             call = channel.unary_stream(request.path)(request.body, metadata=metadata)
             try:
                 while (response := await asyncio.wait_for(call.read(), settings.call_timeout)) is not grpc.aio.EOF:
+                    self.held_bytes += len(response)
                     yield await asyncio.to_thread(request.read, response, limits_items=True)
+                    self._require_room()
             except TimeoutError as error:
                 raise _failure(error) from error
             except grpc.aio.AioRpcError as error:

@@ -141,7 +141,7 @@ async def test_a_call_checks_the_certificates_name_and_takes_the_proxy(secure, p
     async def get_task(name):
         endpoint = Endpoint(f"https://{name}.test:{secure.port}/rpc", "JSONRPC", "1.0")
         with pytest.raises(A2aError) as failure:
-            await anext(AgentConnection(outbound, Pacer(), endpoint, Reach.LOOPBACK, {}).send(GetTask("1"), whole=True))
+            await anext(AgentConnection(outbound, Pacer(), endpoint, Reach.LOOPBACK, {}).send(GetTask("1")))
         return failure.value
 
     assert (await get_task("agent")).code == ErrorCode.TASK_NOT_FOUND

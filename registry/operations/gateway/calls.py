@@ -119,22 +119,22 @@ class Gateway:
     async def held_open(self, call: Call) -> AsyncIterator[asyncio.Timeout]:
         """Make a call inside it. It outlives its token's expiry, but not a revocation, nor a shutdown's grace."""
         caller, open_calls, limit = call.caller, self._open_calls, self._settings.max_calls_per_token
-        if open_calls[caller.token_id] >= limit:
+        if open_calls[caller.origin_id] >= limit:
             detail = f"This token has {limit:,} calls open, the limit. Wait for some to end."
             raise RateLimited(detail, code="too_many_calls", retry_after=1)
         if self._open_in_all >= self._most_open:
             raise RegistryUnavailable(f"The gateway is full. {descriptors.advice()}", retry_after=1)
         self._open_in_all += 1
-        open_calls[caller.token_id] += 1
+        open_calls[caller.origin_id] += 1
         try:
             lasting = replace(caller, expires_at=None) if caller.expires_at else caller
             async with self._access.held_open(lasting, grace=self._settings.call_grace) as timeout:
                 yield timeout
         finally:
             self._open_in_all -= 1
-            open_calls[caller.token_id] -= 1
-            if not open_calls[caller.token_id]:
-                del open_calls[caller.token_id]
+            open_calls[caller.origin_id] -= 1
+            if not open_calls[caller.origin_id]:
+                del open_calls[caller.origin_id]
         if timeout.expired():
             if not self._access.is_closing:
                 raise Unauthorized("The token, or its issuer's key, was revoked during the call.")
@@ -158,7 +158,8 @@ class Gateway:
             outcome = result.outcome if isinstance(result, A2aError) else relay.reply.fold.outcome
             if outcome is Outcome.SUCCESS:
                 break
-            causes[match.agent_id] = f"{match.name!r} ({match.agent_id}): {_cause(result)}"
+            who = f"{match.name!r} ({match.agent_id})" if call.caller.can_read(call.namespace) else "A replica"
+            causes[match.agent_id] = f"{who}: {_cause(result)}"
             goes_on = may_fail_over(outcome, idempotent=call.idempotent, repeats=repeats, delivered=relay.delivered)
             if ids.replica or not (goes_on and (other := self._another(call, ids, causes))):
                 break

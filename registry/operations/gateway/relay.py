@@ -15,7 +15,9 @@ from registry.protocol.a2a.http import only_streams, refuses_streaming
 from registry.protocol.a2a.model import (
     INTERRUPTED,
     A2aOperation,
+    ArtifactUpdate,
     GetTask,
+    Message,
     SendMessage,
     SubscribeToTask,
     Task,
@@ -65,18 +67,19 @@ class Relay:
     async def _receive(self, operation: A2aOperation, *, polled: bool = False) -> TaskEvent | None:
         reply, event = self.reply, None
         may_stay_open = is_streaming(operation) or only_streams(self._agent.endpoint)
-        events = self._agent.send(operation, whole=not self._streams)
+        events = self._agent.send(operation)
         try:
             async with asyncio.timeout(None) as linger, aclosing(events):
                 async for event in events:
                     linger.reschedule(None)
                     for piece in reply.add(event, polled=polled):
-                        self.delivered = True
+                        self.delivered, self._agent.held_bytes = True, 0
                         await self._emit(piece)
                     if may_stay_open and reply.fold.is_final and not self._repeats_question(event):
                         linger.reschedule(asyncio.get_running_loop().time() + LINGER_SECONDS)
         except (TimeoutError, A2aError):
-            if linger.when() is None:  # after the final event, it does not matter how the stream ends
+            # After the final event, it does not matter how the stream ends. But each bare message counts as final.
+            if linger.when() is None or (self._agent.holds_too_much and not reply.fold.is_task):
                 raise
         reply.fold.end()
         return event
@@ -89,6 +92,8 @@ class Relay:
         while not self.reply.fold.is_final:
             if monotonic() - changed_at > limit:
                 raise A2aError(f"its task has not changed for {limit:g} s", outcome=Outcome.BROKEN)
+            if not isinstance(last, Message | ArtifactUpdate):  # these add to the answer, and a task replaces it
+                self._agent.held_bytes = 0
             await asyncio.sleep(pause)
             pause = min(1.5 * pause, _LONGEST_PAUSE)
             if (event := await self._receive(poll, polled=True)) != last:

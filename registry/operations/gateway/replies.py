@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from msgspec import json
 from msgspec.structs import replace
 
-from registry.protocol.a2a.errors import A2aError, ErrorCode
 from registry.protocol.a2a.fold import Fold
 from registry.protocol.a2a.model import (
     ACTIVE,
@@ -71,10 +70,6 @@ class StreamedReply(WholeReply):
             yield from self._add_status(event, polled)
         elif not self._is_open:
             super().add(event)
-            if self.events > 1 and not self._may_hold(event):
-                raise A2aError(
-                    f"its messages are larger than {_MOST_HELD_BYTES:,} bytes", ErrorCode.INVALID_AGENT_RESPONSE
-                )
         elif event.role == "agent" and event.parts:
             # Some agents answer in messages beside their task. Clients would take the first for the whole reply.
             self.fold.add(Message("", "agent", []))

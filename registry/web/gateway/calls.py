@@ -54,9 +54,12 @@ async def admit_call(operations: Operations, scope: Any, path: str, query: bytes
     namespace, filters, idempotent = _target(path, query)
     call = operations.gateway.admit(caller, namespace, filters)
     call.idempotent = idempotent
-    for name, raw in scope["headers"]:
+    given: dict[bytes, list[bytes]] = {}
+    for name, value in scope["headers"]:
         if name in _READ_HEADERS:
-            _take_header(operations, call, name, raw.decode("latin-1"))
+            given.setdefault(name, []).append(value)
+    for name, values in given.items():
+        _take_header(operations, call, secret, name, b",".join(values).decode("latin-1"))
     return call
 
 
@@ -88,7 +91,7 @@ def _target(path: str, query: bytes) -> tuple[str, Filters, bool]:
     return namespace, replace(asked.filters, skill=skill), asked.idempotent
 
 
-def _take_header(operations: Operations, call: Call, name: bytes, value: str) -> None:
+def _take_header(operations: Operations, call: Call, secret: str, name: bytes, value: str) -> None:
     if not (value.isascii() and value.isprintable()):
         raise InvalidRequest(f"The header `{name.decode()}` must be printable ASCII.")
     if name == _CALLER_HEADER:
@@ -98,9 +101,9 @@ def _take_header(operations: Operations, call: Call, name: bytes, value: str) ->
     elif name in _EXTENSION_HEADERS:
         call.extensions.requested = [*dict.fromkeys([*call.extensions.requested, *value.replace(",", " ").split()])]
     elif name in _TRACE_HEADERS:
-        earlier = call.headers.get(name.decode())
-        call.headers[name.decode()] = f"{earlier},{value}" if earlier else value
-    elif TOKEN_PREFIX in value or any(map(operations.access.known, value.split())):
+        call.headers[name.decode()] = value
+    # Only the last word is looked up, or one request could test thousands of guesses at a token.
+    elif TOKEN_PREFIX in value or secret in value or any(map(operations.access.known, value.split()[-1:])):
         raise Forbidden("`Agent-Authorization` holds a token of the registry, which no agent may see.")
     else:
         call.pass_credential(value)

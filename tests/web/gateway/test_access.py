@@ -22,7 +22,7 @@ from tests.support.harness import eventually
 from tests.support.programs import ROOT
 from tests.support.stubs import CARD_PATH, make_card
 from tests.upgrades.test_stored_data import DATA, released
-from tests.web.gateway.parts import RpcError, SkillCaller, result, scripted, start_stream, task
+from tests.web.gateway.parts import RpcError, SkillCaller, chunk, result, scripted, start_stream, task
 
 
 async def refusal(call):
@@ -398,3 +398,59 @@ async def test_a_token_of_the_released_version_cannot_call(start_registry, tmp_p
     publisher = SkillCaller(registry.http, released("sqlite")["publisher"], "/call/team/held")
 
     assert (await refusal(publisher.send("hi"))).status == 403
+
+
+async def test_sessions_share_the_limits_of_their_token(start_registry, add_agent):
+    registry = await start_registry(max_calls_per_token=1)
+    agent = await add_agent(registry)
+    greedy = await registry.new_token("greedy", "reader", call_namespaces=["default"])
+    held = asyncio.create_task(SkillCaller(registry.http, greedy).send("hang"))
+    await eventually(lambda: agent.messages)
+
+    secret = greedy["Authorization"][7:]
+    for _ in range(2):  # a session, and one that is made from it
+        secret = await registry.operations.tokens.start_session(registry.operations.access.known(secret))
+        assert (await refusal(SkillCaller(registry.http, bearer(secret)).send("hi"))).status == 429
+    agent.may_finish.set()
+    await held
+
+
+async def test_a_credential_is_no_way_to_test_many_guesses_at_the_admins_token(start_registry, stubs):
+    registry = await start_registry(admin_token="correct-horse-battery-staple")
+    registry.http.headers.update(bearer("correct-horse-battery-staple"))
+    await registry.register(scripted(stubs, done).url)
+    token = await registry.new_token("app", "reader", call_namespaces=["default"])
+    guesses = {"Agent-Authorization": "hunter2 correct-horse-battery-staple swordfish"}
+    guesser = SkillCaller(registry.http, token | guesses, "/call/default/echo?owner=admin")
+
+    assert (await guesser.send("hi")).text == "done"
+    assert "no agent may see" in str(await refusal(guesser.but(headers=guesses).send("hi")))
+
+
+async def test_a_failure_names_its_replica_only_to_a_caller_that_reads_the_namespace(registry, stubs):
+    async def broken(request, call):
+        return web.Response(status=500)
+
+    agent = await registry.register(scripted(stubs, broken).url, namespace="hr")
+    admin = SkillCaller(registry.http, path="/call/hr/echo")
+    blind = admin.but(headers=await registry.new_token("blind", "reader", call_namespaces=["hr"]))
+
+    assert f"'Stub' ({agent['id']}): HTTP 500" in str(await refusal(admin.send("hi")))
+    assert str(await refusal(blind.send("hi"))) == "The call failed. A replica: HTTP 500 Internal Server Error."
+
+
+async def test_no_reply_piles_up_in_the_gateway(start_registry, stubs):
+    registry = await start_registry(max_message_bytes=2000)
+
+    async def answer(request, call):
+        if call["method"] != "SendStreamingMessage":
+            return result(chunk("x" * 500) if call["method"] == "GetTask" else task("working"))
+        send = await start_stream(request)
+        while True:
+            await send({"role": "agent", "parts": [{"text": "x" * 500}]})
+            await asyncio.sleep(0.001)
+
+    await registry.register(scripted(stubs, answer).url)
+
+    for stream in (False, True):  # polls that each add to the answer, and messages with no task
+        assert "larger than 2,000" in str(await refusal(SkillCaller(registry.http).send("hi", stream=stream)))

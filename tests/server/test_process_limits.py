@@ -48,12 +48,12 @@ async def test_more_leases_than_descriptors_are_all_renewed_and_the_log_names_th
     connector = aiohttp.TCPConnector(limit=0)
     async with aiohttp.ClientSession(node.url, headers=dict(node.http.headers), connector=connector) as http:
         heartbeats = []
-        for number in range(10):
-            body = {"url": f"{stub.url}/{number}", "lease_seconds": 600}
-            replies = await asyncio.gather(*(http.post("/v1/agents", json=body) for _ in range(22)))
+        for number in range(22):  # in small waves, which the descriptors that are kept back can take
+            body = {"url": f"{stub.url}/{number % 4}", "lease_seconds": 600}
+            replies = await asyncio.gather(*(http.post("/v1/agents", json=body) for _ in range(10)))
             paths = [f"/v1/leases/{(await reply.json())['lease']['id']}?hold=400" for reply in replies]
             heartbeats += [asyncio.ensure_future(http.put(path)) for path in paths]
-            await asyncio.wait(heartbeats[-22:], timeout=0.2 if number < 4 else None, return_when="FIRST_COMPLETED")
+            await asyncio.wait(heartbeats[-10:], timeout=0.1 if number < 9 else 2)
 
         refusals = [await next_done for next_done in itertools.islice(asyncio.as_completed(heartbeats), 130)]
         assert Counter(reply.status for reply in refusals) == {503: 130}

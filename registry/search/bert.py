@@ -64,7 +64,9 @@ class Bert:
 def start_session(graph: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    session._model_bytes = None  # a second copy of the weights, kept only for changing providers
+    return session
 
 
 def _quantize_table(path: Path) -> tuple[NDArray[np.int8], Floats]:

@@ -30,7 +30,7 @@ def load_tokenizer(folder: Path) -> tuple[Tokenize, int, int]:
 
 
 class Unigram:
-    """SentencePiece's unigram model. For 250,000 pieces it takes 35 MB, where the `tokenizers` library takes 300."""
+    """SentencePiece's unigram model. For 250,000 pieces it takes 50 MB, where the `tokenizers` library takes 300."""
 
     def __init__(self, vocabulary: list[tuple[str, float]], unknown: int) -> None:
         # Special tokens have a score of 0. They are left out, so that no text can spell one.

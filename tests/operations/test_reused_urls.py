@@ -96,6 +96,38 @@ async def test_an_admins_drain_outlasts_whatever_the_owner_does(registry, stubs)
     assert (await registry.register(stub.url, headers=team))["status"] == "live"
 
 
+async def test_an_admins_drain_holds_however_the_url_comes_back(registry, stubs):
+    team, stub = await registry.new_token("team"), stubs.agent("tax")
+    agent = await registry.register(stub.url, lease_seconds=60, headers=team)
+    await patch(registry, agent, draining=True)
+
+    await leave(registry, agent, team)
+    agent = await registry.register(stub.url, managed_by="agents.yaml", headers=team)
+    assert agent["status"] == "draining"
+
+    stubs.routes["/catalog.json"] = {"entries": [{"type": "application/a2a-agent-card+json", "url": stub.url}]}
+    for _ in range(2):  # the owner removes the agent, and then the catalog that lists it
+        await registry.http.delete(f"/v1/agents/{agent['id']}", headers=team)
+        agent = await registry.register(f"{stubs.url}/catalog.json", headers=team)
+        await registry.settle()
+        [listed] = (await registry.get("/v1/agents", skill="tax"))["items"]
+        assert (listed["status"], listed["drained_by"]) == ("draining", "admin")
+
+    await registry.http.delete(f"/v1/agents/{listed['id']}")  # an admin's removal ends it
+    assert (await registry.register(stub.url, headers=team))["status"] == "live"
+
+
+async def test_an_admins_drain_is_forgotten_with_an_agent_that_has_long_stopped(registry, stubs):
+    team, stub = await registry.new_token("team"), stubs.agent("tax")
+    agent = await registry.register(stub.url, lease_seconds=60, headers=team)
+    await patch(registry, agent, draining=True)
+    await leave(registry, agent, team)
+
+    await registry.settle(after=registry.operations.settings.forget_after + 1)
+
+    assert (await registry.register(stub.url, headers=team))["status"] == "live"
+
+
 async def test_an_agent_that_is_handed_over_loses_an_admins_reach(start_registry, stubs):
     registry = await start_registry()
     agent = await registry.register(stubs.agent("tax").url)

@@ -45,28 +45,28 @@ class Watching:
         """
         selection = select(caller, filters)
         start = await self._start(since)
-        if self._streams[caller.token_id] >= self._limit:
+        if self._streams[caller.origin_id] >= self._limit:
             detail = f"This token has {self._limit:,} streams open, the limit. Close some."
             raise RateLimited(detail, code="too_many_streams", retry_after=5)
-        self._streams[caller.token_id] += 1
+        self._streams[caller.origin_id] += 1
         try:
             async with aclosing(self._follow(selection, statuses, start)) as notices:
                 yield notices
         finally:
-            self._streams[caller.token_id] -= 1
-            if not self._streams[caller.token_id]:
-                del self._streams[caller.token_id]
+            self._streams[caller.origin_id] -= 1
+            if not self._streams[caller.origin_id]:
+                del self._streams[caller.origin_id]
 
     @contextmanager
     def sending(self, caller: Caller, size: int) -> Iterator[bool]:
         """Count bytes that wait for a watcher to read them. False means that its token has too many already."""
-        self._unsent[caller.token_id] += size
+        self._unsent[caller.origin_id] += size
         try:
-            yield self._unsent[caller.token_id] - size < _MOST_UNSENT_BYTES
+            yield self._unsent[caller.origin_id] - size < _MOST_UNSENT_BYTES
         finally:
-            self._unsent[caller.token_id] -= size
-            if not self._unsent[caller.token_id]:
-                del self._unsent[caller.token_id]
+            self._unsent[caller.origin_id] -= size
+            if not self._unsent[caller.origin_id]:
+                del self._unsent[caller.origin_id]
 
     async def _start(self, since: str | None) -> Position:
         feed = self._directory.feed

@@ -7,10 +7,12 @@ unmarked for longer than docs/liveness.md says. The seed fixes the faults and th
 import argparse
 import asyncio
 import logging
+import re
 import shutil
 import socket
 import sys
 import tempfile
+from collections import Counter
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
@@ -93,7 +95,7 @@ async def find_disagreement(cluster, writes):
     return None
 
 
-def print_account(timeline, judge):
+def print_account(folder, timeline, judge):
     print(f"\nIt ran for {timeline.now():.0f} s, of which {timeline.stalled(0, timeline.now()):.0f} s were stalls.")
     for topic in ("registry", "agents", "writes", "handed out"):
         counts = [f"{what}: {count}" for (of, what), count in sorted(timeline.counts.items()) if of == topic]
@@ -101,6 +103,9 @@ def print_account(timeline, judge):
     print("The longest that an absent agent was handed out unmarked:")
     for bound, (age, stall) in sorted(judge.longest.items(), key=lambda item: item[0].seconds):
         print(f"  {age:5.1f} s (stalls {stall:4.1f} s) of {bound.seconds:2} s: {bound.case}")
+    logs = "".join(path.read_text() for path in folder.glob("node-*.log"))
+    for event, count in Counter(re.findall(r'"level": "error", "event": "(.*?)"', logs)).items():
+        print(f"The nodes logged an error {count} times: {event}")
 
 
 def main():
@@ -116,7 +121,7 @@ def main():
     timeline = Timeline(folder / "timeline.log")
     judge = Judge(timeline)
     asyncio.run(run(options, folder, timeline, judge))
-    print_account(timeline, judge)
+    print_account(folder, timeline, judge)
     if timeline.violations:
         sys.exit(f"Seed {options.seed} failed, with {len(timeline.violations)} violations. See {folder}.")
     shutil.rmtree(folder)

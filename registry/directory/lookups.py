@@ -80,7 +80,10 @@ class AgentsByText(AgentsByUrgency):
         if not (self._last and self._last[0] == typed):
             found, words = self._rows[None], words_of(typed)
             for word in words:
-                found = [row for row in found if word in row.text]
+                if word.isdecimal() and len(word) < 3:  # most URLs and ids have it
+                    found = [row for row in found if word in row.name]
+                else:
+                    found = [row for row in found if word in row.text]
             phrase, counts = " ".join(words), Counter(map(attrgetter("condition"), found))
             self._last = typed, sorted(found, key=lambda row: distance(row.name, phrase)), counts
         _, rows, counts = self._last

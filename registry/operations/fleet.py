@@ -12,7 +12,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from registry.directory.indexes import AgentsBySkill, AgentsByTag, Group, Index
+from registry.directory.indexes import AgentsByTag, Group, Index
 from registry.directory.listing import Listing
 from registry.directory.lookups import (
     AgentsByText,
@@ -122,13 +122,12 @@ class Fleet:
 
     def completions(self, caller: Caller, of: Literal["skill", "tag"], text: str, limit: int) -> list[str]:
         selection, typed = select(caller, Filters()), folded(text)
-        if of == "skill":
-            names = (
-                spelled_identity(it.example) for it in self._listing.index(AgentsBySkill, selection).groups.values()
-            )
-        else:
-            names = (group.example for group in self._listing.index(AgentsByTag, selection).groups.values())
-        return list(islice((name for name in names if typed in folded(name)), limit))
+        if of == "tag":
+            tags = self._listing.index(AgentsByTag, selection).groups
+            return [tags[key].example for key in islice((key for key in tags if typed in key), limit)]
+        index = self._listing.index(SkillsByRedundancy, selection)
+        rows = islice(index.find(text, None)[0], limit)
+        return sorted({spelled_identity(index.groups[row.identity, row.namespace].example) for row in rows})
 
     def _changes(self, revision: str | None) -> _Changes:
         feed, (number, _, nonce) = self._listing.feed, (revision or "").partition("-")

@@ -6,10 +6,12 @@ from typing import Any, Literal
 from litestar import Response
 from litestar.params import FromPath
 
+from registry.domain.approval import spelled_identity
+from registry.domain.entry import Entry
 from registry.domain.records import AgentRecord
 from registry.operations.browsing import served_card
 from registry.protocol.errors import InvalidRequest, RegistryUnavailable
-from registry.protocol.schemas import AgentPatch
+from registry.protocol.schemas import Agent, AgentPatch, Skill
 from registry.web.console.availability import SPANS, Span, availability
 from registry.web.console.forms import checked, labels_from, refusal
 from registry.web.console.pages import HEADERS, Html, allows, page, redirect, render
@@ -82,10 +84,11 @@ async def _agent_page(
             history = (await browsing.history(me, agent_id, limit=everything)).items
             if controls and query.open in ("drain", "remove"):
                 dependents = await operations.usage.dependents(me, agent_id)
-    [agent] = await browsing.with_check_times([entry])
+    agent = browsing.disclose(me, (await browsing.with_check_times([entry]))[0])
     context = {
         "entry": entry,
-        "agent": browsing.disclose(me, agent),
+        "agent": agent,
+        "withheld": _withheld(entry, agent),
         "card": served_card(entry) if entry.card else None,
         "history": history,
         "availability": availability(history or (), gaps, operations.clock(), query.span),
@@ -96,6 +99,13 @@ async def _agent_page(
         "form": _settings(entry.record),
     }
     return render(request, "agent.html", status, **context | more)
+
+
+def _withheld(entry: Entry, disclosed: Agent) -> list[tuple[Skill, str]]:
+    """As the card describes them, so that an admin knows what there is to approve."""
+    states = {it.skill: it.state for it in disclosed.withheld}
+    skills = entry.stored_card.card.skills if entry.stored_card and states else ()
+    return [(skill, states[id]) for skill in skills if (id := spelled_identity(skill)) in states]
 
 
 def _settings(agent: AgentRecord) -> dict[str, Any]:

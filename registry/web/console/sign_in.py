@@ -69,7 +69,7 @@ async def sign_in(request: ConsoleRequest) -> Html:
 async def sign_out(request: ConsoleRequest) -> Html:
     request.require_same_origin()
     if request.session_has_ended:  # the form's session, that is: the cookie may be a newer one's
-        return redirect(request, "/sign-in")
+        return redirect(request, "/sign-in?ended=true")
     await _end_session(request)
     response = redirect(request, "/sign-in?done=signed-out")
     response.set_cookie(request.split("")[0])

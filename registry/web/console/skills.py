@@ -41,10 +41,10 @@ async def skills(request: ConsoleRequest) -> Html:
 
 @page("/skills/{namespace:str}/{skill:str}")
 async def show_skill(request: ConsoleRequest, namespace: FromPath[str], skill: FromPath[str]) -> Html:
-    span, me = request.asked(SkillQuery).span, request.user
+    span = request.asked(SkillQuery).span
+    _offers(request, namespace, skill)  # so that only names that exist reach the database
     usage = await _usage(request, namespace, skill, SPANS[span])
-    if not (offers := request.operations.fleet.offers(me, namespace, skill)):
-        raise NotFound(f"No agent offers {skill[:100]!r} in the namespace {namespace[:100]!r}.", code="unknown_skill")
+    offers = _offers(request, namespace, skill)
     id, example = spelled_identity(offers.example), next(iter(offers.example.examples), "Hello")
     gateway_url = f"{base_url(request)}/call/{skill_path(id, namespace)}/"
     return render(
@@ -64,6 +64,12 @@ async def show_skill(request: ConsoleRequest, namespace: FromPath[str], skill: F
     )
 
 
+def _offers(request: ConsoleRequest, namespace: str, skill: str) -> Offers:
+    if offers := request.operations.fleet.offers(request.user, namespace, skill):
+        return offers
+    raise NotFound(f"No agent offers {skill[:100]!r} in the namespace {namespace[:100]!r}.", code="unknown_skill")
+
+
 async def _usage(request: ConsoleRequest, namespace: str, skill: str, seconds: int) -> dict[str, Any]:
     operations, me = request.operations, request.user
     if request.signed_in and not operations.health.database_is_away:
@@ -75,11 +81,15 @@ async def _usage(request: ConsoleRequest, namespace: str, skill: str, seconds: i
 
 
 def _replicas(offers: Offers, traffic: Traffic | None) -> list[Entry]:
-    """Of many, those with the most failures and calls. They are shown in an order that does not change."""
+    """Of many, a few that are out and those with the most failures and calls. Their order does not change."""
     busiest = traffic.busiest() if traffic else []
-    used = (it[0] for id in busiest if (it := offers.live.get(id) or offers.others.get(id)))
-    rest = (entry for entry, _ in islice(offers.live_first(), _MOST_REPLICAS))
-    chosen = list(dict.fromkeys([*islice(used, _MOST_REPLICAS), *rest]))[:_MOST_REPLICAS]
+    used = filter(None, (offers.live.get(id) or offers.others.get(id) for id in busiest))
+    candidates = (
+        *islice(offers.others.values(), 3),
+        *islice(used, _MOST_REPLICAS),
+        *islice(offers.live_first(), _MOST_REPLICAS),
+    )
+    chosen = list(dict.fromkeys(entry for entry, _ in candidates))[:_MOST_REPLICAS]
     return sorted(chosen, key=lambda entry: entry.order)
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from registry.domain.approval import spelled_identity
 from registry.domain.filters import Filters, select
 from registry.protocol.errors import InvalidRequest, RegistryError
-from registry.protocol.schemas import Resolution, Skill
+from registry.protocol.schemas import Match, Skill, skill_identity
 from registry.web.admission import base_url
 from registry.web.console.forms import checked, refusal
 from registry.web.console.pages import Html, may_call, page, render
@@ -57,9 +57,9 @@ async def _outcome(request: ConsoleRequest, query: TryQuery, text: str) -> dict[
     return {
         "resolution": resolution,
         "refusal": refused,
-        "left_out": _left_out(request, filters, resolution) if resolution else refused and refused.agents,
+        "left_out": _left_out(request, filters, resolution.matches[0]) if resolution else refused and refused.agents,
         "elsewhere": [] if resolution or query.by != "skill" else _elsewhere(request, filters, text),
-        "target": resolution and _target(request, filters, resolution),
+        "target": resolution and _target(request, filters, resolution.matches[0]),
         "found": found,
         "failure": failure,
         "resolve_curl": curl(f"{url}/v1/resolve", query=to_resolve, token=request.signed_in),
@@ -81,9 +81,8 @@ def _given(filters: Filters) -> dict[str, Any]:
     return {name: value for name, value in asdict(filters).items() if value not in (None, ())}
 
 
-def _target(request: ConsoleRequest, filters: Filters, resolution: Resolution) -> dict[str, Any]:
+def _target(request: ConsoleRequest, filters: Filters, first: Match) -> dict[str, Any]:
     """Where a message would go."""
-    first = resolution.matches[0]
     skill = spelled_identity(Skill(first.skill.id, first.skill.name))
     query = _given(filters) | {"skill": skill, "namespace": first.namespace}
     return {"query": query, "may_call": may_call(request, first.namespace)}
@@ -95,10 +94,11 @@ def _elsewhere(request: ConsoleRequest, filters: Filters, skill: str) -> list[st
     return [] if "*" in filters.namespace else sorted({it.namespace for it in counts} - {*filters.namespace})
 
 
-def _left_out(request: ConsoleRequest, filters: Filters, resolution: Resolution) -> list[dict[str, Any]]:
+def _left_out(request: ConsoleRequest, filters: Filters, first: Match) -> list[dict[str, Any]]:
     """Agents that would have been handed out too, were they live. A refusal lists them in the same shape."""
-    filters = replace(filters, skill=resolution.matches[0].skill.id)
-    entries = request.operations.browsing.entries(request.user, filters, ("down", "invalid", "pending", "draining"))
+    offers = request.operations.fleet.offers(request.user, first.namespace, skill_identity(first.skill))
+    others = (entry for entry, _ in offers.others.values()) if offers else ()
+    entries = filter(select(request.user, filters).admits, others)
     return [
         {"agent_id": it.record.id, "name": it.card and it.card.name, "status": it.condition, "reason": it.reason}
         for it in islice(entries, _MOST_LEFT_OUT)

@@ -69,7 +69,7 @@ async def test_the_newest_failure_is_first_after_a_restart_too(start_registry, s
 async def test_the_agent_with_the_typed_name_is_first(registry, stubs, admin):
     names = ["Worker 3", "12 Worker", "Worker 120", "Worker 12"]
     ids = [(await registry.register(stubs.agent("a", path=f"/12{n}", name=it).url))["id"] for n, it in enumerate(names)]
-    assert await admin.rows(q="worker  12") == ids[::-1]
+    assert await admin.rows(q="worker  12") == ids[:0:-1]
 
 
 async def test_skills_are_counted_by_namespace_as_resolve_is(registry, stubs, admin):
@@ -101,6 +101,16 @@ async def test_history_shows_old_and_new_values_and_a_broken_card(registry, stub
 
     history = (await admin.words(f"/agents/{agent['id']}")).partition("History")[2]
     assert history.index(problem["message"].replace("`", "")) < history.index("gamma description Adds. → Subtracts.")
+
+
+async def test_only_its_owner_and_admins_see_a_withheld_skill(registry, stubs, visit, admin):
+    agent = await registry.register(stubs.agent("tax", "salary").url)
+    await admin.submit("/approvals", namespace="default", owner="admin", skill="salary", state="blocked")
+    reader = await visit(registry, await registry.new_token("app", "reader"))
+
+    assert "salary Blocked Handles salary." in await admin.words(f"/agents/{agent['id']}")
+    for path in ["/", "/skills", "/approvals?state=blocked", f"/agents/{agent['id']}"]:
+        assert not re.search("salary|withheld", words_in(await reader.get(path))), path
 
 
 async def test_a_card_that_no_caller_could_be_routed_to_is_not_called_usable(admin):
@@ -198,6 +208,11 @@ async def test_bad_input_gets_a_page_that_names_the_cause(registry, admin):
         (await admin.get("/skills?start=-1"), 400, "start"),
         (await admin.get("/?" + "tag=a&" * 600), 400, "more fields"),
         (await admin.get("/agents/%00%ff"), 404, "No agent has the id"),
+        (await admin.get("/skills/%00/%00"), 404, "No agent offers"),
+        (await admin.get("/?as_of=²-&start=7"), 200, "No agents yet"),
+        (await admin.submit("/approvals", namespace="Prod", state="blocked"), 400, "Fill this in"),
+        (await admin.submit("/webhooks", url="ftp://a"), 400, "“URL” must be"),
+        (await admin.submit("/try", text="hi"), 400, "Give a skill"),
         (await admin.get("/nowhere"), 404, "No page"),
         (await admin.get("/try?q=tax&version=>>1"), 400, "must be a version"),
         (await admin.submit("/register"), 400, "Fill this in"),

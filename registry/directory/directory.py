@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
+from time import monotonic
 from typing import Any, TypeVar
 
 from registry.directory.feed import EntryChange, Feed, Step
@@ -22,7 +23,7 @@ Listener = Callable[[T | None, T | None], None]  # takes a thing before and afte
 class Directory:
     def __init__(self, backlog: int) -> None:
         self.feed = Feed(backlog)
-        self.stale = True
+        self.fresh_until = 0.0  # by `monotonic`
         self.entries: dict[str, Entry] = {}
         self.by_url_key: dict[str, Entry] = {}
         self.offers: dict[str, dict[str, Skill]] = {}  # skill key → agent id → that agent's skill
@@ -33,6 +34,11 @@ class Directory:
         self._records: defaultdict[type[Record], dict[str, Any]] = defaultdict(dict)
         self._listeners: list[Listener[Entry]] = []
         self._record_listeners: defaultdict[type[Record], list[Listener[Any]]] = defaultdict(list)
+
+    @property
+    def stale(self) -> bool:
+        """A deadline and not a flag: a process that was frozen answers requests before its follower has run again."""
+        return monotonic() >= self.fresh_until
 
     def records(self, record_type: type[R]) -> Mapping[str, R]:
         """By id, and always current. Agents are in `entries` instead."""

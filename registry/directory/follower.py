@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from time import monotonic
 from typing import TypeVar
 
 from registry.directory.directory import Directory
@@ -20,6 +21,8 @@ T = TypeVar("T")
 _DATABASE_TIMEOUT, _CRAWLER_TIMEOUT = 2.0, 10.0
 # and for this long after a pulse that calls the verdicts unreliable.
 _UNRELIABLE_FOR = 5.0
+# They are also stale when the follower has not caught up for this long, whatever held it up.
+_FRESH_FOR = 5.0
 _PAGE = 1000
 
 
@@ -31,7 +34,7 @@ class Follower:
         self._rounds = 0
         self.synced_at = 0.0
         self.database_is_away = False
-        database.on_unwritable = lambda: self._set_stale(True)
+        database.on_unwritable = lambda: self._set_fresh_until(0)
 
     def wake(self) -> None:
         self._woken.set()
@@ -83,7 +86,7 @@ class Follower:
     async def _catch_up(self) -> None:
         feed = self.directory.feed
         while True:
-            start = feed.position
+            start, asked_at = feed.position, monotonic()
             head = await self._read_head()
             if head.position == start:
                 break
@@ -105,7 +108,7 @@ class Follower:
             self.database_is_away = False
             log.info("database is back")
         is_unchecked = now - head.crawled_at > _CRAWLER_TIMEOUT or now - head.unreliable_at < _UNRELIABLE_FOR
-        self._set_stale(is_unchecked or self._database.is_unwritable)
+        self._set_fresh_until(0 if is_unchecked or self._database.is_unwritable else asked_at + _FRESH_FOR)
 
     async def _read_head(self) -> changelog.Head:
         # A frozen database gives no error for a long while.
@@ -120,9 +123,9 @@ class Follower:
         if not self.database_is_away:
             self.database_is_away = True
             log.warning("database is away; reads go on, marked stale", extra={"cause": cause})
-        self._set_stale(True)
+        self._set_fresh_until(0)
 
-    def _set_stale(self, stale: bool) -> None:
-        if stale != self.directory.stale:
-            self.directory.stale = stale
+    def _set_fresh_until(self, deadline: float) -> None:
+        was_stale, self.directory.fresh_until = self.directory.stale, deadline
+        if self.directory.stale != was_stale:
             self.directory.feed.wake()

@@ -14,7 +14,7 @@ from registry.operations.gateway.calls import Call
 from registry.protocol.a2a.errors import A2aError
 from registry.protocol.a2a.fold import Fold
 from registry.protocol.a2a.model import Message, Part, SendMessage, TaskEvent
-from registry.protocol.errors import InvalidRequest
+from registry.protocol.errors import InvalidRequest, TooLarge
 from registry.web.console.pages import HEADERS, page
 from registry.web.console.request import ConsoleRequest
 from registry.web.console.text import pretty
@@ -53,8 +53,12 @@ async def _lines(request: ConsoleRequest, call: Call, operation: SendMessage) ->
 
 async def _relay(request: ConsoleRequest, call: Call, operation: SendMessage, put: Callable[..., Any]) -> None:
     gateway, fold = request.operations.gateway, Fold()
+    size, limit = 0, request.settings.max_message_bytes
 
     async def emit(event: TaskEvent) -> None:
+        nonlocal size
+        if (size := size + len(msgspec.json.encode(event))) > limit:  # the fold holds the whole reply
+            raise TooLarge(f"The reply is larger than the limit of {limit:,} bytes. Stream it with an A2A client.")
         fold.add(event)
         await put(_piece(fold))
 

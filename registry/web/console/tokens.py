@@ -44,7 +44,7 @@ async def change_tokens(request: ConsoleRequest) -> Html:
 
 def _tokens_page(request: ConsoleRequest, status: int = 200, made: NewToken | None = None, **context: Any) -> Html:
     cursor, operations = request.asked(TokensQuery).cursor, request.operations
-    tokens, in_use = operations.tokens.page(request.user, cursor=cursor), operations.tokens.origin_id(request.user)
+    tokens, in_use = operations.tokens.page(request.user, cursor=cursor), request.user.origin_id
     return render(request, "tokens.html", status, tokens=tokens, cursor=cursor, in_use=in_use, made=made, **context)
 
 

@@ -9,6 +9,7 @@ import asyncio
 import logging
 import re
 import shutil
+import signal
 import socket
 import sys
 import tempfile
@@ -115,6 +116,7 @@ def main():
     parser.add_argument("--released", action="store_true", help="run the released version's server")
     options = parser.parse_args()
 
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped."))  # so that it ends what it has started
     folder = Path(tempfile.mkdtemp(prefix=f"chaos-{options.seed}-"))
     print(f"Seed {options.seed}. The timeline and the logs are in {folder}, and stay there if the run fails.")
     logging.basicConfig(filename=folder / "clients.log", format="%(asctime)s %(name)s %(message)s")

@@ -1,6 +1,7 @@
 """Three nodes with default settings on one Postgres, and the faults that they suffer."""
 
 import asyncio
+import os
 from asyncio import to_thread
 from dataclasses import dataclass
 from functools import partial
@@ -43,8 +44,8 @@ class Cluster:
         return [f"http://127.0.0.1:{self.nodes[(first + n) % 3].from_clients.port}" for n in range(3)]
 
     def pids(self):
-        """A node that is starting would use any amount of processor time, and nothing waits for it."""
-        return [node.process.pid for node in self.nodes if not node.is_starting]
+        """Those that a verdict waits for: this process, which relays every query, and the nodes that have started."""
+        return [os.getpid(), *(node.process.pid for node in self.nodes if not node.is_starting)]
 
     async def request(self, node, method, path, body=None, *, timeout=5):
         """The status and the JSON of a node's reply. The status is 0 if there was none."""

@@ -14,7 +14,7 @@ from registry.protocol.schemas import Role, skill_identity
 
 WitnessRole = Role | Literal["gateway"]
 # Every agent that offers the skill with this key in this namespace, whatever its status.
-Offering = Callable[[str, str], Sequence[Entry]]
+ReplicasOf = Callable[[str, str], Sequence[Entry]]
 
 FAILING = "F" * FAILURES_IN_A_ROW
 LAPSE_SECONDS = 60.0
@@ -44,7 +44,7 @@ def role_as_witness(caller: Caller, namespace: str) -> Role:
     return caller.role if caller.writes is None or namespace in caller.writes else "reader"
 
 
-def is_rival(owner: str, entry: Entry, offering: Offering) -> bool:
+def is_rival(owner: str, entry: Entry, offering: ReplicasOf) -> bool:
     """Whether this owner's agents would gain calls if another's agent went last."""
     siblings = (sibling for replicas in _replicas(entry, offering) for sibling in replicas)
     return owner != entry.record.owner and any(sibling.record.owner == owner for sibling in siblings)
@@ -54,7 +54,7 @@ def review(
     evidence: Iterable[Evidence],
     degraded: Mapping[str, Degradation],
     entries: Mapping[str, Entry],
-    offering: Offering,
+    offering: ReplicasOf,
     now: float,
 ) -> dict[str, Degradation | None]:
     """The flags to set and to clear, by agent id.
@@ -102,7 +102,7 @@ def _outliers(seen: list[Evidence], degraded: Mapping[str, Degradation], now: fl
                 yield it
 
 
-def _reason(entry: Entry, accusations: list[Evidence], offering: Offering) -> str | None:
+def _reason(entry: Entry, accusations: list[Evidence], offering: ReplicasOf) -> str | None:
     """Why the agent is degraded, if these witnesses are enough."""
     accusations = sorted(accusations, key=lambda it: (-it.failures_in_a_row, it.skill_key, it.role))
     for it in accusations:
@@ -129,5 +129,5 @@ def _has_room(replicas: Sequence[Entry], flags: Mapping[str, Degradation], revie
     return len(live) == 1 or last + 1 <= len(live) / 2
 
 
-def _replicas(entry: Entry, offering: Offering) -> Iterable[Sequence[Entry]]:
+def _replicas(entry: Entry, offering: ReplicasOf) -> Iterable[Sequence[Entry]]:
     return (offering(entry.record.namespace, skill_identity(skill)) for skill in entry.skills)

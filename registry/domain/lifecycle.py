@@ -52,10 +52,10 @@ def condition_of(agent: AgentRecord) -> tuple[Condition, str | None]:
     if agent.lease_end:
         reason = agent.lapse_reason or _LEASE_ENDS[agent.lease_end]
         return "stopped" if agent.lease_end == "released" else "down", reason
-    if agent.not_ready:
-        return "draining", f"It says that it is not ready: {agent.not_ready}"
     if agent.verdict.outcome == "pending":
         return "pending", "It is waiting for the crawler's check."
+    if agent.not_ready:
+        return "draining", f"It says that it is not ready: {agent.not_ready}"
     if agent.verdict.outcome == "live" and agent.draining:
         who = "an admin keeps it" if agent.drained_by else "it is set to"
         return "draining", f"It answers, but is not handed out while {who} draining."

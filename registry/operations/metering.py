@@ -17,7 +17,7 @@ from registry.protocol.schemas import SkillName, skill_identity
 from registry.protocol.usage import LATENCY_BUCKETS, Tally
 from registry.store.database import Database
 from registry.store.schedule import mark_wanted
-from registry.store.usage import MINUTE, Counts, Series, add_usage
+from registry.store.usage import MINUTE, Counts, UsageSeries, add_usage
 
 MOST_WAITING = 100_000
 _BATCH = 500
@@ -50,7 +50,7 @@ class Meter:
         self.by_skill: dict[SkillPlace, SkillCounters] = {}
         self._resolves: defaultdict[tuple[str, bytes], int] = defaultdict(int)
         self._waiting: dict[str, Counts] = {}  # by series id, as is the next
-        self._series: dict[str, Series] = {}
+        self._series: dict[str, UsageSeries] = {}
         self._wanted: set[SkillPlace] = set()
         self._minute = 0
         # The series, matches and skills whose use has been written, which is needed only once a minute.
@@ -82,7 +82,7 @@ class Meter:
             if len(self._waiting) >= MOST_WAITING:
                 return
             self._waiting[series_id] = Counts()
-            self._series[series_id] = Series(series_id, *names, skill.id[:_LONGEST_SKILL], self._clock())
+            self._series[series_id] = UsageSeries(series_id, *names, skill.id[:_LONGEST_SKILL], self._clock())
         _add(self._waiting[series_id], tally)
 
     def want(self, namespace: str, skill_key: str) -> None:

@@ -20,7 +20,7 @@ series, counts = usage_series.c, usage_counts.c
 _TOTALS = (*(func.sum(counts[name]).label(name) for name in _ADDED), func.max(counts.max_seconds).label("max_seconds"))
 
 
-class Series(Struct, frozen=True):
+class UsageSeries(Struct, frozen=True):
     id: str
     caller: str
     namespace: str
@@ -50,7 +50,7 @@ class UsageScope(NamedTuple):
     caller: str | None = None
 
 
-async def add_usage(database: Database, touched: Sequence[Series], added: dict[str, Counts], now: float) -> None:
+async def add_usage(database: Database, touched: Sequence[UsageSeries], added: dict[str, Counts], now: float) -> None:
     """Add to the current minute of each series. Those that may be new must be in `touched`."""
     insert = database.dialect.upsert(usage_series)
     touch = insert.on_conflict_do_update(index_elements=["id"], set_={"used_at": insert.excluded.used_at})
@@ -64,7 +64,7 @@ async def add_usage(database: Database, touched: Sequence[Series], added: dict[s
 
 
 async def read_page(database: Database, scope: UsageScope, after: str, limit: int) -> tuple[Sequence[Row[Any]], int]:
-    """Series with their totals, in the order of their ids, and how many there are, up to `MOST_TOTALLED`."""
+    """UsageSeries with their totals, in the order of their ids, and how many there are, up to `MOST_TOTALLED`."""
     in_scope = _in_scope(database, scope)
     async with database.read() as connection:
         some = list(await connection.scalars(select(series.id).where(*in_scope).limit(MOST_TOTALLED)))

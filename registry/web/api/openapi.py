@@ -12,6 +12,7 @@ from litestar import Litestar
 from litestar.routes import HTTPRoute
 
 from registry import __version__
+from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.errors import (
     InvalidRequest,
     RateLimited,
@@ -25,17 +26,16 @@ from registry.settings import Settings
 from registry.web.api.routing import Spec
 
 _REF = "#/components/schemas/{name}"
-Json = dict[str, Any]
 
 
 @lru_cache(maxsize=1)
-def describe_api(app: Litestar, settings: Settings) -> Json:
+def describe_api(app: Litestar, settings: Settings) -> JsonObject:
     operations = list(_operations(app))
     specs = [spec for _, _, _, spec in operations]
     shapes = [ProblemDetails, *{shape: 0 for spec in specs for shape in (spec.query, spec.body, spec.reply) if shape}]
     references, components = msgspec.json.schema_components(shapes, ref_template=_REF)
     schemas = dict(zip(shapes, references, strict=True))
-    paths: dict[str, Json] = {}
+    paths: dict[str, JsonObject] = {}
     for path, method, handler, spec in operations:
         summary, _, description = (inspect.getdoc(handler) or "").partition("\n\n")
         paths.setdefault(path, {})[method] = {
@@ -66,7 +66,7 @@ def _operations(app: Litestar) -> Iterator[tuple[str, str, Any, Spec]]:
                 yield route.path_format, next(iter(handler.http_methods)).lower(), handler.fn, spec
 
 
-def _parameters(path: str, query: Json) -> Iterator[Json]:
+def _parameters(path: str, query: JsonObject) -> Iterator[JsonObject]:
     for name in re.findall(r"{(\w+)}", path):
         yield {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
     for name, schema in query["properties"].items():
@@ -82,18 +82,18 @@ def _parameters(path: str, query: Json) -> Iterator[Json]:
         }
 
 
-def _request_body(spec: Spec, schemas: dict[Any, Json]) -> Json:
+def _request_body(spec: Spec, schemas: dict[Any, JsonObject]) -> JsonObject:
     any_content = {} if spec.body_media_type == "application/json" else {"type": "string", "format": "binary"}
     schema = any_content if spec.body is bytes else schemas[spec.body]
     return {"required": True, "content": {spec.body_media_type: {"schema": schema, "example": spec.example}}}
 
 
-def _successes(spec: Spec, schemas: dict[Any, Json]) -> Json:
+def _successes(spec: Spec, schemas: dict[Any, JsonObject]) -> JsonObject:
     content = {"content": {spec.media_type: {"schema": schemas[spec.reply]}}} if spec.reply else {}
     return {str(status): {"description": HTTPStatus(status).phrase, **content} for status in spec.statuses}
 
 
-def _errors(spec: Spec, schemas: dict[Any, Json]) -> Json:
+def _errors(spec: Spec, schemas: dict[Any, JsonObject]) -> JsonObject:
     kinds: list[type[RegistryError]] = [*spec.errors, *([TooLarge] if spec.body not in (None, bytes) else [])]
     if not spec.public:
         kinds += [InvalidRequest, Unauthorized, RateLimited, RegistryUnavailable]

@@ -12,7 +12,7 @@ from registry.web.console.request import ConsoleRequest
 from registry.web.queries import Cursor, NoQuery
 
 
-class ApprovalsQuery(NoQuery, frozen=True, kw_only=True):
+class ApprovalsPageQuery(NoQuery, frozen=True, kw_only=True):
     state: ApprovalState = "awaiting"
     cursor: Cursor = None
 
@@ -24,7 +24,7 @@ async def list_approvals(request: ConsoleRequest) -> Html:
 
 @page("/approvals", "POST", writes=True)
 async def decide(request: ConsoleRequest) -> Html:
-    form, approvals, shown = request.filled, request.operations.approvals, request.asked(ApprovalsQuery).state
+    form, approvals, shown = request.filled, request.operations.approvals, request.asked(ApprovalsPageQuery).state
     if id := form.get("withdraw"):
         await approvals.withdraw(request.user, id)
         return redirect(request, f"/approvals?state={shown}&done=withdrawn")
@@ -36,7 +36,7 @@ async def decide(request: ConsoleRequest) -> Html:
 
 
 def _approvals_page(request: ConsoleRequest, status: int = 200, **context: Any) -> Html:
-    query, me, approvals = request.asked(ApprovalsQuery), request.user, request.operations.approvals
+    query, me, approvals = request.asked(ApprovalsPageQuery), request.user, request.operations.approvals
     listed = approvals.page(me, states=[query.state], limit=paging.ROWS, cursor=query.cursor)
     return render(request, "approvals.html", status, query=query, listed=listed, **context)
 

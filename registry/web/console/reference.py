@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 from litestar.types import ASGIApp, Receive, Scope, Send
 
+from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.errors import Unauthorized
 from registry.web.admission import base_url
 from registry.web.api.openapi import describe_api
 from registry.web.console.pages import Html, page, render
 from registry.web.console.request import KEY_HEADER, ConsoleRequest
-from registry.web.console.shapes import Field, Json, Shapes
+from registry.web.console.shapes import Field, Shapes
 from registry.web.console.snippets import curl
 from registry.web.console.text import pretty
 
@@ -87,7 +88,7 @@ async def relay(request: ConsoleRequest) -> ASGIApp:
     return pass_on
 
 
-def _operation(url: str, method: str, path: str, described: Json, shapes: Shapes) -> Operation:
+def _operation(url: str, method: str, path: str, described: JsonObject, shapes: Shapes) -> Operation:
     def parameters(place: str) -> list[Field]:
         given = (it for it in described["parameters"] if it["in"] == place)
         return [
@@ -127,7 +128,7 @@ def _operation(url: str, method: str, path: str, described: Json, shapes: Shapes
     )
 
 
-def _content(described: Json) -> tuple[str | None, Json]:
+def _content(described: JsonObject) -> tuple[str | None, JsonObject]:
     """A request's or a reply's media type, and what is said of it."""
     return next(iter(described.get("content", {}).items()), (None, {}))
 

@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-Json = dict[str, Any]
+from registry.protocol.a2a.reading import JsonObject
 
 _AGENT_ID, _AGENT_URL = "3f9c2a7be41d8056", "http://127.0.0.1:9001"
 # An example's value for a field, by `Type.field` or else by its name alone. None and [] stand for "usually empty".
-_SAMPLES: Json = {
+_SAMPLES: JsonObject = {
     **dict.fromkeys(("reason", "next_cursor", "expires_at", "lease", "changes", "source_id")),
     **{name: [] for name in ("problems", "read_namespaces", "call_namespaces")},
     **dict.fromkeys(("id", "agent_id", "subject"), _AGENT_ID),
@@ -50,7 +50,7 @@ _SAMPLES: Json = {
     "version": "1.4.0",
 }
 _MOMENT = "2026-03-02T09:30:00Z"
-_BY_TYPE: Json = {"string": "…", "integer": 1, "number": 1.0, "boolean": False, "null": None}
+_BY_TYPE: JsonObject = {"string": "…", "integer": 1, "number": 1.0, "boolean": False, "null": None}
 
 
 class Field(NamedTuple):
@@ -63,20 +63,20 @@ class Field(NamedTuple):
 
 
 class Shapes:
-    def __init__(self, components: Json) -> None:
+    def __init__(self, components: JsonObject) -> None:
         self._components = components
 
-    def fields(self, schema: Json) -> list[Field]:
+    def fields(self, schema: JsonObject) -> list[Field]:
         shape = self._plain(schema)
         required = shape.get("required", ())
         return [self.field(name, it, name in required) for name, it in shape.get("properties", {}).items()]
 
-    def field(self, name: str, schema: Json, required: bool) -> Field:
+    def field(self, name: str, schema: JsonObject, required: bool) -> Field:
         shape = self._plain(schema)
         description = schema.get("description") or shape.get("description", "")
         return Field(name, self.type(schema), required, description, schema.get("default"), "items" in shape)
 
-    def type(self, schema: Json) -> str:
+    def type(self, schema: JsonObject) -> str:
         shape = self._plain(schema)
         if "enum" in shape:
             return " | ".join(map(str, shape["enum"]))
@@ -84,7 +84,7 @@ class Shapes:
             return f"list of {self.type(shape['items'])}"
         return str(shape.get("format") or shape.get("type", "any"))
 
-    def example(self, schema: Json) -> Any:
+    def example(self, schema: JsonObject) -> Any:
         shape = self._plain(schema)
         if choices := shape.get("examples") or shape.get("enum"):
             return choices[0]
@@ -95,7 +95,7 @@ class Shapes:
             return [self.example(item) for item in shape.get("prefixItems") or [shape.get("items", {})]]
         return _BY_TYPE.get(shape.get("type", ""))
 
-    def _sample(self, title: str, name: str, schema: Json) -> Any:
+    def _sample(self, title: str, name: str, schema: JsonObject) -> Any:
         shape = self._plain(schema)
         known = [_SAMPLES[key] for key in (f"{title}.{name}", name) if key in _SAMPLES]
         if not known and name.rpartition("_")[2] == "at":
@@ -104,7 +104,7 @@ class Shapes:
             return self.example(schema)
         return known[0]
 
-    def _plain(self, schema: Json) -> Json:
+    def _plain(self, schema: JsonObject) -> JsonObject:
         """Without its reference, and without the alternative of null."""
         if "$ref" in schema:
             return self._plain(self._components[schema["$ref"].rpartition("/")[2]])

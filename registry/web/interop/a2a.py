@@ -13,10 +13,11 @@ from litestar import MediaType, Response
 from registry import __version__
 from registry.protocol.a2a.errors import A2aError, ErrorCode
 from registry.protocol.a2a.model import A2aOperation, Message, Part, SendMessage, is_streaming
+from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.a2a.serving import RpcExchange
 from registry.protocol.errors import InvalidRequest, NotFound
 from registry.web.admission import base_url
-from registry.web.interop.routing import Adapter, Json, jsonrpc_refusal
+from registry.web.interop.routing import Adapter, jsonrpc_refusal
 from registry.web.interop.tools import ResolveSkill, SearchAgents, Tool
 from registry.web.request import WebRequest
 
@@ -41,8 +42,8 @@ async def own_card(request: WebRequest) -> Response[bytes]:
     return Response(card, media_type=MediaType.JSON, headers=headers)
 
 
-def _card(url: str, public_reads: bool) -> Json:
-    card: Json = {
+def _card(url: str, public_reads: bool) -> JsonObject:
+    card: JsonObject = {
         "name": NAME,
         "description": DESCRIPTION,
         "version": __version__,
@@ -119,7 +120,7 @@ def _question(message: Message) -> Tool:
     raise InvalidRequest(f"The message asks nothing. {_HOW_TO_ASK}")
 
 
-async def _answer(request: WebRequest, question: Tool) -> tuple[str, Json]:
+async def _answer(request: WebRequest, question: Tool) -> tuple[str, JsonObject]:
     """Finding nobody is an answer too. Many clients show only a reply's text, so it says all that a caller needs."""
     try:
         data = await question.answer(request.operations, request.user)
@@ -129,7 +130,7 @@ async def _answer(request: WebRequest, question: Tool) -> tuple[str, Json]:
     return "\n".join(map(_line, data["agents"])) or "No live agent fits that. Ask in other words.", data
 
 
-def _line(agent: Json) -> str:
+def _line(agent: JsonObject) -> str:
     skill = f", skill {agent['skill']}" if agent["skill"] else ""
     line = f"{agent['name']} at {agent['url']} ({agent['binding']}{skill}). {agent.get('description', '')}"
     return " ".join(line.split())  # an agent's own text must not pass for another agent's line

@@ -11,7 +11,7 @@ from litestar import Response
 from litestar.response import Stream
 
 from registry.domain.entry import Entry
-from registry.web.interop.routing import Json
+from registry.protocol.a2a.reading import JsonObject
 from registry.web.request import WebRequest
 
 _AGENTS_AT_A_TIME = 250  # between two turns of the event loop
@@ -25,7 +25,7 @@ class Items(NamedTuple):
 class AgentList:
     """Each agent is encoded once per change, and all callers' lists share those bytes."""
 
-    def __init__(self, describe: Callable[[Entry], Json]) -> None:
+    def __init__(self, describe: Callable[[Entry], JsonObject]) -> None:
         self._describe = describe
         self._encoded: WeakKeyDictionary[Entry, tuple[bytes, bytes]] = WeakKeyDictionary()  # JSON, and its hash
 

@@ -7,6 +7,7 @@ import msgspec
 from litestar import Response
 
 from registry.operations.paging import from_cursor, to_cursor
+from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.errors import InvalidRequest, RegistryError
 from registry.settings import Settings
 from registry.web.admission import admit, base_url, bearer_token
@@ -14,7 +15,7 @@ from registry.web.interop.a2a import NAME
 from registry.web.interop.agent_list import AgentList, Items, document
 from registry.web.interop.ard_entries import agent_entry, own_entries, publisher_of
 from registry.web.interop.ard_queries import ListRequest, SearchRequest, alternatives, conditions, ordering
-from registry.web.interop.routing import Adapter, Json
+from registry.web.interop.routing import Adapter
 from registry.web.request import WebRequest
 
 _DEEPEST_RESULT = 1000
@@ -28,7 +29,7 @@ _ERROR_CODES = {
 }
 
 
-def _error_body(error: RegistryError) -> Json:
+def _error_body(error: RegistryError) -> JsonObject:
     return {"errorCode": _ERROR_CODES.get(error.status, "INTERNAL_ERROR"), "message": error.detail}
 
 
@@ -52,7 +53,7 @@ async def ard_catalog(request: WebRequest) -> Response[bytes]:
 
 
 @adapter.route("POST", "/ard/search")
-async def ard_search(request: WebRequest) -> Json:
+async def ard_search(request: WebRequest) -> JsonObject:
     asked, operations = await request.payload(SearchRequest), request.operations
     publisher, source = publisher_of(operations.settings), f"{base_url(request)}/ard"
     start = _offset(asked.page_token)
@@ -72,7 +73,7 @@ async def ard_search(request: WebRequest) -> Json:
 
 
 @adapter.route("GET", "/ard/agents")
-async def ard_list(request: WebRequest) -> Json:
+async def ard_list(request: WebRequest) -> JsonObject:
     asked, publisher = request.query(ListRequest), publisher_of(request.operations.settings)
     by_name, descends = ordering(asked.order_by)
     wanted, after = conditions(asked.filter, publisher), _position(asked.page_token) or None
@@ -90,7 +91,7 @@ async def ard_list(request: WebRequest) -> Json:
 
 
 @adapter.route("POST", "/ard/explore")
-async def ard_explore() -> Response[Json]:
+async def ard_explore() -> Response[JsonObject]:
     """The reply that ARD prescribes for a registry without this optional route."""
     message = "This registry has no /explore. /v1/skills and /v1/tags count its agents."
     return Response({"errorCode": "NOT_IMPLEMENTED", "message": message}, status_code=501)

@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 from registry import __version__
 from registry.domain.entry import Entry
 from registry.operations.browsing import served_card
+from registry.protocol.a2a.reading import JsonObject
 from registry.settings import Settings
 from registry.web.interop.a2a import DESCRIPTION, EXAMPLES, NAME, SKILL
-from registry.web.interop.routing import Json
 
 AGENT_TYPE, REGISTRY_TYPE = "application/a2a-agent-card+json", "application/ai-registry+json"
 
@@ -21,7 +21,7 @@ def publisher_of(settings: Settings) -> str:
     return host if _DOMAIN.fullmatch(host) else "agent.localhost"
 
 
-def agent_entry(publisher: str, entry: Entry) -> Json:
+def agent_entry(publisher: str, entry: Entry) -> JsonObject:
     assert entry.card is not None
     record, card, endpoint = entry.record, entry.card, entry.record.verdict.endpoints[0]
     queries = [example for skill in entry.skills for example in skill.examples]
@@ -46,7 +46,7 @@ def agent_entry(publisher: str, entry: Entry) -> Json:
     }
 
 
-def own_entries(publisher: str, base_url: str) -> list[Json]:
+def own_entries(publisher: str, base_url: str) -> list[JsonObject]:
     common = {"displayName": NAME, "description": DESCRIPTION, "version": __version__}
     return [
         {"identifier": f"urn:air:{publisher}:registry", "type": REGISTRY_TYPE, "url": f"{base_url}/ard", **common},

@@ -10,10 +10,11 @@ from msgspec import Struct
 from registry.cards.model import CAPABILITIES, JSONRPC, PYTHON_A2A
 from registry.domain.entry import Entry
 from registry.domain.urls import parse_agent_url
+from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.errors import InvalidRequest, NotFound, RegistryError, Unauthorized
 from registry.protocol.schemas import Endpoint, Lease
 from registry.web.interop.agent_list import AgentList, Items, document
-from registry.web.interop.routing import Adapter, Json
+from registry.web.interop.routing import Adapter
 from registry.web.request import WebRequest
 
 _LEASE = Lease("python-a2a", seconds=300)  # as in its own registry: five of its heartbeats
@@ -40,7 +41,7 @@ def _secret(request: WebRequest) -> str | None:
     return password or user
 
 
-def _error_body(error: RegistryError) -> Json:
+def _error_body(error: RegistryError) -> JsonObject:
     advice = " For python-a2a, put it in the registry's URL: http://token:TOKEN@HOST." if error.status == 401 else ""
     return {"success": False, "error": error.detail + advice, "code": error.code}
 
@@ -49,7 +50,7 @@ adapter = Adapter(_error_body, _secret)
 
 
 @adapter.route("POST", "/registry/register", access="write")
-async def register(request: WebRequest) -> Json:
+async def register(request: WebRequest) -> JsonObject:
     card = await request.payload(dict[str, Any])
     if not (isinstance(url := card.get("url"), str) and url):
         raise InvalidRequest("The card has no `url`. Give the agent's own, as in @agent(url=…) or AgentCard(url=…).")
@@ -58,13 +59,13 @@ async def register(request: WebRequest) -> Json:
 
 
 @adapter.route("POST", "/registry/heartbeat")
-async def heartbeat(request: WebRequest) -> Json:
+async def heartbeat(request: WebRequest) -> JsonObject:
     await request.operations.named_leases.renew(request.user, _LEASE, (await request.payload(_Named)).url)
     return _SUCCESS
 
 
 @adapter.route("POST", "/registry/unregister", access="write")
-async def unregister(request: WebRequest) -> Json:
+async def unregister(request: WebRequest) -> JsonObject:
     await request.operations.named_leases.release(request.user, _LEASE, (await request.payload(_Named)).url)
     return _SUCCESS
 
@@ -80,7 +81,7 @@ async def list_cards_in_an_object(request: WebRequest) -> Response[bytes]:
 
 
 @adapter.route("GET", "/registry/agents/{url:path}")
-async def get_card(request: WebRequest) -> Json:
+async def get_card(request: WebRequest) -> JsonObject:
     # Routers and proxies merge the slashes after the scheme.
     url = re.sub(r"^/*(https?:)/*", r"\1//", request.path_params["url"])
     if entry := _find(request, url):
@@ -108,7 +109,7 @@ def _endpoint(entry: Entry) -> Endpoint:
     return min(entry.record.verdict.endpoints, key=lambda it: (it.binding != PYTHON_A2A, it.binding != JSONRPC))
 
 
-def _card(entry: Entry) -> Json:
+def _card(entry: Entry) -> JsonObject:
     """A card as its `AgentCard.from_dict` reads one."""
     assert entry.card is not None
     card, endpoint = entry.card, _endpoint(entry)

@@ -5,12 +5,11 @@ from typing import Any, Literal
 
 from litestar.handlers import HTTPRouteHandler
 
+from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.errors import RegistryError
 from registry.web.admission import admit
 from registry.web.errors import error_response
 from registry.web.request import WebRequest
-
-Json = dict[str, Any]
 
 
 class Adapter:
@@ -18,7 +17,7 @@ class Adapter:
 
     def __init__(
         self,
-        error_body: Callable[[RegistryError], Json],
+        error_body: Callable[[RegistryError], JsonObject],
         secret: Callable[[WebRequest], str | None] = lambda request: None,
     ) -> None:
         self.routes: list[HTTPRouteHandler] = []
@@ -45,10 +44,10 @@ class Adapter:
         return lambda handler: self.routes.append(declare(handler))
 
 
-def jsonrpc_error(code: int, message: str, request_id: str | int | None = None) -> Json:
+def jsonrpc_error(code: int, message: str, request_id: str | int | None = None) -> JsonObject:
     return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}
 
 
-def jsonrpc_refusal(error: RegistryError) -> Json:
+def jsonrpc_refusal(error: RegistryError) -> JsonObject:
     """For what is refused before its method is known. The HTTP status tells the kind."""
     return jsonrpc_error(-32700 if error.status == 400 else -32600 if error.status < 500 else -32603, error.detail)

@@ -12,9 +12,9 @@ from registry.operations import Operations
 from registry.protocol.a2a.errors import A2aError
 from registry.protocol.a2a.fold import Fold
 from registry.protocol.a2a.model import INTERRUPTED, UNSUCCESSFUL, Message, Part, SendMessage
+from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.errors import CallFailed, InvalidRequest, NoLiveAgent, TaskFailed
 from registry.protocol.schemas import EVERY_NAMESPACE, Hit, Match, explain
-from registry.web.interop.routing import Json
 
 Q = TypeVar("Q", bound="Tool")
 ToolLimit = Annotated[int, Meta(ge=1, le=20, description="The most agents to return.")]
@@ -33,7 +33,7 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True):
             advice = f"It takes: {', '.join(cls.__struct_fields__)}."
             raise InvalidRequest(f"The arguments are wrong: {explain(error)}. {advice}") from None
 
-    async def answer(self, operations: Operations, caller: Caller) -> Json:
+    async def answer(self, operations: Operations, caller: Caller) -> JsonObject:
         raise NotImplementedError
 
 
@@ -45,7 +45,7 @@ class ResolveSkill(Tool, frozen=True):
     namespace: Annotated[str, Meta(max_length=63, description="Where to look, if not in yours. `*` is all.")] = ""
     limit: ToolLimit = 3
 
-    async def answer(self, operations: Operations, caller: Caller) -> Json:
+    async def answer(self, operations: Operations, caller: Caller) -> JsonObject:
         filters = Filters(skill=self.skill, namespace=(self.namespace,) if self.namespace else ())
         resolution = await operations.resolving.resolve(caller, filters, limit=self.limit)
         return {"agents": [_agent(match) for match in resolution.matches]} | _staleness(resolution.stale)
@@ -58,7 +58,7 @@ class SearchAgents(Tool, frozen=True):
     query: Annotated[str, Meta(min_length=1, description="What needs doing, in plain words, in any language.")]
     limit: ToolLimit = 5
 
-    async def answer(self, operations: Operations, caller: Caller) -> Json:
+    async def answer(self, operations: Operations, caller: Caller) -> JsonObject:
         if not self.query.strip():
             raise InvalidRequest("`query` is blank. Say what needs doing.")
         page = await operations.search.search(caller, self.query, Filters(), limit=self.limit)
@@ -71,7 +71,7 @@ class GetAgent(Tool, frozen=True):
 
     agent_id: Annotated[Text, Meta(description="An `agent_id` from search_agents or resolve_skill.")]
 
-    async def answer(self, operations: Operations, caller: Caller) -> Json:
+    async def answer(self, operations: Operations, caller: Caller) -> JsonObject:
         entry = await operations.browsing.entry(caller, self.agent_id)
         if not (entry.card and entry.is_routable):
             why = "It is a catalog." if entry.status == "live" else f"It is {entry.status}: {entry.reason}"
@@ -110,12 +110,12 @@ class CallSkill(Tool, frozen=True):
 
     skill: Annotated[Text, Meta(description="A `skill` from search_agents.")]
     message: Annotated[str, Meta(description="What the agent should do, with all that it needs to know.")]
-    data: Annotated[Json, Meta(description="Structured input, for a skill that takes JSON.")] = {}
+    data: Annotated[JsonObject, Meta(description="Structured input, for a skill that takes JSON.")] = {}
     namespace: Annotated[str, Meta(max_length=63, description="The agent's, if it is not in yours.")] = ""
     task_id: Annotated[str, Meta(description="To answer that task's question.")] = ""
     context_id: Annotated[str, Meta(description="From an earlier reply, to go on with that conversation.")] = ""
 
-    async def answer(self, operations: Operations, caller: Caller) -> Json:
+    async def answer(self, operations: Operations, caller: Caller) -> JsonObject:
         named = caller.call_namespaces
         namespace = self.namespace or (caller.home if {caller.home, EVERY_NAMESPACE} & {*named} else named[0])
         caller.require_call(namespace, even_of_admin=True)
@@ -142,13 +142,13 @@ class CallSkill(Tool, frozen=True):
         return {"state": fold.state, "text": content.text} | {name: it for name, it in optional.items() if it}
 
 
-def _file(part: Part) -> Json:
+def _file(part: Part) -> JsonObject:
     """A file's bytes would only fill a model's context."""
     where = {"url": part.url} if part.url else {"bytes_left_out": len(part.raw or b"")}
     return {"name": part.filename, "media_type": part.media_type, **where}
 
 
-def _agent(found: Match | Hit) -> Json:
+def _agent(found: Match | Hit) -> JsonObject:
     return {
         "agent_id": found.agent_id,
         "name": found.name,
@@ -158,7 +158,7 @@ def _agent(found: Match | Hit) -> Json:
     }
 
 
-def _staleness(stale: bool) -> Json:
+def _staleness(stale: bool) -> JsonObject:
     return {"stale": True} if stale else {}
 
 

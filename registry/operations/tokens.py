@@ -77,11 +77,6 @@ class Tokens:
         token = self._tokens.get(caller.token_id)
         return token is not None and token.kind == "session"
 
-    def origin_id(self, caller: Caller) -> str:
-        """The id of the caller's token or, for a session, of the token that it was made from."""
-        token = self._tokens.get(caller.token_id)
-        return (token and token.parent_id) or caller.token_id
-
     async def adopt(self, secret: str) -> Caller | None:
         """Make a data folder's secret an admin token, unless it was revoked."""
         now, hashed = self._now(), digest(secret.encode())

@@ -14,7 +14,7 @@ from math import inf
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
-Emit = Callable[[T], Awaitable[None]]
+Sink = Callable[[T], Awaitable[None]]  # takes the items of a stream, and waits while their reader is behind
 
 _loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process, as a fork inherits the loop but not its thread
 
@@ -47,7 +47,7 @@ async def run_async(work: Coroutine[Any, Any, T]) -> T:
     return await asyncio.wrap_future(submit(work))
 
 
-def iterate(produce: Callable[[Emit[T]], Coroutine[Any, Any, object]]) -> Generator[T, None, None]:
+def iterate(produce: Callable[[Sink[T]], Coroutine[Any, Any, object]]) -> Generator[T, None, None]:
     """What `produce` emits, then its error if it has one. It is cancelled when the reader stops."""
     pipe = _Pipe(produce)
     try:
@@ -57,7 +57,7 @@ def iterate(produce: Callable[[Emit[T]], Coroutine[Any, Any, object]]) -> Genera
         pipe.close()
 
 
-async def iterate_async(produce: Callable[[Emit[T]], Coroutine[Any, Any, object]]) -> AsyncGenerator[T, None]:
+async def iterate_async(produce: Callable[[Sink[T]], Coroutine[Any, Any, object]]) -> AsyncGenerator[T, None]:
     pipe = _Pipe(produce)
     try:
         while items := await run_async(pipe.read()):
@@ -124,7 +124,7 @@ class Tasks:
 
 
 class _Pipe(Generic[T]):
-    def __init__(self, produce: Callable[[Emit[T]], Coroutine[Any, Any, object]]) -> None:
+    def __init__(self, produce: Callable[[Sink[T]], Coroutine[Any, Any, object]]) -> None:
         self._queue: asyncio.Queue[T] = asyncio.Queue(maxsize=256)
         self._changed = asyncio.Event()
         self._producer = submit(produce(self._put))

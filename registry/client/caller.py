@@ -11,15 +11,15 @@ from typing import Generic, TypeVar
 from msgspec.structs import replace
 
 from registry.client.attempt import Attempt
-from registry.client.background import Emit, TimeLimit, backoff
+from registry.client.background import Sink, TimeLimit, backoff
 from registry.client.cache import Match, ResolveKey
 from registry.client.channels import CallHeaders
 from registry.client.handles import handle_of
 from registry.client.link import log
 from registry.client.state import ClientState
-from registry.protocol.a2a.errors import A2aError
+from registry.protocol.a2a.errors import A2aError, ErrorCode
 from registry.protocol.a2a.fold import Fold, ReplyContent
-from registry.protocol.a2a.model import INTERRUPTED, UNSUCCESSFUL, Message, Task
+from registry.protocol.a2a.model import INTERRUPTED, UNSUCCESSFUL, CancelTask, GetTask, Message, Task
 from registry.protocol.errors import CallFailed, InvalidRequest, TaskFailed
 from registry.protocol.failover import Outcome, may_fail_over
 
@@ -27,11 +27,11 @@ R = TypeVar("R")
 
 
 @dataclass
-class Sender(Generic[R]):
+class Conversation(Generic[R]):
     """Makes a call, and then its follow-ups. With `emit`, a method also streams the reply."""
 
     state: Callable[[], ClientState]
-    make_reply: Callable[["Sender[R]", Match, Fold, ReplyContent], R]
+    make_reply: Callable[["Conversation[R]", Match, Fold, ReplyContent], R]
     headers: CallHeaders
     blocking: bool = False
 
@@ -39,7 +39,7 @@ class Sender(Generic[R]):
         self,
         query: ResolveKey,
         message: Message,
-        emit: Emit[R] | None,
+        emit: Sink[R] | None,
         timeout: float | None,
         attempt_timeout: float | None,
         wait: float,
@@ -62,7 +62,7 @@ class Sender(Generic[R]):
                 failure = _call_failed(attempt, error, could_repeat=outcome.is_failure and not idempotent)
             else:
                 if attempt.fold.state not in UNSUCCESSFUL:
-                    return self._reply(attempt)
+                    return self._reply(match, attempt.fold)
                 outcome, failure = attempt.fold.outcome, self._task_failed(attempt)
                 causes[match.agent_id] = failure.detail
             if not may_fail_over(outcome, idempotent=idempotent, repeats=repeats, delivered=attempt.delivered):
@@ -80,31 +80,41 @@ class Sender(Generic[R]):
                 raise last_failure or CallFailed(f"No agent took the call. {'. '.join(causes.values())}.")
 
     async def continue_with(
-        self, match: Match, earlier: Fold, message: Message, timeout: float | None, emit: Emit[R] | None = None
+        self, match: Match, earlier: Fold, message: Message, timeout: float | None, emit: Sink[R] | None = None
     ) -> R:
+        if not earlier.is_final:  # it may have asked since
+            earlier = await self._fetch(match, earlier.task())
         # A finished task takes no more messages, but its context does.
         fold = Fold(earlier.task()) if earlier.state in INTERRUPTED else Fold()
         attempt = self._attempt(match, fold, emit)
         message = replace(message, task_id=fold.task_id, context_id=earlier.context_id)
         return await self._result(attempt, self._send(attempt, message, _Budget(timeout)))
 
-    async def follow(self, match: Match, earlier: Fold, timeout: float | None, emit: Emit[R] | None = None) -> R:
-        attempt = self._attempt(match, _fold_of(earlier.task()), emit)
+    async def follow(self, match: Match, earlier: Fold, timeout: float | None, emit: Sink[R] | None = None) -> R:
         if earlier.state in INTERRUPTED:  # another process may have answered
-            await self.get(match, earlier.task(), attempt)
+            earlier = await self._fetch(match, earlier.task())
+        attempt = self._attempt(match, _fold_of(earlier.task()), emit)
         return await self._result(attempt, self._within(_Budget(timeout), attempt, attempt.follow))
 
-    async def get(self, match: Match, task: Task, attempt: Attempt | None = None) -> R:
-        attempt = attempt or self._attempt(match, _fold_of(task))
-        return await self._result(attempt, self._within(_Budget(None), attempt, attempt.get), any_state=True)
+    async def get(self, match: Match, task: Task) -> R:
+        return self._reply(match, await self._fetch(match, task))
 
     async def cancel(self, match: Match, earlier: Fold) -> R:
-        if not earlier.task_id:
-            raise InvalidRequest("The agent answered with a message, so there is no task to cancel.")
-        attempt = self._attempt(match, _fold_of(earlier.task()))
-        return await self._result(attempt, self._within(_Budget(None), attempt, attempt.cancel), any_state=True)
+        if not (earlier.is_task and earlier.task_id):
+            raise InvalidRequest("The agent has answered and keeps no task, so there is none to cancel.")
+        return self._reply(match, await self._fetch(match, earlier.task(), CancelTask))
 
-    def _attempt(self, match: Match, fold: Fold, emit: Emit[R] | None = None, *, repeatable: bool = False) -> Attempt:
+    async def _fetch(self, match: Match, task: Task, operation: type[GetTask | CancelTask] = GetTask) -> Fold:
+        """The task as it stands after the operation, in whatever state."""
+        attempt = self._attempt(match, _fold_of(task))
+        await self.state().channels.prepare(match)
+        try:
+            attempt.fold.add(await attempt.ask(operation))
+        except A2aError as error:
+            raise _call_failed(attempt, error) from error
+        return attempt.fold
+
+    def _attempt(self, match: Match, fold: Fold, emit: Sink[R] | None = None, *, repeatable: bool = False) -> Attempt:
         pass_on = (lambda piece: emit(self.make_reply(self, match, fold, piece))) if emit else None
         return Attempt(self.state().channels, match, self.headers, fold, pass_on, repeatable=repeatable)
 
@@ -144,30 +154,28 @@ class Sender(Generic[R]):
             return await work()
         if limit < left:
             raise A2aError(f"it did not finish within {limit:g} s", outcome=Outcome.BROKEN)
-        task = f"task {attempt.fold.task_id}".strip()
-        detail = (
-            f"{_name(attempt.match)} did not finish within {budget.seconds:g} s, and its {task} may still be running."
-        )
+        name, task = _name(attempt.match), f"task {attempt.fold.task_id}".strip()
+        detail = f"{name} did not finish within {budget.seconds:g} s, and its {task} may still be running."
         raise _about(attempt, CallFailed(f"{detail} Pass a longer `timeout`.", code="call_timeout"))
 
-    async def _result(self, attempt: Attempt, work: Awaitable[None], *, any_state: bool = False) -> R:
+    async def _result(self, attempt: Attempt, work: Awaitable[None]) -> R:
         try:
             await work
         except A2aError as error:
             raise _call_failed(attempt, error) from error
-        if attempt.fold.state in UNSUCCESSFUL and not any_state:
+        if attempt.fold.state in UNSUCCESSFUL:
             raise self._task_failed(attempt)
-        return self._reply(attempt)
+        return self._reply(attempt.match, attempt.fold)
 
-    def _reply(self, attempt: Attempt) -> R:
-        return self.make_reply(self, attempt.match, attempt.fold, attempt.fold.whole())
+    def _reply(self, match: Match, fold: Fold) -> R:
+        return self.make_reply(self, match, fold, fold.whole())
 
     def _task_failed(self, attempt: Attempt) -> CallFailed:
         fold = attempt.fold
         ending = "failed" if fold.state == "failed" else f"was {fold.state}"
         cause = fold.status_text or fold.whole().text or "It gave no reason."
         error = TaskFailed(f"The task at {_name(attempt.match)} {ending}: {cause}")
-        error.reply = self._reply(attempt)
+        error.reply = self._reply(attempt.match, fold)
         return _about(attempt, error)
 
 
@@ -194,8 +202,11 @@ def _name(match: Match) -> str:
 
 
 def _cause(error: A2aError) -> str:
-    advice = "; give the client a credential for it with `credentials=`"
-    return f"{error}{advice if error.http_status in (401, 403) else ''}"
+    if error.http_status in (401, 403):
+        return f"{error}; give the client a credential for it with `credentials=`"
+    if error.code == ErrorCode.TASK_NOT_FOUND:
+        return f"{error}; the agent may have restarted, or may not store its tasks"
+    return str(error)
 
 
 def _call_failed(attempt: Attempt, error: A2aError, *, could_repeat: bool = False) -> CallFailed:

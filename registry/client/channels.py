@@ -28,6 +28,7 @@ class Channels:
     def __init__(self, verify: ssl.SSLContext | None) -> None:
         self._verify = verify
         self._http = AgentHttp(verify)
+        self.buffered_urls: set[str] = set()  # behind a proxy that held back a stream until its own time limit
         self._has_grpc = False
         self._one_at_a_time = asyncio.Lock()
 

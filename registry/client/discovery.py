@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import msgspec
 
 from registry.client import background, sigterm
-from registry.client.background import Emit
+from registry.client.background import Sink
 from registry.client.cache import Match, ResolveKey
-from registry.client.caller import Sender
+from registry.client.caller import Conversation
 from registry.client.channels import CallHeaders
 from registry.client.credentials import Credential, Credentials
 from registry.client.filters import FilterOptions, to_parameters
@@ -126,7 +126,7 @@ class _Client(Generic[R, H]):
     def _search(self, q: str, limit: int, filters: Mapping[str, Any]) -> Coroutine[Any, Any, list[Hit]]:
         return self._state().search({**self._filters(filters), "q": q, "limit": limit})
 
-    def _watch(self, since: str | None, filters: Mapping[str, Any], emit: Emit[Change]) -> Coroutine[Any, Any, None]:
+    def _watch(self, since: str | None, filters: Mapping[str, Any], emit: Sink[Change]) -> Coroutine[Any, Any, None]:
         return self._state().link.watch(since, self._filters(filters), emit)
 
     def _headers(self, credentials: Mapping[str, Credential] | None, extensions: Iterable[str]) -> CallHeaders:
@@ -137,7 +137,7 @@ class _Client(Generic[R, H]):
         self,
         skill: str | None,
         text: str | None,
-        emit: Emit[R] | None = None,
+        emit: Sink[R] | None = None,
         detach: bool = False,
         /,
         *,
@@ -156,12 +156,14 @@ class _Client(Generic[R, H]):
         **filters: Any,
     ) -> Coroutine[Any, Any, R]:
         query, message = self._query(skill, q, filters), compose(text, data, files, parts, metadata)
-        sender = Sender(self._state, self._reply, self._headers(credentials, extensions), blocking)
-        return sender.place(query, message, emit, timeout, attempt_timeout, wait, idempotent=idempotent, detach=detach)
+        conversation = Conversation(self._state, self._reply, self._headers(credentials, extensions), blocking)
+        return conversation.place(
+            query, message, emit, timeout, attempt_timeout, wait, idempotent=idempotent, detach=detach
+        )
 
     async def _task(self, handle: str, headers: CallHeaders) -> R:
         match, task = await find_task(self._state(), handle)
-        return await Sender(self._state, self._reply, headers).get(match, task)
+        return await Conversation(self._state, self._reply, headers).get(match, task)
 
 
 def _abandon(state: ClientState) -> None:

@@ -11,7 +11,7 @@ import httpx
 import msgspec
 from httpx_sse import EventSource
 
-from registry.client.background import Emit, backoff
+from registry.client.background import Sink, backoff
 from registry.client.exchange import ApiRequest, describe, exchange, http_client
 from registry.client.location import Location
 from registry.protocol.errors import RegistryError, RegistryUnavailable
@@ -78,8 +78,8 @@ class Link:
             await response.aclose()
         raise RegistryUnavailable("The registry ended the watch stream.")
 
-    async def watch(self, since: str | None, filters: Mapping[str, Any], emit: Emit[Change]) -> None:
-        """Emit each change once. After the stream has opened, it is resumed for as long as that takes."""
+    async def watch(self, since: str | None, filters: Mapping[str, Any], emit: Sink[Change]) -> None:
+        """Sink each change once. After the stream has opened, it is resumed for as long as that takes."""
         pauses = None
         while True:
             try:

@@ -10,7 +10,7 @@ from msgspec import UNSET
 
 from registry.client import background
 from registry.client.cache import Match
-from registry.client.caller import Sender
+from registry.client.caller import Conversation
 from registry.client.handles import handle_of
 from registry.client.messages import File, Files, compose
 from registry.protocol.a2a.fold import Fold, ReplyContent
@@ -33,7 +33,7 @@ class FollowUpOptions(TypedDict, total=False):
 class BaseReply:
     """What an agent answered. In a stream, it holds only what is new, unless `replaces` is true."""
 
-    def __init__(self, sender: Sender[Any], agent: Match, fold: Fold, content: ReplyContent) -> None:
+    def __init__(self, conversation: Conversation[Any], agent: Match, fold: Fold, content: ReplyContent) -> None:
         self.agent = agent
         self.state = fold.state
         self.task_id = fold.task_id or None
@@ -46,7 +46,7 @@ class BaseReply:
         self.data_parts = [part.data for part in content.attachments if part.data is not UNSET]
         files = (part for part in content.attachments if part.data is UNSET)
         self.files = [File(part.filename, part.raw, part.media_type, part.url) for part in files]
-        self._sender, self._fold = sender, fold
+        self._conversation, self._fold = conversation, fold
 
     @property
     def data(self) -> Any:
@@ -60,13 +60,16 @@ class BaseReply:
     @property
     def handle(self) -> str | None:
         """A string for `DiscoveryClient.task`, in any process. None if the agent made no task."""
-        return self.task_id and handle_of(self.agent, self.task_id, self.context_id or "")
+        # A message can name a task that was never made.
+        return (
+            self.task_id and handle_of(self.agent, self.task_id, self._fold.context_id) if self._fold.is_task else None
+        )
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.state} from {self.agent.name!r}: {self.text!r}>"
 
     def _follow_up(self, text: str | None, *, timeout: float | None = DEFAULT_TIMEOUT, **content: Any) -> partial[Any]:
-        return partial(self._sender.continue_with, self.agent, self._fold, compose(text, **content), timeout)
+        return partial(self._conversation.continue_with, self.agent, self._fold, compose(text, **content), timeout)
 
 
 class Reply(BaseReply):
@@ -80,16 +83,16 @@ class Reply(BaseReply):
 
     def wait(self, *, timeout: float | None = DEFAULT_TIMEOUT) -> Reply:
         """Wait until the task ends or asks for input, as `call` does."""
-        reply: Reply = background.run(self._sender.follow(self.agent, self._fold, timeout))
+        reply: Reply = background.run(self._conversation.follow(self.agent, self._fold, timeout))
         return reply
 
     def follow(self, *, timeout: float | None = DEFAULT_TIMEOUT) -> Generator[Reply, None, None]:
         """Like `wait`, but yields the reply piece by piece, from its start."""
-        return background.iterate(partial(self._sender.follow, self.agent, self._fold, timeout))
+        return background.iterate(partial(self._conversation.follow, self.agent, self._fold, timeout))
 
     def cancel(self) -> Reply:
         """Ask the agent to cancel the task, and return the task as it then stands."""
-        reply: Reply = background.run(self._sender.cancel(self.agent, self._fold))
+        reply: Reply = background.run(self._conversation.cancel(self.agent, self._fold))
         return reply
 
 
@@ -104,14 +107,14 @@ class AsyncReply(BaseReply):
 
     async def wait(self, *, timeout: float | None = DEFAULT_TIMEOUT) -> AsyncReply:
         """Wait until the task ends or asks for input, as `call` does."""
-        reply: AsyncReply = await background.run_async(self._sender.follow(self.agent, self._fold, timeout))
+        reply: AsyncReply = await background.run_async(self._conversation.follow(self.agent, self._fold, timeout))
         return reply
 
     def follow(self, *, timeout: float | None = DEFAULT_TIMEOUT) -> AsyncGenerator[AsyncReply, None]:
         """Like `wait`, but yields the reply piece by piece, from its start."""
-        return background.iterate_async(partial(self._sender.follow, self.agent, self._fold, timeout))
+        return background.iterate_async(partial(self._conversation.follow, self.agent, self._fold, timeout))
 
     async def cancel(self) -> AsyncReply:
         """Ask the agent to cancel the task, and return the task as it then stands."""
-        reply: AsyncReply = await background.run_async(self._sender.cancel(self.agent, self._fold))
+        reply: AsyncReply = await background.run_async(self._conversation.cancel(self.agent, self._fold))
         return reply

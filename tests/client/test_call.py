@@ -49,7 +49,7 @@ def test_stream_yields_each_piece_once_or_the_whole_from_an_agent_that_cannot_st
     assert [piece.text for piece in pieces if piece.text] == ["one ", "two ", "three"]
     assert "Thinking" in [piece.status_text for piece in pieces]
     assert pieces[-1].state == "completed"
-    assert "".join(piece.text for piece in discovery.stream(skill, "count", tag="plain")) == "one two three"
+    assert [piece.text for piece in discovery.stream(skill, "count", tag="plain")] == ["one two three"]
     assert len(plain.messages) == 1
 
 

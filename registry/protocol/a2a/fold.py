@@ -28,6 +28,8 @@ from registry.protocol.failover import Outcome
 # Chunks of several artifacts can interleave, so an artifact is held back while one before it has grown this recently.
 GROWING_SECONDS = 1.0
 LINGER_SECONDS = 0.25  # some agents send the whole task after its final status, and some never close the stream
+# A message should be a stream's only event, but some agents send one for each chunk, at the pace of their model.
+_SECOND_MESSAGE_SECONDS, _LATER_MESSAGE_SECONDS = 1.0, 15.0
 
 # LangGraph puts this in every completed task that is polled. Its answer is then only in the history.
 _STOCK_CLOSING = [Part("Task completed successfully")]
@@ -68,6 +70,7 @@ class Fold:
         self._remark_id, self._remark_length = "", 0
         self.remark_chunks = 0  # how many events the last remark is joined from
         self._ends_with_message = False
+        self._message_count = 0
         self._taken: list[ReplyContent] = []
         self._tail: list[Part] | None = None  # the parts that `take` last ended with, if nothing else has changed
         self._tail_taken = 0
@@ -80,6 +83,15 @@ class Fold:
     def is_final(self) -> bool:
         """Whether the task has ended, or waits for the caller."""
         return self.status.state not in ACTIVE
+
+    @property
+    def linger_seconds(self) -> float:
+        """How long to wait for more from a stream that stays open."""
+        if not self.is_final:
+            return inf
+        if self.is_task:
+            return LINGER_SECONDS
+        return _LATER_MESSAGE_SECONDS if self._message_count > 1 else _SECOND_MESSAGE_SECONDS
 
     @property
     def status_text(self) -> str:
@@ -130,9 +142,9 @@ class Fold:
         """The task so far, with the whole answer in its artifacts or its status."""
         status = self.status
         if self.is_final and not self._has_artifact_text():
-            parts = [part for group in self._said(bool(self._artifacts)) for part in group]
-            if self._messages or (parts and not status.message):
-                whole = _content(self._said(bool(self._artifacts)))
+            said = self._said(bool(self._artifacts))
+            if self._messages or (said and not status.message):
+                whole = _content(said)
                 parts = [Part(whole.text)] * bool(whole.text) + whole.attachments
                 status = replace(status, message=Message("", "agent", parts, self.task_id, self.context_id))
         return Task(self.task_id, self.context_id, status, tuple(self._artifacts.values()))
@@ -162,6 +174,7 @@ class Fold:
     def _add_message(self, message: Message) -> None:
         if message.role == "user":  # an echo of the caller's
             return
+        self._message_count += 1
         parts = message.parts
         if (message.metadata or {}).get("agno_content_category") == "reasoning":
             parts = [replace(part, metadata={"thought": True}) for part in parts]

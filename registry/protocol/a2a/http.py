@@ -183,6 +183,8 @@ class ResponseReader:
         elif not line:
             data, event_name = bytes(self._data).strip(), self._event_name
             self._data, self._event_name = bytearray(), b""
+            if event_name == b"error":
+                raise _error_event(data)
             if data and data != b"[DONE]" and event_name not in (b"ping", b"keepalive", b"heartbeat"):
                 self._has_events = True
                 yield self._read(self._decode(data))
@@ -227,6 +229,18 @@ class ResponseReader:
         if self._limits_items:
             require_few_items(value, len(body))
         return value
+
+
+def _error_event(data: bytes) -> A2aError:
+    """A server-sent event named `error` holds a JSON-RPC error, other JSON or plain text."""
+    text = data.decode(errors="replace")
+    try:
+        value = msgspec.json.decode(text)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        value = None
+    # With no code, it may come from a proxy, behind which the task goes on.
+    unknown = A2aError("its stream reported an error", outcome=Outcome.BROKEN, quote=_complaint(value) or text[:500])
+    return read_error(value) or unknown
 
 
 def _complaint(value: Any) -> str:

@@ -128,7 +128,7 @@ def call(
         else:
             print_reply(lambda: reply, save)
             if not wants_json():
-                remark("The agent answered at once, so there is no task to follow.")
+                remark("The agent has answered and keeps no task, so there is none to follow.")
 
 
 def converse(send: Callable[[], Any], save: Path | None, stream: bool, timeout: float) -> None:

@@ -19,6 +19,8 @@ from registry.cli.call import (
 from registry.cli.connection import discover
 from registry.cli.options import Command, json_option, registry_options, together
 from registry.cli.terminal import line, remark, wants_json
+from registry.protocol.a2a.model import ACTIVE
+from registry.protocol.errors import InvalidRequest
 
 
 @click.group()
@@ -85,8 +87,12 @@ def answer(
       agent-registry task answer "$HANDLE" Paris
     """
     text = message_text(words)
+    if text is None and data is None and not files:
+        raise click.UsageError("Give the answer, as TEXT, --data or --file.")
     with discover() as discovery, with_flags_in_errors():
         found = discovery.task(handle, **headers)
+        if found.state in ACTIVE:
+            raise InvalidRequest("The task is still running, and has asked nothing. `task follow` waits for it.")
         send = found.stream if stream else found.send
         converse(lambda: send(text, data=data, files=files, timeout=timeout), save, stream, timeout)
 

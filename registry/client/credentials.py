@@ -23,7 +23,7 @@ class Credentials:
     """With `base`, these add to another set, and win where both have the same header."""
 
     def __init__(self, given: Mapping[str, Credential], base: "Credentials | None" = None) -> None:
-        if not isinstance(given, Mapping):
+        if not (isinstance(given, Mapping) and all(isinstance(key, str) for key in given)):
             raise ConfigurationError("Say whom each credential is for, as in credentials={'owner:payments': token}.")
         self._base = base
         self._given: dict[Origin | str, tuple[str, Credential]] = {
@@ -55,10 +55,11 @@ def _to_headers(key: str, credential: Secret) -> dict[str, str]:
     """Checked here, as the HTTP library would quote a bad value in its error, and the agent would be blamed."""
     if isinstance(credential, str) and credential.strip():
         credential = {"Authorization": f"Bearer {credential.strip()}"}
-    # As from a variable that is not set.
-    if not (credential and isinstance(credential, Mapping) and all(isinstance(it, str) for it in credential.values())):
+    # An environment variable that is not set gives None or an empty string.
+    given = dict(credential) if isinstance(credential, Mapping) else {}
+    if not (given and all(isinstance(it, str) for it in (*given, *given.values()))):
         raise ConfigurationError(f"The credential for {key!r} is empty or no text. Give a token or a dict of headers.")
-    headers = {name.lower(): value.strip() for name, value in credential.items()}
+    headers = {name.lower(): value.strip() for name, value in given.items()}
     if not all(_HEADER_NAME.fullmatch(name) and it.isascii() and it.isprintable() for name, it in headers.items()):
         raise ConfigurationError(f"The credential for {key!r} has a character that no header can carry.")
     return headers

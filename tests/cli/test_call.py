@@ -111,6 +111,8 @@ def test_a_task_is_started_and_then_read_answered_followed_and_canceled_by_its_h
 
     question = cli("task", "follow", asking, code=1)
     assert question.stdout == "Which city?\n" and f"task answer {asking} " in question.stderr
+    assert "Give the answer" in cli("task", "answer", asking, code=2).stderr
+    assert "still running" in cli("task", "answer", hanging, "Paris", code=2).stderr
     assert cli("task", "answer", asking, "Paris").stdout == "Paris\n"
     assert cli.json("task", "get", asking)["state"] == "completed"
     assert cli("task", "follow", counting, "--stream").stdout == "one two three\n"

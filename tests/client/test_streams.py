@@ -69,7 +69,7 @@ def impatient(monkeypatch):
 
 def test_a_pause_between_messages_does_not_cut_the_answer(discovery, script, skill, monkeypatch):
     monkeypatch.setattr(fold, "LINGER_SECONDS", 0.01)
-    script(said("one "), 0.1, said("two"))
+    script(b"data: {}\n\n", said("one "), 0.1, said("two"))
 
     assert discovery.call(skill, "hi").text == "one two"
 

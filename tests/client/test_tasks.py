@@ -11,7 +11,7 @@ import pytest
 from a2a.types import AgentExtension
 from starlette.responses import JSONResponse, PlainTextResponse
 
-from registry import CallFailed, InvalidRequest, Part, TaskFailed
+from registry import CallFailed, ConfigurationError, InvalidRequest, Part, TaskFailed
 from registry.client import attempt
 from registry.client.handles import handle_of
 from registry.protocol.schemas import AgentPatch, AgentRegistration
@@ -169,6 +169,9 @@ def test_a_credential_function_is_asked_for_each_request_and_a_call_adds_its_own
     assert sent == [("Bearer 0", "ann"), ("Bearer 1", "ann"), ("Bearer 2", None)]
     with pytest.raises(CallFailed, match=r"credential function.*ZeroDivisionError"):
         discovery.call(skill, "hi", credentials={agent.url: lambda: 1 / 0})
+    for unset in ({None: "token"}, {agent.url: {None: "token"}}):
+        with pytest.raises(ConfigurationError):
+            discovery.call(skill, "hi", credentials=unset)
 
 
 def test_a_required_extension_is_sent_when_named_and_is_named_in_the_error(discovery, new_agent, skill, api):
@@ -200,3 +203,16 @@ def test_integers_stay_integers(discovery, new_agent, skill):
     new_agent().intercept = next_revision
 
     assert repr(discovery.call(skill, data={"revision": 2**53}).data) == "{'revision': 9007199254740993}"
+
+
+@pytest.mark.parametrize(("streaming", "blocking"), [(True, False), (False, False), (False, True)])
+def test_a_task_may_ask_the_same_question_twice(discovery, new_agent, skill, streaming, blocking):
+    new_agent(streaming=streaming)
+
+    first = discovery.call(skill, "ask", blocking=blocking)
+    second = first.send("ask")
+    third = discovery.task(second.handle).send("ask")
+
+    assert [(it.state, it.text) for it in (second, third)] == [("input-required", "Which city?")] * 2
+    assert [piece.text for piece in third.stream("Paris") if piece.text] == ["Paris"]
+    assert first.wait().text == "Paris"

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from registry.protocol.a2a.model import (
     ACTIVE,
     INTERRUPTED,
+    UNSUCCESSFUL,
     Artifact,
     ArtifactUpdate,
     Message,
@@ -129,8 +130,8 @@ class Fold:
         if isinstance(event, ArtifactUpdate):
             self._add_chunk(event, now)
         elif isinstance(event, StatusUpdate):
-            self._set_status(event.status)
-        else:
+            self._add_status(event.status)
+        elif not (self.state == "completed" and event.status.state in ACTIVE):  # a snapshot can lag behind the updates
             self._add_snapshot(event, now)
 
     def end(self) -> None:
@@ -184,12 +185,18 @@ class Fold:
             self.status = TaskStatus("completed", message)
             self._messages.setdefault(message.message_id, []).extend(_with_line_breaks(parts))
 
+    def _add_status(self, status: TaskStatus) -> None:
+        if self.state in INTERRUPTED and status.state == "completed" and not status.message:
+            status = replace(status, message=self.status.message)  # it asks and then closes the task
+        self._set_status(status)
+
     def _add_chunk(self, update: ArtifactUpdate, now: float) -> None:
         artifact = update.artifact
         last = next(reversed(self._artifacts), "0")
         key = artifact.artifact_id or (last if update.append else str(len(self._artifacts)))
         self._growing_until[key] = -inf if update.last_chunk else now + GROWING_SECONDS
-        if update.append and key in self._artifacts:
+        only_marks_the_end = update.last_chunk and all(part.text == "" for part in artifact.parts)
+        if (update.append or only_marks_the_end) and key in self._artifacts:
             self._extend(self._artifacts[key].parts, artifact.parts)
         else:
             self._artifacts[key], self._tail = replace(artifact, artifact_id=key, parts=list(artifact.parts)), None
@@ -231,6 +238,8 @@ class Fold:
         if status.message and (status.message.role == "user" or not status.message.parts):
             status = replace(status, message=None)
         if status.state == self.state and self.is_final and not status.message:
+            return
+        if self.state in UNSUCCESSFUL and status.state != self.state:  # as from `finally: complete()`
             return
         self.status = status
         if status.message and not self.is_final:

@@ -120,7 +120,7 @@ def _below(url: str, path: str) -> str:
 
 
 class ResponseReader:
-    """Reads one response, as JSON or as server-sent events, whichever it turns out to be.
+    """Reads one response, as JSON or as server-sent events, whichever its content type says.
 
     Pass each chunk of the body to `feed`, and then call `finish`. Both yield events, and raise only `A2aError`.
     `most_bytes` limits a JSON body, or one event of a stream. `limits_items` is for a process that serves others.
@@ -185,7 +185,7 @@ class ResponseReader:
             self._data, self._event_name = bytearray(), b""
             if event_name == b"error":
                 raise _error_event(data)
-            if data and data != b"[DONE]" and event_name not in (b"ping", b"keepalive", b"heartbeat"):
+            if data not in (b"", b"{}", b"[DONE]") and event_name not in (b"ping", b"keepalive", b"heartbeat"):
                 self._has_events = True
                 yield self._read(self._decode(data))
 

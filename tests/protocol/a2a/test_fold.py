@@ -123,6 +123,22 @@ def test_a_rewritten_artifact_replaces_what_was_sent():
     assert [(piece.text, piece.replaces) for piece in pieces if piece] == [("Draft", False), ("Final", True)]
 
 
+@pytest.mark.parametrize(
+    ("events", "state"),
+    [
+        ([status("failed", said("Words")), status("completed")], "failed"),
+        ([status("input-required", said("Words")), status("completed")], "completed"),
+        ([chunk("a", "Words"), chunk("a", "", last_chunk=True), status("completed")], "completed"),
+        ([chunk("a", "Words"), chunk("a", last_chunk=True), status("completed")], "completed"),
+        ([chunk("a", "Words"), status("completed"), task("working", {"a": [Part("Wo")]})], "completed"),
+    ],
+)
+def test_a_careless_ending_erases_neither_the_answer_nor_a_failure(events, state):
+    pieces, fold = stream(events)
+
+    assert (fold.state, joined(pieces)[0]) == (state, "Words")
+
+
 def test_a_second_artifact_is_held_back_only_while_the_first_may_still_grow():
     fold = Fold()
     fold.add(chunk("a", "One"), 0)

@@ -36,6 +36,7 @@ from registry.protocol.errors import (
     NotFound,
     RateLimited,
     RegistryUnavailable,
+    TooLarge,
     Unauthorized,
     UnknownSkill,
 )
@@ -47,6 +48,7 @@ CALLER_HEADER = "Agent-Registry-Caller"
 _MOST_ATTEMPTS = 10
 _MOST_OWNERS = 10_000
 _MOST_CONTEXTS = 100_000
+_MOST_FULL_MESSAGES = 16  # of the largest size, in one token's open calls
 
 
 @dataclass(slots=True)
@@ -61,6 +63,7 @@ class Call:
     idempotent: bool = False
     headers: dict[str, str] = field(default_factory=dict)  # for the agent
     extensions: Extensions = field(default_factory=Extensions)
+    request_bytes: int = 0
 
     async def wait_to_read(self, body: bytes) -> None:
         await self.pacer.wait(reading_seconds(body))
@@ -91,6 +94,7 @@ class Gateway:
         # Each owner has its own, so that no caller's messages steer or hold up another's calls.
         self._owners_parts = lru_cache(_MOST_OWNERS)(lambda owner: (Balancer(), Pacer()))
         self._open_calls: Counter[str] = Counter()  # by token
+        self._request_bytes: Counter[str] = Counter()
         # A call takes two connections, so a third of them is left for resolves and heartbeats.
         self._open_in_all, self._most_open = 0, descriptors.for_requests() // 3
         self._seen_contexts: set[str] = set()
@@ -133,12 +137,24 @@ class Gateway:
         finally:
             self._open_in_all -= 1
             open_calls[caller.origin_id] -= 1
+            self._request_bytes[caller.origin_id] -= call.request_bytes
             if not open_calls[caller.origin_id]:
-                del open_calls[caller.origin_id]
+                del open_calls[caller.origin_id], self._request_bytes[caller.origin_id]
         if timeout.expired():
             if not self._access.is_closing:
                 raise Unauthorized("The token, or its issuer's key, was revoked during the call.")
             raise RegistryUnavailable("The gateway is stopping, and the call was cut off. Its task may still run.")
+
+    def take_bytes(self, call: Call, count: int) -> None:
+        """Count a piece of an open call's request, which stays in memory until the call ends."""
+        largest, token_id = self._settings.max_message_bytes, call.caller.origin_id
+        call.request_bytes += count
+        self._request_bytes[token_id] += count
+        if call.request_bytes > largest:
+            raise TooLarge(f"The request is larger than the limit of {largest:,} bytes. Send a large file by its URL.")
+        if self._request_bytes[token_id] > (limit := _MOST_FULL_MESSAGES * largest):
+            detail = f"This token's open calls hold {limit:,} bytes, the limit. Wait for some to end."
+            raise RateLimited(detail, code="too_many_calls", retry_after=1)
 
     async def relay(self, call: Call, operation: A2aOperation, emit: Emit | None = None) -> TaskEvent:
         """The reply or, of a stream, the last event. `emit` gets those before it."""
@@ -158,8 +174,7 @@ class Gateway:
             outcome = result.outcome if isinstance(result, A2aError) else relay.reply.fold.outcome
             if outcome is Outcome.SUCCESS:
                 break
-            who = f"{match.name!r} ({match.agent_id})" if call.caller.can_read(call.namespace) else "A replica"
-            causes[match.agent_id] = f"{who}: {_cause(result)}"
+            causes[match.agent_id] = _cause(result, match if call.caller.can_read(call.namespace) else None)
             goes_on = may_fail_over(outcome, idempotent=call.idempotent, repeats=repeats, delivered=relay.delivered)
             if ids.replica or not (goes_on and (other := self._another(call, ids, causes))):
                 break
@@ -257,9 +272,13 @@ def _selection(filters: Filters, namespace: str) -> Selection:
     return Selection(filters, frozenset([namespace]))
 
 
-def _cause(result: TaskEvent | A2aError) -> str:
+def _cause(result: TaskEvent | A2aError, known: Match | None) -> str:
+    """`known` is the replica, if the caller may learn its name and its host."""
+    who = f"{known.name!r} ({known.agent_id})" if known else "A replica"
     if not isinstance(result, A2aError):
-        return "its task failed"
+        return f"{who}: its task failed"
+    if not known and result.outcome is Outcome.UNAVAILABLE and not result.http_status:
+        return f"{who}: it could not be reached"
     advice = "; send its credential as `Agent-Authorization`" if result.http_status in (401, 403) else ""
     # What is not A2A is never quoted: the endpoint may be some other service, which the caller cannot reach itself.
-    return result.summary + advice
+    return f"{who}: {result.summary}{advice}"

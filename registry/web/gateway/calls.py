@@ -16,8 +16,7 @@ from registry.operations.gateway.calls import CALLER_HEADER, Call
 from registry.protocol.a2a.errors import A2aError, ErrorCode
 from registry.protocol.a2a.model import TaskEvent, is_streaming
 from registry.protocol.a2a.serving import RpcExchange, server_sent
-from registry.protocol.errors import Forbidden, InvalidRequest, RegistryError, TooLarge, Unauthorized
-from registry.settings import Settings
+from registry.protocol.errors import Forbidden, InvalidRequest, RegistryError, Unauthorized
 from registry.web.admission import bearer_token
 from registry.web.errors import as_registry_error, error_headers
 from registry.web.queries import parse_query
@@ -69,7 +68,7 @@ async def serve_call(operations: Operations, scope: Any, receive: Any, send: Any
         call = reply.call = await admit_call(operations, scope, scope["path"], scope["query_string"])
         async with gateway.held_open(call) as timeout:
             version = dict(scope["headers"]).get(b"a2a-version", b"").decode("latin-1")
-            operation = reply.exchange.read(await _read_body(receive, call, operations.settings), version)
+            operation = reply.exchange.read(await _read_body(operations, call, receive), version)
             reply.streams = is_streaming(operation)
             reply.watch_later(timeout)
             last = await gateway.relay(call, operation, reply.emit)
@@ -109,16 +108,14 @@ def _take_header(operations: Operations, call: Call, secret: str, name: bytes, v
         call.pass_credential(value)
 
 
-async def _read_body(receive: Any, call: Call, settings: Settings) -> bytes:
-    body, message = bytearray(), {"more_body": True}
+async def _read_body(operations: Operations, call: Call, receive: Any) -> bytes:
+    settings, body, message = operations.settings, bytearray(), {"more_body": True}
     while message.get("more_body"):
         message = await receive()
         if message["type"] == "http.disconnect":
             raise InvalidRequest("The body is cut off. Send it again.")
+        operations.gateway.take_bytes(call, len(message["body"]))
         body += message["body"]
-        if len(body) > settings.max_message_bytes:
-            limit = f"{settings.max_message_bytes:,} bytes"
-            raise TooLarge(f"The request is larger than the limit of {limit}. Send a large file by its URL.")
     content = bytes(body).removeprefix(b"\xef\xbb\xbf")
     await call.wait_to_read(content)
     if nesting_exceeds(content, settings.max_nesting):

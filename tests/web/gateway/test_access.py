@@ -20,7 +20,7 @@ from registry.protocol.schemas import Endpoint, Match, SkillName
 from tests.support.access import NOBODY, bearer, fake_dns, token_id
 from tests.support.harness import eventually
 from tests.support.programs import ROOT
-from tests.support.stubs import CARD_PATH, make_card
+from tests.support.stubs import CARD_PATH, jsonrpc, make_card
 from tests.upgrades.test_stored_data import DATA, released
 from tests.web.gateway.parts import RpcError, SkillCaller, chunk, result, scripted, start_stream, task
 
@@ -454,3 +454,34 @@ async def test_no_reply_piles_up_in_the_gateway(start_registry, stubs):
 
     for stream in (False, True):  # polls that each add to the answer, and messages with no task
         assert "larger than 2,000" in str(await refusal(SkillCaller(registry.http).send("hi", stream=stream)))
+
+
+async def test_the_requests_of_a_tokens_open_calls_are_bounded_in_bytes(start_registry, stubs):
+    registry, arrived, may_finish = await start_registry(max_message_bytes=2000), [], asyncio.Event()
+    stub, probe = stubs.agent("echo"), jsonrpc("GetTask")
+
+    async def hold(request):
+        if (await request.json())["method"] != "GetTask":
+            arrived.append(request)
+            await may_finish.wait()
+        return await probe(request)
+
+    stub.serve_endpoint(hold)
+    await registry.register(stub.url)
+    caller = SkillCaller(registry.http)
+    held = [asyncio.create_task(refusal(caller.send("a" * 1750))) for _ in range(16)]
+    await eventually(lambda: len(arrived) == 16)
+
+    assert (await refusal(caller.send("a" * 1750))).status == 429
+    may_finish.set()
+    await asyncio.gather(*held)
+    assert (await refusal(caller.send("a" * 1750))).status == 200
+
+
+async def test_a_caller_that_cannot_read_the_namespace_learns_no_replicas_host(start_registry, stubs):
+    await (await start_registry()).register(stubs.agent("echo").url)
+    node = await start_registry(crawler=False, deny_network=("127.0.0.0/8",))
+    outsider = await node.new_token("outsider", "reader", namespaces=["other"], call_namespaces=["default"])
+
+    assert "127.0.0.1" in str(await refusal(SkillCaller(node.http).send("hi")))
+    assert "127.0.0.1" not in str(await refusal(SkillCaller(node.http, outsider).send("hi")))

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from registry.operations.gateway.replies import StreamedReply, WholeReply
 from registry.outbound.calls import AgentConnection
 from registry.protocol.a2a.errors import A2aError, not_a2a
-from registry.protocol.a2a.fold import LINGER_SECONDS
 from registry.protocol.a2a.http import only_streams, refuses_streaming
 from registry.protocol.a2a.model import (
     INTERRUPTED,
@@ -76,7 +75,7 @@ class Relay:
                         self.delivered, self._agent.held_bytes = True, 0
                         await self._emit(piece)
                     if may_stay_open and reply.fold.is_final and not self._repeats_question(event):
-                        linger.reschedule(asyncio.get_running_loop().time() + LINGER_SECONDS)
+                        linger.reschedule(asyncio.get_running_loop().time() + reply.fold.linger_seconds)
         except (TimeoutError, A2aError):
             # After the final event, it does not matter how the stream ends. But each bare message counts as final.
             if linger.when() is None or (self._agent.holds_too_much and not reply.fold.is_task):

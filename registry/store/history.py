@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row, case, func, select, tuple_
+from sqlalchemy import case, func, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from registry.cards import diff, summarize
@@ -25,8 +25,19 @@ _TRANSIENT = ("card_unreachable", "card_failing")
 async def read_history(database: Database, agent_id: str) -> list[tuple[int, HistoryEntry]]:
     """Each entry with its revision."""
     async with database.read() as connection:
-        rows = await connection.execute(select(history).where(history.c.agent_id == agent_id))
-    return [(row.revision, _entry(row)) for row in rows]
+        rows = await connection.execute(
+            select(history).where(history.c.agent_id == agent_id).order_by(history.c.revision)
+        )
+    entries, last = [], None
+    for row in rows:
+        condition = row.condition or row.status
+        summary = (
+            summarize(row.changes) if row.changes else f"{'Stayed' if condition == last else 'Became'} {condition}"
+        )
+        last = condition if row.kind == "status" else last
+        entry = HistoryEntry(row.at, row.kind, row.status, row.reason, summary, row.version, row.changes, condition)
+        entries.append((row.revision, entry))
+    return entries
 
 
 async def read_since(connection: AsyncConnection) -> dict[str, datetime]:
@@ -52,14 +63,6 @@ async def record_history(
         after.id for _, before, after in updates if before.card_digest or condition_of(before)[0] != "pending"
     }:
         await _trim(database, connection, grown, settings)
-
-
-def _entry(row: Row[Any]) -> HistoryEntry:
-    condition = row.condition or row.status
-    summary = summarize(row.changes) if row.changes else f"Became {condition}"
-    if row.kind == "status" and condition == "live" and row.reason:
-        summary = "Stayed live"
-    return HistoryEntry(row.at, row.kind, row.status, row.reason, summary, row.version, row.changes, condition)
 
 
 def _rows(

@@ -66,7 +66,7 @@ class Attempt:
         if missing := [uri for uri in match.required_extensions if uri not in self._headers.extensions]:
             cause = f"it requires the extension {' and '.join(missing)}; if you follow it, name it in `extensions=`"
             raise A2aError(cause, ErrorCode.EXTENSION_SUPPORT_REQUIRED)
-        # An early return gives the task's id, which is of use only if it is new and a poll will find the task.
+        # An early return gives the task's id. That helps only if the id is new, and if a poll will find the task.
         may_poll = match.probe == "task" and match.leases <= 1 and not (blocking or message.task_id)
         prefers_polls = may_poll and not self._emit and match.url in self._channels.buffered_urls
         may_stream = match.streaming and not (blocking or detach or prefers_polls)
@@ -103,7 +103,7 @@ class Attempt:
             if monotonic() - failing_since >= REFUSAL_SECONDS:
                 if broken:
                     raise A2aError(f"{broken}, and it still waits for the answer", outcome=Outcome.BROKEN)
-                fold.answered = None  # it asks the same again
+                fold.answered = None  # so the agent really asks the same question again
             fold.add(event, monotonic())
             fold.end()
             if not fold.is_final:

@@ -139,7 +139,7 @@ class Conversation(Generic[R]):
             outcome = error.outcome
             raise
         except CallFailed:
-            if not fold.task_id:  # it never spoke, so it may be frozen
+            if not fold.task_id:  # the timeout passed with no word from the agent, which may be frozen
                 resolver.failed(attempt.match)
             raise
         finally:

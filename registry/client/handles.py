@@ -51,11 +51,16 @@ async def find_task(state: ClientState, text: str) -> tuple[Match, Task]:
         endpoint = next((it for it in agent.endpoints if it.binding == handle.binding), agent.endpoint)
         # Another agent may have taken the URL of one that is down.
         if endpoint and agent.status in ("live", "draining"):
-            skill = SkillName(handle.skill, handle.skill)
-            names = {"namespace": agent.namespace, "owner": agent.owner, "name": agent.name, "version": agent.version}
-            fields = {name: value or "" for name, value in names.items()}
-            found = {"agent_id": agent.id, "skill": skill, "endpoint": endpoint, "weight": agent.weight, **fields}
-            return msgspec.convert(found, Match), task
+            return Match(
+                agent_id=agent.id,
+                namespace=agent.namespace,
+                owner=agent.owner or "",
+                name=agent.name or "",
+                version=agent.version or "",
+                skill=SkillName(handle.skill, handle.skill),
+                endpoint=endpoint,
+                weight=agent.weight,
+            ), task
         cause = f"its agent {agent.name!r} is {agent.status}. {agent.reason or ''}".rstrip(". ")
     error = CallFailed(f"Task {handle.task_id} cannot be reached: {cause}.")
     error.task_id, error.context_id, error.handle = handle.task_id, handle.context_id or None, text

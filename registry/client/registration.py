@@ -1,14 +1,17 @@
-"""The handle on a registered agent."""
+"""What `register` returns: the status of a registered agent, and the ways to change or end its lease."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from registry.client import background, sigterm
 from registry.client.lease import LeaseKeeper
 from registry.client.state import ClientState
 from registry.protocol.schemas import AgentRegistration, ProbeMode
 
-Handle = TypeVar("Handle", bound="BaseRegistration")
+if TYPE_CHECKING:
+    from typing import Self
 
 
 class RegisterOptions(TypedDict, total=False):
@@ -69,13 +72,13 @@ class BaseRegistration:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.url} {self.status}>"
 
-    def __enter__(self: Handle) -> Handle:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         background.run(self._detach().release())
 
-    async def __aenter__(self: Handle) -> Handle:
+    async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -88,7 +91,7 @@ class BaseRegistration:
 
 
 class Registration(BaseRegistration):
-    def wait_live(self, timeout: float = 30.0) -> "Registration":
+    def wait_live(self, timeout: float = 30.0) -> Self:
         """Wait until the registry hands the agent out, or raise a `RegistryError` that says why it does not."""
         background.run(self._keeper.wait_live(timeout))
         return self
@@ -98,7 +101,7 @@ class Registration(BaseRegistration):
 
 
 class AsyncRegistration(BaseRegistration):
-    async def wait_live(self, timeout: float = 30.0) -> "AsyncRegistration":
+    async def wait_live(self, timeout: float = 30.0) -> Self:
         """Wait until the registry hands the agent out, or raise a `RegistryError` that says why it does not."""
         await background.run_async(self._keeper.wait_live(timeout))
         return self

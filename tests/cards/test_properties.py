@@ -44,5 +44,5 @@ def test_nesting_is_measured_exactly_whatever_the_strings_hold(encoding):
 def test_the_manual_lists_exactly_the_problem_codes_in_the_source():
     source = "".join(path.read_text() for path in (ROOT / "registry/cards").glob("*.py"))
     raised = re.findall(r'(?:warn\(|Unusable\(|"warning", )\s*"(\w+)"|"(signature_\w+)"', source)
-    listed = re.findall(r"^\| `(\w+_\w+)` \|", (ROOT / "docs/cards.md").read_text(), re.MULTILINE)
+    listed = re.findall(r"`(\w+_\w+)`", (ROOT / "docs/cards.md").read_text().partition("## Problems")[2])
     assert sorted(listed) == sorted({"".join(groups) for groups in raised})

@@ -83,7 +83,7 @@ class RegistryApi:
         self.request("DELETE", path_of("agents", agent_id))
 
     def card(self, agent_id: str) -> dict[str, Any]:
-        """The card as A2A 1.0, with repaired addresses."""
+        """The card as A2A 1.0, with repaired URLs."""
         return decode(self.request("GET", path_of("agents", agent_id, "card")), dict[str, Any])
 
     def published_card(self, agent_id: str) -> bytes:

@@ -95,7 +95,7 @@ def exchange(
     else:
         location.forget()
     where = " or ".join(unanswered)
-    advice = "Start one with `agent-registry serve`, or set AGENT_REGISTRY_URL to the address of yours."
+    advice = "Start one with `agent-registry serve`, or set AGENT_REGISTRY_URL to your registry's URL."
     if "CERTIFICATE_VERIFY_FAILED" in where:
         advice = PRIVATE_CA
     raise busy or RegistryUnavailable(f"No registry answers at {where}. {advice}")

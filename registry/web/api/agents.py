@@ -95,7 +95,7 @@ async def remove_agent(request: WebRequest, agent_id: FromPath[str]) -> None:
 async def get_card(request: WebRequest, agent_id: FromPath[str]) -> Response[Any]:
     """Get an agent's card
 
-    As A2A 1.0, with repaired addresses and only the interfaces that answered.
+    As A2A 1.0, with repaired URLs and only the interfaces that answered.
     """
     browsing = request.operations.browsing
     if request.query(CardQuery).form == "published":

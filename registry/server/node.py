@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from yarl import URL
 
@@ -72,7 +72,7 @@ class Node:
         jobs += [operations.usage.run, operations.usage.run_tidying, operations.webhooks.notifier.run]
         async with self.open():
             if self.settings.crawler:
-                await self.crawler.pulse()  # so that the first replies are not stale
+                await self._first_pulse()
                 jobs.append(self.crawler.run)
             if self.settings.oidc_issuer:
                 jobs.append(self.issuer_keys.run)
@@ -88,13 +88,18 @@ class Node:
     async def crawling(self) -> AsyncIterator[None]:
         """Check agents, with no directory."""
         async with self.open():
-            await self.crawler.pulse()
+            await self._first_pulse()
             async with _running([self.crawler.run, self._listen]):
                 yield
 
     async def load_directory(self) -> None:
         self.writer.listeners.append(self.follower.apply_commit)
         await self.follower.sync()
+
+    async def _first_pulse(self) -> None:
+        """So that the first replies are not stale. A slow database must not stop the start, as the pulses go on."""
+        with suppress(RegistryUnavailable):
+            await self.crawler.pulse()
 
     async def _fetch_from_issuer(self, url: str) -> bytes:
         try:

@@ -5,6 +5,7 @@ import httpx
 
 from registry.domain.permissions import ANONYMOUS
 from registry.operations.access import RateLimit
+from registry.protocol.schemas import TokenRequest
 from registry.settings import Settings
 from tests.support.access import watching
 from tests.support.harness import eventually
@@ -31,14 +32,17 @@ async def test_a_body_past_a_limit_gets_a_refusal_that_names_it(start_registry):
 
 async def test_a_token_past_its_rate_is_told_when_to_return_and_slows_no_other(start_registry, stubs):
     registry = await start_registry(read_rate=0.01, write_rate=0.01)
-    session = await registry.operations.tokens.start_session(registry.operations.access.known(registry.token))
+    admin = registry.operations.access.known(registry.token)
+    other = await registry.operations.tokens.create(admin, TokenRequest("other", "reader"))
     await registry.register(stubs.agent("echo").url)
 
     assert (await registry.http.get("/v1/resolve?skill=echo")).status_code == 200
     for refusal in (await registry.http.get("/v1/resolve?skill=echo"), await registry.http.delete("/v1/agents/x")):
         assert (refusal.status_code, refusal.json()["code"]) == (429, "rate_limited")
         assert 0 < int(refusal.headers["Retry-After"]) <= 100
-    assert (await registry.http.get("/v1/agents", headers={"Authorization": f"Bearer {session}"})).status_code == 200
+    assert (
+        await registry.http.get("/v1/agents", headers={"Authorization": f"Bearer {other.token}"})
+    ).status_code == 200
 
 
 def test_the_default_rates_let_one_token_start_a_large_fleet_and_resolve_flat_out():

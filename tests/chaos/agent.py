@@ -11,7 +11,7 @@ import signal
 import sys
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -55,10 +55,13 @@ class Lease:
                 self._registry = next(self._registries)
                 time.sleep(0.2)
 
-    def release(self):
-        with suppress(OSError, HTTPException):
+    def release_on_sigterm(self):
+        signal.sigwait([signal.SIGTERM])
+        try:
             if self._path:
                 self._send("DELETE", self._path, timeout=2)
+        finally:
+            os._exit(0)
 
     def _send(self, method, path, body=None, timeout=10):
         headers = {"Authorization": f"Bearer {os.environ['AGENT_REGISTRY_TOKEN']}", "Content-Type": "application/json"}
@@ -77,10 +80,12 @@ class Lease:
 if __name__ == "__main__":
     port, name, skill, *registries = sys.argv[1:]
     url = f"http://127.0.0.1:{port}"
+    # A handler would not do: a signal that lands on another thread does not wake the main one.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM] if registries else [])
     server = ThreadingHTTPServer(("127.0.0.1", int(port)), Handler)
     threading.Thread(target=server.serve_forever, args=[3600], daemon=True).start()
     if registries:
         lease = Lease(registries)
-        threading.Thread(target=lease.hold, daemon=True).start()
-        signal.signal(signal.SIGTERM, lambda *_: (lease.release(), os._exit(0)))
+        for job in (lease.hold, lease.release_on_sigterm):
+            threading.Thread(target=job, daemon=True).start()
     sys.stdin.read()  # so that it ends with the run, however that ends

@@ -49,6 +49,8 @@ class Writes:
         status, reply = await self._cluster.request(node, method, path, body)
         is_acknowledged = 200 <= status < 300
         self._timeline.counts["writes", "acknowledged" if is_acknowledged else f"status {status or 'unknown'}"] += 1
+        if status == 404:
+            self._timeline.violation(f"{node.name} says that {url} does not exist. {self._acknowledged[url]}")
         if not is_acknowledged:
             return None
         self._weights[url] = {weight}

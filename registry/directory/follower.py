@@ -44,8 +44,7 @@ class Follower:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), self._database.dialect.poll_seconds)
             self._woken.clear()
-            with suppress(DatabaseUnavailable):
-                await self.sync()
+            await self._try_sync()
 
     async def sync(self) -> None:
         """Show everything that was committed before this call. Requests that arrive together share one round."""
@@ -67,12 +66,18 @@ class Follower:
                 raise DatabaseUnavailable("the last round failed")
 
     async def find(self, look_up: Callable[[], T | None]) -> T | None:
-        """Look, and on a miss catch up and look again: another node may have made the thing a moment ago."""
-        if (found := look_up()) is not None or self.database_is_away:
+        """Look, and on a miss catch up and look again: another node may have made the thing a moment ago.
+
+        A node that cannot catch up does not know that the thing is absent, and raises `DatabaseUnavailable`.
+        """
+        if (found := look_up()) is not None:
             return found
-        with suppress(DatabaseUnavailable, TimeoutError):
-            await asyncio.wait_for(asyncio.shield(self.sync()), _DATABASE_TIMEOUT)
-        return look_up()
+        if not self.database_is_away:
+            syncing = asyncio.create_task(self._try_sync())  # it goes on after a timeout, as others may share its round
+            await asyncio.wait([syncing], timeout=_DATABASE_TIMEOUT)
+            if syncing.done() and not self.database_is_away:
+                return look_up()
+        raise DatabaseUnavailable("this node cannot catch up")
 
     async def apply_commit(self, commit: Commit) -> None:
         """Take this process's own commit. Unless another process wrote in between, that needs no query."""
@@ -80,8 +85,11 @@ class Follower:
             for change in commit.changes:
                 self.directory.apply(change, commit.cards)
         else:
-            with suppress(DatabaseUnavailable):  # the write is committed all the same
-                await self.sync()
+            await self._try_sync()  # the write is committed all the same
+
+    async def _try_sync(self) -> None:
+        with suppress(DatabaseUnavailable):
+            await self.sync()
 
     async def _catch_up(self) -> None:
         feed = self.directory.feed

@@ -13,7 +13,7 @@ from registry.domain.entry import Entry
 from registry.domain.filters import Filters, Selection, select
 from registry.domain.permissions import Caller
 from registry.domain.records import Position
-from registry.protocol.errors import RateLimited, RegistryUnavailable, RevisionGone
+from registry.protocol.errors import RateLimited, RevisionGone
 from registry.protocol.schemas import Event, KeepAlive, Status
 from registry.settings import Settings
 
@@ -76,8 +76,6 @@ class Watching:
             position = Position(int(parts[1]), parts[2])
             if await self._follower.find(lambda: feed.reaches(position) or None):
                 return position
-            if position.revision > feed.position.revision and self._follower.database_is_away:
-                raise RegistryUnavailable("This node has not seen that revision yet. Try again.", retry_after=1)
         raise RevisionGone("That revision is too old or unknown. Read the agents again, and watch from that reply's.")
 
     async def _follow(

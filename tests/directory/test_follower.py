@@ -1,5 +1,6 @@
 import time
 
+from registry.store.database import DatabaseUnavailable
 from tests.support.harness import eventually
 
 
@@ -14,3 +15,22 @@ async def test_a_node_that_was_frozen_says_stale_until_it_has_caught_up(registry
     assert directory.stale  # with no turn of the event loop in between
     await registry.node.follower.sync()
     await eventually(lambda: not directory.stale)
+
+
+async def test_a_node_that_is_cut_off_does_not_deny_what_another_has_acknowledged(start_registry, stubs, monkeypatch):
+    one, other = [await start_registry(crawler=False) for _ in range(2)]
+
+    async def cut_off():
+        raise DatabaseUnavailable("cut off")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(other.node.follower, "_read_head", cut_off)
+        await eventually(lambda: other.node.follower.database_is_away)
+        agent = await one.register(stubs.agent("tax").url, wait=0, lease_seconds=60)
+        path = f"/v1/agents/{agent['id']}"
+        assert (await other.http.delete(path)).status_code == 503
+        assert (await other.http.put(f"/v1/leases/{agent['lease']['id']}")).status_code == 503
+
+    await eventually(lambda: not other.node.follower.database_is_away)
+    assert (await other.http.delete(path)).status_code == 204
+    assert (await other.http.delete(path)).status_code == 404

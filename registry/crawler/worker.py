@@ -88,7 +88,7 @@ class Crawler:
         """Whether a check that was due at that moment has yet to end."""
         if (await schedule.oldest_due(self._database) or moment) < moment:
             return True
-        return any(claim.was_live and (claim.check.checked_at or 0) < moment for claim in self._running.values())
+        return await schedule.has_unfinished_checks(self._database, moment)
 
     async def _read_due(self, lane: Lane, due_by: float, limit: int) -> dict[str, list[str]]:
         # Background checks are claimed whatever their host, so that an agent that must wait is marked stale.

@@ -170,3 +170,11 @@ async def oldest_due(database: Database) -> float | None:
     async with database.read(timeout=1) as connection:
         due_at: float | None = await connection.scalar(query)
     return due_at
+
+
+async def has_unfinished_checks(database: Database, moment: float) -> bool:
+    """Whether any crawler has claimed a live agent that was last checked before that moment."""
+    claimed = select(checks.c.agent_id).where(checks.c.claim.is_not(None), checks.c.checked_at < moment)
+    query = claimed.join(agents, agents.c.id == checks.c.agent_id).where(agents.c.status == "live").limit(1)
+    async with database.read(timeout=1) as connection:
+        return await connection.scalar(query) is not None

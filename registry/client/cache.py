@@ -40,6 +40,7 @@ class CachedResolution:
         self.good_until = now + OLDEST_SECONDS
         self.good_unwatched_until = now + UNWATCHED_SECONDS
         self.changed = False
+        self.is_behind = False  # it came stale, and from another revision than the stream's
         self._set_matches(matches)
 
     def apply(self, event: Event, skills: Collection[str]) -> None:

@@ -71,7 +71,7 @@ class CachingResolver:
             return None
         answer.used_at = now
         pool = answer.pool
-        stale = self._registry_is_stale if now < self._cache.watched_until else answer.stale
+        stale = self._registry_is_stale if now < self._cache.watched_until and not answer.is_behind else answer.stale
         return ReplicaSet(pool, stale, True) if pool.items else None
 
     def choose(self, replicas: ReplicaSet) -> Match:
@@ -194,6 +194,9 @@ class CachingResolver:
         """Apply the changes that arrived while the answer was in flight, or that its node had not yet seen."""
         if answer.revision == self._position:
             return
+        if answer.stale and self._position:
+            # Its node may be cut off while the stream's is not, so the stream cannot vouch for it.
+            answer.is_behind, answer.good_until = True, answer.good_unwatched_until
         for received_at, change in reversed(self._recent):
             if change.revision == answer.revision or received_at < asked_at - UNWATCHED_SECONDS:
                 break

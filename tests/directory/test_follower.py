@@ -1,5 +1,6 @@
 import time
 
+from registry.store import schedule
 from registry.store.database import DatabaseUnavailable
 from tests.support.harness import eventually
 
@@ -34,3 +35,18 @@ async def test_a_node_that_is_cut_off_does_not_deny_what_another_has_acknowledge
     await eventually(lambda: not other.node.follower.database_is_away)
     assert (await other.http.delete(path)).status_code == 204
     assert (await other.http.delete(path)).status_code == 404
+
+
+async def test_replies_stay_stale_while_another_crawler_makes_the_overdue_checks(start_registry, stubs):
+    registry = await start_registry(crawler=False)
+    node = registry.node
+    agent = await registry.register(stubs.agent("tax").url, wait=0)
+    await registry.settle()
+
+    registry.clock.advance(60)
+    now = node.database.clock()
+    assert await schedule.claim_checks(node.database, [agent["id"]], now, now)
+    await node.crawler.pulse()
+    await node.follower.sync()
+
+    assert node.directory.stale

@@ -36,9 +36,6 @@ LIBRARIES = {
     "a2a-0.3": Recipe(("a2a-sdk[http-server,grpc]==0.3.26", "uvicorn"), thin_client=True),
     "a2a-1.3": Recipe(("a2a-sdk[http-server,grpc]==1.3.0", "uvicorn"), thin_client=True),
     "python-a2a": Recipe(("python-a2a==0.5.10",), thin_client=True),
-    # Always give it --registry-url: its default is a public host.
-    "hf-discover": Recipe(("hf-discover==1.3.7",)),
-    "langchain": Recipe(("langchain-core==1.9.8",), on_top_of_project=True),
 }
 # What `make test-interop` needs.
 FRAMEWORKS = {
@@ -51,6 +48,9 @@ FRAMEWORKS = {
     "agno": Recipe(("agno[os,a2a]==3.1.10",), thin_client=True),
     "langgraph": Recipe(("langgraph-cli[inmem]==0.4.40", "langgraph-api==0.16.7"), thin_client=True),
     "a2a-0.2.10": Recipe(("a2a-sdk==0.2.10", "uvicorn"), thin_client=True),
+    # Always give it --registry-url: its default is a public host.
+    "hf-discover": Recipe(("hf-discover==1.3.7",)),
+    "langchain": Recipe(("langchain-core==1.9.8",), on_top_of_project=True),
 }
 # What only the benchmarks need.
 PEERS = {"litellm": Recipe(("litellm[proxy]==1.108.22", "a2a-sdk"))}

@@ -1,4 +1,4 @@
-"""Agentic Resource Discovery. Its real client runs in test_together.py."""
+"""Agentic Resource Discovery. Its real client runs in tests/frameworks."""
 
 from contextlib import suppress
 

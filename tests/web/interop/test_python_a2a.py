@@ -1,4 +1,4 @@
-"""The rules of python-a2a's protocol. Its real client runs in test_together.py."""
+"""The rules of python-a2a's protocol. Its real client runs in tests/frameworks."""
 
 from urllib.parse import quote
 

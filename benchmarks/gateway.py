@@ -215,6 +215,7 @@ if __name__ == "__main__":
         # Small kernel buffers, or 2,000 stalled streams would take gigabytes there.
         listener = socket.create_server(("127.0.0.1", int(port)), backlog=4096)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 65_536)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # uvicorn sets none on a socket that it is given
     options = {"fd": listener.fileno()} if role == "agent" else {"port": int(port)}
     served = _agent(int(port)) if role == "agent" else _bare_relay(*rest)
     uvicorn.run(served, lifespan="off", access_log=False, proxy_headers=False, server_header=False, **options)

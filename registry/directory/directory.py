@@ -31,6 +31,7 @@ class Directory:
         self._barred: dict[str, set[str]] = {}  # skill key → the ids of the agents that approval bars from it
         self.agents_of: Counter[str] = Counter()
         self.leases_of: Counter[str] = Counter()
+        self.stale_agents = 0
         self._records: defaultdict[type[Record], dict[str, Any]] = defaultdict(dict)
         self._listeners: list[Listener[Entry]] = []
         self._record_listeners: defaultdict[type[Record], list[Listener[Any]]] = defaultdict(list)
@@ -137,6 +138,7 @@ class Directory:
     def _count(self, record: AgentRecord, sign: int) -> None:
         self.agents_of[record.owner] += sign
         self.leases_of[record.owner] += sign * record.leases
+        self.stale_agents += sign * record.stale
 
     def _put(self, record_type: type[Record], id: str, after: Record | None) -> list[EntryChange]:
         before = self._records[record_type].pop(id, None)

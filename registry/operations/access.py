@@ -143,15 +143,15 @@ class RateLimit:
         self._paid_until: dict[str, float] = {}
 
     def spend(self, caller: Caller) -> None:
-        now = time.monotonic()
-        paid_until = self._paid_until.get(caller.origin_id, now)
+        now, token_id = time.monotonic(), caller.origin_id
+        paid_until = self._paid_until.get(token_id, now)
         if paid_until - now > _BURST_SECONDS:
             wait = paid_until - now - _BURST_SECONDS
             detail = f"This token is past its limit of {self._rate:g} {self._what} a second. Slow down."
             raise RateLimited(detail, retry_after=wait)
         if len(self._paid_until) > _MOST_REMEMBERED:
             self._paid_until = {id: until for id, until in self._paid_until.items() if until > now}
-        self._paid_until[caller.origin_id] = max(paid_until, now) + 1 / self._rate
+        self._paid_until[token_id] = max(paid_until, now) + 1 / self._rate
 
 
 def caller_of(token: TokenRecord) -> Caller:

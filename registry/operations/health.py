@@ -3,7 +3,6 @@
 from datetime import datetime
 
 from registry.directory.follower import Follower
-from registry.domain.entry import Entry
 from registry.store.database import Database
 from registry.store.schedule import oldest_due, read_gaps
 
@@ -11,12 +10,14 @@ from registry.store.schedule import oldest_due, read_gaps
 class Health:
     def __init__(self, database: Database, follower: Follower) -> None:
         self._database, self._follower, self._clock = database, follower, database.clock
-        self.stale_agents = 0
-        follower.directory.subscribe(self._count_stale)
 
     @property
     def stale(self) -> bool:
         return self._follower.directory.stale
+
+    @property
+    def stale_agents(self) -> int:
+        return self._follower.directory.stale_agents
 
     @property
     def database_is_away(self) -> bool:
@@ -35,6 +36,3 @@ class Health:
         """The start and end of the latest times when no crawler ran, oldest first. One that goes on ends now."""
         gaps = await read_gaps(self._database, self._clock())
         return [(self._clock.date(gap.started_at), self._clock.date(gap.ended_at)) for gap in gaps]
-
-    def _count_stale(self, before: Entry | None, after: Entry | None) -> None:
-        self.stale_agents += bool(after and after.record.stale) - bool(before and before.record.stale)

@@ -34,10 +34,10 @@ class Resolving:
     def hand_out(self, caller: Caller, matches: list[bytes]) -> bytes:
         """Count a resolve, and give its `Resolution` as JSON. `matches` come from `replicas.draw`."""
         self._meter.count_resolve(caller.owner, matches[0])
-        joined, revision = b",".join(matches), self._directory.feed.revision.encode()
+        directory, joined = self._directory, b",".join(matches)
         # Quotes within a string are escaped, so only a match's own field can read like this.
-        stale = b"true" if self._directory.stale or b'"stale":true' in joined else b"false"
-        return b'{"matches":[%s],"revision":"%s","stale":%s}' % (joined, revision, stale)
+        stale = b"true" if directory.stale or (directory.stale_agents and b'"stale":true' in joined) else b"false"
+        return b'{"matches":[%s],"revision":"%s","stale":%s}' % (joined, directory.feed.revision.encode(), stale)
 
     async def refusal(self, caller: Caller, filters: Filters) -> NotFound:
         skill = filters.skill or ""

@@ -75,8 +75,8 @@ async def main() -> None:
     parser.add_argument("--rounds", type=int, default=1, help="How often the cards are dealt.")
     options, flags = parser.parse_known_args()
     print(f"{'':46}{'tuning':>10}{'held out':>10}{'all':>10}")
-    for path in sorted(options.folder.glob("*/cards.jsonl")):
-        name, cards, queries = path.parent.name, read_lines(path), read_lines(path.with_name("queries.jsonl"))
+    for path in sorted(options.folder.glob("*/queries.jsonl")):
+        name, cards, queries = path.parent.name, read_lines(path.with_name("cards.jsonl")), read_lines(path)
         async with searchable_registry(*flags) as registry:
             await ranking(registry, name, cards, queries)
             for size in CATALOG_SIZES if options.rounds else ():

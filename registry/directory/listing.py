@@ -1,7 +1,7 @@
 """Lists and counts of agents, from indexes that are built when first asked for and kept while they are in use."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from heapq import merge
 from itertools import islice
@@ -20,6 +20,13 @@ from registry.protocol.schemas import Status
 AnyIndex = TypeVar("AnyIndex", bound=Index)
 
 _MOST_KEPT = 32
+
+
+def index_of(index_type: type[AnyIndex], selection: Selection, entries: Iterable[Entry | None]) -> AnyIndex:
+    index = index_type(selection)
+    for entry in entries:
+        index.update(None, entry)
+    return index
 
 
 @dataclass(slots=True)
@@ -77,10 +84,9 @@ class Listing:
         }
 
     def _build(self, index_type: type[AnyIndex], selection: Selection) -> AnyIndex:
-        index, entries, key = index_type(selection), self._directory.entries, selection.skill_key
-        for agent_id in self._directory.offers.get(key, ()) if key else entries:
-            index.update(None, entries[agent_id])
-        return index
+        entries, key = self._directory.entries, selection.skill_key
+        agent_ids = self._directory.offers.get(key, ()) if key else entries
+        return index_of(index_type, selection, (entries[agent_id] for agent_id in agent_ids))
 
     def _update(self, before: Entry | None, after: Entry | None) -> None:
         self._everything.update(before, after)

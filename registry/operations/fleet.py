@@ -12,8 +12,8 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from registry.directory.indexes import AgentsByTag, Group, Index
-from registry.directory.listing import Listing
+from registry.directory.indexes import AgentsByTag, Group
+from registry.directory.listing import Listing, index_of
 from registry.directory.lookups import (
     AgentsByText,
     AgentsByUrgency,
@@ -27,13 +27,12 @@ from registry.directory.lookups import Redundancy as Redundancy
 from registry.directory.lookups import since_of as since_of
 from registry.domain.approval import spelled_identity
 from registry.domain.entry import Entry
-from registry.domain.filters import Filters, Selection, select
+from registry.domain.filters import Filters, select
 from registry.domain.permissions import Caller
 from registry.domain.records import Position
 from registry.protocol.schemas import Condition, Skill, skill_key
 
 T = TypeVar("T")
-AnyIndex = TypeVar("AnyIndex", bound=Index)
 Offers = Group[Skill]
 
 
@@ -73,7 +72,7 @@ class Fleet:
         index_type, changes = AgentsByText if phrase else AgentsByUrgency, self._changes(window.revision)
         current, counts = self._listing.index(index_type, selection).find(text, only)
         then, now = (
-            _index(index_type, selection, it.values()).find(text, only)[0] for it in (changes.then, changes.now)
+            index_of(index_type, selection, it.values()).find(text, only)[0] for it in (changes.then, changes.now)
         )
         unchanged = (row for row in current if row.entry.record.id not in changes.now)
         rows = merge(unchanged, then, key=(lambda row: (distance(row.name, phrase), row)) if phrase else None)
@@ -90,7 +89,7 @@ class Fleet:
         selection, changes = select(caller, filters), self._changes(window.revision)
         index = self._listing.index(SkillsByRedundancy, selection)
         current, counts = index.find(text, only)
-        before, after = (_index(SkillsByRedundancy, selection, it.values()) for it in (changes.then, changes.now))
+        before, after = (index_of(SkillsByRedundancy, selection, it.values()) for it in (changes.then, changes.now))
         changed, letters = before.groups | after.groups, skill_key(text)
         then, now = [], []
         for key, group in changed.items():
@@ -140,13 +139,6 @@ class Fleet:
                     changes.then.setdefault(entry.record.id, before)
                     changes.now[entry.record.id] = after
         return changes
-
-
-def _index(index_type: type[AnyIndex], selection: Selection, entries: Iterable[Entry | None]) -> AnyIndex:
-    index = index_type(selection)
-    for entry in entries:
-        index.update(None, entry)
-    return index
 
 
 def _within(window: Window, rows: Iterable[T]) -> Iterable[T]:

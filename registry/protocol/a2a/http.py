@@ -22,7 +22,6 @@ from registry.protocol.a2a.writing import LEGACY_METHODS, WireFormat, method_of,
 from registry.protocol.failover import Outcome, outcome_of_status
 from registry.protocol.schemas import Endpoint
 
-HTTP_BINDINGS = ("JSONRPC", "HTTP+JSON", "PYTHON-A2A")
 REQUEST_ID = "1"  # of every JSON-RPC request: each has an HTTP response of its own
 MOST_BYTES = 256 * 2**20
 

@@ -19,8 +19,8 @@ from yarl import URL
 from registry import __version__
 from registry.domain.address_policy import Address, AddressPolicy, Reach, literal_address
 from registry.domain.urls import is_same_origin
-from registry.outbound.connections import FRESH_SECONDS, Connection, ConnectionPool, Peer
 from registry.outbound.shortage import raise_if_out_of_descriptors
+from registry.protocol.connections import FRESH_SECONDS, Connection, ConnectionPool, Peer
 from registry.protocol.errors import ConfigurationError
 from registry.settings import Settings
 
@@ -88,14 +88,14 @@ class OutboundClient:
         self._lookups = ThreadPoolExecutor(1024, thread_name_prefix="dns")
         self._asking: dict[str, asyncio.Future[list[str]]] = {}
         self._call_timeout = aiohttp.ClientTimeout(sock_connect=settings.probe_timeout, sock_read=settings.call_timeout)
-        tls = _tls(settings)
+        self._tls = _tls(settings)
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=tls, limit=0, keepalive_timeout=FRESH_SECONDS),
+            connector=aiohttp.TCPConnector(ssl=self._tls, limit=0, keepalive_timeout=FRESH_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers=_HEADERS,
             proxy=settings.outbound_proxy,
         )
-        self._connections = ConnectionPool(tls, settings.call_timeout)
+        self._connections = ConnectionPool(settings.call_timeout)
 
     def with_timeout(self, seconds: float) -> "OutboundClient":
         """The same connections, with another time limit for each fetch and each probe."""
@@ -164,7 +164,7 @@ class OutboundClient:
         peers = [_peer(url, address) for address in await self.addresses(_host(url), reach)]
         connection = next(filter(None, map(self._connections.take, peers)), None) or await self._connect(peers)
         try:
-            await connection.request(f"{method} {url.raw_path_qs}", headers, body, is_stream=is_stream)
+            await connection.request(method, url.raw_path_qs, headers, body, is_stream=is_stream)
         except BaseException:
             connection.release()
             raise
@@ -193,7 +193,7 @@ class OutboundClient:
         for peer in peers:
             try:
                 async with asyncio.timeout(self.settings.probe_timeout / len(peers)):
-                    return await self._connections.connect(peer)
+                    return await self._connections.connect(peer, self._tls)
             except OSError as failure:
                 failures.append(failure)
         raise explain_failure(failures[0]) from failures[0]

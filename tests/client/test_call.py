@@ -1,10 +1,12 @@
 import datetime
 import json
+import time
 
 import pytest
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, RedirectResponse
 
 from registry import CallFailed, DiscoveryClient, File, InvalidRequest, TaskFailed
+from registry.protocol.connections import FRESH_SECONDS
 from registry.protocol.schemas import AgentPatch
 from tests.client.parts import die_at_work
 from tests.support.processes import wait_until
@@ -146,12 +148,16 @@ def test_another_agent_takes_over_only_if_no_work_can_have_started_or_repeating_
 
 
 def test_no_message_travels_on_a_connection_that_may_have_gone_stale(discovery, new_agent, skill):
-    agent, ports = new_agent(), set()
+    agent, ports = new_agent(), []
     app = agent.sdk_app
-    agent.intercept = lambda scope, *rest: ports.add(scope["client"][1]) or app(scope, *rest)
+    agent.intercept = lambda scope, *rest: ports.append(scope["client"][1]) or app(scope, *rest)
 
-    assert [discovery.call(skill, "hi").text for _ in range(3)] == ["Echo: hi"] * 3
-    assert len(ports) == 3
+    assert [discovery.call(skill, "hi").text for _ in range(5)] == ["Echo: hi"] * 5
+    time.sleep(FRESH_SECONDS)
+    assert discovery.call(skill, "hi").text == "Echo: hi"
+
+    assert len(set(ports[:-1])) < 5
+    assert ports[-1] not in ports[:-1]
 
 
 def test_broken_stream_is_finished_by_polling_with_no_piece_repeated(discovery, new_agent, skill):

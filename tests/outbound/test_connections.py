@@ -62,6 +62,7 @@ async def server(cleanup):
         (CHUNKED + b"0\r\nA-Trailer: 1\r\n\r\n", False, 1),
         (b"HTTP/1.1 103 Early Hints\r\n\r\n" + WHOLE, False, 1),
         (WHOLE.replace(OK, OK + b"Connection: close\r\n"), False, 2),
+        (WHOLE.replace(b"200 OK", b"500 Internal Server Error"), False, 2),
         (b"HTTP/1.0 200 OK\r\n\r\nhello", True, 2),
     ],
 )

@@ -1,4 +1,4 @@
-"""HTTP/1.1 for relayed calls, on uvicorn's parser. aiohttp would cost as much as all the rest of a call.
+"""HTTP/1.1 for calls to agents, on uvicorn's parser. aiohttp or httpx would cost more than all the rest of a call.
 
 It reads from a socket only as fast as its reader takes the body, so a stalled stream holds a few kilobytes.
 """
@@ -6,7 +6,7 @@ It reads from a socket only as fast as its reader takes the body, so a stalled s
 import asyncio
 import ssl
 from collections.abc import Mapping
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import httptools
 
@@ -24,8 +24,8 @@ class Peer(NamedTuple):
 
 
 class ConnectionPool:
-    def __init__(self, tls: ssl.SSLContext, silent_seconds: float) -> None:
-        self._tls, self.silent_seconds = tls, silent_seconds
+    def __init__(self, silent_seconds: float) -> None:
+        self.silent_seconds = silent_seconds
         self.buffer = memoryview(bytearray(_READ_BYTES))  # shared, as each read is parsed at once
         self._idle: dict[Peer, list[tuple[float, Connection]]] = {}
         self._sweep: asyncio.TimerHandle | None = None
@@ -39,13 +39,14 @@ class ConnectionPool:
             connection.transport.abort()
         return None
 
-    async def connect(self, peer: Peer) -> "Connection":
+    async def connect(self, peer: Peer, tls: ssl.SSLContext | None, **options: Any) -> "Connection":
         _, connection = await asyncio.get_running_loop().create_connection(
             lambda: Connection(self, peer),
             peer.address,
             peer.port,
-            ssl=self._tls if peer.tls_name else None,
+            ssl=tls if peer.tls_name else None,
             server_hostname=peer.tls_name,
+            **options,
         )
         return connection
 
@@ -88,14 +89,17 @@ class Connection(asyncio.BufferedProtocol):
         self._error: Exception | None = None
         self._waiter: asyncio.Future[None] | None = None
 
-    async def request(self, line: str, headers: Mapping[str, str], body: bytes, *, is_stream: bool) -> None:
-        """Returns once the response's head has come."""
+    async def request(
+        self, method: str, target: str, headers: Mapping[str, str], body: bytes, *, is_stream: bool = False
+    ) -> None:
+        """Returns once the response's head has come. A stream is read in small pieces."""
         if not "".join(headers.values()).isprintable():
             raise ValueError("A header holds a control character.")
         fields = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
         self.status, self.headers, self._is_complete, self._is_reusable = 0, {}, False, False
         self._read_bytes = _STREAM_READ_BYTES if is_stream else _READ_BYTES
-        self.transport.write(f"{line} HTTP/1.1\r\n{fields}Content-Length: {len(body)}\r\n\r\n".encode() + body)
+        length = f"Content-Length: {len(body)}\r\n" if method == "POST" else ""
+        self.transport.write(f"{method} {target} HTTP/1.1\r\n{fields}{length}\r\n".encode() + body)
         while not self.status:
             await self._wait()
 
@@ -187,4 +191,6 @@ class Connection(asyncio.BufferedProtocol):
     def on_message_complete(self) -> None:
         assert self._parser
         if self.status:
-            self._is_complete, self._is_reusable, self._bytes_without_body = True, self._parser.should_keep_alive(), 0
+            self._is_complete, self._bytes_without_body = True, 0
+            # After an exception, uvicorn sends a 500 and then closes the connection unannounced.
+            self._is_reusable = self._parser.should_keep_alive() and self.status < 500

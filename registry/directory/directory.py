@@ -6,6 +6,9 @@ from datetime import datetime
 from time import monotonic
 from typing import Any, TypeVar
 
+from msgspec import json
+from msgspec.structs import replace
+
 from registry.directory.feed import EntryChange, Feed, Step
 from registry.domain.approval import ApprovalRules
 from registry.domain.entry import Entry
@@ -104,7 +107,18 @@ class Directory:
         if known and known.stored_card and known.stored_card.digest == digest:
             return Entry.of(record, known.stored_card, self.approval, since)
         # A card that is no longer stored has been replaced by a change that is still to come.
-        return Entry.of(record, cards.get(digest or ""), self.approval, since)
+        stored = cards.get(digest or "")
+        return Entry.of(record, stored and self._shared(stored), self.approval, since)
+
+    def _shared(self, stored: CardRecord) -> CardRecord:
+        """The same card, made of a replica's parts where they differ only in their endpoints, to save memory."""
+        card = stored.card
+        offers = self.offers.get(skill_key(card.skills[0].id)) if card.skills else None
+        if offers and (sibling := self.entries[next(reversed(offers))].stored_card):
+            twin = replace(sibling.card, interfaces=card.interfaces)
+            if json.encode(twin) == json.encode(card):  # `==` would take 1 for true
+                return replace(stored, card=twin)
+        return stored
 
     def _swap(self, before: Entry | None, after: Entry | None) -> EntryChange:
         if before:

@@ -4,8 +4,8 @@ import asyncio
 import hmac
 import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -28,7 +28,7 @@ class Access:
         self.verify_jwt: Callable[[str], Awaitable[Caller]] | None = None
         self._reads, self._writes = RateLimit(settings.read_rate, "reads"), RateLimit(settings.write_rate, "writes")
         self._known: dict[str, Caller] = {}
-        self._open: dict[asyncio.Timeout, tuple[Caller, float]] = {}  # each with its grace
+        self._open: set[OpenRequest] = set()
         self.is_closing = False
         self._admin = None
         self._admin_secret = (settings.admin_token or "").strip().encode()  # one read from a file ends in a newline
@@ -72,29 +72,16 @@ class Access:
             return False
         return token.parent_id is None or self.is_current(token.parent_id)
 
-    @asynccontextmanager
-    async def held_open(
-        self, caller: Caller, seconds: float = math.inf, *, grace: float = 0.0
-    ) -> AsyncIterator[asyncio.Timeout]:
+    def held_open(self, caller: Caller, seconds: float = math.inf, *, grace: float = 0.0) -> "OpenRequest":
         """Run a long request. It ends quietly after `seconds`, with its token, or `grace` after shutdown begins."""
         seconds = min(seconds, (caller.expires_at or math.inf) - self._clock(), grace if self.is_closing else math.inf)
-        if not self.is_current(caller.token_id):
-            seconds = 0
-        with suppress(TimeoutError):
-            async with asyncio.timeout(None if seconds == math.inf else seconds) as timeout:
-                self._open[timeout] = caller, grace
-                try:
-                    yield timeout
-                finally:
-                    del self._open[timeout]
+        return OpenRequest(self._open, caller, seconds if self.is_current(caller.token_id) else 0, grace)
 
     def end_open_requests(self) -> None:
         """Call it as shutdown begins: uvicorn waits for open requests before it ends the lifespan."""
         self.is_closing = True
-        now = asyncio.get_running_loop().time()
-        for timeout, (_, grace) in self._open.items():
-            if not timeout.expired():
-                timeout.reschedule(min(timeout.when() or math.inf, now + grace))
+        for request in self._open:
+            request.end(within=request.grace)
 
     def forget_jwts(self) -> None:
         """Have every JWT verified again, since a key has been withdrawn."""
@@ -102,9 +89,9 @@ class Access:
         self._end(lambda caller: caller.token_id.startswith(JWT_ID_PREFIX))
 
     def _end(self, must_end: Callable[[Caller], bool]) -> None:
-        for timeout, (caller, _) in self._open.items():
-            if not timeout.expired() and must_end(caller):
-                timeout.reschedule(0)
+        for request in self._open:
+            if must_end(request.caller):
+                request.end()
 
     def _on_token_change(self, before: TokenRecord | None, after: TokenRecord | None) -> None:
         if before:
@@ -133,6 +120,37 @@ class Access:
             self._known.clear()
         self._known[secret] = caller
         return caller
+
+
+class OpenRequest:
+    """A block that others can cut short. Each held lease has one, and a generator would take more memory."""
+
+    __slots__ = ("_among", "_timeout", "caller", "grace")
+
+    def __init__(self, among: "set[OpenRequest]", caller: Caller, seconds: float, grace: float) -> None:
+        self._among, self.caller, self.grace = among, caller, grace
+        self._timeout = asyncio.timeout(None if seconds == math.inf else seconds)
+
+    @property
+    def was_cut_short(self) -> bool:
+        return self._timeout.expired()
+
+    def end(self, *, within: float = 0.0) -> None:
+        if not self.was_cut_short:
+            self._timeout.reschedule(min(self._timeout.when() or math.inf, asyncio.get_running_loop().time() + within))
+
+    async def __aenter__(self) -> "OpenRequest":
+        await self._timeout.__aenter__()
+        self._among.add(self)
+        return self
+
+    async def __aexit__(self, *exception: Any) -> bool:
+        self._among.remove(self)
+        try:
+            await self._timeout.__aexit__(*exception)
+        except TimeoutError:
+            return True
+        return False
 
 
 class RateLimit:

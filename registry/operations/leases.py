@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from registry import descriptors
 from registry.directory.directory import Directory
 from registry.domain import lifecycle
+from registry.domain.entry import Entry
 from registry.domain.permissions import Caller
 from registry.domain.records import AgentRecord, AgentState, Clock, Holder, LeaseRecord
-from registry.operations.access import Access
+from registry.operations.access import Access, OpenRequest
 from registry.operations.browsing import Browsing
 from registry.operations.verdicts import Verdicts
 from registry.protocol.errors import NotFound, RegistryUnavailable, UnknownLease
@@ -50,7 +51,9 @@ class Leases:
         self._accepting_since = self._clock()
         self._swept_at: float | None = None
         self._held = 0
+        self._holds: dict[str, list[OpenRequest]] = {}  # by agent
         self._quiet_until = 0.0
+        directory.subscribe(self._end_holds_if_stale)
 
     async def renew(
         self,
@@ -122,13 +125,23 @@ class Leases:
             if seconds > _SHORT_HOLD:  # after a plain reply, the holder would send its next heartbeat at once
                 raise RegistryUnavailable(detail, retry_after=seconds / 2)
             return
-        self._held += 1
-        try:
-            async with self._access.held_open(caller, seconds), self._verdicts.until_stale(agent.id):
+        async with self._access.held_open(caller, seconds) as hold:
+            self._held += 1
+            self._holds.setdefault(agent.id, []).append(hold)
+            try:
                 await dropped()
                 self._verdicts.suspect(agent)
-        finally:
-            self._held -= 1
+            finally:
+                self._held -= 1
+                self._holds[agent.id].remove(hold)
+                if not self._holds[agent.id]:
+                    del self._holds[agent.id]
+
+    def _end_holds_if_stale(self, before: Entry | None, after: Entry | None) -> None:
+        """The agent's next heartbeat then shows that it runs."""
+        if before and after and after.record.stale and not before.record.stale:
+            for hold in self._holds.get(after.record.id, ()):
+                hold.end()
 
     def _warn(self, message: str) -> None:
         if self._clock() >= self._quiet_until:

@@ -1,9 +1,7 @@
 """Asking the crawler for a verdict, and waiting for one. The crawler may be in another process."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 
 from registry.directory.follower import Follower
 from registry.domain import lifecycle
@@ -30,8 +28,6 @@ class Verdicts:
         self._suspected: set[str] = set()
         self._asking: dict[str, asyncio.Task[None]] = {}
         self._reports: dict[str, tuple[dict[str, AgentRecord], asyncio.Task[None]]] = {}  # by the owner that reports
-        self._holds: defaultdict[str, set[asyncio.Timeout]] = defaultdict(set)  # by agent
-        self._directory.subscribe(self._end_holds)
 
     async def wait_for(self, caller: Caller, state: AgentState, wait: float) -> Agent:
         """The agent that a write left in this state, after up to `wait` seconds for the check that it asked for."""
@@ -59,31 +55,12 @@ class Verdicts:
             self._reports[caller.owner] = {}, asyncio.create_task(self._take_reports(caller.owner))
         self._reports[caller.owner][0][agent.id] = agent
 
-    @asynccontextmanager
-    async def until_stale(self, agent_id: str) -> AsyncIterator[None]:
-        """Hold a heartbeat. It ends quietly if the agent turns stale: its next heartbeat then shows that it runs."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(None) as hold:
-                self._holds[agent_id].add(hold)
-                try:
-                    yield
-                finally:
-                    self._holds[agent_id].remove(hold)
-                    if not self._holds[agent_id]:
-                        del self._holds[agent_id]
-
     async def close(self) -> None:
         tasks = [*self._asking.values(), *(task for _, task in self._reports.values())]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         await self._checks.close()
-
-    def _end_holds(self, before: Entry | None, after: Entry | None) -> None:
-        if before and after and after.record.stale and not before.record.stale:
-            for hold in self._holds.get(after.record.id, ()):
-                if not hold.expired():
-                    hold.reschedule(0)
 
     async def _take_reports(self, owner: str) -> None:
         reported, _ = self._reports[owner]

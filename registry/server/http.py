@@ -16,7 +16,10 @@ _WRITE_BUFFER = 4096  # what a stream whose reader has stalled may hold, beyond 
 
 
 class HttpProtocol(HttpToolsProtocol):
-    _head_bytes = 0
+    # With over 30 attributes outside slots, each connection would get a dictionary of 1.6 KB.
+    __slots__ = ("_head_bytes", "_is_one_too_many", "cycle", "headers", "parser", "scope", "transport", "url")
+    _head_bytes: int
+    _is_one_too_many: bool
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
@@ -30,6 +33,7 @@ class HttpProtocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         transport.set_write_buffer_limits(_WRITE_BUFFER)
+        self._head_bytes = 0
         self._is_one_too_many = len(self.connections) > descriptors.for_requests()
         self.transport = cast(asyncio.Transport, _HeadHolder(transport, self.loop))
 

@@ -50,3 +50,18 @@ async def test_replies_stay_stale_while_another_crawler_makes_the_overdue_checks
     await node.follower.sync()
 
     assert node.directory.stale
+
+
+async def test_replicas_share_memory_but_each_keeps_its_own_card(registry, stubs):
+    def card_with(limit):
+        return {"capabilities": {"extensions": [{"uri": "urn:limit", "params": {"limit": limit}}]}}
+
+    limits = (1, 1, True)
+    stubbed = [stubs.agent("tax", path=f"/{n}", **card_with(limit)) for n, limit in enumerate(limits)]
+    agents = [await registry.register(it.url) for it in stubbed]
+    served = [await registry.get(f"/v1/agents/{agent['id']}/card") for agent in agents]
+
+    assert [repr(card["capabilities"]["extensions"][0]["params"]["limit"]) for card in served] == ["1", "1", "True"]
+    assert len({card["supportedInterfaces"][0]["url"] for card in served}) == 3
+    first, second, _ = (registry.node.directory.entries[agent["id"]] for agent in agents)
+    assert first.skills is second.skills

@@ -1,6 +1,5 @@
 """Who may call a skill, which replica gets the call, and when another may."""
 
-import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
@@ -15,7 +14,7 @@ from registry import descriptors
 from registry.directory.directory import Directory
 from registry.domain.filters import Filters, Selection
 from registry.domain.permissions import Caller
-from registry.operations.access import Access
+from registry.operations.access import Access, OpenRequest
 from registry.operations.gateway.card import skill_card
 from registry.operations.gateway.ids import IdTranslator, ReplicaRef, endpoint_digest
 from registry.operations.gateway.keys import GatewayKeys
@@ -120,7 +119,7 @@ class Gateway:
         return skill_card(entry.card, skill, url)
 
     @asynccontextmanager
-    async def held_open(self, call: Call) -> AsyncIterator[asyncio.Timeout]:
+    async def held_open(self, call: Call) -> AsyncIterator[OpenRequest]:
         """Make a call inside it. It outlives its token's expiry, but not a revocation, nor a shutdown's grace."""
         caller, open_calls, limit = call.caller, self._open_calls, self._settings.max_calls_per_token
         if open_calls[caller.origin_id] >= limit:
@@ -132,15 +131,15 @@ class Gateway:
         open_calls[caller.origin_id] += 1
         try:
             lasting = replace(caller, expires_at=None) if caller.expires_at else caller
-            async with self._access.held_open(lasting, grace=self._settings.call_grace) as timeout:
-                yield timeout
+            async with self._access.held_open(lasting, grace=self._settings.call_grace) as request:
+                yield request
         finally:
             self._open_in_all -= 1
             open_calls[caller.origin_id] -= 1
             self._request_bytes[caller.origin_id] -= call.request_bytes
             if not open_calls[caller.origin_id]:
                 del open_calls[caller.origin_id], self._request_bytes[caller.origin_id]
-        if timeout.expired():
+        if request.was_cut_short:
             if not self._access.is_closing:
                 raise Unauthorized("The token, or its issuer's key, was revoked during the call.")
             raise RegistryUnavailable("The gateway is stopping, and the call was cut off. Its task may still run.")

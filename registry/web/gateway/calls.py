@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from registry.cards import nesting_exceeds
 from registry.domain.filters import Filters
 from registry.operations import Operations
-from registry.operations.access import TOKEN_PREFIX
+from registry.operations.access import TOKEN_PREFIX, OpenRequest
 from registry.operations.gateway.calls import CALLER_HEADER, Call
 from registry.protocol.a2a.errors import A2aError, ErrorCode
 from registry.protocol.a2a.model import TaskEvent, is_streaming
@@ -66,11 +66,11 @@ async def serve_call(operations: Operations, scope: Any, receive: Any, send: Any
     reply, gateway = _Responder(receive, send), operations.gateway
     try:
         call = reply.call = await admit_call(operations, scope, scope["path"], scope["query_string"])
-        async with gateway.held_open(call) as timeout:
+        async with gateway.held_open(call) as request:
             version = dict(scope["headers"]).get(b"a2a-version", b"").decode("latin-1")
             operation = reply.exchange.read(await _read_body(operations, call, receive), version)
             reply.streams = is_streaming(operation)
-            reply.watch_later(timeout)
+            reply.watch_later(request)
             last = await gateway.relay(call, operation, reply.emit)
             await reply.end(reply.exchange.result(last))
     except Exception as error:
@@ -156,18 +156,18 @@ class _Responder:
             async with asyncio.timeout(_LAST_WORDS_SECONDS):  # the caller may have stopped reading
                 await self.end(self.exchange.error(error), status, headers)
 
-    def watch_later(self, timeout: asyncio.Timeout) -> None:
-        self._watcher = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, self._start_watching, timeout)
+    def watch_later(self, request: OpenRequest) -> None:
+        self._watcher = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, self._start_watching, request)
 
     def stop_watching(self) -> None:
         if self._watcher:
             self._watcher.cancel()
             self._watcher = None
 
-    def _start_watching(self, timeout: asyncio.Timeout) -> None:
-        self._watcher = asyncio.create_task(self._watch(timeout))
+    def _start_watching(self, request: OpenRequest) -> None:
+        self._watcher = asyncio.create_task(self._watch(request))
 
-    async def _watch(self, timeout: asyncio.Timeout) -> None:
+    async def _watch(self, request: OpenRequest) -> None:
         while True:
             try:
                 async with asyncio.timeout(_KEEP_ALIVE_SECONDS if self.streams else None):
@@ -177,8 +177,7 @@ class _Responder:
                 await self._write_event(b": keep-alive\n\n")  # or a proxy would take a quiet task for a dead one
         if not self.status:
             await self._start(499, [])  # for the log, as nginx does; nobody reads it
-        if not timeout.expired():
-            timeout.reschedule(0)
+        request.end()
 
     async def _write_event(self, data: bytes, *, is_last: bool = False) -> None:
         if not self.status:

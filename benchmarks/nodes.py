@@ -34,7 +34,7 @@ def measure(count: int) -> list[float]:
         before = spent(apis, [bench.postgres])
         bodies = ({"url": agent} for agent in bench.fleet.urls(AGENTS))
         _, writes = rig.send_all("POST", [f"{api.url}/v1/agents" for api in apis], bodies, rig.bearer(apis[0].token))
-        figures = [writes, *per_agent(before, spent(apis, [bench.postgres]))]
+        figures = [writes.rate, *per_agent(before, spent(apis, [bench.postgres]))]
 
         crawlers = [bench.registry(database_url=url, core=core, command="crawl") for core in cores]
         wait_until(lambda: rig.live_count(apis[0]), interval=0.02)

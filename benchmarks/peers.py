@@ -4,6 +4,7 @@ import random
 import time
 from collections import defaultdict
 from pathlib import Path
+from statistics import median
 
 import httpx
 
@@ -24,18 +25,22 @@ def main(chart: Path | None = None) -> None:
         skills = [skill_id(number) for number in range(AGENTS // REPLICAS)]
 
         python_a2a = bench.serve(PythonA2A)
-        python_a2a_row = ["python-a2a 0.5.10, in memory", python_a2a.register(urls)]
+        python_a2a_row = ["python-a2a 0.5.10, in memory", python_a2a.register(urls).rate]
         python_a2a_row += [1000 / rig.median_ms(lambda: python_a2a.http.get("/registry/agents").json()), "", "", ""]
         python_a2a_row += [rig.megabytes(python_a2a)]
         python_a2a.kill()
 
-        consul = bench.serve(lambda: Consul(bench.folder))
-        consul_writes = consul.register(urls)
-        consul.freeze()
-
-        registry = bench.registry(model=True)
-        started = time.perf_counter()
-        _, our_writes = rig.register(registry, urls)
+        our_bursts, consul_bursts, used = [], [], []
+        for _ in range(ROUNDS):  # each burst fills a new server, and the last two stay for the lookups
+            for server in used:
+                server.kill()
+            consul = bench.serve(lambda: Consul(bench.folder))
+            consul_bursts.append(consul.register(urls))
+            consul.freeze()
+            registry = bench.registry(model=True)
+            started, used = time.perf_counter(), [consul, registry]
+            our_bursts.append(rig.register(registry, urls)[1])
+        our_writes, consul_writes = (median(it.rate for it in bursts) for bursts in (our_bursts, consul_bursts))
         wait_until(lambda: rig.live_count(registry) == AGENTS, timeout=600, interval=0.25)
         all_live = time.perf_counter() - started
         rig.until_indexed(registry)
@@ -69,6 +74,9 @@ def main(chart: Path | None = None) -> None:
         header = ["Server", "Registrations/s", "Lookups/s", "To Consul's best", "Of the ceiling", "p99 ms", "MB"]
         rig.table(f"{AGENTS:,} agents, one core", header, [*rows, python_a2a_row])
         print(f"\nRegistrations: {our_writes / consul_writes:.2f}x Consul's. All live after {all_live:.1f} s.")
+        for name, bursts in (("Ours", our_bursts), ("Consul's", consul_bursts)):
+            rates, share = ", ".join(f"{it.rate:,.0f}" for it in bursts), max(it.load_share for it in bursts)
+            print(f"{name}: {rates} a second. The sender used at most {share:.0%} of its core.")
 
         registry.thaw(), consul.thaw()
         with DiscoveryClient(registry.url, token) as discovery, httpx.Client(base_url=consul.url) as http:

@@ -8,16 +8,18 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import aiohttp
 import psutil
 import uvloop
+from msgspec import json
+from yarl import URL
 
 from benchmarks.fleet import Fleet
+from registry.protocol.connections import ConnectionPool, Peer
 from registry.settings import Settings
 from tests.support.postgres import Postgres
 from tests.support.processes import Process, RegistryProcess, wait_until
@@ -76,34 +78,44 @@ def live_count(registry: RegistryProcess) -> int:
     return int(registry.http.get("/v1/agents", params={"status": "live", "limit": 1}).json()["total"])
 
 
+class Burst(NamedTuple):
+    rate: float
+    load_share: float  # of its core, that the sender used
+
+
 def send_all(
     method: str, urls: Sequence[str], bodies: Iterable[Any], headers: Mapping[str, str]
-) -> tuple[list[Any], float]:
-    """Send each body, from 16 connections spread over the URLs. Returns the replies, and how many a second."""
+) -> tuple[list[Any], Burst]:
+    """Send each body, from 16 connections spread over the URLs. JSON is written before the clock, and read after it."""
+    remaining, replies = iter([json.encode(body) for body in bodies]), []
 
-    async def run() -> list[Any]:
-        remaining, replies = iter(bodies), []
+    async def writer(pool: ConnectionPool, url: URL) -> None:
+        peer = Peer(url.host, url.port, None)
+        fields = {"Host": url.authority, "Content-Type": "application/json", **headers}
+        for body in remaining:
+            connection, reply = pool.take(peer) or await pool.connect(peer, None), b""
+            await connection.request(method, url.path, fields, body)
+            while chunk := await connection.read():
+                reply += chunk
+            assert connection.status < 300, reply
+            connection.release()
+            replies.append(reply)
 
-        async def writer(http: aiohttp.ClientSession, url: str) -> None:
-            for body in remaining:
-                async with http.request(method, url, json=body) as reply:
-                    assert reply.ok, await reply.text()
-                    replies.append(await reply.json())
+    async def run() -> None:
+        with closing(ConnectionPool(silent_seconds=60)) as pool:
+            await asyncio.gather(*(writer(pool, URL(urls[n % len(urls)])) for n in range(WRITERS)))
 
-        async with aiohttp.ClientSession(headers=headers) as http:
-            await asyncio.gather(*(writer(http, urls[n % len(urls)]) for n in range(WRITERS)))
-        return replies
-
-    started = time.perf_counter()
-    replies = uvloop.run(run())
-    return replies, len(replies) / (time.perf_counter() - started)
+    started, cpu = time.perf_counter(), time.thread_time()
+    uvloop.run(run())
+    seconds, cpu = time.perf_counter() - started, time.thread_time() - cpu
+    return list(map(json.decode, replies)), Burst(len(replies) / seconds, cpu / seconds)
 
 
 def bearer(token: str) -> dict[str, str]:
     return {"Authorization": f"Bearer {token}"}
 
 
-def register(registry: RegistryProcess, urls: Sequence[str], **fields: Any) -> tuple[list[Any], float]:
+def register(registry: RegistryProcess, urls: Sequence[str], **fields: Any) -> tuple[list[Any], Burst]:
     return send_all(
         "POST", [f"{registry.url}/v1/agents"], ({"url": url, **fields} for url in urls), bearer(registry.token)
     )

@@ -1,5 +1,6 @@
 """The servers that the registry is measured against, each on loopback and in its best mode."""
 
+import gc
 import json
 import subprocess
 import sys
@@ -11,7 +12,8 @@ import uvicorn
 from yarl import URL
 
 from benchmarks.fleet import card, skill_id, skills_of
-from benchmarks.rig import send_all
+from benchmarks.rig import Burst, send_all
+from registry.server.http import HttpProtocol
 from tests.support.environments import environment
 from tests.support.processes import HttpProcess, free_port
 from tests.support.programs import program
@@ -25,7 +27,7 @@ class Consul(HttpProcess):
         config = {
             "server": True,
             "bootstrap_expect": 1,
-            "data_dir": str(folder / "consul"),
+            "data_dir": str(folder / f"consul-{port}"),
             "bind_addr": "127.0.0.1",
             "log_level": "err",
             "disable_update_check": True,
@@ -40,7 +42,7 @@ class Consul(HttpProcess):
     def version() -> str:
         return subprocess.run([program("consul"), "version"], capture_output=True, text=True).stdout.split()[1][1:]
 
-    def register(self, urls: Sequence[str]) -> float:
+    def register(self, urls: Sequence[str]) -> Burst:
         def service(number: int, url: URL) -> dict[str, Any]:
             name = skill_id(skills_of("usual", number)[0])
             return {
@@ -62,13 +64,13 @@ class PythonA2A(HttpProcess):
         code = f"from python_a2a.discovery import AgentRegistry; AgentRegistry().run('127.0.0.1', {port})"
         super().__init__([environment("python-a2a"), "-c", code], port=port, ready_path="/registry/agents")
 
-    def register(self, urls: Sequence[str]) -> float:
+    def register(self, urls: Sequence[str]) -> Burst:
         cards = (card(url, "usual", number) | {"url": url} for number, url in enumerate(urls))
         return send_all("POST", [f"{self.url}/registry/register"], cards, {})[1]
 
 
 class Ceiling(HttpProcess):
-    """A bare ASGI app on uvicorn that returns the same bytes to every request."""
+    """A bare ASGI app, on the registry's own protocol class, that returns the same bytes to every request."""
 
     def __init__(self, body: str) -> None:
         port = free_port()
@@ -82,7 +84,9 @@ def serve_bytes(port: int, body: bytes) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": body})
 
-    uvicorn.run(app, port=port, lifespan="off", access_log=False, proxy_headers=False, server_header=False)
+    gc.set_threshold(10_000)  # as the registry has it
+    options = {"lifespan": "off", "access_log": False, "proxy_headers": False, "server_header": False}
+    uvicorn.run(app, port=port, http=HttpProtocol, **options)
 
 
 if __name__ == "__main__":

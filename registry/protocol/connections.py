@@ -98,7 +98,7 @@ class Connection(asyncio.BufferedProtocol):
         fields = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
         self.status, self.headers, self._is_complete, self._is_reusable = 0, {}, False, False
         self._read_bytes = _STREAM_READ_BYTES if is_stream else _READ_BYTES
-        length = f"Content-Length: {len(body)}\r\n" if method == "POST" else ""
+        length = f"Content-Length: {len(body)}\r\n" if method != "GET" else ""
         self.transport.write(f"{method} {target} HTTP/1.1\r\n{fields}{length}\r\n".encode() + body)
         while not self.status:
             await self._wait()

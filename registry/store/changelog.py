@@ -34,10 +34,10 @@ class Snapshot(Struct, frozen=True):
     since: dict[str, datetime]
 
 
-async def append(connection: AsyncConnection, entries: Sequence[LogEntry]) -> None:
+async def append(database: Database, connection: AsyncConnection, entries: Sequence[LogEntry]) -> None:
     """The caller then moves the head."""
     if entries:
-        await connection.execute(changes.insert(), [_to_row(change) for change in entries])
+        await database.dialect.insert_all(connection, changes, [_to_row(change) for change in entries])
 
 
 async def read_head(connection: AsyncConnection) -> Head:

@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlsplit
@@ -30,7 +30,7 @@ from sqlalchemy import (
     text,
 )
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 from sqlalchemy.types import TypeEngine
 from sqlalchemy.util import await_only
 
@@ -79,6 +79,9 @@ class Dialect(Protocol):
     statement_lock: AbstractAsyncContextManager[Any]
 
     def among(self, column: ColumnElement[str], values: BindParameter[Any]) -> ColumnElement[bool]: ...
+
+    async def insert_all(self, connection: AsyncConnection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Each row has every column."""
 
     def insert_new(self, table: Table) -> Insert:
         """An insert that passes over rows which exist."""
@@ -144,6 +147,9 @@ class Postgres:
         # One prepared statement serves lists of every length.
         return column == any_(values)
 
+    async def insert_all(self, connection: AsyncConnection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+        await connection.execute(_insert_arrays(table), {name: [row[name] for row in rows] for name in rows[0]})
+
     def insert_new(self, table: Table) -> Insert:
         return postgresql.insert(table).on_conflict_do_nothing()
 
@@ -187,6 +193,13 @@ class Postgres:
                 await asyncio.sleep(1)
 
 
+@cache
+def _insert_arrays(table: Table) -> Insert:
+    """An insert that takes an array for each column. A statement for each row would cost both sides far more."""
+    arrays = (func.unnest(bindparam(column.name, type_=ARRAY(column.type, dimensions=1))) for column in table.c)
+    return table.insert().from_select(table.c.keys(), select(*arrays))
+
+
 class SQLite:
     poll_seconds = 0.25
     text_list: TypeEngine[Any] = Packed(list[str])
@@ -215,6 +228,9 @@ class SQLite:
     def among(self, column: ColumnElement[str], values: BindParameter[Any]) -> ColumnElement[bool]:
         # One parameter, since SQLite limits how many a statement may have.
         return column.in_(select(func.json_each(values).table_valued("value")))
+
+    async def insert_all(self, connection: AsyncConnection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+        await connection.execute(table.insert(), rows)
 
     def insert_new(self, table: Table) -> Insert:
         return sqlite.insert(table).on_conflict_do_nothing()

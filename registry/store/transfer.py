@@ -59,7 +59,7 @@ async def load(database: Database, file: IO[bytes], actor: str, clock: Callable[
                     raise
                 cause = f"The database cannot store a value in this row or the next {len(numbered) - 1}"
                 raise export_file.refusal(min(numbered), cause) from error
-            position = await _log(connection, position, actor, records, clock())
+            position = await _log(database, connection, position, actor, records, clock())
             added[table] += len(numbered)
         await connection.execute(database.dialect.move_head, position._asdict())
     return added
@@ -133,11 +133,13 @@ def _first_check(agent: AgentRecord) -> CheckState:
     return msgspec.structs.replace(check, requested=1)
 
 
-async def _log(connection: AsyncConnection, start: Position, actor: str, records: list[Record], now: float) -> Position:
+async def _log(
+    database: Database, connection: AsyncConnection, start: Position, actor: str, records: list[Record], now: float
+) -> Position:
     commit = Commit(start, datetime.fromtimestamp(now, UTC))
     for record in records:
         commit.add(actor, "import", None, record)
-    await changelog.append(connection, commit.changes)
+    await changelog.append(database, connection, commit.changes)
     return commit.end
 
 

@@ -7,22 +7,23 @@ from pathlib import Path
 from benchmarks import (
     alerts,
     apply,
+    calls,
     churn,
     console,
     fairness,
     gateway,
     interfaces,
     liveness,
+    messages,
     nodes,
     peers,
     shapes,
     usage,
 )
 
-BENCHMARKS = {
-    module.__name__.rpartition(".")[2]: module
-    for module in (peers, gateway, liveness, interfaces, shapes, nodes, churn, apply, usage, fairness, alerts, console)
-}
+MODULES = [peers, gateway, calls, messages, liveness, interfaces, shapes, nodes, churn]
+MODULES += [apply, usage, fairness, alerts, console]
+BENCHMARKS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 parser = argparse.ArgumentParser(
     prog="make bench ARGS=",

@@ -1,6 +1,5 @@
 """A fleet of any size, served by one small process. An agent is a path, and its card is made from that path."""
 
-import json
 import random
 import socket
 import sys
@@ -9,6 +8,7 @@ from typing import Any
 
 import uvicorn
 import uvloop
+from msgspec import json
 
 from tests.support.processes import HttpProcess, free_port
 
@@ -87,29 +87,40 @@ def card(url: str, shape: str, number: int) -> dict[str, Any]:
 
 
 async def app(scope: Any, receive: Any, send: Any) -> None:
-    """/SHAPE/NUMBER/… is an agent.
+    """/SHAPE/NUMBER/… is an agent, which answers a message with the same parts.
 
     After a request to /close, no connection is kept alive. After one to /hang, every tenth agent stops answering.
     """
     _, shape, number, *_ = (scope["path"] + "/0").split("/")
-    status, headers, body = 200, dict(scope["headers"]), b"{}"
+    status, headers, body, media_type = 200, dict(scope["headers"]), b"{}", b"application/json"
     _seen.add(shape)
     if "hang" in _seen and int(number) % 10 == 9:
         while (await receive())["type"] != "http.disconnect":
             pass
         return
     if scope["method"] == "POST":
-        request = json.loads((await receive())["body"] or (await receive())["body"])
-        error = {"code": -32001, "message": "Task not found"}
-        body = json.dumps({"jsonrpc": "2.0", "id": request["id"], "error": error}).encode()
+        chunks = [await receive()]
+        while chunks[-1].get("more_body"):
+            chunks.append(await receive())
+        request = json.decode(b"".join(chunk.get("body", b"") for chunk in chunks))
+        body = json.encode({"jsonrpc": "2.0", "id": request["id"], **_answer(request["params"].get("message"))})
+        if request["method"] == "SendStreamingMessage":
+            body, media_type = b"data: %s\n\n" % body, b"text/event-stream"
     elif b"if-none-match" in headers:
         status, body = 304, b""
     elif scope["path"].endswith("/agent-card.json"):
-        body = json.dumps(card(f"http://{headers[b'host'].decode()}/{shape}/{number}", shape, int(number))).encode()
-    replied = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body)), (b"etag", b'"1"')]
+        body = json.encode(card(f"http://{headers[b'host'].decode()}/{shape}/{number}", shape, int(number)))
+    replied = [(b"content-type", media_type), (b"content-length", b"%d" % len(body)), (b"etag", b'"1"')]
     replied += [(b"connection", b"close")] if "close" in _seen else []
     await send({"type": "http.response.start", "status": status, "headers": replied})
     await send({"type": "http.response.body", "body": body})
+
+
+def _answer(message: dict[str, Any] | None) -> dict[str, Any]:
+    if not message:
+        return {"error": {"code": -32001, "message": "Task not found"}}
+    status, artifact = {"state": "TASK_STATE_COMPLETED"}, {"artifactId": "1", "parts": message["parts"]}
+    return {"result": {"task": {"id": "1", "contextId": "1", "status": status, "artifacts": [artifact]}}}
 
 
 _seen: set[str] = set()

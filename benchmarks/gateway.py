@@ -20,7 +20,7 @@ import aiohttp
 import uvicorn
 import yaml
 
-from benchmarks.rig import CONNECTIONS, Rig, bearer, cpu_seconds, megabytes, table
+from benchmarks.rig import CONNECTIONS, Rig, bearer, caller_token, cpu_seconds, megabytes, table
 from tests.support.environments import environment
 from tests.support.processes import HttpProcess, RegistryProcess, free_port, wait_until
 from tests.support.programs import program
@@ -55,8 +55,7 @@ def main() -> None:
         agent = rig.enter_context(_own_server("agent"))
         registry = rig.registry()
         registry.http.post("/v1/agents?wait=30", json={"url": agent.url}).raise_for_status()
-        request = {"name": "caller", "role": "reader", "call_namespaces": ["default"]}
-        headers = bearer(registry.http.post("/v1/tokens", json=request).json()["token"])
+        headers = bearer(caller_token(registry))
         proxies = {
             "None": Proxy(agent, "/", {}),
             "A bare relay on uvicorn and aiohttp": Proxy(rig.serve(lambda: _own_server("relay", agent.url)), "/", {}),

@@ -2,8 +2,6 @@
 
 import itertools
 import random
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,7 +9,7 @@ from typing import Any
 from benchmarks import rig
 from benchmarks.fleet import REPLICAS, card, question, skill_id
 from registry import DiscoveryClient
-from tests.support.processes import RegistryProcess, clean_environ
+from tests.support.processes import RegistryProcess
 
 
 def main(sizes: Sequence[int] = (100, 10_000, 100_000)) -> None:
@@ -43,6 +41,7 @@ def _actions(
     registry: RegistryProcess, discovery: DiscoveryClient, agents: list[Any], skills: list[str]
 ) -> dict[str, Callable[[], Any]]:
     rng, http = random.Random(0), registry.http
+    as_caller = rig.bearer(rig.caller_token(registry))
     weights = itertools.count(1)
 
     def agent() -> Any:
@@ -60,17 +59,19 @@ def _actions(
 
     def mcp(tool: str, **arguments: str) -> None:
         call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
-        post("/mcp", call, Accept="application/json, text/event-stream")
+        post("/mcp", call, Accept="application/json, text/event-stream", **as_caller)
 
-    def a2a() -> None:
+    def a2a(path: str) -> None:
         message = {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": question(rng)}]}
         call = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}
-        post("/a2a", call, **{"A2A-Version": "1.0"})
+        post(path, call, **{"A2A-Version": "1.0"}, **as_caller)
+
+    def block_and_withdraw() -> None:
+        decision = {"namespace": "default", "owner": "admin", "skill": rng.choice(skills), "state": "blocked"}
+        http.delete(f"/v1/approvals/{http.post('/v1/approvals', json=decision).json()['id']}").raise_for_status()
 
     def run(*words: str) -> None:
-        subprocess.run(
-            [sys.executable, *words], env=clean_environ(**registry.client_env), check=True, capture_output=True
-        )
+        rig.run_python(registry, *words)
 
     return {
         "HTTP resolve": lambda: get("/v1/resolve", skill=rng.choice(skills)),
@@ -87,20 +88,33 @@ def _actions(
         "HTTP change, then list by tag": lambda: (change(), get("/v1/agents", tag="invoice")),
         "HTTP change, then skills": lambda: (change(), get("/v1/skills")),
         "HTTP change, then tags": lambda: (change(), get("/v1/tags")),
+        "HTTP usage": lambda: get("/v1/usage"),
+        "HTTP dependents": lambda: get(f"/v1/agents/{agent()['id']}/dependents"),
+        "HTTP approvals": lambda: get("/v1/approvals"),
+        "HTTP block, then withdraw": block_and_withdraw,
+        "HTTP audit": lambda: get("/v1/audit"),
+        "HTTP metrics": lambda: get("/metrics"),
+        "Gateway card": lambda: get(f"/call/default/{rng.choice(skills)}/.well-known/agent-card.json"),
+        "Gateway call": lambda: a2a(f"/call/default/{rng.choice(skills)}/"),
+        "Client call": lambda: discovery.call(skills[0], question(rng)),
         "Client resolve, warm": lambda: discovery.resolve(skills[0]),
         "Client search": lambda: discovery.search(question(rng)),
         'For scale: `python -c "import httpx"`': lambda: run("-c", "import httpx"),
         "CLI resolve": lambda: run("-m", "registry", "resolve", skills[0]),
+        "CLI call": lambda: run("-m", "registry", "call", skills[0], question(rng)),
+        "CLI usage": lambda: run("-m", "registry", "usage"),
         "CLI list": lambda: run("-m", "registry", "list"),
         "Console fleet": lambda: get("/"),
         "Console agent": lambda: get(f"/agents/{agent()['id']}"),
         "Console skills": lambda: get("/skills"),
+        "Console skill": lambda: get(f"/skills/default/{rng.choice(skills)}"),
         "Console try a query": lambda: get("/try", q=question(rng)),
         "MCP resolve_skill": lambda: mcp("resolve_skill", skill=rng.choice(skills)),
         "MCP search_agents": lambda: mcp("search_agents", query=question(rng)),
+        "MCP call_skill": lambda: mcp("call_skill", skill=rng.choice(skills), message=question(rng)),
         "ARD search": lambda: post("/ard/search", {"query": {"text": question(rng)}}),
         "ARD list": lambda: get("/ard/agents"),
         "ARD catalog (every agent)": lambda: get("/.well-known/ard.json"),
-        "A2A find_agent": a2a,
+        "A2A find_agent": lambda: a2a("/a2a"),
         "python-a2a list (every agent)": lambda: get("/registry/agents"),
     }

@@ -5,6 +5,7 @@ import os
 import re
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -22,7 +23,7 @@ from benchmarks.fleet import Fleet
 from registry.protocol.connections import ConnectionPool, Peer
 from registry.settings import Settings
 from tests.support.postgres import Postgres
-from tests.support.processes import Process, RegistryProcess, wait_until
+from tests.support.processes import Process, RegistryProcess, clean_environ, wait_until
 from tests.support.programs import program
 
 _CORES = sorted(os.sched_getaffinity(0))
@@ -131,6 +132,17 @@ def fill(registry: RegistryProcess, urls: Sequence[str]) -> list[Any]:
 
 def reader_token(registry: RegistryProcess) -> str:
     return str(registry.http.post("/v1/tokens", json={"name": "orchestrator", "role": "reader"}).json()["token"])
+
+
+def caller_token(registry: RegistryProcess) -> str:
+    request = {"name": "caller", "role": "reader", "call_namespaces": ["default"]}
+    return str(registry.http.post("/v1/tokens", json=request).json()["token"])
+
+
+def run_python(registry: RegistryProcess, *words: Any, stdin: bytes = b"") -> bytes:
+    """What a new process prints, with this registry as its own."""
+    env = clean_environ(**registry.client_env)
+    return subprocess.run([sys.executable, *words], input=stdin, env=env, check=True, capture_output=True).stdout
 
 
 @dataclass(frozen=True)

@@ -38,10 +38,11 @@ _YAML_SLIPS = (
     (r"^ *\t|^[ -]*\w+:\t|\t$", "There is a tab, which YAML does not take for a space. Type spaces."),
     (r"^ *[A-Za-z_]\w*:[^\s/]", "A colon needs a space after it."),
 )
+_TRAILING_COMMA, _NO_TRAILING_COMMA = re.compile(r",\s*[}\]]"), "JSON takes no comma after the last item. Delete it."
 _JSON_SLIPS = (
     *_SLIPS,
     (r"^\s*(//|/\*|#)", "JSON has no comments. Delete it."),
-    (r",\s*[}\]]", "JSON takes no comma after the last item. Delete it."),
+    (_TRAILING_COMMA.pattern, _NO_TRAILING_COMMA),
 )
 
 
@@ -127,10 +128,12 @@ def read_json(path: Path, kind: FileKind) -> Document:
     try:
         document.data = json.loads(document.text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
-        cause = f"This is not JSON: {error.msg} at column {error.colno}."
-        if re.search(r",\s*\Z", document.text[: error.pos]) and document.text.startswith(("}", "]"), error.pos):
-            cause = "JSON takes no comma after the last item. Delete it."
-        raise _syntax_fault(document, error.lineno, cause, _JSON_SLIPS) from None
+        cause, line = f"This is not JSON: {error.msg} at column {error.colno}.", error.lineno
+        # Python 3.13 points at a trailing comma, and earlier ones at the bracket after it.
+        comma = _TRAILING_COMMA.match(document.text, document.text.rfind(",", 0, error.pos + 1))
+        if comma and comma.end() > error.pos:
+            cause, line = _NO_TRAILING_COMMA, document.text.count("\n", 0, comma.start()) + 1
+        raise _syntax_fault(document, line, cause, _JSON_SLIPS) from None
     except (RecursionError, ValueError):
         raise document.fault_at(None, "It nests too deeply, or holds a number too long to read.") from None
     return document

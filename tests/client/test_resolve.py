@@ -252,6 +252,7 @@ def test_script_can_fork_outlive_its_main_thread_and_exit_with_the_stream_open(s
     new_agent()
     variables = clean_environ(**server.client_env | {"AGENT_REGISTRY_URL": f"http://localhost:{server.port}"})
 
-    done = subprocess.run([sys.executable, "-c", SCRIPT, skill], env=variables, capture_output=True, timeout=60)
+    command = [sys.executable, "-Wignore:This process", "-c", SCRIPT, skill]  # since 3.12, a fork beside threads warns
+    done = subprocess.run(command, env=variables, capture_output=True, timeout=60)
 
     assert (done.returncode, done.stdout, done.stderr) == (0, b"child Echo\nthread Echo\n", b"")

@@ -140,7 +140,7 @@ def test_a_task_saved_on_windows_runs(project, encoding):
 @pytest.mark.parametrize(
     ("rest", "cause"),
     [
-        (",\n}", "line 2: JSON takes no comma"),
+        (",\n}", "line 1: JSON takes no comma"),
         ('，"arguments": {}}', "line 1: There is a full-width comma"),
         (',\n"arguments"：{}}', "line 2: There is a full-width colon"),
         (",\n“arguments”: {}}", "line 2: There is a curly quote"),

@@ -1,7 +1,7 @@
 """An A2A operation sent to an agent's endpoint, over HTTP or gRPC, and the events that come back."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -41,15 +41,23 @@ class AgentConnection:
     reach: Reach
     headers: dict[str, str]
     extensions: Extensions = field(default_factory=Extensions)
-    held_bytes: int = 0  # the size limit is for all events together, so reset it whenever they have been let go
+    count_bytes: Callable[[int], None] = lambda change: None  # hears of each change to the next, and may raise
+    held_bytes: int = 0  # the size limit is for all events together, until they are let go
 
     def send(self, operation: A2aOperation) -> AsyncGenerator[TaskEvent, None]:
-        """Raises only `A2aError`."""
+        """Raises only `A2aError`, and what `count_bytes` does."""
         return self._over_grpc(operation) if self.endpoint.binding == "GRPC" else self._over_http(operation)
 
     @property
     def holds_too_much(self) -> bool:
         return self.held_bytes > self.outbound.settings.max_message_bytes
+
+    def let_go(self) -> None:
+        self._hold(-self.held_bytes)
+
+    def _hold(self, count: int) -> None:
+        self.held_bytes += count
+        self.count_bytes(count)
 
     def _require_room(self) -> None:
         if self.holds_too_much:
@@ -78,7 +86,7 @@ class AgentConnection:
                     self.endpoint, response.status, content_type, most_bytes=limit, limits_items=True
                 )
                 while chunk := await response.read():
-                    self.held_bytes += len(chunk)
+                    self._hold(len(chunk))
                     seconds += reading_seconds(chunk)
                     for event in reader.feed(chunk):
                         yield event
@@ -120,7 +128,7 @@ class AgentConnection:
             call = channel.unary_stream(request.path)(request.body, metadata=metadata)
             try:
                 while (response := await asyncio.wait_for(call.read(), settings.call_timeout)) is not grpc.aio.EOF:
-                    self.held_bytes += len(response)
+                    self._hold(len(response))
                     yield await asyncio.to_thread(request.read, response, limits_items=True)
                     self._require_room()
             except TimeoutError as error:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from time import monotonic
 from typing import Any
 
@@ -62,7 +62,7 @@ class Call:
     idempotent: bool = False
     headers: dict[str, str] = field(default_factory=dict)  # for the agent
     extensions: Extensions = field(default_factory=Extensions)
-    request_bytes: int = 0
+    held_bytes: int = 0  # of its request, and of its reply until that is passed on
 
     async def wait_to_read(self, body: bytes) -> None:
         await self.pacer.wait(reading_seconds(body))
@@ -93,7 +93,7 @@ class Gateway:
         # Each owner has its own, so that no caller's messages steer or hold up another's calls.
         self._owners_parts = lru_cache(_MOST_OWNERS)(lambda owner: (Balancer(), Pacer()))
         self._open_calls: Counter[str] = Counter()  # by token
-        self._request_bytes: Counter[str] = Counter()
+        self._held_bytes: Counter[str] = Counter()
         # A call takes two connections, so a third of them is left for resolves and heartbeats.
         self._open_in_all, self._most_open = 0, descriptors.for_requests() // 3
         self._seen_contexts: set[str] = set()
@@ -136,9 +136,9 @@ class Gateway:
         finally:
             self._open_in_all -= 1
             open_calls[caller.origin_id] -= 1
-            self._request_bytes[caller.origin_id] -= call.request_bytes
+            self._held_bytes[caller.origin_id] -= call.held_bytes
             if not open_calls[caller.origin_id]:
-                del open_calls[caller.origin_id], self._request_bytes[caller.origin_id]
+                del open_calls[caller.origin_id], self._held_bytes[caller.origin_id]
         if request.was_cut_short:
             if not self._access.is_closing:
                 raise Unauthorized("The token, or its issuer's key, was revoked during the call.")
@@ -146,14 +146,10 @@ class Gateway:
 
     def take_bytes(self, call: Call, count: int) -> None:
         """Count a piece of an open call's request, which stays in memory until the call ends."""
-        largest, token_id = self._settings.max_message_bytes, call.caller.origin_id
-        call.request_bytes += count
-        self._request_bytes[token_id] += count
-        if call.request_bytes > largest:
+        if call.held_bytes + count > (largest := self._settings.max_message_bytes):
             raise TooLarge(f"The request is larger than the limit of {largest:,} bytes. Send a large file by its URL.")
-        if self._request_bytes[token_id] > (limit := _MOST_FULL_MESSAGES * largest):
-            detail = f"This token's open calls hold {limit:,} bytes, the limit. Wait for some to end."
-            raise RateLimited(detail, code="too_many_calls", retry_after=1)
+        if refusal := self._count_bytes(call, count):
+            raise RateLimited(refusal, code="too_many_calls", retry_after=1)
 
     async def relay(self, call: Call, operation: A2aOperation, emit: Emit | None = None) -> TaskEvent:
         """The reply or, of a stream, the last event. `emit` gets those before it."""
@@ -252,7 +248,22 @@ class Gateway:
     def _connection(self, call: Call, match: Match) -> AgentConnection:
         headers = {**call.headers, CALLER_HEADER: self.keys.caller_jwt(call.caller.owner, match)}
         reach = self._directory.entries[match.agent_id].record.endpoint_reach
-        return AgentConnection(self._outbound, call.pacer, match.endpoint, reach, headers, call.extensions)
+        count = partial(self._count_reply_bytes, call)
+        return AgentConnection(self._outbound, call.pacer, match.endpoint, reach, headers, call.extensions, count)
+
+    def _count_reply_bytes(self, call: Call, count: int) -> None:
+        if refusal := self._count_bytes(call, count):
+            raise CallFailed(f"The agent's reply was dropped. {refusal}", code="too_many_calls")
+
+    def _count_bytes(self, call: Call, count: int) -> str | None:
+        """Why the call may not hold them, if it may not. A small one always may, so large ones cannot shut it out."""
+        token_id, largest = call.caller.origin_id, self._settings.max_message_bytes
+        limit, is_small = _MOST_FULL_MESSAGES * largest, call.held_bytes + count <= largest // 256
+        call.held_bytes += count
+        self._held_bytes[token_id] += count
+        if self._held_bytes[token_id] > limit and count > 0 and not is_small:
+            return f"This token's open calls hold {limit:,} bytes, the limit. Wait for some to end."
+        return None
 
     async def _refusal(self, call: Call) -> NotFound:
         """Of a namespace that it cannot read, a caller learns only whether the skill is there."""

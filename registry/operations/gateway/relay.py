@@ -72,8 +72,9 @@ class Relay:
                 async for event in events:
                     linger.reschedule(None)
                     for piece in reply.add(event, polled=polled):
-                        self.delivered, self._agent.held_bytes = True, 0
+                        self.delivered = True
                         await self._emit(piece)
+                        self._agent.let_go()
                     if may_stay_open and reply.fold.is_final and not self._repeats_question(event):
                         linger.reschedule(asyncio.get_running_loop().time() + reply.fold.linger_seconds)
         except (TimeoutError, A2aError):
@@ -92,7 +93,7 @@ class Relay:
             if monotonic() - changed_at > limit:
                 raise A2aError(f"its task has not changed for {limit:g} s", outcome=Outcome.BROKEN)
             if not isinstance(last, Message | ArtifactUpdate):  # these add to the answer, and a task replaces it
-                self._agent.held_bytes = 0
+                self._agent.let_go()
             await asyncio.sleep(pause)
             pause = min(1.5 * pause, _LONGEST_PAUSE)
             if (event := await self._receive(poll, polled=True)) != last:

@@ -34,6 +34,7 @@ _EVENTS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-stor
 _KEPT_STATUSES = (401, 403, 413, 429, 503)
 _SERVER_ERROR = -32000
 _LONGEST_TARGET = 2048
+_LARGE_BYTES = 65_536
 _WATCH_AFTER_SECONDS = 0.5  # most calls are over by then, and need no task to watch for a caller that leaves
 _KEEP_ALIVE_SECONDS = 15
 _LAST_WORDS_SECONDS = 1
@@ -132,6 +133,7 @@ class _Responder:
         self.call: Call | None = None
         self.streams = False
         self.status = 0  # until the head is sent
+        self._has_ended = False
         self._watcher: asyncio.TimerHandle | asyncio.Task[None] | None = None
 
     async def emit(self, event: TaskEvent) -> None:
@@ -139,12 +141,15 @@ class _Responder:
 
     async def end(self, reply: bytes, status: int = 200, headers: Mapping[str, str] = {}) -> None:
         self.stop_watching()
+        if self._has_ended:
+            return
+        self._has_ended = True
         if self.status or (self.streams and status == 200):
             await self._write_event(server_sent(reply), is_last=True)
             return
         more = [(name.encode(), value.encode()) for name, value in headers.items()]
         await self._start(status, [*_JSON, (b"content-length", b"%d" % len(reply)), *more])
-        await self._send({"type": "http.response.body", "body": reply})
+        await self._write(reply, is_last=True)
 
     async def fail(self, error: Exception) -> None:
         status, headers = 200, {}
@@ -182,6 +187,13 @@ class _Responder:
     async def _write_event(self, data: bytes, *, is_last: bool = False) -> None:
         if not self.status:
             await self._start(200, _EVENTS)
+        await self._write(data, is_last=is_last)
+
+    async def _write(self, data: bytes, *, is_last: bool) -> None:
+        if len(data) > _LARGE_BYTES:
+            # The next `send` waits until the caller has read this, so it counts as held for as long as it is.
+            await self._send({"type": "http.response.body", "body": data, "more_body": True})
+            data = b""
         await self._send({"type": "http.response.body", "body": data, "more_body": not is_last})
 
     async def _start(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:

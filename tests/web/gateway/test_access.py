@@ -4,10 +4,12 @@ import asyncio
 import json
 import re
 import shutil
+import socket
 import sqlite3
 from base64 import b64encode
-from contextlib import closing
+from contextlib import AsyncExitStack, closing
 
+import httpx
 import pytest
 from aiohttp import web
 from hypothesis import given
@@ -17,6 +19,7 @@ from registry.operations.gateway.ids import IdTranslator
 from registry.protocol.a2a.errors import A2aError
 from registry.protocol.a2a.model import GetTask, Task, TaskStatus
 from registry.protocol.schemas import Endpoint, Match, SkillName
+from registry.settings import MIB
 from tests.support.access import NOBODY, bearer, fake_dns, token_id
 from tests.support.harness import eventually
 from tests.support.programs import ROOT
@@ -384,6 +387,30 @@ async def test_a_token_with_too_many_calls_open_stops_no_other_request(start_reg
     agent.may_finish.set()
     await held
     assert (await greedy.send("hi")).text == "Echo: hi"
+
+
+async def test_replies_that_a_token_leaves_unread_count_against_it_alone(start_registry, stubs):
+    registry, size = await start_registry(max_message_bytes=6 * MIB), 5 * MIB
+
+    async def answer(request, call):
+        return result({"role": "agent", "parts": [{"text": "a" * int(call["params"]["message"]["parts"][0]["text"])}]})
+
+    await registry.register(scripted(stubs, answer).url)
+    greedy = SkillCaller(registry.http, await registry.new_token("greedy", "reader", call_namespaces=["default"]))
+    method, params = greedy.message(str(size))
+    body = {"jsonrpc": "2.0", "id": 7, "method": method, "params": params}
+    small_window = httpx.AsyncHTTPTransport(socket_options=[(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)])
+
+    async with httpx.AsyncClient(base_url=registry.url, transport=small_window) as http, AsyncExitStack() as unread:
+        for _ in range(16 * 6 // 5):
+            await unread.enter_async_context(http.stream("POST", greedy.path, json=body, headers=greedy.headers))
+
+        assert "reply was dropped. This token's open calls hold" in str(await refusal(greedy.send(str(size))))
+        assert (await greedy.send("3")).text == "aaa"
+        assert len((await SkillCaller(registry.http).send(str(size))).text) == size
+
+    await eventually(lambda: not registry.operations.gateway.is_busy)
+    assert len((await greedy.send(str(size))).text) == size
 
 
 async def test_a_node_with_no_gateway_says_so(start_registry):

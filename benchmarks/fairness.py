@@ -3,6 +3,7 @@
 import socket
 import statistics
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -13,11 +14,13 @@ from tests.support.processes import RegistryProcess, wait_until
 
 EDITS, WATCHERS = 100, 8
 LARGE_CARDS = 150
+LONG_REQUESTS = 300
 
 
 def main() -> None:
     with rig.Rig() as bench:
         rows = [*releases(bench, bench.registry("--allow-network", "127.0.0.0/8")), *watchers(bench, bench.registry())]
+        rows += long_requests(bench.registry())
     rig.table("One team against another", ["Situation", "Measure", "Value"], rows)
 
 
@@ -80,3 +83,24 @@ def watchers(bench: rig.Rig, registry: RegistryProcess) -> list[list[object]]:
         [f"{EDITS} edits with a 900 KB card; {WATCHERS} watchers read nothing", "MB more", stalled - before],
         [f"Then {EDITS} versions of that card", "MB more", rig.megabytes(registry) - stalled],
     ]
+
+
+def long_requests(registry: RegistryProcess) -> list[list[object]]:
+    """Requests that all differ, each in a part that something may remember."""
+    pairs = [f"k{n}=v{n}" for n in range(4500)]
+    labels = "&".join(f"label={n}={'x' * 500}" for n in range(100))
+    requests: dict[str, Callable[[int], httpx.Response]] = {
+        "query": lambda n: registry.http.get(f"/sign-in?{n}&{'&'.join(pairs)}"),
+        "cookie": lambda n: registry.http.get("/", headers={"Cookie": f"n={n};{';'.join(pairs)}"}),
+        "path": lambda n: registry.http.get(f"/v1/agents/{n}🙂{'x' * 50_000}"),
+        "filter on a call": lambda n: registry.http.post(f"/call/default/s{n}/?{labels}", content=b"{}"),
+    }
+    rows: list[list[object]] = []
+    for part, send in requests.items():
+        before = rig.megabytes(registry)
+        for number in range(LONG_REQUESTS):
+            send(number)
+        rows.append(
+            [f"{LONG_REQUESTS} requests, each with a 50 KB {part}", "MB more", rig.megabytes(registry) - before]
+        )
+    return rows

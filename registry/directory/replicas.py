@@ -2,13 +2,16 @@
 
 import msgspec
 
+from registry.caching import Budget, size_of
 from registry.directory.directory import Directory
 from registry.domain.entry import Entry
 from registry.domain.filters import Selection
 from registry.protocol.choice import WeightedPool
 from registry.protocol.schemas import Match, Skill, skill_identity
+from registry.settings import MIB
 
-_MOST_POOLS, _MOST_POOLS_PER_SKILL, _LONGEST_KEPT = 100_000, 32, 1000
+_MOST_BYTES, _MOST_POOLS_PER_SKILL = 256 * MIB, 32
+_BYTES_OF_A_POOL, _BYTES_OF_A_MEMBER = 800, 200  # of their tables
 
 
 class Replicas:
@@ -18,6 +21,7 @@ class Replicas:
         self._directory = directory
         self._pools: dict[Selection, _Pool] = {}
         self._pools_by_skill: dict[str, list[_Pool]] = {}
+        self._budget = Budget(_MOST_BYTES, self._clear)
         directory.subscribe(self._follow)
 
     def draw(self, selection: Selection, limit: int) -> list[bytes]:
@@ -46,12 +50,9 @@ class Replicas:
     def _make(self, selection: Selection) -> "_Pool":
         pool, key = _Pool(selection), selection.skill_key or ""
         offers = self._directory.offers.get(key, {})
-        for agent_id, skill in offers.items():
-            pool.put(self._directory.entries[agent_id], skill)
-        if offers and len(repr(selection.filters)) <= _LONGEST_KEPT:
-            if len(self._pools) >= _MOST_POOLS:
-                self._pools.clear()
-                self._pools_by_skill.clear()
+        if offers:
+            size = sum(pool.put(self._directory.entries[agent_id], skill) for agent_id, skill in offers.items())
+            self._budget.spend(_BYTES_OF_A_POOL + size_of(selection) + size)
             siblings = self._pools_by_skill.setdefault(key, [])
             if len(siblings) >= _MOST_POOLS_PER_SKILL:
                 del self._pools[siblings.pop(0).selection]
@@ -64,11 +65,14 @@ class Replicas:
             return
         offered = after.skills_by_key() if after else {}
         for key in offered.keys() | (before.skills_by_key() if before else ()):
-            for pool in self._pools_by_skill.get(key, ()):
-                pool.put(entry, offered.get(key))
+            self._budget.spend(sum(pool.put(entry, offered.get(key)) for pool in self._pools_by_skill.get(key, ())))
             if key not in self._directory.offers:
                 for pool in self._pools_by_skill.pop(key, ()):
                     del self._pools[pool.selection]
+
+    def _clear(self) -> None:
+        self._pools.clear()
+        self._pools_by_skill.clear()
 
 
 def replicas_of(directory: Directory, namespace: str, skill_key: str) -> list[Entry]:
@@ -92,19 +96,22 @@ class _Pool:
         self._identities: dict[str, str] = {}  # of the skill of each visible agent, live or not
         self._matches: dict[str, tuple[bytes, int]] = {}  # each with its weight
 
-    def put(self, entry: Entry, skill: Skill | None) -> None:
-        """Take the agent in or leave it out, as it now stands. `skill` is None if it no longer offers it."""
+    def put(self, entry: Entry, skill: Skill | None) -> int:
+        """Take the agent in or leave it out, and return the bytes put in. `skill` is None if it no longer offers it."""
         selection, agent_id = self.selection, entry.record.id
         self.drawable = self.decoded = None
         self._identities.pop(agent_id, None)
         self._matches.pop(agent_id, None)
         # With `owner=`, another's skill must not change what a name means.
         if not (skill and selection.sees(entry) and selection.admits_owner(entry)):
-            return
+            return 0
         self._identities[agent_id] = skill_identity(skill)
         fits = entry.is_routable and selection.admits_apart_from_skills(entry) and selection.admits_skill(skill)
-        if fits and (endpoint := selection.endpoint(entry)):
-            self._matches[agent_id] = msgspec.json.encode(entry.to_match(skill, endpoint)), entry.weight
+        if not (fits and (endpoint := selection.endpoint(entry))):
+            return _BYTES_OF_A_MEMBER
+        match = msgspec.json.encode(entry.to_match(skill, endpoint))
+        self._matches[agent_id] = match, entry.weight
+        return _BYTES_OF_A_MEMBER + len(match)
 
     def weigh(self) -> WeightedPool[bytes]:
         meant = _meant(self.selection.skill_key or "", set(self._identities.values()))

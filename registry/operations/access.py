@@ -9,11 +9,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from registry.caching import Budget, size_of
 from registry.directory.follower import Follower
 from registry.domain.permissions import ANONYMOUS, JWT_ID_PREFIX, NEEDS_A_TOKEN, SET_ADMIN_ID_PREFIX, Caller
 from registry.domain.records import Clock, TokenRecord, digest
 from registry.protocol.errors import RateLimited, Unauthorized
-from registry.settings import Settings
+from registry.settings import MIB, Settings
 
 TOKEN_PREFIX = "areg_"
 _MOST_REMEMBERED = 10_000
@@ -29,6 +30,7 @@ class Access:
         self._reads, self._writes = RateLimit(settings.read_rate, "reads"), RateLimit(settings.write_rate, "writes")
         self._known: dict[str, Caller] = {}
         self._open: set[OpenRequest] = set()
+        self._known_bytes = Budget(32 * MIB, self._known.clear)
         self.is_closing = False
         self._admin = None
         self._admin_secret = (settings.admin_token or "").strip().encode()  # one read from a file ends in a newline
@@ -116,8 +118,7 @@ class Access:
         return None
 
     def _remember(self, secret: str, caller: Caller) -> Caller:
-        if len(self._known) >= _MOST_REMEMBERED:
-            self._known.clear()
+        self._known_bytes.spend(size_of((secret, caller)))
         self._known[secret] = caller
         return caller
 

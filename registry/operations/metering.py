@@ -1,13 +1,13 @@
 """Counts usage in memory, and writes it in batches. It also tells the crawler which agents are in use."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Iterator
 from hashlib import blake2b
 from itertools import islice
 
 import msgspec
 
+from registry.caching import Budget
 from registry.directory.directory import Directory
 from registry.directory.replicas import replicas_of
 from registry.domain.entry import Entry
@@ -15,12 +15,14 @@ from registry.domain.records import Clock
 from registry.protocol.errors import RegistryUnavailable
 from registry.protocol.schemas import SkillName, skill_identity
 from registry.protocol.usage import LATENCY_BUCKETS, Tally
+from registry.settings import MIB
 from registry.store.database import Database
 from registry.store.schedule import mark_wanted
 from registry.store.usage import MINUTE, Counts, UsageSeries, add_usage
 
 MOST_WAITING = 100_000
 _BATCH = 500
+_MOST_BYTES_OF_MATCHES = 32 * MIB
 _WANTED_SECONDS = 600.0
 _LONGEST_SKILL = 200  # Postgres limits the size of an index key
 
@@ -48,13 +50,14 @@ class Meter:
     def __init__(self, database: Database, directory: Directory, clock: Clock) -> None:
         self._database, self._directory, self._clock = database, directory, clock
         self.by_skill: dict[SkillPlace, SkillCounters] = {}
-        self._resolves: defaultdict[tuple[str, bytes], int] = defaultdict(int)
+        self._resolves: dict[tuple[str, bytes], int] = {}
+        self._match_bytes = Budget(_MOST_BYTES_OF_MATCHES, self.collect)
         self._waiting: dict[str, Counts] = {}  # by series id, as is the next
         self._series: dict[str, UsageSeries] = {}
         self._wanted: set[SkillPlace] = set()
         self._minute = 0
-        # The series, matches and skills whose use has been written, which is needed only once a minute.
-        self._seen_this_minute: set[str | bytes | SkillPlace] = set()
+        # The series, matches' hashes and skills whose use has been written, which is needed only once a minute.
+        self._seen_this_minute: set[str | int | SkillPlace] = set()
         self._flushing = asyncio.Lock()
 
     @property
@@ -63,9 +66,9 @@ class Meter:
 
     def count_resolve(self, caller: str, match: bytes) -> None:
         """For the fast path. The match's JSON has its hash cached, and is read only once for each batch."""
-        self._resolves[caller, match] += 1
-        if len(self._resolves) >= MOST_WAITING:
-            self.collect()
+        if not (count := self._resolves.get((caller, match), 0)):
+            self._match_bytes.spend(len(match))
+        self._resolves[caller, match] = count + 1
 
     def add(self, caller: str, entry: Entry, skill: SkillName, tally: Tally) -> None:
         agent, key = entry.record, skill_identity(skill)
@@ -107,8 +110,8 @@ class Meter:
         """Mark the replicas of the skills in use as wanted. It costs little, so it need not wait for a flush."""
         self._turn_minute()
         until = self._database.clock() + _WANTED_SECONDS
-        for encoded in {match for _, match in self._resolves} - self._seen_this_minute:
-            self._seen_this_minute.add(encoded)
+        for encoded in {match for _, match in self._resolves if hash(match) not in self._seen_this_minute}:
+            self._seen_this_minute.add(hash(encoded))
             match = _decode_match(encoded)
             self.want(match.namespace, skill_identity(match.skill))
         wanted = set(self._wanted)
@@ -127,7 +130,8 @@ class Meter:
 
     def _collecting(self) -> Iterator[None]:
         """It yields after each batch, so that a flush can let requests through."""
-        resolves, self._resolves = self._resolves, defaultdict(int)
+        resolves, self._resolves = self._resolves, {}
+        self._match_bytes.reset()
         for number, ((caller, encoded), count) in enumerate(resolves.items(), 1):
             match = _decode_match(encoded)
             if entry := self._directory.entries.get(match.agent_id):

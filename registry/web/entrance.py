@@ -8,10 +8,12 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
+import msgspec
 from litestar import Litestar
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from registry.operations import Operations
+from registry.protocol.errors import InvalidRequest
 from registry.web.fast_path import LEASES, FastPath
 from registry.web.gateway.calls import CALLS, serve_call
 from registry.web.metrics import Metrics
@@ -25,6 +27,7 @@ _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 # Where HEAD is answered as GET. Not everywhere: a GET may open a stream, or use up a sign-in link.
 _TAKES_HEAD = re.compile(r"/healthz|/readyz|/\.well-known/[^/]+|/v1/agents/[^/]+/card|/call/.+")
 _CALL_ROUTE = CALLS + "{target}"
+_LONGEST_PATH = 8192  # Litestar's router keeps the last 1,024 paths
 _JSON = (b"content-type", b"application/json")
 
 
@@ -55,7 +58,8 @@ class Entrance:
             scope["path_template"] = _CALL_ROUTE
             return await self._pass_on(self._serve_call, scope, receive, send, started)
         if not (body and timings):
-            return await self._pass_on(self._behind_proxy, scope, receive, send, started)
+            app = self._behind_proxy if len(scope["path"]) <= _LONGEST_PATH else _refuse_path
+            return await self._pass_on(app, scope, receive, send, started)
         headers = [_JSON, (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": body})
@@ -91,3 +95,10 @@ class Entrance:
                 actor = getattr(scope.get("user"), "actor", None)
                 fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
                 log.log(level, "request", extra=fields | {"actor": actor})
+
+
+async def _refuse_path(scope: Any, receive: Any, send: Any) -> None:
+    refusal = InvalidRequest(f"The URL's path is longer than the limit of {_LONGEST_PATH:,} characters.")
+    headers = [(b"content-type", b"application/problem+json")]
+    await send({"type": "http.response.start", "status": refusal.status, "headers": headers})
+    await send({"type": "http.response.body", "body": msgspec.json.encode(refusal.to_problem())})

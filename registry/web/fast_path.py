@@ -4,21 +4,22 @@ Litestar's own cost per request is about the whole budget for either. Each fast 
 route, and leaves to that route whatever does not simply succeed.
 """
 
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import msgspec
 
+from registry.caching import cached
 from registry.domain.filters import Selection, select_within
 from registry.domain.permissions import Caller
 from registry.operations import Operations
 from registry.protocol.errors import RegistryError
+from registry.settings import MIB
 from registry.web.admission import bearer_token
 from registry.web.queries import HoldQuery, ResolveQuery, parse_query
 from registry.web.request import until_dropped
 
 LEASES = "/v1/leases/"
-_LONGEST_CACHED = 500
 
 
 class FastPath:
@@ -56,17 +57,15 @@ class FastPath:
 
     def _caller(self, scope: Any) -> Caller | None:
         from_a_page = self._cors and any(name == b"origin" for name, _ in scope["headers"])
-        if from_a_page or len(scope["query_string"]) > _LONGEST_CACHED:
-            return None
-        return self._access.known(bearer_token(scope["headers"]))
+        return None if from_a_page else self._access.known(bearer_token(scope["headers"]))
 
 
-@lru_cache(maxsize=100_000)
+@cached(128 * MIB)
 def _skill_query(query_string: bytes, reads: frozenset[str] | None, home: str) -> tuple[Selection, int] | None:
     query = parse_query(query_string, ResolveQuery)
     return (select_within(reads, home, query.filters), query.limit) if query.skill and query.q is None else None
 
 
-@lru_cache(maxsize=100)
+@cached(MIB)
 def _hold_query(query_string: bytes) -> HoldQuery:
     return parse_query(query_string, HoldQuery)

@@ -1,11 +1,12 @@
 """A request as the handlers see it."""
 
 from collections.abc import AsyncGenerator
-from typing import TypeVar
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
 
 import msgspec
 from litestar import Request
-from litestar.datastructures import State
+from litestar.datastructures import MultiDict, State
 from litestar.exceptions import InternalServerException
 from litestar.types import Receive
 
@@ -26,6 +27,16 @@ class WebRequest(Request[Caller, None, State]):
     def operations(self) -> Operations:
         operations: Operations = self.app.state["operations"]
         return operations
+
+    # Litestar would keep the last 1,024 queries and cookie headers that it parsed, which can take megabytes each.
+    @property
+    def query_params(self) -> MultiDict[Any]:
+        return MultiDict(parse_qsl(self.scope["query_string"].decode(errors="replace"), keep_blank_values=True))
+
+    @property
+    def cookies(self) -> dict[str, str]:
+        pairs = (cookie.partition("=") for cookie in self.headers.get("cookie", "").split(";"))
+        return {name.strip(): value.strip(' "') for name, _, value in pairs}
 
     def query(self, shape: type[Query]) -> Query:
         return parse_query(self.scope["query_string"], shape)

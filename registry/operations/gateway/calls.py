@@ -11,6 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from registry import descriptors
+from registry.caching import cached
 from registry.directory.directory import Directory
 from registry.domain.filters import Filters, Selection
 from registry.domain.permissions import Caller
@@ -41,6 +42,7 @@ from registry.protocol.errors import (
 )
 from registry.protocol.failover import Outcome, may_fail_over
 from registry.protocol.schemas import Match
+from registry.settings import MIB
 
 CALLER_HEADER = "Agent-Registry-Caller"
 
@@ -277,7 +279,7 @@ class Gateway:
         return type(error)(f"{who} offers {filters.skill!r} in the namespace {namespace!r}.{nearest}")
 
 
-@lru_cache(maxsize=1024)
+@cached(4 * MIB)
 def _selection(filters: Filters, namespace: str) -> Selection:
     return Selection(filters, frozenset([namespace]))
 

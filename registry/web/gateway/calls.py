@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import replace
 
+from registry.caching import cached
 from registry.cards import nesting_exceeds
 from registry.domain.filters import Filters
 from registry.operations import Operations
@@ -17,6 +17,7 @@ from registry.protocol.a2a.errors import A2aError, ErrorCode
 from registry.protocol.a2a.model import TaskEvent, is_streaming
 from registry.protocol.a2a.serving import RpcExchange, server_sent
 from registry.protocol.errors import Forbidden, InvalidRequest, RegistryError, Unauthorized
+from registry.settings import MIB
 from registry.web.admission import bearer_token
 from registry.web.errors import as_registry_error, error_headers
 from registry.web.queries import parse_query
@@ -80,7 +81,7 @@ async def serve_call(operations: Operations, scope: Any, receive: Any, send: Any
         reply.stop_watching()
 
 
-@lru_cache(maxsize=1024)
+@cached(4 * MIB)
 def _target(path: str, query: bytes) -> tuple[str, Filters, bool]:
     namespace, _, skill = path.removeprefix(CALLS).rstrip("/").partition("/")
     if not (namespace and skill):

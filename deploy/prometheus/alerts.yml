@@ -12,11 +12,12 @@ groups:
           summary: The skill {{ $labels.skill }} in {{ $labels.namespace }} has no live agent.
           description: Run `agent-registry list --status down` to see why. Remove agents that are not coming back.
 
+      # Any reader can report any counts, so only trusted ones are used.
       - alert: SkillCallsFailing
         expr: |
-          sum by (namespace, skill) (rate(agent_registry_skill_failures_total{skill!=""}[5m]))
-            / sum by (namespace, skill) (rate(agent_registry_skill_calls_total[5m])) > 0.2
-          and sum by (namespace, skill) (increase(agent_registry_skill_failures_total[5m])) >= 5
+          sum by (namespace, skill) (rate(agent_registry_skill_failures_total{skill!="", trusted="true"}[5m]))
+            / sum by (namespace, skill) (rate(agent_registry_skill_calls_total{trusted="true"}[5m])) > 0.2
+          and sum by (namespace, skill) (increase(agent_registry_skill_failures_total{trusted="true"}[5m])) >= 5
         for: 5m
         labels:
           severity: warning

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Literal
 
 from msgspec import Struct
 
@@ -12,7 +11,6 @@ from registry.domain.records import Degradation
 from registry.protocol.balancer import FAILURES_IN_A_ROW
 from registry.protocol.schemas import Role, skill_identity
 
-WitnessRole = Role | Literal["gateway"]
 # Every agent that offers the skill with this key in this namespace, whatever its status.
 ReplicasOf = Callable[[str, str], Sequence[Entry]]
 
@@ -21,7 +19,7 @@ LAPSE_SECONDS = 60.0
 _FEWEST_COMPARED = 3
 # Bad messages fail on any replica, so a run of failures must be less likely than this at the siblings' failure rate.
 _BY_CHANCE = 1e-6
-_SOURCES = {"gateway": "the gateway reports", "admin": "an admin reports", "publisher": "its owner reports"}
+_SOURCES = {"admin": "an admin reports", "publisher": "its owner reports"}
 
 
 class Evidence(Struct, frozen=True):
@@ -29,8 +27,8 @@ class Evidence(Struct, frozen=True):
 
     skill_key: str
     agent_id: str
-    witness: str  # the caller's owner. The gateway is one witness for all its callers, and has no name
-    role: WitnessRole
+    witness: str  # the caller's owner, through the gateway too, or one caller's bad messages would speak for all
+    role: Role
     recent: str  # `S` and `F`, newest first
     at: float  # of the newest
 
@@ -44,7 +42,12 @@ def role_as_witness(caller: Caller, namespace: str) -> Role:
     return caller.role if caller.writes is None or namespace in caller.writes else "reader"
 
 
-def is_rival(owner: str, entry: Entry, offering: ReplicasOf) -> bool:
+def is_trusted(witness: str, role: Role, entry: Entry) -> bool:
+    """Whether this witness could also drain the agent, so that its word alone is enough."""
+    return role == "admin" or (role == "publisher" and witness == entry.record.owner)
+
+
+def _is_rival(owner: str, entry: Entry, offering: ReplicasOf) -> bool:
     """Whether this owner's agents would gain calls if another's agent went last."""
     siblings = (sibling for replicas in _replicas(entry, offering) for sibling in replicas)
     return owner != entry.record.owner and any(sibling.record.owner == owner for sibling in siblings)
@@ -106,9 +109,9 @@ def _reason(entry: Entry, accusations: list[Evidence], offering: ReplicasOf) -> 
     """Why the agent is degraded, if these witnesses are enough."""
     accusations = sorted(accusations, key=lambda it: (-it.failures_in_a_row, it.skill_key, it.role))
     for it in accusations:
-        if it.role in ("gateway", "admin") or (it.role == "publisher" and it.witness == entry.record.owner):
+        if is_trusted(it.witness, it.role, entry):
             return _worded(entry, it, _SOURCES[it.role])
-    impartial = [it for it in accusations if not is_rival(it.witness, entry, offering)]
+    impartial = [it for it in accusations if not _is_rival(it.witness, entry, offering)]
     if (owners := len({it.witness for it in impartial})) >= 2:
         return _worded(entry, impartial[0], f"{owners} callers report")
     return None

@@ -1,6 +1,7 @@
 """Collects evidence from calls, and sets and clears `degraded` by it. Any number of processes may do so at once."""
 
 import asyncio
+from collections import Counter
 from contextlib import suppress
 from functools import partial
 
@@ -8,39 +9,41 @@ from msgspec.structs import replace
 
 from registry.directory.directory import Directory
 from registry.directory.replicas import replicas_of
-from registry.domain.degradation import LAPSE_SECONDS, Evidence, WitnessRole, review
+from registry.domain.degradation import LAPSE_SECONDS, Evidence, review
 from registry.domain.entry import Entry
 from registry.domain.records import AgentState, Degradation
 from registry.protocol.errors import NotFound
-from registry.protocol.schemas import skill_identity
+from registry.protocol.schemas import Role, skill_identity
 from registry.protocol.usage import MOST_RECENT
 from registry.store.database import Database
 from registry.store.evidence import add_evidence, drop_evidence, read_contested
 from registry.store.writer import Writer
 
-_MOST_WAITING = 20_000
+_MOST_WAITING = 5000  # for each witness, so that none can crowd out the others
 _KEPT_SECONDS = 600.0
 
 
 class Degrading:
     def __init__(self, database: Database, writer: Writer, directory: Directory) -> None:
         self._database, self._writer, self._directory, self._clock = database, writer, directory, database.clock
-        self._waiting: dict[tuple[str, str, str, WitnessRole], tuple[str, float]] = {}
+        self._waiting: dict[tuple[str, str, str, Role], tuple[str, float]] = {}
+        self._waiting_of: Counter[str] = Counter()
         self._degraded: dict[str, Degradation] = {}
         self._restarted: set[str] = set()
         directory.subscribe(self._follow)
 
-    def add(self, skill_key: str, agent_id: str, witness: str, role: WitnessRole, recent: str, age: float = 0) -> None:
+    def add(self, skill_key: str, agent_id: str, witness: str, role: Role, recent: str, age: float = 0) -> None:
         key, at = (skill_key, agent_id, witness, role), self._clock() - age
         if earlier := self._waiting.get(key):
             recent = recent + earlier[0] if at >= earlier[1] else earlier[0] + recent
             self._waiting[key] = recent[:MOST_RECENT], max(at, earlier[1])
-        elif len(self._waiting) < _MOST_WAITING:
+        elif self._waiting_of[witness] < _MOST_WAITING:
+            self._waiting_of[witness] += 1
             self._waiting[key] = recent, at
 
     async def step(self) -> None:
         """Store the new evidence, and review the skills that it is about and the agents that are degraded."""
-        waiting, self._waiting = self._waiting, {}
+        waiting, self._waiting, self._waiting_of = self._waiting, {}, Counter()
         new = [Evidence(*key, *seen) for key, seen in waiting.items()]
         for start in range(0, len(new), 1000):
             await add_evidence(self._database, new[start : start + 1000])

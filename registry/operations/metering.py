@@ -1,6 +1,7 @@
 """Counts usage in memory, and writes it in batches. It also tells the crawler which agents are in use."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Iterator
 from hashlib import blake2b
 from itertools import islice
@@ -49,7 +50,7 @@ _decode_match = msgspec.json.Decoder(_HandedOut).decode
 class Meter:
     def __init__(self, database: Database, directory: Directory, clock: Clock) -> None:
         self._database, self._directory, self._clock = database, directory, clock
-        self.by_skill: dict[SkillPlace, SkillCounters] = {}
+        self.by_skill: dict[SkillPlace, dict[bool, SkillCounters]] = {}  # then by whether their source is trusted
         self._resolves: dict[tuple[str, bytes], int] = {}
         self._match_bytes = Budget(_MOST_BYTES_OF_MATCHES, self.collect)
         self._waiting: dict[str, Counts] = {}  # by series id, as is the next
@@ -70,10 +71,10 @@ class Meter:
             self._match_bytes.spend(len(match))
         self._resolves[caller, match] = count + 1
 
-    def add(self, caller: str, entry: Entry, skill: SkillName, tally: Tally) -> None:
+    def add(self, caller: str, entry: Entry, skill: SkillName, tally: Tally, *, trusted: bool) -> None:
         agent, key = entry.record, skill_identity(skill)
         self.want(agent.namespace, key)
-        counters = self._counters((agent.namespace, key))
+        counters = self._counters((agent.namespace, key))[trusted]
         _add(counters, tally)
         if tally.buckets:
             counters.buckets = [old + new for old, new in zip(counters.buckets, tally.buckets, strict=True)]
@@ -135,7 +136,7 @@ class Meter:
         for number, ((caller, encoded), count) in enumerate(resolves.items(), 1):
             match = _decode_match(encoded)
             if entry := self._directory.entries.get(match.agent_id):
-                self.add(caller, entry, match.skill, Tally(match.agent_id, match.skill.id, resolves=count))
+                self.add(caller, entry, match.skill, Tally(match.agent_id, match.skill.id, resolves=count), trusted=True)
             if number % _BATCH == 0:
                 yield
 
@@ -154,10 +155,10 @@ class Meter:
             raise
         self._seen_this_minute.update(added)
 
-    def _counters(self, place: SkillPlace) -> SkillCounters:
+    def _counters(self, place: SkillPlace) -> dict[bool, SkillCounters]:
         if place not in self.by_skill and len(self.by_skill) >= self._database.settings.max_metric_skills:
             place = OTHER_SKILLS
-        return self.by_skill.get(place) or self.by_skill.setdefault(place, SkillCounters())
+        return self.by_skill.get(place) or self.by_skill.setdefault(place, defaultdict(SkillCounters))
 
     def forget_gone_skills(self) -> None:
         for place in [it for it in self.by_skill if it != OTHER_SKILLS and not replicas_of(self._directory, *it)]:

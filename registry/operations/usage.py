@@ -2,10 +2,9 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -13,7 +12,8 @@ from sqlalchemy import Row
 
 from registry.directory.directory import Directory
 from registry.directory.replicas import replicas_of
-from registry.domain.degradation import is_rival, role_as_witness
+from registry.domain.degradation import is_trusted, role_as_witness
+from registry.domain.entry import Entry
 from registry.domain.permissions import ANONYMOUS, Caller
 from registry.domain.records import Clock
 from registry.operations.browsing import Browsing
@@ -39,7 +39,7 @@ class SkillMetrics(NamedTuple):
     namespace: str
     skill: str  # empty, as is the namespace, for all the skills past the limit together
     live_replicas: int | None
-    counters: SkillCounters | None
+    counters: Mapping[bool, SkillCounters]  # by whether their source is trusted
 
 
 class Usage:
@@ -52,31 +52,22 @@ class Usage:
         self._degrading = Degrading(database, writer, directory)
 
     def count_call(self, caller: Caller, call: FinishedCall) -> None:
-        """Count an attempt that the gateway relayed. Its word is enough to degrade an agent."""
+        """Count an attempt that the gateway relayed."""
         match = call.match
         if not (entry := self._directory.entries.get(match.agent_id)):
             return
         tally = Tally(match.agent_id, match.skill.id)
         tally.count(call)
         if tally.calls:
-            self.meter.add(caller.owner, entry, match.skill, tally)
-        # A rival could send messages that only its own agent accepts.
-        may_be_rival = tally.failures and caller.role != "admin"
-        if tally.recent and not (may_be_rival and is_rival(caller.owner, entry, partial(replicas_of, self._directory))):
-            key = stored_key(skill_identity(match.skill))
-            self._degrading.add(key, match.agent_id, "", "gateway", tally.recent)
+            self._count(caller, entry, match.skill, tally, relayed=True)
 
     def report(self, caller: Caller, report: UsageReport) -> None:
         """Take a client's counts. Those for an agent that it cannot see are ignored: the agent may just have gone."""
         for tally in report.tallies:
             entry = self._browsing.peek(caller, tally.agent_id)
             offered = self._directory.offers.get(skill_key(tally.skill[:2048]), {}).get(tally.agent_id)
-            if not (entry and offered and (tally.resolves or tally.calls)):
-                continue
-            self.meter.add(caller.owner, entry, SkillName(offered.id, offered.name), tally)
-            if tally.recent and caller is not ANONYMOUS:
-                key, role = stored_key(skill_identity(offered)), role_as_witness(caller, entry.record.namespace)
-                self._degrading.add(key, tally.agent_id, caller.owner, role, tally.recent, tally.seconds_ago)
+            if entry and offered and (tally.resolves or tally.calls):
+                self._count(caller, entry, SkillName(offered.id, offered.name), tally, relayed=False)
 
     async def page(
         self,
@@ -190,6 +181,13 @@ class Usage:
         with suppress(RegistryUnavailable, TimeoutError):
             await asyncio.wait_for(self.meter.flush(), 2)
 
+    def _count(self, caller: Caller, entry: Entry, skill: SkillName, tally: Tally, *, relayed: bool) -> None:
+        role = role_as_witness(caller, entry.record.namespace)
+        self.meter.add(caller.owner, entry, skill, tally, trusted=relayed or is_trusted(caller.owner, role, entry))
+        if tally.recent and caller is not ANONYMOUS:
+            key = stored_key(skill_identity(skill))
+            self._degrading.add(key, tally.agent_id, caller.owner, role, tally.recent, tally.seconds_ago)
+
     async def _scope(
         self,
         caller: Caller,
@@ -221,7 +219,7 @@ class Usage:
                 skills = (self._directory.offers[place[1]][it.record.id] for it in replicas)
                 label = min(it.id if skill_key(it.id) == place[1] else it.name for it in skills)
                 live = sum(it.is_routable for it in replicas)
-                yield SkillMetrics(place[0], label, live, self.meter.by_skill.get(place))
+                yield SkillMetrics(place[0], label, live, self.meter.by_skill.get(place, {}))
             seen.add(place)
 
 

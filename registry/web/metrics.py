@@ -20,6 +20,8 @@ from registry.protocol.usage import LATENCY_BUCKETS
 
 _BUCKETS = (0.0001, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 15.0)
 _SKILL_LABELS = ("namespace", "skill")
+# Any reader can report any counts. Trusted ones are the registry's own, an admin's, or those of the agent's owner.
+_USAGE_LABELS = (*_SKILL_LABELS, "trusted")
 _SKILL_COUNTERS = {
     "resolves": "Resolves of a skill, those from clients' caches included.",
     "calls": "Calls that the gateway relayed or a client reported.",
@@ -100,13 +102,17 @@ class _Collected:
 
 
 def _usage_by_skill(skills: list[SkillMetrics]) -> Iterator[Metric]:
-    used = [([skill.namespace, skill.skill], skill.counters) for skill in skills if skill.counters]
+    used = [
+        ([skill.namespace, skill.skill, str(trusted).lower()], counters)
+        for skill in skills
+        for trusted, counters in skill.counters.items()
+    ]
     for name, help in _SKILL_COUNTERS.items():
-        family = CounterMetricFamily(f"agent_registry_skill_{name}", help, labels=_SKILL_LABELS)
+        family = CounterMetricFamily(f"agent_registry_skill_{name}", help, labels=_USAGE_LABELS)
         for labels, counters in used:
             family.add_metric(labels, getattr(counters, name))
         yield family
-    times = HistogramMetricFamily("agent_registry_skill_call_seconds", "Time that a call took.", labels=_SKILL_LABELS)
+    times = HistogramMetricFamily("agent_registry_skill_call_seconds", "Time that a call took.", labels=_USAGE_LABELS)
     for labels, counters in used:
         if counters.calls:
             times.add_metric(labels, _cumulative(LATENCY_BUCKETS, counters.buckets), counters.bucketed_seconds)

@@ -49,7 +49,7 @@ def evidence_of(draw, *witnesses, outcomes=("FFF", "FFFFSS", "SSSSS", "SSSSS", "
     return [Evidence(skill, id, *witness, *draw(seen)) for witness in witnesses for skill in SKILLS for id in IDS]
 
 
-ANYONE = evidence_of(("", "gateway"), ("x", "publisher"), ("p", "reader"), ("q", "reader"))
+ANYONE = evidence_of(("root", "admin"), ("x", "publisher"), ("p", "reader"), ("q", "reader"))
 quick = settings(max_examples=60)
 
 
@@ -81,17 +81,17 @@ def test_a_publisher_and_one_friend_degrade_no_rival(fleet, evidence):
 
 
 @quick
-@given(fleets(), evidence_of(("", "gateway"), ("root", "admin"), outcomes=("FFF", "FFFFFSSSS")))
+@given(fleets(), evidence_of(("x", "publisher"), ("root", "admin"), outcomes=("FFF", "FFFFFSSSS")))
 def test_a_message_that_fails_everywhere_degrades_none(fleet, evidence):
     assert not degraded_after(fleet, evidence)
 
 
 def test_a_siblings_success_from_before_the_failures_proves_nothing():
-    fleet, failing = [agent("a"), agent("b")], Evidence("s", "a", "", "gateway", "FFFSSS", NOW - 1)
+    fleet, failing = [agent("a"), agent("b")], Evidence("s", "a", "root", "admin", "FFFSSS", NOW - 1)
 
-    assert not degraded_after(fleet, [failing, Evidence("s", "b", "", "gateway", "SSS", NOW - 2)])
-    assert not degraded_after(fleet, [failing, Evidence("s", "b", "", "gateway", "F" + "S" * 63, NOW)])
-    assert degraded_after(fleet, [failing, Evidence("s", "b", "", "gateway", "SSS", NOW)]) == {"a"}
+    assert not degraded_after(fleet, [failing, Evidence("s", "b", "root", "admin", "SSS", NOW - 2)])
+    assert not degraded_after(fleet, [failing, Evidence("s", "b", "root", "admin", "F" + "S" * 63, NOW)])
+    assert degraded_after(fleet, [failing, Evidence("s", "b", "root", "admin", "SSS", NOW)]) == {"a"}
 
 
 def test_bad_messages_among_good_ones_hardly_ever_degrade_a_healthy_replica():
@@ -101,7 +101,7 @@ def test_bad_messages_among_good_ones_hardly_ever_degrade_a_healthy_replica():
             recent = ["".join(draws.choices("FS", [share, 1 - share], k=64)) for _ in fleet]
             wrong += len(
                 degraded_after(
-                    fleet, [Evidence("s", id, "", "gateway", it, NOW) for id, it in zip("ab", recent, strict=True)]
+                    fleet, [Evidence("s", id, "root", "admin", it, NOW) for id, it in zip("ab", recent, strict=True)]
                 )
             )
     assert wrong == 0
@@ -109,7 +109,7 @@ def test_bad_messages_among_good_ones_hardly_ever_degrade_a_healthy_replica():
 
 def test_a_broken_replica_is_found_among_bad_messages():
     evidence = [
-        Evidence("s", "a", "", "gateway", "F" * 7, NOW),
-        Evidence("s", "b", "", "gateway", "SSSSSSSSSF" * 6, NOW),
+        Evidence("s", "a", "root", "admin", "F" * 7, NOW),
+        Evidence("s", "b", "root", "admin", "SSSSSSSSSF" * 6, NOW),
     ]
     assert degraded_after([agent("a"), agent("b")], evidence) == {"a"}

@@ -20,15 +20,17 @@ HEALTHY = {
     'agent_registry_agents{status="stopped"}': "50x20",
     'agent_registry_agents{status="down"}': "1x20",
     f"agent_registry_skill_live_replicas{{{SKILL}}}": "1x18 0 1",  # a restart
-    f"agent_registry_skill_calls_total{{{SKILL}}}": "0+100x20",
-    f"agent_registry_skill_failures_total{{{SKILL}}}": "0+1x20",
+    f'agent_registry_skill_calls_total{{{SKILL},trusted="true"}}': "0+100x20",
+    f'agent_registry_skill_failures_total{{{SKILL},trusted="true"}}': "0+1x20",
+    f'agent_registry_skill_calls_total{{{SKILL},trusted="false"}}': "0+1000x20",
+    f'agent_registry_skill_failures_total{{{SKILL},trusted="false"}}': "0+1000x20",
     'agent_registry_request_seconds_count{route="/v1/resolve",status="200"}': "0+100x20",
     'agent_registry_request_seconds_count{route="/v1/resolve",status="503"}': "0x20",
 }
 # Each alert, with the series that must set off it alone, and the nodes that have that series.
 FAULTS = {
     "SkillUnavailable": (f"agent_registry_skill_live_replicas{{{SKILL}}}", "0x20", NODES),
-    "SkillCallsFailing": (f"agent_registry_skill_failures_total{{{SKILL}}}", "0+30x20", NODES),
+    "SkillCallsFailing": (f'agent_registry_skill_failures_total{{{SKILL},trusted="true"}}', "0+30x20", NODES),
     "ManyAgentsDown": ('agent_registry_agents{status="down"}', "6x20", NODES),
     "RegistryDown": ("up", "0x20", NODES),
     "RegistryNodeDown": ("up", "0x20", ["a"]),

@@ -93,14 +93,16 @@ async def test_two_owners_who_report_to_two_nodes_degrade_an_agent_once(start_re
     assert (actions[:2], actions.count("degrade")) == (["recover", "degrade"], 1)
 
 
-@pytest.mark.parametrize(("owners", "expected"), [("abc", True), (["rival"] * 3, False)])
-async def test_the_gateways_word_is_enough_unless_a_rival_is_calling(registry, replicas, owners, expected):
+@pytest.mark.parametrize(
+    ("owners", "expected"), [(["one"], False), (["one", "rival"], False), (["one", "two"], True), (["team"], True)]
+)
+async def test_a_caller_has_no_more_say_through_the_gateway_than_in_a_report(registry, replicas, owners, expected):
     matches = msgspec.convert((await registry.get("/v1/resolve", skill="echo"))["matches"], list[Match])
     matches.sort(key=lambda match: match.owner != "team")
-    for owner in owners:
+    for owner in owners * 10:
         for match, outcome in zip(matches, (Outcome.FAILED, Outcome.SUCCESS), strict=True):
             call = FinishedCall(match, outcome, 0.1, is_evidence=True, ejected=False)
-            registry.operations.usage.count_call(Caller.of(owner, owner, owner, "publisher"), call)
+            registry.operations.usage.count_call(Caller.of(owner, owner, owner, "publisher", ["default"]), call)
 
     await registry.operations.usage.flush()
 

@@ -42,9 +42,10 @@ async def rows_in(registry, *tables):
         return [await connection.scalar(select(func.count()).select_from(table)) for table in tables]
 
 
-async def skill_metrics(registry, headers=None):
+async def skill_metrics(registry, headers=None, trusted="true"):
     families = text_string_to_metric_families((await registry.http.get("/metrics", headers=headers)).text)
     samples = (it for family in families for it in family.samples if "skill" in it.labels and "le" not in it.labels)
+    samples = (it for it in samples if it.labels.get("trusted", trusted) == trusted)
     return {(it.name.removeprefix("agent_registry_skill_"), it.labels["skill"]): it.value for it in samples}
 
 
@@ -70,7 +71,9 @@ async def test_resolves_reports_and_the_gateways_calls_add_up(registry, stubs):
     }
     metrics = await skill_metrics(registry)
     names = ("resolves_total", "calls_total", "failures_total", "call_seconds_count", "live_replicas")
-    assert [metrics[name, "echo"] for name in names] == [8, 6, 2, 3, 1]
+    assert [metrics[name, "echo"] for name in names] == [3, 3, 1, 3, 1]
+    reported = await skill_metrics(registry, trusted="false")  # a mere reader's word
+    assert [reported[name, "echo"] for name in names] == [5, 3, 1, 0, 1]
 
 
 @pytest.mark.on_both_databases

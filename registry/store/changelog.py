@@ -40,6 +40,15 @@ async def append(database: Database, connection: AsyncConnection, entries: Seque
         await database.dialect.insert_all(connection, changes, [_to_row(change) for change in entries])
 
 
+async def move(connection: AsyncConnection, start: Position, end: Position, *, after: Position) -> Position:
+    """Renumber the entries between two provisional positions, so that they follow `after`. Returns the new end."""
+    first, shift = start.revision + 1, after.revision - start.revision
+    await connection.execute(changes.update().where(changes.c.revision == first).values(previous_nonce=after.nonce))
+    provisional = changes.c.revision.between(first, end.revision)
+    await connection.execute(changes.update().where(provisional).values(revision=changes.c.revision + shift))
+    return Position(end.revision + shift, end.nonce)
+
+
 async def read_head(connection: AsyncConnection) -> Head:
     row = (await connection.execute(select(head))).one()
     return Head(Position(row.revision, row.nonce), row.crawled_at, row.unreliable_at)

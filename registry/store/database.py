@@ -5,7 +5,8 @@ import logging
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from typing import Any
 
 from sqlalchemy import ColumnElement, literal
 from sqlalchemy.exc import DBAPIError
@@ -24,8 +25,10 @@ log = logging.getLogger(__name__)
 TIMEOUT = 8.0
 _DRIVER_ERRORS = (OSError, DBAPIError, PoolTimeout, sqlite3.Error, *ASYNCPG_ERRORS)
 _FULL_DISK = "The registry's database cannot write: its disk is full or failing."
+_LOCKED = "Another process or an import holds the one write lock of the registry's SQLite database."
 # By SQLSTATE, or by the name of SQLite's error.
 _WRITE_FAULTS = {
+    "SQLITE_BUSY": _LOCKED,
     **dict.fromkeys(("53100", "58030", "SQLITE_FULL", "SQLITE_IOERR"), _FULL_DISK),
     **dict.fromkeys(("25006", "SQLITE_READONLY"), "The registry's database is read-only."),
 }
@@ -51,6 +54,7 @@ class Database:
         self.dialect = dialect_for(settings, self._write_lock, wall)
         self.on_unwritable: Callable[[], None] = lambda: None
         self._unwritable_until = 0.0
+        self._lockouts = 0
 
     @property
     def is_unwritable(self) -> bool:
@@ -75,17 +79,29 @@ class Database:
     @asynccontextmanager
     async def statement(self) -> AsyncIterator[AsyncConnection]:
         """A write of a single statement, which takes no revision. It must not wait for a row's lock."""
-        async with self._writing(TIMEOUT), self.dialect.statement_lock, self.dialect.autocommit.connect() as connection:
+        async with self._writing(TIMEOUT, self.dialect.statement_lock), self.dialect.autocommit.connect() as connection:
             yield connection
 
     @asynccontextmanager
     async def write(self, timeout: float | None = TIMEOUT) -> AsyncIterator[tuple[AsyncConnection, Position]]:
         """A transaction that excludes every other, on any node, and the change log's last position."""
-        async with self._writing(timeout), self._write_lock, self.dialect.engine.begin() as connection:
+        async with self._writing(timeout, self._write_lock), self.dialect.engine.begin() as connection:
             if self.dialect.begin_write is not None:
                 await connection.execute(self.dialect.begin_write)
-            row = (await connection.execute(self.dialect.lock_head)).one()
-            yield connection, Position(row.revision, row.nonce)
+            yield connection, await self.lock_head(connection)
+
+    @asynccontextmanager
+    async def long_write(self) -> AsyncIterator[AsyncConnection]:
+        """A transaction that ends with `lock_head`. Until then others write on, unless the database has one writer."""
+        async with self._writing(None, nullcontext()), self.dialect.engine.begin() as connection:
+            if self.dialect.begin_write is not None:
+                async with self._write_lock:
+                    await connection.execute(self.dialect.begin_write)
+            yield connection
+
+    async def lock_head(self, connection: AsyncConnection) -> Position:
+        row = (await connection.execute(self.dialect.lock_head)).one()
+        return Position(row.revision, row.nonce)
 
     async def sync_clock(self) -> None:
         async with self.statement() as connection:
@@ -101,11 +117,15 @@ class Database:
         await self.dialect.engine.dispose()
 
     @asynccontextmanager
-    async def _writing(self, timeout: float | None) -> AsyncIterator[None]:
+    async def _writing(self, timeout: float | None, lock: AbstractAsyncContextManager[Any]) -> AsyncIterator[None]:
+        lockouts = self._lockouts
         try:
-            async with translating_errors(timeout):
+            async with translating_errors(timeout), lock:
+                if self._lockouts != lockouts:  # the write ahead of this one has just waited in vain
+                    raise DatabaseUnwritable("database is locked", _LOCKED)
                 yield
         except DatabaseUnwritable as fault:
+            self._lockouts += fault.detail.startswith(_LOCKED)
             if not self.is_unwritable:
                 log.error(fault.detail, extra={"database": self.dialect.place, "cause": fault.cause})
             self._unwritable_until = self.clock() + _WRITE_FAULT_LASTS

@@ -25,6 +25,7 @@ from sqlalchemy import (
     bindparam,
     cast,
     event,
+    false,
     func,
     select,
     text,
@@ -70,6 +71,7 @@ class Dialect(Protocol):
     begin_snapshot: Executable
     begin_migration: Executable
     lock_head: Executable
+    is_awaited: Executable  # whether another transaction waits for a row of this one's
     # Sets the revision and its nonce, and tells the other processes.
     move_head: Executable
     poll_seconds: float
@@ -116,6 +118,10 @@ class Postgres:
         # Set for each write too, since behind a pooler the session keeps no settings.
         plans = ", ".join(f"set_config('{name}', 'off', true)" for name in _PLANS_TO_AVOID)
         self.lock_head: Executable = select(head.c.revision, head.c.nonce, text(plans)).with_for_update()
+        self.is_awaited: Executable = text(
+            "SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND locktype = 'transactionid'"
+            " AND pg_backend_pid() = ANY(pg_blocking_pids(pid)))"
+        )
         self.move_head: Executable = head.update().returning(func.pg_notify(_CHANNEL, self._node))
         self.statement_lock: AbstractAsyncContextManager[Any] = nullcontext()
 
@@ -217,6 +223,7 @@ class SQLite:
         self.begin_snapshot: Executable = text("BEGIN")
         self.begin_migration: Executable = text("BEGIN IMMEDIATE")
         self.lock_head: Executable = select(head.c.revision, head.c.nonce)
+        self.is_awaited: Executable = select(false())
         self.move_head: Executable = head.update()
         self.statement_lock: AbstractAsyncContextManager[Any] = write_lock  # SQLite has one writer
 

@@ -1,5 +1,6 @@
 """Writes a database's contents as an export file, and adds such a file's to a database."""
 
+import random
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from datetime import UTC, datetime
@@ -8,7 +9,7 @@ from typing import IO, Any
 
 import msgspec
 from sqlalchemy import Select, Table, func, select, union
-from sqlalchemy.exc import StatementError
+from sqlalchemy.exc import IntegrityError, StatementError
 from sqlalchemy.ext.asyncio import AsyncConnection
 from yarl import URL
 
@@ -25,6 +26,7 @@ from registry.store.tables import RECORD_TABLES, agents, approval_requirements, 
 from registry.store.writer import Commit
 
 _BATCH = 250  # small, so that the event loop gets its turns
+_OVERTAKEN = "An agent, card or token of the file was written here meanwhile. Nothing was imported. Try again."
 _RECORD_TYPES = {table: record_type for record_type, table in RECORD_TABLES.items()}
 _encode_lines = msgspec.json.Encoder().encode_lines
 
@@ -44,7 +46,10 @@ async def dump(database: Database, write: Callable[[bytes], Awaitable[None]]) ->
 async def load(database: Database, file: IO[bytes], actor: str, clock: Callable[[], float]) -> Counter[Table]:
     """Add the rows of a file that `export_file.validate` has passed, all or none, and count them."""
     added: Counter[Table] = Counter()
-    async with database.write(timeout=None) as (connection, position):
+    digests: list[str] = []
+    # The log's entries get their revisions only at the end, so that other writes need not wait for the rest.
+    start = end = Position(-random.randrange(2**40, 2**62), "")
+    async with database.long_write() as connection:
         for table, numbered in _batches(file):
             if table is approval_requirements:  # a node that starts with --require-approval has stored its own
                 taken = set(await connection.scalars(select(table.c.id)))
@@ -52,15 +57,26 @@ async def load(database: Database, file: IO[bytes], actor: str, clock: Callable[
                     continue
             elif table is agents or table in _RECORD_TYPES:
                 await _refuse_clashes(database, connection, table, numbered)
+            elif table is cards:
+                digests += (row["digest"] for row in numbered.values())
             try:
                 records = await _add(database, connection, table, list(numbered.values()), database.clock())
             except StatementError as error:
-                if not _is_data_error(error):
-                    raise
-                cause = f"The database cannot store a value in this row or the next {len(numbered) - 1}"
-                raise export_file.refusal(min(numbered), cause) from error
-            position = await _log(database, connection, position, actor, records, clock())
+                if _is_data_error(error):
+                    cause = f"The database cannot store a value in this row or the next {len(numbered) - 1}"
+                    raise export_file.refusal(min(numbered), cause) from error
+                if isinstance(error, IntegrityError):
+                    raise Conflict(_OVERTAKEN) from error
+                raise
+            end = await _log(database, connection, end, actor, records, clock())
             added[table] += len(numbered)
+            if await connection.scalar(database.dialect.is_awaited):  # by a write that holds up all the others
+                raise Conflict(_OVERTAKEN)
+        position = await database.lock_head(connection)
+        if await connection.scalar(select(func.count()).where(database.among(cards.c.digest, digests))) != len(digests):
+            raise Conflict(_OVERTAKEN)
+        if end != start:
+            position = await changelog.move(connection, start, end, after=position)
         await connection.execute(database.dialect.move_head, position._asdict())
     return added
 
@@ -122,6 +138,8 @@ async def _add_agents(database: Database, connection: AsyncConnection, rows: lis
     records = [agent_from_row(row) for row in rows]
     await save_states(database, connection, (), [AgentState(agent, _first_check(agent)) for agent in records])
     known = await load_cards(database, connection, {agent.card_digest for agent in records if agent.card_digest})
+    if any(agent.card_digest not in known for agent in records if agent.card_digest):
+        raise Conflict(_OVERTAKEN)  # a card that was here already has been pruned
     await add_skills(connection, {agent.id: known[agent.card_digest].card for agent in records if agent.card_digest})
     return records
 

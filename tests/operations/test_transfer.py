@@ -6,10 +6,10 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, text
 
 from registry.settings import Settings
-from registry.store import tables
+from registry.store import tables, transfer
 from tests.support.access import admin_of, as_installed, bearer, status_of, token_id, until, watching
 from tests.support.harness import ADMIN_TOKEN, eventually, running_registry
 from tests.support.stubs import StubServer, make_card, reply
@@ -148,6 +148,68 @@ async def test_an_import_adds_to_what_is_there_and_is_refused_whole_on_a_clash(s
     assert (await target.http.post("/v1/import", content=source.file, headers=admin)).status_code == 200
     assert (await target.get("/v1/agents", headers=admin))["total"] == 6
     assert (await target.agent(kept)).items() <= kept.items()
+
+
+def during_the_import(monkeypatch, meddle):
+    """Runs `meddle` once the file's agents are in the import's transaction."""
+    add_agents = transfer._add_agents
+
+    async def add_and_meddle(*arguments):
+        records = await add_agents(*arguments)
+        await meddle()
+        return records
+
+    monkeypatch.setattr(transfer, "_add_agents", add_and_meddle)
+
+
+@pytest.mark.on_postgres
+async def test_other_writes_go_on_during_an_import(source, start_registry, monkeypatch):
+    target, other = await start_registry(crawler=False), await start_registry(crawler=False)
+
+    async def register():
+        for number, node in enumerate((target, other), 1):
+            await node.register(f"{source.url}/meanwhile/{number}", wait=0)
+            assert (await node.get("/v1/agents"))["total"] == number
+
+    during_the_import(monkeypatch, register)
+    async with watching(other) as lines:
+        (await target.http.post("/v1/import", content=source.file)).raise_for_status()
+        assert '"added"' in await until(lines, source.changing["id"])
+
+    assert (await target.get("/v1/agents"))["total"] == 7
+    assert [it["action"] for it in (await other.get("/v1/audit"))["items"]] == ["import"] * 6 + ["register"] * 2
+
+
+@pytest.mark.on_postgres
+async def test_an_import_gives_way_to_a_write_that_waits_for_it(source, start_registry, monkeypatch):
+    target, registering = await start_registry(crawler=False), []
+
+    async def is_waiting():
+        async with target.node.database.read() as connection:
+            return await connection.scalar(text("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+
+    async def register():
+        registering.append(asyncio.create_task(target.register(f"{source.url}/held", wait=0)))
+        await eventually(is_waiting)
+
+    during_the_import(monkeypatch, register)
+    refusal = await target.http.post("/v1/import", content=source.file)
+
+    assert (refusal.status_code, "meanwhile" in refusal.json()["detail"]) == (409, True)
+    agent = await registering[0]
+    assert [it["id"] for it in (await target.get("/v1/agents"))["items"]] == [agent["id"]]
+
+
+async def test_on_sqlite_a_write_is_told_of_the_import_that_keeps_it_out(source, start_registry, monkeypatch):
+    target = await start_registry(crawler=False)
+
+    async def register():
+        refusal = await target.http.post("/v1/agents", json={"url": f"{source.url}/meanwhile"})
+        assert (refusal.status_code, "an import" in refusal.json()["detail"]) == (503, True)
+
+    during_the_import(monkeypatch, register)
+
+    assert (await target.http.post("/v1/import", content=source.file)).json() == {"agents": 5, "tokens": 1}
 
 
 async def test_importing_a_file_again_does_not_bring_back_a_revoked_token(source, start_registry):

@@ -1,5 +1,9 @@
 """Faults of the store give a true answer, and a log line that names them."""
 
+import asyncio
+import sqlite3
+from contextlib import closing
+
 import pytest
 from sqlalchemy import event, text
 
@@ -103,3 +107,20 @@ async def test_a_token_made_on_one_node_is_revoked_at_once_on_another(start_regi
         assert (
             await node.http.get("/v1/agents", headers={"Authorization": f"Bearer {made['token']}"})
         ).status_code == 401
+
+
+async def test_while_another_process_holds_sqlites_lock_writes_name_it_and_replies_are_stale(registry, stubs, tmp_path):
+    agent = await registry.register(stubs.agent("tax").url, lease_seconds=60)
+
+    with closing(sqlite3.connect(tmp_path / "registry.db", timeout=30, isolation_level=None, check_same_thread=False)) as frozen:
+        await asyncio.to_thread(frozen.execute, "BEGIN IMMEDIATE")
+        refusals = await asyncio.gather(
+            registry.http.patch(f"/v1/agents/{agent['id']}", json={"weight": 2}),
+            registry.http.put(f"/v1/leases/{agent['lease']['id']}"),
+            registry.http.post("/v1/webhooks", json={"url": stubs.url}),
+        )
+        assert [(it.status_code, "write lock" in it.json()["detail"]) for it in refusals] == [(503, True)] * 3
+        assert (await is_stale(registry), await registry.resolve("tax")) == (True, [agent["id"]])
+
+    await registry.settle(after=11)
+    assert (await is_stale(registry), await registry.resolve("tax")) == (False, [agent["id"]])

@@ -47,6 +47,7 @@ class Alert(Struct, frozen=True, omit_defaults=True):
     due_at: float | None = None  # when `seen` is to be announced
     forget_at: float | None = None
     setbacks: tuple[float, ...] = ()  # the last few times at which it got worse, or its card changed
+    owner: str = ""  # whose turns its events take. It never changes, so that they stay in order
 
     @property
     def wake_at(self) -> float | None:

@@ -379,6 +379,7 @@ outbox = Table(
     _required("type", Text),
     _required("event", Packed(WebhookEvent)),
     _required("queued_at", Double),
+    _required("owner", Text),
     Index(None, "webhook_id", "sequence"),
 )
 

@@ -13,12 +13,14 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from registry.domain.alerts import Alert, Subject
 from registry.domain.records import CardRecord, WebhookRecord, digest
 from registry.protocol.webhooks import Delivery, WebhookEvent
+from registry.settings import MIB
 from registry.store.cards import load_cards
 from registry.store.database import Database
 from registry.store.tables import alerts, notifier, outbox, receivers, webhooks
 
 LEASE_SECONDS = 3.0
 _DELIVERIES_KEPT = 20
+_BYTES_AT_ONCE = 8 * MIB
 
 
 class Receiver(NamedTuple):
@@ -30,10 +32,11 @@ class Queued(NamedTuple):
     id: str
     event: WebhookEvent
     queued_at: float
+    owner: str  # whose turn it takes
 
     @classmethod
-    def of(cls, event: WebhookEvent, now: float) -> "Queued":
-        return cls(f"msg_{secrets.token_hex(12)}", event, now)
+    def of(cls, event: WebhookEvent, now: float, owner: str = "") -> "Queued":
+        return cls(f"msg_{secrets.token_hex(12)}", event, now, owner)
 
 
 class Progress(NamedTuple):
@@ -128,10 +131,21 @@ class WebhookStore:
         return Receiver(*row) if row else None
 
     async def undelivered(self, webhook_id: str, limit: int | None) -> list[Queued]:
-        """Oldest first."""
-        query = select(outbox.c.id, outbox.c.event, outbox.c.queued_at).where(outbox.c.webhook_id == webhook_id)
+        """Owners take turns, the one with the fewest events first. Each one's own come oldest first."""
+        place = func.row_number().over(partition_by=outbox.c.owner, order_by=outbox.c.sequence).label("place")
+        backlog = func.count().over(partition_by=outbox.c.owner).label("backlog")
+        ranked = select(outbox.c.id, place, backlog, outbox.c.sequence).where(outbox.c.webhook_id == webhook_id).subquery()
+        size = select(func.length(outbox.c.event)).where(outbox.c.id == ranked.c.id).scalar_subquery()
+        in_turn = select(ranked.c.id, size).order_by(ranked.c.place, ranked.c.backlog, ranked.c.sequence).limit(limit)
         async with self._database.read() as connection:
-            return [Queued(*row) for row in await connection.execute(query.order_by(outbox.c.sequence).limit(limit))]
+            ids, total = [], 0
+            for id, length in await connection.execute(in_turn):
+                if total < _BYTES_AT_ONCE:
+                    ids.append(id)
+                    total += length
+            whole = select(*outbox.c[Queued._fields]).where(self._database.among(outbox.c.id, ids))
+            found = {row.id: Queued(*row) for row in await connection.execute(whole)} if ids else {}
+        return [found[id] for id in ids if id in found]
 
     async def record(self, webhook_id: str, deliveries: Sequence[Delivery], delivered: Collection[str] = ()) -> None:
         """Keep the attempts, which come oldest first, and take what they delivered out of the outbox."""
@@ -166,9 +180,11 @@ class WebhookStore:
         most = self._database.settings.max_undelivered_events
         counts = select(outbox.c.webhook_id, func.count()).where(among(outbox.c.webhook_id, queued))
         for id, count in await connection.execute(counts.group_by(outbox.c.webhook_id).having(func.count() > most)):
-            # Events about skills go last: they are few, and say what callers have lost.
-            by_worth = select(outbox.c.id).order_by(outbox.c.type.startswith("skill."), outbox.c.sequence)
-            await _drop(connection, id, outbox.c.id.in_(by_worth.where(outbox.c.webhook_id == id).limit(count - most)))
+            # The owner with the most loses its oldest. Those about skills go last: they say what callers have lost.
+            by_worth = (outbox.c.type.startswith("skill.").desc(), outbox.c.sequence.desc())
+            place = func.row_number().over(partition_by=outbox.c.owner, order_by=by_worth)
+            excess = select(outbox.c.id).where(outbox.c.webhook_id == id).order_by(place.desc()).limit(count - most)
+            await _drop(connection, id, outbox.c.id.in_(excess))
 
 
 async def _drop(connection: AsyncConnection, webhook_id: str, which: ColumnElement[bool]) -> None:

@@ -90,7 +90,7 @@ async def send(
 
 
 class Sender:
-    """Empties one webhook's outbox, in order."""
+    """Empties one webhook's outbox, each owner's events in order."""
 
     def __init__(
         self,

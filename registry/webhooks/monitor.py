@@ -1,9 +1,11 @@
 """Compares the directory with the alerts, one changed subject at a time. It does no I/O."""
 
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple, get_args
 
+from msgspec.structs import replace
 from sortedcontainers import SortedList
 
 from registry.domain import alerts
@@ -33,40 +35,41 @@ class Monitor:
         self._alerts: dict[Subject, Alert] = {}
         self._timers = SortedList()  # of (time, subject)
         self._members: dict[Subject, dict[str, tuple[Entry, tuple[str, ...]]]] = {}  # by agent id, with its names
-        self._dirty: dict[SubjectKind, set[Subject]] = {kind: set() for kind in get_args(SubjectKind)}
+        self._dirty: OrderedDict[str, dict[SubjectKind, set[Subject]]] = OrderedDict()  # by owner, in turn
         for alert in stored:
             self._put(alert.subject, alert)
-            self._dirty[alert.subject.kind].add(alert.subject)
+            self._mark(alert.owner, alert.subject)
 
     @property
     def is_behind(self) -> bool:
-        return any(self._dirty.values())
+        return bool(self._dirty)
 
     def update(self, before: Entry | None, after: Entry | None) -> None:
         """A listener for `Directory.subscribe`. It need not have heard of `before`."""
         if before:
             for subject in _subjects(before).keys() & self._members.keys():
-                self._dirty[subject.kind].add(subject)
+                self._mark(before.record.owner, subject)
                 self._members[subject].pop(before.record.id, None)
                 if not self._members[subject]:
                     del self._members[subject]
         if after:
             for subject, names in _subjects(after).items():
-                self._dirty[subject.kind].add(subject)
+                self._mark(after.record.owner, subject)
                 self._members.setdefault(subject, {})[after.record.id] = after, names
 
     def step(self, now: float, most_subjects: int, most_events: int, *, baseline: bool = False) -> Observations:
-        """Judge what has changed or is due. Skills go before agents, since they are judged by what those last were."""
+        """Judge what has changed or is due. Owners take turns."""
         while self._timers and self._timers[0][0] <= now:
             _, subject = self._timers.pop(0)
-            self._dirty[subject.kind].add(subject)
+            self._mark(self._alerts[subject].owner, subject)
         findings = Observations({}, [])
-        for subject in islice(self._take_dirty(), most_subjects):
+        for owner, subject in islice(self._take_dirty(), most_subjects):
             before, found = self._alerts.get(subject), self._observe(subject)
             if baseline:
                 after, is_due = alerts.baseline(subject, found, now), False
             else:
                 after, is_due = alerts.advance(subject, before, found, now, self._grace)
+            after = after and replace(after, owner=before.owner if before else owner)
             self._put(subject, after)
             if after != before:
                 findings.changed[subject] = after
@@ -77,10 +80,19 @@ class Monitor:
                     break
         return findings
 
-    def _take_dirty(self) -> Iterator[Subject]:
-        for dirty in self._dirty.values():
-            while dirty:
-                yield dirty.pop()
+    def _mark(self, owner: str, subject: Subject) -> None:
+        if owner not in self._dirty:
+            self._dirty[owner] = {kind: set() for kind in get_args(SubjectKind)}
+        self._dirty[owner][subject.kind].add(subject)
+
+    def _take_dirty(self) -> Iterator[tuple[str, Subject]]:
+        """An owner's skills go before its agents, since they are judged by what those last were."""
+        while self._dirty:
+            owner, by_kind = self._dirty.popitem(last=False)
+            subject = next(filter(None, by_kind.values())).pop()
+            if any(by_kind.values()):
+                self._dirty[owner] = by_kind
+            yield owner, subject
 
     def _observe(self, subject: Subject) -> Observation:
         if not (members := self._members.get(subject)):

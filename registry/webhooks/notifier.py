@@ -141,26 +141,28 @@ class Notifier:
             sender.may_have_events = True
         return monitor
 
-    async def _events_of(self, announcements: list[Announcement]) -> list[WebhookEvent]:
+    async def _events_of(self, announcements: list[Announcement]) -> list[tuple[str, WebhookEvent]]:
+        """Each with the owner whose turn it takes."""
         replaced = {it.before.announced for it in announcements if it.after.subject.kind == "card"}
         cards = await self._store.cards(replaced) if replaced else {}
         events = []
         for it in announcements:
             try:
-                events.append(event_of(it, cards, self._clock.date(it.after.since)))
+                if event := event_of(it, cards, self._clock.date(it.after.since)):
+                    events.append((it.after.owner, event))
             except Exception:  # it would fail again at each try, and hold up every other event
                 log.exception("an event could not be made", extra={"subject": it.after.subject.key})
-        return sorted(filter(None, events), key=lambda event: get_args(EventType).index(event.type))
+        return sorted(events, key=lambda it: get_args(EventType).index(it[1].type))
 
-    async def _address(self, events: list[WebhookEvent], now: float) -> dict[str, list[Queued]]:
+    async def _address(self, events: list[tuple[str, WebhookEvent]], now: float) -> dict[str, list[Queued]]:
         """Each webhook's own copy of the events that it is to hear of."""
         outbox, deadline = defaultdict(list), time.monotonic() + _SECONDS_FOR_CALLERS
         webhooks = list(filter(self._is_active, self._webhooks.values()))
-        for event in events:
+        for owner, event in events:
             for webhook in (it for it in webhooks if is_for(it, event)):
                 callers = await self._callers_of(webhook, event) if time.monotonic() < deadline else ()
                 console_url = self._settings.public_url or webhook.console_url
-                outbox[webhook.id].append(Queued.of(addressed(event, console_url, callers), now))
+                outbox[webhook.id].append(Queued.of(addressed(event, console_url, callers), now, owner))
         return outbox
 
     def _start_senders(self) -> None:

@@ -47,12 +47,13 @@ def apply(path: Path, prune: bool, dry_run: bool, wait: float, namespace: str | 
     namespace = namespace or identity.namespace
     file = read_agents_file(path, namespace)
     # With the namespace in the name, applying a file to staging cannot prune what it made in production.
-    reconciler = Reconciler(api, identity.owner, f"file:{namespace}/{file.name}")
+    reconciler = Reconciler(api, identity.owner, f"file:{namespace}/{file.name}", file.place)
 
     with progress("Comparing"):
         steps = plan(file.registrations, reconciler.agents())
         writes = [step for step in steps if step.action in ("add", "update")]
-        removals = [step for step in steps if step.action == "remove"]
+        unlisted = [step for step in steps if step.action == "remove"]
+        removals = [step for step in unlisted if step.agent and reconciler.may_remove(step.agent)]
         _take(reconciler, writes, path, file, dry_run=True)
     shown = writes + removals if prune else writes
     if not wants_json():
@@ -76,12 +77,17 @@ def apply(path: Path, prune: bool, dry_run: bool, wait: float, namespace: str | 
     if wants_json():
         print_json({"managed_by": reconciler.name, "changes": list(map(step_as_json, shown)), "agents": agents})
     else:
-        _print_summary(Counter(step.action for step in steps), prune=prune, dry_run=dry_run)
+        _print_summary(Counter(step.action for step in shown), len(file.registrations) - len(writes), dry_run=dry_run)
         if not dry_run:
             _print_verdicts(agents, unchecked)
             say(f"{live:,} of {count(len(file.registrations), 'agent')} live.")
     if removals and not prune:
         remark(f"The file no longer holds {count(len(removals), 'agent')} that it made. --prune removes them.")
+    if prune and (others := len(unlisted) - len(removals)):
+        remark(
+            f"Kept {count(others, 'agent')} that a file named {file.name} added from another folder or machine. "
+            f"If that is this file, give it `name: {file.name}`."
+        )
     sys.exit(0 if dry_run or live == len(file.registrations) else 1)
 
 
@@ -123,11 +129,11 @@ def _value(name: str, value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _print_summary(actions: Counter[str], *, prune: bool, dry_run: bool) -> None:
+def _print_summary(actions: Counter[str], unchanged: int, *, dry_run: bool) -> None:
     words = ("to add", "to update", "to remove") if dry_run else ("added", "updated", "removed")
-    numbers = actions["add"], actions["update"], actions["remove"] if prune else 0
+    numbers = actions["add"], actions["update"], actions["remove"]
     changed = ", ".join(f"{number:,} {word}" for number, word in zip(numbers, words, strict=True))
-    say(f"{changed}, {actions['keep']:,} unchanged.")
+    say(f"{changed}, {unchanged:,} unchanged.")
 
 
 def _print_verdicts(agents: Sequence[Agent], unchecked: set[str]) -> None:

@@ -54,7 +54,7 @@ def _cluster_name(_: click.Context, __: click.Parameter, name: str | None) -> st
     scoped=True,
     metavar="NAME",
     callback=_cluster_name,
-    help="Marks the agents as this cluster's. Unset, a hash of its URL and its certificate authority.",
+    help="Marks the agents as this cluster's. Unset, a hash of its URL, its certificate authority and --selector.",
 )
 @json_option("Print a line of JSON for each change.")
 @registry_options
@@ -80,7 +80,8 @@ def kubernetes(
     try:
         with suppress(KeyboardInterrupt):
             api, cluster = connect(), open_cluster(kubeconfig, context)
-            name, watched = name or cluster.fingerprint, sorted(set(kube_namespaces or [cluster.namespace]))
+            name = name or cluster.default_name(settings["selector"])
+            watched = sorted(set(kube_namespaces or [cluster.namespace]))
             remark(f"Watching {', '.join(watched)} at {cluster.api.configuration.host}, with --name {name}.")
             with closing(Controller(api, cluster, name=name, kube_namespaces=watched, **settings)) as controller:
                 for result in controller.run():

@@ -14,6 +14,9 @@ from registry.domain.permissions import Caller
 from registry.protocol.errors import InvalidRequest
 from registry.protocol.schemas import EVERY_NAMESPACE, Endpoint, NamespaceOrAll, Skill, skill_key
 
+# `managed_by` may end in this and a place. A filter that leaves that out matches every place.
+PLACE_SEPARATOR = " @"
+
 Text = Annotated[str, Meta(min_length=1, max_length=2048)]
 Texts = Annotated[tuple[Text, ...], Meta(max_length=100)]
 Namespaces = Annotated[tuple[NamespaceOrAll, ...], Meta(max_length=100)]
@@ -87,7 +90,7 @@ class Selection:
             self.sees(entry)
             and self.skill_key not in entry.barred_keys
             and self.admits_owner(entry)
-            and filters.managed_by in (None, record.managed_by)
+            and (filters.managed_by is None or filters.managed_by in _marks(record.managed_by or ""))
             and filters.signed in (None, record.verdict.signature == "valid")
             and all(record.labels.get(key) == value for key, value in self._labels)
             and not (self._version and not (card and self._version.holds(card.version)))
@@ -155,6 +158,10 @@ def _version(text: str) -> Version | None:
         return Version(text)
     except ValueError:
         return None
+
+
+def _marks(managed_by: str) -> tuple[str, str]:
+    return managed_by, managed_by.rpartition(PLACE_SEPARATOR)[0]
 
 
 def _has_all(offered: Iterable[str], wanted: Iterable[str]) -> bool:

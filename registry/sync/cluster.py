@@ -33,6 +33,10 @@ class Cluster:
     namespace: str  # the pod's own, or that of the kubeconfig's context
     fingerprint: str
 
+    def default_name(self, selector: str | None) -> str:
+        """Two selectors must not share a name, or each would remove the other's agents."""
+        return digest(f"{self.fingerprint} {selector}".encode())[:12] if selector else self.fingerprint
+
 
 def open_cluster(kubeconfig: str | None, context: str | None) -> Cluster:
     """By the kubeconfig that is named; else, in a pod, by its account; else by ~/.kube/config."""

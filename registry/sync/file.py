@@ -1,5 +1,6 @@
 """A file of registrations: from a path to what it declares, or to a message with the line and the cause."""
 
+import socket
 from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from registry.documents import Document, FileKind, Where, read_yaml
+from registry.domain.records import digest
 from registry.domain.urls import parse_agent_url
 from registry.protocol.errors import InvalidRequest
 from registry.protocol.schemas import AgentRegistration
@@ -28,6 +30,7 @@ _KIND = FileKind(
 @dataclass(frozen=True)
 class AgentsFile:
     name: str
+    place: str | None  # tells apart the files that have no `name`, and share a file name
     registrations: list[AgentRegistration]
     lines: dict[str, int]  # by `key_of`
 
@@ -51,7 +54,9 @@ def read_agents_file(path: Path, namespace: str) -> AgentsFile:
             raise document.fault_at(line, f"{registration.url} is the same agent as on line {lines[key]}. Keep one.")
         lines[key] = line
         registrations.append(registration)
-    return AgentsFile(_name(document, top.get("name")), registrations, lines)
+    name = top.get("name")
+    place = digest(socket.gethostname().encode() + bytes(path.parent.resolve()))[:8] if name is None else None
+    return AgentsFile(_name(document, name), place, registrations, lines)
 
 
 def _name(document: Document, name: Any) -> str:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from yarl import URL
 
 from registry.client.api import RegistryApi, every
+from registry.domain.filters import PLACE_SEPARATOR
 from registry.domain.records import digest
 from registry.domain.urls import url_key
 from registry.protocol.errors import Forbidden, NotFound, RateLimited, RegistryError, Unauthorized
@@ -80,8 +81,13 @@ def token_identity(api: RegistryApi) -> Identity:
 class Reconciler:
     """Acts on the agents of one owner that are `managed_by` one name. The registry refuses it any other."""
 
-    def __init__(self, api: RegistryApi, owner: str, name: str) -> None:
+    def __init__(self, api: RegistryApi, owner: str, name: str, place: str | None = None) -> None:
+        """With a `place`, the name may be another's too, so the agents that it adds are marked with both."""
         self._api, self._owner, self.name = api, owner, name
+        self._mark = f"{name}{PLACE_SEPARATOR}{place}" if place else name
+
+    def may_remove(self, agent: Agent) -> bool:
+        return self._mark in (self.name, agent.managed_by)
 
     def agents(self, namespace: str | None = None) -> list[Agent]:
         return list(every(self._api.agents, owner=self._owner, managed_by=self.name, namespace=namespace))
@@ -128,5 +134,6 @@ class Reconciler:
                 self._api.remove(step.agent.id)
         if not step.wanted:
             return None
-        registration = replace(step.wanted, managed_by=self.name, **_settings(step.wanted))
+        mark = step.agent.managed_by if step.agent else self._mark
+        registration = replace(step.wanted, managed_by=mark, **_settings(step.wanted))
         return self._api.register(registration, dry_run=dry_run)

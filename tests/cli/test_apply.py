@@ -142,6 +142,28 @@ def test_files_keep_to_their_own_agents(apply, listed, stub, namespace):
     assert listed().keys() == {two.url}
 
 
+def test_files_that_share_only_a_file_name_do_not_prune_each_other(apply, listed, stub, tmp_path):
+    one, two = stub("a"), stub("a")
+    (tmp_path / "other").mkdir()
+    apply([one], "--prune")
+
+    assert "Kept 1 agent" in apply([two], "--prune", file="other/agents.yaml").stderr
+    apply([], "--prune")
+
+    assert listed().keys() == {two.url}
+
+
+def test_a_file_that_has_moved_updates_its_agents_and_prunes_them_once_it_is_named(apply, listed, stub, tmp_path):
+    stays, leaves = stub("a"), stub("a")
+    (tmp_path / "moved").mkdir()
+    apply([stays, leaves])
+
+    assert "0 added, 1 updated" in apply([{"url": stays.url, "weight": 2}], file="moved/agents.yaml").stdout
+    apply([stays], "--prune", file="moved/agents.yaml", name="agents.yaml")
+
+    assert listed().keys() == {stays.url}
+
+
 def test_an_admin_does_not_prune_another_owners_file_of_the_same_name(apply, cli, listed, stub):
     mine, theirs = stub("a"), stub("a")
     token = cli("token", "create", "other", "--role", "admin", "--owner", "other").stdout.strip()

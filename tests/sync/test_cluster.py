@@ -93,6 +93,7 @@ def test_a_context_gives_the_cluster_and_the_namespace(kubeconfig, monkeypatch):
     main, again, other = open_cluster(None, None), open_cluster(kubeconfig, "main"), open_cluster(None, "other")
     assert (main.namespace, other.namespace) == ("shop", "default")
     assert main.fingerprint == again.fingerprint != other.fingerprint
+    assert len({main.default_name(selector) for selector in (None, "team=a", "team=b")}) == 3
 
 
 def test_a_context_that_is_named_needs_no_current_one(kubeconfig):

@@ -5,9 +5,12 @@ from functools import partial
 from msgspec.structs import replace
 
 from registry.crawler.endpoints import OnFirstTry
-from registry.crawler.inspection import Findings, LoadCard, confirm, inspect
+from registry.crawler.inspection import Findings, confirm, inspect
+from registry.crawler.neighbours import RegisteredNeighbours
 from registry.domain.records import Clock
 from registry.outbound.client import TIMED_OUT, OutboundClient
+from registry.store.cards import published_bytes
+from registry.store.database import Database
 from registry.store.schedule import Claim
 
 _MOST_CARDS_SKIPPED = 2
@@ -15,16 +18,18 @@ _IF_ONLY_SLOW = " If it is only slow, register it with a longer `timeout_seconds
 
 
 class AgentChecker:
-    def __init__(self, outbound: OutboundClient, clock: Clock, load_card: LoadCard) -> None:
-        self._outbound, self._clock, self._load_card = outbound, clock, load_card
+    def __init__(self, database: Database, outbound: OutboundClient, clock: Clock) -> None:
+        self._outbound, self._clock = outbound, clock
+        self._load_card, self._neighbours = partial(published_bytes, database), RegisteredNeighbours(database)
         self.is_over_budget = False
 
     async def check(self, claim: Claim, on_first_try: OnFirstTry, *, host_is_hung: bool) -> Findings:
         now, timeout = self._clock(), claim.agent.timeout_seconds
         outbound = self._outbound.with_timeout(timeout) if timeout else self._outbound
-        in_full = partial(inspect, outbound, claim, now, load_card=self._load_card)
+        rivals_at = partial(self._neighbours.rivals, claim.agent)
+        in_full = partial(inspect, outbound, claim, now, load_card=self._load_card, rivals_at=rivals_at)
         if self._may_skip_card(claim, now, host_is_hung):
-            findings = await confirm(outbound, claim, on_first_try) or await in_full()
+            findings = await confirm(outbound, claim, on_first_try, rivals_at) or await in_full()
         else:
             findings = await in_full(on_first_try)
         interval = claim.agent.check_seconds or outbound.settings.check_interval

@@ -22,7 +22,6 @@ from registry.outbound.shortage import OutOfDescriptors, require_spare_descripto
 from registry.outbound.tcp import accepts_connections
 from registry.protocol.errors import RegistryError, RegistryUnavailable
 from registry.protocol.schemas import RecordKind
-from registry.store.cards import published_bytes
 from registry.store.database import Database
 from registry.store.schedule import Claim
 from registry.store.writer import Writer
@@ -51,7 +50,7 @@ class Checker:
     def __init__(self, database: Database, writer: Writer, outbound: OutboundClient, hosts: Hosts, clock: Clock):
         self._writer, self._outbound, self._hosts, self._clock = writer, outbound, hosts, clock
         self._settings = outbound.settings
-        self.agents = AgentChecker(outbound, clock, partial(published_bytes, database))
+        self.agents = AgentChecker(database, outbound, clock)
         self._catalogs = CatalogChecker(database, writer, outbound, clock)
         self._outage = OutageDetector()
         self._warned_at = -inf

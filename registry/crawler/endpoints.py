@@ -1,15 +1,15 @@
 """Which of a card's interfaces answer, and at what URL."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from registry.cards import candidates, guesses, repair_problem
+from registry.cards import Card, candidates, guesses, repair_problem
 from registry.cards.model import GRPC
 from registry.crawler.answers import ProbeResult
-from registry.crawler.neighbours import may_be_a_neighbours
+from registry.crawler.neighbours import CONTESTED, Whose, whose_endpoint
 from registry.crawler.probes import probe
 from registry.domain.address_policy import Reach
 from registry.outbound.client import OutboundClient
@@ -17,6 +17,8 @@ from registry.protocol.schemas import Endpoint, ProbeMode, Problem
 
 # Hears at once whether a probe's first try met only silence. If it returns True, there is no second try.
 OnFirstTry = Callable[[bool], bool | None]
+# Gives the cards of the other registered agents that may be at an endpoint.
+RivalsAt = Callable[[Endpoint], Awaitable[Sequence[Card]]]
 
 
 class ProbePlan(Struct, frozen=True):
@@ -30,6 +32,7 @@ class ProbePlan(Struct, frozen=True):
     mode: ProbeMode
     published: tuple[Endpoint, ...]  # those that answered last time
     second_try: bool  # only for the bindings that answered last time, if any did
+    rivals_at: RivalsAt | None
 
 
 class EndpointReport(Struct, frozen=True):
@@ -90,7 +93,10 @@ async def _try_all(outbound: OutboundClient, plan: ProbePlan, interfaces: Sequen
 async def _try(outbound: OutboundClient, plan: ProbePlan, interface: Endpoint) -> _Attempt:
     failures: list[_Attempt] = []
     for candidate in candidates(interface, plan.served_from, pin_origin=plan.pin_origin):
-        if not await _should_probe(outbound, plan, interface, candidate, failures):
+        whose = await _whose(outbound, plan, interface, candidate, failures)
+        if whose == "contested":
+            return _Attempt(interface, candidate, ProbeResult("no_agent", CONTESTED), False)
+        if whose == "anothers":
             continue
         answer, used = await probe(outbound, candidate, plan.reach)
         works = answer.kind in ("agent", "guarded") or (answer.is_reachable and plan.mode == "reachable")
@@ -108,19 +114,20 @@ async def _try(outbound: OutboundClient, plan: ProbePlan, interface: Endpoint) -
     return _Attempt(interface, unusable, answer, False)
 
 
-async def _should_probe(
+async def _whose(
     outbound: OutboundClient, plan: ProbePlan, interface: Endpoint, candidate: Endpoint, failures: list[_Attempt]
-) -> bool:
-    """A guess is probed only if the agent itself is nowhere better, and nothing says that a neighbour is there."""
+) -> Whose:
+    """A guess is the agent's own only if the agent is nowhere better, and nothing says that a neighbour is there."""
     if candidate == interface and not failures:
-        return True  # as for most agents
+        return "own"  # as for most agents
     if candidate not in guesses(interface, plan.served_from, pin_origin=plan.pin_origin):
-        return True
+        return "own"
     if candidate.binding != GRPC and any(it.may_be_transient or it.answer.kind == "no_method" for it in failures):
-        return False  # the agent is there, and failing
-    if any(endpoint.url == candidate.url for endpoint in plan.published):
-        return True
-    return not await may_be_a_neighbours(outbound, candidate, plan.card_url, plan.reach)
+        return "anothers"  # the agent is there, and failing
+    rivals = await plan.rivals_at(candidate) if plan.rivals_at else ()
+    if not rivals and any(endpoint.url == candidate.url for endpoint in plan.published):
+        return "own"
+    return await whose_endpoint(outbound, candidate, plan.card_url, plan.reach, rivals)
 
 
 def _problems(attempt: _Attempt, plan: ProbePlan, agent_is_live: bool) -> list[Problem]:

@@ -10,7 +10,7 @@ from yarl import URL
 
 from registry.cards import same_but_for_signatures, verify_signature
 from registry.crawler.discovery import FoundCard, KnownCard, MissingCard, find_card
-from registry.crawler.endpoints import EndpointReport, OnFirstTry, ProbePlan, probe_endpoints
+from registry.crawler.endpoints import EndpointReport, OnFirstTry, ProbePlan, RivalsAt, probe_endpoints
 from registry.domain.address_policy import Reach
 from registry.domain.records import AgentRecord, CheckResult, PublishedCard, Verdict
 from registry.domain.urls import is_same_origin
@@ -47,10 +47,11 @@ async def inspect(
     on_first_try: OnFirstTry = lambda silent: False,
     *,
     load_card: LoadCard | None = None,
+    rivals_at: RivalsAt | None = None,
 ) -> Findings:
     agent, last = claim.agent, claim.agent.verdict
     # The known endpoints are probed while the card is fetched, so that a slow card does not delay a failed probe.
-    early_plan = _plan(agent, last, claim.interfaces)
+    early_plan = _plan(agent, last, claim.interfaces, rivals_at)
     async with asyncio.TaskGroup() as tasks:
         early = tasks.create_task(probe_endpoints(outbound, early_plan, on_first_try)) if claim.interfaces else None
         search = tasks.create_task(
@@ -72,7 +73,7 @@ async def inspect(
             assert isinstance(result, MissingCard)
             other_kind: RecordKind | None = "catalog" if result.kind == "catalog" else None
             return Findings(_with_no_card(result, last), retry_after=result.retry_after, other_kind=other_kind)
-        plan = _plan(agent, verdict, interfaces)
+        plan = _plan(agent, verdict, interfaces, rivals_at)
         if early and plan != early_plan:
             early.cancel()
         probed = await (early if early and plan == early_plan else probe_endpoints(outbound, plan))
@@ -99,10 +100,10 @@ async def _search_unless_probe_fails(
     return await search
 
 
-async def confirm(outbound: OutboundClient, claim: Claim, on_first_try: OnFirstTry) -> Findings | None:
+async def confirm(outbound: OutboundClient, claim: Claim, on_first_try: OnFirstTry, rivals_at: RivalsAt) -> Findings | None:
     """Check a live agent by its probe alone. None if the answer has changed, and a full check must say why."""
     last = claim.agent.verdict
-    probed = await probe_endpoints(outbound, _plan(claim.agent, last, claim.interfaces), on_first_try)
+    probed = await probe_endpoints(outbound, _plan(claim.agent, last, claim.interfaces, rivals_at), on_first_try)
     if probed.silent:
         return Findings(_with_probe(replace(last, problems=_signature_problems(last)), probed), silent=True)
     is_unchanged = (probed.endpoints, probed.reason) == (last.endpoints, last.reason)
@@ -201,7 +202,7 @@ async def _fetch_keys(outbound: OutboundClient, card_reach: Reach, url: str) -> 
     return reply.body if reply.status == 200 else None
 
 
-def _plan(agent: AgentRecord, verdict: Verdict, interfaces: tuple[Endpoint, ...]) -> ProbePlan:
+def _plan(agent: AgentRecord, verdict: Verdict, interfaces: tuple[Endpoint, ...], rivals_at: RivalsAt | None) -> ProbePlan:
     with_verdict = replace(agent, verdict=verdict)
     return ProbePlan(
         interfaces,
@@ -212,4 +213,5 @@ def _plan(agent: AgentRecord, verdict: Verdict, interfaces: tuple[Endpoint, ...]
         mode=agent.probe,
         published=agent.verdict.endpoints,
         second_try=agent.verdict.outcome != "down",
+        rivals_at=rivals_at,
     )

@@ -2,15 +2,16 @@
 
 import asyncio
 import secrets
-from collections.abc import Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec import Struct
 from sqlalchemy import Executable, Integer, Select, bindparam, case, func, literal_column, select
 
 from registry.domain.lifecycle import LIVE_REQUESTS_BEFORE
 from registry.domain.records import AgentRecord, CheckState, CrawlGap, Lane
-from registry.protocol.schemas import Endpoint
+from registry.protocol.schemas import Endpoint, Problem
 from registry.store.database import Database
 from registry.store.rows import agent_from_row, from_row
 from registry.store.tables import agents, cards, checks, crawl_gaps, head
@@ -48,6 +49,24 @@ class Claim(Struct, frozen=True):
         """Whether to bypass what is cached from the last check: on request, and once in each period."""
         start = self.agent.registered_at.microsecond % period  # jitter, so that a fleet's periods end apart
         return self.was_requested or (now - start) // period != ((self.check.checked_at or 0) - start) // period
+
+
+class EndpointUser(NamedTuple):
+    id: str
+    owner: str
+    card_url: str | None
+    card_digest: str
+    endpoints: tuple[Endpoint, ...]
+    problems: tuple[Problem, ...]
+
+
+async def read_endpoint_users(database: Database) -> AsyncIterator[EndpointUser]:
+    """Every agent that has a card and has not stopped."""
+    query = select(*agents.c[EndpointUser._fields]).where(agents.c.card_digest.is_not(None), agents.c.lease_end.is_(None))
+    async with database.snapshot() as connection:
+        async for rows in (await connection.stream(query)).partitions(500):
+            for row in rows:
+                yield EndpointUser(*row)
 
 
 async def read_due(

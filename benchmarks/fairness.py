@@ -15,12 +15,13 @@ from tests.support.processes import RegistryProcess, wait_until
 EDITS, WATCHERS = 100, 8
 LARGE_CARDS = 150
 LONG_REQUESTS = 300
+IMPORTED = 10_000
 
 
 def main() -> None:
     with rig.Rig() as bench:
         rows = [*releases(bench, bench.registry("--allow-network", "127.0.0.0/8")), *watchers(bench, bench.registry())]
-        rows += long_requests(bench.registry())
+        rows += long_requests(bench.registry()) + during_an_import(bench)
     rig.table("One team against another", ["Situation", "Measure", "Value"], rows)
 
 
@@ -88,12 +89,10 @@ def watchers(bench: rig.Rig, registry: RegistryProcess) -> list[list[object]]:
 def long_requests(registry: RegistryProcess) -> list[list[object]]:
     """Requests that all differ, each in a part that something may remember."""
     pairs = [f"k{n}=v{n}" for n in range(4500)]
-    labels = "&".join(f"label={n}={'x' * 500}" for n in range(100))
     requests: dict[str, Callable[[int], httpx.Response]] = {
         "query": lambda n: registry.http.get(f"/sign-in?{n}&{'&'.join(pairs)}"),
         "cookie": lambda n: registry.http.get("/", headers={"Cookie": f"n={n};{';'.join(pairs)}"}),
         "path": lambda n: registry.http.get(f"/v1/agents/{n}🙂{'x' * 50_000}"),
-        "filter on a call": lambda n: registry.http.post(f"/call/default/s{n}/?{labels}", content=b"{}"),
     }
     rows: list[list[object]] = []
     for part, send in requests.items():
@@ -104,3 +103,25 @@ def long_requests(registry: RegistryProcess) -> list[list[object]]:
             [f"{LONG_REQUESTS} requests, each with a 50 KB {part}", "MB more", rig.megabytes(registry) - before]
         )
     return rows
+
+
+def during_an_import(bench: rig.Rig) -> list[list[object]]:
+    """One agent is edited again and again while a fleet is imported."""
+    source, target = bench.registry(), bench.registry("--no-crawler")
+    edited, *urls = bench.fleet.urls(1 + IMPORTED)
+    rig.register(source, urls)
+    wait_until(lambda: rig.live_count(source) == IMPORTED, timeout=600)
+    file = source.http.get("/v1/export", timeout=600).content
+    source.kill()
+    path, edits = f"/v1/agents/{target.http.post('/v1/agents', json={'url': edited}).json()['id']}", []
+    with ThreadPoolExecutor(1) as pool:
+        importing = pool.submit(target.http.post, "/v1/import", content=file, timeout=600)
+        while not importing.done():
+            edits.append(target.http.patch(path, json={"weight": len(edits)}))
+            time.sleep(0.1)
+    situation = f"{IMPORTED:,} agents are imported"
+    return [
+        [situation, "The import, ms", importing.result().raise_for_status().elapsed.total_seconds() * 1000],
+        [situation, "Another write, slowest ms", max(it.elapsed.total_seconds() for it in edits) * 1000],
+        [situation, "Other writes refused", sum(it.is_error for it in edits)],
+    ]

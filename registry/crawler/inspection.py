@@ -100,7 +100,9 @@ async def _search_unless_probe_fails(
     return await search
 
 
-async def confirm(outbound: OutboundClient, claim: Claim, on_first_try: OnFirstTry, rivals_at: RivalsAt) -> Findings | None:
+async def confirm(
+    outbound: OutboundClient, claim: Claim, on_first_try: OnFirstTry, rivals_at: RivalsAt
+) -> Findings | None:
     """Check a live agent by its probe alone. None if the answer has changed, and a full check must say why."""
     last = claim.agent.verdict
     probed = await probe_endpoints(outbound, _plan(claim.agent, last, claim.interfaces, rivals_at), on_first_try)
@@ -202,7 +204,9 @@ async def _fetch_keys(outbound: OutboundClient, card_reach: Reach, url: str) -> 
     return reply.body if reply.status == 200 else None
 
 
-def _plan(agent: AgentRecord, verdict: Verdict, interfaces: tuple[Endpoint, ...], rivals_at: RivalsAt | None) -> ProbePlan:
+def _plan(
+    agent: AgentRecord, verdict: Verdict, interfaces: tuple[Endpoint, ...], rivals_at: RivalsAt | None
+) -> ProbePlan:
     with_verdict = replace(agent, verdict=verdict)
     return ProbePlan(
         interfaces,

@@ -51,7 +51,8 @@ class RegisteredNeighbours:
         digests = [
             it.card_digest
             for it in self._users.get(_place(guess.url), ())
-            if it.id != agent.id and it.card_digest != agent.sent_card_digest
+            if it.id != agent.id
+            and it.card_digest != agent.sent_card_digest
             # Anyone can name any endpoint in a card, so another owner's counts only if that host served it.
             and (it.owner == agent.owner or _host(it.card_url or "") == _host(guess.url))
         ]

@@ -67,7 +67,7 @@ class Agents:
             raise InvalidRequest("`not_ready` needs `lease_seconds`. To keep an agent with no lease out, drain it.")
         reach, now = Reach.of_registration(by_admin=caller.role == "admin"), self._clock()
         fresh = lifecycle.new_agent(namespace, self._allowed_url(request.url, reach), caller.owner, now)
-        card = await self._cards.read_sent(request.card) if request.card else None
+        card = await self._cards.read_sent(caller, request.card) if request.card else None
         lease_name = lease_name or (secrets.token_hex(12) if request.lease_seconds else "")
         key = fresh.agent.url_key
         known, fresh = self._directory.by_url_key.get(key), registration.with_kept_drain(fresh, self._drains.get(key))

@@ -1,36 +1,56 @@
-"""Reading the cards that come with a request, off the event loop. It reaches no network."""
+"""Reading the cards that come with a request. It reaches no network."""
 
 import asyncio
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
 
 import msgspec
 
 from registry.cards import parse_card, parse_pasted, to_report
+from registry.domain.permissions import Caller
 from registry.domain.records import PublishedCard
 from registry.protocol.errors import InvalidRequest, RateLimited
 from registry.protocol.schemas import Report
 from registry.settings import Settings
 
-_MOST_AT_ONCE = 64
+T = TypeVar("T")
+
+_MOST_WAITING = 64  # of one owner
+_SMALL_CARD = 32_000
 
 
 class Cards:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._slots = asyncio.Semaphore(_MOST_AT_ONCE)
+        self._waiting: Counter[str] = Counter()  # by owner, as is the next
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def report(self, data: bytes) -> Report:
+    async def report(self, caller: Caller, data: bytes) -> Report:
         """What is wrong with a card. Any bytes get a report."""
-        if self._slots.locked():  # a queue would hold their bodies, and hold up the crawler's own reading
-            raise RateLimited(f"{_MOST_AT_ONCE} cards are being checked, the limit. Try again shortly.", retry_after=1)
-        async with self._slots:
-            return await asyncio.to_thread(lambda: to_report(parse_pasted(data, self._settings)))
+        if self._waiting[caller.owner] >= _MOST_WAITING:
+            detail = f"{_MOST_WAITING} of your cards are waiting to be read, the limit. Try again shortly."
+            raise RateLimited(detail, retry_after=1)
+        return await self._in_turn(caller.owner, lambda: to_report(parse_pasted(data, self._settings)))
 
-    async def read_sent(self, card: dict[str, Any]) -> PublishedCard:
+    async def read_sent(self, caller: Caller, card: dict[str, Any]) -> PublishedCard:
         """The card of a registration."""
         data = msgspec.json.encode(card)
-        parsed = await asyncio.to_thread(parse_card, data, self._settings)
+        parse = partial(parse_card, data, self._settings)
+        parsed = parse() if len(data) < _SMALL_CARD else await self._in_turn(caller.owner, parse)
         if not parsed.card:
             errors = " ".join(problem.message for problem in parsed.problems if problem.severity == "error")
             raise InvalidRequest(f"`card` is not usable. {errors}", code="invalid_card")
         return PublishedCard.of(data, parsed)
+
+    async def _in_turn(self, owner: str, read: Callable[[], T]) -> T:
+        """An owner gets one thread at a time, so that the rest are left to other owners and to the crawler."""
+        self._waiting[owner] += 1
+        try:
+            async with self._turns[owner]:
+                return await asyncio.to_thread(read)
+        finally:
+            self._waiting[owner] -= 1
+            if not self._waiting[owner]:
+                del self._waiting[owner], self._turns[owner]

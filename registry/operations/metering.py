@@ -136,7 +136,9 @@ class Meter:
         for number, ((caller, encoded), count) in enumerate(resolves.items(), 1):
             match = _decode_match(encoded)
             if entry := self._directory.entries.get(match.agent_id):
-                self.add(caller, entry, match.skill, Tally(match.agent_id, match.skill.id, resolves=count), trusted=True)
+                self.add(
+                    caller, entry, match.skill, Tally(match.agent_id, match.skill.id, resolves=count), trusted=True
+                )
             if number % _BATCH == 0:
                 yield
 

@@ -37,7 +37,7 @@ class Transfer:
     async def import_(self, caller: Caller, content: AsyncIterable[bytes]) -> Imported:
         """Add a file's contents, all or nothing. What is here already stays, and a clash with it is refused."""
         caller.require_admin()
-        # On SQLite nothing else is written during an import, so it starts only once the file is here and known to be sound.
+        # On SQLite an import keeps other writes out, so it starts only once the file is here and known to be sound.
         try:
             with tempfile.TemporaryFile(dir=self._settings.data_dir) as file:
                 await self._receive(content, file)

@@ -62,7 +62,9 @@ class EndpointUser(NamedTuple):
 
 async def read_endpoint_users(database: Database) -> AsyncIterator[EndpointUser]:
     """Every agent that has a card and has not stopped."""
-    query = select(*agents.c[EndpointUser._fields]).where(agents.c.card_digest.is_not(None), agents.c.lease_end.is_(None))
+    query = select(*agents.c[EndpointUser._fields]).where(
+        agents.c.card_digest.is_not(None), agents.c.lease_end.is_(None)
+    )
     async with database.snapshot() as connection:
         async for rows in (await connection.stream(query)).partitions(500):
             for row in rows:

@@ -134,7 +134,9 @@ class WebhookStore:
         """Owners take turns, the one with the fewest events first. Each one's own come oldest first."""
         place = func.row_number().over(partition_by=outbox.c.owner, order_by=outbox.c.sequence).label("place")
         backlog = func.count().over(partition_by=outbox.c.owner).label("backlog")
-        ranked = select(outbox.c.id, place, backlog, outbox.c.sequence).where(outbox.c.webhook_id == webhook_id).subquery()
+        ranked = (
+            select(outbox.c.id, place, backlog, outbox.c.sequence).where(outbox.c.webhook_id == webhook_id).subquery()
+        )
         size = select(func.length(outbox.c.event)).where(outbox.c.id == ranked.c.id).scalar_subquery()
         in_turn = select(ranked.c.id, size).order_by(ranked.c.place, ranked.c.backlog, ranked.c.sequence).limit(limit)
         async with self._database.read() as connection:

@@ -78,7 +78,9 @@ async def test_one_agent_in_two_namespaces_is_not_its_own_neighbour(registry, st
 
 
 @pytest.mark.parametrize(("owner", "status"), [("admin", "down"), ("stranger", "live")])
-async def test_a_neighbour_that_serves_no_card_counts_unless_it_is_only_a_strangers_word(registry, stubs, owner, status):
+async def test_a_neighbour_that_serves_no_card_counts_unless_it_is_only_a_strangers_word(
+    registry, stubs, owner, status
+):
     origin = f"http://a.example:{stubs.port}"
     stubs.routes |= {f"/vat{CARD_PATH}": make_card("http://localhost/rpc", "vat"), "/rpc": jsonrpc("GetTask")}
     stubs.routes[CARD_PATH] = reply(401)

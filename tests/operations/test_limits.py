@@ -1,9 +1,11 @@
 import asyncio
 import gzip
+import threading
 
 import httpx
 
 from registry.domain.permissions import ANONYMOUS
+from registry.operations import cards
 from registry.operations.access import RateLimit
 from registry.protocol.schemas import TokenRequest
 from registry.settings import Settings
@@ -92,3 +94,24 @@ async def test_a_token_opens_no_more_streams_than_its_limit(start_registry):
     async with watching(registry), watching(registry, await registry.new_token("other")):
         assert await status() == 429
     await eventually(has_room)
+
+
+async def test_an_owners_flood_of_cards_to_check_is_refused_and_holds_up_no_other(registry, monkeypatch):
+    flooder, go_on, parse = await registry.new_token("flooder", "reader"), threading.Event(), cards.parse_pasted
+
+    def parse_slowly(data, settings):
+        assert data != b"slow" or go_on.wait(60)
+        return parse(data, settings)
+
+    def check(content, headers=None):
+        return asyncio.create_task(registry.http.post("/v1/check", content=content, headers=headers))
+
+    monkeypatch.setattr(cards, "parse_pasted", parse_slowly)
+    flood = [check(b"slow", flooder) for _ in range(65)]
+    try:
+        done, _ = await asyncio.wait(flood, return_when=asyncio.FIRST_COMPLETED)
+        assert done.pop().result().status_code == 429
+        assert (await check(b"{}")).status_code == 200
+    finally:
+        go_on.set()
+    assert sum(reply.is_success for reply in await asyncio.gather(*flood)) == 64

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from sqlalchemy import func, select
 from tokenizers import Tokenizer
 
+from registry.search import ENGLISH_COMPANION, download
 from registry.search.bert import Bert
 from registry.search.download import model_folder
 from registry.search.tokenizer import load_tokenizer
@@ -145,6 +146,17 @@ async def test_a_slow_download_shows_progress_and_holds_up_neither_search_nor_sh
         assert (page["mode"], page["indexing"], page["total"]) == ("lexical", True, 1)
         await asyncio.to_thread(process.terminate, 20)
         assert "Traceback" not in process.log
+
+
+@pytest.mark.parametrize("name", [DEFAULT_MODEL, ENGLISH_COMPANION, DEFAULT_ENTAILMENT_MODEL])
+def test_a_default_model_is_fetched_at_one_fixed_commit(name, monkeypatch):
+    revisions = set()
+    monkeypatch.setattr(download, "try_to_load_from_cache", lambda name, file, revision: revisions.add(revision))
+    monkeypatch.setattr(download, "hf_hub_download", lambda name, file, revision, **_: revisions.add(revision) or file)
+
+    download.model_folder(name)
+
+    assert [len(revision) for revision in revisions] == [40]
 
 
 def test_lexical_search_imports_no_heavy_library():

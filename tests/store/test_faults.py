@@ -112,7 +112,9 @@ async def test_a_token_made_on_one_node_is_revoked_at_once_on_another(start_regi
 async def test_while_another_process_holds_sqlites_lock_writes_name_it_and_replies_are_stale(registry, stubs, tmp_path):
     agent = await registry.register(stubs.agent("tax").url, lease_seconds=60)
 
-    with closing(sqlite3.connect(tmp_path / "registry.db", timeout=30, isolation_level=None, check_same_thread=False)) as frozen:
+    with closing(
+        sqlite3.connect(tmp_path / "registry.db", timeout=30, isolation_level=None, check_same_thread=False)
+    ) as frozen:
         await asyncio.to_thread(frozen.execute, "BEGIN IMMEDIATE")
         refusals = await asyncio.gather(
             registry.http.patch(f"/v1/agents/{agent['id']}", json={"weight": 2}),

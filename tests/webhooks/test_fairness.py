@@ -18,7 +18,9 @@ async def agents(registry, stubs):
     """`large` has an agent with 200 skills, and `small` one with one. Each comes with its stub."""
     offers = {"large": [f"s{number}" for number in range(200)], "small": ["echo"]}
     served = {owner: stubs.agent(*skills, path=f"/{owner}") for owner, skills in offers.items()}
-    return [(it, await registry.register(it.url, headers=await registry.new_token(owner))) for owner, it in served.items()]
+    return [
+        (it, await registry.register(it.url, headers=await registry.new_token(owner))) for owner, it in served.items()
+    ]
 
 
 async def test_owners_take_turns_at_being_judged(registry, agents):

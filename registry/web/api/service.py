@@ -21,7 +21,7 @@ async def check_card(request: WebRequest) -> Report:
     The body is the card's bytes, and any bytes get a report. It reaches no network.
     """
     operations = request.operations
-    return await operations.cards.report(await request.content(operations.settings.max_card_bytes))
+    return await operations.cards.report(request.user, await request.content(operations.settings.max_card_bytes))
 
 
 @route("GET", "/healthz", reply=dict[str, str], public=True)

@@ -12,7 +12,7 @@ async def check_card(request: ConsoleRequest) -> Html:
         return render(request, "check.html", report=None)
     # A browser sends each line end as two characters, which would count against the card's size.
     text = dict(request.form_fields).get("card", "").replace("\r\n", "\n")
-    report = await request.operations.cards.report(text.encode())
+    report = await request.operations.cards.report(request.user, text.encode())
     return render(request, "check.html", report=report, obstacles=_obstacles(report), form={"card": text})
 
 

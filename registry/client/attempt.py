@@ -114,7 +114,9 @@ class Attempt:
         request = operation(self.fold.task_id, self.fold.context_id)
         with TimeLimit(POLL_SECONDS):
             async with aclosing(self._channels.send(self.match, request, self._headers)) as events:
-                return await anext(events)
+                if self.fold.is_foreign(event := await anext(events)):
+                    raise not_a2a("it answered about another task")
+                return event
         raise A2aError(f"no reply came within {POLL_SECONDS:g} s", outcome=Outcome.BROKEN)
 
     async def _stream(self, message: Message) -> bool:

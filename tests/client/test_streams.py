@@ -139,3 +139,12 @@ def test_a_started_task_that_has_since_asked_gets_the_answer(discovery, new_agen
     answered = started.send("Paris")
 
     assert (answered.task_id, answered.text) == (started.task_id, "Paris")
+
+
+def test_the_end_of_a_relayed_sub_task_does_not_end_the_call(discovery, script, skill, monkeypatch):
+    monkeypatch.setattr(fold, "LINGER_SECONDS", 0.01)
+    script(status("working"), completed("wrong") | {"id": "sub"}, 0.1, chunk("right"), status("completed"))
+
+    reply = discovery.call(skill, "hi")
+
+    assert (reply.task_id, reply.text) == ("t", "right")

@@ -37,6 +37,7 @@ class Relay:
         self._agent, self.operation, self._emit = agent, operation, emit
         self._streams = is_streaming(operation)
         self.reply = StreamedReply() if self._streams else WholeReply()
+        self.reply.fold.continued_id = (operation.message if isinstance(operation, SendMessage) else operation).task_id
         self.delivered = False  # whether the caller has been sent an event
 
     async def run(self, *, agent_streams: bool) -> TaskEvent:

@@ -34,6 +34,8 @@ class WholeReply:
     def add(self, event: TaskEvent, *, polled: bool = False) -> Iterable[TaskEvent]:
         """Gives the events to send on now."""
         self.events += 1
+        if self.fold.is_foreign(event):
+            return ()
         self.fold.add(event)
         if isinstance(event, Task):
             self._history = event.history
@@ -59,9 +61,12 @@ class StreamedReply(WholeReply):
         super().__init__()
         self._is_open = False
         self._artifact_ids: set[str] = set()
+        self._unnamed = 0  # artifacts that came with no id
         self._held_bytes = 0
 
     def add(self, event: TaskEvent, *, polled: bool = False) -> Iterator[TaskEvent]:
+        if self.fold.is_foreign(event):
+            return
         if isinstance(event, ArtifactUpdate):
             if not self._is_open:
                 yield from self.add(Task(event.task_id, event.context_id, TaskStatus("working")))
@@ -113,7 +118,10 @@ class StreamedReply(WholeReply):
         return self._held_bytes <= _MOST_HELD_BYTES
 
     def _chunk(self, update: ArtifactUpdate) -> ArtifactUpdate:
-        known, artifact_id = self._artifact_ids, update.artifact.artifact_id or "0"
+        if not update.artifact.artifact_id:  # it is a new artifact, or more of the last such
+            self._unnamed += not (update.append and self._unnamed)
+            update = replace(update, artifact=replace(update.artifact, artifact_id=str(self._unnamed - 1)))
+        known, artifact_id = self._artifact_ids, update.artifact.artifact_id
         # Clients drop a chunk that is appended to an artifact which they have not seen.
         is_new = artifact_id not in known and len(known) < _MOST_ARTIFACTS
         if is_new:

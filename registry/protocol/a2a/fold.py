@@ -4,11 +4,13 @@ The answer is the artifacts' text, a line for each. With none, it is what the ag
 its final status, or else in the last remark that it made while working.
 """
 
-from collections.abc import Iterable, Sequence
+from collections import OrderedDict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, takewhile
 from math import inf
 
+from msgspec import json
 from msgspec.structs import replace
 
 from registry.protocol.a2a.model import (
@@ -49,6 +51,30 @@ class ReplyContent:
         return bool(self.text or self.reasoning or self.attachments or self.replaces)
 
 
+@dataclass(slots=True)
+class _Cursor:
+    """Where `take` stopped, so that a chunk costs only its own length. A change behind it voids it."""
+
+    in_artifacts: bool  # or else in messages
+    unread: OrderedDict[str, list[Part]]  # by id, from the artifact or message that it stopped in
+    has_text: bool  # whether any has been read
+    needs_line_break: bool
+
+    def advance(self, growing_until: Mapping[str, float], now: float) -> ReplyContent:
+        parts: list[Part] = []
+        while True:
+            key, group = next(iter(self.unread.items()))
+            if _has_text(group):
+                parts += [Part("\n")] * self.needs_line_break
+                self.has_text, self.needs_line_break = True, False
+            parts += group
+            group.clear()
+            if len(self.unread) == 1 or (self.in_artifacts and now < growing_until.get(key, -inf)):
+                return _content([parts])
+            del self.unread[key]
+            self.needs_line_break = self.has_text
+
+
 class Fold:
     """`add` each event. `whole` gives the reply so far, and `take` what is new since it was last called.
 
@@ -58,6 +84,8 @@ class Fold:
     def __init__(self, earlier: Task | None = None) -> None:
         self.task_id = earlier.task_id if earlier else ""
         self.context_id = earlier.context_id if earlier else ""
+        self.continued_id = self.task_id  # the task that the caller's message named
+        self._knows_task = False  # whether an event has said which task the reply is about
         self.status = TaskStatus("submitted")
         self.is_task = earlier is not None  # False for a reply that is only a message
         self.holds_back = False  # whether `take` will have more once GROWING_SECONDS have passed
@@ -73,8 +101,8 @@ class Fold:
         self._ends_with_message = False
         self._message_count = 0
         self._taken: list[ReplyContent] = []
-        self._tail: list[Part] | None = None  # the parts that `take` last ended with, if nothing else has changed
-        self._tail_taken = 0
+        self._cursor: _Cursor | None = None
+        self._compare_at = -inf  # with no cursor, `take` gives nothing before this time
 
     @property
     def state(self) -> str:
@@ -118,13 +146,23 @@ class Fold:
         )
         return is_same and event.status.timestamp == answered.timestamp
 
+    def is_foreign(self, event: TaskEvent) -> bool:
+        """Whether the event is of another task, as when the agent relays a sub-task's. It is no part of the reply."""
+        if event.task_id in ("", self.task_id, self.continued_id):
+            return False
+        # An agent may start a new task in place of the one that the caller continues, but not with an update.
+        return self._knows_task or (bool(self.continued_id) and isinstance(event, StatusUpdate | ArtifactUpdate))
+
     def add(self, event: TaskEvent, now: float = 0.0) -> None:
+        if self.is_foreign(event):
+            return
         self.task_id = event.task_id or self.task_id
         self.context_id = event.context_id or self.context_id
         self._ends_with_message = isinstance(event, Message) and event.role == "agent"
         if isinstance(event, Message):
             self._add_message(event)
             return
+        self._knows_task = self._knows_task or bool(event.task_id)
         if not self.is_task:
             self.is_task, self.status = True, TaskStatus("working")
         if isinstance(event, ArtifactUpdate):
@@ -151,26 +189,46 @@ class Fold:
         return Task(self.task_id, self.context_id, status, tuple(self._artifacts.values()))
 
     def whole(self) -> ReplyContent:
-        return _content(self._groups(inf))
+        return _content(self._groups(self._shown_artifacts(inf)))
 
     def take(self, now: float = inf) -> ReplyContent:
-        if self._tail is not None and not self.is_final:  # the usual chunk, which costs only its own length
-            piece = _content([self._tail[self._tail_taken :]])
-            self._tail_taken = len(self._tail)
-            self._taken.append(piece)
+        if self._cursor and not self.is_final:
+            self._taken.append(piece := self._cursor.advance(self._growing_until, now))
+            self.holds_back = len(self._cursor.unread) > 1
             return piece
-        groups = self._groups(now)
-        whole, taken = _content(groups), _joined(self._taken)
-        count, self._taken, self._tail = len(taken.attachments), [whole], None
+        if now < self._compare_at and not self.is_final:
+            return ReplyContent()
+        piece = self._take_by_comparing(now)
+        if self.holds_back and not self._cursor:  # or else every chunk would cost a comparison
+            self._compare_at = now + GROWING_SECONDS
+        return piece
+
+    def _take_by_comparing(self, now: float) -> ReplyContent:
+        """This costs the length of the whole reply."""
+        shown = self._shown_artifacts(now)
+        whole, taken = _content(self._groups(shown)), _joined(self._taken)
+        self.holds_back = 0 < len(shown) < len(self._artifacts)
+        count, self._taken, self._cursor = len(taken.attachments), [whole], None
         if whole.text.startswith(taken.text) and whole.attachments[:count] == taken.attachments:
-            if groups and not self.holds_back and (len(groups) == 1 or _has_text(groups[-1])):
-                self._tail, self._tail_taken = groups[-1], len(groups[-1])
             reasoning = whole.reasoning[len(taken.reasoning) :] if whole.reasoning.startswith(taken.reasoning) else ""
-            return ReplyContent(whole.text[len(taken.text) :], reasoning, whole.attachments[count:])
-        if not self.is_final and taken.text.startswith(whole.text):  # a poll can lag behind the stream
+            piece = ReplyContent(whole.text[len(taken.text) :], reasoning, whole.attachments[count:])
+        elif not self.is_final and taken.text.startswith(whole.text):  # a poll can lag behind the stream
             self._taken = [taken]
             return ReplyContent()
-        return ReplyContent(whole.text, whole.reasoning, whole.attachments, replaces=True)
+        else:
+            piece = ReplyContent(whole.text, whole.reasoning, whole.attachments, replaces=True)
+        if not self.is_final:
+            self._cursor = self._cursor_after(shown, bool(whole.text))
+        return piece
+
+    def _cursor_after(self, shown: Mapping[str, list[Part]], has_text: bool) -> _Cursor | None:
+        in_artifacts = bool(shown) and (not self._messages or any(map(_has_text, shown.values())))
+        if self.holds_back and not in_artifacts:
+            return None
+        read = shown if in_artifacts else self._messages
+        last, parts = next(reversed([*read.items()]), ("", []))
+        held = {key: list(it.parts) for key, it in self._artifacts.items() if in_artifacts and key not in shown}
+        return _Cursor(in_artifacts, OrderedDict({last: []} | held), has_text, has_text and not _has_text(parts))
 
     def _add_message(self, message: Message) -> None:
         if message.role == "user":  # an echo of the caller's
@@ -179,11 +237,14 @@ class Fold:
         parts = message.parts
         if (message.metadata or {}).get("agno_content_category") == "reasoning":
             parts = [replace(part, metadata={"thought": True}) for part in parts]
-        if self.is_task:  # Agno streams its answer as messages that share an id
-            self._extend(self._messages.setdefault(message.message_id, []), parts)
-        else:
-            self.status = TaskStatus("completed", message)
-            self._messages.setdefault(message.message_id, []).extend(_with_line_breaks(parts))
+        if not self.is_task:
+            self.status, parts = TaskStatus("completed", message), _with_line_breaks(parts)
+        key, cursor = message.message_id, self._cursor
+        if cursor and not cursor.in_artifacts and (key in cursor.unread or key not in self._messages):
+            cursor.unread.setdefault(key, []).extend(parts)
+        elif not (cursor and cursor.in_artifacts and cursor.has_text):  # the artifacts' text hides all messages
+            self._cursor = None
+        self._messages.setdefault(key, []).extend(parts)  # Agno streams its answer as messages that share an id
 
     def _add_status(self, status: TaskStatus) -> None:
         if self.state in INTERRUPTED and status.state == "completed" and not status.message:
@@ -191,23 +252,26 @@ class Fold:
         self._set_status(status)
 
     def _add_chunk(self, update: ArtifactUpdate, now: float) -> None:
-        artifact = update.artifact
+        artifact, parts = update.artifact, update.artifact.parts
         last = next(reversed(self._artifacts), "0")
-        key = artifact.artifact_id or (last if update.append else str(len(self._artifacts)))
+        key = artifact.artifact_id or (last if update.append else self._unused_id(""))
         self._growing_until[key] = -inf if update.last_chunk else now + GROWING_SECONDS
-        only_marks_the_end = update.last_chunk and all(part.text == "" for part in artifact.parts)
-        if (update.append or only_marks_the_end) and key in self._artifacts:
-            self._extend(self._artifacts[key].parts, artifact.parts)
+        is_new, is_empty = key not in self._artifacts, all(part.text == "" for part in parts)
+        appends = not is_new and (update.append or (update.last_chunk and is_empty))  # the latter only marks the end
+        if appends:
+            self._artifacts[key].parts.extend(parts)
         else:
-            self._artifacts[key], self._tail = replace(artifact, artifact_id=key, parts=list(artifact.parts)), None
-
-    def _extend(self, known: list[Part], parts: Sequence[Part]) -> None:
-        known += parts
-        if known is not self._tail:
-            self._tail = None
+            self._artifacts[key] = replace(artifact, artifact_id=key, parts=list(parts))
+        unread = self._cursor.unread if self._cursor and self._cursor.in_artifacts else None
+        if unread and appends and key in unread:
+            unread[key] += parts
+        elif unread and (is_new or (key in unread and key != next(iter(unread)))):
+            unread[key] = list(parts)
+        elif not (appends and is_empty):
+            self._cursor = None
 
     def _add_snapshot(self, task: Task, now: float) -> None:
-        self._tail = None
+        self._cursor = None
         if task.artifacts:
             before = self._artifacts
             self._set_artifacts(task.artifacts)
@@ -229,10 +293,16 @@ class Fold:
 
     def _set_artifacts(self, artifacts: Sequence[Artifact]) -> None:
         self._artifacts = {}
-        for index, artifact in enumerate(artifacts):
-            key = artifact.artifact_id or str(index)
-            key = f"{key}-{index}" if key in self._artifacts else key
+        for artifact in artifacts:
+            key = self._unused_id(artifact.artifact_id)
             self._artifacts[key] = replace(artifact, artifact_id=key, parts=list(artifact.parts))
+
+    def _unused_id(self, wanted: str) -> str:
+        index = len(self._artifacts)
+        key = wanted or str(index)
+        while key in self._artifacts:
+            key = f"{key}-{index}"
+        return key
 
     def _set_status(self, status: TaskStatus) -> None:
         if status.message and (status.message.role == "user" or not status.message.parts):
@@ -265,23 +335,28 @@ class Fold:
     def _has_artifact_text(self) -> bool:
         return any(_has_text(artifact.parts) for artifact in self._artifacts.values())
 
-    def _groups(self, now: float) -> list[list[Part]]:
+    def _shown_artifacts(self, now: float) -> dict[str, list[Part]]:
+        """The artifacts' parts by id, up to the first artifact that may still grow."""
+        if self.state != "completed" and [it.parts for it in self._artifacts.values()] == self._earlier_parts:
+            return {}
+        shown = {}
+        for key, artifact in self._artifacts.items():
+            shown[key] = artifact.parts
+            if not self.is_final and now < self._growing_until.get(key, -inf):
+                break
+        return shown
+
+    def _groups(self, shown: Mapping[str, list[Part]]) -> list[list[Part]]:
         """The parts of the reply. Each group's text starts on a new line."""
-        artifacts, self.holds_back = [artifact.parts for artifact in self._artifacts.values()], False
-        if self.state != "completed" and artifacts == self._earlier_parts:
-            artifacts = []
-        if not self.is_final:
-            for index, key in enumerate(list(self._artifacts)[: max(len(artifacts) - 1, 0)]):
-                if now < self._growing_until.get(key, -inf):
-                    artifacts, self.holds_back = artifacts[: index + 1], True
-                    break
+        artifacts = list(shown.values())
         if not any(map(_has_text, artifacts)):
             return artifacts + self._said(bool(artifacts))
         closing = _each_on_a_line(self.status.message) if self.is_final else []
         if self.state == "completed" or _content(closing).text == _content(artifacts).text:
             # Beside artifacts, a closing text is a remark such as "Done", or a repeat.
-            known = _content(artifacts).attachments if closing else []
-            closing = [[part for part in group if part.text is None and part not in known] for group in closing]
+            attached = _content(closing).attachments
+            known = {*map(_fingerprint, _content(artifacts).attachments)} if attached else set()
+            closing = [[part for part in attached if _fingerprint(part) not in known]]
         return artifacts + closing
 
     def _said(self, has_artifacts: bool) -> list[list[Part]]:
@@ -297,6 +372,10 @@ class Fold:
 
 def _is_thought(part: Part) -> bool:
     return bool(part.metadata and (part.metadata.get("adk_thought") is True or part.metadata.get("thought") is True))
+
+
+def _fingerprint(part: Part) -> bytes:
+    return json.encode(part, order="sorted")
 
 
 def _has_text(parts: Iterable[Part]) -> bool:

@@ -1,8 +1,11 @@
 """However an agent splits, repeats or places its answer, the pieces join to the reply."""
 
 import random
+import sys
+from dataclasses import dataclass
 
 import pytest
+from msgspec.structs import replace
 
 from registry.protocol.a2a.fold import Fold
 from registry.protocol.a2a.model import Artifact, ArtifactUpdate, Message, Part, StatusUpdate, Task, TaskStatus
@@ -108,7 +111,7 @@ def test_any_events_at_any_pace_give_pieces_that_join_to_the_whole():
             )
             message = Message(chance.choice("mn"), chance.choice(["agent", "agent", "user"]), [part])
             state = chance.choice(["working"] * 6 + ["completed", "input-required"])
-            grown = chunk(chance.choice("ab"), part, append=chance.random() < 0.7, last_chunk=chance.random() < 0.2)
+            grown = chunk(chance.choice("abc"), part, append=chance.random() < 0.7, last_chunk=chance.random() < 0.2)
             return chance.choice([grown, grown, message, status(state, message), task(state, {"a": [part]}, [message])])
 
         events = [task("submitted"), *(event() for _ in range(chance.randint(0, 12))), status("completed")]
@@ -171,3 +174,108 @@ def test_a_new_question_in_the_history_is_not_taken_for_the_old_one():
     pieces, second = stream([task("input-required", history=[said("Day?", message_id="n")])], Fold(first.task()))
 
     assert (second.state, joined(pieces)[0]) == ("input-required", "Day?")
+
+
+def of_another_task(*events):
+    return [replace(event, task_id="sub", context_id="other") for event in events]
+
+
+@pytest.mark.parametrize(
+    "relayed",
+    of_another_task(
+        status("completed", said("Wrong")),
+        status("failed"),
+        status("input-required", said("Wrong")),
+        task("completed", {"b": [Part("Wrong")]}),
+        chunk("a", "Wrong"),
+        said("Wrong"),
+    ),
+)
+def test_an_event_of_another_task_is_no_part_of_the_reply(relayed):
+    _, midway = stream([task("working"), chunk("a", "Right"), relayed])
+    _, after = stream([chunk("a", "Right"), status("completed"), relayed])
+
+    assert (midway.task_id, midway.context_id, midway.state, midway.whole().text) == ("t", "c", "working", "Right")
+    assert (after.task_id, after.state, after.whole().text) == ("t", "completed", "Right")
+
+
+def test_an_answer_goes_on_in_its_task_unless_the_agent_starts_a_new_one():
+    asking, done = task("input-required", message=said("City?")), status("completed", said("Right"))
+
+    _, relays = stream([*of_another_task(status("failed")), done], Fold(asking))
+    _, starts_anew = stream(of_another_task(task("submitted"), done), Fold(asking))
+
+    assert (relays.task_id, relays.state, relays.whole().text) == ("t", "completed", "Right")
+    assert (starts_anew.task_id, starts_anew.state, starts_anew.whole().text) == ("sub", "completed", "Right")
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [chunk("1", "One"), chunk("", "Two"), chunk("", "Three")],
+        [
+            Task(
+                "t",
+                "c",
+                TaskStatus("working"),
+                (Artifact("a-2", [Part("One")]), *(chunk("a", it).artifact for it in ("Two", "Three"))),
+            )
+        ],
+    ],
+)
+def test_an_artifact_with_no_id_of_its_own_overwrites_no_other(events):
+    assert stream([*events, status("completed")])[1].whole().text == "One\nTwo\nThree"
+
+
+def test_closing_data_is_dropped_only_if_it_repeats_an_artifacts():
+    closing = Message("m", "agent", [Part(data={"a": 1, "b": 2}), Part(data=True)])
+    _, fold = stream([chunk("a", "Text", Part(data={"b": 2, "a": 1}), Part(data=1)), status("completed", closing)])
+
+    assert [repr(part.data) for part in fold.whole().attachments] == ["{'b': 2, 'a': 1}", "1", "True"]
+
+
+@dataclass
+class Compared:
+    """Data whose comparisons a profiler sees."""
+
+    number: int
+
+
+THOUGHT = Part("hm", metadata={"thought": True})
+LONG_STREAMS = {
+    "chunks": lambda n: [chunk("a", "x", append=True)] * n,
+    "an artifact for each token": lambda n: [chunk(str(it), "x") for it in range(n)],
+    "a closed artifact for each token": lambda n: [chunk(str(it), "x", last_chunk=True) for it in range(n)],
+    "artifacts with no id": lambda n: [chunk("", "x")] * n,
+    "artifacts that are closed late": lambda n: [
+        chunk(str(it % n), "x" * (it < n), last_chunk=it >= n) for it in range(2 * n)
+    ],
+    "two artifacts in turn": lambda n: [chunk(name, "x", append=True) for name in "ab" * n],
+    "data after text": lambda n: [chunk("a", "x", last_chunk=True), *[chunk("b", Part(data=1), append=True)] * n],
+    "thoughts that resume": lambda n: [
+        chunk("a", THOUGHT, last_chunk=True),
+        chunk("b", "x"),
+        *[chunk("a", THOUGHT, append=True)] * n,
+    ],
+    "progress beside chunks": lambda n: [chunk("a", "x", append=True), chunk("b", Part(data=1)), status("working")] * n,
+    "a message for each token": lambda n: [said("x", message_id=str(it)) for it in range(n)],
+    "messages beside chunks": lambda n: [chunk("a", "x", append=True), said("x")] * n,
+    "data in the closing status": lambda n: [
+        chunk("a", "x", *(Part(data=Compared(it)) for it in range(n))),
+        status("completed", Message("m", "agent", [Part(data=Compared(-it)) for it in range(n)])),
+    ],
+}
+
+
+@pytest.mark.parametrize("name", LONG_STREAMS)
+def test_ten_times_the_stream_is_ten_times_the_work(name):
+    def calls(size):
+        events, made = [task("working"), *LONG_STREAMS[name](size), status("completed")], []
+        sys.setprofile(lambda *_: made.append(None))
+        try:
+            stream(events, seconds_apart=5 / size)
+        finally:
+            sys.setprofile(None)
+        return len(made)
+
+    assert calls(300) < 12 * calls(30)

@@ -11,7 +11,10 @@ from a2a.types import Role, SendMessageRequest
 from aiohttp import web
 
 from registry.operations.gateway.replies import StreamedReply
-from registry.protocol.a2a.model import ArtifactUpdate, Message, Part, StatusUpdate, Task, TaskStatus
+from registry.protocol.a2a.fold import Fold
+from registry.protocol.a2a.model import Artifact, ArtifactUpdate, Message, Part, StatusUpdate, Task, TaskStatus
+from registry.protocol.a2a.reading import read_event
+from registry.protocol.a2a.writing import WireFormat, write_event
 from tests.support.agents import SdkAgent
 from tests.support.harness import eventually
 from tests.support.stubs import CARD_PATH
@@ -109,6 +112,13 @@ ODD_STREAMS = {
     "the answer in a remark": [task("submitted"), status("working", "the answer"), status("completed")],
     "the answer after the final status": [task("working"), status("completed"), task("completed", "the answer")],
     "the whole task once more": [task("working"), chunk("the answer"), task("completed", "the answer")],
+    "a sub-task's events": [
+        task("working"),
+        chunk("not ") | {"taskId": "sub"},
+        chunk("the answer"),
+        status("completed"),
+        status("failed") | {"taskId": "sub"},
+    ],
 }
 
 
@@ -128,6 +138,15 @@ async def test_an_odd_stream_becomes_a_task_and_its_updates(registry, stubs, cal
     )
     assert not next((it.append for it in between if isinstance(it, ArtifactUpdate)), False)
     assert streamed.text == (await caller.send("hi")).text == "the answer"
+
+
+def test_artifacts_with_no_id_do_not_overwrite_each_other():
+    reply, fold = StreamedReply(), Fold()
+    for text, append in [("One", False), ("Tw", False), ("o", True)]:
+        for event in reply.add(ArtifactUpdate("t", "c", Artifact("", [Part(text)]), append)):
+            fold.add(read_event(write_event(event, WireFormat.V1)))
+
+    assert fold.whole().text == "One\nTwo"
 
 
 @pytest.mark.parametrize(("chunk_size", "is_repeated"), [(1, True), (2**19, False)])

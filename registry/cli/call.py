@@ -16,6 +16,7 @@ from registry.cli.connection import discover
 from registry.cli.finding import at_home, query_option, skill_argument, wait_option
 from registry.cli.options import Seconds, command, json_option, option, pairs, together
 from registry.cli.terminal import block, count, print_json, progress, remark, wants_json
+from registry.protocol.a2a.reading import FieldError, require_finite
 from registry.protocol.errors import CallFailed, InvalidRequest, TaskFailed
 
 if TYPE_CHECKING:
@@ -27,8 +28,10 @@ def _json_value(_: click.Context, __: click.Parameter, text: str | None) -> Any:
         return None
     try:
         value = json.loads(Path(text[1:]).read_bytes() if text.startswith("@") else text)
-        json.dumps(value, allow_nan=False)  # Python reads NaN, which would arrive as null
+        require_finite(value, "data")
         return value
+    except FieldError as error:
+        raise click.BadParameter(f"{error}.") from None
     except OSError as error:
         raise click.BadParameter(f"cannot read {text[1:]!r}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:

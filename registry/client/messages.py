@@ -12,6 +12,7 @@ from uuid import uuid4
 import msgspec
 
 from registry.protocol.a2a.model import Message, Part
+from registry.protocol.a2a.reading import require_finite
 from registry.protocol.errors import InvalidRequest
 
 MOST_LEVELS = 32  # protobuf reads no deeper, so an agent on an official SDK would fail and take the blame
@@ -52,13 +53,15 @@ def compose(
         raise InvalidRequest(f"The text is a {type(text).__name__}. Pass a string, or use data= or files=.")
     found = [] if text is None else [Part(as_json(text))]
     if data is not None:
-        found.append(Part(data=_sendable(data)))
+        found.append(Part(data=_sendable(data, "data")))
     for file in [files] if isinstance(files, (File, str, os.PathLike)) else files:
         file = file if isinstance(file, File) else File.read(file)
         raw = None if file.url else file.content or b""
-        found.append(_checked(Part(raw=raw, url=file.url or None, filename=file.name, media_type=file.media_type)))
-    found += map(_checked, [parts] if isinstance(parts, Part) else parts)
-    return Message(str(uuid4()), "user", found or [Part("")], metadata=_metadata(metadata))
+        part = Part(raw=raw, url=file.url or None, filename=file.name, media_type=file.media_type)
+        found.append(_checked(part, "files"))
+    for index, part in enumerate([parts] if isinstance(parts, Part) else parts):
+        found.append(_checked(part, f"parts[{index}]"))
+    return Message(str(uuid4()), "user", found or [Part("")], metadata=_metadata(metadata, "metadata"))
 
 
 def check_extensions(given: str | Iterable[str]) -> tuple[str, ...]:
@@ -69,15 +72,17 @@ def check_extensions(given: str | Iterable[str]) -> tuple[str, ...]:
     return uris
 
 
-def as_json(value: Any) -> Any:
+def as_json(value: Any, path: str = "") -> Any:
     """The value in plain JSON types, so that dataclasses and dates can be sent and nothing fails halfway."""
     try:
-        return msgspec.json.decode(msgspec.json.encode(value))
+        if b"null" in (encoded := msgspec.json.encode(value)):
+            require_finite(msgspec.to_builtins(value), path)
+        return msgspec.json.decode(encoded)
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidRequest(f"The message cannot be sent as JSON: {error}.") from error
 
 
-def _checked(part: Part) -> Part:
+def _checked(part: Part, path: str) -> Part:
     if not isinstance(part, Part):
         raise _cannot_carry(f"`parts` holds a {type(part).__name__}, which is not a `registry.Part`")
     if sum(it is not None for it in (part.text, part.raw, part.url)) + (part.data is not msgspec.UNSET) != 1:
@@ -86,18 +91,18 @@ def _checked(part: Part) -> Part:
         raise _cannot_carry("a file's content must be bytes")
     if not all(isinstance(it, str | None) for it in as_json([part.text, part.url, part.filename, part.media_type])):
         raise _cannot_carry("a part's text, URL, name and media type must be strings")
-    data = part.data if part.data is msgspec.UNSET else _sendable(part.data)
-    return msgspec.structs.replace(part, data=data, metadata=_metadata(part.metadata))
+    data = part.data if part.data is msgspec.UNSET else _sendable(part.data, f"{path}.data")
+    return msgspec.structs.replace(part, data=data, metadata=_metadata(part.metadata, f"{path}.metadata"))
 
 
-def _metadata(given: Mapping[str, Any] | None) -> dict[str, Any] | None:
+def _metadata(given: Mapping[str, Any] | None, path: str) -> dict[str, Any] | None:
     if given is not None and not isinstance(given, Mapping):
         raise _cannot_carry("metadata must be a dict")
-    return _sendable(dict(given)) if given else None
+    return _sendable(dict(given), path) if given else None
 
 
-def _sendable(value: Any) -> Any:
-    value = as_json(value)
+def _sendable(value: Any, path: str) -> Any:
+    value = as_json(value, path)
     level = [value]
     for _ in range(MOST_LEVELS):
         if any(type(it) is int and it.bit_length() > 1023 for it in level):

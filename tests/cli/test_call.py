@@ -52,8 +52,8 @@ def test_call_sends_data_and_files_and_saves_those_of_the_reply(cli, agent, tmp_
     assert (tmp_path / "out/a.bin").read_bytes() == b"\x00\xff"
     assert "--save" in cli(*words).stderr
     assert base64.b64decode(cli.json(*words)["files"][0]["content"]) == b"\x00\xff"
-    for wrong in ("{city: Oslo}", "[NaN]"):
-        assert "not JSON" in cli("call", "echo", "--data", wrong, code=2).stderr
+    for wrong, complaint in [("{city: Oslo}", "not JSON"), ("[NaN]", "`data[0]` is NaN")]:
+        assert complaint in cli("call", "echo", "--data", wrong, code=2).stderr
 
 
 def test_a_saved_file_stays_in_its_folder_and_replaces_nothing(tmp_path):

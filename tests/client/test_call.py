@@ -5,7 +5,7 @@ import time
 import pytest
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, RedirectResponse
 
-from registry import CallFailed, DiscoveryClient, File, InvalidRequest, TaskFailed
+from registry import CallFailed, DiscoveryClient, File, InvalidRequest, Part, TaskFailed
 from registry.protocol.connections import FRESH_SECONDS
 from registry.protocol.schemas import AgentPatch
 from tests.client.parts import die_at_work
@@ -248,6 +248,9 @@ def test_redirect_is_not_followed(connect, new_agent, skill):
         ({"skill": "echo", "text": {"a": 1}}, "data="),
         ({"skill": "echo", "text": "\ud800"}, "cannot be sent"),
         ({"skill": "echo", "data": object()}, "cannot be sent"),
+        ({"skill": "echo", "data": {"rows": [{"mean": float("nan")}]}}, r"`data.rows\[0\].mean` is NaN"),
+        ({"skill": "echo", "parts": [Part(data=(float("inf"),))]}, r"`parts\[0\].data\[0\]` is Infinity"),
+        ({"skill": "echo", "metadata": {"low": {-float("inf")}}}, r"`metadata.low\[0\]` is -Infinity"),
         ({"skill": "echo", "files": "missing.csv"}, "Cannot read missing.csv"),
     ],
 )

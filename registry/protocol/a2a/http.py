@@ -15,6 +15,7 @@ from registry.protocol.a2a.reading import (
     JsonObject,
     read_error,
     read_event,
+    read_json,
     require_few_items,
     unwrap_legacy_data,
 )
@@ -222,8 +223,8 @@ class ResponseReader:
 
     def _decode(self, body: bytes) -> Any:
         try:
-            value = msgspec.json.decode(body)
-        except (ValueError, msgspec.DecodeError, RecursionError) as error:
+            value = read_json(body)
+        except ValueError as error:
             raise not_a2a(error) from error
         if self._limits_items:
             require_few_items(value, len(body))

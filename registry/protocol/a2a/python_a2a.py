@@ -75,11 +75,11 @@ def _parts(content: Any) -> list[Part]:
             return []
         case {"parts": list(parts)}:
             return [found for part in parts for found in _parts(part)]
-        case {"content": inner}:
+        case {"content": inner} if inner is not None or "text" not in content:
             return _parts(inner)
         case {"type": "error", "message": cause}:
             return [Part(data={"error": cause})]
-        case {"data": value}:
+        case {"data": value} if value is not None or "text" not in content:
             return [Part(data=value)]
         case str(text) | {"text": str(text)} | {"error": str(text)} | {"message": str(text)}:
             return [Part(text)]

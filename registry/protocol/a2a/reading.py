@@ -4,9 +4,12 @@ What bears on the answer must be readable, or a `FieldError` names the field. Th
 """
 
 import base64
+import json
 from contextlib import suppress
+from math import isfinite
 from typing import Any, TypeVar
 
+import msgspec
 from msgspec import UNSET
 
 from registry.protocol.a2a.errors import A2aError, ErrorCode
@@ -38,6 +41,7 @@ _STATES = {
 }
 _TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "true or false", int: "an integer"}
 _MOST_FIELDS = 12  # of any object in A2A
+_MOST_BYTES_TO_EXPLAIN = 2**20  # of a malformed body, which is read a second time and slowly
 _WRAPPERS = ("task", "statusUpdate", "artifactUpdate", "message", "msg")
 _EMPTY_TEXT_KEYS = {"kind", "type", "metadata"}
 
@@ -47,13 +51,40 @@ class FieldError(ValueError):
         super().__init__(f"`{path}` {complaint}")
 
 
+def read_json(body: bytes) -> Any:
+    """Raises `ValueError`. Python's `json` writes NaN, which is not JSON, so the error names its field."""
+    try:
+        return msgspec.json.decode(body)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        if len(body) <= _MOST_BYTES_TO_EXPLAIN:
+            with suppress(json.JSONDecodeError, RecursionError):
+                require_finite(json.loads(body.decode(errors="replace")), "")
+        raise ValueError(error) from error
+
+
+def require_finite(value: Any, path: str) -> None:
+    """JSON has no NaN or infinity, and msgspec would write null in their place."""
+    if isinstance(value, float) and not isfinite(value):
+        raise FieldError(path.removeprefix("."), f"is {json.dumps(value)}, and JSON has only finite numbers")
+    if isinstance(value, dict):
+        for key, item in value.items():
+            require_finite(item, f"{path}.{str(key)[:50]}")
+    elif isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            require_finite(item, f"{path}[{index}]")
+
+
 def read_object(value: Any, path: str) -> JsonObject:
-    """The object with its keys in camelCase, as ProtoJSON also allows snake_case."""
+    """The object with its keys in camelCase, as ProtoJSON also allows snake_case. Null is absent, except as `data`."""
     if not isinstance(value, dict):
         raise FieldError(path, "is missing" if value is None else "is not an object")
-    if "_" not in "".join(value):
+    if "_" not in "".join(value) and None not in value.values():
         return value
-    return {key[:1] + key.title().replace("_", "")[1:] if "_" in key else key: item for key, item in value.items()}
+    return {
+        key[:1] + key.title().replace("_", "")[1:] if "_" in key else key: item
+        for key, item in value.items()
+        if item is not None or key == "data"
+    }
 
 
 def read_field(fields: JsonObject, name: str, kind: type, default: T, path: str) -> T:
@@ -101,6 +132,8 @@ def read_event(value: Any, path: str = "result") -> TaskEvent:
     """A task, a message or an update: bare as in 0.3, or inside a field named for it as in 1.0."""
     fields = read_object(value, path)
     if "status" in fields:
+        if stray := next((name for name in ("parts", "artifact") if fields.get(name)), None):
+            raise FieldError(f"{path}.{stray}", "does not belong beside `status`")
         status = _status(fields["status"], f"{path}.status")
         context_id = read_id(fields, "contextId", path) or read_id(fields, "sessionId", path)
         task_id = read_id(fields, "taskId", path) or read_id(fields, "id", path)
@@ -194,7 +227,7 @@ def _artifact(value: Any, path: str) -> Artifact:
 
 def _parts(fields: JsonObject, name: str, path: str) -> list[Part]:
     # ProtoJSON leaves out an empty list, but content under another name must not read as an empty answer.
-    if name not in fields and not fields.keys().isdisjoint(("text", "content", "data")):
+    if name not in fields and not fields.keys().isdisjoint(("text", "content", "data", "message")):
         raise FieldError(f"{path}.{name}", "is missing")
     parts = read_field(fields, name, list, list[Any](), path)
     return [_part(part, f"{path}.{name}[{index}]") for index, part in enumerate(parts)]
@@ -208,17 +241,17 @@ def _part(value: Any, path: str) -> Part:
     text = read_field(fields, "text", str, "", path)
     name, media_type = str(fields.get("filename") or ""), str(fields.get("mediaType") or "")
     if not text:
-        if fields.get("file") is not None:
+        if "file" in fields:
             return _legacy_file(fields["file"], f"{path}.file", metadata)
         if url := read_field(fields, "url", str, "", path):
             return Part(None, UNSET, None, url, name, media_type, metadata)
-        if fields.get("data") is None and fields.get("raw") is not None:
+        if fields.get("data") is None and "raw" in fields:
             return Part(None, UNSET, _bytes(fields, "raw", path), None, name, media_type, metadata)
-        if fields.get("data") is not None or ("data" in fields and fields.get("text") is None):
+        if fields.get("data") is not None or ("data" in fields and "text" not in fields):
             return _data(fields["data"], name, media_type, metadata)
         # Go leaves out an empty text, but text under another name must not read as empty.
         is_empty_text = "text" in (fields.get("kind"), fields.get("type")) and fields.keys() <= _EMPTY_TEXT_KEYS
-        if fields.get("text") is None and not is_empty_text:
+        if "text" not in fields and not is_empty_text:
             raise FieldError(path, "has no `text`, `data`, `raw`, `url` or `file`")
     return Part(text, UNSET, None, None, name, media_type, metadata)
 

@@ -13,6 +13,7 @@ from registry.protocol.a2a.reading import (
     has_too_many_items,
     read_field,
     read_id,
+    read_json,
     read_message,
     read_metadata,
     read_object,
@@ -36,8 +37,8 @@ class RpcExchange:
     def read(self, body: bytes, version: str = "") -> A2aOperation:
         """The operation, or an `A2aError`. `version` is the header `A2A-Version`; the method's name sets the form."""
         try:
-            request = msgspec.json.decode(body)
-        except (ValueError, msgspec.DecodeError, RecursionError) as error:
+            request = read_json(body)
+        except ValueError as error:
             raise A2aError(f"The request is not JSON: {error}.", ErrorCode.JSON_PARSE) from error
         if not isinstance(request, dict) or type(request.get("id")) not in (str, int, float, type(None)):
             raise A2aError("Send one JSON-RPC request, whose `id` is a string or a number.", ErrorCode.INVALID_REQUEST)

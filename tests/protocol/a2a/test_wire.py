@@ -150,6 +150,11 @@ def test_a_damaged_reply_or_request_is_read_or_refused_and_never_crashes():
         ({"role": "agent", "parts": [{"kind": "video"}]}, "result.parts[0]"),
         ({"role": "agent", "parts": [{"kind": "text", "content": "Hi"}]}, "result.parts[0]"),
         ({"role": "agent", "parts": [{"raw": "!"}]}, "result.parts[0].raw"),
+        ({"role": "agent", "parts": [{"data": {"mean": float("nan")}}]}, "result.parts[0].data.mean"),
+        ({"role": "agent", "parts": None, "text": "Hi"}, "result.parts"),
+        ({"role": "agent", "message": "Hi"}, "result.parts"),
+        ({"status": "completed", "parts": [{"text": "Hi"}]}, "result.parts"),
+        ({"status": "completed", "artifact": {"parts": [{"text": "Hi"}]}}, "result.artifact"),
     ],
 )
 def test_an_unreadable_reply_names_the_field(result, field):
@@ -157,6 +162,22 @@ def test_an_unreadable_reply_names_the_field(result, field):
         read({"jsonrpc": "2.0", "id": "1", "result": result})
 
     assert raised.value.outcome is Outcome.BROKEN
+
+
+@pytest.mark.parametrize(
+    ("result", "binding"),
+    [
+        ({"role": "agent", "parts": None, "content": [{"text": "Hi"}]}, "JSONRPC"),
+        ({"taskId": "t", "status": None, "artifact": {"parts": [{"text": "Hi"}]}}, "JSONRPC"),
+        ({"id": "t", "status": {"state": "completed", "message": None, "update": "Hi"}}, "JSONRPC"),
+        ({"status": {"state": "completed", "message": {"text": "Hi", "data": None, "content": None}}}, "PYTHON-A2A"),
+    ],
+)
+def test_a_null_field_does_not_hide_the_answer(result, binding):
+    fold = Fold()
+    fold.add(*read(result, binding=binding))
+
+    assert fold.whole().text == "Hi"
 
 
 def test_mixed_versions_snake_case_and_a_time_with_no_zone_are_read_and_written_strictly():

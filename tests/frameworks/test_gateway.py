@@ -14,7 +14,7 @@ from tests.support.programs import ROOT, program
 pytestmark = pytest.mark.xdist_group("gateway")
 
 MANUAL = (ROOT / "docs/gateway.md").read_text()
-MANUALS_URL = "http://127.0.0.1:8420/call/default/echo/"
+MANUALS_URL = "http://127.0.0.1:8420/call/default/hello_world/"
 ANSWERS = dict.fromkeys(STACKS, "You said: hello")
 # A framework takes seconds to import, so one process runs the lines for every stack.
 EACH_IN_TURN = """

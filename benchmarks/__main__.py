@@ -1,4 +1,4 @@
-"""Runs the benchmarks of the server, on Linux, and prints their tables. Everything stays on loopback."""
+"""Runs the benchmarks, on Linux, and prints their tables. Everything stays on loopback."""
 
 import argparse
 import resource
@@ -31,12 +31,12 @@ parser = argparse.ArgumentParser(
     epilog="\n".join(f"{name:12}{module.__doc__.splitlines()[0]}" for name, module in BENCHMARKS.items()),
     formatter_class=argparse.RawDescriptionHelpFormatter,
 )
-parser.add_argument("names", nargs="*", metavar="NAME", help="which to run; `peers` if none is named")
+parser.add_argument("names", nargs="*", metavar="NAME", help="which to run; the first three if none is named")
 parser.add_argument("--chart", type=Path, help="where `peers` writes its chart, as SVG")
 options = parser.parse_args()
 if unknown := set(options.names) - BENCHMARKS.keys():
     parser.error(f"there is no benchmark {unknown.pop()!r}")
 
 resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-for name in options.names or ["peers"]:
+for name in options.names or list(BENCHMARKS)[:3]:
     peers.main(options.chart) if name == "peers" else BENCHMARKS[name].main()

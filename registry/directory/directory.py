@@ -48,10 +48,6 @@ class Directory:
         """By id, and always current. Agents are in `entries` instead."""
         return self._records[record_type]
 
-    def restricted(self) -> list[Entry]:
-        """The agents from which approval takes anything."""
-        return [self.entries[id] for id in set().union(*self._barred.values())]
-
     def subscribe(self, listener: Listener[Entry]) -> None:
         """Hear of each agent's change. Those already here come as new."""
         self._listeners.append(listener)

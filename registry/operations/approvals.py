@@ -1,14 +1,12 @@
 """Approving and blocking an owner's skills. The directory applies the decisions, so every interface obeys them."""
 
-from collections import Counter
 from collections.abc import Collection
 from datetime import UTC, datetime
 
-from msgspec.structs import replace
 from sortedcontainers import SortedDict
 
+from registry.directory.approvals import ApprovalList
 from registry.directory.follower import Follower
-from registry.domain import lifecycle
 from registry.domain.approval import approval_id, spelled_identity
 from registry.domain.permissions import Caller
 from registry.domain.records import ApprovalRecord, ApprovalRequirement, Clock
@@ -26,6 +24,7 @@ class Approvals:
         self._database, self._writer, self._follower, self._clock = database, writer, follower, clock
         self._directory = follower.directory
         self._decisions = follower.directory.records(ApprovalRecord)
+        self._list = ApprovalList(follower.directory)
 
     async def decide(self, caller: Caller, decision: Decision) -> Approval:
         """The skill need not be registered yet."""
@@ -42,7 +41,7 @@ class Approvals:
 
         action = "approve" if decision.state == "approved" else "block"
         stored = await self._writer.write_record(ApprovalRecord, record.id, caller.actor, action, decide)
-        return self._all()[(stored or record).id]
+        return self._list.by_id[(stored or record).id][1]
 
     async def withdraw(self, caller: Caller, id: str) -> None:
         caller.require_admin()
@@ -62,8 +61,8 @@ class Approvals:
     ) -> ApprovalPage:
         """By namespace, owner and skill. An admin sees all, and anyone else their own."""
         keyed = {
-            f"{it.namespace}\0{it.owner}\0{skill_key(it.skill)[:100]}\0{it.id}": it
-            for it in self._all().values()
+            key: it
+            for key, it in self._list.by_id.values()
             if (caller.role == "admin" or (it.owner == caller.owner and caller.can_read(it.namespace)))
             and (not namespaces or it.namespace in namespaces or EVERY_NAMESPACE in namespaces)
             and owner in (None, it.owner)
@@ -97,24 +96,6 @@ class Approvals:
         if not await self._follower.find(lambda: self._directory.records(ApprovalRequirement).get(namespace)):
             raise NotFound(f"{namespace[:100]!r} was never named with --require-approval.")
         await self._writer.write_record(ApprovalRequirement, namespace, caller.actor, "stop requiring", lambda _: None)
-
-    def _all(self) -> dict[str, Approval]:
-        """The decisions, and the skills that await one, by id."""
-        found = {
-            id: Approval(id, it.namespace, it.owner, it.skill, it.state, 0, it.decided_by, it.decided_at)
-            for id, it in self._decisions.items()
-        }
-        agents: Counter[str] = Counter()
-        for entry in self._directory.restricted():
-            agent = entry.record
-            for withheld in () if lifecycle.is_abandoned(agent) else entry.withheld:
-                id = approval_id(agent.namespace, agent.owner, withheld.skill)
-                if withheld.state == "awaiting":
-                    found.setdefault(id, Approval(id, agent.namespace, agent.owner, withheld.skill, "awaiting", 0))
-                agents[id] += 1
-            if entry.withheld and not entry.skills:
-                agents[approval_id(agent.namespace, agent.owner, EVERY_SKILL)] += entry.condition == "blocked"
-        return {id: replace(it, agents=agents[id]) for id, it in found.items()}
 
     def _record(self, decision: Decision, actor: str) -> ApprovalRecord:
         namespace, owner, skill = decision.namespace, decision.owner, decision.skill

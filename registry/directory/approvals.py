@@ -1,0 +1,59 @@
+"""Every decision on a skill, and every skill that awaits one, kept up as agents and decisions change."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from registry.directory.directory import Directory
+from registry.domain.approval import approval_id
+from registry.domain.entry import Entry
+from registry.domain.lifecycle import is_abandoned
+from registry.domain.records import ApprovalRecord
+from registry.protocol.approvals import EVERY_SKILL, Approval
+from registry.protocol.schemas import Withheld, skill_key
+
+
+class ApprovalList:
+    def __init__(self, directory: Directory) -> None:
+        self.by_id: dict[str, tuple[str, Approval]] = {}  # each with a key that sorts by namespace, owner and skill
+        self._decisions = directory.records(ApprovalRecord)
+        self._agents: Counter[str] = Counter()  # by id, from how many it is withheld
+        self._awaiting: Counter[str] = Counter()  # and how many of those await a decision
+        directory.subscribe(self._follow_agent)
+        directory.subscribe_to(ApprovalRecord, self._follow_decision)
+
+    def _follow_agent(self, before: Entry | None, after: Entry | None) -> None:
+        for entry, sign in ((before, -1), (after, 1)):
+            if entry and entry.withheld:
+                namespace, owner = entry.record.namespace, entry.record.owner
+                for withheld in _withheld_from(entry):
+                    id = approval_id(namespace, owner, withheld.skill)
+                    self._agents[id] += sign
+                    self._awaiting[id] += sign * (withheld.state == "awaiting")
+                    self._place(Approval(id, namespace, owner, withheld.skill, "awaiting", 0))
+
+    def _follow_decision(self, before: ApprovalRecord | None, after: ApprovalRecord | None) -> None:
+        if it := after or before:
+            self._place(Approval(it.id, it.namespace, it.owner, it.skill, "awaiting", 0))
+
+    def _place(self, undecided: Approval) -> None:
+        id, agents = undecided.id, self._agents[undecided.id]
+        key = f"{undecided.namespace}\0{undecided.owner}\0{skill_key(undecided.skill)[:100]}\0{id}"
+        if it := self._decisions.get(id):
+            decided = Approval(id, it.namespace, it.owner, it.skill, it.state, agents, it.decided_by, it.decided_at)
+            self.by_id[id] = key, decided
+        elif self._awaiting[id]:
+            self.by_id[id] = key, replace(undecided, agents=agents)
+        else:
+            self.by_id.pop(id, None)
+        if not agents:
+            del self._agents[id], self._awaiting[id]
+
+
+def _withheld_from(entry: Entry) -> Iterator[Withheld]:
+    """An agent that a block leaves with nothing also counts for a block of all its owner's skills."""
+    if not is_abandoned(entry.record):
+        yield from entry.withheld
+    if entry.condition == "blocked" and entry.withheld[0].skill != EVERY_SKILL:
+        yield Withheld(EVERY_SKILL, "blocked")

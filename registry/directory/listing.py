@@ -20,6 +20,7 @@ from registry.protocol.schemas import Status
 AnyIndex = TypeVar("AnyIndex", bound=Index)
 
 _MOST_KEPT = 32
+_FEW_REPLICAS = 50
 
 
 def index_of(index_type: type[AnyIndex], selection: Selection, entries: Iterable[Entry | None]) -> AnyIndex:
@@ -48,10 +49,13 @@ class Listing:
     def feed(self) -> Feed:
         return self._directory.feed
 
+    def entry(self, agent_id: str) -> Entry | None:
+        return self._directory.entries.get(agent_id)
+
     def index(self, index_type: type[AnyIndex], selection: Selection) -> AnyIndex:
         """Read it before the next `await`. Callers who may see the same, and ask for the same, share one."""
-        if selection.skill_key:  # quick to build, and there are so many that they would push out the others
-            return self._build(index_type, selection)
+        if selection.skill_key and len(self._directory.offers.get(selection.skill_key, ())) <= _FEW_REPLICAS:
+            return self._build(index_type, selection)  # it is quick, and so many would push out the others
         kept = self._kept.pop((index_type, selection), None) or _Kept(self._build(index_type, selection))
         kept.updates_left = 1000 + len(self._directory.entries)
         self._kept[index_type, selection] = kept

@@ -67,6 +67,16 @@ class AgentsByUrgency(Index):
         self._rows[entry.condition].remove(row)
 
 
+class ReplicasByUrgency(AgentsByUrgency):
+    """Of the agents that a filter by skill finds, those that have the skill as an id, and not only as a name."""
+
+    def update(self, before: Entry | None, after: Entry | None) -> None:
+        super().update(*(it if it and self._is_replica(it) else None for it in (before, after)))
+
+    def _is_replica(self, entry: Entry) -> bool:
+        return any(skill_identity(skill) == self._selection.skill_key for skill in entry.skills)
+
+
 class AgentsByText(AgentsByUrgency):
     """Finds agents by any part of a name or URL, which search by whole words and meaning cannot do."""
 

@@ -4,8 +4,9 @@ That order changes with every failure, so pages after the first keep the order o
 says what has changed since, and each row still shows how it stands now.
 """
 
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from heapq import merge
 from itertools import islice
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
@@ -17,6 +18,7 @@ from registry.directory.listing import Listing, index_of
 from registry.directory.lookups import (
     AgentsByText,
     AgentsByUrgency,
+    ReplicasByUrgency,
     SkillsByRedundancy,
     distance,
     folded,
@@ -27,7 +29,7 @@ from registry.directory.lookups import Redundancy as Redundancy
 from registry.directory.lookups import since_of as since_of
 from registry.domain.approval import spelled_identity
 from registry.domain.entry import Entry
-from registry.domain.filters import Filters, select
+from registry.domain.filters import Filters, Selection, select
 from registry.domain.permissions import Caller
 from registry.domain.records import Position
 from registry.protocol.schemas import Condition, Skill, skill_key
@@ -68,15 +70,24 @@ class Fleet:
         self, caller: Caller, filters: Filters, text: str, only: Condition | None, window: Window
     ) -> Rows[Entry]:
         """The agents whose text has every typed word."""
-        selection, phrase = select(caller, filters), " ".join(words_of(text))
-        index_type, changes = AgentsByText if phrase else AgentsByUrgency, self._changes(window.revision)
+        index_type = AgentsByText if words_of(text) else AgentsByUrgency
+        return self._agents(index_type, select(caller, filters), text, only, window)
+
+    def replicas(self, caller: Caller, namespace: str, skill: str, window: Window) -> Rows[Entry]:
+        """The agents that offer the skill with this id in a namespace."""
+        selection = select(caller, Filters(skill=skill, namespace=(namespace,)))
+        return self._agents(ReplicasByUrgency, selection, "", None, window)
+
+    def _agents(
+        self, index_type: type[AgentsByUrgency], selection: Selection, text: str, only: Condition | None, window: Window
+    ) -> Rows[Entry]:
+        phrase, changes = " ".join(words_of(text)), self._changes(window.revision)
         current, counts = self._listing.index(index_type, selection).find(text, only)
         then, now = (
             index_of(index_type, selection, it.values()).find(text, only)[0] for it in (changes.then, changes.now)
         )
-        unchanged = (row for row in current if row.entry.record.id not in changes.now)
-        rows = merge(unchanged, then, key=(lambda row: (distance(row.name, phrase), row)) if phrase else None)
-        entries = (changes.now.get(row.entry.record.id, row.entry) for row in _within(window, rows))
+        rows = as_it_was(window, current, now, then, key=lambda row: (distance(row.name, phrase), *row[:3]))
+        entries = (changes.now.get(row.entry.record.id, row.entry) for row in rows)
         has_changed = [row[:3] for row in then] != [row[:3] for row in now]
         return Rows(
             list(filter(None, entries)), len(current) - len(now) + len(then), counts, changes.revision, has_changed
@@ -105,8 +116,8 @@ class Fleet:
         then, now = (
             sorted(row for row in it if letters in row.text and only in (None, row.redundancy)) for it in (then, now)
         )
-        rows = merge((row for row in current if (row.identity, row.namespace) not in changed), then)
-        groups = filter(None, (index.groups.get((row.identity, row.namespace)) for row in _within(window, rows)))
+        rows = as_it_was(window, current, now, then, key=lambda row: row[:3])
+        groups = filter(None, (index.groups.get((row.identity, row.namespace)) for row in rows))
         return Rows(list(groups), len(current) - len(now) + len(then), counts, changes.revision, then != now)
 
     def offers(self, caller: Caller, namespace: str, skill: str) -> Offers | None:
@@ -137,9 +148,17 @@ class Fleet:
             for before, after in step.changes:
                 if entry := after or before:
                     changes.then.setdefault(entry.record.id, before)
-                    changes.now[entry.record.id] = after
+                    changes.now[entry.record.id] = self._listing.entry(entry.record.id)
         return changes
 
 
-def _within(window: Window, rows: Iterable[T]) -> Iterable[T]:
-    return islice(rows, window.start, window.start + window.limit)
+def as_it_was(
+    window: Window, current: Sequence[T], now: Sequence[T], then: Sequence[T], key: Callable[[T], Any]
+) -> Iterable[T]:
+    """A window on `current` without `now` and with `then`, all sorted by `key`. It reads only the rows near it."""
+    first = max(0, min(window.start - len(then), len(current) - 1))
+    near, changed = current[first : window.start + window.limit + len(now)], set(map(key, now))
+    taken_out, put_back = (bisect_left(it, key(near[0]), key=key) if first else 0 for it in (now, then))
+    rows = merge((row for row in near if key(row) not in changed), then[put_back:], key=key)
+    start = window.start - (first - taken_out + put_back)
+    return islice(rows, start, start + window.limit)

@@ -19,7 +19,7 @@ from registry.protocol.usage import LATENCY_BUCKETS, Tally
 from registry.settings import MIB
 from registry.store.database import Database
 from registry.store.schedule import mark_wanted
-from registry.store.usage import MINUTE, Counts, UsageSeries, add_usage
+from registry.store.usage import MINUTE, Counts, UsageSeries, add_usage, every_replica
 
 MOST_WAITING = 100_000
 _BATCH = 500
@@ -80,14 +80,15 @@ class Meter:
             counters.buckets = [old + new for old, new in zip(counters.buckets, tally.buckets, strict=True)]
             counters.bucketed_seconds += tally.seconds
 
-        names = (caller, agent.namespace, stored_key(key), agent.id, agent.owner)
-        series_id = blake2b("\0".join(names).encode(), digest_size=10).hexdigest()
-        if series_id not in self._waiting:
-            if len(self._waiting) >= MOST_WAITING:
-                return
-            self._waiting[series_id] = Counts()
-            self._series[series_id] = UsageSeries(series_id, *names, skill.id[:_LONGEST_SKILL], self._clock())
-        _add(self._waiting[series_id], tally)
+        for agent_id in (every_replica(stored_key(key)), agent.id):
+            names = (caller, agent.namespace, stored_key(key), agent_id, agent.owner)
+            series_id = blake2b("\0".join(names).encode(), digest_size=10).hexdigest()
+            if series_id not in self._waiting:
+                if len(self._waiting) >= MOST_WAITING:
+                    return
+                self._waiting[series_id] = Counts()
+                self._series[series_id] = UsageSeries(series_id, *names, skill.id[:_LONGEST_SKILL], self._clock())
+            _add(self._waiting[series_id], tally)
 
     def want(self, namespace: str, skill_key: str) -> None:
         if (namespace, skill_key) not in self._seen_this_minute:

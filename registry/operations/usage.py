@@ -26,13 +26,21 @@ from registry.protocol.schemas import EVERY_NAMESPACE, Page, SkillName, skill_id
 from registry.protocol.usage import CallerUsage, Dependents, SkillAtStake, Tally, UsagePoint, UsageReport, UsageRow
 from registry.store import usage as stored
 from registry.store.database import Database
-from registry.store.usage import DAY, UsageScope
+from registry.store.usage import DAY, UsageScope, every_replica
 from registry.store.writer import Writer
 
 # A large backlog is written less often, so that more counts share each write.
 _ROWS_A_SECOND, _LONGEST_DELAY = 250, 30
 _SMALL_BACKLOG = 1000
 _LATELY = 7 * DAY
+
+
+class TimeSeries(NamedTuple):
+    """A point covers `step` seconds. There is none for a step with no use."""
+
+    step: int
+    whole: list[UsagePoint]
+    by_agent: dict[str, list[UsagePoint]]
 
 
 class SkillMetrics(NamedTuple):
@@ -86,7 +94,8 @@ class Usage:
             raise Forbidden("Usage is shown only to a caller with a token.")
         if (after := from_cursor(cursor)) and not after.isalnum():
             raise InvalidRequest(BAD_CURSOR)
-        scope = await self._scope(caller, since, namespaces, skill, agent_id)
+        keys, agent_ids = self._keys_of(caller, skill) if skill else None, [agent_id] if agent_id else None
+        scope = await self._scope(caller, since, namespaces, skill_keys=keys, agent_ids=agent_ids)
         rows, total = await stored.read_page(self._database, scope._replace(caller=by), after, limit + 1)
         items = [
             UsageRow(
@@ -105,12 +114,13 @@ class Usage:
         self, caller: Caller, namespace: str, skill: str, *, seconds: float = _LATELY
     ) -> list[CallerUsage]:
         """Who has resolved or called a skill in the last `seconds`, busiest first. The skill may be gone by now."""
-        scope = await self._scope(caller, self._clock() - seconds, [namespace], skill)
+        wholes = [*map(every_replica, self._keys_of(caller, skill))]
+        scope = await self._scope(caller, self._clock() - seconds, [namespace], agent_ids=wholes)
         return _callers(await stored.read_by_caller(self._database, scope))
 
     async def agent_callers(self, caller: Caller, agent_id: str, *, seconds: float = _LATELY) -> list[CallerUsage]:
         """As `skill_callers`, for an agent."""
-        scope = await self._scope(caller, self._clock() - seconds, agent_id=agent_id)
+        scope = await self._scope(caller, self._clock() - seconds, agent_ids=[agent_id])
         return _callers(await stored.read_by_caller(self._database, scope))
 
     async def dependents(self, caller: Caller, agent_id: str) -> Dependents:
@@ -121,7 +131,9 @@ class Usage:
             replicas = replicas_of(self._directory, namespace, skill_identity(skill))
             if not any(it.is_routable and it.record.id != agent_id for it in replicas):
                 last_of[stored_key(skill_identity(skill))] = skill.id
-        scope = (await self._scope(caller, self._clock() - _LATELY, [namespace]))._replace(skill_keys=last_of)
+        scope = await self._scope(
+            caller, self._clock() - _LATELY, [namespace], agent_ids=[*map(every_replica, last_of)]
+        )
         by_skill = defaultdict(list)
         for row in await stored.read_by_caller(self._database, scope, by_skill=True):
             by_skill[row.skill_key].append(row)
@@ -129,14 +141,15 @@ class Usage:
         return Dependents(await self.agent_callers(caller, agent_id), at_stake)
 
     async def time_series(
-        self, caller: Caller, namespace: str, skill: str, *, seconds: float
-    ) -> tuple[int, dict[str, list[UsagePoint]]]:
-        """The seconds that each point covers, and by agent id the points of the last `seconds` that had any use."""
-        step, points = stored.finest_span(seconds), defaultdict(list)
-        scope = await self._scope(caller, (self._clock() - seconds) // step * step, [namespace], skill)
+        self, caller: Caller, namespace: str, skill: str, agent_ids: Collection[str], *, seconds: float
+    ) -> TimeSeries:
+        """The last `seconds` of the skill with this id: of all its replicas together, and of those that are named."""
+        key, step, points = stored_key(skill_key(skill)), stored.finest_span(seconds), defaultdict(list)
+        since, whole = (self._clock() - seconds) // step * step, every_replica(key)
+        scope = await self._scope(caller, since, [namespace], skill_keys=[key], agent_ids=[whole, *agent_ids])
         for row in await stored.read_by_time(self._database, scope, step):
             points[row.agent_id].append(UsagePoint(start=_moment(row.step_start), **_totals(row)))
-        return step, dict(points)
+        return TimeSeries(step, points.pop(whole, []), dict(points))
 
     def metrics(self, caller: Caller) -> Iterator[SkillMetrics]:
         """For a bounded number of the skills that the caller can read, those in use first."""
@@ -193,8 +206,9 @@ class Usage:
         caller: Caller,
         since: float,
         namespaces: Collection[str] = (),
-        skill: str | None = None,
-        agent_id: str | None = None,
+        *,
+        skill_keys: Collection[str] | None = None,
+        agent_ids: Collection[str] | None = None,
     ) -> UsageScope:
         """What the caller may see of this. A small backlog is written first, so that a caller reads its own calls."""
         if self.meter.backlog <= _SMALL_BACKLOG:
@@ -203,13 +217,17 @@ class Usage:
         if namespaces and EVERY_NAMESPACE not in namespaces:
             readable = [name for name in namespaces if readable is None or name in readable]
         party = None if caller.role == "admin" else caller.owner
-        return UsageScope(max(since, 0.0), party, readable, self._keys_of(caller, skill) if skill else None, agent_id)
+        return UsageScope(max(since, 0.0), party, readable, skill_keys, agent_ids)
 
     def _keys_of(self, caller: Caller, skill: str) -> set[str]:
         """Usage is stored by a skill's id, and may be asked for by its name."""
         key, offers = skill_key(skill), self._directory.offers.get(skill_key(skill), {})
-        named = {skill_identity(it) for id, it in offers.items() if self._browsing.peek(caller, id)}
-        return set(map(stored_key, {key} if key in named or not named else named))
+        named = set()
+        for identity in (skill_identity(it) for id, it in offers.items() if self._browsing.peek(caller, id)):
+            if identity == key:  # an id wins over a name
+                return {stored_key(key)}
+            named.add(identity)
+        return set(map(stored_key, named or {key}))
 
     def _metrics_of(self, caller: Caller, places: Iterator[SkillPlace]) -> Iterator[SkillMetrics]:
         seen = set()

@@ -1,4 +1,8 @@
-"""Usage: counts by the minute, which are rolled up into hours and then days, and expire."""
+"""Usage: counts by the minute, which are rolled up into hours and then days, and expire.
+
+Each use is counted twice: for its agent, and for `every_replica` of its skill. So a skill's totals cost the same to
+read however many replicas it has, or has had.
+"""
 
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -15,6 +19,7 @@ MINUTE, HOUR, DAY = 60, 3600, 86_400
 _ROLL_UPS = ((MINUTE, HOUR, 2 * HOUR), (HOUR, DAY, 2 * DAY))
 _ADDED = ("resolves", "calls", "failures", "seconds")
 MOST_TOTALLED = 1000
+_EVERY = "*"  # no agent's id starts with it
 
 series, counts = usage_series.c, usage_counts.c
 _TOTALS = (*(func.sum(counts[name]).label(name) for name in _ADDED), func.max(counts.max_seconds).label("max_seconds"))
@@ -46,8 +51,13 @@ class UsageScope(NamedTuple):
     party: str | None = None  # an owner who must be the caller, or have the agent
     namespaces: Collection[str] | None = None
     skill_keys: Collection[str] | None = None
-    agent_id: str | None = None
+    agent_ids: Collection[str] | None = None
     caller: str | None = None
+
+
+def every_replica(skill_key: str) -> str:
+    """What stands for the agent's id in a series of a whole skill."""
+    return _EVERY + skill_key
 
 
 async def add_usage(database: Database, touched: Sequence[UsageSeries], added: dict[str, Counts], now: float) -> None:
@@ -64,8 +74,8 @@ async def add_usage(database: Database, touched: Sequence[UsageSeries], added: d
 
 
 async def read_page(database: Database, scope: UsageScope, after: str, limit: int) -> tuple[Sequence[Row[Any]], int]:
-    """UsageSeries with their totals, in the order of their ids, and how many there are, up to `MOST_TOTALLED`."""
-    in_scope = _in_scope(database, scope)
+    """Agents' series with their totals, in the order of their ids, and how many there are, up to `MOST_TOTALLED`."""
+    in_scope = [*_in_scope(database, scope), ~series.agent_id.startswith(_EVERY)]
     async with database.read() as connection:
         some = list(await connection.scalars(select(series.id).where(*in_scope).limit(MOST_TOTALLED)))
         # A scan in the order of ids would pass over nearly every series to find so few.
@@ -161,10 +171,13 @@ def _in_scope(database: Database, scope: UsageScope) -> list[ColumnElement[bool]
     conditions = [series.used_at >= scope.since // MINUTE * MINUTE] if scope.since else []
     if scope.party is not None:
         conditions.append(or_(series.caller == scope.party, series.agent_owner == scope.party))
-    for column, values in ((series.namespace, scope.namespaces), (series.skill_key, scope.skill_keys)):
+    narrowest_first = (
+        (series.agent_id, scope.agent_ids),
+        (series.skill_key, scope.skill_keys),
+        (series.caller, None if scope.caller is None else [scope.caller]),
+        (series.namespace, scope.namespaces),
+    )
+    for column, values in narrowest_first:
         if values is not None:
             conditions.append(database.among(column, values))
-    for column, value in ((series.agent_id, scope.agent_id), (series.caller, scope.caller)):
-        if value is not None:
-            conditions.append(column == value)
     return conditions

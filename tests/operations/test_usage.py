@@ -120,6 +120,26 @@ async def test_a_skills_callers_are_known_after_its_replicas_are_replaced(regist
     assert [it.caller for it in await registry.operations.usage.skill_callers(ADMIN, "default", "echo")] == ["web"]
 
 
+@pytest.mark.on_both_databases
+async def test_a_skills_totals_hold_every_replicas_calls_that_the_viewer_may_see(registry, stubs):
+    alice, web = await registry.new_token("alice"), await registry.new_token("web", "reader")
+    hers = await registry.register(stubs.agent("echo", "sum", path="/a").url, headers=alice)
+    other = await registry.register(stubs.agent("echo", path="/b").url)
+    elsewhere = await registry.register(stubs.agent("echo", path="/c").url, namespace="billing")
+    for agent, headers, calls in [(hers, web, 1), (other, web, 10), (other, alice, 100), (elsewhere, None, 1000)]:
+        await report(registry, agent, headers, calls=calls)
+    await report(registry, hers, web, skill="sum", calls=10_000)
+
+    async def calls(viewer):
+        series = await registry.operations.usage.time_series(viewer, "default", "echo", [hers["id"]], seconds=HOUR)
+        return [sum(it.calls for it in points) for points in (series.whole, *series.by_agent.values())]
+
+    assert await calls(ADMIN) == [111, 1]
+    assert await calls(Caller.of("t", "alice", "alice", "publisher")) == [101, 1]
+    assert await calls(Caller.of("t", "bob", "bob", "publisher")) == [0]
+    assert await usage(registry, agent_id="*echo") == []
+
+
 async def test_bad_reports_change_nothing(registry, stubs):
     agent = await registry.register(stubs.agent("echo").url)
     outsider = await registry.new_token("outsider", namespaces=["elsewhere"])
@@ -173,8 +193,9 @@ async def test_usage_is_rolled_up_and_expires(start_registry, stubs):
 
     async def plotted(seconds):
         await operations.usage.tidy()
-        step, points = await operations.usage.time_series(ADMIN, "default", "echo", seconds=seconds)
-        return step, [(it.calls, it.failures, it.max_seconds) for it in points.get(agent["id"], [])]
+        series = await operations.usage.time_series(ADMIN, "default", "echo", [agent["id"]], seconds=seconds)
+        assert series.whole == series.by_agent.get(agent["id"], [])
+        return series.step, [(it.calls, it.failures, it.max_seconds) for it in series.whole]
 
     assert await plotted(HOUR) == (60, [(2, 1, 1.0), (2, 1, 3.0), (2, 1, 2.0)])
     assert await plotted(DAY) == (HOUR, [(6, 3, 3.0)])
@@ -182,7 +203,7 @@ async def test_usage_is_rolled_up_and_expires(start_registry, stubs):
     assert await usage(registry, since=since) == [("admin", "echo", 0, 2, 1)]
     clock.advance(3 * HOUR)
     assert await plotted(DAY) == (HOUR, [(6, 3, 3.0)])
-    assert await rows_in(registry, usage_counts) == [1]
+    assert await rows_in(registry, usage_counts) == [2]  # the agent's, and the skill's
     clock.advance(3 * DAY)
     assert await plotted(7 * DAY) == (DAY, [(6, 3, 3.0)])
     assert await usage(registry) == [("admin", "echo", 0, 6, 3)]
@@ -192,8 +213,8 @@ async def test_usage_is_rolled_up_and_expires(start_registry, stubs):
 
 
 async def test_rows_memory_and_labels_are_bounded(start_registry, stubs, monkeypatch):
-    monkeypatch.setattr(metering, "MOST_WAITING", 4)
-    registry = await start_registry(max_usage_rows=8, max_metric_skills=2)
+    monkeypatch.setattr(metering, "MOST_WAITING", 8)
+    registry = await start_registry(max_usage_rows=16, max_metric_skills=2)
     agent = await registry.register(stubs.agent(*"abcdef").url)
     tallies = [{"agent_id": agent["id"], "skill": skill, "calls": 1} for skill in "abcdef"]
     for _ in range(4):
@@ -203,7 +224,7 @@ async def test_rows_memory_and_labels_are_bounded(start_registry, stubs, monkeyp
 
     await registry.operations.usage.tidy()
 
-    assert (await rows_in(registry, usage_counts))[0] <= 8
+    assert (await rows_in(registry, usage_counts))[0] <= 16
     assert await usage(registry) == [("admin", skill, 0, 4, 0) for skill in "abcd"]
     calls = {skill: value for (name, skill), value in (await skill_metrics(registry)).items() if name == "calls_total"}
     assert calls == {"a": 4, "b": 4, "": 16}

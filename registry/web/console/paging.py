@@ -8,13 +8,16 @@ from msgspec.structs import asdict
 from registry.domain.filters import Filters, Text
 from registry.operations.fleet import Window
 
-ROWS = 50
+ROWS = 20
+
+Start = Annotated[int, Meta(ge=0, le=10**9)]
+AsOf = Annotated[str, Meta(max_length=40)] | None  # the revision of the first page
 
 
 class PagedQuery(Filters, frozen=True, kw_only=True):
     q: Text | None = None
-    start: Annotated[int, Meta(ge=0, le=10**9)] = 0
-    as_of: Annotated[str, Meta(max_length=40)] | None = None  # the revision of the first page
+    start: Start = 0
+    as_of: AsOf = None
 
     @property
     def window(self) -> Window:

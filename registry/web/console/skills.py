@@ -7,20 +7,19 @@ from typing import Any
 from litestar.params import FromPath
 
 from registry.domain.approval import spelled_identity
-from registry.domain.entry import Entry
-from registry.operations.fleet import Offers, Redundancy
+from registry.operations.fleet import Offers, Redundancy, Window
 from registry.protocol.errors import NotFound, RegistryUnavailable
 from registry.web.admission import base_url
 from registry.web.console import snippets
 from registry.web.console.availability import SPANS, Span
 from registry.web.console.pages import Html, may_call, page, render
-from registry.web.console.paging import PagedQuery
+from registry.web.console.paging import AsOf, PagedQuery, Start
 from registry.web.console.request import ConsoleRequest
 from registry.web.console.text import skill_path
 from registry.web.console.traffic import Traffic
 from registry.web.queries import NoQuery
 
-_MOST_NAMED, _MOST_REPLICAS = 3, 12
+_MOST_NAMED, _REPLICAS_A_PAGE = 3, 10
 
 
 class SkillsQuery(PagedQuery, frozen=True, kw_only=True):
@@ -29,6 +28,16 @@ class SkillsQuery(PagedQuery, frozen=True, kw_only=True):
 
 class SkillQuery(NoQuery, frozen=True, kw_only=True):
     span: Span = "1h"
+    start: Start = 0
+    as_of: AsOf = None
+
+    @property
+    def window(self) -> Window:
+        return Window(self.start, _REPLICAS_A_PAGE, self.as_of)
+
+    @property
+    def kept(self) -> dict[str, Any]:
+        return {"span": self.span}
 
 
 @page("/skills")
@@ -41,9 +50,10 @@ async def skills(request: ConsoleRequest) -> Html:
 
 @page("/skills/{namespace:str}/{skill:str}")
 async def show_skill(request: ConsoleRequest, namespace: FromPath[str], skill: FromPath[str]) -> Html:
-    span = request.asked(SkillQuery).span
+    query = request.asked(SkillQuery)
     _offers(request, namespace, skill)  # so that only names that exist reach the database
-    usage = await _usage(request, namespace, skill, SPANS[span])
+    replicas = request.operations.fleet.replicas(request.user, namespace, skill, query.window)
+    usage = await _usage(request, namespace, skill, [it.record.id for it in replicas.items], SPANS[query.span])
     offers = _offers(request, namespace, skill)
     id, example = spelled_identity(offers.example), next(iter(offers.example.examples), "Hello")
     gateway_url = f"{base_url(request)}/call/{skill_path(id, namespace)}/"
@@ -53,8 +63,8 @@ async def show_skill(request: ConsoleRequest, namespace: FromPath[str], skill: F
         namespace=namespace,
         id=id,
         offers=offers,
-        replicas=_replicas(offers, usage["traffic"]),
-        span=span,
+        replicas=replicas,
+        query=query,
         spans=SPANS,
         may_call=may_call(request, namespace),
         gateway_url=gateway_url,
@@ -70,27 +80,16 @@ def _offers(request: ConsoleRequest, namespace: str, skill: str) -> Offers:
     raise NotFound(f"No agent offers {skill[:100]!r} in the namespace {namespace[:100]!r}.", code="unknown_skill")
 
 
-async def _usage(request: ConsoleRequest, namespace: str, skill: str, seconds: int) -> dict[str, Any]:
+async def _usage(
+    request: ConsoleRequest, namespace: str, skill: str, agent_ids: list[str], seconds: int
+) -> dict[str, Any]:
     operations, me = request.operations, request.user
     if request.signed_in and not operations.health.database_is_away:
         with suppress(RegistryUnavailable):  # the rest comes from memory
-            step, points = await operations.usage.time_series(me, namespace, skill, seconds=seconds)
+            series = await operations.usage.time_series(me, namespace, skill, agent_ids, seconds=seconds)
             callers = await operations.usage.skill_callers(me, namespace, skill, seconds=seconds)
-            return {"traffic": Traffic(points, step, seconds, operations.clock()), "callers": callers}
+            return {"traffic": Traffic(series, seconds, operations.clock()), "callers": callers}
     return {"traffic": None, "callers": None}
-
-
-def _replicas(offers: Offers, traffic: Traffic | None) -> list[Entry]:
-    """Of many, a few that are out and those with the most failures and calls. Their order does not change."""
-    busiest = traffic.busiest() if traffic else []
-    used = filter(None, (offers.live.get(id) or offers.others.get(id) for id in busiest))
-    candidates = (
-        *islice(offers.others.values(), 3),
-        *islice(used, _MOST_REPLICAS),
-        *islice(offers.live_first(), _MOST_REPLICAS),
-    )
-    chosen = list(dict.fromkeys(entry for entry, _ in candidates))[:_MOST_REPLICAS]
-    return sorted(chosen, key=lambda entry: entry.order)
 
 
 ROUTES = [skills, show_skill]

@@ -110,6 +110,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
         pretty,
         plain,
         coloured,
+        skill_key,
         skill_path,
     )
 }

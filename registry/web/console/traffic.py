@@ -1,9 +1,10 @@
 """Calls, failures and latency over time, as SVG paths. Pure."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from registry.operations.usage import TimeSeries
 from registry.protocol.usage import UsagePoint
 
 _MOST_COLUMNS = 90
@@ -43,26 +44,20 @@ class Plot(NamedTuple):
 
 
 class Traffic:
-    """One skill's usage by agent id, in columns of `width` seconds from `start` until now."""
+    """One skill's usage, in columns of `width` seconds from `start` until now."""
 
-    def __init__(self, points: Mapping[str, Sequence[UsagePoint]], step: int, seconds: int, now: float) -> None:
-        self._points = points
-        self.width = step * -(-seconds // (step * _MOST_COLUMNS))
+    def __init__(self, usage: TimeSeries, seconds: int, now: float) -> None:
+        self._usage = usage
+        self.width = usage.step * -(-seconds // (usage.step * _MOST_COLUMNS))
         self.start = (now - seconds) // self.width * self.width
         self._count = int((now - self.start) // self.width) + 1
 
-    def busiest(self) -> list[str]:
-        def load(id: str) -> tuple[int, int]:
-            return sum(it.failures for it in self._points[id]), sum(it.calls for it in self._points[id])
-
-        return sorted(self._points, key=load, reverse=True)
-
     def whole(self) -> Plot:
-        return _plots([self._series(point for points in self._points.values() for point in points)])[0]
+        return _plots([self._series(self._usage.whole)])[0]
 
     def each(self, agent_ids: Iterable[str]) -> list[Plot]:
         """On one scale, so that they can be compared."""
-        return _plots([self._series(self._points.get(id, ())) for id in agent_ids])
+        return _plots([self._series(self._usage.by_agent.get(id, ())) for id in agent_ids])
 
     def _series(self, points: Iterable[UsagePoint]) -> Series:
         series = Series([Totals() for _ in range(self._count)], Totals())

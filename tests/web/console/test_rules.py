@@ -10,6 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from registry.operations.fleet import Window, as_it_was
+from registry.operations.usage import TimeSeries
 from registry.protocol.schemas import HistoryEntry
 from registry.protocol.usage import UsagePoint
 from registry.web.console import snippets, text
@@ -45,13 +47,19 @@ def test_traffic_weighs_latency_by_calls_and_shows_a_single_failure():
     def point(age, calls, failures, mean):
         return UsagePoint(start=ago(age), resolves=0, calls=calls, failures=failures, mean_seconds=mean, max_seconds=9)
 
-    traffic = Traffic(
-        {"a": [point(30, 9000, 0, 1)], "b": [point(30, 1000, 1, 2), point(-99, 0, 0, None)]}, 60, 3600, NOW
-    )
+    a, b = [point(30, 9000, 0, 1)], [point(30, 1000, 1, 2), point(-99, 0, 0, None)]
+    traffic = Traffic(TimeSeries(60, a + b, {"a": a, "b": b}), 3600, NOW)
     whole, (_, quiet, unused) = traffic.whole(), traffic.each("abc")
-    assert (whole.series.totals.latency, whole.failures, traffic.busiest()) == (1.1, "M60.1 100v-4h.8V100z", ["b", "a"])
+    assert (whole.series.totals.latency, whole.failures) == (1.1, "M60.1 100v-4h.8V100z")
     assert (quiet.most_calls, unused.calls, unused.latency) == (9000, "", "")
     assert [text.percent(part, 10_000) for part in (1, 500, 9999, 10_000)] == ["under 0.1%", "5%", "99.9%", "100%"]
+
+
+@given(st.sets(st.integers(0, 30)), st.sets(st.integers(0, 30)), st.sets(st.integers(0, 30)), st.integers(0, 35))
+def test_any_page_is_that_of_the_list_as_it_was(unchanged, now, then, start):
+    now, then = now - unchanged, then - unchanged
+    page = as_it_was(Window(start, 3), sorted(unchanged | now), sorted(now), sorted(then), key=int)
+    assert list(page) == sorted(unchanged | then)[start : start + 3]
 
 
 def test_with_no_verdict_there_is_no_percentage():

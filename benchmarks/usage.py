@@ -1,24 +1,27 @@
-"""How soon real calls degrade a failing replica, and what a million rows of usage cost its queries."""
+"""How soon real calls degrade a failing replica, and what a million rows of usage cost queries and pages."""
 
 import asyncio
 import time
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from benchmarks import rig
+from benchmarks.console import Requests, compare
 from benchmarks.fleet import skill_id
 from registry import DiscoveryClient
 from registry.protocol.errors import TaskFailed
+from registry.protocol.schemas import skill_key
 from registry.settings import Settings
 from registry.store.database import Database
 from registry.store.tables import usage_counts, usage_series
-from registry.store.usage import HOUR
+from registry.store.usage import HOUR, every_replica
 from tests.client.parts import Agent
 from tests.support.processes import RegistryProcess
 
 SKILL, CALLS = "summarise", 200
-HOURS, FEW_SERIES, MANY_SERIES = 40, 1000, 25_000
+HOURS, FEW_SERIES, MANY_SERIES = 40, 1250, 25_000
 
 
 def main() -> None:
@@ -73,53 +76,60 @@ def failing_replica(registry: RegistryProcess) -> None:
 
 def queries(bench: rig.Rig, name: str, database_urls: list[str]) -> None:
     """The same questions, with the same answers' sizes, of two registries in turn."""
-    registries = [bench.registry(database_url=url) for url in database_urls]
-    ids = [rig.fill(registry, bench.fleet.urls(1))[0]["id"] for registry in registries]
-    for url, id, series in zip(database_urls, ids, (FEW_SERIES, MANY_SERIES), strict=True):
-        asyncio.run(add_history(url, id, series))
-    since = datetime.fromtimestamp(time.time() - HOUR, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    rows = []
-    for path in (
-        "/v1/usage",
-        f"/v1/usage?since={since}",
-        "/v1/usage?namespace=default",
-        "/v1/usage?caller=team-1",
-        f"/v1/usage?skill={skill_id(0)}",
-        "/v1/usage?agent_id={id}",
-        "/v1/agents/{id}/dependents",
-        "/v1/usage as a reader",
-        "/v1/usage?since=2999-01-01T00:00:00Z",
-    ):
-        asks = []
-        for registry, id in zip(registries, ids, strict=True):
-            token = registry.http.post("/v1/tokens", json={"name": "team-1", "role": "reader"}).json()["token"]
-            target, headers = path.split()[0].format(id=id), rig.bearer(token) if " " in path else {}
-            asks.append(lambda it=registry, to=target, h=headers: it.http.get(to, headers=h).raise_for_status())
-        few, many = map(min, zip(*([rig.median_ms(ask, seconds=0.15) for ask in asks] for _ in range(3)), strict=True))
-        rows.append([path, few, many, f"{many / few:.1f}x"])
-    sizes = [f"ms, {series * HOURS:,} rows" for series in (FEW_SERIES, MANY_SERIES)]
-    rig.table(f"Usage queries on {name}", ["Query", *sizes, "Ratio"], rows)
+    registries, sizes = [bench.registry(database_url=url) for url in database_urls], (FEW_SERIES, MANY_SERIES)
+    few, many = (requests(bench, registry, series) for registry, series in zip(registries, sizes, strict=True))
+    compare(f"Reading usage on {name}", [f"{series * HOURS:,} rows" for series in sizes], few, many)
     for registry in registries:
         registry.kill()
 
 
+def requests(bench: rig.Rig, registry: RegistryProcess, series: int) -> Requests:
+    id, skill = rig.fill(registry, bench.fleet.urls(1))[0]["id"], skill_id(0)
+    asyncio.run(add_history(registry.database_url, id, series))
+    reader = registry.http.post("/v1/tokens", json={"name": "team-1", "role": "reader"}).json()["token"]
+    since = datetime.fromtimestamp(time.time() - HOUR, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+    def get(path: str) -> None:
+        target, _, as_a_reader = path.replace("ID", id).replace("LAST_HOUR", since).partition(" ")
+        registry.http.get(target, headers=rig.bearer(reader) if as_a_reader else {}).raise_for_status()
+
+    paths = (
+        "/v1/usage",
+        "/v1/usage as a reader",
+        "/v1/usage?since=LAST_HOUR",
+        "/v1/usage?since=2999-01-01T00:00:00Z",
+        "/v1/usage?namespace=default",
+        "/v1/usage?caller=team-1",
+        f"/v1/usage?skill={skill}",
+        f"/v1/usage?skill={skill} as a reader",
+        "/v1/usage?agent_id=ID",
+        "/v1/agents/ID/dependents",
+        "/agents/ID?open=drain",
+        f"/skills/default/{skill}",
+        f"/skills/default/{skill}?span=30d",
+        f"/skills/default/{skill}?span=30d as a reader",
+    )
+    return {path: partial(get, path) for path in paths}
+
+
 async def add_history(database_url: str, agent_id: str, count: int) -> None:
-    """Each team uses 100 agents, each skill has 50 series, and the first skill is the real agent's."""
+    """Ten teams share 25 skills. Each has a series for each of four replicas, and one for the skill as a whole."""
     database, now = Database(Settings(database_url=database_url)), int(time.time())
     totals = {"span": HOUR, "resolves": 9, "calls": 5, "failures": 1, "seconds": 2.0, "max_seconds": 1.0}
-    for first in range(0, count, 500):
+    for first in range(0, count, 250):
         series = [
             {
                 "id": f"{n * 2_654_435_761 % 2**32:020x}",
-                "caller": f"team-{n % (count // 100)}",
+                "caller": f"team-{n // FEW_SERIES * 10 + n % 10}",
                 "namespace": "default",
-                "skill_key": skill_id(n // 50).replace("_", ""),
+                "skill_key": key,
                 "skill": skill_id(n // 50),
-                "agent_id": f"{n // 10:016x}" if n >= 10 else agent_id,
+                "agent_id": every_replica(key) if n % 50 >= 40 else f"{n // 10:016x}" if n >= 10 else agent_id,
                 "agent_owner": f"owner-{n // 50}",
                 "used_at": now,
             }
-            for n in range(first, first + 500)
+            for n in range(first, first + 250)
+            for key in [skill_key(skill_id(n // 50))]
         ]
         starts = [now // HOUR * HOUR - hour * HOUR for hour in range(HOURS)]
         counts = [{"series_id": it["id"], "start": start, **totals} for start in starts for it in series]

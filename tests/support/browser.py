@@ -70,6 +70,19 @@ async def run_copied(page, label, *command, **environment):
     return (await child.communicate())[0].decode()
 
 
+async def cut_off(page):
+    """What reaches past the window or its panel, apart from what is meant to scroll or to be shortened."""
+    return await page.evaluate("""() => {
+        const root = document.documentElement;
+        const right = (it) => it.getBoundingClientRect().right;
+        const sticksOut = (it) => it.checkVisibility()
+            && !it.closest("pre *, .scrolls *, .line *, .who *, .unseen, .unseen *")
+            && right(it) > right(it.parentElement.closest(".dialog, .panel") ?? root) + 1;
+        const found = [...document.body.querySelectorAll("*")].filter(sticksOut);
+        return [...found, ...(root.scrollWidth > innerWidth ? [root] : [])].map((it) => it.outerHTML.slice(0, 200));
+    }""")
+
+
 async def serious_findings(page):
     """What axe-core holds to be a serious or critical barrier."""
     # Preloading would fetch the style sheets again, for rules that are off.

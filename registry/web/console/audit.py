@@ -1,9 +1,18 @@
 """Who changed what."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from registry.web.console import paging
 from registry.web.console.pages import Html, page, render
 from registry.web.console.request import ConsoleRequest
+from registry.web.console.text import plain
 from registry.web.queries import AuditQuery
+
+Change = tuple[str, Any, Any]  # a field, and its old and new values
+
+_BLANK: tuple[Any, ...] = (None, "", (), {}, False)
+_MOST_BRIEF, _LONGEST_BRIEF = 2, 50
 
 
 @page("/audit", signed_in=True)
@@ -13,7 +22,14 @@ async def audit_trail(request: ConsoleRequest) -> Html:
         me, actor=query.actor, subject=query.subject, limit=paging.ROWS, cursor=query.cursor
     )
     agents = {it.subject: operations.browsing.peek(me, it.subject) for it in listed.items}
-    return render(request, "audit.html", query=query, listed=listed, agents=agents)
+    return render(request, "audit.html", query=query, listed=listed, agents=agents, split=_split)
+
+
+def _split(changes: Mapping[str, tuple[Any, Any]]) -> tuple[list[Change], list[Change]]:
+    """The first few that fit on a line, and the rest, which are folded away."""
+    made = [(field, old, new) for field, (old, new) in changes.items() if old not in _BLANK or new not in _BLANK]
+    brief = [it for it in made if len(plain(it[1]) + plain(it[2])) <= _LONGEST_BRIEF][:_MOST_BRIEF]
+    return brief, [it for it in made if it not in brief]
 
 
 ROUTES = [audit_trail]

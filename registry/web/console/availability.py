@@ -31,11 +31,14 @@ class Availability(NamedTuple):
     seconds: dict[str, float]
 
     @property
+    def seconds_judged(self) -> float:
+        return sum(it for name, it in self.seconds.items() if name not in _NOT_JUDGED)
+
+    @property
     def percent_live(self) -> float | None:
         """Of the time with a verdict. Rounded down: with any outage, it is not 100."""
         live = self.seconds.get("live", 0) + self.seconds.get("degraded", 0)
-        out = sum(it for name, it in self.seconds.items() if name not in ("live", "degraded", *_NOT_JUDGED))
-        return math.floor(live / (live + out) * 10_000) / 100 if live + out else None
+        return math.floor(live / self.seconds_judged * 10_000) / 100 if self.seconds_judged else None
 
 
 def availability(

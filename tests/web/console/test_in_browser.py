@@ -10,8 +10,10 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import expect
 
+from registry.protocol.approvals import Decision
 from registry.protocol.schemas import AgentRegistration
-from tests.support.browser import button, chromium, code, run_copied, serious_findings, sign_in, watched_page
+from registry.web.console import paging
+from tests.support.browser import button, chromium, code, cut_off, run_copied, serious_findings, sign_in, watched_page
 from tests.support.stubs import make_card, reply
 from tests.web.gateway.parts import TaskAgent
 
@@ -104,7 +106,7 @@ async def test_a_thousand_changes_at_once_cost_the_page_a_few_requests(page, reg
     await asyncio.gather(*(registry.operations.agents.register(admin, request) for request in requests))
 
     await expect(page.locator("#tile-all")).to_have_text("All 1,000")
-    await expect(names(page)).to_have_count(50)
+    await expect(names(page)).to_have_count(paging.ROWS)
     assert len(asked) <= clock() - started + 3
 
 
@@ -181,6 +183,24 @@ async def test_skills_with_one_live_agent_or_none_are_marked(page, registry, stu
     await expect(names(page)).to_have_text(["pay"])
 
 
+async def test_a_skills_replicas_are_paged_with_failures_first_under_the_totals_of_all(page, registry, stubs):
+    stubbed = [stubs.agent("tax", path=f"/{number}", name=f"Tax {number}") for number in range(12)]
+    stubbed[11].serve_endpoint(reply(404))
+    agents = [await registry.register(stub.url) for stub in stubbed]
+    await registry.register(stubs.agent({"id": "tax_v2", "name": "Tax"}, path="/namesake").url)
+    tallies = [{"agent_id": it["id"], "skill": "tax", "calls": number} for number, it in enumerate(agents)]
+    await registry.http.post("/v1/usage", json={"tallies": tallies})
+    replicas = page.locator("#replicas .name a")
+
+    await page.goto("/skills/default/tax?span=24h")
+    await expect(replicas).to_have_text([f"Tax {number}" for number in (11, *range(9))])
+    await registry.http.patch(f"/v1/agents/{agents[10]['id']}", json={"draining": True})
+    await page.get_by_role("link", name="Next").click()
+    await expect(replicas).to_have_text(["Tax 9", "Tax 10"])
+    await expect(page.locator("#replicas")).to_contain_text(re.compile("9 calls.*10 calls.*11 to 12 of 12", re.DOTALL))
+    await expect(page.locator("#traffic")).to_contain_text(re.compile("66 calls.*24h ago", re.DOTALL))
+
+
 async def test_a_query_shows_who_is_handed_out_and_why(page, registry, stubs):
     broken = stubs.agent("file_taxes", path="/old", name="Old")
     broken.serve_endpoint(reply(404))
@@ -241,6 +261,7 @@ async def test_a_reader_copies_code_that_gives_the_pages_answer_and_calls_if_it_
         await expect(page.locator(".turn").last).to_contain_text(re.compile(state, re.DOTALL))
 
     await say("ask", "Team asks.*Waits for your answer")
+    await expect(page.get_by_placeholder("Your answer")).to_be_visible()
     await expect(button(page, "Answer")).not_to_have_attribute("aria-busy", "true")
     await say("<b>blue</b>", "Team: <b>blue</b>.*Completed")
     assert agent.messages[0].task_id == agent.messages[1].task_id
@@ -325,8 +346,18 @@ async def test_each_condition_is_plain_on_the_fleet_and_decisions_are_audited(pa
     await expect(page.locator("tbody .status")).to_have_text(["Degraded", "Awaiting", "Blocked", "Live", "Stopped"])
     await expect(page.locator("#tile-down")).to_have_text("Down 0")
     assert not await serious_findings(page)
+
+    await names(page).nth(2).click()
+    await expect(page.locator("main h2")).to_have_text(["Availability", "Skills 1", "Card", "History"])
+    await expect(page.locator("#availability")).to_contain_text("whether or not it was handed out")
+    await page.goto("/skills/default/tax")
+    await expect(page.locator("#head .status")).to_have_text(["2 live", "1 of them degraded"])
+    await page.get_by_role("link", name="Try it").click()
+    await expect(page.get_by_role("region", name="Resolve").get_by_role("listitem").last).to_contain_text("last resort")
+
     await page.get_by_role("link", name="Audit").click()
     await expect(page.locator("tbody")).to_contain_text(re.compile(r"Block\s+spam.*Approve\s+tax", re.DOTALL))
+    await expect(page.get_by_text("outcome pending → live").first).to_be_visible()
     assert not await serious_findings(page)
 
 
@@ -420,7 +451,8 @@ async def test_an_open_page_says_when_the_registry_is_away_and_leaves_when_the_s
     await expect(page.get_by_text("Your session has ended")).to_be_visible()
 
 
-async def test_pages_fit_and_are_accessible_in_both_themes_and_a_cards_text_stays_text(page, registry, stubs):
+@pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 360)])
+async def test_every_page_fits_and_is_accessible_and_users_text_stays_text(page, registry, stubs, theme, width):
     markup = '"><img src=/x onerror=alert(1)>\u202e'
     skill = {"id": markup + "s" * 80, "name": markup, "description": markup, "tags": [markup]}
     fields = {"iconUrl": stubs.url + "/icon.png", "documentationUrl": "javascript:alert(1)", "version": markup}
@@ -429,18 +461,30 @@ async def test_pages_fit_and_are_accessible_in_both_themes_and_a_cards_text_stay
     draining = await registry.register(stubs.agent("tax", path="/tax").url)
     await registry.http.patch(f"/v1/agents/{draining['id']}", json={"draining": True})
     await registry.register(stubs.url + "/missing")
+    long = markup[:-1] + "W" * 100
+    team = await registry.new_token(long, namespaces=["default", "n" * 63])
+    await registry.register(stubs.agent("tax", path="/far").url, headers=team, namespace="n" * 63)
+    tally = {"agent_id": agent["id"], "skill": "tax", "resolves": 10**7, "calls": 10**7, "failures": 10**6}
+    await registry.http.post("/v1/usage", json={"tallies": [tally] * 99}, headers=team)
+    hook = (await registry.http.post("/v1/webhooks", json={"url": stubs.url, "name": long}, headers=team)).json()
+    await registry.http.post(f"/v1/webhooks/{hook['id']}/test")
+    await registry.operations.approvals.decide(
+        registry.operations.access.known(registry.token), Decision("n" * 63, long, long, "blocked")
+    )
 
-    async def inspect(*paths):
-        for path in paths:
-            await page.goto(path)
-            assert not await serious_findings(page), path
-            assert await page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
-            assert await page.locator("main img, main a:not([href^='/'])").count() == 0
-
-    await inspect("/", "/register", "/agents/gone")
-    await button(page, "Switch between light and dark").click()
-    await page.set_viewport_size({"width": 360, "height": 800})
-    await inspect("/", f"/agents/{agent['id']}", "/skills", "/skills/default/tax", "/try?by=skill&q=tax&tag=stub")
-    await expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    await page.set_viewport_size({"width": width, "height": 800})
+    if theme == "dark":
+        await button(page, "Switch between light and dark").click()
+    for path in [
+        *("/", "/skills", "/skills/default/tax", f"/skills/{'n' * 63}/tax", "/try?by=skill&q=tax&tag=stub", "/check"),
+        *(f"/agents/{agent['id']}{dialog}" for dialog in ("", "?open=drain", "?open=settings")),
+        *("/approvals?state=blocked", "/webhooks", "/tokens", "/audit", "/register", "/sign-in", "/agents/gone"),
+        "/docs#route-register_agent",
+    ]:
+        await page.goto(path)
+        assert not await cut_off(page), path
+        assert not await serious_findings(page), path
+        assert await page.locator("main img, main a:not([href^='/'], [href^='#'])").count() == 0
+    await expect(page.locator("html")).to_have_css("color-scheme", re.compile(f"^{theme}"))
     await page.goto(f"/agents/{agent['id']}/published")
     assert (json.loads(await page.locator("pre").text_content()), await page.locator("img").count()) == (stub.card, 0)

@@ -3,6 +3,7 @@
 const form = document.getElementById("call");
 const turns = document.getElementById("turns");
 const { text: field, task, context, send } = form.elements;
+const PROMPT = field.placeholder;
 const STATES = { "input-required": "Waits for your answer", "auth-required": "Asks for credentials" };
 const TONES = { completed: "live", failed: "down", rejected: "down", canceled: "stopped", "input-required": "awaiting", "auth-required": "awaiting" };
 
@@ -48,6 +49,7 @@ async function converse() {
       context.value = piece.context;
       task.value = piece.state in STATES ? piece.task : "";
       send.textContent = task.value ? "Answer" : "Send";
+      field.placeholder = task.value ? "Your answer" : PROMPT;
       return;
     }
     throw new Error("The connection broke. The agent may still be at work.");

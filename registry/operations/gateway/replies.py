@@ -60,7 +60,7 @@ class StreamedReply(WholeReply):
     def __init__(self) -> None:
         super().__init__()
         self._is_open = False
-        self._artifact_ids: set[str] = set()
+        self._sent: dict[int, bool] = {}  # the hashes of the latest artifacts' ids, which may be long
         self._unnamed = 0  # artifacts that came with no id
         self._held_bytes = 0
 
@@ -85,7 +85,7 @@ class StreamedReply(WholeReply):
         if not self._is_open:
             return super().close()
         fold = self.fold
-        status = fold.status if self._artifact_ids or self._held_bytes > _MOST_HELD_BYTES else fold.task().status
+        status = fold.status if self._sent or self._held_bytes > _MOST_HELD_BYTES else fold.task().status
         return StatusUpdate(fold.task_id, fold.context_id, status, self._metadata)
 
     def _add_status(self, event: Task | StatusUpdate, polled: bool) -> Iterator[TaskEvent]:
@@ -101,7 +101,8 @@ class StreamedReply(WholeReply):
                 return
             self._is_open = True
             if isinstance(event, Task):
-                self._artifact_ids.update(artifact.artifact_id for artifact in event.artifacts)
+                for artifact in event.artifacts:
+                    self._note_sent(artifact)
                 yield event
                 return
             yield Task(fold.task_id, fold.context_id, TaskStatus("submitted"))
@@ -110,7 +111,7 @@ class StreamedReply(WholeReply):
                 yield StatusUpdate(fold.task_id, fold.context_id, event.status, event.metadata)
         elif isinstance(event, Task):
             # A stream that ended early may have sent only the start of an artifact.
-            unsent = [it for it in fold.task().artifacts if polled or it.artifact_id not in self._artifact_ids]
+            unsent = [it for it in fold.task().artifacts if polled or hash(it.artifact_id) not in self._sent]
             yield from (self._chunk(ArtifactUpdate("", "", artifact, last_chunk=True)) for artifact in unsent)
 
     def _may_hold(self, message: Message) -> bool:
@@ -121,11 +122,14 @@ class StreamedReply(WholeReply):
         if not update.artifact.artifact_id:  # it is a new artifact, or more of the last such
             self._unnamed += not (update.append and self._unnamed)
             update = replace(update, artifact=replace(update.artifact, artifact_id=str(self._unnamed - 1)))
-        known, artifact_id = self._artifact_ids, update.artifact.artifact_id
         # Clients drop a chunk that is appended to an artifact which they have not seen.
-        is_new = artifact_id not in known and len(known) < _MOST_ARTIFACTS
-        if is_new:
-            known.add(artifact_id)
-        return replace(
-            update, task_id=self.fold.task_id, context_id=self.fold.context_id, append=update.append and not is_new
-        )
+        append = self._note_sent(update.artifact) and update.append
+        return replace(update, task_id=self.fold.task_id, context_id=self.fold.context_id, append=append)
+
+    def _note_sent(self, artifact: Artifact) -> bool:
+        """Returns whether some of it was sent before."""
+        was_sent = self._sent.pop(key := hash(artifact.artifact_id), False)
+        self._sent[key] = True
+        if len(self._sent) > _MOST_ARTIFACTS:
+            del self._sent[next(iter(self._sent))]
+        return was_sent

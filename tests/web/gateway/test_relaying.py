@@ -149,6 +149,15 @@ def test_artifacts_with_no_id_do_not_overwrite_each_other():
     assert fold.whole().text == "One\nTwo"
 
 
+def test_however_many_artifacts_there_are_only_the_first_chunk_of_each_starts_it():
+    reply, appends = StreamedReply(), []
+    for name in (it for number in range(3000) for it in ("log", str(number))):
+        *_, sent = reply.add(ArtifactUpdate("t", "c", Artifact(name, [Part("a")]), append=True))
+        appends.append(sent.append)
+
+    assert appends == [False, False] + [True, False] * 2999
+
+
 @pytest.mark.parametrize(("chunk_size", "is_repeated"), [(1, True), (2**19, False)])
 def test_an_answer_in_chunks_of_a_remark_is_repeated_whole_or_not_at_all(chunk_size, is_repeated):
     texts, reply = [str(number) * chunk_size for number in range(20)], StreamedReply()

@@ -1,7 +1,9 @@
 """Follows a registered catalog: the agents that it lists are registered for its owner, and go when it drops them."""
 
 import asyncio
+from contextlib import suppress
 from functools import partial
+from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 from yarl import URL
@@ -30,17 +32,16 @@ class CatalogChecker:
         self._database, self._writer, self._outbound, self._clock = database, writer, outbound, clock
         self._settings = outbound.settings
         self._slots = asyncio.Semaphore(4)  # a catalog may be large
+        self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()  # of the slots, by owner
 
     async def check(self, claim: Claim) -> Findings | None:
         """A catalog that cannot be read keeps its agents: their own probes decide about them."""
-        try:
-            await asyncio.wait_for(self._slots.acquire(), _LONGEST_QUEUE)
-        except TimeoutError:
-            return None  # next time, then: a long queue would take up the whole crawler
-        try:
-            return await self._read(claim)
-        finally:
-            self._slots.release()
+        share = self._shares.setdefault(claim.agent.owner, asyncio.Semaphore(2))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LONGEST_QUEUE) as queue, share, self._slots:
+                queue.reschedule(None)
+                return await self._read(claim)
+        return None  # next time, then: a long queue would take up the whole crawler
 
     async def _read(self, claim: Claim) -> Findings:
         source, last = claim.agent, claim.agent.verdict

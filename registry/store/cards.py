@@ -69,13 +69,28 @@ async def reread_cards(database: Database) -> None:
     for start in range(0, len(outdated), _REREAD_AT_ONCE):
         async with database.read(timeout=None) as connection:
             reread = await load_cards(database, connection, outdated[start : start + _REREAD_AT_ONCE])
-        async with database.write(timeout=None) as (connection, _):
-            if rows := [_reading(record) | {"key": digest} for digest, record in reread.items()]:
+        # Every other write waits for each part. The cards go last, so that a start that is cut short begins again.
+        for part in _in_parts({id: it.card for digest, it in reread.items() for id in agent_ids[digest]}):
+            async with database.write(timeout=None) as (connection, _):
+                still = await connection.execute(users.where(database.among(agents.c.id, part)))
+                current = {id: reread[digest].card for digest, id in still if digest in reread}
+                await clear_skills(database, connection, current)
+                await add_skills(connection, current)
+        if rows := [_reading(record) | {"key": digest} for digest, record in reread.items()]:
+            async with database.write(timeout=None) as (connection, _):
                 await connection.execute(cards.update().where(cards.c.digest == bindparam("key")), rows)
-            still = users.where(database.among(agents.c.id, [id for digest in reread for id in agent_ids[digest]]))
-            current = {id: reread[digest].card for digest, id in await connection.execute(still) if digest in reread}
-            await clear_skills(database, connection, current)
-            await add_skills(connection, current)
+
+
+def _in_parts(card_by_agent: Mapping[str, Card]) -> Iterator[list[str]]:
+    """The agents' ids, as many at a time as have about `_MOST_ROWS` rows."""
+    part, rows = [], 0
+    for agent_id, card in card_by_agent.items():
+        part.append(agent_id)
+        if (rows := rows + 1 + row_count(card)) >= _MOST_ROWS:
+            yield part
+            part, rows = [], 0
+    if part:
+        yield part
 
 
 def _reading(record: CardRecord) -> dict[str, Any]:

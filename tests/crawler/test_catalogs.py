@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.stubs import CARD_PATH, reply
+from tests.support.harness import eventually
+from tests.support.stubs import CARD_PATH, hang, reply
 
 ARD = "/.well-known/ard.json"
 
@@ -87,3 +88,17 @@ async def test_a_catalog_that_becomes_an_agent_drops_what_it_listed(registry, st
     await registry.refresh(await registry.refresh(source))
 
     assert await fleet(registry) == ["itself"]
+
+
+async def test_one_owners_catalogs_that_hang_leave_room_for_anothers(start_registry, stubs):
+    registry = await start_registry(allow_network=("127.0.0.1/32",), fetch_timeout=600, check_interval=10**7)
+    paths, other = [f"/{number}.json" for number in range(5)], await registry.new_token("other")
+    stubs.routes |= dict.fromkeys([*paths, ARD], catalog())
+    hanging = [await registry.register(stubs.url + path) for path in paths]
+    stubs.routes |= dict.fromkeys(paths, hang)
+    stubs.requests.clear()
+    for source in hanging:
+        await registry.http.post(f"/v1/agents/{source['id']}/refresh")
+    await eventually(lambda: len(stubs.requests) >= 2)
+
+    assert (await registry.register(stubs.url + ARD, headers=other))["status"] == "live"

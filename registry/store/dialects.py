@@ -105,6 +105,7 @@ class Postgres:
 
     def __init__(self, url: str) -> None:
         self._url = url
+        self._is_pooled = False
         self._node = secrets.token_hex(8)
         parts = urlsplit(url)
         self.place = f"postgresql://{parts.netloc.rpartition('@')[2]}{parts.path.rpartition('@')[2]}"
@@ -139,6 +140,7 @@ class Postgres:
                 await connection.execute("; ".join(f"SET {name} = off" for name in _PLANS_TO_AVOID))
                 unless_direct.pop_all()
                 return connection, True
+        self._is_pooled = True
         return await asyncpg.connect(**self._arguments, statement_cache_size=0), False
 
     def _connect_for_engine(self) -> Any:
@@ -154,7 +156,10 @@ class Postgres:
         return column == any_(values)
 
     async def insert_all(self, connection: AsyncConnection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
-        await connection.execute(_insert_arrays(table), {name: [row[name] for row in rows] for name in rows[0]})
+        if self._is_pooled:  # to look up the type of an array, asyncpg sets `jit` for the whole session
+            await connection.execute(table.insert(), rows)
+        else:
+            await connection.execute(_insert_arrays(table), {name: [row[name] for row in rows] for name in rows[0]})
 
     def insert_new(self, table: Table) -> Insert:
         return postgresql.insert(table).on_conflict_do_nothing()

@@ -260,11 +260,12 @@ class Gateway:
     def _count_bytes(self, call: Call, count: int) -> str | None:
         """Why the call may not hold them, if it may not. A small one always may, so large ones cannot shut it out."""
         token_id, largest = call.caller.origin_id, self._settings.max_message_bytes
-        limit, is_small = _MOST_FULL_MESSAGES * largest, call.held_bytes + count <= largest // 256
         call.held_bytes += count
         self._held_bytes[token_id] += count
-        if self._held_bytes[token_id] > limit and count > 0 and not is_small:
-            return f"This token's open calls hold {limit:,} bytes, the limit. Wait for some to end."
+        has_room = self._held_bytes[token_id] - call.held_bytes <= (_MOST_FULL_MESSAGES - 1) * largest
+        if count > 0 and not has_room and call.held_bytes > largest // 256:
+            limit = _MOST_FULL_MESSAGES * largest
+            return f"This token's open calls hold nearly {limit:,} bytes, the limit. Wait for some to end."
         return None
 
     async def _refusal(self, call: Call) -> NotFound:

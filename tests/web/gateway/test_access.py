@@ -402,7 +402,7 @@ async def test_replies_that_a_token_leaves_unread_count_against_it_alone(start_r
     small_window = httpx.AsyncHTTPTransport(socket_options=[(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)])
 
     async with httpx.AsyncClient(base_url=registry.url, transport=small_window) as http, AsyncExitStack() as unread:
-        for _ in range(16 * 6 // 5):
+        for _ in range(18):
             await unread.enter_async_context(http.stream("POST", greedy.path, json=body, headers=greedy.headers))
 
         assert "reply was dropped. This token's open calls hold" in str(await refusal(greedy.send(str(size))))

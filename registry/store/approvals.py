@@ -27,5 +27,5 @@ async def require_approval(
         for record in new:
             commit.add(actor, "approve", None, record)
         commit.add(actor, "require approval", None, ApprovalRequirement(namespace))  # last, so that nothing live waits
-        await changelog.append(database, connection, commit.changes)
+        await changelog.append(connection, commit.changes)
         await connection.execute(database.dialect.move_head, commit.end._asdict())

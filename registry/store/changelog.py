@@ -34,10 +34,10 @@ class Snapshot(Struct, frozen=True):
     since: dict[str, datetime]
 
 
-async def append(database: Database, connection: AsyncConnection, entries: Sequence[LogEntry]) -> None:
+async def append(connection: AsyncConnection, entries: Sequence[LogEntry]) -> None:
     """The caller then moves the head."""
     if entries:
-        await database.dialect.insert_all(connection, changes, [_to_row(change) for change in entries])
+        await connection.execute(changes.insert(), [_to_row(change) for change in entries])
 
 
 async def move(connection: AsyncConnection, start: Position, end: Position, *, after: Position) -> Position:

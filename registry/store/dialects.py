@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlsplit
@@ -31,7 +31,7 @@ from sqlalchemy import (
     text,
 )
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 from sqlalchemy.types import TypeEngine
 from sqlalchemy.util import await_only
 
@@ -82,9 +82,6 @@ class Dialect(Protocol):
 
     def among(self, column: ColumnElement[str], values: BindParameter[Any]) -> ColumnElement[bool]: ...
 
-    async def insert_all(self, connection: AsyncConnection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
-        """Each row has every column."""
-
     def insert_new(self, table: Table) -> Insert:
         """An insert that passes over rows which exist."""
 
@@ -105,7 +102,6 @@ class Postgres:
 
     def __init__(self, url: str) -> None:
         self._url = url
-        self._is_pooled = False
         self._node = secrets.token_hex(8)
         parts = urlsplit(url)
         self.place = f"postgresql://{parts.netloc.rpartition('@')[2]}{parts.path.rpartition('@')[2]}"
@@ -140,7 +136,6 @@ class Postgres:
                 await connection.execute("; ".join(f"SET {name} = off" for name in _PLANS_TO_AVOID))
                 unless_direct.pop_all()
                 return connection, True
-        self._is_pooled = True
         return await asyncpg.connect(**self._arguments, statement_cache_size=0), False
 
     def _connect_for_engine(self) -> Any:
@@ -154,12 +149,6 @@ class Postgres:
     def among(self, column: ColumnElement[str], values: BindParameter[Any]) -> ColumnElement[bool]:
         # One prepared statement serves lists of every length.
         return column == any_(values)
-
-    async def insert_all(self, connection: AsyncConnection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
-        if self._is_pooled:  # to look up the type of an array, asyncpg sets `jit` for the whole session
-            await connection.execute(table.insert(), rows)
-        else:
-            await connection.execute(_insert_arrays(table), {name: [row[name] for row in rows] for name in rows[0]})
 
     def insert_new(self, table: Table) -> Insert:
         return postgresql.insert(table).on_conflict_do_nothing()
@@ -204,13 +193,6 @@ class Postgres:
                 await asyncio.sleep(1)
 
 
-@cache
-def _insert_arrays(table: Table) -> Insert:
-    """An insert that takes an array for each column. A statement for each row would cost both sides far more."""
-    arrays = (func.unnest(bindparam(column.name, type_=ARRAY(column.type, dimensions=1))) for column in table.c)
-    return table.insert().from_select(table.c.keys(), select(*arrays))
-
-
 class SQLite:
     poll_seconds = 0.25
     text_list: TypeEngine[Any] = Packed(list[str])
@@ -240,9 +222,6 @@ class SQLite:
     def among(self, column: ColumnElement[str], values: BindParameter[Any]) -> ColumnElement[bool]:
         # One parameter, since SQLite limits how many a statement may have.
         return column.in_(select(func.json_each(values).table_valued("value")))
-
-    async def insert_all(self, connection: AsyncConnection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
-        await connection.execute(table.insert(), rows)
 
     def insert_new(self, table: Table) -> Insert:
         return sqlite.insert(table).on_conflict_do_nothing()

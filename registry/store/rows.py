@@ -62,7 +62,7 @@ async def save_states(
         if gone := old.keys() - new.keys():
             await connection.execute(table.delete().where(database.among(key, gone)))
         if added := [to_row(record) for id, record in new.items() if id not in old]:
-            await database.dialect.insert_all(connection, table, added)
+            await connection.execute(table.insert(), added)
         if changed := [to_row(record) for id, record in new.items() if old.get(id, record) != record]:
             for row in changed:
                 row["key"] = row.pop(key.name)

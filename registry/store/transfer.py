@@ -68,7 +68,7 @@ async def load(database: Database, file: IO[bytes], actor: str, clock: Callable[
                 if isinstance(error, IntegrityError):
                     raise Conflict(_OVERTAKEN) from error
                 raise
-            end = await _log(database, connection, end, actor, records, clock())
+            end = await _log(connection, end, actor, records, clock())
             added[table] += len(numbered)
             if await connection.scalar(database.dialect.is_awaited):  # by a write that holds up all the others
                 raise Conflict(_OVERTAKEN)
@@ -151,13 +151,11 @@ def _first_check(agent: AgentRecord) -> CheckState:
     return msgspec.structs.replace(check, requested=1)
 
 
-async def _log(
-    database: Database, connection: AsyncConnection, start: Position, actor: str, records: list[Record], now: float
-) -> Position:
+async def _log(connection: AsyncConnection, start: Position, actor: str, records: list[Record], now: float) -> Position:
     commit = Commit(start, datetime.fromtimestamp(now, UTC))
     for record in records:
         commit.add(actor, "import", None, record)
-    await changelog.append(database, connection, commit.changes)
+    await changelog.append(connection, commit.changes)
     return commit.end
 
 

@@ -141,7 +141,7 @@ class Writer:
         async with self._database.write() as (connection, position):
             commit = Commit(position, datetime.fromtimestamp(self._wall_clock(), UTC))
             yield connection, commit
-            await changelog.append(self._database, connection, commit.changes)
+            await changelog.append(connection, commit.changes)
             if commit.changes or commit.requests_check:
                 await connection.execute(self._database.dialect.move_head, commit.end._asdict())
         for listener in self.listeners:

@@ -25,7 +25,8 @@ async def test_follow_ups_reach_their_replica_from_any_node_also_after_a_restart
         done = await SkillCaller(second.http, headers).send("Paris", taskId=question.task_id)
         again = await SkillCaller(restarted.http, headers, version="0.3").ask("GetTask", {"id": question.task_id})
         assert (done.text, done.context_id) == (again.text, again.context_id) == (f"{name}: Paris", question.context_id)
-        assert {(it.task_id, it.context_id) for it in again.events[0].history} == {(done.task_id, done.context_id)}
+        history = again.events[0].history  # a2a-sdk 1.3.0 makes up a context for an answer that names none
+        assert ({it.task_id for it in history}, history[0].context_id) == ({done.task_id}, done.context_id)
         related = await SkillCaller(second.http, headers).send("more", referenceTaskIds=[done.task_id])
         assert (related.text, related.events[0].history[0].reference_task_ids) == (f"{name}: more", (done.task_id,))
         if question.context_id.startswith("gw1."):

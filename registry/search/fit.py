@@ -51,8 +51,10 @@ def first_look(ranking: Ranking, *, can_look_again: bool) -> Fit | None:
     is_spelled_out = _spells_out(best.skill, ranking) and not (rival and _spells_out(rival.skill, ranking))
     if best.score < _LEAST_SCORE and not is_spelled_out and can_look_again:
         return Fit(ranking, best, 0.0, "but it is not close")
+    # The model doubts "into English" for a skill that takes only Chinese, though its words and direction all agree.
+    is_plain = is_spelled_out and best.same_way and not best.skill.denied
     # While some skills have no vector, the right one may be among them.
-    if can_look_again and best.meaning is not None and (ranking.is_complete or is_spelled_out):
+    if can_look_again and best.meaning is not None and (ranking.is_complete or is_spelled_out) and not is_plain:
         return None
     if is_spelled_out:
         return Fit(ranking, best, _SPELLED_OUT, "its card spells the question out")
@@ -91,12 +93,13 @@ def _pairs(ranking: Ranking, skill: IndexedSkill) -> list[tuple[str, str]]:
 
 
 def _leaders(ranking: Ranking) -> tuple[Ranked | None, Ranked | None]:
-    """The best skill, and the best that is not another version of it."""
+    """The best skill, and the best that is not another version of it and fits the direction as well."""
     skills = (it for it in ranking.best_first if it.skill.is_skill)
     if (best := next(skills, None)) is None:
         return None, None
     key = skill_key(best.skill.wording.id)
-    return best, next((it for it in skills if skill_key(it.skill.wording.id) != key and not it.is_reverse), None)
+    rivals = (it for it in skills if not it.is_reverse and (it.same_way or not best.same_way))
+    return best, next((it for it in rivals if skill_key(it.skill.wording.id) != key), None)
 
 
 def _are_mirrors(one: IndexedSkill, other: IndexedSkill) -> bool:

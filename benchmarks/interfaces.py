@@ -20,13 +20,14 @@ def main(sizes: Sequence[int] = (100, 10_000, 100_000)) -> None:
             agents = rig.fill(registry, bench.fleet.urls(size - filled, start=filled))
             rig.until_indexed(registry)
             skills = [skill_id(number) for number in range(size // REPLICAS)]
-            with DiscoveryClient(registry.url, registry.token) as discovery:
-                actions = _actions(registry, discovery, agents, skills)
-                column = {f"{name}, ms": rig.median_ms(action) for name, action in actions.items()}
             paths, headers = [f"/v1/resolve?skill={it}" for it in skills], rig.bearer(rig.reader_token(registry))
             rig.hammer(registry.url, paths, headers)
             rate = rig.median_load([rig.hammer(registry.url, paths, headers) for _ in range(3)]).rate
-            column |= {"Resolves a second": rate, "MB, with the model": rig.megabytes(registry)}
+            column = {"Resolves a second": rate, "MB, with every skill indexed and resolved": rig.megabytes(registry)}
+            with DiscoveryClient(registry.url, registry.token) as discovery:
+                actions = _actions(registry, discovery, agents, skills)
+                column |= {f"{name}, ms": rig.median_ms(action) for name, action in actions.items()}
+            column["MB, after all of these"] = rig.megabytes(registry)
             registry.terminate()
             with rig.on_cores(rig.SERVER_CORE):
                 started = time.perf_counter()

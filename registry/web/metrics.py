@@ -1,5 +1,6 @@
 """Prometheus metrics. Requests are timed as they pass; all else is read when it is scraped."""
 
+import asyncio
 import os
 from bisect import bisect_left
 from collections import defaultdict
@@ -76,7 +77,8 @@ class Metrics:
         for skill in skills:
             if skill.live_replicas is not None:
                 replicas.labels(skill.namespace, skill.skill).set(skill.live_replicas)
-        return generate_latest(scrape) + generate_latest(_Collected(self._counters(skills)))
+        # With thousands of skills, writing them out would hold up every request for a tenth of a second.
+        return await asyncio.to_thread(generate_latest, _Collected([*scrape.collect(), *self._counters(skills)]))
 
     def _counters(self, skills: list[SkillMetrics]) -> Iterator[Metric]:
         """This process's own counters. A scrape reaches any one worker, so each has series of its own."""

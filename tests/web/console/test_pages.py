@@ -103,6 +103,24 @@ async def test_history_shows_old_and_new_values_and_a_broken_card(registry, stub
     assert history.index(problem["message"].replace("`", "")) < history.index("gamma description Adds. → Subtracts.")
 
 
+async def test_a_killed_agents_page_says_what_happened_since_when_and_what_to_do(registry, stubs, admin):
+    agent = await registry.register(stubs.agent("tax").url, lease_seconds=30)
+    await stubs.stop()
+    await registry.settle(after=31)
+    await registry.settle(after=120)
+
+    assert re.search("Down 2 min ago .* lease lapsed", await admin.words("/"))
+    assert re.search(
+        "Down .* Check that its process runs .* Began 2 min ago", await admin.words(f"/agents/{agent['id']}")
+    )
+
+
+async def test_revoking_an_admin_token_and_signing_in_name_the_way_back(registry, visit, admin):
+    await registry.new_token("operator", "admin")
+    assert "token reset" in await admin.words("/tokens")
+    assert "token reset" in await (await visit(registry)).words("/sign-in")
+
+
 async def test_only_its_owner_and_admins_see_a_withheld_skill(registry, stubs, visit, admin):
     agent = await registry.register(stubs.agent("tax", "salary").url)
     await admin.submit("/approvals", namespace="default", owner="admin", skill="salary", state="blocked")

@@ -1,9 +1,10 @@
-"""Every decision on a skill, and every skill that awaits one, kept up as agents and decisions change."""
+"""Every decision on a skill, and every skill that awaits one, kept in order as agents and decisions change."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from msgspec.structs import replace
+from sortedcontainers import SortedDict
 
 from registry.directory.directory import Directory
 from registry.domain.approval import approval_id
@@ -16,7 +17,8 @@ from registry.protocol.schemas import Withheld, skill_key
 
 class ApprovalList:
     def __init__(self, directory: Directory) -> None:
-        self.by_id: dict[str, tuple[str, Approval]] = {}  # each with a key that sorts by namespace, owner and skill
+        self.by_id: dict[str, Approval] = {}
+        self.by_state: defaultdict[str | None, SortedDict] = defaultdict(SortedDict)  # None has them all
         self._decisions = directory.records(ApprovalRecord)
         self._agents: Counter[str] = Counter()  # by id, from how many it is withheld
         self._awaiting: Counter[str] = Counter()  # and how many of those await a decision
@@ -40,15 +42,19 @@ class ApprovalList:
     def _place(self, undecided: Approval) -> None:
         id, agents = undecided.id, self._agents[undecided.id]
         key = f"{undecided.namespace}\0{undecided.owner}\0{skill_key(undecided.skill)[:100]}\0{id}"
+        if old := self.by_id.pop(id, None):
+            del self.by_state[None][key], self.by_state[old.state][key]
         if it := self._decisions.get(id):
-            decided = Approval(id, it.namespace, it.owner, it.skill, it.state, agents, it.decided_by, it.decided_at)
-            self.by_id[id] = key, decided
+            self._add(
+                key, Approval(id, it.namespace, it.owner, it.skill, it.state, agents, it.decided_by, it.decided_at)
+            )
         elif self._awaiting[id]:
-            self.by_id[id] = key, replace(undecided, agents=agents)
-        else:
-            self.by_id.pop(id, None)
+            self._add(key, replace(undecided, agents=agents))
         if not agents:
             del self._agents[id], self._awaiting[id]
+
+    def _add(self, key: str, approval: Approval) -> None:
+        self.by_id[approval.id] = self.by_state[None][key] = self.by_state[approval.state][key] = approval
 
 
 def _withheld_from(entry: Entry) -> Iterator[Withheld]:

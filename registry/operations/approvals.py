@@ -41,7 +41,7 @@ class Approvals:
 
         action = "approve" if decision.state == "approved" else "block"
         stored = await self._writer.write_record(ApprovalRecord, record.id, caller.actor, action, decide)
-        return self._list.by_id[(stored or record).id][1]
+        return self._list.by_id[(stored or record).id]
 
     async def withdraw(self, caller: Caller, id: str) -> None:
         caller.require_admin()
@@ -60,15 +60,17 @@ class Approvals:
         cursor: str | None = None,
     ) -> ApprovalPage:
         """By namespace, owner and skill. An admin sees all, and anyone else their own."""
-        keyed = {
-            key: it
-            for key, it in self._list.by_id.values()
-            if (caller.role == "admin" or (it.owner == caller.owner and caller.can_read(it.namespace)))
-            and (not namespaces or it.namespace in namespaces or EVERY_NAMESPACE in namespaces)
-            and owner in (None, it.owner)
-            and (not states or it.state in states)
-        }
-        page = page_of(SortedDict(keyed), limit, cursor)
+        listed = self._list.by_state[next(iter(states)) if len(states) == 1 else None]
+        if caller.role != "admin" or namespaces or owner is not None or len(states) > 1:
+            listed = SortedDict(
+                (key, it)
+                for key, it in listed.items()
+                if (caller.role == "admin" or (it.owner == caller.owner and caller.can_read(it.namespace)))
+                and (not namespaces or it.namespace in namespaces or EVERY_NAMESPACE in namespaces)
+                and owner in (None, it.owner)
+                and (not states or it.state in states)
+            )
+        page = page_of(listed, limit, cursor)
         required = sorted(
             it for it in self._directory.approval.required if it == EVERY_NAMESPACE or caller.can_read(it)
         )

@@ -109,6 +109,25 @@ async def test_only_its_owner_and_admins_see_what_is_withheld(start, stubs):
         assert "refund" not in json.dumps(await registry.get(path, headers=other)), path
 
 
+async def test_the_list_follows_agents_and_decisions_as_they_come_and_go(start, stubs):
+    registry = await start("default")
+    team = await registry.new_token("team")
+    agents = [await registry.register(stubs.agent("refund", path=path).url, headers=team) for path in ("/a", "/b")]
+
+    async def listed(**query):
+        items = (await registry.get("/v1/approvals", **query))["items"]
+        return [(it["skill"], it["state"], it["agents"]) for it in items]
+
+    assert await listed() == await listed(state="awaiting") == [("refund", "awaiting", 2)]
+    block = await decide(registry, "*", "blocked")
+    assert (await listed(state="blocked"), await listed(state="awaiting")) == ([("*", "blocked", 2)], [])
+    await registry.http.delete(f"/v1/agents/{agents[0]['id']}")
+    await registry.http.delete(f"/v1/approvals/{block['id']}")
+    assert await listed() == [("refund", "awaiting", 1)]
+    await registry.http.delete(f"/v1/agents/{agents[1]['id']}")
+    assert await listed() == []
+
+
 async def test_a_block_holds_at_a_new_url_in_another_spelling_and_through_a_catalog(start, stubs):
     registry = await start()
     team = await registry.new_token("team")

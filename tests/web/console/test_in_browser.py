@@ -157,6 +157,7 @@ async def test_an_agent_is_refreshed_drained_and_removed(page, registry, stubs):
     await expect(page.locator("#standing")).to_contain_text("Draining")
     assert await registry.resolve("tax") == "no_live_agent"
     await expect(page.locator(".bars .draining").first).to_be_visible()
+    await expect(page.locator("#availability h2")).to_contain_text(re.compile(r"live for [\d.]+% of .*(s|min)"))
     await button(page, "Stop draining").click()
     await expect(page.locator("#standing")).to_contain_text("Live")
 
@@ -334,6 +335,8 @@ async def test_each_condition_is_plain_on_the_fleet_and_decisions_are_audited(pa
     await expect(page.get_by_text("Approved.")).to_be_visible()
     await button(page, "Block spam").click()
     await expect(page.locator("#approvals strong")).to_have_text(["pay"])
+    await page.get_by_role("link", name="Blocked").click()
+    await expect(page.locator("#approvals")).to_contain_text("Withheld from 1 agent. Decided by admin")
     assert not await serious_findings(page)
     replicas = zip(await registry.resolve("tax"), "FS", strict=True)
     tallies = [

@@ -94,8 +94,8 @@ async def read_by_caller(database: Database, scope: UsageScope, *, by_skill: boo
 async def read_by_time(database: Database, scope: UsageScope, step: int) -> Sequence[Row[Any]]:
     """Totals for each agent and each `step` seconds, oldest first. Rows of a longer span are left out."""
     start = (counts.start - counts.start % step).label("step_start")
-    grouped = select(series.agent_id, start).where(counts.span <= step).group_by(series.agent_id, start).order_by(start)
-    return await _read_totals(database, scope, grouped)
+    grouped = select(series.agent_id, start).group_by(series.agent_id, start).order_by(start)
+    return await _read_totals(database, scope, grouped, longest_span=step)
 
 
 def finest_span(age: float) -> int:
@@ -154,16 +154,19 @@ def _adding(database: Database) -> Insert:
     return insert.on_conflict_do_update(index_elements=usage_counts.primary_key, set_={**sums, "max_seconds": longest})
 
 
-async def _read_totals(database: Database, scope: UsageScope, grouped: Select[Any]) -> Sequence[Row[Any]]:
-    joined = usage_series.join(usage_counts, _counts_of(series.id, scope.since))
+async def _read_totals(
+    database: Database, scope: UsageScope, grouped: Select[Any], longest_span: int = DAY
+) -> Sequence[Row[Any]]:
+    joined = usage_series.outerjoin(usage_counts, _counts_of(series.id, scope.since, longest_span))
+    query = grouped.add_columns(*_TOTALS).select_from(joined).where(*_in_scope(database, scope))
     async with database.read() as connection:
-        query = grouped.add_columns(*_TOTALS).select_from(joined).where(*_in_scope(database, scope))
-        return (await connection.execute(query)).all()
+        return (await connection.execute(query.having(func.count(counts.start) > 0))).all()
 
 
-def _counts_of(series_id: ColumnElement[str], since: float) -> ColumnElement[bool]:
-    may_overlap = counts.start > int(since) - DAY  # lets the index skip older rows
-    return (counts.series_id == series_id) & may_overlap & (counts.start + counts.span > int(since))
+def _counts_of(series_id: ColumnElement[str], since: float, longest_span: int = DAY) -> ColumnElement[bool]:
+    """For an outer join on which only the primary key helps. With old statistics, Postgres would scan every count."""
+    overlaps, is_short = counts.start + counts.span > int(since), counts.span + 0 <= longest_span
+    return (counts.series_id == series_id) & overlaps & is_short
 
 
 def _in_scope(database: Database, scope: UsageScope) -> list[ColumnElement[bool]]:

@@ -19,7 +19,7 @@ from registry.web.console.text import skill_path
 from registry.web.console.traffic import Traffic
 from registry.web.queries import NoQuery
 
-_MOST_NAMED, _REPLICAS_A_PAGE = 3, 10
+_MOST_NAMED, _REPLICAS_A_PAGE = 3, 8
 
 
 class SkillsQuery(PagedQuery, frozen=True, kw_only=True):

@@ -194,11 +194,11 @@ async def test_a_skills_replicas_are_paged_with_failures_first_under_the_totals_
     replicas = page.locator("#replicas .name a")
 
     await page.goto("/skills/default/tax?span=24h")
-    await expect(replicas).to_have_text([f"Tax {number}" for number in (11, *range(9))])
+    await expect(replicas).to_have_text([f"Tax {number}" for number in (11, *range(7))])
     await registry.http.patch(f"/v1/agents/{agents[10]['id']}", json={"draining": True})
     await page.get_by_role("link", name="Next").click()
-    await expect(replicas).to_have_text(["Tax 9", "Tax 10"])
-    await expect(page.locator("#replicas")).to_contain_text(re.compile("9 calls.*10 calls.*11 to 12 of 12", re.DOTALL))
+    await expect(replicas).to_have_text(["Tax 7", "Tax 8", "Tax 9", "Tax 10"])
+    await expect(page.locator("#replicas")).to_contain_text(re.compile("9 calls.*10 calls.*9 to 12 of 12", re.DOTALL))
     await expect(page.locator("#traffic")).to_contain_text(re.compile("66 calls.*24h ago", re.DOTALL))
 
 

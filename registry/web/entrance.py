@@ -8,16 +8,17 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-import msgspec
 from litestar import Litestar
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from registry.operations import Operations
 from registry.protocol.errors import InvalidRequest
+from registry.web.errors import send_problem
 from registry.web.fast_path import LEASES, FastPath
 from registry.web.gateway.calls import CALLS, serve_call
 from registry.web.metrics import Metrics
 from registry.web.prefix import PathPrefix
+from registry.web.request import send_body
 
 log = logging.getLogger(__name__)
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
@@ -26,9 +27,9 @@ _REQUEST_ID = re.compile(rb"[\w.:-]{1,100}")
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 # Where HEAD is answered as GET. Not everywhere: a GET may open a stream, or use up a sign-in link.
 _TAKES_HEAD = re.compile(r"/healthz|/readyz|/\.well-known/[^/]+|/v1/agents/[^/]+/card|/call/.+")
+_AGENTS = "/v1/agents"
 _CALL_ROUTE = CALLS + "{target}"
 _LONGEST_PATH = 8192  # Litestar's router keeps the last 1,024 paths
-_JSON = (b"content-type", b"application/json")
 
 
 class Entrance:
@@ -57,12 +58,13 @@ class Entrance:
         elif scope["method"] == "POST" and scope["path"].startswith(CALLS) and self._serve_call:
             scope["path_template"] = _CALL_ROUTE
             return await self._pass_on(self._serve_call, scope, receive, send, started)
+        elif (scope["method"], scope["path"]) == ("POST", _AGENTS) and self._fast_path.takes_registration(scope):
+            scope["path_template"] = _AGENTS
+            return await self._pass_on(self._fast_path.register, scope, receive, send, started)
         if not (body and timings):
             app = self._behind_proxy if len(scope["path"]) <= _LONGEST_PATH else _refuse_path
             return await self._pass_on(app, scope, receive, send, started)
-        headers = [_JSON, (b"content-length", b"%d" % len(body))]
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
+        await send_body(send, 200, body)
         return timings.observe(perf_counter() - started)
 
     async def _pass_on(self, app: Any, scope: Any, receive: Any, send: Any, started: float) -> None:
@@ -88,7 +90,7 @@ class Entrance:
             route, seconds = scope.get("path_template", "unknown"), perf_counter() - started
             self._requests[method, route, status].observe(seconds)
             # Reads and registrations come by the thousand, and the audit trail has the registrations.
-            routine = status < 400 and (method in ("GET", "HEAD", "PUT") or route in ("/v1/agents", _CALL_ROUTE))
+            routine = status < 400 and (method in ("GET", "HEAD", "PUT") or route in (_AGENTS, _CALL_ROUTE))
             routine |= (status, route) == (404, "/v1/resolve")  # an answer, which a waiting client gets often
             level = logging.DEBUG if routine else logging.INFO
             if log.isEnabledFor(level):
@@ -98,7 +100,6 @@ class Entrance:
 
 
 async def _refuse_path(scope: Any, receive: Any, send: Any) -> None:
-    refusal = InvalidRequest(f"The URL's path is longer than the limit of {_LONGEST_PATH:,} characters.")
-    headers = [(b"content-type", b"application/problem+json")]
-    await send({"type": "http.response.start", "status": refusal.status, "headers": headers})
-    await send({"type": "http.response.body", "body": msgspec.json.encode(refusal.to_problem())})
+    await send_problem(
+        send, InvalidRequest(f"The URL's path is longer than the limit of {_LONGEST_PATH:,} characters.")
+    )

@@ -8,9 +8,11 @@ from typing import Any, TypeVar
 
 from litestar import Request, Response
 from litestar.exceptions import HTTPException
+from msgspec import json
 
 from registry.protocol.errors import RegistryError
 from registry.protocol.schemas import ProblemDetails
+from registry.web.request import send_body
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +28,13 @@ def problem_response(request: Request[Any, Any, Any], error: Exception) -> Respo
         problem = ProblemDetails(status.phrase, status.value, status.name.lower(), detail)
         return Response(problem, status_code=status.value, headers=error.headers, media_type=_PROBLEM)
     return error_response(error, RegistryError.to_problem, _PROBLEM)
+
+
+async def send_problem(send: Any, error: Exception) -> None:
+    """As `problem_response`, in plain ASGI."""
+    ours = as_registry_error(error)
+    headers = [(name.encode(), value.encode()) for name, value in error_headers(ours).items()]
+    await send_body(send, ours.status, json.encode(ours.to_problem()), [(b"content-type", _PROBLEM.encode()), *headers])
 
 
 def error_response(error: Exception, body: Callable[[RegistryError], T], media_type: str) -> Response[T]:

@@ -1,7 +1,7 @@
-"""The two requests that come by the thousand, answered in front of Litestar: a resolve by skill, and a heartbeat.
+"""The requests that come by the thousand, answered in front of Litestar: resolves by skill, heartbeats, registrations.
 
-Litestar's own cost per request is about the whole budget for either. Each fast path calls the same operation as its
-route, and leaves to that route whatever does not simply succeed.
+Litestar's own cost per request is about the whole budget for the first two, and a fifth of a registration. Each fast
+path calls the same operation as its route, and leaves to that route whatever is not the plain case.
 """
 
 from functools import partial
@@ -11,23 +11,25 @@ import msgspec
 
 from registry.caching import cached
 from registry.domain.filters import Selection, select_within
-from registry.domain.permissions import Caller
+from registry.domain.permissions import ANONYMOUS, Caller
 from registry.operations import Operations
 from registry.protocol.errors import RegistryError
+from registry.protocol.schemas import AgentRegistration
 from registry.settings import MIB
 from registry.web.admission import bearer_token
+from registry.web.errors import send_problem
 from registry.web.queries import HoldQuery, ResolveQuery, parse_query
-from registry.web.request import until_dropped
+from registry.web.request import read_payload, send_body, until_dropped
 
 LEASES = "/v1/leases/"
 
 
 class FastPath:
-    """Each gives the body of a 200, or None."""
+    """`resolve` and `heartbeat` give the body of a 200, or None."""
 
     def __init__(self, operations: Operations) -> None:
         self._access, self._resolving, self._leases = operations.access, operations.resolving, operations.leases
-        self._health = operations.health
+        self._health, self._agents, self._settings = operations.health, operations.agents, operations.settings
         self._cors = bool(operations.settings.cors_origin)
 
     def resolve(self, scope: Any) -> bytes | None:
@@ -54,6 +56,20 @@ class FastPath:
         except RegistryError:
             return None
         return msgspec.json.encode(renewal)
+
+    def takes_registration(self, scope: Any) -> bool:
+        scope["user"] = caller = None if scope["query_string"] else self._caller(scope)
+        return caller is not None and caller is not ANONYMOUS
+
+    async def register(self, scope: Any, receive: Any, send: Any) -> None:
+        try:
+            self._access.spend(scope["user"], writes=True)
+            registration = await read_payload(receive, AgentRegistration, self._settings)
+            agent, is_new = await self._agents.register(scope["user"], registration)
+        except Exception as error:
+            await send_problem(send, error)
+        else:
+            await send_body(send, 201 if is_new else 200, msgspec.json.encode(agent))
 
     def _caller(self, scope: Any) -> Caller | None:
         from_a_page = self._cors and any(name == b"origin" for name, _ in scope["headers"])

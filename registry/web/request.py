@@ -1,6 +1,6 @@
 """A request as the handlers see it."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -15,9 +15,13 @@ from registry.domain.permissions import Caller
 from registry.operations import Operations
 from registry.protocol.errors import InvalidRequest, TooLarge
 from registry.protocol.schemas import explain
+from registry.settings import Settings
 from registry.web.queries import Query, parse_query
 
 Body = TypeVar("Body")
+
+JSON_HEADERS = ((b"content-type", b"application/json"),)
+CUT_OFF = "The body is cut off. Send it again."
 
 
 class WebRequest(Request[Caller, None, State]):
@@ -46,37 +50,52 @@ class WebRequest(Request[Caller, None, State]):
             async for chunk in super().stream():
                 yield chunk
         except InternalServerException:  # how Litestar says that the client hung up, which is no fault of ours
-            raise InvalidRequest("The body is cut off. Send it again.") from None
+            raise InvalidRequest(CUT_OFF) from None
 
     async def content(self, limit: int) -> bytes:
-        """The body, or its start if it is longer: up to one byte past the limit."""
-        content = bytearray()
-        async for chunk in self.stream():
-            content += chunk
-            if len(content) > limit:
-                break
-        return bytes(content[: limit + 1])
+        return await read_content(self.receive, limit)
 
     async def payload(self, shape: type[Body]) -> Body:
-        """The body as JSON, whatever its Content-Type: `curl -d` sends another."""
-        settings = self.operations.settings
-        content = await self.content(settings.max_request_bytes)
-        if len(content) > settings.max_request_bytes:
-            raise TooLarge(f"The body is larger than the limit of {settings.max_request_bytes:,} bytes.")
-        if nesting_exceeds(content, settings.max_nesting):
-            raise InvalidRequest(f"The body is nested deeper than the limit of {settings.max_nesting}.")
-        try:
-            return msgspec.json.decode(content.decode("utf-8-sig"), type=shape)
-        except UnicodeError:
-            raise InvalidRequest("The body is wrong: JSON must be sent as UTF-8.") from None
-        except msgspec.DecodeError as error:
-            raise InvalidRequest(f"The body is wrong: {explain(error)}.") from None
+        return await read_payload(self.receive, shape, self.operations.settings)
 
     async def dropped(self) -> None:
         await until_dropped(self.receive)
+
+
+async def read_content(receive: Receive, limit: int) -> bytes:
+    """The body, or its start if it is longer: up to one byte past the limit."""
+    content, has_more = bytearray(), True
+    while has_more and len(content) <= limit:
+        if (message := await receive())["type"] != "http.request":
+            raise InvalidRequest(CUT_OFF)
+        content += message["body"]
+        has_more = message.get("more_body", False)
+    return bytes(content[: limit + 1])
+
+
+async def read_payload(receive: Receive, shape: type[Body], settings: Settings) -> Body:
+    """The body as JSON, whatever its Content-Type: `curl -d` sends another."""
+    content = await read_content(receive, settings.max_request_bytes)
+    if len(content) > settings.max_request_bytes:
+        raise TooLarge(f"The body is larger than the limit of {settings.max_request_bytes:,} bytes.")
+    if nesting_exceeds(content, settings.max_nesting):
+        raise InvalidRequest(f"The body is nested deeper than the limit of {settings.max_nesting}.")
+    try:
+        return msgspec.json.decode(content.decode("utf-8-sig"), type=shape)
+    except UnicodeError:
+        raise InvalidRequest("The body is wrong: JSON must be sent as UTF-8.") from None
+    except msgspec.DecodeError as error:
+        raise InvalidRequest(f"The body is wrong: {explain(error)}.") from None
 
 
 async def until_dropped(receive: Receive) -> None:
     """Returns when the client hangs up."""
     while (await receive())["type"] != "http.disconnect":
         pass
+
+
+async def send_body(send: Any, status: int, body: bytes, headers: Sequence[tuple[bytes, bytes]] = JSON_HEADERS) -> None:
+    """A whole reply, in plain ASGI."""
+    length = (b"content-length", b"%d" % len(body))
+    await send({"type": "http.response.start", "status": status, "headers": [*headers, length]})
+    await send({"type": "http.response.body", "body": body})

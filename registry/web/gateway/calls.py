@@ -21,7 +21,7 @@ from registry.settings import MIB
 from registry.web.admission import bearer_token
 from registry.web.errors import as_registry_error, error_headers
 from registry.web.queries import parse_query
-from registry.web.request import until_dropped
+from registry.web.request import CUT_OFF, JSON_HEADERS, until_dropped
 
 CALLS = "/call/"
 
@@ -29,7 +29,6 @@ _CALLER_HEADER = CALLER_HEADER.lower().encode()
 _TRACE_HEADERS = (b"traceparent", b"tracestate", b"baggage")
 _EXTENSION_HEADERS = (b"a2a-extensions", b"x-a2a-extensions")
 _READ_HEADERS = frozenset((*_TRACE_HEADERS, *_EXTENSION_HEADERS, _CALLER_HEADER, b"agent-authorization"))
-_JSON = [(b"content-type", b"application/json")]
 _EVENTS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store"), (b"x-accel-buffering", b"no")]
 # A2A clients show an error's message only if it comes with a 200. These statuses are for proxies and retries.
 _KEPT_STATUSES = (401, 403, 413, 429, 503)
@@ -115,7 +114,7 @@ async def _read_body(operations: Operations, call: Call, receive: Any) -> bytes:
     while message.get("more_body"):
         message = await receive()
         if message["type"] == "http.disconnect":
-            raise InvalidRequest("The body is cut off. Send it again.")
+            raise InvalidRequest(CUT_OFF)
         operations.gateway.take_bytes(call, len(message["body"]))
         body += message["body"]
     content = bytes(body).removeprefix(b"\xef\xbb\xbf")
@@ -149,7 +148,7 @@ class _Responder:
             await self._write_event(server_sent(reply), is_last=True)
             return
         more = [(name.encode(), value.encode()) for name, value in headers.items()]
-        await self._start(status, [*_JSON, (b"content-length", b"%d" % len(reply)), *more])
+        await self._start(status, [*JSON_HEADERS, (b"content-length", b"%d" % len(reply)), *more])
         await self._write(reply, is_last=True)
 
     async def fail(self, error: Exception) -> None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Literal
 
 from msgspec import Struct
 
@@ -11,6 +12,8 @@ from registry.domain.records import Degradation
 from registry.protocol.balancer import FAILURES_IN_A_ROW
 from registry.protocol.schemas import Role, skill_identity
 
+# `gateway` is a caller with no standing of its own, whose calls the registry saw for itself.
+WitnessRole = Role | Literal["gateway"]
 # Every agent that offers the skill with this key in this namespace, whatever its status.
 ReplicasOf = Callable[[str, str], Sequence[Entry]]
 
@@ -19,7 +22,7 @@ LAPSE_SECONDS = 60.0
 _FEWEST_COMPARED = 3
 # Bad messages fail on any replica, so a run of failures must be less likely than this at the siblings' failure rate.
 _BY_CHANCE = 1e-6
-_SOURCES = {"admin": "an admin reports", "publisher": "its owner reports"}
+_SOURCES = {"gateway": "the gateway reports", "admin": "an admin reports", "publisher": "its owner reports"}
 
 
 class Evidence(Struct, frozen=True):
@@ -28,7 +31,7 @@ class Evidence(Struct, frozen=True):
     skill_key: str
     agent_id: str
     witness: str  # the caller's owner, through the gateway too, or one caller's bad messages would speak for all
-    role: Role
+    role: WitnessRole
     recent: str  # `S` and `F`, newest first
     at: float  # of the newest
 
@@ -42,7 +45,7 @@ def role_as_witness(caller: Caller, namespace: str) -> Role:
     return caller.role if caller.writes is None or namespace in caller.writes else "reader"
 
 
-def is_trusted(witness: str, role: Role, entry: Entry) -> bool:
+def is_trusted(witness: str, role: WitnessRole, entry: Entry) -> bool:
     """Whether this witness could also drain the agent, so that its word alone is enough."""
     return role == "admin" or (role == "publisher" and witness == entry.record.owner)
 
@@ -66,14 +69,17 @@ def review(
     replica. The result does not depend on their order, so processes that review at once agree.
     """
     accusations: defaultdict[str, list[Evidence]] = defaultdict(list)
+    answering: set[tuple[str, str]] = set()  # each agent and skill whose latest call from some witness succeeded
     for seen in _by_witness_and_skill(evidence, entries):
+        fresh = (it for it in seen if now - it.at < LAPSE_SECONDS)
+        answering |= {(it.agent_id, it.skill_key) for it in fresh if it.recent.startswith("S")}
         for it in _outliers(seen, degraded, now):
             accusations[it.agent_id].append(it)
 
     flags: dict[str, Degradation] = {}
     for agent_id in sorted(accusations, key=lambda id: (id not in degraded, id)):
         entry = entries[agent_id]
-        reason = _reason(entry, accusations[agent_id], offering)
+        reason = _reason(entry, accusations[agent_id], offering, answering)
         is_free = agent_id in degraded or not entry.record.degraded
         if reason and is_free and all(_has_room(it, flags, degraded) for it in _replicas(entry, offering)):
             flags[agent_id] = degraded.get(agent_id) or Degradation("calls", reason, now)
@@ -105,7 +111,9 @@ def _outliers(seen: list[Evidence], degraded: Mapping[str, Degradation], now: fl
                 yield it
 
 
-def _reason(entry: Entry, accusations: list[Evidence], offering: ReplicasOf) -> str | None:
+def _reason(
+    entry: Entry, accusations: list[Evidence], offering: ReplicasOf, answering: set[tuple[str, str]]
+) -> str | None:
     """Why the agent is degraded, if these witnesses are enough."""
     accusations = sorted(accusations, key=lambda it: (-it.failures_in_a_row, it.skill_key, it.role))
     for it in accusations:
@@ -114,6 +122,10 @@ def _reason(entry: Entry, accusations: list[Evidence], offering: ReplicasOf) -> 
     impartial = [it for it in accusations if not _is_rival(it.witness, entry, offering)]
     if (owners := len({it.witness for it in impartial})) >= 2:
         return _worded(entry, impartial[0], f"{owners} callers report")
+    # One caller's messages may be made to fail, so they must not take from others a replica that answers them.
+    for it in impartial:
+        if it.role == "gateway" and (it.agent_id, it.skill_key) not in answering:
+            return _worded(entry, it, _SOURCES[it.role])
     return None
 
 

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from registry.directory.directory import Directory
 from registry.directory.replicas import replicas_of
-from registry.domain.degradation import LAPSE_SECONDS, Evidence, review
+from registry.domain.degradation import LAPSE_SECONDS, Evidence, WitnessRole, review
 from registry.domain.entry import Entry
 from registry.domain.records import AgentState, Degradation
 from registry.protocol.errors import NotFound
-from registry.protocol.schemas import Role, skill_identity
+from registry.protocol.schemas import skill_identity
 from registry.protocol.usage import MOST_RECENT
 from registry.store.database import Database
 from registry.store.evidence import add_evidence, drop_evidence, read_contested
@@ -26,13 +26,13 @@ _KEPT_SECONDS = 600.0
 class Degrading:
     def __init__(self, database: Database, writer: Writer, directory: Directory) -> None:
         self._database, self._writer, self._directory, self._clock = database, writer, directory, database.clock
-        self._waiting: dict[tuple[str, str, str, Role], tuple[str, float]] = {}
+        self._waiting: dict[tuple[str, str, str, WitnessRole], tuple[str, float]] = {}
         self._waiting_of: Counter[str] = Counter()
         self._degraded: dict[str, Degradation] = {}
         self._restarted: set[str] = set()
         directory.subscribe(self._follow)
 
-    def add(self, skill_key: str, agent_id: str, witness: str, role: Role, recent: str, age: float = 0) -> None:
+    def add(self, skill_key: str, agent_id: str, witness: str, role: WitnessRole, recent: str, age: float = 0) -> None:
         key, at = (skill_key, agent_id, witness, role), self._clock() - age
         if earlier := self._waiting.get(key):
             recent = recent + earlier[0] if at >= earlier[1] else earlier[0] + recent

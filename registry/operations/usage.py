@@ -12,7 +12,7 @@ from sqlalchemy import Row
 
 from registry.directory.directory import Directory
 from registry.directory.replicas import replicas_of
-from registry.domain.degradation import is_trusted, role_as_witness
+from registry.domain.degradation import WitnessRole, is_trusted, role_as_witness
 from registry.domain.entry import Entry
 from registry.domain.permissions import ANONYMOUS, Caller
 from registry.domain.records import Clock
@@ -195,10 +195,11 @@ class Usage:
             await asyncio.wait_for(self.meter.flush(), 2)
 
     def _count(self, caller: Caller, entry: Entry, skill: SkillName, tally: Tally, *, relayed: bool) -> None:
-        role = role_as_witness(caller, entry.record.namespace)
-        self.meter.add(caller.owner, entry, skill, tally, trusted=relayed or is_trusted(caller.owner, role, entry))
+        role: WitnessRole = role_as_witness(caller, entry.record.namespace)
+        has_standing = is_trusted(caller.owner, role, entry)
+        self.meter.add(caller.owner, entry, skill, tally, trusted=relayed or has_standing)
         if tally.recent and caller is not ANONYMOUS:
-            key = stored_key(skill_identity(skill))
+            key, role = stored_key(skill_identity(skill)), "gateway" if relayed and not has_standing else role
             self._degrading.add(key, tally.agent_id, caller.owner, role, tally.recent, tally.seconds_ago)
 
     async def _scope(

@@ -49,7 +49,7 @@ def evidence_of(draw, *witnesses, outcomes=("FFF", "FFFFSS", "SSSSS", "SSSSS", "
     return [Evidence(skill, id, *witness, *draw(seen)) for witness in witnesses for skill in SKILLS for id in IDS]
 
 
-ANYONE = evidence_of(("root", "admin"), ("x", "publisher"), ("p", "reader"), ("q", "reader"))
+ANYONE = evidence_of(("root", "admin"), ("g", "gateway"), ("x", "publisher"), ("p", "reader"), ("q", "reader"))
 quick = settings(max_examples=60)
 
 

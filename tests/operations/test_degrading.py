@@ -94,13 +94,21 @@ async def test_two_owners_who_report_to_two_nodes_degrade_an_agent_once(start_re
 
 
 @pytest.mark.parametrize(
-    ("owners", "expected"), [(["one"], False), (["one", "rival"], False), (["one", "two"], True), (["team"], True)]
+    ("failing", "answered", "expected"),
+    [
+        (["one"], [], True),
+        (["rival"], [], False),
+        (["one"], ["other"], False),
+        (["one", "two"], ["other"], True),
+        (["team"], ["other"], True),
+    ],
 )
-async def test_a_caller_has_no_more_say_through_the_gateway_than_in_a_report(registry, replicas, owners, expected):
+async def test_the_gateways_word_is_enough_unless_it_harms_others(registry, replicas, failing, answered, expected):
     matches = msgspec.convert((await registry.get("/v1/resolve", skill="echo"))["matches"], list[Match])
     matches.sort(key=lambda match: match.owner != "team")
-    for owner in owners * 10:
-        for match, outcome in zip(matches, (Outcome.FAILED, Outcome.SUCCESS), strict=True):
+    for owner in (failing + answered) * 10:
+        outcomes = (Outcome.FAILED if owner in failing else Outcome.SUCCESS, Outcome.SUCCESS)
+        for match, outcome in zip(matches, outcomes, strict=True):
             call = FinishedCall(match, outcome, 0.1, is_evidence=True, ejected=False)
             registry.operations.usage.count_call(Caller.of(owner, owner, owner, "publisher", ["default"]), call)
 

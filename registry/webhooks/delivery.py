@@ -130,7 +130,7 @@ class Sender:
             return
         self.may_have_events = True
         started = self._clock()
-        if page[0].queued_at < started - _RETRY_FOR:
+        if min(it.queued_at for it in page) < started - _RETRY_FOR:
             await self._store.drop_older(webhook.id, started - _RETRY_FOR)
             return
 

@@ -61,3 +61,13 @@ async def test_a_chat_message_is_made_from_a_bounded_number_of_bytes(registry, a
     await wait(registry, 1)
 
     assert 0 < 20 - (await registry.get(receiver.path))["undelivered"] < 10
+
+
+async def test_events_expire_after_a_day_though_a_newer_one_of_another_owner_goes_first(registry, agents, subscribe):
+    receiver = await subscribe(registry)
+    receiver.reply = reply(500)
+    for agent in agents:
+        await fail(registry, *agent)
+        await wait(registry, 1, 50_000)
+
+    assert (await registry.get(receiver.path))["undelivered"] == 2

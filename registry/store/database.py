@@ -125,7 +125,9 @@ class Database:
                     raise DatabaseUnwritable("database is locked", _LOCKED)
                 yield
         except DatabaseUnwritable as fault:
-            self._lockouts += fault.detail.startswith(_LOCKED)
+            # Only a write that waited counts. Those behind it would refuse the next ones in turn, and so on for ever.
+            if self._lockouts == lockouts and fault.detail.startswith(_LOCKED):
+                self._lockouts += 1
             if not self.is_unwritable:
                 log.error(fault.detail, extra={"database": self.dialect.place, "cause": fault.cause})
             self._unwritable_until = self.clock() + _WRITE_FAULT_LASTS

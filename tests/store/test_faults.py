@@ -2,11 +2,12 @@
 
 import asyncio
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from sqlalchemy import event, text
 
+from registry.protocol.errors import RegistryUnavailable
 from tests.support.harness import eventually
 
 NO_SPACE = """
@@ -126,3 +127,23 @@ async def test_while_another_process_holds_sqlites_lock_writes_name_it_and_repli
 
     await registry.settle(after=11)
     assert (await is_stale(registry), await registry.resolve("tax")) == (False, [agent["id"]])
+
+
+async def test_writes_that_try_again_at_once_succeed_when_sqlites_lock_is_free_again(registry):
+    database = registry.node.database
+
+    async def meets_the_lock():
+        with suppress(RegistryUnavailable):
+            async with database.write():
+                error = sqlite3.OperationalError("database is locked")
+                error.sqlite_errorname = "SQLITE_BUSY"
+                raise error
+
+    async def refusals():
+        for count in range(10):
+            with suppress(RegistryUnavailable):
+                async with database.write():
+                    return count
+        return None
+
+    assert await asyncio.gather(meets_the_lock(), refusals(), refusals()) == [None, 1, 1]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from registry.documents import Document, FileKind, Where, read_yaml
+from registry.domain.filters import PLACE_SEPARATOR
 from registry.domain.records import digest
 from registry.domain.urls import parse_agent_url
 from registry.protocol.errors import InvalidRequest
@@ -64,6 +65,8 @@ def _name(document: Document, name: Any) -> str:
         if not document.path.is_file() or document.path.is_relative_to("/dev"):
             raise document.fault(("name",), "is needed, since a pipe has no name to mark its agents with.")
         name = document.path.name
+    elif PLACE_SEPARATOR in str(name):  # a file with the name before it would prune this one's agents
+        raise document.fault(("name",), f"must not hold {PLACE_SEPARATOR!r}. Take out the space.")
     try:
         return read_name(name)
     except ValueError as error:

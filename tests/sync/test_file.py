@@ -84,6 +84,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(read, content):
         ("http://agents.test/two", "http://me:secret@agents.test", 7, "holds credentials"),
         ("two\n    namespace: other", "one/.well-known/agent.json", 7, "same agent as on line 3"),
         ("name: billing", "namespace: billing", 1, "is not known"),
+        ("name: billing", "name: billing @eu", 1, "must not hold ' @'"),
         ("agents:", "agent:", 2, "Did you mean `agents`?"),
         ("  - url: http://agents.test/two", "---\nagents:\n  - url: http://agents.test/two", 7, "document"),
     ],

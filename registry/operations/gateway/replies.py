@@ -61,7 +61,7 @@ class StreamedReply(WholeReply):
         super().__init__()
         self._is_open = False
         self._sent: dict[int, bool] = {}  # the hashes of the latest artifacts' ids, which may be long
-        self._unnamed = 0  # artifacts that came with no id
+        self._artifact_count, self._newest_id = 0, ""
         self._held_bytes = 0
 
     def add(self, event: TaskEvent, *, polled: bool = False) -> Iterator[TaskEvent]:
@@ -101,9 +101,10 @@ class StreamedReply(WholeReply):
                 return
             self._is_open = True
             if isinstance(event, Task):
-                for artifact in event.artifacts:
+                artifacts = fold.task().artifacts  # each with an id
+                for artifact in artifacts:
                     self._note_sent(artifact)
-                yield event
+                yield replace(event, artifacts=artifacts)
                 return
             yield Task(fold.task_id, fold.context_id, TaskStatus("submitted"))
         if not fold.is_final:
@@ -119,17 +120,25 @@ class StreamedReply(WholeReply):
         return self._held_bytes <= _MOST_HELD_BYTES
 
     def _chunk(self, update: ArtifactUpdate) -> ArtifactUpdate:
-        if not update.artifact.artifact_id:  # it is a new artifact, or more of the last such
-            self._unnamed += not (update.append and self._unnamed)
-            update = replace(update, artifact=replace(update.artifact, artifact_id=str(self._unnamed - 1)))
+        if not update.artifact.artifact_id:  # it is more of the newest artifact or a new one, as in `Fold`
+            key = self._newest_id if update.append and self._sent else self._unused_id()
+            update = replace(update, artifact=replace(update.artifact, artifact_id=key))
         # Clients drop a chunk that is appended to an artifact which they have not seen.
         append = self._note_sent(update.artifact) and update.append
         return replace(update, task_id=self.fold.task_id, context_id=self.fold.context_id, append=append)
+
+    def _unused_id(self) -> str:
+        key = str(self._artifact_count)
+        while hash(key) in self._sent:
+            key = f"{key}-{self._artifact_count}"
+        return key
 
     def _note_sent(self, artifact: Artifact) -> bool:
         """Returns whether some of it was sent before."""
         was_sent = self._sent.pop(key := hash(artifact.artifact_id), False)
         self._sent[key] = True
+        if not was_sent:
+            self._artifact_count, self._newest_id = self._artifact_count + 1, artifact.artifact_id
         if len(self._sent) > _MOST_ARTIFACTS:
             del self._sent[next(iter(self._sent))]
         return was_sent

@@ -149,6 +149,18 @@ def test_artifacts_with_no_id_do_not_overwrite_each_other():
     assert fold.whole().text == "One\nTwo"
 
 
+@pytest.mark.parametrize("first_id", ["", "a", "0", "1"])
+@pytest.mark.parametrize(("append", "whole"), [(False, "One\nTwo"), (True, "OneTwo")])
+def test_an_artifact_with_no_id_follows_those_of_the_opening_task(first_id, append, whole):
+    reply, fold = StreamedReply(), Fold()
+    opening = Task("t", "c", TaskStatus("working"), (Artifact(first_id, [Part("One")]),))
+    for received in (opening, ArtifactUpdate("t", "c", Artifact("", [Part("Two")]), append)):
+        for event in reply.add(received):
+            fold.add(event)
+
+    assert fold.whole().text == whole
+
+
 def test_however_many_artifacts_there_are_only_the_first_chunk_of_each_starts_it():
     reply, appends = StreamedReply(), []
     for name in (it for number in range(3000) for it in ("log", str(number))):

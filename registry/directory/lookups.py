@@ -89,7 +89,7 @@ class AgentsByText(AgentsByUrgency):
         """Those that have every typed word, the closest names first."""
         if not (self._last and self._last[0] == typed):
             found, words = self._rows[None], words_of(typed)
-            for word in words:
+            for word in sorted(words, key=str.isalpha):  # numbers are likelier to leave few
                 if word.isdecimal() and len(word) < 3:  # most URLs and ids have it
                     found = [row for row in found if word in row.name]
                 else:

@@ -12,7 +12,7 @@ from registry.domain.records import Degradation
 from registry.protocol.balancer import FAILURES_IN_A_ROW
 from registry.protocol.schemas import Role, skill_identity
 
-# `gateway` is a caller with no standing of its own, whose calls the registry saw for itself.
+# `gateway` is any caller whose calls the registry relayed, and so saw for itself.
 WitnessRole = Role | Literal["gateway"]
 # Every agent that offers the skill with this key in this namespace, whatever its status.
 ReplicasOf = Callable[[str, str], Sequence[Entry]]

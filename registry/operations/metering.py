@@ -7,6 +7,7 @@ from hashlib import blake2b
 from itertools import islice
 
 import msgspec
+from msgspec.structs import replace
 
 from registry.caching import Budget
 from registry.directory.directory import Directory
@@ -53,8 +54,7 @@ class Meter:
         self.by_skill: dict[SkillPlace, dict[bool, SkillCounters]] = {}  # then by whether their source is trusted
         self._resolves: dict[tuple[str, bytes], int] = {}
         self._match_bytes = Budget(_MOST_BYTES_OF_MATCHES, self.collect)
-        self._waiting: dict[str, Counts] = {}  # by series id, as is the next
-        self._series: dict[str, UsageSeries] = {}
+        self._waiting: dict[tuple[str, ...], tuple[UsageSeries, Counts]] = {}  # by the names that identify a series
         self._wanted: set[SkillPlace] = set()
         self._minute = 0
         # The series, matches' hashes and skills whose use has been written, which is needed only once a minute.
@@ -82,13 +82,12 @@ class Meter:
 
         for agent_id in (every_replica(stored_key(key)), agent.id):
             names = (caller, agent.namespace, stored_key(key), agent_id, agent.owner)
-            series_id = blake2b("\0".join(names).encode(), digest_size=10).hexdigest()
-            if series_id not in self._waiting:
+            if names not in self._waiting:
                 if len(self._waiting) >= MOST_WAITING:
                     return
-                self._waiting[series_id] = Counts()
-                self._series[series_id] = UsageSeries(series_id, *names, skill.id[:_LONGEST_SKILL], self._clock())
-            _add(self._waiting[series_id], tally)
+                series_id = blake2b("\0".join(names).encode(), digest_size=10).hexdigest()
+                self._waiting[names] = UsageSeries(series_id, *names, skill.id[:_LONGEST_SKILL], 0), Counts()
+            _add(self._waiting[names][1], tally)
 
     def want(self, namespace: str, skill_key: str) -> None:
         if (namespace, skill_key) not in self._seen_this_minute:
@@ -137,24 +136,20 @@ class Meter:
         for number, ((caller, encoded), count) in enumerate(resolves.items(), 1):
             match = _decode_match(encoded)
             if entry := self._directory.entries.get(match.agent_id):
-                self.add(
-                    caller, entry, match.skill, Tally(match.agent_id, match.skill.id, resolves=count), trusted=True
-                )
+                tally = Tally(match.agent_id, match.skill.id, resolves=count)
+                self.add(caller, entry, match.skill, tally, trusted=True)
             if number % _BATCH == 0:
                 yield
 
     async def _write_batch(self, now: float) -> None:
-        added = {id: self._waiting.pop(id) for id in list(islice(self._waiting, _BATCH))}
-        series = {id: self._series.pop(id) for id in added}
-        touched = [
-            msgspec.structs.replace(it, used_at=now) for id, it in series.items() if id not in self._seen_this_minute
-        ]
+        batch = {names: self._waiting.pop(names) for names in list(islice(self._waiting, _BATCH))}
+        added = {series.id: counts for series, counts in batch.values()}
+        touched = [replace(it, used_at=now) for it, _ in batch.values() if it.id not in self._seen_this_minute]
         try:
             await add_usage(self._database, touched, added, now)
         except (RegistryUnavailable, asyncio.CancelledError):
-            self._series |= series
-            for id, counts in added.items():
-                _add(self._waiting.setdefault(id, Counts()), counts)
+            for names, (series, counts) in batch.items():
+                _add(self._waiting.setdefault(names, (series, Counts()))[1], counts)
             raise
         self._seen_this_minute.update(added)
 

@@ -195,11 +195,10 @@ class Usage:
             await asyncio.wait_for(self.meter.flush(), 2)
 
     def _count(self, caller: Caller, entry: Entry, skill: SkillName, tally: Tally, *, relayed: bool) -> None:
-        role: WitnessRole = role_as_witness(caller, entry.record.namespace)
-        has_standing = is_trusted(caller.owner, role, entry)
-        self.meter.add(caller.owner, entry, skill, tally, trusted=relayed or has_standing)
+        role: WitnessRole = "gateway" if relayed else role_as_witness(caller, entry.record.namespace)
+        self.meter.add(caller.owner, entry, skill, tally, trusted=relayed or is_trusted(caller.owner, role, entry))
         if tally.recent and caller is not ANONYMOUS:
-            key, role = stored_key(skill_identity(skill)), "gateway" if relayed and not has_standing else role
+            key = stored_key(skill_identity(skill))
             self._degrading.add(key, tally.agent_id, caller.owner, role, tally.recent, tally.seconds_ago)
 
     async def _scope(

@@ -30,7 +30,7 @@ def to_hit(question: Question, selection: Selection, shown: Shown) -> Hit:
     asked = [term for term in question.terms if term in ranked.skill.agent_terms]
 
     def preference(offering: SkillOffering) -> tuple[int, bool, str]:
-        named = sum(term in offering.profile.terms for term in asked)
+        named = sum([term in offering.profile.terms for term in asked]) if asked else 0
         return -named, not offering.entry.is_routable, offering.entry.order
 
     entry, skill, _ = min(shown.offerings, key=preference)

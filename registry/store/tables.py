@@ -302,6 +302,7 @@ vectors = Table(
 )
 
 # One caller's use of one skill of one agent. It outlives the agent, so that a skill's callers are still known.
+# An `agent_id` that starts with `*` marks a caller's total for all the skill's replicas of one owner.
 usage_series = Table(
     "usage_series",
     metadata,

@@ -100,7 +100,6 @@ async def test_two_owners_who_report_to_two_nodes_degrade_an_agent_once(start_re
         (["rival"], [], False),
         (["one"], ["other"], False),
         (["one", "two"], ["other"], True),
-        (["team"], ["other"], True),
     ],
 )
 async def test_the_gateways_word_is_enough_unless_it_harms_others(registry, replicas, failing, answered, expected):

@@ -4,6 +4,7 @@ import asyncio
 import statistics
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from benchmarks import rig
 from benchmarks.fleet import skill_id
@@ -17,36 +18,41 @@ CALLS, ROUNDS = 500, 7
 def main() -> None:
     with rig.Rig() as bench:
         registry = bench.registry()
-        [agent] = rig.fill(registry, bench.fleet.urls(1))
-        with rig.on_cores(rig.SERVER_CORE):  # the caller has one core, and the agent another
-            rounds = asyncio.run(_compare(registry, agent["url"]))
-    theirs, ours = ([statistics.median(figures) for figures in zip(*its, strict=True)] for its in rounds)
-    rows = [["a2a-sdk's client", *theirs, "1.00x"], ["AsyncDiscoveryClient", *ours, f"{ours[0] / theirs[0]:.2f}x"]]
+        with rig.on_cores(rig.SERVER_CORE):  # the caller has one core, and the agents another
+            medians = asyncio.run(_compare(registry, *bench.fleet.urls(2, "1")))
+    theirs, _ = next(iter(medians.values()))
+    rows = [[name, rate, cpu, f"{rate / theirs:.2f}x"] for name, (rate, cpu) in medians.items()]
     rig.table("One caller, 100 words each way", ["Client", "Calls a second", "CPU µs a call", "Ratio"], rows)
 
 
-async def _compare(registry: RegistryProcess, agent_url: str) -> list[tuple[tuple[float, float], ...]]:
+async def _compare(registry: RegistryProcess, leased_url: str, permanent_url: str) -> dict[str, list[float]]:
     from a2a.client import ClientConfig, create_client
     from a2a.helpers import new_text_message
     from a2a.types import Role, SendMessageRequest
 
-    config = ClientConfig(streaming=False)  # its faster mode
+    registry.http.post("/v1/agents?wait=30", json={"url": permanent_url}).raise_for_status()
     async with (
         AsyncDiscoveryClient(registry.url, registry.token) as discovery,
-        await create_client(agent_url, config) as sdk,
+        discovery.register(leased_url),
+        await create_client(leased_url, ClientConfig(streaming=False)) as sdk,
     ):
 
-        async def ours() -> str:
-            return (await discovery.call(skill_id(0), WORDS)).text
+        async def ours(skill: str) -> str:
+            return (await discovery.call(skill, WORDS, wait=30)).text
 
         async def theirs() -> str:
             request = SendMessageRequest(message=new_text_message(WORDS, role=Role.ROLE_USER))
             (event,) = [event async for event in sdk.send_message(request)]
             return str(event.task.artifacts[0].parts[0].text)
 
-        # The two take turns, so that a busy moment slows them alike. The first round warms up.
-        turns = [[await _time(call) for call in (theirs, ours)] for _ in range(ROUNDS + 1)][1:]
-    return list(zip(*turns, strict=True))
+        clients = {
+            "a2a-sdk's client": theirs,
+            "AsyncDiscoveryClient, to an agent with a lease": partial(ours, skill_id(0)),
+            "AsyncDiscoveryClient, to one without": partial(ours, skill_id(1)),
+        }
+        # They take turns, so that a busy moment slows them alike. The first round warms up.
+        rounds = [{name: await _time(call) for name, call in clients.items()} for _ in range(ROUNDS + 1)][1:]
+    return {name: [statistics.median(it[name][figure] for it in rounds) for figure in (0, 1)] for name in clients}
 
 
 async def _time(call: Callable[[], Awaitable[str]]) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from registry.client.transport import AgentHttp, ResponseHead
 from registry.protocol.a2a.errors import A2aError
 from registry.protocol.a2a.grpc import build_grpc_request
 from registry.protocol.a2a.http import ResponseReader, build_request, protocol_headers, retry_format
-from registry.protocol.a2a.model import A2aOperation, TaskEvent
+from registry.protocol.a2a.model import A2aOperation, SendMessage, TaskEvent
 from registry.protocol.a2a.writing import WireFormat
 from registry.protocol.schemas import Match
 
@@ -55,7 +55,10 @@ class Channels:
     ) -> AsyncGenerator[TaskEvent, None]:
         request = build_request(match.endpoint, operation, headers.extensions, form)
         credentials = await headers.credentials.headers_for(match.endpoint.url, match.owner)
-        async with aclosing(self._http.send(request, credentials)) as response:
+        # A server that stops closes its idle connections, and a message on one of them cannot be told from work that
+        # was lost. An agent with a lease leaves first. At any other, a new connection is refused, which is safe.
+        may_reuse = match.leases == 1 or not isinstance(operation, SendMessage)
+        async with aclosing(self._http.send(request, credentials, may_reuse=may_reuse)) as response:
             async for item in response:
                 if isinstance(item, ResponseHead):
                     reader = ResponseReader(match.endpoint, *item)

@@ -22,6 +22,7 @@ from registry.protocol.failover import Outcome
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _HEADERS = {"user-agent": f"agent-registry-client/{__version__}", "accept-encoding": "identity"}
+_CLOSE = {"connection": "close"}
 
 
 class ResponseHead(NamedTuple):
@@ -46,19 +47,21 @@ class AgentHttp:
         if "_proxied" in vars(self):
             await self._proxied.aclose()
 
-    def send(self, request: AgentRequest, credentials: dict[str, str]) -> AsyncGenerator[ResponseHead | bytes, None]:
+    def send(
+        self, request: AgentRequest, credentials: dict[str, str], *, may_reuse: bool = False
+    ) -> AsyncGenerator[ResponseHead | bytes, None]:
         """Yields the response's head, and then its body in chunks. A fault of the network is an `A2aError`."""
         target = _target(request.url)
         headers = _HEADERS | {name.lower(): value for name, value in request.headers.items()} | credentials
         if self._has_proxy and target.peer.address not in _LOOPBACK:
-            return self._send_by_proxy(request, headers | {"connection": "close"})
-        return self._send_directly(request, headers, target)
+            return self._send_by_proxy(request, headers | _CLOSE)
+        return self._send_directly(request, headers if may_reuse else headers | _CLOSE, target, may_reuse)
 
     async def _send_directly(
-        self, request: AgentRequest, headers: dict[str, str], target: _Target
+        self, request: AgentRequest, headers: dict[str, str], target: _Target, may_reuse: bool
     ) -> AsyncGenerator[ResponseHead | bytes, None]:
         headers["host"] = target.authority
-        connection = self._connections.take(target.peer) or await self._connect(target.peer)
+        connection = (may_reuse and self._connections.take(target.peer)) or await self._connect(target.peer)
         try:
             await connection.request(request.method, target.path, headers, request.body or b"")
             yield ResponseHead(connection.status, connection.headers.get(b"content-type", b"").decode("latin-1"))

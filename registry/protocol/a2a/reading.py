@@ -64,14 +64,20 @@ def read_json(body: bytes) -> Any:
 
 def require_finite(value: Any, path: str) -> None:
     """JSON has no NaN or infinity, and msgspec would write null in their place."""
-    if isinstance(value, float) and not isfinite(value):
-        raise FieldError(path.removeprefix("."), f"is {json.dumps(value)}, and JSON has only finite numbers")
-    if isinstance(value, dict):
-        for key, item in value.items():
-            require_finite(item, f"{path}.{str(key)[:50]}")
-    elif isinstance(value, list | tuple):
-        for index, item in enumerate(value):
-            require_finite(item, f"{path}[{index}]")
+    if found := _first_not_finite(value):
+        where = (path + found[0]).removeprefix(".")[:200]
+        raise FieldError(where, f"is {json.dumps(found[1])}, and JSON has only finite numbers")
+
+
+def _first_not_finite(value: Any) -> tuple[str, float] | None:
+    """Its path, and the number."""
+    if isinstance(value, float):
+        return None if isfinite(value) else ("", value)
+    is_object = isinstance(value, dict)
+    for key, item in value.items() if is_object else enumerate(value) if isinstance(value, list | tuple) else ():
+        if found := _first_not_finite(item):
+            return (f".{str(key)[:50]}" if is_object else f"[{key}]") + found[0], found[1]
+    return None
 
 
 def read_object(value: Any, path: str) -> JsonObject:

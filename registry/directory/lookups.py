@@ -95,7 +95,8 @@ class AgentsByText(AgentsByUrgency):
                 else:
                     found = [row for row in found if word in row.text]
             phrase, counts = " ".join(words), Counter(map(attrgetter("condition"), found))
-            self._last = typed, sorted(found, key=lambda row: distance(row.name, phrase)), counts
+            distances = {name: distance(name, phrase) for name in set(map(attrgetter("name"), found))}
+            self._last = typed, sorted(found, key=lambda row: distances[row.name]), counts
         _, rows, counts = self._last
         return [row for row in rows if row.condition == only] if only else rows, counts
 
@@ -171,7 +172,7 @@ def distance(name: str, phrase: str) -> int:
     """How far a folded name is from what was typed."""
     if phrase in name:
         return 0 if name == phrase else 1
-    return 2 if all(word in name for word in phrase.split()) else 3
+    return 2 if all(map(name.__contains__, phrase.split())) else 3
 
 
 def words_of(text: str) -> list[str]:

@@ -79,16 +79,15 @@ class Search:
         if not fit.chosen:
             raise _no_match(fit)
         id, offerings = fit.chosen.skill.wording.id, await self.searcher.offerings(fit.chosen.skill, selection)
-        if not (matches := _matches(offerings, selection)):
+        if not (matches := _draw(offerings, selection, limit)):
             # Another version of the same skill will do, if it fits by itself.
             fit = await self.searcher.choose(caller.owner, q, selection, "live")
             if fit.chosen and skill_key(fit.chosen.skill.wording.id) == skill_key(id):
-                matches = _matches(await self.searcher.offerings(fit.chosen.skill, selection), selection)
+                matches = _draw(await self.searcher.offerings(fit.chosen.skill, selection), selection, limit)
         if not (matches and fit.chosen):
             raise _no_live_agent(id, offerings)
-        drawn = WeightedPool(matches, [match.weight for match in matches]).draw(limit)
-        stale = self._directory.stale or any(match.stale for match in drawn)
-        return Resolution(drawn, revision, stale, round(fit.confidence, 2), _why(fit, fit.chosen))
+        stale = self._directory.stale or any(match.stale for match in matches)
+        return Resolution(matches, revision, stale, round(fit.confidence, 2), _why(fit, fit.chosen))
 
     async def suggest(self, caller: Caller, skill: str, filters: Filters) -> list[str]:
         """The ids of visible skills that are spelled like this one, or mean much the same."""
@@ -126,12 +125,14 @@ class Search:
         return q
 
 
-def _matches(offerings: list[SkillOffering], selection: Selection) -> list[Match]:
-    return [
-        entry.to_match(skill, endpoint)
+def _draw(offerings: list[SkillOffering], selection: Selection, limit: int) -> list[Match]:
+    live = [
+        (entry, skill, endpoint)
         for entry, skill, _ in offerings
         if skill and entry.is_routable and (endpoint := selection.endpoint(entry))
     ]
+    drawn = WeightedPool(live, [entry.weight for entry, _, _ in live]).draw(limit)
+    return [entry.to_match(skill, endpoint) for entry, skill, endpoint in drawn]
 
 
 def _nearest(ranking: Ranking) -> dict[str, Ranked]:

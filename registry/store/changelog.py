@@ -110,9 +110,11 @@ async def read_audit(
     """Changes, newest first, and how many there are in all."""
     wanted = [column == value for column, value in ((changes.c.actor, actor), (changes.c.subject, subject)) if value]
     query = select(changes).where(*wanted).order_by(changes.c.revision.desc()).limit(limit)
+    # The log has no gaps, so its length is read from the two ends of an index.
+    count = func.count() if wanted else func.max(changes.c.revision) - func.min(changes.c.revision) + 1
     async with database.read() as connection:
         rows = await connection.execute(query if before is None else query.where(changes.c.revision < before))
-        total = await connection.scalar(select(func.count()).select_from(changes).where(*wanted))
+        total = await connection.scalar(select(count).select_from(changes).where(*wanted))
     return [_from_row(row) for row in rows], total or 0
 
 

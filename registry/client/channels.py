@@ -38,8 +38,8 @@ class Channels:
     async def prepare(self, match: Match) -> None:
         """Wait until a call can start. This is not part of its timeout."""
         # One call starts per turn of the loop. A burst of thousands would keep it busy until their connects timed out.
-        async with self._one_at_a_time:
-            await asyncio.sleep(0)
+        await self._one_at_a_time.acquire()
+        asyncio.get_running_loop().call_soon(self._one_at_a_time.release)
         if match.endpoint.binding == "GRPC" and not self._has_grpc:
             await asyncio.to_thread(grpc_transport.load)  # it takes a second, in which leases must still be renewed
             self._has_grpc = True

@@ -9,7 +9,6 @@ import ssl
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from ipaddress import ip_address
 from typing import Literal
 
 import aiohttp
@@ -17,12 +16,13 @@ from msgspec import Struct
 from yarl import URL
 
 from registry import __version__
+from registry.caching import cached
 from registry.domain.address_policy import Address, AddressPolicy, Reach, literal_address
 from registry.domain.urls import is_same_origin
 from registry.outbound.shortage import raise_if_out_of_descriptors
 from registry.protocol.connections import FRESH_SECONDS, Connection, ConnectionPool, Peer
 from registry.protocol.errors import ConfigurationError
-from registry.settings import Settings
+from registry.settings import MIB, Settings
 
 DnsResolver = Callable[[str], Awaitable[Sequence[str]]]
 # `silent` is what a fault in our own network would look like too; `broken` is worth a second try.
@@ -83,6 +83,7 @@ class OutboundClient:
         self.settings = settings
         self.policy = policy or AddressPolicy(settings.allow_network, settings.deny_network)
         self._refusal = lru_cache(4096)(self.policy.refusal)
+        self._peers = cached(4 * MIB)(self._allowed_peers)
         self._resolver = resolver or self._ask_the_system
         # The event loop's own few threads would all be taken by a handful of names that never resolve.
         self._lookups = ThreadPoolExecutor(1024, thread_name_prefix="dns")
@@ -161,7 +162,7 @@ class OutboundClient:
         headers = {"Host": url.host_port_subcomponent or "", **_CALL_HEADERS, **headers}
         if self.settings.outbound_proxy:
             return ProxiedResponse((await self._open(method, url, reach, headers, body, self._call_timeout))[0])
-        peers = [_peer(url, address) for address in await self.addresses(_host(url), reach)]
+        peers = self._peers(url, await self._resolve(_host(url)), reach)
         connection = next(filter(None, map(self._connections.take, peers)), None) or await self._connect(peers)
         try:
             await connection.request(method, url.raw_path_qs, headers, body, is_stream=is_stream)
@@ -172,21 +173,29 @@ class OutboundClient:
 
     async def addresses(self, host: str, reach: Reach) -> list[Address]:
         """The host's addresses that may be reached. Connect to these, never to the name, against DNS rebinding."""
-        if literal := literal_address(host):
-            found = [literal]
-        else:
-            try:
-                async with asyncio.timeout(max(self.settings.fetch_timeout, self.settings.probe_timeout)):
-                    found = [ip_address(text.partition("%")[0]) for text in await self._resolver(host)]
-            except (OSError, UnicodeError):
-                found = []
-        if not found:
+        return self._allowed(host, await self._resolve(host), reach)
+
+    async def _resolve(self, host: str) -> tuple[str, ...]:
+        if literal_address(host):
+            return (host,)
+        try:
+            async with asyncio.timeout(max(self.settings.fetch_timeout, self.settings.probe_timeout)):
+                return tuple(await self._resolver(host))
+        except (OSError, UnicodeError):
+            return ()
+
+    def _allowed(self, host: str, resolved: tuple[str, ...], reach: Reach) -> list[Address]:
+        if not (found := list(filter(None, map(literal_address, resolved)))):
             raise OutboundError("silent", "has a name that DNS does not resolve")
         # IPv4 first: a host that lacks a route is far more often without one for IPv6.
         refusals = {address: self._refusal(address, reach) for address in sorted(found, key=_version)}
         if allowed := [address for address, refusal in refusals.items() if not refusal]:
             return allowed[:_MAX_ADDRESSES]
         raise OutboundError("not_allowed", f"was not contacted: {host} is {next(iter(refusals.values()))}")
+
+    def _allowed_peers(self, url: URL, resolved: tuple[str, ...], reach: Reach) -> list[Peer]:
+        tls_name = url.raw_host if url.scheme == "https" else None
+        return [Peer(str(address), url.port or 0, tls_name) for address in self._allowed(_host(url), resolved, reach)]
 
     async def _connect(self, peers: Sequence[Peer]) -> Connection:
         failures = []
@@ -260,11 +269,6 @@ def _host(url: URL) -> str:
     if url.scheme not in ("http", "https") or not url.raw_host or url.user or url.password:
         raise OutboundError("not_allowed", "leads to a URL that is not http(s), or that holds a password")
     return url.raw_host
-
-
-@lru_cache(maxsize=4096)
-def _peer(url: URL, address: Address) -> Peer:
-    return Peer(str(address), url.port or 0, url.raw_host if url.scheme == "https" else None)
 
 
 def _tls(settings: Settings) -> ssl.SSLContext:

@@ -88,6 +88,7 @@ class Connection(asyncio.BufferedProtocol):
         self._is_reusable = self._is_paused = False
         self._error: Exception | None = None
         self._waiter: asyncio.Future[None] | None = None
+        self._timer: asyncio.TimerHandle | None = None
 
     async def request(
         self, method: str, target: str, headers: Mapping[str, str], body: bytes, *, is_stream: bool = False
@@ -121,12 +122,18 @@ class Connection(asyncio.BufferedProtocol):
         if self._error:
             raise self._error
         self._resume()
-        self._waiter = self.loop.create_future()
-        timer = self.loop.call_later(self._pool.silent_seconds, self._fail, TimeoutError())
-        try:
-            await self._waiter
-        finally:
-            timer.cancel()
+        self._waiter, self._silent_at = self.loop.create_future(), self.loop.time() + self._pool.silent_seconds
+        self._timer = self._timer or self.loop.call_at(self._silent_at, self._check_silence)
+        await self._waiter
+
+    def _check_silence(self) -> None:
+        """One timer serves many waits, as a timer for each would cost more than the wait."""
+        self._timer = None
+        if self._waiter and not self._waiter.done():
+            if self.loop.time() < self._silent_at:
+                self._timer = self.loop.call_at(self._silent_at, self._check_silence)
+            else:
+                self._fail(TimeoutError())
 
     def _resume(self) -> None:
         if self._is_paused:
@@ -167,6 +174,8 @@ class Connection(asyncio.BufferedProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         ends_with_connection = self.headers.keys().isdisjoint((b"content-length", b"transfer-encoding"))
         self._is_complete |= bool(self.status and ends_with_connection and not (exc or self._error))
+        if self._timer:
+            self._timer.cancel()
         self._error, self._parser = self._error or ConnectionResetError(), None
         self._wake()
 

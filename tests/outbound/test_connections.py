@@ -7,6 +7,7 @@ from yarl import URL
 
 from registry.domain.address_policy import Reach
 from registry.outbound.client import NETWORK_ERRORS, OutboundClient, was_sent
+from registry.protocol.connections import ConnectionPool, Peer
 from registry.settings import Settings
 from tests.support.harness import eventually
 
@@ -119,3 +120,24 @@ async def test_nothing_is_read_ahead_of_a_slow_reader(server):
 
     assert len(await response.read()) < 10_000
     response.release()
+
+
+async def test_only_silence_counts_against_the_time_limit(cleanup):
+    async def trickle(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(OK + b"Content-Length: 100\r\n\r\n")
+        for _ in range(15):
+            writer.write(b"a")
+            await asyncio.sleep(0.05)
+        await reader.read()
+        writer.close()
+
+    server = await cleanup.enter_async_context(await asyncio.start_server(trickle, "127.0.0.1"))
+    connection = await ConnectionPool(silent_seconds=0.5).connect(Peer(*server.sockets[0].getsockname(), None), None)
+    await connection.request("GET", "/", {}, b"")
+
+    body = b""
+    with pytest.raises(TimeoutError):
+        while chunk := await connection.read():
+            body += chunk
+    assert body == b"a" * 15

@@ -24,7 +24,7 @@ from registry.store.usage import MINUTE, Counts, UsageSeries, add_usage, every_r
 
 MOST_WAITING = 100_000
 _BATCH = 500
-_MOST_BYTES_OF_MATCHES = 32 * MIB
+_MOST_BYTES_OF_MATCHES = 128 * MIB  # most of which the directory holds anyway
 _WANTED_SECONDS = 600.0
 _LONGEST_SKILL = 200  # Postgres limits the size of an index key
 
@@ -53,12 +53,13 @@ class Meter:
         self._database, self._directory, self._clock = database, directory, clock
         self.by_skill: dict[SkillPlace, dict[bool, SkillCounters]] = {}  # then by whether their source is trusted
         self._resolves: dict[tuple[str, bytes], int] = {}
+        self._new_matches: list[bytes] = []  # those of `_resolves` whose skills have yet to be marked as wanted
         self._match_bytes = Budget(_MOST_BYTES_OF_MATCHES, self.collect)
         self._waiting: dict[tuple[str, ...], tuple[UsageSeries, Counts]] = {}  # by the names that identify a series
         self._wanted: set[SkillPlace] = set()
         self._minute = 0
-        # The series, matches' hashes and skills whose use has been written, which is needed only once a minute.
-        self._seen_this_minute: set[str | int | SkillPlace] = set()
+        # The series and skills whose use has been written, which is needed only once a minute.
+        self._seen_this_minute: set[str | SkillPlace] = set()
         self._flushing = asyncio.Lock()
 
     @property
@@ -69,6 +70,7 @@ class Meter:
         """For the fast path. The match's JSON has its hash cached, and is read only once for each batch."""
         if not (count := self._resolves.get((caller, match), 0)):
             self._match_bytes.spend(len(match))
+            self._new_matches.append(match)
         self._resolves[caller, match] = count + 1
 
     def add(self, caller: str, entry: Entry, skill: SkillName, tally: Tally, *, trusted: bool) -> None:
@@ -102,8 +104,7 @@ class Meter:
         """What an outage of the database keeps from being written waits for the next flush."""
         async with self._flushing:
             now = self._turn_minute()
-            for _ in self._collecting():
-                await asyncio.sleep(0)
+            await self._collect_gently()
             for _ in range(0, len(self._waiting), _BATCH):
                 await self._write_batch(now)
 
@@ -111,10 +112,13 @@ class Meter:
         """Mark the replicas of the skills in use as wanted. It costs little, so it need not wait for a flush."""
         self._turn_minute()
         until = self._database.clock() + _WANTED_SECONDS
-        for encoded in {match for _, match in self._resolves if hash(match) not in self._seen_this_minute}:
-            self._seen_this_minute.add(hash(encoded))
-            match = _decode_match(encoded)
+        if len(self._resolves) > MOST_WAITING:  # before their bytes force it all at once, while requests wait
+            await self._collect_gently()
+        matches, self._new_matches = self._new_matches, []
+        for number, match in enumerate(map(_decode_match, matches), 1):
             self.want(match.namespace, skill_identity(match.skill))
+            if number % _BATCH == 0:
+                await asyncio.sleep(0)
         wanted = set(self._wanted)
         agent_ids = list({entry.record.id for place in wanted for entry in replicas_of(self._directory, *place)})
         for start in range(0, len(agent_ids), 10 * _BATCH):
@@ -129,9 +133,13 @@ class Meter:
             self._minute, self._seen_this_minute = int(now // MINUTE), set()
         return now
 
+    async def _collect_gently(self) -> None:
+        for _ in self._collecting():
+            await asyncio.sleep(0)
+
     def _collecting(self) -> Iterator[None]:
         """It yields after each batch, so that a flush can let requests through."""
-        resolves, self._resolves = self._resolves, {}
+        resolves, self._resolves, self._new_matches = self._resolves, {}, []
         self._match_bytes.reset()
         for number, ((caller, encoded), count) in enumerate(resolves.items(), 1):
             match = _decode_match(encoded)

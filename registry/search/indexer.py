@@ -1,10 +1,8 @@
 """The background work of search: fetching and loading the models, embedding new skills, and storing their vectors."""
 
 import asyncio
-import ctypes
 import logging
 import os
-import platform
 import sys
 import threading
 import time
@@ -14,9 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from registry import memory
 from registry.search import ENGLISH_COMPANION
 from registry.search.searcher import Searcher
-from registry.settings import DEFAULT_MODEL, MIB, Settings, flag
+from registry.settings import DEFAULT_MODEL, Settings, flag
 from registry.store.database import Database, DatabaseUnavailable
 from registry.store.vectors import drop_vectors_except, load_vectors, save_vectors
 
@@ -122,7 +121,7 @@ class Indexer:
             await save_vectors(self._database, model.name, {key: model.encode(it) for key, it in vectors.items()})
 
     async def _load(self) -> None:
-        _return_large_blocks()
+        memory.return_large_blocks()
         settings = self._settings
         main = await self._keep_trying(settings.model, _encoder, "search is lexical", "model")
         companion = settings.english_model or (ENGLISH_COMPANION if settings.model == DEFAULT_MODEL else "none")
@@ -197,14 +196,6 @@ async def _abandonable(job: Callable[[], T]) -> T:
 
 def _is_named(model: str) -> bool:
     return model.strip().lower() not in ("none", "")
-
-
-def _return_large_blocks() -> None:
-    """Once glibc has seen a model's large buffers freed, it keeps blocks of that size, tens of MB for each thread."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        for option in (trim_threshold, mmap_threshold):
-            ctypes.CDLL(None).mallopt(option, 2 * MIB)
 
 
 def _lower_priority() -> None:

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from yarl import URL
 
+from registry import memory
 from registry.crawler.worker import Crawler
 from registry.directory.directory import Directory
 from registry.directory.follower import Follower
@@ -23,6 +24,8 @@ from registry.store.migrate import migrate
 from registry.store.writer import Writer
 
 log = logging.getLogger(__name__)
+
+_TRIM_SECONDS = 10
 
 Job = Callable[[], Awaitable[None]]
 
@@ -69,7 +72,7 @@ class Node:
         """Load the directory, and keep it and the store current."""
         operations = self.operations
         jobs: list[Job] = [self.follower.run, operations.upkeep.run, operations.search.run, self._listen]
-        jobs += [operations.usage.run, operations.usage.run_tidying, operations.webhooks.notifier.run]
+        jobs += [operations.usage.run, operations.usage.run_tidying, operations.webhooks.notifier.run, _trim_memory]
         async with self.open():
             if self.settings.crawler:
                 await self._first_pulse()
@@ -127,6 +130,12 @@ async def _running(jobs: list[Job]) -> AsyncIterator[None]:
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks, timeout=1)
+
+
+async def _trim_memory() -> None:
+    while True:
+        await asyncio.sleep(_TRIM_SECONDS)
+        await asyncio.to_thread(memory.return_free_pages)
 
 
 async def _keep_running(job: Job) -> None:

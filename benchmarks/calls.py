@@ -4,12 +4,13 @@ import asyncio
 import statistics
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 
 from benchmarks import rig
 from benchmarks.fleet import skill_id
 from registry import AsyncDiscoveryClient
-from tests.support.processes import RegistryProcess
 
 WORDS = " ".join(["word"] * 100)
 CALLS, ROUNDS = 500, 7
@@ -17,22 +18,27 @@ CALLS, ROUNDS = 500, 7
 
 def main() -> None:
     with rig.Rig() as bench:
-        registry = bench.registry()
-        with rig.on_cores(rig.SERVER_CORE):  # the caller has one core, and the agents another
-            medians = asyncio.run(_compare(registry, *bench.fleet.urls(2, "1")))
+        registry, (leased, permanent) = bench.registry(), bench.fleet.urls(2, "1")
+        rig.fill(registry, [permanent])
+        # The caller has one core, and the agents another. In a new process, the client's own thread keeps to it too.
+        with rig.on_cores(rig.SERVER_CORE), ProcessPoolExecutor(1, get_context("spawn")) as caller:
+            medians = caller.submit(_measure, registry.url, registry.token, leased).result()
     theirs, _ = next(iter(medians.values()))
     rows = [[name, rate, cpu, f"{rate / theirs:.2f}x"] for name, (rate, cpu) in medians.items()]
     rig.table("One caller, 100 words each way", ["Client", "Calls a second", "CPU µs a call", "Ratio"], rows)
 
 
-async def _compare(registry: RegistryProcess, leased_url: str, permanent_url: str) -> dict[str, list[float]]:
+def _measure(url: str, token: str, leased_url: str) -> dict[str, list[float]]:
+    return asyncio.run(_compare(url, token, leased_url))
+
+
+async def _compare(url: str, token: str, leased_url: str) -> dict[str, list[float]]:
     from a2a.client import ClientConfig, create_client
     from a2a.helpers import new_text_message
     from a2a.types import Role, SendMessageRequest
 
-    registry.http.post("/v1/agents?wait=30", json={"url": permanent_url}).raise_for_status()
     async with (
-        AsyncDiscoveryClient(registry.url, registry.token) as discovery,
+        AsyncDiscoveryClient(url, token) as discovery,
         discovery.register(leased_url),
         await create_client(leased_url, ClientConfig(streaming=False)) as sdk,
     ):

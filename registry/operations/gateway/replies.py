@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import json
 from msgspec.structs import replace
 
-from registry.protocol.a2a.fold import Fold
+from registry.protocol.a2a.fold import Fold, unused_artifact_id
 from registry.protocol.a2a.model import (
     ACTIVE,
     A2aMetadata,
@@ -112,7 +112,7 @@ class StreamedReply(WholeReply):
                 yield StatusUpdate(fold.task_id, fold.context_id, event.status, event.metadata)
         elif isinstance(event, Task):
             # A stream that ended early may have sent only the start of an artifact.
-            unsent = [it for it in fold.task().artifacts if polled or hash(it.artifact_id) not in self._sent]
+            unsent = [it for it in fold.task().artifacts if polled or not self._was_sent(it.artifact_id)]
             yield from (self._chunk(ArtifactUpdate("", "", artifact, last_chunk=True)) for artifact in unsent)
 
     def _may_hold(self, message: Message) -> bool:
@@ -121,17 +121,15 @@ class StreamedReply(WholeReply):
 
     def _chunk(self, update: ArtifactUpdate) -> ArtifactUpdate:
         if not update.artifact.artifact_id:  # it is more of the newest artifact or a new one, as in `Fold`
-            key = self._newest_id if update.append and self._sent else self._unused_id()
+            continues = update.append and self._sent
+            key = self._newest_id if continues else unused_artifact_id("", self._artifact_count, self._was_sent)
             update = replace(update, artifact=replace(update.artifact, artifact_id=key))
         # Clients drop a chunk that is appended to an artifact which they have not seen.
         append = self._note_sent(update.artifact) and update.append
         return replace(update, task_id=self.fold.task_id, context_id=self.fold.context_id, append=append)
 
-    def _unused_id(self) -> str:
-        key = str(self._artifact_count)
-        while hash(key) in self._sent:
-            key = f"{key}-{self._artifact_count}"
-        return key
+    def _was_sent(self, artifact_id: str) -> bool:
+        return hash(artifact_id) in self._sent
 
     def _note_sent(self, artifact: Artifact) -> bool:
         """Returns whether some of it was sent before."""

@@ -5,7 +5,7 @@ its final status, or else in the last remark that it made while working.
 """
 
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, takewhile
 from math import inf
@@ -254,7 +254,7 @@ class Fold:
     def _add_chunk(self, update: ArtifactUpdate, now: float) -> None:
         artifact, parts = update.artifact, update.artifact.parts
         last = next(reversed(self._artifacts), "0")
-        key = artifact.artifact_id or (last if update.append else self._unused_id(""))
+        key = artifact.artifact_id or (last if update.append else self._new_key(""))
         self._growing_until[key] = -inf if update.last_chunk else now + GROWING_SECONDS
         is_new, is_empty = key not in self._artifacts, all(part.text == "" for part in parts)
         appends = not is_new and (update.append or (update.last_chunk and is_empty))  # the latter only marks the end
@@ -294,15 +294,11 @@ class Fold:
     def _set_artifacts(self, artifacts: Sequence[Artifact]) -> None:
         self._artifacts = {}
         for artifact in artifacts:
-            key = self._unused_id(artifact.artifact_id)
+            key = self._new_key(artifact.artifact_id)
             self._artifacts[key] = replace(artifact, artifact_id=key, parts=list(artifact.parts))
 
-    def _unused_id(self, wanted: str) -> str:
-        index = len(self._artifacts)
-        key = wanted or str(index)
-        while key in self._artifacts:
-            key = f"{key}-{index}"
-        return key
+    def _new_key(self, wanted: str) -> str:
+        return unused_artifact_id(wanted, len(self._artifacts), lambda id: id in self._artifacts)
 
     def _set_status(self, status: TaskStatus) -> None:
         if status.message and (status.message.role == "user" or not status.message.parts):
@@ -368,6 +364,14 @@ class Fold:
             is_repeat = _content(closing).text == _content(messages).text
             return messages if is_repeat or self.state == "completed" else messages + closing
         return closing if closing or has_artifacts else self._remark
+
+
+def unused_artifact_id(wanted: str, index: int, is_taken: Callable[[str], bool]) -> str:
+    """An id for the artifact at this index of a reply. The gateway gives the same, so both ways read alike."""
+    id = wanted or str(index)
+    while is_taken(id):
+        id = f"{id}-{index}"
+    return id
 
 
 def _is_thought(part: Part) -> bool:

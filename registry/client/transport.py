@@ -22,7 +22,6 @@ from registry.protocol.failover import Outcome
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _HEADERS = {"user-agent": f"agent-registry-client/{__version__}", "accept-encoding": "identity"}
-_CLOSE = {"connection": "close"}
 
 
 class ResponseHead(NamedTuple):
@@ -53,9 +52,12 @@ class AgentHttp:
         """Yields the response's head, and then its body in chunks. A fault of the network is an `A2aError`."""
         target = _target(request.url)
         headers = _HEADERS | {name.lower(): value for name, value in request.headers.items()} | credentials
-        if self._has_proxy and target.peer.address not in _LOOPBACK:
-            return self._send_by_proxy(request, headers | _CLOSE)
-        return self._send_directly(request, headers if may_reuse else headers | _CLOSE, target, may_reuse)
+        by_proxy = self._has_proxy and target.peer.address not in _LOOPBACK
+        if by_proxy or not may_reuse:
+            headers["connection"] = "close"
+        if by_proxy:
+            return self._send_by_proxy(request, headers)
+        return self._send_directly(request, headers, target, may_reuse)
 
     async def _send_directly(
         self, request: AgentRequest, headers: dict[str, str], target: _Target, may_reuse: bool

@@ -82,8 +82,9 @@ class Meter:
             counters.buckets = [old + new for old, new in zip(counters.buckets, tally.buckets, strict=True)]
             counters.bucketed_seconds += tally.seconds
 
-        for agent_id in (every_replica(stored_key(key)), agent.id):
-            names = (caller, agent.namespace, stored_key(key), agent_id, agent.owner)
+        stored = stored_key(key)
+        for agent_id in (every_replica(stored), agent.id):
+            names = (caller, agent.namespace, stored, agent_id, agent.owner)
             if names not in self._waiting:
                 if len(self._waiting) >= MOST_WAITING:
                     return

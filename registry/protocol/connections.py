@@ -89,6 +89,7 @@ class Connection(asyncio.BufferedProtocol):
         self._error: Exception | None = None
         self._waiter: asyncio.Future[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
+        self._silent_at = 0.0  # when the current wait will have lasted too long
 
     async def request(
         self, method: str, target: str, headers: Mapping[str, str], body: bytes, *, is_stream: bool = False

@@ -1,52 +1,20 @@
 """Group commit: concurrent requests share one round trip to the database."""
 
 import asyncio
-import math
-from collections import Counter, OrderedDict, deque
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from contextvars import Context
 from typing import Generic, TypeVar
 
+from registry.fairness import FairQueue, ShareExceeded
 from registry.protocol.errors import RateLimited, RegistryUnavailable
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 _LARGEST_BATCH = 250
-_LARGEST_BACKLOG = 60_000  # of one owner
+_LARGEST_BACKLOG = 120_000  # one owner gets half
 _LONGEST_WAIT = 0.003
-
-
-class _FairQueue(Generic[Item]):
-    """A queue for each owner, served round robin."""
-
-    def __init__(self) -> None:
-        self._queues: OrderedDict[str, deque[tuple[Item, int]]] = OrderedDict()
-        self.backlog: Counter[str] = Counter()
-        self.count = 0
-
-    def put(self, item: Item, size: int, owner: str) -> None:
-        self._queues.setdefault(owner, deque()).append((item, size))
-        self.backlog[owner] += size
-        self.count += 1
-
-    def take(self, room: float) -> list[Item]:
-        """As many as fit, and at least one. The owner whose item does not fit is the first next time."""
-        taken: list[Item] = []
-        while self._queues:
-            owner, queue = next(iter(self._queues.items()))
-            if taken and queue[0][1] > room:
-                break
-            item, size = queue.popleft()
-            taken.append(item)
-            room -= size
-            self.backlog[owner] -= size
-            self._queues.move_to_end(owner)
-            if not queue:
-                del self._queues[owner], self.backlog[owner]
-        self.count -= len(taken)
-        return taken
 
 
 class Batcher(Generic[Item, Output]):
@@ -65,19 +33,20 @@ class Batcher(Generic[Item, Output]):
     ) -> None:
         self._flush = flush
         self._linger, self._size = linger, size
-        self._urgent: _FairQueue[tuple[Item, asyncio.Future[Output]]] = _FairQueue()
-        self._ordinary: _FairQueue[tuple[Item, asyncio.Future[Output]]] = _FairQueue()
+        self._urgent: FairQueue[tuple[Item, asyncio.Future[Output]]] = FairQueue()
+        self._ordinary: FairQueue[tuple[Item, asyncio.Future[Output]]] = FairQueue(_LARGEST_BACKLOG)
         self._expected = 0  # the size of the last batch
         self._filled = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
     def submit(self, item: Item, *, owner: str = "", urgent: bool = False) -> asyncio.Future[Output]:
         future: asyncio.Future[Output] = asyncio.get_running_loop().create_future()
-        if not urgent and self._ordinary.backlog[owner] >= _LARGEST_BACKLOG:
+        try:
+            (self._urgent if urgent else self._ordinary).put(owner, (item, future), size=self._size(item))
+        except ShareExceeded:
             detail = "Too many of this owner's writes are waiting for the database. Slow down."
             future.set_exception(RateLimited(detail, retry_after=1))
             return future
-        (self._urgent if urgent else self._ordinary).put((item, future), self._size(item), owner)
         if self._waiting >= self._expected:
             self._filled.set()
         if self._task is None or self._task.done():
@@ -92,7 +61,7 @@ class Batcher(Generic[Item, Output]):
 
     @property
     def _waiting(self) -> int:
-        return self._urgent.count + self._ordinary.count
+        return len(self._urgent) + len(self._ordinary)
 
     async def _drain(self) -> None:
         queue = self._ordinary
@@ -107,14 +76,14 @@ class Batcher(Generic[Item, Output]):
                         await self._filled.wait()
             # While both have items they alternate, so that a flood of bad news cannot starve the rest.
             other = self._urgent if queue is self._ordinary else self._ordinary
-            queue = other if other.count else queue
-            batch = queue.take(_LARGEST_BATCH)
+            queue = other or queue
+            batch = queue.pop_batch(_LARGEST_BATCH)
             try:
                 await self._settle(batch)
                 self._expected = 0 if self._linger else min(len(batch) + self._waiting, _LARGEST_BATCH)
             except RegistryUnavailable as outage:
                 # Fail fast: the rest of the queue would meet the same outage.
-                for _, future in batch + self._urgent.take(math.inf) + self._ordinary.take(math.inf):
+                for _, future in batch + self._urgent.pop_batch() + self._ordinary.pop_batch():
                     _finish(future, outage)
 
     async def _settle(self, batch: list[tuple[Item, asyncio.Future[Output]]]) -> None:

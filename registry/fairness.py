@@ -1,0 +1,153 @@
+"""How owners share what a process has: a bound that leaves room for others, and a queue in which they take turns."""
+
+import asyncio
+import math
+from collections import Counter, OrderedDict
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+
+
+class ShareExceeded(Exception):
+    """The owner already holds its share. Whoever catches this refuses or drops the work, and counts that."""
+
+
+class Shares:
+    """Counts how much of `capacity` each owner holds, in any unit.
+
+    An owner may take more only while it holds less than is free. So one owner alone gets half, `n` busy owners settle
+    at a share of 1/(n+1) each, and there is room left for a newcomer. Switches share their buffers by this rule, as
+    "dynamic thresholds".
+    """
+
+    def __init__(self, capacity: float = math.inf) -> None:
+        self.capacity = capacity
+        self.total = 0
+        self._held: Counter[str] = Counter()
+
+    def held_by(self, owner: str) -> int:
+        return self._held[owner]
+
+    def has_room(self, owner: str, size: int = 1) -> bool:
+        free = self.capacity - self.total
+        return self._held[owner] < free and size <= free
+
+    def take(self, owner: str, size: int = 1) -> None:
+        if not self.has_room(owner, size):
+            raise ShareExceeded
+        self._held[owner] += size
+        self.total += size
+
+    def release(self, owner: str, size: int = 1) -> None:
+        self._held[owner] -= size
+        self.total -= size
+        if not self._held[owner]:
+            del self._held[owner]
+
+
+@dataclass(eq=False, slots=True)
+class Place(Generic[Item]):
+    """An item's place in a queue, by which it can leave early."""
+
+    item: Item
+    owner: str
+    size: int
+    urgent: bool
+
+
+class FairQueue(Generic[Item]):
+    """A bounded queue that serves owners round robin, and each owner's items in order. Urgent items go before the rest.
+
+    `capacity` bounds the sum of the items' sizes, and is divided as `Shares` says.
+    """
+
+    def __init__(self, capacity: float = math.inf) -> None:
+        self.shares = Shares(capacity)
+        # By urgency, and then by owner. The inner dictionaries are ordered sets, so that leaving takes constant time.
+        self._lanes: dict[bool, OrderedDict[str, OrderedDict[Place[Item], None]]] = {
+            True: OrderedDict(),
+            False: OrderedDict(),
+        }
+        self._length = 0
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Place[Item]]:
+        """Every place: the urgent ones first, and grouped by owner, starting with the owner whose turn it is."""
+        for lane in self._lanes.values():
+            for places in lane.values():
+                yield from places
+
+    def put(self, owner: str, item: Item, *, size: int = 1, urgent: bool = False) -> Place[Item]:
+        """Raises `ShareExceeded` if the owner has no room."""
+        self.shares.take(owner, size)
+        place, lane = Place(item, owner, size, urgent), self._lanes[urgent]
+        if owner not in lane:
+            lane[owner] = OrderedDict()
+        lane[owner][place] = None
+        self._length += 1
+        return place
+
+    def pop(self, where: Callable[[Item], bool] = lambda item: True) -> Item | None:
+        """Serve the next item that meets the condition, if any. An owner that is passed over keeps its turn."""
+        place = next((place for place in self if where(place.item)), None)
+        return None if place is None else self._serve(place)
+
+    def pop_batch(self, room: float = math.inf) -> list[Item]:
+        """Serve items until their sizes fill the room, and at least one. The one that does not fit is next."""
+        batch: list[Item] = []
+        while lane := self._lanes[True] or self._lanes[False]:
+            place = next(iter(next(iter(lane.values()))))
+            if batch and place.size > room:
+                break
+            batch.append(self._serve(place))
+            room -= place.size
+        return batch
+
+    def discard(self, place: Place[Item]) -> None:
+        """Take an item out without using its owner's turn. Nothing happens if it has already left."""
+        lane = self._lanes[place.urgent]
+        if place in (places := lane.get(place.owner) or ()):
+            del lane[place.owner][place]
+            if not places:
+                del lane[place.owner]
+            self.shares.release(place.owner, place.size)
+            self._length -= 1
+
+    def _serve(self, place: Place[Item]) -> Item:
+        self._lanes[place.urgent].move_to_end(place.owner)
+        self.discard(place)
+        return place.item
+
+
+class FairSemaphore:
+    """Lets `slots` tasks run at once. The others wait in a `FairQueue` of that `capacity`."""
+
+    def __init__(self, slots: int, capacity: float = math.inf) -> None:
+        self._free = slots
+        self.waiting: FairQueue[asyncio.Future[None]] = FairQueue(capacity)
+
+    @asynccontextmanager
+    async def slot(self, owner: str, *, size: int = 1, urgent: bool = False) -> AsyncIterator[None]:
+        """Raises `ShareExceeded` if the owner has no room to wait. A task that is canceled leaves the queue."""
+        turn = asyncio.get_running_loop().create_future()
+        place = self.waiting.put(owner, turn, size=size, urgent=urgent)
+        self._admit()
+        try:
+            await turn
+            yield
+        finally:
+            self.waiting.discard(place)
+            if turn.done() and not turn.cancelled():
+                self._free += 1
+                self._admit()
+
+    def _admit(self) -> None:
+        while self._free and (turn := self.waiting.pop()):
+            if not turn.cancelled():
+                self._free -= 1
+                turn.set_result(None)

@@ -1,8 +1,6 @@
 """What an endpoint's reply to a probe proves. Pure."""
 
 import re
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
 import msgspec
@@ -12,6 +10,7 @@ from registry.outbound.client import FailureKind, HttpReply
 from registry.protocol.a2a.errors import ErrorCode
 from registry.protocol.a2a.http import REQUEST_ID
 from registry.protocol.a2a.reading import read_error
+from registry.protocol.retry_after import retry_after_seconds
 
 # `no_method`: a server that does not know GetTask. `no_agent`: a reply that no A2A server gives.
 ProbeResultKind = Literal["agent", "guarded", "no_method", "no_agent"] | FailureKind
@@ -135,14 +134,7 @@ def says_agent_is_gone(card_reply: HttpReply) -> bool:
 
 
 def retry_after(reply: HttpReply) -> float:
-    value = reply.headers.get("Retry-After", "").strip()
-    try:
-        seconds = (
-            float(value) if value.isdigit() else (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
-        )
-    except (ValueError, TypeError):
-        return 0.0
-    return min(max(seconds, 0.0), _LONGEST_RETRY_AFTER)
+    return min(retry_after_seconds(reply.headers.get("Retry-After")) or 0.0, _LONGEST_RETRY_AFTER)
 
 
 def _judge_message(message: str) -> ProbeResult | None:

@@ -19,6 +19,7 @@ from yarl import URL
 from registry.domain.address_policy import Reach
 from registry.domain.records import WebhookRecord
 from registry.outbound.client import OutboundClient, OutboundError
+from registry.protocol.retry_after import retry_after_seconds
 from registry.protocol.webhooks import Delivery, EventType
 from registry.store.clock import SteadyClock
 from registry.store.webhooks import Queued, Receiver, WebhookStore
@@ -82,8 +83,7 @@ async def send(
         status = reply.status
         if not 200 <= status < 300:
             error = f"The receiver answered {status}." + (" Redirects are not followed." if reply.location else "")
-        if (seconds := reply.headers.get("Retry-After", "")).isdecimal():
-            retry_after = min(float(seconds), _LONGEST_RETRY_AFTER)
+        retry_after = min(retry_after_seconds(reply.headers.get("Retry-After")) or 0.0, _LONGEST_RETRY_AFTER)
     types = {it.type for it in events}
     most_urgent = next((it for it in get_args(EventType) if it in types), events[0].type)
     return Sent(Delivery(now, most_urgent, len(batch), not error, status, error), retry_after)

@@ -1,7 +1,9 @@
 """How events reach a receiver that is slow, away or gone, and what survives the registry's own faults."""
 
 import sqlite3
+import time
 from contextlib import closing
+from email.utils import formatdate
 
 import pytest
 from sqlalchemy import delete
@@ -44,9 +46,11 @@ async def test_events_wait_in_order_for_a_receiver_that_is_away(registry, echo, 
     assert (shown["state"], shown["undelivered"], shown["deliveries"][0]["status"]) == ("active", 0, 204)
 
 
-async def test_retries_slow_down_obey_retry_after_and_end_after_a_day(registry, echo, subscribe):
+@pytest.mark.parametrize("as_date", [False, True])
+async def test_retries_slow_down_obey_retry_after_and_end_after_a_day(registry, echo, subscribe, as_date):
     failing, busy = [await subscribe(registry, events=["agent.down"]) for _ in range(2)]
-    failing.reply, busy.reply = reply(500), reply(429, Retry_After="600")
+    retry_after = formatdate(time.time() + 600, usegmt=True) if as_date else "600"
+    failing.reply, busy.reply = reply(500), reply(429, Retry_After=retry_after)
 
     await fail(registry, *echo)
     await wait(registry, 1, 400, 50)

@@ -1,10 +1,8 @@
 """One request to the registry, with failover between its nodes. Only the callers of `exchange` do I/O."""
 
-import os
 import ssl
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -15,7 +13,9 @@ from registry import __version__
 from registry.client.filters import to_parameters
 from registry.client.location import Location, RegistryNode
 from registry.protocol.errors import ConfigurationError, InvalidRequest, RegistryError, RegistryUnavailable
+from registry.protocol.retry_after import retry_after_seconds
 from registry.protocol.schemas import ProblemDetails
+from registry.protocol.tls import default_tls as default_tls
 
 T = TypeVar("T")
 C = TypeVar("C", httpx.Client, httpx.AsyncClient)
@@ -24,6 +24,7 @@ CONNECT_SECONDS = 3.0
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.UnsupportedProtocol)
 PRIVATE_CA = "If a private CA made its certificate, name that CA's file in SSL_CERT_FILE."
 _LONGEST_QUERY_IN_URL = 200  # characters; Chinese grows ninefold in a URL
+_LONGEST_RETRY_AFTER = 120.0  # a proxy's maintenance page may name an hour, and the agent has no lease while it waits
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ def exchange(
     """Yields what to send and is told how it went. Returns a successful response, or raises a `RegistryError`."""
     unanswered: list[str] = []
     busy: RegistryError | None = None
+    waits: list[float] = []  # what each node asked for, or a proxy in front of it
     for node in location.nodes():
         attempt = request.to(node)
         outcome = yield attempt
@@ -89,6 +91,7 @@ def exchange(
                 if node not in location.nodes():  # the local registry has just written its token
                     return (yield from exchange(location, request))
             raise error
+        waits.append(_retry_after(outcome) or 0.0)
         location.demote(attempt.url)
         if not request.repeatable and not isinstance(outcome, NEVER_SENT):
             break
@@ -98,7 +101,9 @@ def exchange(
     advice = "Start one with `agent-registry serve`, or set AGENT_REGISTRY_URL to your registry's URL."
     if "CERTIFICATE_VERIFY_FAILED" in where:
         advice = PRIVATE_CA
-    raise busy or RegistryUnavailable(f"No registry answers at {where}. {advice}")
+    failure = busy or RegistryUnavailable(f"No registry answers at {where}. {advice}")
+    failure.retry_after = min(waits) or None  # a node that asked for no wait may be back at any time
+    raise failure
 
 
 def decode(response: httpx.Response, kind: type[T]) -> T:
@@ -127,8 +132,12 @@ def _problem(response: httpx.Response) -> RegistryError | None:
         problem = msgspec.json.decode(response.content, type=ProblemDetails)
     except msgspec.DecodeError:
         return None
-    retry_after = response.headers.get("Retry-After", "")
-    return RegistryError.from_problem(problem, retry_after=float(retry_after) if retry_after.isdecimal() else None)
+    return RegistryError.from_problem(problem, retry_after=_retry_after(response))
+
+
+def _retry_after(outcome: httpx.Response | httpx.RequestError) -> float | None:
+    seconds = retry_after_seconds(outcome.headers.get("Retry-After")) if isinstance(outcome, httpx.Response) else None
+    return seconds and min(seconds, _LONGEST_RETRY_AFTER)
 
 
 def http_client(kind: type[C], verify: ssl.SSLContext | None, *, tls: bool = True, **options: Any) -> C:
@@ -147,18 +156,4 @@ def http_client(kind: type[C], verify: ssl.SSLContext | None, *, tls: bool = Tru
         raise ConfigurationError(
             f"The proxy settings cannot be used: {str(error).rstrip('.')}. "
             "Correct or unset HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY, or their lower-case forms."
-        ) from error
-
-
-def default_tls() -> ssl.SSLContext:
-    return _tls_trusting(os.environ.get("SSL_CERT_FILE"))
-
-
-@cache
-def _tls_trusting(file: str | None) -> ssl.SSLContext:
-    try:
-        return ssl.create_default_context(cafile=file) if file else httpx.create_ssl_context()
-    except OSError as error:
-        raise ConfigurationError(
-            f"No certificate can be read from SSL_CERT_FILE, {file}: {error.strerror}. Name a PEM file, or unset it."
         ) from error

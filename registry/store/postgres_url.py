@@ -2,10 +2,11 @@
 
 import logging
 import os
-import ssl
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
+
+from registry.protocol.tls import tls_context
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ def connect_arguments(url: str) -> dict[str, Any]:
     has_no_roots = not roots and not Path("~/.postgresql/root.crt").expanduser().exists()
     if roots == "system" or (mode == "verify-full" and has_no_roots):
         # As in libpq, the system's authorities are trusted only together with a check of the host's name.
-        arguments["ssl"] = context = ssl.create_default_context()
+        arguments["ssl"] = context = tls_context()
         if certificate := options.get("sslcert"):
             context.load_cert_chain(certificate, options.get("sslkey"), options.get("sslpassword"))
     if options.pop("channel_binding", None) == "require" and mode != "verify-full" and roots != "system":

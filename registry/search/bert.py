@@ -5,6 +5,8 @@ as 8-bit integers, which halves the time and quarters the memory.
 """
 
 import json
+import subprocess
+import sys
 from hashlib import sha256
 from pathlib import Path
 
@@ -13,7 +15,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from safetensors import safe_open
 
-from registry.search.graph import MOST_TOKENS, BertGraph
+from registry.search import MOST_TOKENS
 from registry.search.tokenizer import load_tokenizer
 
 Floats = NDArray[np.float32]
@@ -39,7 +41,7 @@ class Bert:
             first = config["pad_token_id"] + 1 if kind == "xlm-roberta" else 0
             positions = weights.get_tensor("embeddings.position_embeddings.weight")[first : first + MOST_TOKENS]
             self._positions = positions + weights.get_tensor("embeddings.token_type_embeddings.weight")[0]
-            graph = BertGraph(config, lambda name: weights.get_tensor(name).astype(np.float32)).serialize()
+        graph = build_graph(folder)
         self._table, self._scales = _quantize_table(folder / "model.safetensors")
         # Names the weights themselves: a folder's or a hub name's contents can change.
         self.fingerprint = sha256(graph).hexdigest()[:16]
@@ -59,6 +61,14 @@ class Bert:
         states = self._session.run(None, {"tokens": inputs[None]})[0][0]
         vector: Floats = states[0] if self._pools_first else states.mean(axis=0)
         return vector / np.linalg.norm(vector)
+
+
+def build_graph(folder: Path) -> bytes:
+    built = subprocess.run([sys.executable, "-P", "-m", "registry.search.graph", folder], capture_output=True)
+    if built.returncode:
+        cause = built.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise ValueError(f"its graph cannot be built: {cause or f'exit status {built.returncode}'}")
+    return built.stdout
 
 
 def start_session(graph: bytes) -> onnxruntime.InferenceSession:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from safetensors import safe_open
 
-from registry.search.bert import Floats, start_session
-from registry.search.graph import MOST_TOKENS, DebertaGraph
+from registry.search import MOST_TOKENS
+from registry.search.bert import build_graph, start_session
 from registry.search.tokenizer import load_tokenizer
 
 _TABLE = "deberta.embeddings.word_embeddings.weight"
@@ -40,7 +40,7 @@ class Entailment:
         self._labels = [labels[it] for it in ("entailment", "neutral", "contradiction")]
         self._heads, self._weights = config["num_attention_heads"], folder / "model.safetensors"
         self._tokenize, self._opening, self._closing = load_tokenizer(folder)
-        self._session = start_session(DebertaGraph(config, self._tensor).serialize())
+        self._session = start_session(build_graph(folder))
         self._infer_once = lru_cache(maxsize=2048)(self._infer)
 
     def infer(self, premise: str, hypothesis: str) -> Inference:
@@ -57,11 +57,6 @@ class Entailment:
         logits = self._session.run(None, {"tokens": vectors, "distances": distances})[0][0]
         entailment, neither, contradiction = logits[self._labels].tolist()
         return Inference(entailment - neither, contradiction - neither)
-
-    def _tensor(self, name: str) -> Floats:
-        with safe_open(self._weights, "numpy") as weights:
-            tensor = weights.get_tensor(name if name.startswith(("pooler", "classifier")) else f"deberta.{name}")
-        return np.asarray(tensor, np.float32)
 
 
 def _both_ends(tokens: list[int]) -> list[int]:

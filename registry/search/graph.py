@@ -1,40 +1,42 @@
-"""The layers of a BERT or DeBERTa model as an ONNX graph, in 8-bit integers.
+"""A program that writes the layers of a BERT or DeBERTa model as an ONNX graph, in 8-bit integers, to its output.
 
-The few protobuf messages of onnx.proto are written here by field number: importing the `onnx` package holds the GIL
-for a second, which would stall every request and probe.
+It runs in a process of its own: importing `onnx` holds the GIL for half a second, which would stall every request.
 """
 
-import struct
-from collections.abc import Callable
+import json
+import sys
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+from safetensors import safe_open
+
+from registry.search import MOST_TOKENS
 
 _MICROSOFT = "com.microsoft"
-_ELEMENT_TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int64": 7}
 _BLOCK = 128
-MOST_TOKENS = 128
 
 
 class BertGraph:
     """From token vectors to the last layer's states. Each method adds nodes and returns the name of their output."""
 
-    _inputs: tuple[tuple[str, str], ...] = (("tokens", "float32"),)
+    _inputs: tuple[tuple[str, int], ...] = (("tokens", TensorProto.FLOAT),)
 
-    def __init__(self, config: dict[str, Any], tensor: Callable[[str], NDArray[np.float32]]) -> None:
-        self._config, self._tensor = config, tensor
+    def __init__(self, config: dict[str, Any], weights: Any) -> None:
+        self._config, self._weights = config, weights
+        self._stored_names = {name.removeprefix("deberta."): name for name in list(weights.keys())}
         self._heads: int = config["num_attention_heads"]
-        self._nodes: list[bytes] = []
-        self._constants: list[bytes] = []
+        self._nodes: list[NodeProto] = []
+        self._constants: list[TensorProto] = []
 
     def serialize(self) -> bytes:
-        result = self._output()
-        nodes, constants = [(1, it) for it in self._nodes], [(5, it) for it in self._constants]
-        inputs = [(11, _value(*it)) for it in self._inputs]
-        graph = _message(*nodes, (2, "bert"), *constants, *inputs, (12, _value(result, "float32")))
-        operator_sets = [(8, _message((1, domain), (2, version))) for domain, version in (("", 17), (_MICROSOFT, 1))]
-        return _message((1, 9), (7, graph), *operator_sets)
+        inputs = [helper.make_tensor_value_info(name, kind, None) for name, kind in self._inputs]
+        output = helper.make_tensor_value_info(self._output(), TensorProto.FLOAT, None)
+        graph = helper.make_graph(self._nodes, "bert", inputs, [output], self._constants)
+        operator_sets = [helper.make_opsetid("", 17), helper.make_opsetid(_MICROSOFT, 1)]
+        return helper.make_model(graph, ir_version=9, opset_imports=operator_sets).SerializeToString()
 
     def _output(self) -> str:
         states = self._norm("tokens", "embeddings.LayerNorm")
@@ -69,17 +71,16 @@ class BertGraph:
     def _parameters(self, name: str) -> list[NDArray[np.float32]]:
         return [self._tensor(f"{name}.{part}") for part in ("weight", "bias")]
 
+    def _tensor(self, name: str) -> NDArray[np.float32]:
+        return np.asarray(self._weights.get_tensor(self._stored_names[name]), np.float32)
+
     def _constant(self, array: NDArray[Any]) -> str:
-        name, kind = f"constant{len(self._constants)}", _ELEMENT_TYPES[array.dtype.name]
-        self._constants.append(
-            _message(*((1, size) for size in array.shape), (2, kind), (8, name), (9, array.tobytes()))
-        )
+        self._constants.append(numpy_helper.from_array(array, name := f"constant{len(self._constants)}"))
         return name
 
-    def _node(self, operator: str, *inputs: str, domain: str = "", **attributes: float | list[int]) -> str:
+    def _node(self, operator: str, *inputs: str, domain: str = "", **attributes: Any) -> str:
         name = f"node{len(self._nodes)}"
-        options = [(5, _attribute(*it)) for it in attributes.items()]
-        self._nodes.append(_message(*((1, it) for it in inputs), (2, name), (4, operator), *options, (7, domain)))
+        self._nodes.append(helper.make_node(operator, inputs, [name], domain=domain, **attributes))
         return name
 
 
@@ -90,7 +91,7 @@ class DebertaGraph(BertGraph):
     The input `distances` holds i - j + MOST_TOKENS for each head and each pair of tokens i and j.
     """
 
-    _inputs = (("tokens", "float32"), ("distances", "int64"))
+    _inputs = (("tokens", TensorProto.FLOAT), ("distances", TensorProto.INT64))
 
     def _output(self) -> str:
         first = self._node("Gather", super()._output(), self._constant(np.array(0, np.int64)), axis=1)
@@ -138,28 +139,9 @@ class DebertaGraph(BertGraph):
         return self._constant(projected.reshape(len(rows), self._heads, -1).transpose(order))
 
 
-def _value(name: str, element_type: str) -> bytes:
-    return _message((1, name), (2, _message((1, _message((1, _ELEMENT_TYPES[element_type]))))))
-
-
-def _attribute(name: str, value: float | list[int]) -> bytes:
-    if isinstance(value, list):
-        return _message((1, name), *((8, it) for it in value), (20, 7))
-    return _message((1, name), *([(3, value), (20, 2)] if isinstance(value, int) else [(2, value), (20, 1)]))
-
-
-def _message(*fields: tuple[int, float | str | bytes]) -> bytes:
-    parts = []
-    for number, value in fields:
-        if isinstance(value, int):
-            parts += [_varint(number << 3), _varint(value)]
-        elif isinstance(value, float):
-            parts += [_varint(number << 3 | 5), struct.pack("<f", value)]
-        else:
-            data = value.encode() if isinstance(value, str) else value
-            parts += [_varint(number << 3 | 2), _varint(len(data)), data]
-    return b"".join(parts)
-
-
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    config = json.loads((folder / "config.json").read_bytes())
+    graph_type = DebertaGraph if config["model_type"] == "deberta-v2" else BertGraph
+    with safe_open(folder / "model.safetensors", "numpy") as weights:
+        sys.stdout.buffer.write(graph_type(config, weights).serialize())

@@ -17,7 +17,7 @@ from sqlalchemy import func, select
 from tokenizers import Tokenizer
 
 from registry.search import ENGLISH_COMPANION, download
-from registry.search.bert import Bert
+from registry.search.bert import Bert, build_graph
 from registry.search.download import model_folder
 from registry.search.tokenizer import load_tokenizer
 from registry.search.words import fold
@@ -52,6 +52,13 @@ def test_the_encoder_agrees_with_the_published_onnx_export():
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         expected = reference.run(None, inputs)[0][0].mean(axis=0)
         assert bert.embed(text) @ expected / np.linalg.norm(expected) > 0.97
+    assert "onnx" not in sys.modules  # its import would stall a server
+
+
+def test_a_graph_that_cannot_be_built_names_the_cause(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "bert"}))
+    with pytest.raises(ValueError, match=r"cannot be built: FileNotFoundError.*model\.safetensors"):
+        build_graph(tmp_path)
 
 
 @pytest.mark.parametrize("model", [DEFAULT_MODEL, DEFAULT_ENTAILMENT_MODEL])

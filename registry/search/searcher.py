@@ -4,18 +4,20 @@ import asyncio
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from registry.directory.directory import Directory
 from registry.domain.entry import Entry
 from registry.domain.filters import Selection
+from registry.fairness import FairSemaphore, ShareExceeded
+from registry.protocol.errors import RateLimited
 from registry.protocol.schemas import Status
 from registry.search.fit import Fit, first_look, second_look
 from registry.search.question import readings
-from registry.search.queue import FairQueue
 from registry.search.ranking import DEPTH, Ranking
 from registry.search.skill_index import SkillIndex
 from registry.search.skills import IndexedSkill, SkillOffering
@@ -31,6 +33,8 @@ Waiting = tuple[SkillIndex, IndexedSkill]
 Rank = Callable[[Status | None, int], Ranking]  # of one question, for a status and a depth
 
 _THREADS = 4
+# A waiting question costs its characters and a fixed part. One owner has room for about 60 short ones, or 8 of 8,000.
+_FIXED_COST, _QUEUE_CAPACITY = 1000, 128_000
 _CHANGES_AT_ONCE = 1000
 _EMBEDDED_ON_DEMAND = 32
 
@@ -40,10 +44,11 @@ class Searcher:
         self.model: Model | None = None
         self.entailment: Entailment | None = None
         self.changed = asyncio.Event()
-        # One owner gets half of each pool at most. The slow second look has its own, so that no search waits for it.
-        cores = max(min(os.cpu_count() or 1, 8) // 2, 1)
-        self._pool, self._queue = ThreadPoolExecutor(_THREADS, "search"), FairQueue(min(cores, _THREADS // 2))
-        self._look_pool, self._look_queue = ThreadPoolExecutor(2 * cores, "second-look"), FairQueue(cores)
+        # Each queue uses half the processors. The slow second look has its own, so that no search waits for it.
+        slots = max(min(os.cpu_count() or 1, 8) // 2, 1)
+        self._pool, self._look_pool = ThreadPoolExecutor(_THREADS, "search"), ThreadPoolExecutor(slots, "second-look")
+        self._queue = FairSemaphore(min(slots, _THREADS // 2), _QUEUE_CAPACITY)
+        self._look_queue = FairSemaphore(slots, _QUEUE_CAPACITY)
         # The event loop writes `_pending` and never waits for the lock, which guards all below it.
         self._pending: dict[str, Entry | None] = {}
         self._lock = threading.Lock()
@@ -85,7 +90,7 @@ class Searcher:
 
                 return answer(rank)
 
-        async with self._queue.turn(owner, text):
+        async with _turn(self._queue, owner, text):
             await self.catch_up()
             try:
                 return await self._run(job)
@@ -99,7 +104,7 @@ class Searcher:
         if fit := first_look(ranking, can_look_again=bool(self.entailment)):
             return fit
         assert self.entailment
-        async with self._look_queue.turn(owner, text):
+        async with _turn(self._look_queue, owner, text):
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(self._look_pool, second_look, ranking, self.entailment)
 
@@ -179,3 +184,12 @@ class Searcher:
 
     async def _run(self, job: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._pool, job)
+
+
+@asynccontextmanager
+async def _turn(queue: FairSemaphore, owner: str, question: str) -> AsyncIterator[None]:
+    try:
+        async with queue.slot(owner, size=min(_FIXED_COST + len(question), _QUEUE_CAPACITY // 8)):
+            yield
+    except ShareExceeded:
+        raise RateLimited("Too many questions are waiting. Send fewer at once.", retry_after=1) from None

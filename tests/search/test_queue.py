@@ -4,40 +4,28 @@ import asyncio
 import threading
 from types import SimpleNamespace
 
-import pytest
-
+from registry.domain.filters import EVERYTHING
 from registry.protocol.errors import RateLimited
 from registry.search.download import model_folder
-from registry.search.queue import FairQueue
 from tests.support.harness import eventually
 
 WEATHER = {"id": "forecast", "description": "Get the weather forecast for a city."}
 
 
-async def test_a_flood_is_refused_and_another_owner_goes_straight_in():
-    queue, release, running = FairQueue(at_once=2), asyncio.Event(), []
+async def test_a_flood_is_refused_and_another_owner_does_not_wait_behind_it(registry):
+    searcher, served = registry.operations.search.searcher, []
 
-    async def ask(owner, question):
-        async with queue.turn(owner, question):
-            running.append(owner)
-            await release.wait()
+    def ask(owner, question):
+        return searcher.ask(owner, question, EVERYTHING, lambda rank: served.append(owner))
 
-    asked = [asyncio.create_task(ask(*it)) for it in [("flood", "x" * 8000)] * 64 + [("other", "hello")]]
-    await asyncio.sleep(0)
-    assert running == ["flood", "flood", "other"]
-    asked[2].cancel()
-    release.set()
-    outcomes = await asyncio.gather(*asked, return_exceptions=True)
-    assert [it.retry_after for it in outcomes if isinstance(it, RateLimited)] == [1] * 57
-    await asyncio.gather(*(ask("flood", "x" * 8000) for _ in range(7)))  # its whole share is free again
+    flood = [ask("flood", "x" * 8000) for _ in range(64)]
+    outcomes = await asyncio.gather(*flood, ask("other", "hello"), return_exceptions=True)
 
-
-async def test_a_lone_question_of_any_length_gets_a_turn_until_too_many_owners_wait(cleanup):
-    queue = FairQueue(at_once=1)
-    for owner in range(256):
-        await cleanup.enter_async_context(queue.turn(str(owner), "x" * 100_000))
-    with pytest.raises(RateLimited):
-        await cleanup.enter_async_context(queue.turn("one more", "x"))
+    refused = [error.retry_after for error in outcomes if isinstance(error, RateLimited)]
+    assert refused == [1] * (65 - len(served))
+    assert len(served) <= 11
+    assert "other" in served[:6]
+    await ask("flood", "x" * 200_000)  # its share is free again, and a lone question of any length fits
 
 
 async def test_a_slow_second_look_delays_no_search_and_hands_out_no_agent_that_left(start_registry, stubs, cleanup):

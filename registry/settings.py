@@ -13,12 +13,18 @@ from registry.protocol.errors import ConfigurationError
 from registry.protocol.schemas import NamespaceOrAll
 
 MIB = 1024 * 1024
+_SHORTEST_KEY = 32
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 DEFAULT_ENTAILMENT_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 
 
 def setting(default: Any, help: str, *, minimum: float | None = None) -> Any:
     return field(default=default, metadata={"help": help, "minimum": minimum})
+
+
+def key_setting(help: str) -> Any:
+    """An encryption key. It is taken only from its variable, since other users can read a process's flags."""
+    return field(default=None, repr=False, metadata={"help": f"{help} Only as a variable.", "is_key": True})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +46,8 @@ class Settings:
         default_factory=default_data_dir, metadata={"help": "Folder for the admin token and the SQLite database."}
     )
     database_url: str | None = setting(None, "A postgresql:// or sqlite:/// URL. Unset, SQLite in the data folder.")
+    secret_key: str | None = key_setting("Key that encrypts credentials. Unset, SQLite generates one.")
+    fallback_secret_key: str | None = key_setting("A second key that only decrypts, for rotating the key.")
     log_retention: int = setting(100_000, "Changes kept for followers and the audit trail.", minimum=1)
     watch_backlog: int = setting(10_000, "Changes after which a watch stream can no longer resume.", minimum=1)
     history_cards: int = setting(20, "Card versions kept in each agent's history.", minimum=1)
@@ -116,6 +124,7 @@ class Settings:
     max_usage_rows: int = setting(1_000_000, "Rows of usage. Past it, detail goes first, then old days.", minimum=1)
     max_metric_skills: int = setting(1000, "Skills that have series of their own in /metrics.", minimum=0)
     max_webhooks_per_owner: int = setting(20, "Webhooks that one owner may have.", minimum=1)
+    max_credentials_per_owner: int = setting(1000, "Credentials that one owner may have.", minimum=1)
     max_undelivered_events: int = setting(10_000, "Events that may wait for one webhook.", minimum=1)
     read_rate: float = setting(100_000.0, "Reads and heartbeats a second, per token and process.", minimum=0.01)
     write_rate: float = setting(5000.0, "Writes a second, per token and process.", minimum=0.01)
@@ -143,6 +152,10 @@ class Settings:
                 msgspec.convert(namespace, NamespaceOrAll)
             except ValueError:
                 raise _refusal("require_approval", f"takes a namespace such as prod, or *, not {namespace!r}") from None
+        for name in ("secret_key", "fallback_secret_key"):
+            if (key := getattr(self, name)) and len(key.strip()) < _SHORTEST_KEY:
+                advice = "Make one with `openssl rand -base64 32`."
+                raise ConfigurationError(f"{variable(name)} must have {_SHORTEST_KEY} characters or more. {advice}")
         if self.port > 65_535:
             raise _refusal("port", "must be at most 65535")
         if self.oidc_issuer and not self.oidc_audience:

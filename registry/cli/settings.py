@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 import click
+from click.core import ParameterSource
 
 from registry.cli.options import F, option, together
 from registry.settings import Settings, flag
@@ -71,6 +72,8 @@ def _option(declared: Field[Any], section: str) -> Callable[[F], F]:
     settings: dict[str, Any] = {"section": section, "help": declared.metadata["help"], "default": declared.default}
     if declared.default is MISSING:
         settings |= {"default": None, "show_default": DEFAULT_DATA_DIR}
+    if declared.metadata.get("is_key"):
+        settings["callback"] = _refuse_flag
     if kind is bool:
         return option(f"{name}/--no-{name[2:]}", show_default="on" if declared.default else "off", **settings)
     if get_origin(kind) is Literal:
@@ -78,6 +81,12 @@ def _option(declared: Field[Any], section: str) -> Callable[[F], F]:
     plain = (get_args(kind) or [kind])[0]
     converter = click.Path(path_type=Path) if plain is Path else plain
     return option(name, type=converter, multiple=get_origin(kind) is tuple, metavar=_metavar(declared), **settings)
+
+
+def _refuse_flag(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+    if ctx.meta[f"registry.source.{param.name}"] is ParameterSource.COMMANDLINE:
+        raise click.BadParameter(f"other users of the machine can read a flag. Set {param.envvar} instead.")
+    return value
 
 
 def _metavar(declared: Field[Any]) -> str | None:

@@ -1,0 +1,77 @@
+"""What makes a credential valid, and when its certificate needs replacing. Pure."""
+
+import re
+from collections.abc import Collection
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+from yarl import URL
+
+from registry.domain.records import digest
+from registry.protocol.credentials import Secrets
+from registry.protocol.errors import InvalidRequest
+
+Expiry = Literal["expiring", "expired"]
+
+EXPIRY_NOTICE_SECONDS = 14 * 86_400
+
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+# These say where a request goes, how it is framed and who calls, so only the registry sets them.
+_RESERVED_HEADER = re.compile(
+    r"host|connection|keep-alive|upgrade|expect|te|trailer|transfer-encoding|accept(-encoding)?"
+    r"|(content|proxy|grpc|a2a|x-a2a|agent-registry)-.*|.*-bin",
+    re.IGNORECASE,
+)
+
+
+def credential_id(owner: str, name: str) -> str:
+    return digest(msgspec.json.encode(["credential", owner, name]))[:16]
+
+
+def is_settable_header(name: str) -> bool:
+    return bool(_HEADER_NAME.fullmatch(name)) and not _RESERVED_HEADER.fullmatch(name)
+
+
+def kinds_of(secrets: Secrets) -> tuple[str, ...]:
+    return tuple(kind for kind in Secrets.__struct_fields__ if getattr(secrets, kind))
+
+
+def validated(given: Secrets) -> Secrets:
+    """Return the secrets as they will be sent, or refuse them. No refusal quotes a value."""
+    if not (kinds := kinds_of(given)):
+        raise InvalidRequest("A credential needs `bearer`, `headers`, `query`, `oauth2` or `certificate`.")
+    headers = {name.lower(): _header_value(value, "`headers`") for name, value in (given.headers or {}).items()}
+    if len(headers) < len(given.headers or ()):
+        raise InvalidRequest("`headers` names one header twice.")
+    if not all(map(_HEADER_NAME.fullmatch, headers)):
+        raise InvalidRequest("A name in `headers` has a character that no header's name can have.")
+    if reserved := next((name for name in headers if not is_settable_header(name)), None):
+        raise InvalidRequest(f"A credential cannot set the header {reserved!r}, which the registry sets itself.")
+    if ("bearer" in kinds) + ("oauth2" in kinds) + ("authorization" in headers) > 1:
+        raise InvalidRequest("`bearer`, `oauth2` and an `Authorization` header all set that one header. Give only one.")
+    bearer = given.bearer and _header_value(re.sub(r"(?i)^\s*bearer +", "", given.bearer), "`bearer`")
+    secrets = Secrets(**{kind: getattr(given, kind) for kind in kinds})
+    return replace(secrets, bearer=bearer, headers=headers or None)
+
+
+def expiry_of(expires_at: datetime | None, now: float) -> Expiry | None:
+    if expires_at is None or expires_at.timestamp() - now > EXPIRY_NOTICE_SECONDS:
+        return None
+    return "expiring" if expires_at.timestamp() > now else "expired"
+
+
+def without_parameters(url: URL, names: Collection[str]) -> URL:
+    """Remove these query parameters, and leave the others spelt as they were."""
+    if not any(name in url.query for name in names):
+        return url
+    kept = (pair for pair in url.raw_query_string.split("&") if not URL(f"?{pair}").query.keys() & set(names))
+    return URL(f"{url.with_query(None).with_fragment(None)}?{'&'.join(kept)}".removesuffix("?"), encoded=True)
+
+
+def _header_value(value: str, field: str) -> str:
+    value = value.strip()  # a secret from a file usually ends with a newline
+    if not (value and value.isascii() and value.isprintable()):
+        raise InvalidRequest(f"A value of {field} is blank, or has a character that no header can carry.")
+    return value

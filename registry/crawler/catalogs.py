@@ -11,9 +11,9 @@ from yarl import URL
 from registry.cards import parse_card
 from registry.crawler.ard import Listed, read_catalog
 from registry.crawler.inspection import Findings
-from registry.domain import lifecycle, registration
+from registry.domain import call_settings, lifecycle, registration
 from registry.domain.address_policy import Reach
-from registry.domain.records import MOST_HOPS, AgentRecord, AgentState, Clock, KeptDrain, Verdict
+from registry.domain.records import MOST_HOPS, AgentRecord, AgentState, Clock, KeptDrain, Verdict, handed_over
 from registry.domain.urls import url_key
 from registry.outbound.client import HttpReply, OutboundClient, OutboundError
 from registry.protocol.schemas import Problem
@@ -112,7 +112,8 @@ class CatalogChecker:
 
 def _as_listed(agent: AgentRecord, source: AgentRecord, listed: Listed, reach: Reach) -> AgentRecord:
     sent = listed.card.record.digest if listed.card else None
-    return replace(agent, owner=source.owner, reach=reach, hops=source.hops + listed.hops, sent_card_digest=sent)
+    agent = call_settings.with_callers_of_catalog(handed_over(agent, source.owner), source)
+    return replace(agent, reach=reach, hops=source.hops + listed.hops, sent_card_digest=sent)
 
 
 def _drop(source: AgentRecord, state: AgentState | None) -> AgentState | None:

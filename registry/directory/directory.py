@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from msgspec import json
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from registry.domain.lifecycle import condition_of
 from registry.domain.records import AgentRecord, ApprovalRecord, ApprovalRequirement, CardRecord, LogEntry, Record
 from registry.protocol.approvals import EVERY_SKILL
 from registry.protocol.schemas import EVERY_NAMESPACE, Skill, skill_key
+from registry.store import annex
 from registry.store.changelog import Snapshot, card_digests
 
 T = TypeVar("T")
@@ -67,6 +68,7 @@ class Directory:
         if isinstance(record, AgentRecord):
             since = None
             if known := self.entries.get(record.id):
+                record = annex.complete(record, cast(AgentRecord | None, change.before), known.record)
                 since = known.since if condition_of(known.record)[0] == condition_of(record)[0] else change.at
             changes = [self._swap(known, self._entry(record, cards, since) if change.after else None)]
         elif record:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from registry.cards import Card
+from registry.domain import call_settings
 from registry.domain.approval import ApprovalRules
 from registry.domain.lifecycle import STATUS_OF, all_problems, condition_of
 from registry.domain.records import AgentRecord, CardRecord
@@ -142,6 +143,7 @@ class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
             sent_card_digest=record.sent_card_digest,
             managed_by=record.managed_by,
             stale=record.stale,
+            **call_settings.shown(record, call_settings.PUBLIC),
         )
 
     def to_match(self, skill: Skill, endpoint: Endpoint) -> Match:

@@ -119,7 +119,9 @@ def finish_check(state: AgentState, completed: int, due_at: float, *, is_retry: 
 
 
 def is_checked_otherwise(before: AgentRecord, after: AgentRecord) -> bool:
-    return any(getattr(before, it) != getattr(after, it) for it in (*CHECK_SETTINGS, "reach", "sent_card_digest"))
+    names = (*CHECK_SETTINGS, "reach", "sent_card_digest", "credential", "samples")
+    passed_on = ("callers",) if after.kind == "catalog" else ()  # its check hands them to its agents
+    return any(getattr(before, name) != getattr(after, name) for name in (*names, *passed_on))
 
 
 def take_verdict(agent: AgentRecord, verdict: Verdict) -> AgentRecord:

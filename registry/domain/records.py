@@ -4,14 +4,16 @@ from collections.abc import Callable
 from datetime import datetime
 from enum import IntEnum
 from hashlib import sha256
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from registry.cards import Card, Parsed
 from registry.domain.address_policy import Reach
 from registry.protocol.approvals import Decided
-from registry.protocol.schemas import Endpoint, ProbeMode, Problem, RecordKind, Role, Signature
+from registry.protocol.samples import Sample
+from registry.protocol.schemas import EVERY_OWNER, Endpoint, ProbeMode, Problem, RecordKind, Role, Signature
 
 Clock = Callable[[], float]
 CheckResult = Literal["pending", "live", "down", "invalid"]
@@ -43,6 +45,7 @@ class Inheritance(Struct, frozen=True):
 
     card_name: str
     settings: tuple[str, ...]
+    call_settings: tuple[str, ...] = ()  # apart, since release 0.2.0 fails on a name in `settings` that it lacks
 
 
 class Degradation(Struct, frozen=True):
@@ -91,6 +94,16 @@ class AgentRecord(Record, frozen=True):
     source_id: str | None = None  # the catalog that lists it, if that is how it came
     hops: int = 0  # how many catalogs it came through
     verdict: Verdict = Verdict()
+    # The rest are stored in the annex (`store/annex.py`). A new one needs a default, and no migration.
+    samples: tuple[Sample, ...] = ()
+    samples_token_id: str = ""  # the token that declared them, on whose right to call they stand
+    credential: str = ""
+    callers: tuple[str, ...] = (EVERY_OWNER,)
+    has_own_callers: bool = False  # otherwise `callers` is the default, or its catalog's
+    context_header: str = ""
+    max_tasks: int = 0  # 0 is no limit, here and for the quota
+    calls_per_minute: int = 0
+    later_fields: tuple[tuple[str, Any], ...] = ()  # what a later release has stored, to be written back as it is
 
     @property
     def card_digest(self) -> str | None:
@@ -105,6 +118,13 @@ class AgentRecord(Record, frozen=True):
     def endpoint_reach(self) -> Reach:
         """A card from a public address may name only public endpoints."""
         return Reach.PUBLIC if self.verdict.card_is_public and not self.pin_origin else self.reach
+
+
+def handed_over(agent: AgentRecord, owner: str) -> AgentRecord:
+    """The agent as this owner's. What stood on the last owner's secrets and rights does not pass to a new one."""
+    if owner == agent.owner:
+        return agent
+    return replace(agent, owner=owner, credential="", samples=(), samples_token_id="")
 
 
 class Lane(IntEnum):

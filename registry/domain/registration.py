@@ -5,14 +5,14 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from registry.cards import Card
-from registry.domain import lifecycle
+from registry.domain import call_settings, lifecycle
 from registry.domain.address_policy import Reach
 from registry.domain.permissions import Caller
-from registry.domain.records import AgentRecord, AgentState, Inheritance, KeptDrain, PublishedCard
+from registry.domain.records import AgentRecord, AgentState, Inheritance, KeptDrain, PublishedCard, handed_over
 from registry.protocol.errors import Conflict, Forbidden
 from registry.protocol.schemas import AgentPatch, AgentRegistration
 
-# All that a registration can give.
+# All that a registration can give, besides its call settings.
 SETTINGS = ("weight", "labels", "managed_by", *lifecycle.CHECK_SETTINGS)
 
 
@@ -24,7 +24,9 @@ def claim_url(stored: AgentState | None, fresh: AgentState, managed_by: str | No
     if agent.owner == fresh.agent.owner and managed_by in (None, agent.managed_by):
         return stored
     if lifecycle.is_abandoned(agent):
-        return fresh
+        if agent.owner != fresh.agent.owner:
+            return fresh
+        return replace(fresh, agent=replace(fresh.agent, callers=agent.callers, has_own_callers=agent.has_own_callers))
     if agent.owner != fresh.agent.owner:
         raise Conflict(f"{fresh.agent.url} is registered by {agent.owner!r}. An admin can hand it to you.")
     how = f"by {agent.managed_by!r}" if agent.managed_by else "by hand or with a lease"
@@ -32,18 +34,19 @@ def claim_url(stored: AgentState | None, fresh: AgentState, managed_by: str | No
 
 
 def register(
-    state: AgentState, request: AgentRegistration, reach: Reach, sent: PublishedCard | None, last_card: Card | None
+    state: AgentState, request: AgentRegistration, caller: Caller, sent: PublishedCard | None, last_card: Card | None
 ) -> AgentState:
     """Take a registration's settings. The caller then starts its lease, or makes it permanent."""
     agent = state.agent
     if agent.lease_end:  # whoever was here has gone, and this may be another agent
         kept = (*SETTINGS, *(() if is_kept_out(agent) else ("draining",)))
-        inherited = Inheritance(last_card.name, kept) if last_card else None
+        inherited = Inheritance(last_card.name, kept, call_settings.RESET_ON_RENAME) if last_card else None
         sent_before = agent.sent_card_digest if agent.permanent else None
         agent = replace(agent, inherited=inherited, sent_card_digest=sent_before)
         state = replace(state, leases=())  # or the heartbeat of a lapsed lease would speak for the newcomer
-    agent = _set(agent, {name: getattr(request, name) for name in SETTINGS})
-    agent = replace(agent, reach=reach, source_id=None, hops=0)
+    agent = _set(agent, {name: getattr(request, name) for name in (*SETTINGS, *call_settings.NAMES)})
+    agent = call_settings.declare(agent, request, caller)
+    agent = replace(agent, reach=Reach.of_registration(by_admin=caller.role == "admin"), source_id=None, hops=0)
     if request.card is not None:
         agent = replace(agent, sent_card_digest=sent.record.digest if sent else None)
     state = replace(state, agent=agent)
@@ -59,7 +62,8 @@ def identify(state: AgentState, card: Card) -> AgentState:
     if card.name == inherited.card_name:
         return replace(state, agent=agent)
     defaults = AgentRecord(agent.id, agent.namespace, agent.url, agent.url_key, agent.owner, agent.registered_at)
-    reset = replace(agent, **{name: getattr(defaults, name) for name in inherited.settings})
+    names = (*inherited.settings, *inherited.call_settings)
+    reset = replace(agent, **{name: getattr(defaults, name) for name in names})
     state = replace(state, agent=reset if reset.draining else replace(reset, drained_by=None))
     return lifecycle.start_over(state) if lifecycle.is_checked_otherwise(agent, reset) else state
 
@@ -70,7 +74,8 @@ def edit(state: AgentState, patch: AgentPatch, caller: Caller) -> AgentState:
     is_admin = caller.role == "admin"
     if patch.draining is False and before.drained_by and not is_admin:
         raise Forbidden(f"An admin has drained the agent {before.id}, so only an admin can undo that.")
-    agent = _set(before, asdict(patch))
+    agent = _set(handed_over(before, patch.owner or before.owner), asdict(patch))
+    agent = call_settings.declare(agent, patch, caller)
     if patch.draining is not None and is_admin:
         agent = replace(agent, drained_by=caller.owner if patch.draining else None)
     if agent.owner != before.owner:
@@ -100,5 +105,9 @@ def with_kept_drain(fresh: AgentState, drain: KeptDrain | None) -> AgentState:
 def _set(agent: AgentRecord, values: dict[str, Any]) -> AgentRecord:
     given = {name: value for name, value in values.items() if value is not None}
     if inherited := agent.inherited:
-        given["inherited"] = replace(inherited, settings=tuple(it for it in inherited.settings if it not in given))
+        given["inherited"] = Inheritance(
+            inherited.card_name,
+            tuple(name for name in inherited.settings if name not in given),
+            tuple(name for name in inherited.call_settings if name not in given),
+        )
     return replace(agent, **given)

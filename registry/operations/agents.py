@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from yarl import URL
 
 from registry.directory.directory import Directory
-from registry.domain import lifecycle, registration
+from registry.domain import call_settings, lifecycle, registration
 from registry.domain.address_policy import AddressPolicy, Reach, literal_address
 from registry.domain.entry import Entry
 from registry.domain.permissions import Caller
@@ -74,7 +74,7 @@ class Agents:
 
         def decide(stored: AgentState | None) -> AgentState:
             state = registration.claim_url(stored, fresh, request.managed_by)
-            state = registration.register(state, request, reach, card, known.card if known else None)
+            state = registration.register(state, request, caller, card, known.card if known else None)
             if not request.lease_seconds:
                 return lifecycle.recheck(lifecycle.make_permanent(state))
             lease = lease_id(state.agent.id, lease_name)
@@ -92,7 +92,8 @@ class Agents:
                 reservations.enter_context(self._lease_quota.reserve(caller.owner))
             if dry_run:
                 tried = decide(replace(fresh, agent=known.record) if known else None).agent
-                return RegisteredAgent(**asdict(Entry.of(tried, None).to_agent())), tried.id == fresh.agent.id
+                shown = asdict(Entry.of(tried, None).to_agent()) | call_settings.shown(tried, call_settings.PRIVATE)
+                return RegisteredAgent(**shown), tried.id == fresh.agent.id
             state = await self._writer.write(Write(key, caller.actor, "register", decide, card, caller.owner))
         assert state is not None
         agent = await self._reply(caller, state, wait)
@@ -170,6 +171,7 @@ class Agents:
             await self._writer.write_record(KeptDrain, agent.url_key, "registry", action, lambda _: drain)
 
     def _require_within_limits(self, request: AgentRegistration | AgentPatch) -> None:
+        call_settings.require_valid(request)
         settings, advice = self._settings, "or ask an admin to change"
         least, most = settings.min_check_seconds, settings.max_check_seconds
         if request.check_seconds and not least <= request.check_seconds <= most:

@@ -13,6 +13,7 @@ from registry.cards import candidates, to_a2a
 from registry.directory.follower import Follower
 from registry.directory.indexes import AgentsBySkill, AgentsByTag, Partition, RoutableByAge, RoutableByName
 from registry.directory.listing import Listing
+from registry.domain import call_settings
 from registry.domain.entry import Entry
 from registry.domain.filters import Filters, select
 from registry.domain.permissions import Caller
@@ -51,9 +52,12 @@ class Browsing:
         return self.disclose(caller, (await self.with_check_times([await self.entry(caller, agent_id)]))[0])
 
     def disclose(self, caller: Caller, agent: Agent) -> Agent:
-        """The agent with what approval withholds of it, if the caller is its owner or an admin."""
+        """The agent with its private settings and what approval withholds, if the caller is its owner or an admin."""
         entry = self.peek(caller, agent.id)
-        if entry and entry.withheld and _is_insider(caller, entry):
+        if not entry:
+            return agent
+        agent = _with_private_settings(caller, entry, agent)
+        if entry.withheld and _is_insider(caller, entry):
             return replace(agent, withheld=entry.withheld, reason=entry.reason_for_owner)
         return agent
 
@@ -70,7 +74,9 @@ class Browsing:
         next_cursor = to_cursor(entries[limit - 1].order) if len(entries) > limit else None
         revision = self._directory.feed.revision
         stale = self._directory.stale or any(entry.record.stale for entry in entries[:limit])
-        return AgentPage(await self.with_check_times(entries[:limit]), total, next_cursor, revision, stale)
+        public = zip(entries, await self.with_check_times(entries[:limit]), strict=False)
+        agents = [_with_private_settings(caller, entry, agent) for entry, agent in public]
+        return AgentPage(agents, total, next_cursor, revision, stale)
 
     def counts(self, caller: Caller, filters: Filters = _NO_FILTERS) -> Counter[Partition]:
         return self._listing.counts(select(caller, filters))
@@ -148,6 +154,12 @@ def _if_visible(caller: Caller, entry: Entry | None) -> Entry | None:
 
 def _is_insider(caller: Caller, entry: Entry) -> bool:
     return caller.role == "admin" or caller.owner == entry.record.owner
+
+
+def _with_private_settings(caller: Caller, entry: Entry, agent: Agent) -> Agent:
+    if not _is_insider(caller, entry):
+        return agent
+    return replace(agent, **call_settings.shown(entry.record, call_settings.PRIVATE))
 
 
 def _no_card(entry: Entry) -> NotFound:

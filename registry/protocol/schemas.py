@@ -7,6 +7,8 @@ from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
 
 from msgspec import Meta, Struct, field
 
+from registry.protocol.samples import Sample
+
 T = TypeVar("T")
 
 Status = Literal["pending", "live", "draining", "down", "invalid"]
@@ -32,13 +34,20 @@ AnyProbeMode = Annotated[str, _one_of(ProbeMode)]
 
 DEFAULT_NAMESPACE = "default"
 EVERY_NAMESPACE = "*"
+EVERY_OWNER = "*"
 
 # Postgres cannot store NUL, and no name needs a control character.
 _NO_CONTROLS = r"^[^\x00-\x1f\x7f]*(?![\s\S])"
 _LABEL_KEY = r"^[^\x00-\x1f\x7f=]{1,100}(?![\s\S])"
 _NAMESPACE = r"^[a-z0-9][a-z0-9._-]{0,62}(?![\s\S])"
 _NAMESPACE_OR_ALL = r"^(\*|[a-z0-9][a-z0-9._-]{0,62})(?![\s\S])"
+_CREDENTIAL = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}(?![\s\S])"
+_CREDENTIAL_OR_NONE = r"^([A-Za-z0-9][A-Za-z0-9._-]{0,62})?(?![\s\S])"
+_HEADER_OR_NONE = r"^[A-Za-z0-9_-]{0,100}(?![\s\S])"
 _IN_WORDS = {
+    _CREDENTIAL: "of up to 63 letters, digits and `._-`, such as `crm-key`",
+    _CREDENTIAL_OR_NONE: "that is a credential's name, of up to 63 letters, digits and `._-`",
+    _HEADER_OR_NONE: "that is a header's name, of up to 100 letters, digits, `-` and `_`",
     _NO_CONTROLS: "with no control characters",
     _LABEL_KEY: "of 1 to 100 characters, with no `=` or control character",
     _NAMESPACE: "of up to 63 lower-case letters, digits and `._-`, such as `billing`",
@@ -48,6 +57,7 @@ Name = Annotated[str, Meta(min_length=1, max_length=200, pattern=_NO_CONTROLS)]
 Owner = Annotated[str, Meta(min_length=1, max_length=260, pattern=_NO_CONTROLS)]  # `oidc:` and the longest `sub`
 Namespace = Annotated[str, Meta(pattern=_NAMESPACE)]
 NamespaceOrAll = Annotated[str, Meta(pattern=_NAMESPACE_OR_ALL)]
+CredentialName = Annotated[str, Meta(pattern=_CREDENTIAL)]
 Stale = Annotated[bool, Meta(description="The registry could not check this agent when that was due.")]
 Weight = Annotated[int, Meta(ge=0, le=1_000_000, description="Its share of calls. 0 is used only as a last resort.")]
 CheckSeconds = Annotated[int, Meta(ge=0, le=10**8, description="Seconds between its checks. 0 is the default.")]
@@ -61,6 +71,22 @@ Labels = Annotated[
         Annotated[str, Meta(max_length=250, pattern=_NO_CONTROLS)],
     ],
     Meta(max_length=64),
+]
+
+Samples = Annotated[tuple[Sample, ...], Meta(max_length=10, description="Messages that prove that it works.")]
+AgentCredential = Annotated[
+    str, Meta(pattern=_CREDENTIAL_OR_NONE, description="The name of one of its owner's credentials. Empty is none.")
+]
+Callers = Annotated[
+    tuple[Owner, ...],
+    Meta(max_length=200, description="The other owners who may call it through the gateway. `*` is all of them."),
+]
+ContextHeader = Annotated[
+    str, Meta(pattern=_HEADER_OR_NONE, description="The header in which it gets a conversation's id. Empty is none.")
+]
+MaxTasks = Annotated[int, Meta(ge=0, le=1_000_000, description="How many tasks it runs at once. 0 is no limit.")]
+CallsPerMinute = Annotated[
+    int, Meta(ge=0, le=1_000_000, description="How many messages each owner may send in a minute. 0 is no limit.")
 ]
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
@@ -138,7 +164,25 @@ class Lease(Struct, frozen=True):
     seconds: int
 
 
-class Agent(Struct, frozen=True, kw_only=True):
+class _PlainCallSettings(Struct, frozen=True, kw_only=True):
+    """The call settings that have the same type in requests and replies. In a reply, None is unset or private."""
+
+    credential: AgentCredential | None = None
+    callers: Callers | None = None
+    context_header: ContextHeader | None = None
+    max_tasks: MaxTasks | None = None
+    calls_per_minute: CallsPerMinute | None = None
+
+
+class CallSettings(_PlainCallSettings, frozen=True, kw_only=True):
+    """How an agent is called. None leaves a setting as it is."""
+
+    samples: Samples | None = None
+
+
+class Agent(_PlainCallSettings, frozen=True):
+    """An agent. Only its owner and admins are shown its `samples`, `credential` and `callers`."""
+
     id: str
     kind: Annotated[str, _one_of(RecordKind), Meta(description="A catalog lists agents; it takes no calls.")]
     source_id: Annotated[str | None, Meta(description="The catalog that lists it, if that is how it came.")]
@@ -175,13 +219,15 @@ class Agent(Struct, frozen=True, kw_only=True):
     sent_card_digest: Annotated[str | None, Meta(description="The SHA-256 of its `card`, as compact JSON.")] = None
     managed_by: Annotated[str | None, Meta(description="The file or cluster that declares it.")] = None
     stale: Stale = False
+    # Untyped, so that a client reads the samples of a later server.
+    samples: tuple[dict[str, Any], ...] | None = None
 
 
 class RegisteredAgent(Agent, frozen=True, kw_only=True):
     lease: Lease | None = None
 
 
-class AgentRegistration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class AgentRegistration(CallSettings, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """Registers a URL. For a URL that is already registered, a setting left out stays as it is."""
 
     url: Annotated[str, Meta(examples=["http://127.0.0.1:9001"], description="The agent's base URL, or its card's.")]
@@ -198,7 +244,7 @@ class AgentRegistration(Struct, frozen=True, forbid_unknown_fields=True, omit_de
     not_ready: NotReady | None = None
 
 
-class AgentPatch(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class AgentPatch(CallSettings, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     weight: Weight | None = None
     labels: Labels | None = None
     draining: bool | None = None

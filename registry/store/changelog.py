@@ -10,6 +10,7 @@ from sqlalchemy import Row, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from registry.domain.records import RECORD_TYPES, AgentRecord, CardRecord, LogEntry, Position, Record
+from registry.store import annex
 from registry.store.cards import CARD_RECORDS, card_from_row, load_cards
 from registry.store.database import Database
 from registry.store.history import read_since
@@ -74,6 +75,7 @@ async def read_snapshot(database: Database, backlog: int) -> Snapshot:
         # In parts, so that the rows are never all in memory and the event loop gets its turns.
         async for rows in (await connection.stream(select(agents))).partitions(1000):
             records += [agent_from_row(row._asdict()) for row in rows]
+        recent = _completed(recent, records)
         current = CARD_RECORDS.where(cards.c.digest.in_(select(agents.c.card_digest)))
         async for card_rows in (await connection.stream(current)).partitions(1000):
             known |= {row.digest: card_from_row(row, database.settings) for row in card_rows}
@@ -131,6 +133,24 @@ def new_card_digests(entries: Sequence[LogEntry]) -> set[str]:
         if new and new != old:
             brought.add(new)
     return brought
+
+
+def _completed(entries: list[LogEntry], records: list[Record]) -> list[LogEntry]:
+    """The entries that led to these records, with each agent's annex as it was at the time."""
+    known = {record.id: record for record in records if isinstance(record, AgentRecord)}
+    completed = []
+    for entry in reversed(entries):
+        before, after = entry.before, entry.after
+        if isinstance(after, AgentRecord) and after.id in known:
+            assert before is None or isinstance(before, AgentRecord)
+            after, before = (
+                annex.complete(after, before, known[after.id]),
+                before and annex.complete(before, after, known[after.id]),
+            )
+        if isinstance(before, AgentRecord):
+            known[before.id] = before
+        completed.append(msgspec.structs.replace(entry, before=before, after=after))
+    return completed[::-1]
 
 
 def _to_row(change: LogEntry) -> dict[str, Any]:

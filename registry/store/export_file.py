@@ -12,10 +12,13 @@ import msgspec
 from msgspec.structs import asdict
 from sqlalchemy import Column, Table, UniqueConstraint
 
+from registry.domain import call_settings
 from registry.domain.approval import approval_id
 from registry.domain.records import digest
 from registry.domain.urls import parse_agent_url
 from registry.protocol.errors import InvalidRequest
+from registry.protocol.schemas import CallSettings, explain
+from registry.store import annex
 from registry.store.export_format import LINES, VERSION, End, Header, upgrade
 from registry.store.tables import agents, approvals, cards, leases
 
@@ -70,6 +73,7 @@ def validate(file: IO[bytes]) -> None:
             raise refusal(number, "The decision does not match its id")
         if table is agents:
             _validate_url(number, row["url"])
+            _validate_annex(number, row["annex"] or {})
             leased[row["id"]] = number, row["leases"]
         if table is leases and not row["lapsed"]:
             current[row["agent_id"]] += 1
@@ -121,6 +125,14 @@ def _validate_url(number: int, url: str) -> None:
         parse_agent_url(url, max_length=_LONGEST_LINE)
     except InvalidRequest as error:
         raise refusal(number, error.detail) from None
+
+
+def _validate_annex(number: int, stored: dict[str, Any]) -> None:
+    try:
+        annex.read(stored)
+        call_settings.require_valid(msgspec.convert(stored, CallSettings))
+    except (msgspec.ValidationError, InvalidRequest) as error:
+        raise refusal(number, f"Its `annex` is wrong. {explain(error)}") from None
 
 
 @cache

@@ -96,6 +96,7 @@ class AgentLine(Line, tag="agents", kw_only=True):
     endpoints: tuple[Endpoint, ...]
     guarded: bool
     problems: tuple[Problem, ...]
+    annex: dict[str, Any] | None = None
 
 
 class HistoryLine(Line, tag="history", kw_only=True):

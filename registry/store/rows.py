@@ -12,11 +12,14 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from registry.domain.lifecycle import status_of
 from registry.domain.records import AgentRecord, AgentState, CheckState, LeaseRecord, Verdict
+from registry.store import annex
 from registry.store.database import Database
 from registry.store.tables import agents, checks, leases
 
 R = TypeVar("R", bound=Struct)
 NamedRow = Mapping[Any, Any]
+
+_OWN_COLUMNS = [name for name in AgentRecord.__struct_fields__ if name in agents.c]
 
 
 def from_row(record_type: type[R], row: NamedRow) -> R:
@@ -24,12 +27,13 @@ def from_row(record_type: type[R], row: NamedRow) -> R:
 
 
 def agent_from_row(row: NamedRow) -> AgentRecord:
-    return from_row(AgentRecord, {**row, "verdict": from_row(Verdict, row)})
+    agent = AgentRecord(*map(row.__getitem__, _OWN_COLUMNS), verdict=from_row(Verdict, row))  # type: ignore[misc]
+    return annex.unpack(agent, row["annex"])
 
 
 def agent_row(agent: AgentRecord) -> dict[str, Any]:
-    row = asdict(agent)
-    return {**asdict(row.pop("verdict")), **row, "status": status_of(agent)}
+    row = {name: getattr(agent, name) for name in _OWN_COLUMNS}
+    return {**asdict(agent.verdict), **row, "annex": annex.pack(agent), "status": status_of(agent)}
 
 
 async def load_states(

@@ -164,6 +164,7 @@ agents = Table(
     _required("endpoints", Packed(tuple[Endpoint, ...])),
     _required("guarded", Boolean),
     _required("problems", Packed(tuple[Problem, ...])),
+    Column("annex", Packed(dict[str, Any])),  # every other field of the record: see `annex.py`
     # Derived, for admins who use SQL
     _required("status", Text),
     UniqueConstraint("url_key", name="agents_address_key"),  # SQLite cannot rename a constraint

@@ -10,7 +10,7 @@ from sqlalchemy import text
 from registry.domain.records import RECORD_TYPES, AgentRecord, CheckState, LeaseRecord, Verdict
 from registry.protocol.errors import ConfigurationError
 from registry.settings import Settings
-from registry.store import tables
+from registry.store import annex, tables
 from registry.store.batcher import Batcher
 from registry.store.database import Database
 from registry.store.export_format import LINES
@@ -35,7 +35,7 @@ async def test_the_migrations_build_the_tables_that_the_code_declares(database):
 
 def test_each_field_of_a_record_has_a_column():
     agent_fields = {*AgentRecord.__struct_fields__, *Verdict.__struct_fields__} - {"verdict"}
-    assert set(tables.agents.c.keys()) == agent_fields | {"status"}
+    assert {*tables.agents.c.keys(), *annex.DEFAULTS, "later_fields"} == agent_fields | {"annex", "status"}
     for record, table in {CheckState: tables.checks, LeaseRecord: tables.leases, **tables.RECORD_TABLES}.items():
         assert set(table.c.keys()) == set(record.__struct_fields__)
     assert set(RECORD_TYPES.values()) == {AgentRecord, *tables.RECORD_TABLES}

@@ -1,0 +1,28 @@
+"""A sample: a message that an agent's owner declares safe to send, with what the answer must hold."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+_Text = Annotated[str, Meta(min_length=1)]
+_Data = dict[str, Any] | list[Any]
+
+
+class Expectation(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """What the answer to a sample must hold."""
+
+    contains: Annotated[
+        _Text | Annotated[tuple[_Text, ...], Meta(min_length=1, max_length=50)] | None,
+        Meta(description="A text, or a list of which one must appear. Case is ignored."),
+    ] = None
+    data: Annotated[_Data | None, Meta(description="A subset of the reply's data.")] = None
+    state: Literal["completed", "input-required", "auth-required", "rejected", "failed", "canceled"] = "completed"
+
+
+class Sample(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A message that the registry sends to prove that the agent works."""
+
+    send: Annotated[str, Meta(description="The message's text.")]
+    data: Annotated[_Data | None, Meta(description="Sent as a data part.")] = None
+    expect: Expectation = Expectation()
+    every_seconds: Annotated[int, Meta(ge=5, le=30 * 86_400)] = 300

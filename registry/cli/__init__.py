@@ -19,6 +19,7 @@ _SECTIONS = {
         "register": "register",
         "apply": "apply",
         "sync": "sync",
+        "credential": "credentials",
         **dict.fromkeys(["list", "show", "refresh", "update", "drain", "undrain", "remove"], "agents"),
     },
     "Find and call agents": {

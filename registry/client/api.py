@@ -11,6 +11,7 @@ import httpx
 from registry.client.exchange import ApiRequest, decode, exchange, http_client, lookup, path_of
 from registry.client.location import Location
 from registry.protocol.approvals import Approval, ApprovalPage, Decision
+from registry.protocol.credentials import Credential, CredentialRequest, Reencrypted
 from registry.protocol.schemas import (
     Agent,
     AgentPage,
@@ -152,6 +153,22 @@ class RegistryApi:
 
     def remove_webhook(self, webhook_id: str) -> None:
         self.request("DELETE", path_of("webhooks", webhook_id))
+
+    def create_credential(self, credential: CredentialRequest) -> Credential:
+        request = ApiRequest("POST", "/v1/credentials", body=credential, timeout=self._timeout, repeatable=False)
+        return decode(self._send(request), Credential)
+
+    def credentials(self, **parameters: Any) -> Page[Credential]:
+        return decode(self.request("GET", "/v1/credentials", **parameters), Page[Credential])
+
+    def replace_credential(self, name: str, credential: CredentialRequest) -> Credential:
+        return decode(self.request("PUT", path_of("credentials", name), credential), Credential)
+
+    def remove_credential(self, name: str, *, owner: str | None = None, force: bool = False) -> None:
+        self.request("DELETE", path_of("credentials", name), owner=owner, force=force or None)
+
+    def reencrypt_credentials(self) -> Reencrypted:
+        return decode(self.request("POST", "/v1/reencrypt"), Reencrypted)
 
     def audit(self, **parameters: Any) -> Page[AuditEntry]:
         return decode(self.request("GET", "/v1/audit", **parameters), Page[AuditEntry])

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import fields, replace
 
+from registry.domain.headers import AUTHORIZING, is_reserved
 from registry.domain.permissions import Caller
 from registry.domain.records import AgentRecord
 from registry.protocol.errors import Forbidden, InvalidRequest
@@ -19,21 +20,6 @@ RESET_ON_RENAME = tuple(name for name in NAMES if name != "callers")
 
 _MOST_SAMPLE_BYTES = 16 * 1024  # each change to an agent logs its whole record twice
 _MOST_NESTING = 20
-# The headers that HTTP, A2A, tracing and the gateway give a meaning.
-_RESERVED_HEADERS = frozenset(
-    "authorization baggage connection cookie expect forwarded host idempotency-key keep-alive last-event-id te "  # noqa: SIM905
-    "traceparent tracestate trailer transfer-encoding upgrade user-agent x-request-id".split()
-)
-_RESERVED_PREFIXES = (
-    "a2a-",
-    "accept",
-    "agent-authorization",
-    "agent-registry-",
-    "content-",
-    "grpc-",
-    "proxy-",
-    "x-a2a-",
-)
 
 
 def require_valid(request: CallSettings) -> None:
@@ -45,8 +31,7 @@ def require_valid(request: CallSettings) -> None:
             raise InvalidRequest(f"The data of `samples[{number}]` is nested more than {_MOST_NESTING} levels deep.")
     if request.samples and (size := len(msgspec.json.encode(request.samples))) > _MOST_SAMPLE_BYTES:
         raise InvalidRequest(f"`samples` takes {size:,} bytes as JSON, and the limit is {_MOST_SAMPLE_BYTES:,}.")
-    header = (request.context_header or "").lower().replace("_", "-")  # CGI and WSGI servers confuse the two
-    if header in _RESERVED_HEADERS or header.startswith(_RESERVED_PREFIXES):
+    if request.context_header and is_reserved(request.context_header, also=AUTHORIZING):
         raise InvalidRequest(
             f"`context_header` cannot be {request.context_header!r}, which already has a meaning in a call. "
             "Name the header by which the agent's platform keeps a session."

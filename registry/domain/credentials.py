@@ -4,11 +4,13 @@ import re
 from collections.abc import Collection
 from datetime import datetime
 from typing import Literal
+from urllib.parse import quote
 
 import msgspec
 from msgspec.structs import replace
 from yarl import URL
 
+from registry.domain.headers import is_header_name, is_reserved
 from registry.domain.records import digest
 from registry.protocol.credentials import Secrets
 from registry.protocol.errors import InvalidRequest
@@ -17,21 +19,9 @@ Expiry = Literal["expiring", "expired"]
 
 EXPIRY_NOTICE_SECONDS = 14 * 86_400
 
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-# These say where a request goes, how it is framed and who calls, so only the registry sets them.
-_RESERVED_HEADER = re.compile(
-    r"host|connection|keep-alive|upgrade|expect|te|trailer|transfer-encoding|accept(-encoding)?"
-    r"|(content|proxy|grpc|a2a|x-a2a|agent-registry)-.*|.*-bin",
-    re.IGNORECASE,
-)
-
 
 def credential_id(owner: str, name: str) -> str:
     return digest(msgspec.json.encode(["credential", owner, name]))[:16]
-
-
-def is_settable_header(name: str) -> bool:
-    return bool(_HEADER_NAME.fullmatch(name)) and not _RESERVED_HEADER.fullmatch(name)
 
 
 def kinds_of(secrets: Secrets) -> tuple[str, ...]:
@@ -45,9 +35,9 @@ def validated(given: Secrets) -> Secrets:
     headers = {name.lower(): _header_value(value, "`headers`") for name, value in (given.headers or {}).items()}
     if len(headers) < len(given.headers or ()):
         raise InvalidRequest("`headers` names one header twice.")
-    if not all(map(_HEADER_NAME.fullmatch, headers)):
+    if not all(map(is_header_name, headers)):
         raise InvalidRequest("A name in `headers` has a character that no header's name can have.")
-    if reserved := next((name for name in headers if not is_settable_header(name)), None):
+    if reserved := next(filter(is_reserved, headers), None):
         raise InvalidRequest(f"A credential cannot set the header {reserved!r}, which the registry sets itself.")
     if ("bearer" in kinds) + ("oauth2" in kinds) + ("authorization" in headers) > 1:
         raise InvalidRequest("`bearer`, `oauth2` and an `Authorization` header all set that one header. Give only one.")
@@ -68,6 +58,16 @@ def without_parameters(url: URL, names: Collection[str]) -> URL:
         return url
     kept = (pair for pair in url.raw_query_string.split("&") if not URL(f"?{pair}").query.keys() & set(names))
     return URL(f"{url.with_query(None).with_fragment(None)}?{'&'.join(kept)}".removesuffix("?"), encoded=True)
+
+
+def card_without_parameters(card: bytes, names: Collection[str]) -> bytes:
+    """Remove these query parameters from each URL in a card. Some platforms put their key in the endpoint's URL."""
+    if not names:
+        return card
+    name = "|".join(re.escape(quote(name, safe="")) for name in names)
+    ampersand, pair = r"(?:&|\\u0026)", rf'(?:{name})(?:=|\\u003[dD])(?:[^&#"\\\s]|\\/|\\u(?!0026))*'
+    later_ones_removed = re.sub(f"{ampersand}{pair}".encode(), b"", card)
+    return re.sub(rf"\?{pair}({ampersand})?".encode(), lambda first: b"?" if first[1] else b"", later_ones_removed)
 
 
 def _header_value(value: str, field: str) -> str:

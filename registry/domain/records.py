@@ -261,6 +261,21 @@ class WebhookRecord(Record, frozen=True):
     disabled: bool = False
 
 
+class CredentialRecord(Record, frozen=True):
+    """All of a credential but its secrets, which must stay out of the change log."""
+
+    owner: str
+    name: str
+    prefixes: tuple[str, ...]
+    kinds: tuple[str, ...]
+    query_names: tuple[str, ...]  # so that a node without the key can still remove these parameters from URLs
+    reach: Reach  # of its requests for OAuth tokens
+    created_at: datetime
+    updated_at: datetime
+    expires_at: datetime | None  # of its certificate
+    digest: str = ""  # of its encrypted secrets, so that a node can tell whether its decrypted copy is current
+
+
 # By the name under which the change log stores each.
 RECORD_TYPES: dict[str, type[Record]] = {
     "agent": AgentRecord,
@@ -269,6 +284,7 @@ RECORD_TYPES: dict[str, type[Record]] = {
     "approval": ApprovalRecord,
     "approval requirement": ApprovalRequirement,
     "webhook": WebhookRecord,
+    "credential": CredentialRecord,
 }
 
 

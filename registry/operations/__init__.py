@@ -1,5 +1,6 @@
 """What the registry can do, each thing once and with its permission check. It is all that `web/` may call."""
 
+from registry.credentials.vault import Vault
 from registry.directory.follower import Follower
 from registry.directory.listing import Listing
 from registry.domain.records import Clock
@@ -9,6 +10,7 @@ from registry.operations.approvals import Approvals
 from registry.operations.audit import Audit
 from registry.operations.browsing import Browsing
 from registry.operations.cards import Cards
+from registry.operations.credentials import Credentials
 from registry.operations.fleet import Fleet
 from registry.operations.gateway.calls import Gateway
 from registry.operations.gateway.keys import GatewayKeys
@@ -32,7 +34,15 @@ from registry.store.writer import Writer
 class Operations:
     """It keeps no reference to the store or the directory, so that whoever holds it cannot reach them."""
 
-    def __init__(self, database: Database, writer: Writer, follower: Follower, outbound: OutboundClient, clock: Clock):
+    def __init__(
+        self,
+        database: Database,
+        writer: Writer,
+        follower: Follower,
+        outbound: OutboundClient,
+        vault: Vault,
+        clock: Clock,
+    ):
         settings, directory = database.settings, follower.directory
         self.settings, self.clock = settings, clock
         listing = Listing(directory)
@@ -43,7 +53,10 @@ class Operations:
         self.fleet = Fleet(listing)
         self.cards = cards = Cards(settings)
         self.verdicts = verdicts = Verdicts(database, writer, follower, access)
-        self.agents = agents = Agents(settings, outbound.policy, writer, directory, browsing, cards, verdicts, clock)
+        self.credentials = credentials = Credentials(database, writer, follower, vault, outbound.policy, clock)
+        self.agents = agents = Agents(
+            settings, outbound.policy, writer, directory, browsing, cards, credentials, verdicts, clock
+        )
         self.leases = leases = Leases(database, writer, directory, browsing, verdicts, access, clock)
         self.named_leases = NamedLeases(settings, follower, access, agents, leases)
         self.search = Search(settings, database, directory)

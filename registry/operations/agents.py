@@ -12,6 +12,7 @@ from yarl import URL
 from registry.directory.directory import Directory
 from registry.domain import call_settings, lifecycle, registration
 from registry.domain.address_policy import AddressPolicy, Reach, literal_address
+from registry.domain.credentials import without_parameters
 from registry.domain.entry import Entry
 from registry.domain.permissions import Caller
 from registry.domain.records import (
@@ -25,6 +26,7 @@ from registry.domain.records import (
 from registry.domain.urls import parse_agent_url
 from registry.operations.browsing import Browsing
 from registry.operations.cards import Cards
+from registry.operations.credentials import Credentials
 from registry.operations.verdicts import Verdicts
 from registry.protocol.errors import AddressNotAllowed, Forbidden, InvalidRequest
 from registry.protocol.schemas import Agent, AgentPatch, AgentRegistration, Lease, RegisteredAgent
@@ -41,11 +43,13 @@ class Agents:
         directory: Directory,
         browsing: Browsing,
         cards: Cards,
+        credentials: Credentials,
         verdicts: Verdicts,
         clock: Clock,
     ) -> None:
         self._settings, self._policy, self._writer, self._clock = settings, policy, writer, clock
         self._directory, self._browsing, self._cards, self._verdicts = directory, browsing, cards, verdicts
+        self._credentials = credentials
         self._drains = directory.records(KeptDrain)
         self._agent_quota = Quota(directory.agents_of, settings, "max_agents_per_owner", "agents")
         self._lease_quota = Quota(directory.leases_of, settings, "max_leases_per_owner", "leases")
@@ -66,8 +70,10 @@ class Agents:
         if request.not_ready and not request.lease_seconds:
             raise InvalidRequest("`not_ready` needs `lease_seconds`. To keep an agent with no lease out, drain it.")
         reach, now = Reach.of_registration(by_admin=caller.role == "admin"), self._clock()
-        fresh = lifecycle.new_agent(namespace, self._allowed_url(request.url, reach), caller.owner, now)
-        card = await self._cards.read_sent(caller, request.card) if request.card else None
+        secret_parameters = await self._secret_parameters(caller.owner, request.credential)
+        url = without_parameters(self._allowed_url(request.url, reach), secret_parameters)
+        fresh = lifecycle.new_agent(namespace, url, caller.owner, now)
+        card = await self._cards.read_sent(caller, request.card, secret_parameters) if request.card else None
         lease_name = lease_name or (secrets.token_hex(12) if request.lease_seconds else "")
         key = fresh.agent.url_key
         known, fresh = self._directory.by_url_key.get(key), registration.with_kept_drain(fresh, self._drains.get(key))
@@ -103,6 +109,8 @@ class Agents:
     async def update(self, caller: Caller, agent_id: str, patch: AgentPatch) -> Agent:
         agent = (await self._browsing.entry(caller, agent_id)).record
         self._require_within_limits(patch)
+        if patch.credential:
+            await self._require_usable_credential(caller, agent, patch)
         with ExitStack() as reservations:
             if patch.owner and patch.owner != agent.owner:
                 caller.require_admin()
@@ -169,6 +177,19 @@ class Agents:
         if drain != self._drains.get(agent.url_key):
             action = "keep drain" if drain else "forget drain"
             await self._writer.write_record(KeptDrain, agent.url_key, "registry", action, lambda _: drain)
+
+    async def _secret_parameters(self, owner: str, credential: str | None) -> tuple[str, ...]:
+        """Return the names of a credential's query parameters. An unknown credential is refused."""
+        return (await self._credentials.find(owner, credential)).query_names if credential else ()
+
+    async def _require_usable_credential(self, caller: Caller, agent: AgentRecord, patch: AgentPatch) -> None:
+        caller.require_control(agent)  # first, or the refusal would tell others which credentials an owner has
+        owner = patch.owner if patch.owner and caller.role == "admin" else agent.owner
+        if URL(agent.url, encoded=True).query.keys() & set(await self._secret_parameters(owner, patch.credential)):
+            raise InvalidRequest(
+                "The agent's URL has a query parameter of that credential, and every reader sees the URL. "
+                "Remove the agent, and register it again with the credential."
+            )
 
     def _require_within_limits(self, request: AgentRegistration | AgentPatch) -> None:
         call_settings.require_valid(request)

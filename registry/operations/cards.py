@@ -2,13 +2,14 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
 
 from registry.cards import parse_card, parse_pasted, to_report
+from registry.domain.credentials import card_without_parameters
 from registry.domain.permissions import Caller
 from registry.domain.records import PublishedCard
 from registry.protocol.errors import InvalidRequest, RateLimited
@@ -34,9 +35,11 @@ class Cards:
             raise RateLimited(detail, retry_after=1)
         return await self._in_turn(caller.owner, lambda: to_report(parse_pasted(data, self._settings)))
 
-    async def read_sent(self, caller: Caller, card: dict[str, Any]) -> PublishedCard:
+    async def read_sent(
+        self, caller: Caller, card: dict[str, Any], secret_parameters: Collection[str]
+    ) -> PublishedCard:
         """The card of a registration."""
-        data = msgspec.json.encode(card)
+        data = card_without_parameters(msgspec.json.encode(card), secret_parameters)
         parse = partial(parse_card, data, self._settings)
         parsed = parse() if len(data) < _SMALL_CARD else await self._in_turn(caller.owner, parse)
         if not parsed.card:

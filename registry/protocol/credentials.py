@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
-from registry.protocol.schemas import Name, Owner
+from registry.protocol.schemas import CredentialName, Name, Owner
 
 _Secret = Annotated[str, Meta(min_length=1, max_length=16_384)]
 _SecretsByName = Annotated[dict[Name, _Secret], Meta(max_length=16)]
@@ -50,7 +50,7 @@ class Secrets(_HoldsSecrets, frozen=True, kw_only=True):
 class CredentialRequest(Secrets, frozen=True, kw_only=True):
     """It needs one or more of `bearer`, `headers`, `query`, `oauth2` and `certificate`."""
 
-    name: Annotated[Name, Meta(description="What registrations call it. `PUT` takes it from the path.")] | None = None
+    name: Annotated[CredentialName, Meta(description="What registrations call it. `PUT` needs none.")] | None = None
     prefixes: Annotated[
         list[str], Meta(min_length=1, max_length=100, description="The URL prefixes to which it may be sent.")
     ] = field(name="for")

@@ -9,7 +9,7 @@ from litestar.datastructures import State
 
 from registry.server.node import Node
 from registry.web import console, gateway, interop
-from registry.web.api import admin, agents, approvals, finding, service, usage, watch, webhooks
+from registry.web.api import admin, agents, approvals, credentials, finding, service, usage, watch, webhooks
 from registry.web.entrance import Entrance
 from registry.web.errors import problem_response
 from registry.web.metrics import Metrics
@@ -40,6 +40,7 @@ def create_app(node: Node) -> Entrance:
                 usage,
                 approvals,
                 webhooks,
+                credentials,
                 admin,
                 service,
                 gateway,

@@ -10,6 +10,7 @@ from yarl import URL
 
 from registry import memory
 from registry.crawler.worker import Crawler
+from registry.credentials.vault import Vault
 from registry.directory.directory import Directory
 from registry.directory.follower import Follower
 from registry.domain.address_policy import AddressPolicy, Reach
@@ -46,10 +47,11 @@ class Node:
         self.database = Database(settings, clock, monotonic)
         self.writer = Writer(self.database, settings, clock)
         self.outbound = OutboundClient(settings, policy=policy, resolver=resolver)
+        self.vault = Vault(self.database, self.outbound)
         self.crawler = Crawler(self.database, self.writer, self.outbound, self.database.clock)
         self.directory = Directory(settings.watch_backlog)
         self.follower = Follower(self.database, self.directory)
-        self.operations = Operations(self.database, self.writer, self.follower, self.outbound, clock)
+        self.operations = Operations(self.database, self.writer, self.follower, self.outbound, self.vault, clock)
         access = self.operations.access
         self.issuer_keys = IssuerKeys(settings, self._fetch_from_issuer, clock, on_withdrawal=access.forget_jwts)
 
@@ -73,6 +75,7 @@ class Node:
         operations = self.operations
         jobs: list[Job] = [self.follower.run, operations.upkeep.run, operations.search.run, self._listen]
         jobs += [operations.usage.run, operations.usage.run_tidying, operations.webhooks.notifier.run, _trim_memory]
+        jobs.append(operations.credentials.run)
         async with self.open():
             if self.settings.crawler:
                 await self._first_pulse()

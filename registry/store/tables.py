@@ -27,6 +27,7 @@ from registry.domain.alerts import Alert
 from registry.domain.records import (
     ApprovalRecord,
     ApprovalRequirement,
+    CredentialRecord,
     Degradation,
     Holder,
     Inheritance,
@@ -276,6 +277,23 @@ tokens = Table(
 # What every node must share, and no reply, log or export may show.
 secrets = Table("secrets", metadata, Column("name", Text, primary_key=True), _required("secret", LargeBinary))
 
+credentials = Table(
+    "credentials",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("owner", Text, index=True),
+    _required("name", Text),
+    _required("prefixes", Packed(tuple[str, ...])),
+    _required("kinds", Packed(tuple[str, ...])),
+    _required("query_names", Packed(tuple[str, ...])),
+    _required("reach", Integer),
+    _required("created_at", Moment),
+    _required("updated_at", Moment),
+    Column("expires_at", Moment),
+    _required("digest", Text),
+    _required("encrypted", LargeBinary),  # its secrets, which are no part of its record
+)
+
 drains = Table(
     "drains", metadata, Column("id", Text, primary_key=True), _required("owner", Text), _required("drained_by", Text)
 )
@@ -405,4 +423,5 @@ RECORD_TABLES: dict[type[Record], Table] = {
     ApprovalRecord: approvals,
     ApprovalRequirement: approval_requirements,
     WebhookRecord: webhooks,
+    CredentialRecord: credentials,
 }

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.credentials import SECRET_KEY, store_credential
+
 SETTINGS = {
     "samples": [{"send": "ping", "data": {"n": 1}, "expect": {"contains": ["pong", "ok"]}, "every_seconds": 60}],
     "credential": "crm-key",
@@ -33,7 +35,9 @@ async def patch(registry, agent, headers=None, **fields):
 
 
 @pytest.mark.on_both_databases
-async def test_call_settings_are_set_kept_and_cleared(registry, stubs):
+async def test_call_settings_are_set_kept_and_cleared(start_registry, stubs):
+    registry = await start_registry(secret_key=SECRET_KEY)
+    await store_credential(registry)
     url = stubs.agent("tax").url
     agent = await registry.register(url, wait=0, **SETTINGS)
     assert settings_of(agent) == settings_of(await registry.register(url, wait=0)) == SETTINGS

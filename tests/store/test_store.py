@@ -37,7 +37,7 @@ def test_each_field_of_a_record_has_a_column():
     agent_fields = {*AgentRecord.__struct_fields__, *Verdict.__struct_fields__} - {"verdict"}
     assert {*tables.agents.c.keys(), *annex.DEFAULTS, "later_fields"} == agent_fields | {"annex", "status"}
     for record, table in {CheckState: tables.checks, LeaseRecord: tables.leases, **tables.RECORD_TABLES}.items():
-        assert set(table.c.keys()) == set(record.__struct_fields__)
+        assert set(table.c.keys()) - {"encrypted"} == set(record.__struct_fields__)
     assert set(RECORD_TYPES.values()) == {AgentRecord, *tables.RECORD_TABLES}
 
 

@@ -41,6 +41,11 @@ GET    /v1/webhooks/{webhook_id}               401    401      404    403       
 DELETE /v1/webhooks/{webhook_id}               401    401      404    403       404   204   204
 POST   /v1/webhooks/{webhook_id}/test          401    401      404    403       404   200   200
 POST   /v1/webhooks/{webhook_id}/resume        401    401      404    403       404   200   403
+POST   /v1/credentials                         401    401      201    403       201   409   201
+GET    /v1/credentials                         401    401      200    403       200   200   200
+PUT    /v1/credentials/{name}                  401    401      403    403       403   200   200
+DELETE /v1/credentials/{name}                  401    401      403    403       403   204   204
+POST   /v1/reencrypt                           401    401      403    403       403   403   200
 POST   /v1/approvals                           401    401      403    403       403   403   200
 GET    /v1/approvals                           401    200      200    200       200   200   200
 DELETE /v1/approvals/{approval_id}             401    401      403    403       403   403   404
@@ -106,6 +111,7 @@ GET    /static/{name}                          404    404      404    404       
 """
 CALLERS, *ROWS = (line.split() for line in TABLE.splitlines() if line)
 EXPECTED = {(method, path): outcomes for method, path, *outcomes in ROWS}
+CREDENTIAL = {"name": "missing.css", "for": ["https://agent.test"], "bearer": "secret"}
 
 
 def routes_of(registry):
@@ -129,6 +135,9 @@ def request_for(route, url, token_id, secret):
         "GET /v1/search": {"params": {"q": "echo"}},
         "POST /v1/search": {"json": {"q": "echo"}},
         "POST /v1/webhooks": {"json": {"url": url}},
+        "POST /v1/credentials": {"json": CREDENTIAL},
+        "PUT /v1/credentials/{name}": {"json": CREDENTIAL, "params": {"owner": "owner"}},
+        "DELETE /v1/credentials/{name}": {"params": {"owner": "owner"}},
         "POST /v1/approvals": {"json": decision},
         "POST /v1/usage": {"json": {"tallies": []}},
         "POST /v1/tokens": {"json": {"name": "new", "role": "admin"}},
@@ -173,6 +182,7 @@ async def test_every_route_answers_every_caller_as_the_table_says(start_registry
         agent = await registry.register(url, lease_seconds=600, headers=headers["owner"])
         token = (await registry.http.post("/v1/tokens", json={"name": "spare", "role": "reader"})).json()
         webhook = (await registry.http.post("/v1/webhooks", json={"url": url}, headers=headers["owner"])).json()
+        await registry.http.post("/v1/credentials", json=CREDENTIAL, headers=headers["owner"])
         await public.node.follower.sync()
         ids = {"agent_id": agent["id"], "lease_id": agent["lease"]["id"], "token_id": token["id"]}
         ids |= {"approval_id": "none", "namespace": "none", "webhook_id": webhook["id"]}

@@ -1,0 +1,16 @@
+"""Who may call an agent through the gateway. Pure."""
+
+from collections.abc import Collection
+
+from registry.domain.permissions import Caller
+from registry.domain.records import AgentRecord
+from registry.protocol.schemas import EVERY_OWNER
+
+
+def may_call(agent: AgentRecord, caller: Caller) -> bool:
+    """Whether the agent's `callers` lets the caller in. The right to call in its namespace is needed besides."""
+    return caller.role == "admin" or admits(agent.owner, agent.callers, caller.owner)
+
+
+def admits(agent_owner: str, callers: Collection[str], caller_owner: str) -> bool:
+    return EVERY_OWNER in callers or caller_owner == agent_owner or caller_owner in callers

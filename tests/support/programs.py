@@ -52,6 +52,8 @@ PACKAGES = {
         places=("Applications/Google Chrome.app/Contents/MacOS/Google Chrome",),
     ),
     "nginx": Package(conda="nginx", apt="nginx-light", brew="nginx", places=("usr/sbin/nginx",)),
+    "haproxy": Package(apt="haproxy", brew="haproxy", places=("usr/sbin/haproxy",)),
+    "caddy": Package(conda="caddy", apt="caddy", brew="caddy"),
     "curl": Package(conda="curl", apt="curl", brew="curl"),
     "jq": Package(conda="jq", apt="jq", brew="jq"),
     "pgbouncer": Package(apt="pgbouncer", brew="pgbouncer", places=("usr/sbin/pgbouncer",)),

@@ -24,6 +24,7 @@ skill_filter = _filter("--skill", "SKILL", "A skill's id or name.", shell_comple
 filter_options = together(
     _filter("--tag", "TAG", "A skill's tag. Repeats; all must hold.", multiple=True),
     _filter("--label", "KEY=VALUE", "An agent's label. Repeats; all must hold.", multiple=True),
+    _filter("--prefer", "KEY=VALUE", "As --label, but agents that lack it are handed out last.", multiple=True),
     _filter("--owner", "NAME", "The agent's owner."),
     _filter("--managed-by", "NAME", "The file or cluster that declares it."),
     _filter("--version", "RANGE", "The agent's version, or a range such as '>=1.2,<2'."),

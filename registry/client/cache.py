@@ -56,7 +56,7 @@ class CachedResolution:
             self.good_until = 0.0
 
     def _set_matches(self, matches: Sequence[Match]) -> None:
-        self.pool = WeightedPool(matches, [match.weight for match in matches])
+        self.pool = WeightedPool(matches, [match.draw_weight for match in matches])
         self.agent_ids = frozenset(match.agent_id for match in matches)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
-_REPEATING = ("tag", "label", "namespace", "capability")
+_REPEATING = ("tag", "label", "prefer", "namespace", "capability")
 
 
 class FilterOptions(TypedDict, total=False):
@@ -11,6 +11,7 @@ class FilterOptions(TypedDict, total=False):
 
     tag: str | Sequence[str] | None
     label: str | Sequence[str] | Mapping[str, str] | None
+    prefer: str | Sequence[str] | Mapping[str, str] | None
     namespace: str | Sequence[str] | None
     capability: str | Sequence[str] | None
     input_mode: str | None

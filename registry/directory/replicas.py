@@ -34,7 +34,7 @@ class Replicas:
         pool = self._pools.get(selection) or self._make(selection)
         if pool.decoded is None:
             matches = [msgspec.json.decode(it, type=Match) for it in (pool.drawable or pool.weigh()).items]
-            pool.decoded = WeightedPool(matches, [match.weight for match in matches])
+            pool.decoded = WeightedPool(matches, [match.draw_weight for match in matches])
         return pool.decoded
 
     def offering(self, selection: Selection) -> list[tuple[Entry, Skill]]:
@@ -94,7 +94,7 @@ class _Pool:
         self.drawable: WeightedPool[bytes] | None = None
         self.decoded: WeightedPool[Match] | None = None
         self._identities: dict[str, str] = {}  # of the skill of each visible agent, live or not
-        self._matches: dict[str, tuple[bytes, int]] = {}  # each with its weight
+        self._matches: dict[str, tuple[bytes, float]] = {}  # each with its weight
 
     def put(self, entry: Entry, skill: Skill | None) -> int:
         """Take the agent in or leave it out, and return the bytes put in. `skill` is None if it no longer offers it."""
@@ -109,9 +109,9 @@ class _Pool:
         fits = entry.is_routable and selection.admits_apart_from_skills(entry) and selection.admits_skill(skill)
         if not (fits and (endpoint := selection.endpoint(entry))):
             return _BYTES_OF_A_MEMBER
-        match = msgspec.json.encode(entry.to_match(skill, endpoint))
-        self._matches[agent_id] = match, entry.weight
-        return _BYTES_OF_A_MEMBER + len(match)
+        match = entry.to_match(skill, endpoint, fallback=selection.is_fallback(entry))
+        self._matches[agent_id] = (encoded := msgspec.json.encode(match)), match.draw_weight
+        return _BYTES_OF_A_MEMBER + len(encoded)
 
     def weigh(self) -> WeightedPool[bytes]:
         meant = _meant(self.selection.skill_key or "", set(self._identities.values()))

@@ -146,7 +146,7 @@ class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
             **call_settings.shown(record, call_settings.PUBLIC),
         )
 
-    def to_match(self, skill: Skill, endpoint: Endpoint) -> Match:
+    def to_match(self, skill: Skill, endpoint: Endpoint, *, fallback: bool = False) -> Match:
         record = self.record
         assert self.card is not None
         return Match(
@@ -164,4 +164,5 @@ class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
             probe=record.probe,
             leases=record.leases,
             stale=record.stale,
+            fallback=fallback,
         )

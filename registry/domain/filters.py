@@ -32,6 +32,7 @@ class Filters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     version: Annotated[Text | None, Meta(description="The agent's version, or a range such as `>=1.2,<2`.")] = None
     protocol_version: Annotated[Text | None, Meta(description="An A2A version, such as `1.0`, or a range.")] = None
     label: Annotated[Texts, Meta(description="`key=value`. Repeats; all must hold.")] = ()
+    prefer: Annotated[Texts, Meta(description="As `label`, but agents that lack it are handed out last.")] = ()
     namespace: Annotated[Namespaces, Meta(description="Repeats. `*` is all that the token can read.")] = ()
     owner: Annotated[Text | None, Meta(description="The owner's name.")] = None
     managed_by: Annotated[Text | None, Meta(description="The file or cluster that declares it.")] = None
@@ -56,7 +57,8 @@ class Selection:
         self._capabilities = [skill_key(capability) for capability in filters.capability]
         self._version = filters.version and _VersionRange("version", filters.version)
         self._protocol = filters.protocol_version and _VersionRange("protocol_version", filters.protocol_version)
-        self._labels = [_label(label) for label in filters.label]
+        self._labels = [_label("label", text) for text in filters.label]
+        self._preferred = [_label("prefer", text) for text in filters.prefer]
         self._of_skills = bool(self.skill_key or self._tags or self._input or self._output)
         self.narrowed_by = tuple(name for name in _NARROWING if getattr(filters, name) not in (None, ()))
         self._hash = hash((filters, namespaces))
@@ -98,6 +100,9 @@ class Selection:
             and not ((self._binding or self._protocol) and self.endpoint(entry) is None)
         )
 
+    def is_fallback(self, entry: Entry) -> bool:
+        return any(entry.record.labels.get(key) != value for key, value in self._preferred)
+
     def admits_owner(self, entry: Entry) -> bool:
         return self.filters.owner in (None, entry.record.owner)
 
@@ -119,7 +124,7 @@ class Selection:
         return None
 
 
-_NARROWING = [name for name in Filters.__struct_fields__ if name != "namespace"]
+_NARROWING = [name for name in Filters.__struct_fields__ if name not in ("namespace", "prefer")]
 
 
 def select(caller: Caller, filters: Filters, *, at_home: bool = False) -> Selection:
@@ -172,10 +177,10 @@ def _binding_key(binding: str) -> str:
     return skill_key(binding).replace("+", "")  # in a query, an unescaped + arrives as a space
 
 
-def _label(text: str) -> tuple[str, str]:
+def _label(name: str, text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals:
-        raise InvalidRequest(f"`label` must read key=value, not {text[:100]!r}.")
+        raise InvalidRequest(f"`{name}` must read key=value, not {text[:100]!r}.")
     return key, value
 
 

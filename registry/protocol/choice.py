@@ -9,15 +9,23 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
+# So small a share of the draws that it comes after every ordinary weight.
+_FALLBACK_SHARE, _LAST_RESORT_SHARE = 1e-25, 1e-50
+
+
+def draw_weight(weight: int, *, fallback: bool) -> float:
+    """Replicas come in tiers: those that match `prefer`, then the fallbacks, and then those of weight 0."""
+    return (weight or _LAST_RESORT_SHARE) * (_FALLBACK_SHARE if fallback else 1)
+
 
 class WeightedPool(Generic[T]):
     """Items to draw from without replacement. Those of weight 0 come last."""
 
     __slots__ = ("_are_equal", "_sums", "_weights", "items")
 
-    def __init__(self, items: Sequence[T], weights: Sequence[int]) -> None:
+    def __init__(self, items: Sequence[T], weights: Sequence[float]) -> None:
         self.items = items
-        self._weights = [weight or 1e-30 for weight in weights]
+        self._weights = [weight or _LAST_RESORT_SHARE for weight in weights]
         self._sums = list(accumulate(self._weights))
         self._are_equal = len(set(weights)) <= 1
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
 
 from msgspec import Meta, Struct, field
 
+from registry.protocol.choice import draw_weight
 from registry.protocol.samples import Sample
 
 T = TypeVar("T")
@@ -279,6 +280,11 @@ class Match(Struct, frozen=True, kw_only=True):
     probe: AnyProbeMode = "task"
     leases: int = 0
     stale: Stale = False
+    fallback: Annotated[bool, Meta(description="It does not match `prefer`, so it comes after those that do.")] = False
+
+    @property
+    def draw_weight(self) -> float:
+        return draw_weight(self.weight, fallback=self.fallback)
 
 
 class Resolution(Struct, frozen=True, omit_defaults=True):

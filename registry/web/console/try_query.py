@@ -19,7 +19,7 @@ from registry.web.console.snippets import curl, python
 T = TypeVar("T")
 
 _MOST_LEFT_OUT = 10
-_REPEATING = ("tag", "capability", "label", "namespace")
+_REPEATING = ("tag", "capability", "label", "prefer", "namespace")
 
 
 class TryQuery(Filters, frozen=True, kw_only=True):

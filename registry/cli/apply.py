@@ -26,22 +26,26 @@ _MOST_REFUSALS_SHOWN = 20
 @command()
 @click.argument("path", metavar="FILE", type=click.Path(path_type=Path))
 @option("--prune", is_flag=True, help="Remove the agents that the file once held and no longer does.")
+@option("--force", is_flag=True, help="With --prune, also remove a skill's last live agent.")
 @option("--dry-run", is_flag=True, help="Print the difference, and change nothing.")
 @wait_option
 @json_option()
 @registry_options
 @home_option
-def apply(path: Path, prune: bool, dry_run: bool, wait: float, namespace: str | None) -> None:
+def apply(path: Path, prune: bool, force: bool, dry_run: bool, wait: float, namespace: str | None) -> None:
     """Make the registry match a file of registrations.
 
     FILE is YAML or JSON, with a list under `agents`. A setting that it leaves out goes back to its default. Only the
-    agents that this file made are touched. Exits 1 unless all of the file's agents are live.
+    agents that this file made are touched. Exits 1 unless all of the file's agents are live, or if --prune had to
+    keep an agent.
 
     \b
     Examples:
       agent-registry apply agents.yaml --prune --dry-run
       agent-registry apply agents.yaml --prune
     """
+    if force and not prune:
+        raise click.UsageError("--force goes with --prune.")
     api = connect()
     identity = token_identity(api)
     namespace = namespace or identity.namespace
@@ -55,10 +59,7 @@ def apply(path: Path, prune: bool, dry_run: bool, wait: float, namespace: str | 
         unlisted = [step for step in steps if step.action == "remove"]
         removals = [step for step in unlisted if step.agent and reconciler.may_remove(step.agent)]
         _take(reconciler, writes, path, file, dry_run=True)
-    shown = writes + removals if prune else writes
-    if not wants_json():
-        for step in shown:
-            print_step(step, namespace)
+    _print_steps(writes, namespace)
 
     agents: list[Agent] = []
     unchecked: set[str] = set()
@@ -70,17 +71,35 @@ def apply(path: Path, prune: bool, dry_run: bool, wait: float, namespace: str | 
             report("Waiting for the verdicts")
             agents, unchecked = reconciler.verdicts(written, wait)
             agents = [agent for agent in agents if key_of(agent) in file.lines]
-            if prune:  # last, so that an agent's old URL serves while its new one is checked
-                _take(reconciler, removals, path, file)
 
+    # Pruning comes last, so that an agent's old URL serves until its new one is live.
+    at_stake = reconciler.skills_at_stake(removals) if prune and not force else {}
+    kept = [step.agent for step in removals if step.agent and step.agent.id in at_stake]
+    # A dry run checks no agent, so it cannot tell whether those that it would write offer the skills.
+    is_undecided = dry_run and bool(writes)
+    pruned = [step for step in removals if prune and step.agent and (is_undecided or step.agent.id not in at_stake)]
+    if not dry_run:
+        with progress("Pruning"):
+            _take(reconciler, pruned, path, file)
+    _print_steps(pruned, namespace)
+
+    shown = writes + pruned
     live = sum(agent.status == "live" and agent.id not in unchecked for agent in agents)
     if wants_json():
-        print_json({"managed_by": reconciler.name, "changes": list(map(step_as_json, shown)), "agents": agents})
+        changes = list(map(step_as_json, shown))
+        needed = [
+            {"namespace": agent.namespace, "url": agent.url, "skills": sorted(at_stake[agent.id])} for agent in kept
+        ]
+        print_json({"managed_by": reconciler.name, "changes": changes, "kept": needed, "agents": agents})
     else:
         _print_summary(Counter(step.action for step in shown), len(file.registrations) - len(writes), dry_run=dry_run)
         if not dry_run:
             _print_verdicts(agents, unchecked)
             say(f"{live:,} of {count(len(file.registrations), 'agent')} live.")
+    for agent in kept[:_MOST_REFUSALS_SHOWN]:
+        _explain_keeping(agent, at_stake[agent.id], is_undecided=is_undecided)
+    if len(kept) > _MOST_REFUSALS_SHOWN:
+        remark(f"The same goes for {count(len(kept) - _MOST_REFUSALS_SHOWN, 'other agent')}.")
     if removals and not prune:
         remark(f"The file no longer holds {count(len(removals), 'agent')} that it made. --prune removes them.")
     if prune and (others := len(unlisted) - len(removals)):
@@ -88,7 +107,7 @@ def apply(path: Path, prune: bool, dry_run: bool, wait: float, namespace: str | 
             f"Kept {count(others, 'agent')} that a file named {file.name} added from another folder or machine. "
             f"If that is this file, give it `name: {file.name}`."
         )
-    sys.exit(0 if dry_run or live == len(file.registrations) else 1)
+    sys.exit(0 if dry_run or (live == len(file.registrations) and not kept) else 1)
 
 
 def _take(
@@ -107,6 +126,21 @@ def _take(
     first = refused[0][1]
     first.detail = "\n".join([*lines, f"The registry refused {count(len(refused), 'agent')}. {fate}"])
     raise first
+
+
+def _explain_keeping(agent: Agent, skills: set[str], *, is_undecided: bool) -> None:
+    first, others = min(skills), len(skills) - 1
+    named = repr(first) + (f" and {count(others, 'other skill')}" if others else "")
+    if is_undecided:
+        remark(f"{agent.url} will be removed only if another agent is live with {named} by then.")
+    else:
+        remark(f"{agent.url} is kept, as no live agent would be left for {named}. To remove it anyway, add --force.")
+
+
+def _print_steps(steps: Sequence[SyncStep], home: str) -> None:
+    if not wants_json():
+        for step in steps:
+            print_step(step, home)
 
 
 def print_step(step: SyncStep, home: str) -> None:

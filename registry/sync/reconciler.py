@@ -18,6 +18,7 @@ from registry.domain.records import digest
 from registry.domain.urls import url_key
 from registry.protocol.errors import Forbidden, NotFound, RateLimited, RegistryError, Unauthorized
 from registry.protocol.schemas import Agent, AgentRegistration, Identity
+from registry.sync.pruning import skills_at_stake
 from registry.sync.settings import DEFAULTS
 
 _WRITERS = 16  # requests at once, which the registry commits in groups
@@ -92,6 +93,12 @@ class Reconciler:
     def agents(self, namespace: str | None = None) -> list[Agent]:
         return list(every(self._api.agents, owner=self._owner, managed_by=self.name, namespace=namespace))
 
+    def skills_at_stake(self, removals: Sequence[SyncStep]) -> dict[str, set[str]]:
+        """By the agent's id, the skills that these removals would leave with no live agent of any owner."""
+        leaving = {step.agent.id: step.agent.namespace for step in removals if step.agent}
+        agents = [agent for name in set(leaving.values()) for agent in every(self._api.agents, namespace=name)]
+        return skills_at_stake(leaving, agents)
+
     def take(self, steps: Sequence[SyncStep], *, dry_run: bool = False) -> list[Agent | RegistryError | None]:
         """For each step the agent, a refusal, or None if it is removed. Raises if no step could succeed."""
         with ThreadPoolExecutor(_WRITERS) as pool:
@@ -122,7 +129,7 @@ class Reconciler:
             try:
                 return self._take(step, dry_run)
             except RateLimited as error:
-                time.sleep(error.retry_after or 1)
+                time.sleep(max(error.retry_after or 0, 1))
             except RegistryError as error:
                 if error.status >= 500 or isinstance(error, Unauthorized):
                     raise

@@ -89,10 +89,42 @@ def test_an_empty_file_prunes_nothing(apply, cli, listed, stub, tmp_path, text):
     assert len(listed()) == 1
 
 
-def test_an_empty_list_prunes_all(apply, listed, stub):
-    apply([stub("a")])
-    apply([], "--prune")
+def test_an_empty_list_prunes_all_when_forced(apply, listed, stub):
+    apply([stub("a"), stub("a")])
+    assert "0 to remove" in apply([], "--prune", "--dry-run").stdout
+    apply([], "--prune", code=1)
+    assert len(listed()) == 2
+    apply([], "--force", code=2)
+    apply([], "--prune", "--force")
     assert not listed()
+
+
+def test_a_mistyped_url_does_not_prune_the_only_live_agent(apply, listed, stub):
+    old, new, mistyped = stub("a"), stub("a"), {"url": f"http://127.0.0.1:{free_port()}"}
+    apply([old])
+    assert "only if another agent is live with 'a'" in apply([mistyped], "--prune", "--dry-run").stderr
+
+    result = apply([mistyped], "--prune", code=1)
+    assert f"{old.url} is kept, as no live agent would be left for 'a'" in result.stderr
+    assert ("0 removed" in result.stdout, listed()[old.url]["status"]) == (True, "live")
+
+    assert "2 removed" in apply([new], "--prune").stdout
+    assert list(listed()) == [new.url]
+
+
+def test_each_skill_needs_a_live_agent_wherever_that_comes_from(apply, cli, listed, stub, namespace):
+    both, replaced, only_a = stub("a", "b"), stub("a"), stub("a")
+    apply([both, replaced])
+    result = json.loads(apply([only_a], "--prune", "--json", code=1).stdout)
+    assert result["kept"] == [{"namespace": namespace, "url": both.url, "skills": ["b"]}]
+    assert listed().keys() == {both.url, only_a.url}
+
+    cli("register", (by_hand := stub("b")).url)
+    cli("drain", by_hand.url)
+    apply([only_a], "--prune", code=1)
+    cli("undrain", by_hand.url)
+    apply([only_a], "--prune")
+    assert listed().keys() == {only_a.url, by_hand.url}
 
 
 def test_another_spelling_is_the_same_agent(apply, listed, stub):
@@ -110,7 +142,7 @@ def test_an_agent_that_somebody_else_registered_is_left_alone(apply, listed, stu
     refusal = apply([mine, {"url": theirs.url + "/"}], code=1).stderr
     assert "agents.yaml, line 3: " in refusal
     assert "Nothing was applied." in refusal
-    apply([], "--prune")
+    apply([], "--prune", "--force")
     assert {url: it["weight"] for url, it in listed().items()} == {theirs.url: 5}
 
 
@@ -175,7 +207,8 @@ def test_an_admin_does_not_prune_another_owners_file_of_the_same_name(apply, cli
 def test_an_agent_that_moves_to_another_namespace_is_pruned_from_the_first(apply, listed, stub, namespace):
     agent = stub("a")
     apply([{"url": agent.url, "namespace": f"{namespace}-old"}])
-    assert f"- {agent.url} in {namespace}-old\n" in apply([agent], "--prune").stdout
+    assert "is kept" in apply([agent], "--prune", code=1).stderr
+    assert f"- {agent.url} in {namespace}-old\n" in apply([agent], "--prune", "--force").stdout
     assert (list(listed()), listed(f"{namespace}-old")) == ([agent.url], {})
 
 

@@ -1,0 +1,31 @@
+"""Which agents cannot be removed without leaving a skill with no live agent. Pure."""
+
+from collections.abc import Collection, Sequence
+
+from registry.protocol.schemas import Agent
+
+
+def skills_at_stake(leaving: Collection[str], agents: Sequence[Agent]) -> dict[str, set[str]]:
+    """For each id in `leaving` that has any, return the skills that are live now, and would not be once all have left.
+
+    `agents` holds every agent and catalog of their namespaces. A catalog takes the agents that it lists with it.
+    """
+    sources = {agent.id: agent.source_id for agent in agents}
+
+    def removed_with(agent_id: str | None) -> str | None:
+        while agent_id and agent_id not in leaving:
+            agent_id = sources.get(agent_id)
+        return agent_id
+
+    offers = [
+        (removed_with(agent.id), agent.namespace, skill.id)
+        for agent in agents
+        if agent.status == "live"
+        for skill in agent.skills
+    ]
+    staying = {(namespace, skill) for removal, namespace, skill in offers if not removal}
+    at_stake: dict[str, set[str]] = {}
+    for removal, namespace, skill in offers:
+        if removal and (namespace, skill) not in staying:
+            at_stake.setdefault(removal, set()).add(skill)
+    return at_stake

@@ -55,6 +55,7 @@ class CachingResolver:
         self._recent: deque[tuple[float, Change]] = deque(maxlen=1000)
         self._changes = asyncio.Event()
         self._registry_is_stale = False
+        self._no_refresh_before = 0.0  # until the end of a `Retry-After`, cached answers are not fetched again
         self._unreachable_at: float | None = None
 
     async def close(self) -> None:
@@ -146,6 +147,8 @@ class CachingResolver:
 
     async def _fetch_briefly(self, query: ResolveKey) -> ReplicaSet | RegistryError | None:
         """The registry's reply, or None if it is unreachable. Once that is known, nobody waits for it."""
+        if monotonic() < self._no_refresh_before:
+            return None
         if self._unreachable_at is not None:
             if monotonic() - self._unreachable_at > UNWATCHED_SECONDS:
                 self._unreachable_at = monotonic()
@@ -176,6 +179,8 @@ class CachingResolver:
             if not is_passing(error):
                 self._unreachable_at = None
                 self._cache.answers.pop(query, None)
+            elif error.retry_after:
+                self._no_refresh_before = monotonic() + error.retry_after
             return error
         finally:
             del self._fetches[query]
@@ -210,6 +215,8 @@ class CachingResolver:
             await self._changes.wait()
             self._changes.clear()
             for query, answer in list(self._cache.answers.items()):
+                if (wait := self._no_refresh_before - monotonic()) > 0:
+                    await asyncio.sleep(wait)
                 if answer.changed and self._cache.answers.get(query) is answer:
                     await self._fetch(query)
             await asyncio.sleep(0.1)

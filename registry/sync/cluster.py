@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +15,11 @@ from kubernetes import client, config
 from kubernetes.config import incluster_config, kube_config
 from msgspec import Struct
 
+from registry.client.background import backoff
 from registry.domain.records import digest
 from registry.protocol.errors import ConfigurationError
+from registry.protocol.retry_after import retry_after_seconds
+from registry.protocol.tls import tls_context
 from registry.sync.services import EndpointSlice, Metadata, Service
 
 T = TypeVar("T", Service, EndpointSlice)
@@ -23,7 +27,8 @@ T = TypeVar("T", Service, EndpointSlice)
 _CONNECT_SECONDS = 5
 # The server ends each watch after this long, so one that is silent for longer has lost its connection.
 _WATCH_SECONDS = 30
-_RETRY_SECONDS = 1
+_SHORTEST_PAUSE, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 0.5, 30.0, 120.0
+_STEADY_SECONDS = 10  # a watch that lasts this long ends the back-off
 _GONE = 410  # the watch has expired, which is no fault
 
 
@@ -60,8 +65,13 @@ def open_cluster(kubeconfig: str | None, context: str | None) -> Cluster:
         advice = "Run this in a pod, or give --kubeconfig."
         raise ConfigurationError(f"No Kubernetes cluster can be used: {cause}. {advice}") from None
     settings.retries = False  # an informer has pauses of its own
+    api = client.ApiClient(settings)
+    if settings.verify_ssl and settings.host.startswith("https:"):
+        # The Kubernetes client has no setting for a context, and urllib3's own refuses older EKS clusters' authorities.
+        tls = tls_context(settings.ssl_ca_cert, only=bool(authority), source="The cluster's configuration")
+        api.rest_client.pool_manager.connection_pool_kw["ssl_context"] = tls
     # From inside, most clusters have the same URL. Behind one proxy, they have the same certificate authority.
-    return Cluster(client.ApiClient(settings), namespace, digest(settings.host.encode() + authority)[:12])
+    return Cluster(api, namespace, digest(settings.host.encode() + authority)[:12])
 
 
 class _List(Struct, Generic[T]):
@@ -74,21 +84,29 @@ class _WatchEvent(Struct):
     object: msgspec.Raw
 
 
+class _FailureDetails(Struct, frozen=True, rename="camel"):
+    retry_after_seconds: float = 0
+
+
 class _Failure(Struct):
     code: int
     message: str
+    details: _FailureDetails | None = None
 
 
 class ClusterError(Exception):
     """The API server's refusal, from the Status object in its reply."""
 
-    def __init__(self, reply: str | msgspec.Raw) -> None:
+    def __init__(self, reply: str | msgspec.Raw, status: int = 0, retry_after: str | None = None) -> None:
         try:
             failure = msgspec.json.decode(reply, type=_Failure)
         except msgspec.DecodeError:
-            failure = _Failure(0, "The reply is not a Kubernetes API server's.")
+            failure = _Failure(0, f"The reply{f' (HTTP {status})' if status else ''} is not a Kubernetes API server's.")
         super().__init__(failure.message)
         self.status = failure.code
+        # An error inside a watch has no headers.
+        asked = retry_after_seconds(retry_after) or (failure.details.retry_after_seconds if failure.details else 0)
+        self.retry_after = min(asked, _LONGEST_RETRY_AFTER)
 
 
 class Informer(Generic[T]):
@@ -102,6 +120,7 @@ class Informer(Generic[T]):
         self.error: Exception | None = None
         self._stopped = threading.Event()
         self._response: Any = None
+        self._pauses = backoff(_SHORTEST_PAUSE, _LONGEST_PAUSE)
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -117,16 +136,22 @@ class Informer(Generic[T]):
 
     def _run(self) -> None:
         while not self._stopped.is_set():
+            retry_after = 0.0
             try:
                 for objects in self._versions():
                     self.objects, self.error = objects, None
                     self._changed.set()
             except Exception as error:  # whatever broke, the thread must go on
                 self.objects = None
+                if isinstance(error, ClusterError):
+                    retry_after = error.retry_after
                 if not (isinstance(error, ClusterError) and error.status == _GONE):
                     self.error = error
                     self._changed.set()
-            self._stopped.wait(_RETRY_SECONDS)
+            self._pause(max(next(self._pauses), retry_after))
+
+    def _pause(self, seconds: float) -> None:
+        self._stopped.wait(seconds)
 
     def _versions(self) -> Iterator[dict[str, T]]:
         with self._get() as response:
@@ -134,20 +159,32 @@ class Informer(Generic[T]):
         objects: dict[str, T] = {it.metadata.name: it for it in listed.items or ()}
         version = listed.metadata.resource_version
         while not self._stopped.is_set():
-            watch = {"watch": True, "allow_watch_bookmarks": True, "timeout_seconds": _WATCH_SECONDS}
-            with self._get(resource_version=version, **watch) as response:
+            started = time.monotonic()
+            try:
+                version = yield from self._watch(objects, version)
+            finally:
+                if is_steady := time.monotonic() - started >= _STEADY_SECONDS:
+                    self._pauses = backoff(_SHORTEST_PAUSE, _LONGEST_PAUSE)
+            if not is_steady:  # as behind a proxy that closes each watch at once
+                self._pause(next(self._pauses))
+
+    def _watch(self, objects: dict[str, T], version: str) -> Generator[dict[str, T], None, str]:
+        """Apply one watch's events to `objects`, and yield a copy after each. Return the version to go on from."""
+        watch = {"watch": True, "allow_watch_bookmarks": True, "timeout_seconds": _WATCH_SECONDS}
+        with self._get(resource_version=version, **watch) as response:
+            yield dict(objects)
+            for line in response:
+                event = msgspec.json.decode(line, type=_WatchEvent)
+                if event.type == "ERROR":
+                    raise ClusterError(event.object)
+                changed = msgspec.json.decode(event.object, type=self._kind)
+                version = changed.metadata.resource_version
+                if event.type == "DELETED":
+                    objects.pop(changed.metadata.name, None)
+                elif event.type != "BOOKMARK":
+                    objects[changed.metadata.name] = changed
                 yield dict(objects)
-                for line in response:
-                    event = msgspec.json.decode(line, type=_WatchEvent)
-                    if event.type == "ERROR":
-                        raise ClusterError(event.object)
-                    changed = msgspec.json.decode(event.object, type=self._kind)
-                    version = changed.metadata.resource_version
-                    if event.type == "DELETED":
-                        objects.pop(changed.metadata.name, None)
-                    elif event.type != "BOOKMARK":
-                        objects[changed.metadata.name] = changed
-                    yield dict(objects)
+        return version
 
     def _get(self, **parameters: Any) -> closing[Any]:
         """The raw response, which msgspec reads many times faster than the client's models do."""
@@ -155,5 +192,7 @@ class Informer(Generic[T]):
         try:
             self._response = self._request(**parameters, _preload_content=False, _request_timeout=timeout)
         except client.ApiException as error:
-            raise ClusterError(error.body) if error.body else error from None
+            if not error.headers:  # no reply came
+                raise
+            raise ClusterError(error.body or "", error.status or 0, error.headers.get("Retry-After")) from None
         return closing(self._response)

@@ -1,6 +1,7 @@
 """Keeps a cluster's ready pods registered. Each pass compares the whole state, so no missed event can matter."""
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 from http import HTTPStatus
@@ -55,14 +56,14 @@ class Controller:
         while True:
             self._changed.wait(pause)
             self._changed.clear()
-            troubles, pause = set(), _RESYNC_SECONDS
+            troubles, pause, retry_after = set(), _RESYNC_SECONDS, 0.0
             for kube_namespace in self._informers:
                 try:
                     results = list(self._pass(kube_namespace))
                 except RegistryError as error:
                     if error.status < 500 and error.status != HTTPStatus.TOO_MANY_REQUESTS:
                         raise
-                    results, pause = [error.detail], _RETRY_SECONDS
+                    results, pause, retry_after = [error.detail], _RETRY_SECONDS, error.retry_after or 0.0
                 for result in results:
                     if isinstance(result, str):
                         troubles.add(result)
@@ -70,8 +71,13 @@ class Controller:
                         # It may have freed an address that a pod in another Kubernetes namespace was just refused.
                         pause = _RETRY_SECONDS
                         yield result
+                if retry_after:
+                    break
             yield from sorted(troubles - told)
             told = troubles
+            if retry_after:  # no event cuts this wait short
+                time.sleep(retry_after)
+                pause = 0
 
     def _pass(self, kube_namespace: str) -> Iterator[SyncStep | str]:
         of_services, of_slices = informers = self._informers[kube_namespace]

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import threading
+import time
+from email.utils import formatdate
 from functools import partial
 from pathlib import Path
 
@@ -78,6 +80,68 @@ async def test_a_watch_resumes_where_it_ended_and_an_expired_one_lists_again(stu
     await eventually(lambda: informer.objects is None)
     assert informer.error is None
     await eventually(lambda: list(informer.objects or ()) == ["missed"])
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """The first eight pauses of an informer, which are skipped. Then it stops."""
+    pauses = []
+
+    def pause(informer, seconds):
+        pauses.append(seconds)
+        if len(pauses) == 8:
+            informer.stop()
+
+    monkeypatch.setattr(Informer, "_pause", pause)
+    return pauses
+
+
+def answer_watches(stubs, answer):
+    def serve(request):
+        return answer(request) if "watch" in request.query else web.json_response({"metadata": {}})
+
+    stubs.routes[SERVICES] = serve
+
+
+def event(kind, **fields):
+    return reply(200, json.dumps({"type": kind, "object": fields}) + "\n")
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [reply(200, ""), event("BOOKMARK", metadata={}), event("ERROR", code=410, message="too old"), reply(500)],
+    ids=["empty", "bookmark", "expired", "refused"],
+)
+async def test_watches_that_end_at_once_are_tried_less_and_less_often(stubs, inform, pauses, answer):
+    answer_watches(stubs, answer)
+    inform()
+    await eventually(lambda: len(pauses) >= 8)
+    assert (pauses[0] >= 0.4, pauses[7] > 6, pauses == sorted(pauses)) == (True, True, True)
+    assert sum("watch" in request.query for request in stubs.requests) == 8
+
+
+async def test_a_watch_that_has_lasted_ends_the_back_off(stubs, inform, pauses, monkeypatch):
+    def answer(request):
+        monkeypatch.setattr("registry.sync.cluster._STEADY_SECONDS", 0 if len(pauses) == 5 else 1000)
+        return web.Response(status=500)
+
+    answer_watches(stubs, answer)
+    inform()
+    await eventually(lambda: len(pauses) >= 8)
+    assert pauses[5] <= 0.5 < pauses[4]
+
+
+@pytest.mark.parametrize("form", ["seconds", "date", "status"])
+async def test_retry_after_is_obeyed(stubs, inform, pauses, form):
+    answers = {
+        "seconds": reply(429, Retry_After="100"),
+        "date": reply(503, "<html>", Retry_After=formatdate(time.time() + 100, usegmt=True)),
+        "status": event("ERROR", code=429, message="Too many requests", details={"retryAfterSeconds": 100}),
+    }
+    answer_watches(stubs, answers[form])
+    inform()
+    await eventually(lambda: pauses)
+    assert 80 < pauses[0] <= 100
 
 
 @pytest.mark.parametrize("answer", [reply(200, "<html>Sign in"), reply(200, "{}"), reply(502, "<html>"), reply(503)])

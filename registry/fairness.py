@@ -20,7 +20,7 @@ class Shares:
 
     An owner may take more only while it holds less than is free. So one owner alone gets half, `n` busy owners settle
     at a share of 1/(n+1) each, and there is room left for a newcomer. Switches share their buffers by this rule, as
-    "dynamic thresholds".
+    "dynamic thresholds". With a `greed` of 4, an owner may hold four times what is free, and so gets 4/5 when alone.
     """
 
     def __init__(self, capacity: float = math.inf) -> None:
@@ -31,12 +31,12 @@ class Shares:
     def held_by(self, owner: str) -> int:
         return self._held[owner]
 
-    def has_room(self, owner: str, size: int = 1) -> bool:
+    def has_room(self, owner: str, size: int = 1, *, greed: float = 1) -> bool:
         free = self.capacity - self.total
-        return self._held[owner] < free and size <= free
+        return self._held[owner] < greed * free and size <= free
 
-    def take(self, owner: str, size: int = 1) -> None:
-        if not self.has_room(owner, size):
+    def take(self, owner: str, size: int = 1, *, greed: float = 1) -> None:
+        if not self.has_room(owner, size, greed=greed):
             raise ShareExceeded
         self._held[owner] += size
         self.total += size

@@ -118,16 +118,16 @@ class Settings:
     min_check_seconds: int = setting(5, "Seconds that a registration's `check_seconds` must reach.", minimum=1)
     max_check_seconds: int = setting(86_400, "Seconds that a registration's `check_seconds` may reach.", minimum=1)
     max_timeout_seconds: int = setting(30, "Seconds that a registration's `timeout_seconds` may reach.", minimum=1)
-    max_streams_per_token: int = setting(5000, "Watch streams that a token may have open on one process.", minimum=1)
+    max_streams_per_token: int = setting(5000, "Open watch streams of an owner's tokens, per process.", minimum=1)
     max_message_bytes: int = setting(16 * MIB, "Size of a relayed request, reply or event of a stream.", minimum=1)
-    max_calls_per_token: int = setting(5000, "Relayed calls that a token may have open on one process.", minimum=1)
+    max_calls_per_token: int = setting(5000, "Open relayed calls of an owner's tokens, per process.", minimum=1)
     max_usage_rows: int = setting(1_000_000, "Rows of usage. Past it, detail goes first, then old days.", minimum=1)
     max_metric_skills: int = setting(1000, "Skills that have series of their own in /metrics.", minimum=0)
     max_webhooks_per_owner: int = setting(20, "Webhooks that one owner may have.", minimum=1)
     max_credentials_per_owner: int = setting(1000, "Credentials that one owner may have.", minimum=1)
     max_undelivered_events: int = setting(10_000, "Events that may wait for one webhook.", minimum=1)
-    read_rate: float = setting(100_000.0, "Reads and heartbeats a second, per token and process.", minimum=0.01)
-    write_rate: float = setting(5000.0, "Writes a second, per token and process.", minimum=0.01)
+    read_rate: float = setting(100_000.0, "Reads and heartbeats a second, per owner and process.", minimum=0.01)
+    write_rate: float = setting(5000.0, "Writes a second, per owner and process.", minimum=0.01)
 
     @property
     def path_prefix(self) -> str:

@@ -64,7 +64,7 @@ class Operations:
         self.resolving = Resolving(directory, self.search, self.usage.meter)
         keys = GatewayKeys(database, clock)
         self.gateway = Gateway(outbound, directory, keys, access, self.resolving, verdicts, self.usage)
-        self.watching = Watching(settings, follower)
+        self.watching = Watching(settings, follower, access)
         self.tokens = tokens = Tokens(writer, follower, clock)
         self.approvals = Approvals(database, writer, follower, clock)
         self.webhooks = Webhooks(database, writer, follower, outbound, access, self.usage, clock)

@@ -5,20 +5,27 @@ import hmac
 import math
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
 
+from registry import descriptors
 from registry.caching import Budget, size_of
 from registry.directory.follower import Follower
 from registry.domain.permissions import ANONYMOUS, JWT_ID_PREFIX, NEEDS_A_TOKEN, SET_ADMIN_ID_PREFIX, Caller
 from registry.domain.records import Clock, TokenRecord, digest
+from registry.fairness import ShareExceeded, Shares
 from registry.protocol.errors import RateLimited, Unauthorized
 from registry.settings import MIB, Settings
 
 TOKEN_PREFIX = "areg_"
 _MOST_REMEMBERED = 10_000
 _BURST_SECONDS = 5
+_NOT_CURRENT = (
+    "The token is unknown, expired or revoked. Ask an admin for a new one. "
+    "If no admin token is left, run `agent-registry token reset` on the registry's machine."
+)
 
 
 class Access:
@@ -30,6 +37,7 @@ class Access:
         self._reads, self._writes = RateLimit(settings.read_rate, "reads"), RateLimit(settings.write_rate, "writes")
         self._known: dict[str, Caller] = {}
         self._open: set[OpenRequest] = set()
+        self._connections = Shares(descriptors.for_requests())
         self._known_bytes = Budget(32 * MIB, self._known.clear)
         self.is_closing = False
         self._admin = None
@@ -46,7 +54,7 @@ class Access:
         return caller if caller and (caller.expires_at is None or caller.expires_at > self._clock()) else None
 
     def spend(self, caller: Caller, *, writes: bool = False) -> None:
-        """Count a request against the token's rate of reads, or of writes."""
+        """Count a request against its owner's rate of reads, or of writes."""
         (self._writes if writes else self._reads).spend(caller)
 
     async def authenticate(self, secret: str) -> Caller:
@@ -58,10 +66,12 @@ class Access:
             return self._remember(secret, await self.verify_jwt(secret))
         if secret.startswith(TOKEN_PREFIX) and (caller := await self._follower.find(lambda: self.known(secret))):
             return caller
-        raise Unauthorized(
-            "The token is unknown, expired or revoked. Ask an admin for a new one. "
-            "If no admin token is left, run `agent-registry token reset` on the registry's machine."
-        )
+        raise Unauthorized(_NOT_CURRENT)
+
+    def require_current(self, caller: Caller) -> None:
+        """For a request that has waited since it was let in."""
+        if not self.is_current(caller.token_id) or (caller.expires_at or math.inf) <= self._clock():
+            raise Unauthorized(_NOT_CURRENT)
 
     def is_current(self, token_id: str) -> bool:
         """Whether a caller's token has not been revoked since it was let in."""
@@ -78,6 +88,15 @@ class Access:
         """Run a long request. It ends quietly after `seconds`, with its token, or `grace` after shutdown begins."""
         seconds = min(seconds, (caller.expires_at or math.inf) - self._clock(), grace if self.is_closing else math.inf)
         return OpenRequest(self._open, caller, seconds if self.is_current(caller.token_id) else 0, grace)
+
+    def connection(self, caller: Caller, count: int = 1, *, greed: float = 4) -> "_Connection":
+        """Count a request that waits against its owner's share of this process's connections, or refuse it."""
+        try:
+            self._connections.take(caller.owner, count, greed=greed)
+        except ShareExceeded:
+            detail = f"This owner holds its share of the registry's connections. {descriptors.advice()}"
+            raise RateLimited(detail, code="too_many_connections", retry_after=1) from None
+        return _Connection(self._connections, caller.owner, count)
 
     def end_open_requests(self) -> None:
         """Call it as shutdown begins: uvicorn waits for open requests before it ends the lifespan."""
@@ -123,6 +142,21 @@ class Access:
         return caller
 
 
+@dataclass(slots=True)
+class _Connection:
+    """Gives its share back when its block ends."""
+
+    shares: Shares
+    owner: str
+    count: int
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        self.shares.release(self.owner, self.count)
+
+
 class OpenRequest:
     """A block that others can cut short. Each held lease has one, and a generator would take more memory."""
 
@@ -155,22 +189,22 @@ class OpenRequest:
 
 
 class RateLimit:
-    """A steady rate per token, with a few seconds' worth of burst: the generic cell rate algorithm."""
+    """A steady rate per owner, with a few seconds' worth of burst: the generic cell rate algorithm."""
 
     def __init__(self, rate: float, what: str) -> None:
         self._rate, self._what = rate, what
         self._paid_until: dict[str, float] = {}
 
     def spend(self, caller: Caller) -> None:
-        now, token_id = time.monotonic(), caller.origin_id
-        paid_until = self._paid_until.get(token_id, now)
+        now, owner = time.monotonic(), caller.owner
+        paid_until = self._paid_until.get(owner, now)
         if paid_until - now > _BURST_SECONDS:
             wait = paid_until - now - _BURST_SECONDS
-            detail = f"This token is past its limit of {self._rate:g} {self._what} a second. Slow down."
+            detail = f"This token's owner is past its limit of {self._rate:g} {self._what} a second. Slow down."
             raise RateLimited(detail, retry_after=wait)
         if len(self._paid_until) > _MOST_REMEMBERED:
-            self._paid_until = {id: until for id, until in self._paid_until.items() if until > now}
-        self._paid_until[token_id] = max(paid_until, now) + 1 / self._rate
+            self._paid_until = {name: until for name, until in self._paid_until.items() if until > now}
+        self._paid_until[owner] = max(paid_until, now) + 1 / self._rate
 
 
 def caller_of(token: TokenRecord) -> Caller:

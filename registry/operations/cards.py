@@ -30,9 +30,6 @@ class Cards:
 
     async def report(self, caller: Caller, data: bytes) -> Report:
         """What is wrong with a card. Any bytes get a report."""
-        if self._waiting[caller.owner] >= _MOST_WAITING:
-            detail = f"{_MOST_WAITING} of your cards are waiting to be read, the limit. Try again shortly."
-            raise RateLimited(detail, retry_after=1)
         return await self._in_turn(caller.owner, lambda: to_report(parse_pasted(data, self._settings)))
 
     async def read_sent(
@@ -49,6 +46,9 @@ class Cards:
 
     async def _in_turn(self, owner: str, read: Callable[[], T]) -> T:
         """An owner gets one thread at a time, so that the rest are left to other owners and to the crawler."""
+        if self._waiting[owner] >= _MOST_WAITING:
+            detail = f"{_MOST_WAITING} of your cards are waiting to be read, the limit. Try again shortly."
+            raise RateLimited(detail, retry_after=1)
         self._waiting[owner] += 1
         try:
             async with self._turns[owner]:

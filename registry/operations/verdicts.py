@@ -9,7 +9,7 @@ from registry.domain.entry import Entry
 from registry.domain.permissions import Caller
 from registry.domain.records import AgentRecord, AgentState, CheckState
 from registry.operations.access import Access
-from registry.protocol.errors import RegistryError, RegistryUnavailable
+from registry.protocol.errors import RateLimited, RegistryError, RegistryUnavailable
 from registry.protocol.schemas import Agent
 from registry.store.batcher import Batcher
 from registry.store.database import Database
@@ -33,13 +33,14 @@ class Verdicts:
         """The agent that a write left in this state, after up to `wait` seconds for the check that it asked for."""
         check: CheckState | None = state.check
         if wait:
-            async with self._access.held_open(caller, wait):
-                # The write is committed, so an outage from here on must not fail the reply.
-                while check and check.completed < state.check.requested:
+            # The write is committed, so nothing from here on may fail the reply.
+            with suppress(RateLimited), self._access.connection(caller):
+                async with self._access.held_open(caller, wait):
+                    while check and check.completed < state.check.requested:
+                        with suppress(RegistryUnavailable):
+                            check = await self._checks.submit(state.agent.id, owner=caller.owner)
                     with suppress(RegistryUnavailable):
-                        check = await self._checks.submit(state.agent.id)
-                with suppress(RegistryUnavailable):
-                    await asyncio.shield(self._follower.sync())
+                        await asyncio.shield(self._follower.sync())
         entry = self._directory.entries.get(state.agent.id) or Entry.of(state.agent, None)
         return entry.to_agent(self._database.clock.date(check.checked_at) if check and check.checked_at else None)
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Collection, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
 from typing import Literal
@@ -13,13 +12,15 @@ from registry.domain.entry import Entry
 from registry.domain.filters import Filters, Selection, select
 from registry.domain.permissions import Caller
 from registry.domain.records import Position
+from registry.fairness import Shares
+from registry.operations.access import Access
 from registry.protocol.errors import RateLimited, RevisionGone
 from registry.protocol.schemas import Event, KeepAlive, Status
-from registry.settings import Settings
+from registry.settings import MIB, Settings
 
 _QUIET_SECONDS = 5.0
 _STEPS_AT_ONCE = 100
-_MOST_UNSENT_BYTES = 32 * 2**20  # of all the streams of one token
+_MOST_UNSENT_BYTES, _GREED = 128 * MIB, 1 / 3  # one owner's streams get 32 MiB
 _POSITION = re.compile(r"([0-9]{1,18})-([0-9a-f]+)")
 
 _Kind = Literal["added", "updated", "removed"]
@@ -28,11 +29,11 @@ Notice = tuple[str, Event | KeepAlive]
 
 
 class Watching:
-    def __init__(self, settings: Settings, follower: Follower) -> None:
-        self._directory, self._follower = follower.directory, follower
+    def __init__(self, settings: Settings, follower: Follower, access: Access) -> None:
+        self._directory, self._follower, self._access = follower.directory, follower, access
         self._limit = settings.max_streams_per_token
-        self._streams: Counter[str] = Counter()
-        self._unsent: Counter[str] = Counter()
+        self._streams, self._unsent = Shares(), Shares(_MOST_UNSENT_BYTES)
+        self.cut_off = 0  # how many streams were ended because their readers fell behind
 
     @asynccontextmanager
     async def open(
@@ -45,28 +46,29 @@ class Watching:
         """
         selection = select(caller, filters)
         start = await self._start(since)
-        if self._streams[caller.origin_id] >= self._limit:
-            detail = f"This token has {self._limit:,} streams open, the limit. Close some."
+        if self._streams.held_by(caller.owner) >= self._limit:
+            detail = f"This token's owner has {self._limit:,} streams open, the limit. Close some."
             raise RateLimited(detail, code="too_many_streams", retry_after=5)
-        self._streams[caller.origin_id] += 1
+        self._streams.take(caller.owner)
         try:
-            async with aclosing(self._follow(selection, statuses, start)) as notices:
-                yield notices
+            with self._access.connection(caller):
+                async with aclosing(self._follow(selection, statuses, start)) as notices:
+                    yield notices
         finally:
-            self._streams[caller.origin_id] -= 1
-            if not self._streams[caller.origin_id]:
-                del self._streams[caller.origin_id]
+            self._streams.release(caller.owner)
 
     @contextmanager
     def sending(self, caller: Caller, size: int) -> Iterator[bool]:
-        """Count bytes that wait for a watcher to read them. False means that its token has too many already."""
-        self._unsent[caller.origin_id] += size
+        """Count bytes that wait for a watcher to read them. False means that its owner has too many already."""
+        if not self._unsent.has_room(caller.owner, size, greed=_GREED):
+            self.cut_off += 1
+            yield False
+            return
+        self._unsent.take(caller.owner, size)
         try:
-            yield self._unsent[caller.origin_id] - size < _MOST_UNSENT_BYTES
+            yield True
         finally:
-            self._unsent[caller.origin_id] -= size
-            if not self._unsent[caller.origin_id]:
-                del self._unsent[caller.origin_id]
+            self._unsent.release(caller.owner, size)
 
     async def _start(self, since: str | None) -> Position:
         feed = self._directory.feed
@@ -100,6 +102,7 @@ class Watching:
             yield None
             if position == directory.feed.position and told_stale == directory.stale:
                 await directory.feed.wait(told_at + _QUIET_SECONDS - clock())
+        self.cut_off += 1
 
 
 def _event(step: Step, change: EntryChange, selection: Selection, statuses: Collection[Status]) -> Event | None:

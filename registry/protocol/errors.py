@@ -98,6 +98,10 @@ class NoMatch(NotFound):
     code = "no_match"
 
 
+class RequestTimeout(RegistryError):
+    code, status = "request_timeout", 408
+
+
 class Conflict(RegistryError):
     code, status = "conflict", 409
 

@@ -10,6 +10,7 @@ from typing import cast
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from registry import descriptors
+from registry.web.bodies import HAS_WHOLE_BODY
 
 _LARGEST_HEAD = 128 * 1024
 _WRITE_BUFFER = 4096  # what a stream whose reader has stalled may hold, beyond the kernel's buffer
@@ -26,6 +27,8 @@ class HttpProtocol(HttpToolsProtocol):
         if self._is_one_too_many and self.cycle:
             self.cycle.keep_alive = False
         head_is_complete = self.cycle is not None and self.cycle.scope is self.scope
+        if head_is_complete and not self.cycle.more_body:
+            self.scope[HAS_WHOLE_BODY] = True  # type: ignore[literal-required]
         self._head_bytes = 0 if head_is_complete else self._head_bytes + len(data)
         if self._head_bytes > _LARGEST_HEAD and not self.transport.is_closing():
             self.send_400_response(f"The request's headers are larger than the limit of {_LARGEST_HEAD:,} bytes.")

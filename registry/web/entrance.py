@@ -13,6 +13,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from registry.operations import Operations
 from registry.protocol.errors import InvalidRequest
+from registry.web.bodies import Bodies
 from registry.web.errors import send_problem
 from registry.web.fast_path import LEASES, FastPath
 from registry.web.gateway.calls import CALLS, serve_call
@@ -28,21 +29,22 @@ _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 # Where HEAD is answered as GET. Not everywhere: a GET may open a stream, or use up a sign-in link.
 _TAKES_HEAD = re.compile(r"/healthz|/readyz|/\.well-known/[^/]+|/v1/agents/[^/]+/card|/call/.+")
 _AGENTS = "/v1/agents"
-_CALL_ROUTE = CALLS + "{target}"
+_CALL_ROUTE, _LEASE_ROUTE = CALLS + "{target}", LEASES + "{lease_id}"
 _LONGEST_PATH = 8192  # Litestar's router keeps the last 1,024 paths
+_PATH_TOO_LONG = InvalidRequest(f"The URL's path is longer than the limit of {_LONGEST_PATH:,} characters.")
 
 
 class Entrance:
     def __init__(self, app: Litestar, operations: Operations, metrics: Metrics) -> None:
         self.app = app
         self._behind_proxy = ProxyHeadersMiddleware(app, list(operations.settings.trusted_proxy))  # type: ignore[arg-type]
-        self._fast_path = FastPath(operations)
+        self._fast_path, self._bodies = FastPath(operations), Bodies(operations)
         # Litestar adds the CORS headers, so with CORS on, calls take its route.
         self._serve_call = None if operations.settings.cors_origin else partial(serve_call, operations)
         self._prefix = PathPrefix(prefix, app) if (prefix := operations.settings.path_prefix) else None
         self._requests = metrics.requests
         self._resolves = metrics.requests["GET", "/v1/resolve", 200]
-        self._heartbeats = metrics.requests["PUT", LEASES + "{lease_id}", 200]
+        self._heartbeats = metrics.requests["PUT", _LEASE_ROUTE, 200]
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] != "http":
@@ -54,7 +56,11 @@ class Entrance:
         if scope["path"] == "/v1/resolve" and scope["method"] == "GET":
             body, timings = self._fast_path.resolve(scope), self._resolves
         elif scope["method"] == "PUT" and scope["path"].startswith(LEASES):
-            body, timings = await self._fast_path.heartbeat(scope, receive), self._heartbeats
+            try:
+                body, timings = await self._fast_path.heartbeat(scope, receive), self._heartbeats
+            except Exception as error:
+                scope["path_template"] = _LEASE_ROUTE
+                return await self._pass_on(partial(_refuse, error), scope, receive, send, started)
         elif scope["method"] == "POST" and scope["path"].startswith(CALLS) and self._serve_call:
             scope["path_template"] = _CALL_ROUTE
             return await self._pass_on(self._serve_call, scope, receive, send, started)
@@ -62,7 +68,7 @@ class Entrance:
             scope["path_template"] = _AGENTS
             return await self._pass_on(self._fast_path.register, scope, receive, send, started)
         if not (body and timings):
-            app = self._behind_proxy if len(scope["path"]) <= _LONGEST_PATH else _refuse_path
+            app = self._behind_proxy if len(scope["path"]) <= _LONGEST_PATH else partial(_refuse, _PATH_TOO_LONG)
             return await self._pass_on(app, scope, receive, send, started)
         await send_body(send, 200, body)
         return timings.observe(perf_counter() - started)
@@ -84,7 +90,7 @@ class Entrance:
             await send(message)
 
         try:
-            await app(scope, receive, send_with_id)
+            await app(scope, self._bodies.guard(scope, receive), send_with_id)
         finally:
             # The route's template, never the URL: that may hold a secret, and has no bound as a label.
             route, seconds = scope.get("path_template", "unknown"), perf_counter() - started
@@ -99,7 +105,5 @@ class Entrance:
                 log.log(level, "request", extra=fields | {"actor": actor})
 
 
-async def _refuse_path(scope: Any, receive: Any, send: Any) -> None:
-    await send_problem(
-        send, InvalidRequest(f"The URL's path is longer than the limit of {_LONGEST_PATH:,} characters.")
-    )
+async def _refuse(error: Exception, scope: Any, receive: Any, send: Any) -> None:
+    await send_problem(send, error)

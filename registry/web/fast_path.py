@@ -29,7 +29,7 @@ class FastPath:
 
     def __init__(self, operations: Operations) -> None:
         self._access, self._resolving, self._leases = operations.access, operations.resolving, operations.leases
-        self._health, self._agents, self._settings = operations.health, operations.agents, operations.settings
+        self._agents, self._settings = operations.agents, operations.settings
         self._cors = bool(operations.settings.cors_origin)
 
     def resolve(self, scope: Any) -> bytes | None:
@@ -45,16 +45,16 @@ class FastPath:
         return self._resolving.hand_out(caller, matches)
 
     async def heartbeat(self, scope: Any, receive: Any) -> bytes | None:
-        if self._health.database_is_away or not (caller := self._caller(scope)):
+        """It raises the errors of a heartbeat that it has taken, which must not run a second time on the route."""
+        lease_id = scope["path"].removeprefix(LEASES)
+        if not lease_id or "/" in lease_id or not (caller := self._caller(scope)) or caller is ANONYMOUS:
             return None
-        try:
-            self._access.spend(caller)
-            lease_id, query = scope["path"].removeprefix(LEASES), _hold_query(scope["query_string"])
-            renewal = await self._leases.renew(
-                caller, lease_id, hold=query.hold, not_ready=query.not_ready, dropped=partial(until_dropped, receive)
-            )
-        except RegistryError:
-            return None
+        scope["user"] = caller
+        self._access.spend(caller)
+        query = _hold_query(scope["query_string"])
+        renewal = await self._leases.renew(
+            caller, lease_id, hold=query.hold, not_ready=query.not_ready, dropped=partial(until_dropped, receive)
+        )
         return msgspec.json.encode(renewal)
 
     def takes_registration(self, scope: Any) -> bool:

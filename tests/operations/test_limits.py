@@ -9,7 +9,7 @@ from registry.operations import cards
 from registry.operations.access import RateLimit
 from registry.protocol.schemas import TokenRequest
 from registry.settings import Settings
-from tests.support.access import watching
+from tests.support.access import bearer, status_of, watching
 from tests.support.harness import eventually
 
 
@@ -32,13 +32,15 @@ async def test_a_body_past_a_limit_gets_a_refusal_that_names_it(start_registry):
     assert (long_query.is_client_error, "8,000" in long_query.text) == (True, True)
 
 
-async def test_a_token_past_its_rate_is_told_when_to_return_and_slows_no_other(start_registry, stubs):
+async def test_an_owner_past_its_rate_is_told_when_to_return_and_slows_no_other(start_registry, stubs):
     registry = await start_registry(read_rate=0.01, write_rate=0.01)
     admin = registry.operations.access.known(registry.token)
     other = await registry.operations.tokens.create(admin, TokenRequest("other", "reader"))
+    second = await registry.operations.tokens.create(admin, TokenRequest("second", "reader", owner="admin"))
     await registry.register(stubs.agent("echo").url)
 
     assert (await registry.http.get("/v1/resolve?skill=echo")).status_code == 200
+    assert await status_of(registry, bearer(second.token)) == 429
     for refusal in (await registry.http.get("/v1/resolve?skill=echo"), await registry.http.delete("/v1/agents/x")):
         assert (refusal.status_code, refusal.json()["code"]) == (429, "rate_limited")
         assert 0 < int(refusal.headers["Retry-After"]) <= 100
@@ -81,11 +83,13 @@ async def test_an_owner_gets_no_more_sessions_than_the_limit(start_registry, mon
     assert await ask(reader) == 201
 
 
-async def test_a_token_opens_no_more_streams_than_its_limit(start_registry):
+async def test_an_owner_opens_no_more_streams_than_its_limit(start_registry):
     registry = await start_registry(crawler=False, max_streams_per_token=1)
 
+    second_token = await registry.new_token("second", owner="admin")
+
     async def status():
-        async with registry.http.stream("GET", "/v1/watch") as reply:
+        async with registry.http.stream("GET", "/v1/watch", headers=second_token) as reply:
             return reply.status_code
 
     async def has_room():

@@ -117,14 +117,15 @@ async def test_the_backlog_is_bounded_in_bytes_on_a_running_node_and_on_a_new_on
         assert (await node.http.get("/v1/watch", params={"since": revisions[0]})).json()["code"] == "revision_gone"
 
 
-async def test_a_token_whose_watchers_read_nothing_loses_its_streams_and_no_other_does(registry, stubs):
+async def test_an_owner_whose_watchers_read_nothing_loses_its_streams_and_no_other_does(registry, stubs):
     headers = await registry.new_token("slow", "reader")
     slow = registry.operations.access.known(headers["Authorization"].split()[1])
     async with watching(registry, headers) as cut_off, watching(registry) as other:
         await anext(cut_off.all)
 
-        with registry.operations.watching.sending(slow, 2**30):
+        with registry.operations.watching.sending(slow, 2**25):
             await registry.register(stubs.agent("tax").url)
 
             assert [event async for event in cut_off.all] == []
+            assert registry.operations.watching.cut_off == 1
             assert await other.changes(2) == [("added", "pending"), ("updated", "live")]

@@ -1,6 +1,7 @@
 """What the tests of access share."""
 
 import asyncio
+import json
 from contextlib import asynccontextmanager
 
 import httpx
@@ -65,3 +66,25 @@ def as_installed(data_dir, *flags, **options):
 def admin_of(process):
     secret = (process.data_dir / "admin-token").read_text().strip()
     return httpx.AsyncClient(base_url=process.url, headers=bearer(secret), timeout=60, trust_env=False)
+
+
+class HalfSent:
+    """A POST that lacks its last byte."""
+
+    @classmethod
+    async def start(cls, cleanup, registry, path, body, headers):
+        request, content = cls(), json.dumps(body).encode()
+        request.reader, request.writer = await asyncio.open_connection("127.0.0.1", httpx.URL(registry.url).port)
+        cleanup.callback(request.writer.close)
+        lines = [f"POST {path} HTTP/1.1", "Host: registry.test", f"Content-Length: {len(content)}"]
+        lines += [f"{name}: {value}" for name, value in headers.items()]
+        request.writer.write("\r\n".join([*lines, "", ""]).encode() + content[:-1])
+        return request
+
+    async def status(self):
+        async with asyncio.timeout(20):
+            return int((await self.reader.readline()).split()[1])
+
+    async def finish(self):
+        self.writer.write(b"}")
+        return await self.status()

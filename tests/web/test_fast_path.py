@@ -26,3 +26,17 @@ async def test_a_registration_gets_the_same_reply_as_on_its_route(start_registry
 
     assert (fast.status_code, fast.json()) == (status, routed.json())
     assert dict(fast.headers, date="") == dict(routed.headers, date="")
+
+
+async def test_a_heartbeat_that_fails_runs_once_and_gets_its_routes_reply(start_registry, monkeypatch):
+    registry = await start_registry(crawler=False, cors_origin=("http://page.test",))
+    renewals, renew = [], registry.operations.leases.renew
+    monkeypatch.setattr(
+        registry.operations.leases, "renew", lambda *given, **named: renewals.append(given) or renew(*given, **named)
+    )
+
+    fast = await registry.http.put("/v1/leases/gone.1")
+    assert len(renewals) == 1
+    routed = await registry.http.put("/v1/leases/gone.1", headers={"Origin": "http://page.test"})
+    assert (fast.status_code, fast.json()) == (404, routed.json())
+    assert 'route="/v1/leases/{lease_id}",status="404"} 2.0' in (await registry.http.get("/metrics")).text

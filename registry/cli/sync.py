@@ -62,7 +62,7 @@ def _cluster_name(_: click.Context, __: click.Parameter, name: str | None) -> st
 def kubernetes(
     kube_namespaces: tuple[str, ...], kubeconfig: str | None, context: str | None, name: str | None, **settings: Any
 ) -> None:
-    """Keep the ready pods of a cluster's A2A Services registered.
+    """Keep the pods of a cluster's A2A Services registered.
 
     It takes each port whose appProtocol is `a2a` or ends in `/a2a`, and runs until Ctrl-C or SIGTERM. When it ends,
     the agents stay. Whoever can make a Service in a watched namespace can register agents with this command's token.
@@ -94,7 +94,9 @@ def kubernetes(
 
 
 def _print_change(change: dict[str, Any]) -> None:
-    say(f"{time.strftime('%H:%M:%S')}  {_DONE[change['action']]} {change['url']}")
+    readiness = change["settings"].get("not_ready")
+    why = f": {readiness[1] or 'Its pod is ready.'}" if readiness else ""
+    say(f"{time.strftime('%H:%M:%S')}  {_DONE[change['action']]} {change['url']}{why}")
 
 
 @click.group(commands=[kubernetes])

@@ -135,6 +135,7 @@ class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
             checked_at=checked_at,
             condition=self.condition,
             degraded=self.condition == "degraded",
+            not_ready=record.not_ready,
             drained_by=record.drained_by,
             probe=record.probe,
             pin_origin=record.pin_origin,

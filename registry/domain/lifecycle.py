@@ -55,7 +55,7 @@ def condition_of(agent: AgentRecord) -> tuple[Condition, str | None]:
     if agent.verdict.outcome == "pending":
         return "pending", "It is waiting for the crawler's check."
     if agent.not_ready:
-        return "draining", f"It says that it is not ready: {agent.not_ready}"
+        return "draining", f"It {'says that it ' if agent.leases else ''}is not ready: {agent.not_ready}"
     if agent.verdict.outcome == "live" and agent.draining:
         who = "an admin keeps it" if agent.drained_by else "it is set to"
         return "draining", f"It answers, but is not handed out while {who} draining."
@@ -145,10 +145,11 @@ def excuse_as_busy(state: AgentState, *, silent_since: float, now: float) -> Age
     return replace(state, agent=replace(agent, stale=False, degraded=Degradation("busy", _BUSY, since or silent_since)))
 
 
-def make_permanent(state: AgentState) -> AgentState:
-    """Take a registration that has no lease. Leases that are current still count."""
-    leases = state.leases if state.agent.leases else ()
-    return _revive(replace(state, agent=replace(state.agent, permanent=True), leases=leases))
+def make_permanent(state: AgentState, not_ready: str | None = None) -> AgentState:
+    """Take a registration that has no lease. Leases that are current still count, and they say whether it is ready."""
+    if not state.agent.leases:
+        state = replace(state, agent=replace(state.agent, not_ready=not_ready), leases=())
+    return _revive(replace(state, agent=replace(state.agent, permanent=True)))
 
 
 def start_lease(

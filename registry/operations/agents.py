@@ -67,8 +67,6 @@ class Agents:
         namespace = request.namespace or caller.home
         caller.require_write(namespace)
         self._require_within_limits(request)
-        if request.not_ready and not request.lease_seconds:
-            raise InvalidRequest("`not_ready` needs `lease_seconds`. To keep an agent with no lease out, drain it.")
         reach, now = Reach.of_registration(by_admin=caller.role == "admin"), self._clock()
         secret_parameters = await self._secret_parameters(caller.owner, request.credential)
         url = without_parameters(self._allowed_url(request.url, reach), secret_parameters)
@@ -82,7 +80,7 @@ class Agents:
             state = registration.claim_url(stored, fresh, request.managed_by)
             state = registration.register(state, request, caller, card, known.card if known else None)
             if not request.lease_seconds:
-                return lifecycle.recheck(lifecycle.make_permanent(state))
+                return lifecycle.recheck(lifecycle.make_permanent(state, request.not_ready))
             lease = lease_id(state.agent.id, lease_name)
             start, holder = self._writer.clock(), Holder(caller.token_id, caller.name, caller.expires_at)
             state = lifecycle.start_lease(state, lease, request.lease_seconds, start, request.not_ready, holder)

@@ -212,6 +212,7 @@ class Agent(_PlainCallSettings, frozen=True):
     condition: AnyCondition | None = None
     degraded: Annotated[bool, Meta(description="It is live, but handed out last. `reason` says why.")] = False
     withheld: Annotated[tuple[Withheld, ...], Meta(description="For its owner and admins, and in no list.")] = ()
+    not_ready: Annotated[str | None, Meta(description="Why it takes no new calls for now.")] = None
     drained_by: Annotated[str | None, Meta(description="The admin who drained it. Only an admin undoes that.")] = None
     probe: AnyProbeMode = "task"
     pin_origin: bool = False

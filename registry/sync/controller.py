@@ -1,4 +1,4 @@
-"""Keeps a cluster's ready pods registered. Each pass compares the whole state, so no missed event can matter."""
+"""Keeps a cluster's pods registered. Each pass compares the whole state, so no missed event can matter."""
 
 import threading
 import time
@@ -96,8 +96,8 @@ class Controller:
         for service, fault in pods.faults.items():
             yield f"The Service {kube_namespace}/{service} gets no new agents. {fault}"
         steps = list(pods.steps(reconciler.agents(namespace)))
-        # Removals go first: a pod that is not ready is still being handed out.
-        steps.sort(key=lambda step: step.action != "remove")
+        # Bad news goes first: a pod that has gone or is not ready is still being handed out.
+        steps.sort(key=lambda step: bool(step.wanted and not step.wanted.not_ready))
         for step, result in zip(steps, reconciler.take(steps), strict=True):
             yield f"{step.subject.url} is refused. {result.detail}" if isinstance(result, RegistryError) else step
 

@@ -62,6 +62,8 @@ def _changes(agent: Agent | None, registration: AgentRegistration) -> dict[str, 
     old["card"] = agent and agent.sent_card_digest
     new = _settings(registration)
     new["card"] = digest(msgspec.json.encode(registration.card)) if registration.card else None
+    if agent and not agent.leases:  # an agent with a lease speaks for itself
+        old["not_ready"], new["not_ready"] = agent.not_ready, registration.not_ready
     return {name: (old[name], value) for name, value in new.items() if value != old[name]}
 
 

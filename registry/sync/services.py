@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from yarl import URL
@@ -70,27 +70,40 @@ class EndpointSlice(_Object, frozen=True):
     endpoints: list[SliceEndpoint] | None = None
 
 
+class _Pod(NamedTuple):
+    name: str
+    address: str
+    ports: list[Port]
+    not_ready: str | None  # the reason
+
+
 @dataclass
 class Pods:
     """What the Services of one Kubernetes namespace declare."""
 
     registrations: dict[str, AgentRegistration] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)  # by the Service's name
-    # The Service, pod and address of each ready pod whose Service has a fault.
-    held: set[tuple[str, str, str]] = field(default_factory=set)
+    # The pods of the Services that have a fault, by their Service, name and address.
+    held: dict[tuple[str | None, str, str | None], _Pod] = field(default_factory=dict)
 
-    def steps(self, agents: Iterable[Agent]) -> Iterator[SyncStep]:
-        """What to change. A slip in a Service's annotations removes none of its pods that are still ready."""
-        for step in plan(self.registrations.values(), agents):
-            if step.action == "remove" and step.agent:
-                labels, host = step.agent.labels, URL(step.agent.url).host
-                if (labels.get(SERVICE_LABEL), labels.get(POD_LABEL, ""), host) not in self.held:
-                    yield step
-            elif step.action == "update" and _is_another_pod(step):
+    def steps(self, agents: Sequence[Agent]) -> Iterator[SyncStep]:
+        """What to change. A pod gets an agent when it is first ready, and keeps it for as long as it is listed."""
+        wanted = dict(self._held_registrations(agents)) | self.registrations
+        for step in plan(wanted.values(), agents):
+            is_ready = step.wanted is not None and not step.wanted.not_ready
+            if step.action == "update" and _is_another_pod(step):
                 # It has the address of one that left unseen, but must not get that one's card, drain or history.
-                yield SyncStep("replace", step.wanted, step.agent, step.changes)
-            elif step.action != "keep":
+                yield replace(step, action="replace") if is_ready else SyncStep("remove", None, step.agent)
+            elif step.action in ("update", "remove") or (step.action == "add" and is_ready):
                 yield step
+
+    def _held_registrations(self, agents: Sequence[Agent]) -> Iterator[tuple[str, AgentRegistration]]:
+        """While a Service has a fault, its agents keep the settings that they have, and follow only their readiness."""
+        for agent in agents:
+            labels = agent.labels
+            if pod := self.held.get((labels.get(SERVICE_LABEL), labels.get(POD_LABEL, ""), URL(agent.url).host)):
+                settings = {name: getattr(agent, name) for name in DEFAULTS}
+                yield key_of(agent), AgentRegistration(agent.url, agent.namespace, not_ready=pod.not_ready, **settings)
 
 
 def _is_another_pod(step: SyncStep) -> bool:
@@ -107,45 +120,52 @@ def find_pods(services: Iterable[Service], slices: Iterable[EndpointSlice], name
     # In order of name, so that a pod behind two Services always goes by the same one.
     for service in sorted(services, key=lambda it: it.metadata.name):
         name = service.metadata.name
-        ready = list(_ready(service, slices_of[name]))
+        listed = list(_listed_pods(service, slices_of[name]))
         try:
-            for registration in list(_registrations(service, ready, namespace, selected)):
-                pods.registrations.setdefault(key_of(registration), registration)
+            for registration in list(_registrations(service, listed, namespace, selected)):
+                first = pods.registrations.setdefault(key := key_of(registration), registration)
+                if first.not_ready and not registration.not_ready:  # a new pod has the address of one that is ending
+                    pods.registrations[key] = registration
         except ValueError as error:
             pods.faults[name] = str(error)
-            pods.held |= {(name, pod, address) for pod, address, _ in ready}
+            pods.held |= {(name, pod.name, pod.address): pod for pod in listed}
     return pods
 
 
-def _ready(service: Service, slices: list[EndpointSlice]) -> Iterator[tuple[str, str, list[Port]]]:
-    """Each ready pod's name, address and ports."""
+def _listed_pods(service: Service, slices: list[EndpointSlice]) -> Iterator[_Pod]:
     # A dual-stack Service lists each pod once for each IP family.
     second_family = (service.spec.ip_families or [])[1:]
     for slice_ in slices:
         if slice_.address_type not in second_family:
             for endpoint in slice_.endpoints or ():
-                state = endpoint.conditions
-                # With publishNotReadyAddresses, `ready` is always true.
-                if state.ready and state.serving and not state.terminating and endpoint.addresses:
-                    yield endpoint.target_ref.name, endpoint.addresses[0], slice_.ports or []
+                if endpoint.addresses:
+                    not_ready = _why_not_ready(endpoint.conditions)
+                    yield _Pod(endpoint.target_ref.name, endpoint.addresses[0], slice_.ports or [], not_ready)
 
 
-def _registrations(
-    service: Service, ready: list[tuple[str, str, list[Port]]], namespace: str, selected: bool
-) -> Iterator[AgentRegistration]:
+def _why_not_ready(conditions: Conditions) -> str | None:
+    if conditions.terminating:
+        return "Its pod is terminating."
+    # With publishNotReadyAddresses, `ready` is always true.
+    return None if conditions.ready and conditions.serving else "Its pod is unready in Kubernetes."
+
+
+def _registrations(service: Service, pods: list[_Pod], namespace: str, selected: bool) -> Iterator[AgentRegistration]:
     if not (schemes := _schemes(service, selected)):
         return
     settings = _read_annotations(service.metadata.annotations)
     path = settings.pop("path", "")
     of_service = {NAMESPACE_LABEL: service.metadata.namespace, SERVICE_LABEL: service.metadata.name}
     labels = settings.pop("labels", {}) | of_service
-    for pod, address, ports in ready:
-        for port in ports:
+    for pod in pods:
+        for port in pod.ports:
             # A slice's port has the name of the Service's, and the number on which the pod listens.
             if port.name in schemes and port.port:
-                origin = URL.build(scheme=schemes[port.name], host=address, port=port.port)
-                own = labels | {POD_LABEL: pod} if pod else labels
-                yield AgentRegistration(f"{origin}{path}", namespace, labels=own, pin_origin=True, **settings)
+                origin = URL.build(scheme=schemes[port.name], host=pod.address, port=port.port)
+                own = labels | {POD_LABEL: pod.name} if pod.name else labels
+                yield AgentRegistration(
+                    f"{origin}{path}", namespace, labels=own, pin_origin=True, not_ready=pod.not_ready, **settings
+                )
 
 
 def _schemes(service: Service, selected: bool) -> dict[str, str]:

@@ -4,13 +4,16 @@ import asyncio
 import re
 from contextlib import ExitStack
 
+import httpx
 import pytest
 import yaml
+from yarl import URL
 
 from tests.support.harness import eventually
 from tests.support.kubernetes import Team, start_cluster
 from tests.support.processes import RegistryProcess
 from tests.support.programs import ROOT
+from tests.web.gateway.parts import RpcError, SkillCaller, TaskAgent
 
 pytestmark = pytest.mark.xdist_group("kubernetes")
 
@@ -62,7 +65,7 @@ async def test_pods_that_come_and_go_are_followed_within_3_seconds(team, new_pod
     slice_ = team.pod("greeter", two)
     seconds = [await team.until_live(first, second)]
     team.pod("greeter", one, ready=False)
-    seconds.append(await team.until_live(second))
+    seconds.append(await team.until_live(second, draining=[first]))
     team.pod("greeter", one)
     seconds.append(await team.until_live(first, second))
     team.cluster.delete(team.name, slice_)
@@ -72,6 +75,40 @@ async def test_pods_that_come_and_go_are_followed_within_3_seconds(team, new_pod
     print("Followed in", *(f"{it:.2f} s" for it in seconds))
     assert max(seconds) < 3
     assert f"removed {second}" in sync.log
+
+
+@pytest.mark.parametrize("state", [{"ready": False}, {"ready": False, "serving": True, "terminating": True}])
+async def test_a_pod_that_is_not_ready_gets_no_new_calls_but_keeps_its_id_drain_and_tasks(team, cleanup, state):
+    agent = await cleanup.enter_async_context(TaskAgent("A").running())
+    pod, http = URL(agent.url), team.registry.http
+    gateway = httpx.AsyncClient(base_url=team.registry.url, headers=http.headers, trust_env=False)
+    caller = SkillCaller(await cleanup.enter_async_context(gateway), path=f"/call/{team.name}/echo/")
+
+    def record():
+        return team.agents()[agent.url]
+
+    team.service("echo")
+    slice_ = team.pod("echo", pod)
+    sync = team.sync()
+    await team.until_live(agent.url)
+    agent_id, question = record()["id"], await caller.send("ask")
+
+    team.pod("echo", pod, **state)
+    await team.until_live(draining=[agent.url])
+    with pytest.raises(RpcError, match=r"(?i)no live"):
+        await caller.send("new")
+    assert (await caller.send("yes", taskId=question.task_id, contextId=question.context_id)).text == "A: yes"
+    await eventually(lambda: f"updated {agent.url}: Its pod is" in sync.log)
+
+    http.patch(f"/v1/agents/{agent_id}", json={"draining": True})
+    team.pod("echo", pod)
+    await eventually(lambda: not record()["not_ready"])
+    assert (record()["id"], record()["status"]) == (agent_id, "draining")
+    http.patch(f"/v1/agents/{agent_id}", json={"draining": False})
+    assert (await caller.send("new")).text == "A: new"
+
+    team.cluster.delete(team.name, slice_)
+    await team.until_live()
 
 
 async def test_the_manuals_service_is_accepted(team, new_pod):
@@ -142,7 +179,7 @@ async def test_agents_stay_while_the_command_is_away_and_it_catches_up(team, new
     assert sync.terminate() == 0
     assert team.agents().keys() == before.keys()
 
-    team.pod("greeter", leaves, ready=False)
+    team.cluster.delete(team.name, team.pod("greeter", leaves))
     team.pod("greeter", reused, name="newcomer")
     team.pod("greeter", comes)
     sync.start()
@@ -171,7 +208,7 @@ async def test_it_outlasts_a_registry_and_a_cluster_that_are_away(team, new_pod)
     team.pod("greeter", one, ready=False)
     team.pod("greeter", two)
     sync.thaw()
-    await team.until_live(two.url)
+    await team.until_live(two.url, draining=[one.url])
 
 
 async def test_two_clusters_keep_to_their_own_agents(team, new_pod, tmp_path):

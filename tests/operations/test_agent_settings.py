@@ -48,13 +48,23 @@ async def test_a_slow_agent_is_told_how_it_can_be_admitted(start_registry, stubs
     assert (await registry.register(stub.url, timeout_seconds=20))["status"] == "live"
 
 
+async def test_with_no_lease_the_last_registration_says_whether_it_is_ready(registry, stubs):
+    url = stubs.agent("echo").url
+    agent = await registry.register(url, not_ready="Its pod is terminating.")
+    assert (agent["status"], agent["reason"]) == ("draining", "It is not ready: Its pod is terminating.")
+    assert (await registry.http.get("/v1/resolve?skill=echo")).is_error
+    assert (await registry.register(url)).items() >= {"id": agent["id"], "status": "live", "not_ready": None}.items()
+
+    await registry.register(url, lease_seconds=60, not_ready="Loading")
+    assert (await registry.register(url))["not_ready"] == "Loading"
+
+
 @pytest.mark.parametrize(
     ("setting", "flag"),
     [
         ({"check_seconds": 1}, "--min-check-seconds"),
         ({"check_seconds": 10**6}, "--max-check-seconds"),
         ({"timeout_seconds": 31}, "--max-timeout-seconds"),
-        ({"not_ready": "Loading"}, "lease_seconds"),
     ],
 )
 async def test_a_setting_past_its_limit_is_refused(registry, stubs, setting, flag):

@@ -2,7 +2,6 @@
 
 import json
 import secrets
-import ssl
 import sys
 import time
 from contextlib import ExitStack
@@ -11,6 +10,8 @@ import httpx
 import trustme
 import yaml
 
+from registry.protocol.tls import tls_context
+from tests.support.authorities import authority_without_key_identifiers
 from tests.support.harness import eventually
 from tests.support.processes import HttpProcess, Process, free_port
 from tests.support.programs import ROOT, program
@@ -22,12 +23,10 @@ class ApiServer(Process):
     def __init__(self, folder, etcd_url):
         self.folder, port, token = folder, free_port(), secrets.token_hex(16)
         self.url = f"https://127.0.0.1:{port}"
-        authority = trustme.CA(key_type=trustme.KeyType.RSA)
-        authority.cert_pem.write_to_path(folder / "ca.pem")
-        authority.private_key_pem.write_to_path(folder / "accounts.key")
-        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+        authority_without_key_identifiers(folder)  # as older EKS clusters have
+        trustme.CA(key_type=trustme.KeyType.RSA).private_key_pem.write_to_path(folder / "accounts.key")
         (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
-        tls = ssl.create_default_context(cafile=folder / "ca.pem")
+        tls = tls_context(folder / "ca.pem", only=True)
         headers = {"Authorization": f"Bearer {token}"}
         self.http = httpx.Client(base_url=self.url, headers=headers, verify=tls, timeout=60, trust_env=False)
         flags = {
@@ -109,7 +108,7 @@ class Team:
         self.cluster.apply(self.name, it := {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec})
         return it
 
-    def pod(self, service, server, *, name="pod", ready=True):
+    def pod(self, service, server, *, name="pod", **conditions):
         """A slice for each pod, since the stubs' ports differ. Only the type FQDN takes a loopback address."""
         manifest = {
             "apiVersion": "discovery.k8s.io/v1",
@@ -117,7 +116,7 @@ class Team:
             "metadata": {"name": f"{service}-{server.port}", "labels": {"kubernetes.io/service-name": service}},
             "addressType": "FQDN",
             "ports": [{"name": "api", "port": server.port}],
-            "endpoints": [{"addresses": [server.host], "conditions": {"ready": ready}, "targetRef": {"name": name}}],
+            "endpoints": [{"addresses": [server.host], "conditions": conditions, "targetRef": {"name": name}}],
         }
         self.cluster.apply(self.name, manifest)
         return manifest
@@ -126,12 +125,10 @@ class Team:
         page = self.registry.http.get("/v1/agents", params={"namespace": self.name}).json()
         return {agent["url"]: agent for agent in page["items"]}
 
-    async def until_live(self, *urls):
-        """Returns the seconds until these, and no others, are registered and live."""
-        started = time.monotonic()
-        await eventually(
-            lambda: {url: it["status"] for url, it in self.agents().items()} == dict.fromkeys(urls, "live")
-        )
+    async def until_live(self, *urls, draining=()):
+        """Returns the seconds until these are live, those are `draining`, and no others are registered."""
+        started, expected = time.monotonic(), dict.fromkeys(urls, "live") | dict.fromkeys(draining, "draining")
+        await eventually(lambda: {url: agent["status"] for url, agent in self.agents().items()} == expected)
         return time.monotonic() - started
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import ssl
 import threading
 import time
 from email.utils import formatdate
@@ -17,6 +18,7 @@ from kubernetes.config import incluster_config
 from registry.protocol.errors import ConfigurationError
 from registry.sync.cluster import Informer, open_cluster
 from registry.sync.services import Service
+from tests.support.authorities import authority_without_key_identifiers
 from tests.support.harness import eventually
 from tests.support.stubs import reply
 
@@ -150,6 +152,26 @@ async def test_a_proxys_page_is_not_an_empty_cluster(stubs, inform, answer):
     informer = inform()
     await eventually(lambda: informer.error)
     assert informer.objects is None
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+async def test_the_clusters_authority_needs_no_key_identifiers_and_no_other_is_trusted(
+    start_stubs, kubeconfig, inform, tmp_path, monkeypatch, is_named
+):
+    authority, server = authority_without_key_identifiers(tmp_path)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(server)
+    secure = await start_stubs(tls=tls)
+    answer_watches(secure, reply(200))
+    if not is_named:
+        monkeypatch.setenv("SSL_CERT_FILE", str(authority))
+        trustme.CA().cert_pem.write_to_path(authority := tmp_path / "other.pem")
+    content = json.loads(Path(kubeconfig).read_text())
+    content["clusters"][0]["cluster"] = {"server": secure.url, "certificate-authority": str(authority)}
+    Path(kubeconfig).write_text(json.dumps(content))
+
+    informer = inform()
+    await eventually(lambda: informer.error or informer.objects is not None)
+    assert ("CERTIFICATE_VERIFY_FAILED" in str(informer.error)) != is_named
 
 
 def test_a_context_gives_the_cluster_and_the_namespace(kubeconfig, monkeypatch):

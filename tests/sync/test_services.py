@@ -36,7 +36,7 @@ def urls(pods):
 
 def as_agents(pods):
     return [
-        SimpleNamespace(**DEFAULTS | msgspec.to_builtins(it), sent_card_digest=None)
+        SimpleNamespace(**DEFAULTS | {"not_ready": None} | msgspec.to_builtins(it), sent_card_digest=None, leases=0)
         for it in pods.registrations.values()
     ]
 
@@ -51,8 +51,16 @@ def test_a_ready_pod_is_registered_at_its_own_address_with_its_services_annotati
 
 
 @pytest.mark.parametrize("state", [{"ready": False}, {"ready": True, "serving": False}, {"terminating": True}])
-def test_a_pod_that_is_not_ready_is_left_out(state):
-    assert not urls(find([service()], [slice_of(pod("192.0.2.1", **state)), slice_of()]))
+def test_a_pod_that_is_not_ready_gets_no_agent_but_keeps_the_one_that_it_has(state):
+    ready = find([service()], [slice_of(pod("192.0.2.1"))])
+    unready = find([service()], [slice_of(pod("192.0.2.1", **state)), slice_of()])
+    assert not list(unready.steps([]))
+
+    [leaves], [returns] = unready.steps(as_agents(ready)), ready.steps(as_agents(unready))
+    assert (leaves.action, returns.action) == ("update", "update")
+    assert (leaves.wanted.not_ready[:7], returns.wanted.not_ready) == ("Its pod", None)
+    assert not list(unready.steps(as_agents(unready)))
+    assert [step.action for step in find([service()], []).steps(as_agents(unready))] == ["remove"]
 
 
 @pytest.mark.parametrize(
@@ -88,22 +96,30 @@ def test_a_pod_is_registered_once_whatever_its_ip_families_and_services():
     "annotations",
     [{"weight": "heavy"}, {"wieght": "3"}, {"labels": "prod"}, {"labels": "=x"}, {"path": "@other.test/"}],
 )
-def test_a_bad_service_holds_up_no_other_and_keeps_its_ready_pods(annotations):
+def test_a_bad_service_holds_up_no_other_and_keeps_its_pods(annotations):
     other = slice_of(pod("192.0.2.9"), service="other")
-    before = find([service(path="/a2a")], [slice_of(pod("192.0.2.1"), pod("192.0.2.2", "pod-2"))])
+    earlier = slice_of(pod("192.0.2.1"), pod("192.0.2.2", "pod-2"), pod("192.0.2.4", "pod-4"))
+    before = find([service(path="/a2a", weight="3")], [earlier])
     now = [slice_of(pod("192.0.2.1"), pod("192.0.2.2", "pod-2", ready=False), pod("192.0.2.3", "pod-3")), other]
     pods = find([service(**annotations), service("other")], now)
     assert f"`agent-registry/{next(iter(annotations))}`" in pods.faults["billing"]
-    steps = [(step.action, step.subject.url) for step in pods.steps(as_agents(before))]
-    assert steps == [("add", "http://192.0.2.9:9000"), ("remove", "http://192.0.2.2:9000/a2a")]
+    steps = {step.subject.url: step for step in pods.steps(as_agents(before))}
+    assert {url: step.action for url, step in steps.items()} == {
+        "http://192.0.2.9:9000": "add",
+        "http://192.0.2.2:9000/a2a": "update",
+        "http://192.0.2.4:9000/a2a": "remove",
+    }
+    assert steps["http://192.0.2.2:9000/a2a"].changes.keys() == {"not_ready"}
 
 
 def test_another_pod_at_the_same_address_is_another_agent():
     agents = as_agents(find([service()], [slice_of(pod("192.0.2.1"))]))
 
-    def actions(service, name):
-        return [step.action for step in find([service], [slice_of(pod("192.0.2.1", name))]).steps(agents)]
+    def actions(service, *pods):
+        return [step.action for step in find([service], [slice_of(*pods)]).steps(agents)]
 
-    assert actions(service(), "pod-1") == []
-    assert actions(service(labels="env=prod"), "pod-1") == ["update"]
-    assert actions(service(), "pod-2") == ["replace"]
+    assert actions(service(), pod("192.0.2.1")) == []
+    assert actions(service(labels="env=prod"), pod("192.0.2.1")) == ["update"]
+    assert actions(service(), pod("192.0.2.1", "pod-2")) == ["replace"]
+    assert actions(service(), pod("192.0.2.1", terminating=True), pod("192.0.2.1", "pod-2")) == ["replace"]
+    assert actions(service(), pod("192.0.2.1", "pod-2", ready=False)) == ["remove"]

@@ -37,8 +37,10 @@ from registry.webhooks.delivery import explain_failure, new_signing_secret, reac
 from registry.webhooks.events import MOST_LISTED, addressed, trial_event
 from registry.webhooks.notifier import Notifier
 
-_PAUSED = "The token that made it has expired or was revoked. Its owner can resume it with another."
-_DISABLED = "Its receiver answered 410 Gone. Remove it, or resume it once the receiver is back."
+_PAUSED = (
+    "The token that made it has expired, was revoked or has lost a namespace. Its owner can resume it with another."
+)
+_DISABLED = "Its receiver has said that it is gone for good. Remove it, or resume it once the receiver is back."
 _CALLERS_SINCE = 86_400
 _TESTS_A_SECOND = 2
 
@@ -136,9 +138,9 @@ class Webhooks:
         if not (receiver := await self._store.receiver(webhook.id)):
             raise _unknown()
         event = addressed(trial_event(webhook, now), self._settings.public_url or webhook.console_url)
-        delivery, _ = await send(self._outbound, webhook, receiver, [Queued.of(event, now.timestamp())], now)
-        await self._store.record(webhook.id, [delivery])
-        return delivery
+        sent = await send(self._outbound, webhook, receiver, [Queued.of(event, now.timestamp())], now)
+        await self._store.record(webhook.id, [sent.delivery])
+        return sent.delivery
 
     async def _find(self, caller: Caller, webhook_id: str) -> WebhookRecord:
         _require_publisher(caller)
@@ -191,6 +193,8 @@ class Webhooks:
 
     def _has_token(self, webhook: WebhookRecord) -> bool:
         has_expired = webhook.expires_at is not None and webhook.expires_at.timestamp() <= self._clock()
+        if (token := self._tokens.get(webhook.token_id)) and not _reads_all(caller_of(token), webhook.namespaces):
+            return False
         return not has_expired and self._access.is_current(webhook.token_id)
 
     def _is_active(self, webhook: WebhookRecord) -> bool:
@@ -199,7 +203,7 @@ class Webhooks:
     async def _callers_of(self, webhook: WebhookRecord, event: WebhookEvent) -> list[str]:
         """Those whom the event affects, of the callers that the webhook's token could see."""
         maker, data = Caller.of(webhook.token_id, "", webhook.owner, webhook.role, webhook.namespaces), event.data
-        if event.type == "skill.unavailable" and data.namespace and data.skill:
+        if event.type in ("skill.unavailable", "skill.failing") and data.namespace and data.skill:
             used = await self._usage.skill_callers(maker, data.namespace, data.skill, seconds=_CALLERS_SINCE)
         elif data.agent_id and event.type != "agent.recovered":
             used = await self._usage.agent_callers(maker, data.agent_id, seconds=_CALLERS_SINCE)
@@ -227,12 +231,14 @@ def _require_publisher(caller: Caller) -> None:
 def _namespaces_for(caller: Caller, namespace: str | None) -> tuple[str, ...]:
     _require_publisher(caller)
     if namespace:
-        caller.require_write(namespace)
+        if not caller.can_read(namespace):
+            readable = ", ".join(sorted(caller.reads or ()))
+            raise Forbidden(f"This token cannot read the namespace {namespace!r}. It can read: {readable}.")
         return (namespace,)
     if caller.writes is None:
         return (EVERY_NAMESPACE,)
     if not caller.writes:
-        raise Forbidden("A webhook hears of the namespaces that its token writes to, and this token has none.")
+        raise Forbidden("This token writes to no namespace. Name one that it can read as the webhook's `namespace`.")
     return tuple(sorted(caller.writes))
 
 
@@ -240,7 +246,11 @@ def _controls(caller: Caller, webhook: WebhookRecord) -> bool:
     if caller.role == "admin":
         return True
     is_own = (webhook.owner, webhook.role) == (caller.owner, caller.role)
-    return is_own and (caller.writes is None or caller.writes.issuperset(webhook.namespaces))
+    return is_own and _reads_all(caller, webhook.namespaces)
+
+
+def _reads_all(caller: Caller, namespaces: tuple[str, ...]) -> bool:
+    return all(map(caller.can_read, namespaces))
 
 
 def _unknown() -> NotFound:

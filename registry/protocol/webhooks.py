@@ -24,7 +24,9 @@ TEST_EVENT = "webhook.test"
 class WebhookRequest(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     url: Annotated[str, Meta(description="Where events are posted. It is never shown again.")]
     events: Annotated[list[EventType], Meta(max_length=100, description="Unset or empty, all.")] | None = None
-    namespace: Annotated[NamespaceOrAll, Meta(description="Unset, all that the token writes to.")] | None = None
+    namespace: (
+        Annotated[NamespaceOrAll, Meta(description="One that the token reads. Unset, all that it writes to.")] | None
+    ) = None
     format: WebhookFormat = "json"
     name: Annotated[Name, Meta(description="What lists call it.")] | None = None
 

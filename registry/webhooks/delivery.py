@@ -36,11 +36,19 @@ _RETRY_FOR, _LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 86_400.0, 300.0, 3600.0
 _PAGE = 100
 # After a chat message comes a second's pause for each event of the last minute, in which further events gather.
 _CHAT_MEMORY, _LONGEST_CHAT_PAUSE = 60.0, 30.0
+# The bodies by which Slack says that a webhook will not work again.
+_SLACK_REFUSALS = frozenset(
+    {
+        *("action_prohibited", "channel_is_archived", "channel_not_found", "invalid_token", "no_active_hooks"),
+        *("no_service", "no_service_id", "no_team", "posting_to_general_channel_denied", "team_disabled"),
+    }
+)
 
 
 class Sent(NamedTuple):
     delivery: Delivery
     retry_after: float
+    is_gone: bool  # the receiver has said that no retry will help
 
 
 def new_signing_secret() -> str:
@@ -73,7 +81,7 @@ async def send(
         "webhook-timestamp": timestamp,
         "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
     }
-    status, error, retry_after = None, None, 0.0
+    status, error, retry_after, is_gone = None, None, 0.0, False
     try:
         deadline = asyncio.get_running_loop().time() + _TIMEOUT
         reply = await outbound.request(url, reach_of(webhook), deadline=deadline, headers=headers, body=body)
@@ -81,12 +89,15 @@ async def send(
         error = explain_failure(failure, url)
     else:
         status = reply.status
-        if not 200 <= status < 300:
+        is_gone = status == HTTPStatus.GONE
+        if 400 <= status < 500 and (said := reply.body[:100].decode("latin-1").strip()) in _SLACK_REFUSALS:
+            error, is_gone = f"The receiver answered {status} {said}.", True
+        elif not 200 <= status < 300:
             error = f"The receiver answered {status}." + (" Redirects are not followed." if reply.location else "")
         retry_after = min(retry_after_seconds(reply.headers.get("Retry-After")) or 0.0, _LONGEST_RETRY_AFTER)
     types = {it.type for it in events}
     most_urgent = next((it for it in get_args(EventType) if it in types), events[0].type)
-    return Sent(Delivery(now, most_urgent, len(batch), not error, status, error), retry_after)
+    return Sent(Delivery(now, most_urgent, len(batch), not error, status, error), retry_after, is_gone)
 
 
 class Sender:
@@ -136,12 +147,13 @@ class Sender:
 
         deliveries: list[Delivery] = []
         done: list[str] = []
+        is_gone = False
         for batch in [page] if is_chat else [[it] for it in page]:
             # What was sent is recorded at least each second, since a successor would send it again.
             if not self._may_send(webhook) or (deliveries and self._clock() > started + 1):
                 break
             now = self._clock.date(self._clock())
-            delivery, retry_after = await send(self._outbound, webhook, receiver, batch, now)
+            delivery, retry_after, is_gone = await send(self._outbound, webhook, receiver, batch, now)
             deliveries.append(delivery)
             if not delivery.delivered:
                 self._back_off(delivery, retry_after)
@@ -151,7 +163,7 @@ class Sender:
         if is_chat and done:
             self._pause(len(done))
         await self._store.record(webhook.id, deliveries, done)
-        if deliveries and deliveries[-1].status == HTTPStatus.GONE:
+        if is_gone:
             await self._writer.write_record(
                 WebhookRecord, webhook.id, "registry", "disable webhook", lambda it: it and replace(it, disabled=True)
             )

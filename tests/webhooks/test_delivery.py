@@ -90,6 +90,19 @@ async def test_gone_disables_a_webhook_and_a_redirect_is_not_followed(registry, 
     assert gone.types == ["skill.unavailable", "agent.down"]
 
 
+async def test_slacks_word_that_a_webhook_is_gone_disables_it_and_a_proxys_404_does_not(registry, echo, subscribe):
+    removed, misrouted = [await subscribe(registry, format="slack") for _ in range(2)]
+    removed.reply, misrouted.reply = reply(404, "no_service"), reply(404, "Not Found")
+
+    await fail(registry, *echo)
+    await wait(registry, 1, 60)
+
+    shown = await registry.get(removed.path)
+    assert (len(removed.attempts), shown["state"]) == (1, "disabled")
+    assert shown["deliveries"][0]["error"] == "The receiver answered 404 no_service."
+    assert (len(misrouted.attempts), (await registry.get(misrouted.path))["state"]) == (2, "failing")
+
+
 @pytest.mark.on_both_databases
 async def test_a_full_outbox_gives_up_events_about_agents_first(start_registry, stubs, subscribe):
     registry = await start_registry(max_undelivered_events=2)

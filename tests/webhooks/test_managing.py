@@ -114,3 +114,17 @@ async def test_tests_are_limited(registry, subscribe):
             break
 
     assert "2 tests a second" in tested.text
+
+
+async def test_a_publisher_hears_of_a_namespace_that_it_may_only_read(registry, stubs, subscribe):
+    shop = await registry.new_token("shop", namespaces=["shop"], read_namespaces=["pay"], call_namespaces=["pay"])
+    stub = stubs.agent("charge")
+    agent = await registry.register(stub.url, namespace="pay")
+    receiver = await subscribe(registry, headers=shop, namespace="pay")
+
+    await fail(registry, stub, agent)
+    await wait(registry, 1)
+
+    assert receiver.types == ["skill.unavailable", "agent.down"]
+    assert (await registry.get("/v1/webhooks", headers=shop))["total"] == 1
+    assert (await registry.http.delete(receiver.path, headers=shop)).status_code == 204

@@ -17,7 +17,7 @@ import httpx
 
 from registry.cli.connection import address, connect
 from registry.cli.options import command, json_option, registry_options
-from registry.cli.terminal import count, output, progress, say
+from registry.cli.terminal import count, output, progress, remark, say
 from registry.client.exchange import ApiRequest, decode, describe
 from registry.client.link import Link
 from registry.client.location import Location
@@ -33,7 +33,7 @@ _CLOSING_LINE = re.compile(rb'\n\{"table":"end",.*\}\n\Z')
 @json_option("With a FILE, say what was written as JSON.")
 @registry_options
 def export(file: str) -> None:
-    """Save agents, history and tokens to a file.
+    """Save agents, history, tokens and encrypted credentials.
 
     The file holds the tokens' hashes, so only you can read it. It replaces an earlier one only once it is whole.
     With no FILE, it goes to standard output.
@@ -121,4 +121,12 @@ def import_(file: IO[bytes]) -> None:
     data = file.read()
     with progress(f"Importing {len(data) / 1e6:,.1f} MB"):
         counts = decode(connect(_IMPORT_SECONDS).request("POST", "/v1/import", data), dict[str, Any])
-    output(counts, lambda _: say(f"Imported {count(counts['agents'], 'agent')} and {count(counts['tokens'], 'token')}"))
+    output(counts, _print_imported)
+    if unreadable := counts.get("unreadable"):
+        advice = "Set AGENT_REGISTRY_FALLBACK_SECRET_KEY to the old registry's key, and run `credential reencrypt`."
+        remark(f"Warning: the registry cannot decrypt {count(unreadable, 'credential')}. {advice}")
+
+
+def _print_imported(counts: dict[str, int]) -> None:
+    credentials = f", {count(counts['credentials'], 'credential')}" if counts.get("credentials") else ""
+    say(f"Imported {count(counts['agents'], 'agent')}{credentials} and {count(counts['tokens'], 'token')}")

@@ -69,7 +69,7 @@ class Operations:
         self.approvals = Approvals(database, writer, follower, clock)
         self.webhooks = Webhooks(database, writer, follower, outbound, access, self.usage, clock)
         self.audit = Audit(database)
-        self.transfer = Transfer(settings, database, follower, clock)
+        self.transfer = Transfer(database, follower, vault, keys, clock)
         self.upkeep = Upkeep(settings, database, writer, listing, agents, leases, tokens)
 
     async def close(self) -> None:

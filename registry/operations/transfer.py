@@ -4,31 +4,35 @@ import asyncio
 import tempfile
 from collections.abc import AsyncIterable, Awaitable, Callable
 from contextlib import suppress
-from typing import IO
+from typing import IO, Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+from registry.credentials.vault import Vault
 from registry.directory.follower import Follower
 from registry.domain.permissions import Caller
-from registry.domain.records import Clock
+from registry.domain.records import Clock, CredentialRecord
+from registry.operations.gateway.keys import GatewayKeys
 from registry.protocol.errors import RegistryUnavailable, TooLarge
-from registry.settings import Settings
 from registry.store import export_file, transfer
 from registry.store.cards import reread_cards
 from registry.store.database import Database
-from registry.store.tables import agents, tokens
+from registry.store.tables import agents, credentials, tokens
 
 
-class Imported(Struct, frozen=True):
+class Imported(Struct, frozen=True, omit_defaults=True):
     """How many were added."""
 
     agents: int
     tokens: int
+    credentials: int = 0
+    unreadable: Annotated[int, Meta(description="The registry's credentials that this node cannot decrypt.")] = 0
 
 
 class Transfer:
-    def __init__(self, settings: Settings, database: Database, follower: Follower, clock: Clock) -> None:
-        self._settings, self._database, self._follower, self._clock = settings, database, follower, clock
+    def __init__(self, database: Database, follower: Follower, vault: Vault, keys: GatewayKeys, clock: Clock) -> None:
+        self._settings, self._database, self._follower, self._clock = database.settings, database, follower, clock
+        self._vault, self._keys = vault, keys
 
     async def export(self, caller: Caller, write: Callable[[bytes], Awaitable[None]]) -> None:
         caller.require_admin()
@@ -46,10 +50,13 @@ class Transfer:
         except OSError as error:
             detail = f"The file cannot be kept in the registry's data folder: {error.strerror}. Nothing was imported."
             raise RegistryUnavailable(detail) from error
+        unreadable: set[str] = set()
         with suppress(RegistryUnavailable):  # the import is committed, so an outage must not fail the reply
             await self._follower.sync()
             await reread_cards(self._database)
-        return Imported(added[agents], added[tokens])
+            await self._keys.load()
+            unreadable = await self._vault.preload(self._follower.directory.records(CredentialRecord).values())
+        return Imported(added[agents], added[tokens], added[credentials], len(unreadable))
 
     async def _receive(self, content: AsyncIterable[bytes], file: IO[bytes]) -> None:
         async for chunk in content:

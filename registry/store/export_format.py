@@ -17,6 +17,7 @@ from registry.protocol.approvals import Decided
 from registry.protocol.schemas import (
     CardChanges,
     Condition,
+    CredentialName,
     Endpoint,
     Labels,
     Namespace,
@@ -154,6 +155,28 @@ class RequirementLine(Line, tag="approval_requirements"):
     id: NamespaceOrAll
 
 
+class CredentialLine(Line, tag="credentials", kw_only=True):
+    id: _Text
+    owner: _Text
+    name: CredentialName
+    prefixes: tuple[str, ...]
+    kinds: tuple[str, ...]
+    query_names: tuple[str, ...]
+    reach: Reach
+    created_at: _Time
+    updated_at: _Time
+    expires_at: _Time | None
+    digest: _Text
+    encrypted: bytes
+
+
+class SecretLine(Line, tag="secrets", kw_only=True):
+    """Only a registry with a secret key writes it."""
+
+    name: _Text
+    secret: bytes  # encrypted, unlike the column
+
+
 class End(Line, tag="end"):
     """Shows that the file is whole."""
 
@@ -164,6 +187,8 @@ class End(Line, tag="end"):
 LINES: dict[type[Line], Table] = {
     ApprovalLine: tables.approvals,
     RequirementLine: tables.approval_requirements,
+    SecretLine: tables.secrets,
+    CredentialLine: tables.credentials,
     CardLine: tables.cards,
     AgentLine: tables.agents,
     TokenLine: tables.tokens,

@@ -1,10 +1,12 @@
-"""Secrets that every node shares. They pass through no change log, and are in no export."""
+"""Secrets that every node shares. They pass through no change log, and an export holds them only encrypted."""
 
 from secrets import token_bytes
 
 from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from registry.store.database import Database
+from registry.store.encryption import Keyring
 from registry.store.tables import secrets
 
 
@@ -16,3 +18,14 @@ async def shared_secret(database: Database, name: str) -> bytes:
                 return bytes(secret)
         async with database.write() as (connection, _):
             await connection.execute(database.dialect.insert_new(secrets), {"name": name, "secret": token_bytes(32)})
+
+
+def encrypted_for_export(keyring: Keyring, name: str, secret: bytes) -> bytes:
+    return keyring.encrypt(secret, f"shared secret {name}")
+
+
+async def adopt_exported(connection: AsyncConnection, keyring: Keyring, name: str, encrypted: bytes) -> None:
+    """Put an export's secret in place of this registry's own, unless no key of this node decrypts it."""
+    if secret := keyring.decrypt(encrypted, f"shared secret {name}"):
+        await connection.execute(secrets.delete().where(secrets.c.name == name))
+        await connection.execute(secrets.insert(), {"name": name, "secret": secret})

@@ -19,10 +19,12 @@ from registry.protocol.errors import Conflict
 from registry.store import changelog, export_file
 from registry.store.cards import add_skills, load_cards
 from registry.store.database import Database
+from registry.store.encryption import Keyring
 from registry.store.export_file import FileRow
-from registry.store.export_format import LINES, VERSION, End, Header, Line
+from registry.store.export_format import LINES, VERSION, End, Header, Line, SecretLine
 from registry.store.rows import agent_from_row, save_states
-from registry.store.tables import RECORD_TABLES, agents, approval_requirements, cards, history, leases, tokens
+from registry.store.secrets import adopt_exported, encrypted_for_export
+from registry.store.tables import RECORD_TABLES, agents, approval_requirements, cards, history, leases, secrets, tokens
 from registry.store.writer import Commit
 
 _BATCH = 250  # small, so that the event loop gets its turns
@@ -33,13 +35,15 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 
 async def dump(database: Database, write: Callable[[bytes], Awaitable[None]]) -> None:
     """Write everything as it stood at one moment."""
-    count = 0
+    count, keyring = 0, Keyring(database.settings)
     async with database.snapshot() as connection:
         await write(_encode_lines([Header("agent-registry-export", VERSION)]))
         for line in LINES:
+            if line is SecretLine and not keyring.has_key:
+                continue
             async for rows in (await connection.stream(_exported(line))).partitions(_BATCH):
                 count += len(rows)
-                await write(_encode_lines([line(**row._asdict()) for row in rows]))
+                await write(_encode_lines([_to_line(line, row._asdict(), keyring) for row in rows]))
     await write(_encode_lines([End(count)]))
 
 
@@ -50,7 +54,13 @@ async def load(database: Database, file: IO[bytes], actor: str, clock: Callable[
     # The log's entries get their revisions only at the end, so that other writes need not wait for the rest.
     start = end = Position(-random.randrange(2**40, 2**62), "")
     async with database.long_write() as connection:
+        is_new = not await connection.scalar(select(agents.c.id).limit(1))
         for table, numbered in _batches(file):
+            if table is secrets:
+                if is_new:  # otherwise its own secret has signed ids and JWTs that are still in use
+                    for row in numbered.values():
+                        await adopt_exported(connection, Keyring(database.settings), row["name"], row["secret"])
+                continue
             if table is approval_requirements:  # a node that starts with --require-approval has stored its own
                 taken = set(await connection.scalars(select(table.c.id)))
                 if not (numbered := {number: row for number, row in numbered.items() if row["id"] not in taken}):
@@ -79,6 +89,12 @@ async def load(database: Database, file: IO[bytes], actor: str, clock: Callable[
             position = await changelog.move(connection, start, end, after=position)
         await connection.execute(database.dialect.move_head, position._asdict())
     return added
+
+
+def _to_line(line: type[Line], row: FileRow, keyring: Keyring) -> Line:
+    if line is SecretLine:
+        row["secret"] = encrypted_for_export(keyring, row["name"], row["secret"])
+    return line(**row)
 
 
 def _exported(line: type[Line]) -> Select[Any]:
@@ -126,8 +142,9 @@ async def _add(
         return [*await _add_agents(database, connection, rows)]
     records: list[Record] = []
     if table in _RECORD_TYPES:
-        records += (_RECORD_TYPES[table](**row) for row in rows)
-        rows = [msgspec.structs.asdict(record) for record in records]
+        fields = set(_RECORD_TYPES[table].__struct_fields__)  # a credential's row also holds its encrypted secrets
+        records += (_RECORD_TYPES[table](**{name: row[name] for name in fields & row.keys()}) for row in rows)
+        rows = [row | msgspec.structs.asdict(record) for row, record in zip(rows, records, strict=True)]
     if table is leases:
         rows = [row | {"expires_at": now + row["seconds"]} for row in rows]
     await connection.execute(database.dialect.insert_new(cards) if table is cards else table.insert(), rows)

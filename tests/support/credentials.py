@@ -15,3 +15,8 @@ async def store_credential(registry, *prefixes, name="crm-key", headers=None, re
     reply = await registry.http.request(method, path, json=body, headers=headers)
     assert reply.is_success, reply.text
     return reply.json()
+
+
+def pem_of(issued):
+    """A certificate that trustme has issued, as a credential holds it."""
+    return {"cert": issued.cert_chain_pems[0].bytes().decode(), "key": issued.private_key_pem.bytes().decode()}

@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from registry.calling.a2a.model import Part
     from registry.client.cache import Match
     from registry.client.discovery import AsyncDiscoveryClient, DiscoveryClient
     from registry.client.link import Change
     from registry.client.messages import File
     from registry.client.registration import AsyncRegistration, Registration
     from registry.client.reply import AsyncReply, Reply
-    from registry.protocol.a2a.model import Part
     from registry.protocol.errors import (
         AddressNotAllowed,
         CallFailed,

@@ -7,7 +7,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.metadata.plugin.interface import MetadataHookInterface
 
-PARTS = ("__init__.py", "local.py", "py.typed", "protocol", "client")
+PARTS = ("__init__.py", "local.py", "py.typed", "protocol", "calling", "client")
 
 
 def source(root: str) -> Path:

@@ -1,8 +1,8 @@
 """A card's capabilities and extensions."""
 
+from registry.calling.a2a.reading import JsonObject
 from registry.cards.fields import MAX_FREE_DEPTH, Fields, Vocabulary, fold, free_json, one_line, too_long
 from registry.cards.model import CAPABILITIES
-from registry.protocol.a2a.reading import JsonObject
 
 _CAPABILITIES = Vocabulary("extensions stateTransitionHistory " + " ".join(CAPABILITIES))
 _EXTENSION = Vocabulary("uri description required params")

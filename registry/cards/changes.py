@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
+from registry.calling.a2a.reading import JsonObject
 from registry.cards.fields import one_line
 from registry.cards.model import Card
-from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.schemas import CardChanges, ChangedValue
 
 _MOST_VALUES, _LONGEST_VALUE, _CONTEXT = 20, 300, 40

@@ -2,10 +2,10 @@
 
 import re
 
+from registry.calling.a2a.reading import JsonObject
 from registry.cards.fields import Fields, Vocabulary, fold
 from registry.cards.problems import Unusable
 from registry.cards.skills import has_name
-from registry.protocol.a2a.reading import JsonObject
 
 CARD = Vocabulary(
     "name description version provider documentationUrl iconUrl capabilities skills signatures "

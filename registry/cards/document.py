@@ -4,8 +4,8 @@ import json
 import re
 from itertools import accumulate
 
+from registry.calling.a2a.reading import JsonObject
 from registry.cards.problems import Unusable
-from registry.protocol.a2a.reading import JsonObject
 from registry.settings import Settings
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))

@@ -5,8 +5,8 @@ import re
 import unicodedata
 from typing import Any
 
+from registry.calling.a2a.reading import JsonObject
 from registry.cards.problems import Warnings, quote
-from registry.protocol.a2a.reading import JsonObject
 
 MAX_LABEL = 256  # characters in an id, name, tag or mode: at four bytes each, within a Postgres index entry
 MAX_ITEMS = 64  # in any list but that of the skills

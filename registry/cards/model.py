@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from registry.protocol.a2a.reading import JsonObject
+from registry.calling.a2a.reading import JsonObject
 from registry.protocol.schemas import Endpoint, Problem, Skill
 
 JSONRPC, HTTP_JSON, GRPC, PYTHON_A2A = BINDINGS = ("JSONRPC", "HTTP+JSON", "GRPC", "PYTHON-A2A")

@@ -1,5 +1,6 @@
 """From published bytes to a card and its problems."""
 
+from registry.calling.a2a.reading import JsonObject
 from registry.cards.capabilities import read_capabilities
 from registry.cards.dialects import CARD, dialect_of, require_card
 from registry.cards.document import read_document
@@ -10,7 +11,6 @@ from registry.cards.modes import read_modes
 from registry.cards.problems import Unusable, Warnings
 from registry.cards.security import read_security
 from registry.cards.skills import read_skills
-from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.schemas import Problem
 from registry.settings import Settings
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from registry.protocol.a2a.reading import JsonObject
+from registry.calling.a2a.reading import JsonObject
 
 
 class Payload(NamedTuple):

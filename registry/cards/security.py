@@ -3,9 +3,9 @@
 from itertools import islice
 from typing import Any
 
+from registry.calling.a2a.reading import JsonObject
 from registry.cards.fields import MAX_ITEMS, Fields, Vocabulary, clean, fold
 from registry.cards.problems import quote
-from registry.protocol.a2a.reading import JsonObject
 
 _API_KEY, _HTTP, _OAUTH2 = "apiKeySecurityScheme", "httpAuthSecurityScheme", "oauth2SecurityScheme"
 _OPEN_ID, _MTLS = "openIdConnectSecurityScheme", "mtlsSecurityScheme"

@@ -6,8 +6,8 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from registry.calling.a2a.reading import JsonObject
 from registry.cards.model import CAPABILITIES, Card, Parsed
-from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.schemas import Endpoint, Report, Skill
 
 

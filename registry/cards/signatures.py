@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from registry.calling.a2a.reading import JsonObject
 from registry.cards.model import Card
 from registry.cards.parse import parse_document
 from registry.cards.payloads import Payload, payloads, without_empty
 from registry.cards.urls import split_url
-from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.schemas import Problem, Signature
 from registry.settings import Settings
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import msgspec
 
+from registry.calling.a2a.reading import JsonObject
 from registry.cards.fields import MAX_LABEL, Fields, Vocabulary, clean, fold, free_json, one_line, too_long
 from registry.cards.modes import read_modes
 from registry.cards.problems import Unusable, quote
 from registry.cards.security import read_requirements
-from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.schemas import Skill
 
 _SKILL = Vocabulary(

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from registry.calling.a2a.reading import FieldError, require_finite
 from registry.cli.connection import discover
 from registry.cli.finding import at_home, query_option, skill_argument, wait_option
 from registry.cli.options import Seconds, command, json_option, option, pairs, together
 from registry.cli.terminal import block, count, print_json, progress, remark, wants_json
-from registry.protocol.a2a.reading import FieldError, require_finite
 from registry.protocol.errors import CallFailed, InvalidRequest, TaskFailed
 
 if TYPE_CHECKING:

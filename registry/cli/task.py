@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from registry.calling.a2a.model import ACTIVE
 from registry.cli.call import (
     agent_options,
     converse,
@@ -19,7 +20,6 @@ from registry.cli.call import (
 from registry.cli.connection import discover
 from registry.cli.options import Command, json_option, registry_options, together
 from registry.cli.terminal import line, remark, wants_json
-from registry.protocol.a2a.model import ACTIVE
 from registry.protocol.errors import InvalidRequest
 
 

@@ -6,14 +6,10 @@ from contextlib import aclosing, suppress
 from math import inf
 from time import monotonic
 
-from registry.client.background import Sink, TimeLimit, backoff
-from registry.client.cache import Match
-from registry.client.channels import CallHeaders, Channels
-from registry.client.link import log
-from registry.protocol.a2a.errors import A2aError, ErrorCode, not_a2a
-from registry.protocol.a2a.fold import GROWING_SECONDS, Fold, ReplyContent
-from registry.protocol.a2a.http import refuses_streaming
-from registry.protocol.a2a.model import (
+from registry.calling.a2a.errors import A2aError, ErrorCode, not_a2a
+from registry.calling.a2a.fold import GROWING_SECONDS, Fold, ReplyContent
+from registry.calling.a2a.http import refuses_streaming
+from registry.calling.a2a.model import (
     ACTIVE,
     UNSUCCESSFUL,
     CancelTask,
@@ -24,6 +20,10 @@ from registry.protocol.a2a.model import (
     TaskEvent,
     TaskStatus,
 )
+from registry.client.background import Sink, TimeLimit, backoff
+from registry.client.cache import Match
+from registry.client.channels import CallHeaders, Channels
+from registry.client.link import log
 from registry.protocol.failover import Outcome
 
 SILENT_SECONDS = 15.0  # after which a poll checks on a stream, as a proxy may have dropped it silently

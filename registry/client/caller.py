@@ -10,6 +10,9 @@ from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
+from registry.calling.a2a.errors import A2aError, ErrorCode
+from registry.calling.a2a.fold import Fold, ReplyContent
+from registry.calling.a2a.model import INTERRUPTED, UNSUCCESSFUL, CancelTask, GetTask, Message, Task
 from registry.client.attempt import Attempt
 from registry.client.background import Sink, TimeLimit, backoff
 from registry.client.cache import Match, ResolveKey
@@ -17,9 +20,6 @@ from registry.client.channels import CallHeaders
 from registry.client.handles import handle_of
 from registry.client.link import log
 from registry.client.state import ClientState
-from registry.protocol.a2a.errors import A2aError, ErrorCode
-from registry.protocol.a2a.fold import Fold, ReplyContent
-from registry.protocol.a2a.model import INTERRUPTED, UNSUCCESSFUL, CancelTask, GetTask, Message, Task
 from registry.protocol.errors import CallFailed, InvalidRequest, TaskFailed
 from registry.protocol.failover import Outcome, may_fail_over
 

@@ -6,14 +6,14 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import NamedTuple
 
+from registry.calling.a2a.errors import A2aError
+from registry.calling.a2a.grpc import build_grpc_request
+from registry.calling.a2a.http import ResponseReader, build_request, protocol_headers, retry_format
+from registry.calling.a2a.model import A2aOperation, SendMessage, TaskEvent
+from registry.calling.a2a.writing import WireFormat
 from registry.client import grpc_transport
 from registry.client.credentials import Credentials
 from registry.client.transport import AgentHttp, ResponseHead
-from registry.protocol.a2a.errors import A2aError
-from registry.protocol.a2a.grpc import build_grpc_request
-from registry.protocol.a2a.http import ResponseReader, build_request, protocol_headers, retry_format
-from registry.protocol.a2a.model import A2aOperation, SendMessage, TaskEvent
-from registry.protocol.a2a.writing import WireFormat
 from registry.protocol.schemas import Match
 
 

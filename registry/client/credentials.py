@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable, Mapping
 
 import httpx
 
+from registry.calling.a2a.errors import A2aError
 from registry.client.location import parse_url
-from registry.protocol.a2a.errors import A2aError
 from registry.protocol.errors import ConfigurationError
 from registry.protocol.failover import Outcome
 

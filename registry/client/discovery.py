@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import msgspec
 
+from registry.calling.a2a.model import Part
 from registry.client import background, sigterm
 from registry.client.background import Sink
 from registry.client.cache import Match, ResolveKey
@@ -28,7 +29,6 @@ from registry.client.messages import Files, as_json, check_extensions, compose
 from registry.client.registration import AsyncRegistration, BaseRegistration, RegisterOptions, Registration
 from registry.client.reply import DEFAULT_TIMEOUT, AsyncReply, BaseReply, Reply
 from registry.client.state import ClientState
-from registry.protocol.a2a.model import Part
 from registry.protocol.errors import InvalidRequest
 from registry.protocol.schemas import AgentRegistration, Hit, explain
 

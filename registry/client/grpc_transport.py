@@ -6,12 +6,12 @@ from collections.abc import AsyncGenerator
 from importlib import import_module
 from typing import Any
 
+from registry.calling.a2a.errors import A2aError
+from registry.calling.a2a.grpc import MESSAGE_MODULES, GrpcRequest, read_grpc_error
+from registry.calling.a2a.model import TaskEvent
 from registry.client.background import TimeLimit
 from registry.client.credentials import origin_of
 from registry.client.exchange import CONNECT_SECONDS, default_tls
-from registry.protocol.a2a.errors import A2aError
-from registry.protocol.a2a.grpc import MESSAGE_MODULES, GrpcRequest, read_grpc_error
-from registry.protocol.a2a.model import TaskEvent
 from registry.protocol.errors import ConfigurationError
 from registry.protocol.failover import Outcome
 

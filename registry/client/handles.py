@@ -9,10 +9,10 @@ from contextlib import suppress
 
 import msgspec
 
+from registry.calling.a2a.model import Task, TaskStatus
 from registry.client.cache import Match
 from registry.client.exchange import ApiRequest, decode, path_of
 from registry.client.state import ClientState
-from registry.protocol.a2a.model import Task, TaskStatus
 from registry.protocol.errors import CallFailed, InvalidRequest, NotFound, RegistryError
 from registry.protocol.schemas import Agent, SkillName
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from msgspec import UNSET
 
+from registry.calling.a2a.fold import Fold, ReplyContent
+from registry.calling.a2a.model import INTERRUPTED, Part
 from registry.client import background
 from registry.client.cache import Match
 from registry.client.caller import Conversation
 from registry.client.handles import handle_of
 from registry.client.messages import File, Files, compose
-from registry.protocol.a2a.fold import Fold, ReplyContent
-from registry.protocol.a2a.model import INTERRUPTED, Part
 
 if TYPE_CHECKING:
     from typing import Unpack

@@ -12,11 +12,11 @@ from urllib.request import getproxies
 import httpx
 
 from registry import __version__
+from registry.calling.a2a.errors import A2aError
+from registry.calling.a2a.http import AgentRequest
 from registry.client.background import TimeLimit
 from registry.client.exchange import CONNECT_SECONDS, NEVER_SENT, PRIVATE_CA, default_tls, describe, http_client
 from registry.client.location import parse_url
-from registry.protocol.a2a.errors import A2aError
-from registry.protocol.a2a.http import AgentRequest
 from registry.protocol.connections import Connection, ConnectionPool, Peer
 from registry.protocol.failover import Outcome
 

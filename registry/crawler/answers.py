@@ -6,10 +6,10 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from registry.calling.a2a.errors import ErrorCode
+from registry.calling.a2a.http import REQUEST_ID
+from registry.calling.a2a.reading import read_error
 from registry.outbound.client import FailureKind, HttpReply
-from registry.protocol.a2a.errors import ErrorCode
-from registry.protocol.a2a.http import REQUEST_ID
-from registry.protocol.a2a.reading import read_error
 from registry.protocol.retry_after import retry_after_seconds
 
 # `no_method`: a server that does not know GetTask. `no_agent`: a reply that no A2A server gives.

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 from yarl import URL
 
+from registry.calling.a2a.grpc import build_grpc_request
+from registry.calling.a2a.http import AgentRequest, build_request, protocol_headers
+from registry.calling.a2a.model import GetTask
 from registry.cards.model import BINDINGS, GRPC, HTTP_JSON, JSONRPC, PYTHON_A2A
 from registry.crawler.answers import AGENT, NO_TASK, ProbeResult, is_bare_404, judge_grpc, judge_jsonrpc, judge_rest
 from registry.domain.address_policy import Reach
 from registry.outbound.client import TIMED_OUT, HttpReply, OutboundClient, OutboundError
 from registry.outbound.grpc import grpc_channel
-from registry.protocol.a2a.grpc import build_grpc_request
-from registry.protocol.a2a.http import AgentRequest, build_request, protocol_headers
-from registry.protocol.a2a.model import GetTask
 from registry.protocol.schemas import Endpoint
 
 _GET_TASK = GetTask(NO_TASK)

@@ -9,16 +9,16 @@ from importlib import import_module
 
 from yarl import URL
 
+from registry.calling.a2a.errors import A2aError, ErrorCode
+from registry.calling.a2a.grpc import MESSAGE_MODULES, build_grpc_request, read_grpc_error
+from registry.calling.a2a.http import ResponseReader, build_request, protocol_headers, retry_format
+from registry.calling.a2a.model import A2aOperation, TaskEvent, is_streaming
+from registry.calling.a2a.writing import WireFormat
 from registry.domain.address_policy import Reach
 from registry.outbound.client import NETWORK_ERRORS, OutboundClient, OutboundError, explain_failure, was_sent
 from registry.outbound.grpc import grpc_channel
 from registry.outbound.pacing import Pacer, reading_seconds
 from registry.outbound.shortage import require_spare_descriptors
-from registry.protocol.a2a.errors import A2aError, ErrorCode
-from registry.protocol.a2a.grpc import MESSAGE_MODULES, build_grpc_request, read_grpc_error
-from registry.protocol.a2a.http import ResponseReader, build_request, protocol_headers, retry_format
-from registry.protocol.a2a.model import A2aOperation, TaskEvent, is_streaming
-from registry.protocol.a2a.writing import WireFormat
 from registry.protocol.failover import Outcome
 from registry.protocol.schemas import Endpoint
 

@@ -8,8 +8,8 @@ import pytest
 from starlette.responses import JSONResponse, PlainTextResponse, StreamingResponse
 
 from registry import CallFailed, DiscoveryClient
+from registry.calling.a2a import fold
 from registry.client import attempt
-from registry.protocol.a2a import fold
 
 IDS = {"taskId": "t", "contextId": "c"}
 

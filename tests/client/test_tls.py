@@ -7,8 +7,8 @@ import pytest
 import trustme
 
 from registry import CallFailed, DiscoveryClient
+from registry.calling.a2a.errors import A2aError
 from registry.client.grpc_transport import connect
-from registry.protocol.a2a.errors import A2aError
 from tests.client.parts import Agent
 from tests.support.processes import RegistryProcess
 

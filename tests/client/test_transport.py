@@ -1,7 +1,7 @@
 import asyncio
 
+from registry.calling.a2a.http import AgentRequest
 from registry.client.transport import AgentHttp
-from registry.protocol.a2a.http import AgentRequest
 
 
 async def test_a_proxy_variable_is_obeyed_except_for_loopback(monkeypatch):

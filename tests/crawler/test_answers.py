@@ -5,9 +5,9 @@ import json
 import pytest
 from yarl import URL
 
+from registry.calling.a2a.http import REQUEST_ID
 from registry.crawler.answers import NO_TASK, judge_grpc, judge_jsonrpc, judge_rest
 from registry.outbound.client import HttpReply
-from registry.protocol.a2a.http import REQUEST_ID
 
 
 def answer(status, body, path="/"):

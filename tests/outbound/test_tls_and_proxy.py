@@ -10,12 +10,12 @@ import pytest
 import trustme
 from yarl import URL
 
+from registry.calling.a2a.errors import A2aError, ErrorCode
+from registry.calling.a2a.model import GetTask
 from registry.domain.address_policy import Reach
 from registry.outbound.calls import AgentConnection
 from registry.outbound.client import OutboundClient
 from registry.outbound.pacing import Pacer
-from registry.protocol.a2a.errors import A2aError, ErrorCode
-from registry.protocol.a2a.model import GetTask
 from registry.protocol.errors import ConfigurationError
 from registry.protocol.schemas import Endpoint
 from registry.settings import Settings

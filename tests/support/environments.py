@@ -126,7 +126,7 @@ def _interpreter(version: str | None) -> str:
 
 def _client_digest() -> str:
     sources = [*ROOT.glob("registry/*.py"), *THIN_CLIENT.glob("*.*")]
-    sources += [path for part in ("client", "protocol") for path in ROOT.glob(f"registry/{part}/**/*.py")]
+    sources += [path for part in ("client", "calling", "protocol") for path in ROOT.glob(f"registry/{part}/**/*.py")]
     return _digest(b"".join(path.read_bytes() for path in sorted(sources)))
 
 

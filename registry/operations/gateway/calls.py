@@ -12,6 +12,8 @@ from msgspec.structs import replace
 
 from registry import descriptors
 from registry.caching import cached
+from registry.calling.a2a.errors import A2aError, ErrorCode
+from registry.calling.a2a.model import A2aOperation, SendMessage, Task, TaskEvent, TaskStatus
 from registry.directory.directory import Directory
 from registry.domain.filters import Filters, Selection
 from registry.domain.permissions import Caller
@@ -26,8 +28,6 @@ from registry.operations.verdicts import Verdicts
 from registry.outbound.calls import AgentConnection, Extensions
 from registry.outbound.client import OutboundClient
 from registry.outbound.pacing import Pacer, reading_seconds
-from registry.protocol.a2a.errors import A2aError, ErrorCode
-from registry.protocol.a2a.model import A2aOperation, SendMessage, Task, TaskEvent, TaskStatus
 from registry.protocol.balancer import Balancer
 from registry.protocol.errors import (
     CallFailed,

@@ -17,9 +17,9 @@ from uuid import UUID
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from registry.protocol.a2a.errors import A2aError, ErrorCode
-from registry.protocol.a2a.http import only_streams
-from registry.protocol.a2a.model import (
+from registry.calling.a2a.errors import A2aError, ErrorCode
+from registry.calling.a2a.http import only_streams
+from registry.calling.a2a.model import (
     A2aOperation,
     ArtifactUpdate,
     Message,

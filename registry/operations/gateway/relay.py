@@ -7,11 +7,9 @@ from time import monotonic
 
 from msgspec.structs import replace
 
-from registry.operations.gateway.replies import StreamedReply, WholeReply
-from registry.outbound.calls import AgentConnection
-from registry.protocol.a2a.errors import A2aError, not_a2a
-from registry.protocol.a2a.http import only_streams, refuses_streaming
-from registry.protocol.a2a.model import (
+from registry.calling.a2a.errors import A2aError, not_a2a
+from registry.calling.a2a.http import only_streams, refuses_streaming
+from registry.calling.a2a.model import (
     INTERRUPTED,
     A2aOperation,
     ArtifactUpdate,
@@ -23,6 +21,8 @@ from registry.protocol.a2a.model import (
     TaskEvent,
     is_streaming,
 )
+from registry.operations.gateway.replies import StreamedReply, WholeReply
+from registry.outbound.calls import AgentConnection
 from registry.protocol.failover import Outcome
 
 Emit = Callable[[TaskEvent], Awaitable[None]]

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from msgspec import json
 from msgspec.structs import replace
 
-from registry.protocol.a2a.fold import Fold, unused_artifact_id
-from registry.protocol.a2a.model import (
+from registry.calling.a2a.fold import Fold, unused_artifact_id
+from registry.calling.a2a.model import (
     ACTIVE,
     A2aMetadata,
     Artifact,

@@ -12,7 +12,7 @@ from litestar import Litestar
 from litestar.routes import HTTPRoute
 
 from registry import __version__
-from registry.protocol.a2a.reading import JsonObject
+from registry.calling.a2a.reading import JsonObject
 from registry.protocol.errors import (
     InvalidRequest,
     RateLimited,

@@ -9,11 +9,11 @@ from uuid import uuid4
 import msgspec
 from litestar.response import Stream
 
+from registry.calling.a2a.errors import A2aError
+from registry.calling.a2a.fold import Fold
+from registry.calling.a2a.model import Message, Part, SendMessage, TaskEvent
 from registry.domain.filters import Filters
 from registry.operations.gateway.calls import Call
-from registry.protocol.a2a.errors import A2aError
-from registry.protocol.a2a.fold import Fold
-from registry.protocol.a2a.model import Message, Part, SendMessage, TaskEvent
 from registry.protocol.errors import InvalidRequest, TooLarge
 from registry.web.console.pages import HEADERS, page
 from registry.web.console.request import ConsoleRequest

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from litestar.types import ASGIApp, Receive, Scope, Send
 
-from registry.protocol.a2a.reading import JsonObject
+from registry.calling.a2a.reading import JsonObject
 from registry.protocol.errors import Unauthorized
 from registry.web.admission import base_url
 from registry.web.api.openapi import describe_api

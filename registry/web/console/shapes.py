@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from registry.protocol.a2a.reading import JsonObject
+from registry.calling.a2a.reading import JsonObject
 
 _AGENT_ID, _AGENT_URL = "3f9c2a7be41d8056", "http://127.0.0.1:9001"
 # An example's value for a field, by `Type.field` or else by its name alone. None and [] stand for "usually empty".

@@ -8,14 +8,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from registry.caching import cached
+from registry.calling.a2a.errors import A2aError, ErrorCode
+from registry.calling.a2a.model import TaskEvent, is_streaming
+from registry.calling.a2a.serving import RpcExchange, server_sent
 from registry.cards import nesting_exceeds
 from registry.domain.filters import Filters
 from registry.operations import Operations
 from registry.operations.access import TOKEN_PREFIX, OpenRequest
 from registry.operations.gateway.calls import CALLER_HEADER, Call
-from registry.protocol.a2a.errors import A2aError, ErrorCode
-from registry.protocol.a2a.model import TaskEvent, is_streaming
-from registry.protocol.a2a.serving import RpcExchange, server_sent
 from registry.protocol.errors import Forbidden, InvalidRequest, RegistryError, Unauthorized
 from registry.settings import MIB
 from registry.web.admission import bearer_token

@@ -11,10 +11,10 @@ import msgspec
 from litestar import MediaType, Response
 
 from registry import __version__
-from registry.protocol.a2a.errors import A2aError, ErrorCode
-from registry.protocol.a2a.model import A2aOperation, Message, Part, SendMessage, is_streaming
-from registry.protocol.a2a.reading import JsonObject
-from registry.protocol.a2a.serving import RpcExchange
+from registry.calling.a2a.errors import A2aError, ErrorCode
+from registry.calling.a2a.model import A2aOperation, Message, Part, SendMessage, is_streaming
+from registry.calling.a2a.reading import JsonObject
+from registry.calling.a2a.serving import RpcExchange
 from registry.protocol.errors import InvalidRequest, NotFound
 from registry.web.admission import base_url
 from registry.web.interop.routing import Adapter, jsonrpc_refusal

@@ -10,8 +10,8 @@ import msgspec
 from litestar import Response
 from litestar.response import Stream
 
+from registry.calling.a2a.reading import JsonObject
 from registry.domain.entry import Entry
-from registry.protocol.a2a.reading import JsonObject
 from registry.web.request import WebRequest
 
 _AGENTS_AT_A_TIME = 250  # between two turns of the event loop

@@ -6,8 +6,8 @@ from itertools import islice
 import msgspec
 from litestar import Response
 
+from registry.calling.a2a.reading import JsonObject
 from registry.operations.paging import from_cursor, to_cursor
-from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.errors import InvalidRequest, RegistryError
 from registry.settings import Settings
 from registry.web.admission import admit, base_url, bearer_token

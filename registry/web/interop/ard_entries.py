@@ -4,9 +4,9 @@ import re
 from urllib.parse import urlsplit
 
 from registry import __version__
+from registry.calling.a2a.reading import JsonObject
 from registry.domain.entry import Entry
 from registry.operations.browsing import served_card
-from registry.protocol.a2a.reading import JsonObject
 from registry.settings import Settings
 from registry.web.interop.a2a import DESCRIPTION, EXAMPLES, NAME, SKILL
 

@@ -7,10 +7,10 @@ from typing import Any
 from litestar import Response
 from msgspec import Struct
 
+from registry.calling.a2a.reading import JsonObject
 from registry.cards.model import CAPABILITIES, JSONRPC, PYTHON_A2A
 from registry.domain.entry import Entry
 from registry.domain.urls import parse_agent_url
-from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.errors import InvalidRequest, NotFound, RegistryError, Unauthorized
 from registry.protocol.schemas import Endpoint, Lease
 from registry.web.interop.agent_list import AgentList, Items, document

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from litestar.handlers import HTTPRouteHandler
 
-from registry.protocol.a2a.reading import JsonObject
+from registry.calling.a2a.reading import JsonObject
 from registry.protocol.errors import RegistryError
 from registry.web.admission import admit
 from registry.web.errors import error_response

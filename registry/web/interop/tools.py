@@ -6,13 +6,13 @@ from uuid import uuid4
 import msgspec
 from msgspec import Meta, Struct
 
+from registry.calling.a2a.errors import A2aError
+from registry.calling.a2a.fold import Fold
+from registry.calling.a2a.model import INTERRUPTED, UNSUCCESSFUL, Message, Part, SendMessage
+from registry.calling.a2a.reading import JsonObject
 from registry.domain.filters import Filters, Text
 from registry.domain.permissions import Caller
 from registry.operations import Operations
-from registry.protocol.a2a.errors import A2aError
-from registry.protocol.a2a.fold import Fold
-from registry.protocol.a2a.model import INTERRUPTED, UNSUCCESSFUL, Message, Part, SendMessage
-from registry.protocol.a2a.reading import JsonObject
 from registry.protocol.errors import CallFailed, InvalidRequest, NoLiveAgent, TaskFailed
 from registry.protocol.schemas import EVERY_NAMESPACE, Hit, Match, explain
 

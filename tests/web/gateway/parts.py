@@ -22,9 +22,9 @@ from google.protobuf.json_format import ParseDict
 from pydantic import TypeAdapter
 from starlette.applications import Starlette
 
-from registry.protocol.a2a.fold import Fold
-from registry.protocol.a2a.reading import read_event
-from registry.protocol.a2a.writing import LEGACY_METHODS
+from registry.calling.a2a.fold import Fold
+from registry.calling.a2a.reading import read_event
+from registry.calling.a2a.writing import LEGACY_METHODS
 from tests.support.harness import eventually
 from tests.support.stubs import jsonrpc
 

@@ -15,9 +15,9 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
+from registry.calling.a2a.errors import A2aError
+from registry.calling.a2a.model import GetTask, Task, TaskStatus
 from registry.operations.gateway.ids import IdTranslator
-from registry.protocol.a2a.errors import A2aError
-from registry.protocol.a2a.model import GetTask, Task, TaskStatus
 from registry.protocol.schemas import Endpoint, Match, SkillName
 from registry.settings import MIB
 from tests.support.access import NOBODY, bearer, fake_dns, token_id

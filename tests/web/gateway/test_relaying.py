@@ -10,11 +10,11 @@ from a2a.helpers import get_stream_response_text, new_text_message
 from a2a.types import Role, SendMessageRequest
 from aiohttp import web
 
+from registry.calling.a2a.fold import Fold
+from registry.calling.a2a.model import Artifact, ArtifactUpdate, Message, Part, StatusUpdate, Task, TaskStatus
+from registry.calling.a2a.reading import read_event
+from registry.calling.a2a.writing import WireFormat, write_event
 from registry.operations.gateway.replies import StreamedReply
-from registry.protocol.a2a.fold import Fold
-from registry.protocol.a2a.model import Artifact, ArtifactUpdate, Message, Part, StatusUpdate, Task, TaskStatus
-from registry.protocol.a2a.reading import read_event
-from registry.protocol.a2a.writing import WireFormat, write_event
 from tests.support.agents import SdkAgent
 from tests.support.harness import eventually
 from tests.support.stubs import CARD_PATH

@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 
-from registry.protocol.a2a.errors import REASONS, A2aError, ErrorCode
-from registry.protocol.a2a.model import A2aOperation, CancelTask, GetTask, SendMessage, SubscribeToTask, TaskEvent
-from registry.protocol.a2a.reading import (
+from registry.calling.a2a.errors import REASONS, A2aError, ErrorCode
+from registry.calling.a2a.model import A2aOperation, CancelTask, GetTask, SendMessage, SubscribeToTask, TaskEvent
+from registry.calling.a2a.reading import (
     MOST_ITEMS,
     FieldError,
     JsonObject,
@@ -19,7 +19,7 @@ from registry.protocol.a2a.reading import (
     read_object,
     read_strings,
 )
-from registry.protocol.a2a.writing import LEGACY_METHODS, WireFormat, write_event
+from registry.calling.a2a.writing import LEGACY_METHODS, WireFormat, write_event
 
 _METHODS = {name: name for name in LEGACY_METHODS} | {legacy: name for name, legacy in LEGACY_METHODS.items()}
 _NO_PUSH = "Push notifications are not supported."

@@ -7,10 +7,10 @@ from urllib.parse import quote
 
 import msgspec
 
-from registry.protocol.a2a import python_a2a
-from registry.protocol.a2a.errors import A2aError, ErrorCode, not_a2a
-from registry.protocol.a2a.model import A2aOperation, CancelTask, GetTask, SendMessage, TaskEvent, is_streaming
-from registry.protocol.a2a.reading import (
+from registry.calling.a2a import python_a2a
+from registry.calling.a2a.errors import A2aError, ErrorCode, not_a2a
+from registry.calling.a2a.model import A2aOperation, CancelTask, GetTask, SendMessage, TaskEvent, is_streaming
+from registry.calling.a2a.reading import (
     FieldError,
     JsonObject,
     read_error,
@@ -19,7 +19,7 @@ from registry.protocol.a2a.reading import (
     require_few_items,
     unwrap_legacy_data,
 )
-from registry.protocol.a2a.writing import LEGACY_METHODS, WireFormat, method_of, write_params
+from registry.calling.a2a.writing import LEGACY_METHODS, WireFormat, method_of, write_params
 from registry.protocol.failover import Outcome, outcome_of_status
 from registry.protocol.schemas import Endpoint
 

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import UNSET
 
-from registry.protocol.a2a.errors import A2aError, ErrorCode
-from registry.protocol.a2a.model import (
+from registry.calling.a2a.errors import A2aError, ErrorCode
+from registry.calling.a2a.model import (
     STATES,
     A2aMetadata,
     Artifact,

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from registry.protocol.a2a.errors import A2aError, ErrorCode, not_a2a
-from registry.protocol.a2a.model import A2aOperation, TaskEvent, is_streaming
-from registry.protocol.a2a.reading import read_event, require_few_items, unwrap_legacy_data
-from registry.protocol.a2a.writing import WireFormat, method_of, write_params
+from registry.calling.a2a.errors import A2aError, ErrorCode, not_a2a
+from registry.calling.a2a.model import A2aOperation, TaskEvent, is_streaming
+from registry.calling.a2a.reading import read_event, require_few_items, unwrap_legacy_data
+from registry.calling.a2a.writing import WireFormat, method_of, write_params
 from registry.protocol.failover import Outcome
 from registry.protocol.schemas import Endpoint
 

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 import msgspec
 
-from registry.protocol.a2a.model import (
+from registry.calling.a2a.model import (
     ACTIVE,
     A2aOperation,
     Artifact,
@@ -23,7 +23,7 @@ from registry.protocol.a2a.model import (
     TaskStatus,
     is_streaming,
 )
-from registry.protocol.a2a.reading import WRAPPED_DATA, JsonObject
+from registry.calling.a2a.reading import WRAPPED_DATA, JsonObject
 from registry.protocol.schemas import Endpoint
 
 

@@ -6,8 +6,8 @@ from uuid import uuid4
 
 from msgspec import UNSET
 
-from registry.protocol.a2a.errors import A2aError, ErrorCode
-from registry.protocol.a2a.model import (
+from registry.calling.a2a.errors import A2aError, ErrorCode
+from registry.calling.a2a.model import (
     STATES,
     A2aOperation,
     Artifact,
@@ -19,7 +19,7 @@ from registry.protocol.a2a.model import (
     Task,
     TaskStatus,
 )
-from registry.protocol.a2a.reading import FieldError, JsonObject, read_field, read_id, read_metadata, read_object
+from registry.calling.a2a.reading import FieldError, JsonObject, read_field, read_id, read_metadata, read_object
 from registry.protocol.failover import Outcome
 
 

@@ -11,11 +11,11 @@ from a2a.types import a2a_pb2
 from google.protobuf.json_format import MessageToDict, ParseDict
 from msgspec.structs import replace
 
-from registry.protocol.a2a.errors import A2aError, ErrorCode
-from registry.protocol.a2a.fold import Fold
-from registry.protocol.a2a.grpc import build_grpc_request
-from registry.protocol.a2a.http import ResponseReader, build_request
-from registry.protocol.a2a.model import (
+from registry.calling.a2a.errors import A2aError, ErrorCode
+from registry.calling.a2a.fold import Fold
+from registry.calling.a2a.grpc import build_grpc_request
+from registry.calling.a2a.http import ResponseReader, build_request
+from registry.calling.a2a.model import (
     STATES,
     Artifact,
     ArtifactUpdate,
@@ -29,7 +29,7 @@ from registry.protocol.a2a.model import (
     Task,
     TaskStatus,
 )
-from registry.protocol.a2a.serving import RpcExchange, server_sent
+from registry.calling.a2a.serving import RpcExchange, server_sent
 from registry.protocol.failover import Outcome
 from registry.protocol.schemas import Endpoint
 

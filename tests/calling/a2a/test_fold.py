@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import pytest
 from msgspec.structs import replace
 
-from registry.protocol.a2a.fold import Fold
-from registry.protocol.a2a.model import Artifact, ArtifactUpdate, Message, Part, StatusUpdate, Task, TaskStatus
+from registry.calling.a2a.fold import Fold
+from registry.calling.a2a.model import Artifact, ArtifactUpdate, Message, Part, StatusUpdate, Task, TaskStatus
 
 
 def said(*texts, message_id="m", **fields):

@@ -13,7 +13,7 @@ from math import inf
 from msgspec import json
 from msgspec.structs import replace
 
-from registry.protocol.a2a.model import (
+from registry.calling.a2a.model import (
     ACTIVE,
     INTERRUPTED,
     UNSUCCESSFUL,

@@ -1,0 +1,1 @@
+"""Calling an agent, written once for the client, the gateway and the crawler."""

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from registry.cards import Card, Parsed
 from registry.domain.address_policy import Reach
 from registry.protocol.approvals import Decided
-from registry.protocol.samples import Sample
+from registry.protocol.samples import Sample, SampleResult
 from registry.protocol.schemas import EVERY_OWNER, Endpoint, ProbeMode, Problem, RecordKind, Role, Signature
 
 Clock = Callable[[], float]
@@ -54,6 +54,7 @@ class Degradation(Struct, frozen=True):
     cause: Literal["calls", "busy"]  # its calls fail where its replicas' succeed; or it is too busy for its probe
     reason: str
     since: float
+    skill_key: str = ""  # of the skill whose calls failed
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -103,6 +104,9 @@ class AgentRecord(Record, frozen=True):
     context_header: str = ""
     max_tasks: int = 0  # 0 is no limit, here and for the quota
     calls_per_minute: int = 0
+    sample_verdict: Literal["", "pending", "failed"] = ""  # empty unless its samples hold it back
+    sample_reason: str = ""
+    was_proved: bool = False  # kept only for an agent that is guarded, whose probe proves nothing
     later_fields: tuple[tuple[str, Any], ...] = ()  # what a later release has stored, to be written back as it is
 
     @property
@@ -153,6 +157,24 @@ class CheckState(Struct, frozen=True):
     lane: Lane = Lane.REQUESTED
     wanted_until: float = 0.0  # until then, one of its skills counts as in use
     cards_skipped: int = 0  # checks in a row that were only a probe
+    answered_at: float | None = None  # when the agent itself, and not a guard, last answered a probe
+
+
+class SampleState(Struct, frozen=True):
+    """One sample's place in the crawler's schedule, and what has become of it."""
+
+    id: str
+    agent_id: str
+    owner: str
+    due_at: float  # while claimed, when the claim expires
+    is_required: bool  # it must pass before the agent is handed out
+    claim: str | None = None
+    failures: int = 0  # in a row
+    fault: str = ""  # of the last failure
+    passed_at: float = 0.0
+    prompted_at: float = 0.0  # when it was last due early, or soon will be
+    card_version: str | None = None
+    result: SampleResult | None = None
 
 
 class CrawlGap(NamedTuple):
@@ -186,6 +208,7 @@ class AgentState(Struct, frozen=True):
     agent: AgentRecord
     check: CheckState
     leases: tuple[LeaseRecord, ...] = ()
+    samples: tuple[SampleState, ...] = ()
 
 
 class CardRecord(Struct, frozen=True):

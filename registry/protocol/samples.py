@@ -1,8 +1,11 @@
 """A sample: a message that an agent's owner declares safe to send, with what the answer must hold."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
+
+ProofKind = Literal["probe", "call", "sample"]
 
 _Text = Annotated[str, Meta(min_length=1)]
 _Data = dict[str, Any] | list[Any]
@@ -26,3 +29,20 @@ class Sample(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     data: Annotated[_Data | None, Meta(description="Sent as a data part.")] = None
     expect: Expectation = Expectation()
     every_seconds: Annotated[int, Meta(ge=5, le=30 * 86_400)] = 300
+
+
+class SampleResult(Struct, frozen=True):
+    """How a sample ended when it was last due."""
+
+    outcome: Annotated[str, Meta(description="`passed` or `failed`; or `busy` or `not_sent`, which are neither.")]
+    at: datetime
+    seconds: float
+    reason: Annotated[str | None, Meta(description="Why it did not pass.")] = None
+    reply: Annotated[str | None, Meta(description="The start of the agent's answer or error.")] = None
+
+
+class SampleReport(Struct, frozen=True):
+    send: str
+    expect: dict[str, Any]
+    last: SampleResult | None
+    next_at: Annotated[datetime | None, Meta(description="Unset while it runs, or the agent does not answer.")]

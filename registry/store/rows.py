@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import asdict
-from sqlalchemy import Executable, Row, bindparam, select
+from sqlalchemy import Executable, Row, Table, bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from registry.domain.lifecycle import status_of
-from registry.domain.records import AgentRecord, AgentState, CheckState, LeaseRecord, Verdict
+from registry.domain.records import AgentRecord, AgentState, CheckState, LeaseRecord, SampleState, Verdict
 from registry.store import annex
 from registry.store.database import Database
-from registry.store.tables import agents, checks, leases
+from registry.store.tables import agents, checks, leases, sample_states
 
 R = TypeVar("R", bound=Struct)
 NamedRow = Mapping[Any, Any]
@@ -39,15 +39,23 @@ def agent_row(agent: AgentRecord) -> dict[str, Any]:
 async def load_states(
     database: Database, connection: AsyncConnection, url_keys: Collection[str]
 ) -> dict[str, AgentState]:
-    """The agents with these keys. Their checks and leases are locked, against claims and renewals."""
-    rows = await connection.execute(_agents_with_checks(database), {"keys": list(url_keys)})
+    """The agents with these keys. Their checks, leases and samples are locked, against claims and renewals."""
+    rows = (await connection.execute(_agents_with_checks(database), {"keys": list(url_keys)})).all()
     found = [(agent_from_row(row), from_row(CheckState, row)) for row in map(Row._asdict, rows)]
-    leases_of = defaultdict(list)
-    if leased := [agent.id for agent, _ in found if agent.leases or agent.lease_end]:
-        theirs = select(leases).where(database.among(leases.c.agent_id, leased))
-        for row in await connection.execute(theirs.with_for_update()):
-            leases_of[row.agent_id].append(from_row(LeaseRecord, row._mapping))
-    return {agent.url_key: AgentState(agent, check, tuple(leases_of[agent.id])) for agent, check in found}
+
+    async def lock(table: Table, record_type: type[R], agent_ids: list[str]) -> defaultdict[str, tuple[R, ...]]:
+        by_agent = defaultdict[str, tuple[R, ...]](tuple)
+        if agent_ids:
+            theirs = select(table).where(database.among(table.c.agent_id, agent_ids))
+            for row in await connection.execute(theirs.with_for_update()):
+                by_agent[row.agent_id] += (from_row(record_type, row._mapping),)
+        return by_agent
+
+    leases_of = await lock(leases, LeaseRecord, [agent.id for agent, _ in found if agent.leases or agent.lease_end])
+    samples_of = await lock(sample_states, SampleState, [row.id for row in rows if "samples" in (row.annex or ())])
+    return {
+        agent.url_key: AgentState(agent, check, leases_of[agent.id], samples_of[agent.id]) for agent, check in found
+    }
 
 
 @lru_cache(maxsize=1)
@@ -73,8 +81,8 @@ async def save_states(
             await connection.execute(table.update().where(key == bindparam("key")), changed)
 
 
-_KEYS = (agents.c.id, checks.c.agent_id, leases.c.id)
-_TO_ROW: tuple[Callable[[Any], dict[str, Any]], ...] = (agent_row, asdict, asdict)
+_KEYS = (agents.c.id, checks.c.agent_id, leases.c.id, sample_states.c.id)
+_TO_ROW: tuple[Callable[[Any], dict[str, Any]], ...] = (agent_row, asdict, asdict, asdict)
 
 
 def _by_table(states: Collection[AgentState]) -> tuple[dict[str, Any], ...]:
@@ -82,4 +90,5 @@ def _by_table(states: Collection[AgentState]) -> tuple[dict[str, Any], ...]:
         {state.agent.id: state.agent for state in states},
         {state.agent.id: state.check for state in states},
         {lease.id: lease for state in states for lease in state.leases},
+        {sample.id: sample for state in states for sample in state.samples},
     )

@@ -36,6 +36,7 @@ from registry.domain.records import (
     TokenRecord,
     WebhookRecord,
 )
+from registry.protocol.samples import SampleResult
 from registry.protocol.schemas import CardChanges, Endpoint, Problem
 from registry.protocol.webhooks import Delivery, WebhookEvent
 
@@ -187,7 +188,25 @@ checks = Table(
     _required("lane", Integer),
     _required("wanted_until", Double),
     _required("cards_skipped", Integer),
+    Column("answered_at", Double),
     Index(None, "lane", "owner", "due_at"),
+)
+
+sample_states = Table(
+    "sample_states",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _agent_id(index=True),
+    _required("owner", Text),
+    _required("due_at", Double, index=True),
+    _required("is_required", Boolean),
+    Column("claim", Text),
+    _required("failures", Integer),
+    _required("fault", Text),
+    _required("passed_at", Double),
+    _required("prompted_at", Double),
+    Column("card_version", Text),
+    Column("result", Packed(SampleResult)),
 )
 
 crawl_gaps = Table(
@@ -360,6 +379,18 @@ evidence = Table(
     Column("role", Text, primary_key=True),
     _required("recent", Text),
     _required("at", Double),
+)
+
+# An empty `agent_id` stands for all of the skill's replicas together.
+recent_calls = Table(
+    "recent_calls",
+    metadata,
+    Column("agent_id", Text, primary_key=True),
+    Column("namespace", Text, primary_key=True),
+    Column("skill_key", Text, primary_key=True),
+    _required("recent", Text),
+    _required("at", Double),
+    _required("succeeded_at", Double),
 )
 
 webhooks = Table(

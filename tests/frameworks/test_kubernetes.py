@@ -95,7 +95,7 @@ async def test_a_pod_that_is_not_ready_gets_no_new_calls_but_keeps_its_id_drain_
 
     team.pod("echo", pod, **state)
     await team.until_live(draining=[agent.url])
-    with pytest.raises(RpcError, match=r"(?i)no live"):
+    with pytest.raises(RpcError, match="is not ready: Its pod"):
         await caller.send("new")
     assert (await caller.send("yes", taskId=question.task_id, contextId=question.context_id)).text == "A: yes"
     await eventually(lambda: f"updated {agent.url}: Its pod is" in sync.log)

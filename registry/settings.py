@@ -54,6 +54,7 @@ class Settings:
     history_statuses: int = setting(100, "Status changes kept in each agent's history.", minimum=1)
     forget_after: float = setting(86_400.0, "Seconds until an agent whose last lease ended is deleted.", minimum=0)
     usage_days: int = setting(30, "Days for which usage is kept.", minimum=1)
+    call_log_days: int = setting(7, "Days for which calls are kept in the call log.", minimum=1)
 
     # Access
     admin_token: str | None = setting(None, "Admin token, in place of the generated one.")
@@ -122,6 +123,7 @@ class Settings:
     max_message_bytes: int = setting(16 * MIB, "Size of a relayed request, reply or event of a stream.", minimum=1)
     max_calls_per_token: int = setting(5000, "Open relayed calls of an owner's tokens, per process.", minimum=1)
     max_usage_rows: int = setting(1_000_000, "Rows of usage. Past it, detail goes first, then old days.", minimum=1)
+    max_call_log_rows: int = setting(1_000_000, "Rows of the call log, one for each attempt. 0 keeps none.", minimum=0)
     max_metric_skills: int = setting(1000, "Skills that have series of their own in /metrics.", minimum=0)
     max_webhooks_per_owner: int = setting(20, "Webhooks that one owner may have.", minimum=1)
     max_credentials_per_owner: int = setting(1000, "Credentials that one owner may have.", minimum=1)

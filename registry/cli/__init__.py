@@ -25,6 +25,7 @@ _SECTIONS = {
     "Find and call agents": {
         **dict.fromkeys(["resolve", "search", "skills", "tags", "watch"], "finding"),
         "call": "call",
+        "calls": "calls",
         "usage": "usage",
         "task": "task",
     },

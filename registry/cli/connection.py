@@ -11,13 +11,14 @@ from msgspec.structs import replace
 from registry.cli.terminal import progress, remark
 from registry.client.api import RegistryApi
 from registry.local import default_data_dir, find_local, local_token_for
+from registry.protocol.calls import CallPage
 from registry.protocol.errors import ConfigurationError
 from registry.protocol.schemas import Page
 
 if TYPE_CHECKING:
     from registry import DiscoveryClient
 
-P = TypeVar("P", bound=Page[Any])
+P = TypeVar("P", bound=Page[Any] | CallPage)
 
 _PAGE = 500
 
@@ -82,7 +83,7 @@ def collect(fetch: Callable[..., P], limit: int | None = None, **parameters: Any
             items += page.items
             if not (cursor := page.next_cursor) or len(items) == limit:
                 return replace(page, items=items)
-            report(f"Reading {len(items):,} of {page.total:,}")
+            report(f"Reading {len(items):,}" + (f" of {page.total:,}" if isinstance(page, Page) else ""))
 
 
 def remark_on_rest(page: Page[Any]) -> None:

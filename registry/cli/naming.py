@@ -52,6 +52,11 @@ def agent_ids(api: RegistryApi, words: Iterable[str], namespace: Sequence[str]) 
     return list(dict.fromkeys(agent_id(word.strip()) for word in words))
 
 
+def past_agent_id(api: RegistryApi, word: str, namespace: Sequence[str]) -> str:
+    """As `agent_ids`, but a whole id may be that of an agent that has been removed."""
+    return word if _ID.fullmatch(word) else agent_ids(api, [word], namespace)[0]
+
+
 def _page(api: RegistryApi, **parameters: Any) -> Page[Named]:
     return decode(api.request("GET", "/v1/agents", **parameters), Page[Named])
 

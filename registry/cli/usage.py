@@ -1,8 +1,7 @@
 """The command `usage`, and what other commands say of an agent's callers."""
 
-import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 import click
@@ -10,45 +9,37 @@ from msgspec.structs import replace
 
 from registry.cli.connection import collect, connect
 from registry.cli.filters import namespaces_option, skill_filter
-from registry.cli.naming import agent_ids, complete_agent
+from registry.cli.naming import complete_agent, past_agent_id
 from registry.cli.options import command, json_option, limit_option, option, registry_options
-from registry.cli.tables import print_table
+from registry.cli.tables import Cell, print_table
 from registry.cli.terminal import count, moment, output, remark
+from registry.cli.times import When, duration
 from registry.client.api import RegistryApi
 from registry.protocol.errors import NotFound, RegistryUnavailable
 from registry.protocol.schemas import Page
-from registry.protocol.usage import CallerUsage, UsageRow
+from registry.protocol.usage import CallerUsage, UsageRow, UsageTotals, VersionUsage
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _MOST_NAMED = 5
-_ANONYMOUS = "(no token)"
-
-
-class _Since(click.ParamType[datetime]):
-    name = "when"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
-        try:
-            if ago := re.fullmatch(r"(\d+) ?([smhd])", value.strip().lower()):
-                return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
-            return datetime.fromisoformat(value.strip()).astimezone(UTC)
-        except (ValueError, OverflowError):
-            self.fail(f"{value!r} is no time. Give an age such as 30m, 12h or 7d, or a date such as 2027-01-31.")
+_ANONYMOUS, _NO_AGENT = "(no token)", "(none)"
 
 
 @command()
 @skill_filter
 @option("--agent", scoped=True, metavar="AGENT", shell_complete=complete_agent, help="Only the use of this agent.")
 @option("--caller", scoped=True, metavar="OWNER", help="Only the use by this owner's tokens.")
-@option(
-    "--since", scoped=True, type=_Since(), help="An age such as 30m, 12h or 7d, or a date. Unset, all that is kept."
-)
+@option("--since", scoped=True, type=When(), help="An age such as 30m or 7d, a time such as 14:05, or a date.")
+@option("--by-version", is_flag=True, help="With --skill: a row for each version, to compare a canary with the rest.")
 @limit_option()
 @json_option()
 @registry_options
 @namespaces_option()
 def usage(
-    agent: str | None, since: datetime | None, limit: int | None, namespace: Sequence[str], **filters: Any
+    agent: str | None,
+    since: datetime | None,
+    by_version: bool,
+    limit: int | None,
+    namespace: Sequence[str],
+    **filters: Any,
 ) -> None:
     """List who resolves and calls what.
 
@@ -57,44 +48,74 @@ def usage(
     \b
     Examples:
       agent-registry usage --since 1h
-      agent-registry usage --skill translate_en2zh --json
+      agent-registry usage --skill translate_en2zh --by-version
     """
-    api = connect()
-    if agent:  # a whole id may be that of an agent that has been removed
-        [agent] = [agent] if re.fullmatch(r"[0-9a-f]{16}", agent) else agent_ids(api, [agent], namespace)
-    page = collect(api.usage, limit, agent_id=agent, since=since and since.isoformat(), namespace=namespace, **filters)
+    if by_version and (agent or not filters["skill"]):
+        raise click.UsageError("--by-version compares all the replicas of one skill. Give --skill, and no --agent.")
+    api, filters = connect(), filters | {"since": since and since.isoformat(), "namespace": namespace}
+    if by_version:
+        return output(api.usage_by_version(**filters), _print_versions)
+    page = collect(api.usage, limit, agent_id=agent and past_agent_id(api, agent, namespace), **filters)
     rows = sorted(page.items, key=lambda it: (it.namespace, it.skill, -it.calls, -it.resolves, it.caller))
-    output(replace(page, items=rows, total=max(page.total, len(rows))), _print_usage)
+    return output(replace(page, items=rows, total=max(page.total, len(rows))), _print_usage)
 
 
 def _print_usage(page: Page[UsageRow]) -> None:
     several_namespaces = len({it.namespace for it in page.items}) > 1
+    several_versions = len({row.version for row in page.items if row.version}) > 1
+    shown = _telling_columns(page.items)
     rows = [
         {
             "NAMESPACE": it.namespace if several_namespaces else None,
             "SKILL": it.skill,
             "CALLER": it.caller or _ANONYMOUS,
-            "AGENT": it.agent_id,
+            "AGENT": it.agent_id or _NO_AGENT,
+            "VERSION": it.version if several_versions else None,
             "RESOLVES": it.resolves,
-            "CALLS": it.calls,
-            "FAILURES": it.failures,
-            "MEAN": _duration(it.mean_seconds),
-            "MAX": _duration(it.max_seconds),
+            **_call_columns(it, shown),
             "LAST USED": moment(it.used_at)[:-3],
         }
         for it in page.items
     ]
-    print_table(rows, cut=("SKILL", "CALLER"))
-    if not page.items:
-        remark("No usage was found. Clients report theirs every few seconds.")
+    _print_rows(rows)
     if page.next_cursor:
         remark("There are more. Raise --limit, or narrow the list.")
 
 
-def _duration(seconds: float | None) -> str | None:
-    if seconds is None:
-        return None
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+def _print_versions(page: Page[VersionUsage]) -> None:
+    several_namespaces = len({row.namespace for row in page.items}) > 1
+    shown = _telling_columns(page.items)
+    rows = [
+        {
+            "NAMESPACE": row.namespace if several_namespaces else None,
+            "VERSION": row.version or "(none)",
+            **_call_columns(row, shown),
+            "LAST USED": moment(row.used_at)[:-3],
+        }
+        for row in page.items
+    ]
+    _print_rows(rows)
+
+
+def _telling_columns(rows: Sequence[UsageTotals]) -> list[str]:
+    """The counts to show. Those that tell nothing in any row are left out."""
+    outcomes = [name for name in ("rejected", "abandoned") if any(getattr(row, name) for row in rows)]
+    has_failovers = any(row.attempts > row.calls for row in rows)
+    return ["calls", "failures", *outcomes, *(("attempts", "failed_attempts") if has_failovers else ())]
+
+
+def _call_columns(row: UsageTotals, shown: Sequence[str]) -> dict[str, Cell]:
+    return {
+        **{name.upper().replace("_", " "): getattr(row, name) for name in shown},
+        "MEAN": duration(row.mean_seconds),
+        "MAX": duration(row.max_seconds),
+    }
+
+
+def _print_rows(rows: Sequence[dict[str, Cell]]) -> None:
+    print_table(rows, cut=("SKILL", "CALLER", "VERSION"))
+    if not rows:
+        remark("No usage was found. Clients report theirs every few seconds.")
 
 
 def dependents_in_words(api: RegistryApi, agent_id: str) -> list[str]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ssl
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import httpx
 
 from registry.client.exchange import ApiRequest, decode, exchange, http_client, lookup, path_of
 from registry.client.location import Location
 from registry.protocol.approvals import Approval, ApprovalPage, Decision
+from registry.protocol.calls import CallPage, LoggedCall
 from registry.protocol.credentials import Credential, CredentialRequest, Reencrypted
 from registry.protocol.schemas import (
     Agent,
@@ -31,10 +32,20 @@ from registry.protocol.schemas import (
     Token,
     TokenRequest,
 )
-from registry.protocol.usage import Dependents, UsageRow
+from registry.protocol.usage import Dependents, UsageRow, VersionUsage
 from registry.protocol.webhooks import Delivery, NewWebhook, Webhook, WebhookRequest
 
 T = TypeVar("T")
+
+
+class Paged(Protocol[T]):
+    """A page of any list, with a `total` or without."""
+
+    @property
+    def items(self) -> list[T]: ...
+
+    @property
+    def next_cursor(self) -> str | None: ...
 
 
 class RegistryApi:
@@ -176,6 +187,15 @@ class RegistryApi:
     def usage(self, **parameters: Any) -> Page[UsageRow]:
         return decode(self.request("GET", "/v1/usage", **parameters), Page[UsageRow])
 
+    def usage_by_version(self, skill: str, **parameters: Any) -> Page[VersionUsage]:
+        return decode(self.request("GET", "/v1/usage/versions", skill=skill, **parameters), Page[VersionUsage])
+
+    def calls(self, **parameters: Any) -> CallPage:
+        return decode(self.request("GET", "/v1/calls", **parameters), CallPage)
+
+    def call(self, call_id: str) -> LoggedCall:
+        return decode(self.request("GET", path_of("calls", call_id)), LoggedCall)
+
     def dependents(self, agent_id: str) -> Dependents:
         return decode(self.request("GET", path_of("agents", agent_id, "dependents")), Dependents)
 
@@ -199,7 +219,7 @@ class RegistryApi:
                 return response
 
 
-def every(method: Callable[..., Page[T]], *arguments: Any, **parameters: Any) -> Iterator[T]:
+def every(method: Callable[..., Paged[T]], *arguments: Any, **parameters: Any) -> Iterator[T]:
     """The items of all pages of a list, as in `every(api.agents, status="live")`."""
     cursor = None
     while True:

@@ -60,6 +60,9 @@ class Caller(Struct, frozen=True):
     def can_read(self, namespace: str) -> bool:
         return self.reads is None or namespace in self.reads
 
+    def can_call(self, namespace: str) -> bool:
+        return self.role == "admin" or namespace in self.call_namespaces or EVERY_NAMESPACE in self.call_namespaces
+
     def require_admin(self) -> None:
         if self.role != "admin":
             raise Forbidden(f"This needs an admin's token, and yours is a {self.role}'s.")

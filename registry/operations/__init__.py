@@ -1,5 +1,6 @@
 """What the registry can do, each thing once and with its permission check. It is all that `web/` may call."""
 
+from registry.call_log.writer import CallLog
 from registry.credentials.vault import Vault
 from registry.directory.follower import Follower
 from registry.directory.listing import Listing
@@ -9,6 +10,7 @@ from registry.operations.agents import Agents
 from registry.operations.approvals import Approvals
 from registry.operations.audit import Audit
 from registry.operations.browsing import Browsing
+from registry.operations.calls import Calls
 from registry.operations.cards import Cards
 from registry.operations.credentials import Credentials
 from registry.operations.fleet import Fleet
@@ -41,6 +43,7 @@ class Operations:
         follower: Follower,
         outbound: OutboundClient,
         vault: Vault,
+        call_log: CallLog,
         clock: Clock,
     ):
         settings, directory = database.settings, follower.directory
@@ -61,6 +64,7 @@ class Operations:
         self.named_leases = NamedLeases(settings, follower, access, agents, leases)
         self.search = Search(settings, database, directory)
         self.usage = Usage(database, writer, directory, browsing, clock)
+        self.calls = Calls(database, call_log, browsing, self.usage, clock)
         self.resolving = Resolving(directory, self.search, self.usage.meter)
         keys = GatewayKeys(database, clock)
         self.gateway = Gateway(outbound, directory, keys, access, self.resolving, verdicts, self.usage)

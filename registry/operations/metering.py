@@ -1,10 +1,9 @@
 """Counts usage in memory, and writes it in batches. It also tells the crawler which agents are in use."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Iterator
 from hashlib import blake2b
-from itertools import islice
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -14,29 +13,39 @@ from registry.directory.directory import Directory
 from registry.directory.replicas import replicas_of
 from registry.domain.entry import Entry
 from registry.domain.records import Clock
+from registry.fairness import FairQueue, ShareExceeded
+from registry.operations.skill_counters import CountersBySkill, SkillPlace
+from registry.protocol.calls import LONGEST_NAME
 from registry.protocol.errors import RegistryUnavailable
-from registry.protocol.schemas import SkillName, skill_identity
-from registry.protocol.usage import LATENCY_BUCKETS, Tally
+from registry.protocol.schemas import Skill, SkillName, skill_identity
+from registry.protocol.usage import Tally
 from registry.settings import MIB
 from registry.store.database import Database
 from registry.store.schedule import mark_wanted
 from registry.store.usage import MINUTE, Counts, UsageSeries, add_usage, every_replica
 
-MOST_WAITING = 100_000
+MOST_WAITING = 200_000  # series, of which one caller gets at most half
 _BATCH = 500
 _MOST_BYTES_OF_MATCHES = 128 * MIB  # most of which the directory holds anyway
 _WANTED_SECONDS = 600.0
-_LONGEST_SKILL = 200  # Postgres limits the size of an index key
 
-SkillPlace = tuple[str, str]  # a namespace, and a skill's key
-OTHER_SKILLS: SkillPlace = ("", "")
+_Names = tuple[str, str, str, str, str, str]  # the fields that identify a `UsageSeries`
 
 
-class SkillCounters(Counts):
-    """Since this process started."""
+class Target(NamedTuple):
+    """What was used. The agent's fields are empty if a call tried none."""
 
-    buckets: list[int] = msgspec.field(default_factory=lambda: [0] * (len(LATENCY_BUCKETS) + 1))
-    bucketed_seconds: float = 0.0
+    namespace: str
+    skill_key: str
+    skill_id: str
+    agent_id: str = ""
+    agent_owner: str = ""
+    version: str = ""
+
+    @classmethod
+    def of(cls, entry: Entry, skill: Skill | SkillName) -> "Target":
+        agent, version = entry.record, entry.card.version if entry.card else ""
+        return cls(agent.namespace, skill_identity(skill), skill.id, agent.id, agent.owner, version[:LONGEST_NAME])
 
 
 class _HandedOut(msgspec.Struct):
@@ -51,11 +60,13 @@ _decode_match = msgspec.json.Decoder(_HandedOut).decode
 class Meter:
     def __init__(self, database: Database, directory: Directory, clock: Clock) -> None:
         self._database, self._directory, self._clock = database, directory, clock
-        self.by_skill: dict[SkillPlace, dict[bool, SkillCounters]] = {}  # then by whether their source is trusted
+        self.by_skill = CountersBySkill(database.settings.max_metric_skills)
+        self.lost_calls = 0  # that found no room to wait for the database
         self._resolves: dict[tuple[str, bytes], int] = {}
         self._new_matches: list[bytes] = []  # those of `_resolves` whose skills have yet to be marked as wanted
         self._match_bytes = Budget(_MOST_BYTES_OF_MATCHES, self.collect)
-        self._waiting: dict[tuple[str, ...], tuple[UsageSeries, Counts]] = {}  # by the names that identify a series
+        self._waiting: dict[_Names, tuple[UsageSeries, Counts]] = {}
+        self._turns = FairQueue[_Names](MOST_WAITING)  # the same names, in the order of writing
         self._wanted: set[SkillPlace] = set()
         self._minute = 0
         # The series and skills whose use has been written, which is needed only once a minute.
@@ -73,24 +84,17 @@ class Meter:
             self._new_matches.append(match)
         self._resolves[caller, match] = count + 1
 
-    def add(self, caller: str, entry: Entry, skill: SkillName, tally: Tally, *, trusted: bool) -> None:
-        agent, key = entry.record, skill_identity(skill)
-        self.want(agent.namespace, key)
-        counters = self._counters((agent.namespace, key))[trusted]
-        _add(counters, tally)
-        if tally.buckets:
-            counters.buckets = [old + new for old, new in zip(counters.buckets, tally.buckets, strict=True)]
-            counters.bucketed_seconds += tally.seconds
-
+    def add(self, caller: str, target: Target, tally: Tally, *, trusted: bool) -> None:
+        namespace, key, skill_id, agent_id, agent_owner, version = target
+        self.want(namespace, key)
+        self.by_skill.add(caller, (namespace, key), version, tally, trusted=trusted)
         stored = stored_key(key)
-        for agent_id in (every_replica(stored), agent.id):
-            names = (caller, agent.namespace, stored, agent_id, agent.owner)
-            if names not in self._waiting:
-                if len(self._waiting) >= MOST_WAITING:
-                    return
-                series_id = blake2b("\0".join(names).encode(), digest_size=10).hexdigest()
-                self._waiting[names] = UsageSeries(series_id, *names, skill.id[:_LONGEST_SKILL], 0), Counts()
-            _add(self._waiting[names][1], tally)
+        for replica in (every_replica(stored), agent_id):
+            names = (caller, namespace, stored, replica, agent_owner, version)
+            if not (counts := self._counts_for(names, skill_id)):
+                self.lost_calls += tally.calls
+                return
+            counts.add(tally)
 
     def want(self, namespace: str, skill_key: str) -> None:
         if (namespace, skill_key) not in self._seen_this_minute:
@@ -113,7 +117,7 @@ class Meter:
         """Mark the replicas of the skills in use as wanted. It costs little, so it need not wait for a flush."""
         self._turn_minute()
         until = self._database.clock() + _WANTED_SECONDS
-        if len(self._resolves) > MOST_WAITING:  # before their bytes force it all at once, while requests wait
+        if len(self._resolves) > MOST_WAITING // 2:  # before their bytes force it all at once, while requests wait
             await self._collect_gently()
         matches, self._new_matches = self._new_matches, []
         for number, match in enumerate(map(_decode_match, matches), 1):
@@ -130,7 +134,7 @@ class Meter:
 
     def _turn_minute(self) -> float:
         now = self._clock()
-        if now // MINUTE != self._minute or len(self._seen_this_minute) > 3 * MOST_WAITING:
+        if now // MINUTE != self._minute or len(self._seen_this_minute) > 2 * MOST_WAITING:
             self._minute, self._seen_this_minute = int(now // MINUTE), set()
         return now
 
@@ -146,39 +150,36 @@ class Meter:
             match = _decode_match(encoded)
             if entry := self._directory.entries.get(match.agent_id):
                 tally = Tally(match.agent_id, match.skill.id, resolves=count)
-                self.add(caller, entry, match.skill, tally, trusted=True)
+                self.add(caller, Target.of(entry, match.skill), tally, trusted=True)
             if number % _BATCH == 0:
                 yield
 
     async def _write_batch(self, now: float) -> None:
-        batch = {names: self._waiting.pop(names) for names in list(islice(self._waiting, _BATCH))}
+        batch = {names: self._waiting.pop(names) for names in self._turns.pop_batch(_BATCH)}
         added = {series.id: counts for series, counts in batch.values()}
         touched = [replace(it, used_at=now) for it, _ in batch.values() if it.id not in self._seen_this_minute]
         try:
             await add_usage(self._database, touched, added, now)
         except (RegistryUnavailable, asyncio.CancelledError):
             for names, (series, counts) in batch.items():
-                _add(self._waiting.setdefault(names, (series, Counts()))[1], counts)
+                if waiting := self._counts_for(names, series.skill):
+                    waiting.add(counts)
+                elif series.agent_id != every_replica(series.skill_key):
+                    self.lost_calls += counts.calls
             raise
         self._seen_this_minute.update(added)
 
-    def _counters(self, place: SkillPlace) -> dict[bool, SkillCounters]:
-        if place not in self.by_skill and len(self.by_skill) >= self._database.settings.max_metric_skills:
-            place = OTHER_SKILLS
-        return self.by_skill.get(place) or self.by_skill.setdefault(place, defaultdict(SkillCounters))
-
-    def forget_gone_skills(self) -> None:
-        for place in [it for it in self.by_skill if it != OTHER_SKILLS and not replicas_of(self._directory, *it)]:
-            del self.by_skill[place]
+    def _counts_for(self, names: _Names, skill_id: str) -> Counts | None:
+        """The series' counts that wait to be written, or None if its caller has no room for another series."""
+        if names not in self._waiting:
+            try:
+                self._turns.put(names[0], names)
+            except ShareExceeded:
+                return None
+            series_id = blake2b("\0".join(names).encode(), digest_size=10).hexdigest()
+            self._waiting[names] = UsageSeries(series_id, *names, skill_id[:LONGEST_NAME], 0), Counts()
+        return self._waiting[names][1]
 
 
 def stored_key(skill_key: str) -> str:
-    return skill_key[:_LONGEST_SKILL]
-
-
-def _add(counts: Counts, more: Counts | Tally) -> None:
-    counts.resolves += more.resolves
-    counts.calls += more.calls
-    counts.failures += more.failures
-    counts.seconds += more.seconds
-    counts.max_seconds = max(counts.max_seconds, more.max_seconds)
+    return skill_key[:LONGEST_NAME]

@@ -12,27 +12,39 @@ from sqlalchemy import Row
 
 from registry.directory.directory import Directory
 from registry.directory.replicas import replicas_of
-from registry.domain.degradation import WitnessRole, is_trusted, role_as_witness
-from registry.domain.entry import Entry
+from registry.domain.degradation import is_trusted, role_as_witness
 from registry.domain.permissions import ANONYMOUS, Caller
 from registry.domain.records import Clock
 from registry.operations.browsing import Browsing
 from registry.operations.degrading import Degrading
-from registry.operations.metering import OTHER_SKILLS, Meter, SkillCounters, SkillPlace, stored_key
+from registry.operations.metering import Meter, Target, stored_key
 from registry.operations.paging import BAD_CURSOR, from_cursor, to_cursor
+from registry.operations.skill_counters import OTHER_SKILLS, SkillCounters, SkillPlace, Source
 from registry.protocol.balancer import FinishedCall
+from registry.protocol.calls import FAILURES, LONGEST_NAME, LoggedAttempt, LoggedCall
 from registry.protocol.errors import Forbidden, InvalidRequest, RegistryUnavailable
-from registry.protocol.schemas import EVERY_NAMESPACE, Page, SkillName, skill_identity, skill_key
-from registry.protocol.usage import CallerUsage, Dependents, SkillAtStake, Tally, UsagePoint, UsageReport, UsageRow
+from registry.protocol.schemas import EVERY_NAMESPACE, Page, Skill, skill_identity, skill_key
+from registry.protocol.usage import (
+    CallerUsage,
+    Dependents,
+    SkillAtStake,
+    Tally,
+    UsagePoint,
+    UsageReport,
+    UsageRow,
+    VersionUsage,
+    mark_of,
+)
 from registry.store import usage as stored
 from registry.store.database import Database
-from registry.store.usage import DAY, UsageScope, every_replica
+from registry.store.usage import COUNTED, DAY, UsageScope, every_replica
 from registry.store.writer import Writer
 
 # A large backlog is written less often, so that more counts share each write.
 _ROWS_A_SECOND, _LONGEST_DELAY = 250, 30
 _SMALL_BACKLOG = 1000
 _LATELY = 7 * DAY
+_NEEDS_A_TOKEN = "Usage is shown only to a caller with a token."
 
 
 class TimeSeries(NamedTuple):
@@ -47,7 +59,7 @@ class SkillMetrics(NamedTuple):
     namespace: str
     skill: str  # empty, as is the namespace, for all the skills past the limit together
     live_replicas: int | None
-    counters: Mapping[bool, SkillCounters]  # by whether their source is trusted
+    counters: Mapping[Source, SkillCounters]
 
 
 class Usage:
@@ -61,21 +73,66 @@ class Usage:
 
     def count_call(self, caller: Caller, call: FinishedCall) -> None:
         """Count an attempt that the gateway relayed."""
-        match = call.match
-        if not (entry := self._directory.entries.get(match.agent_id)):
-            return
-        tally = Tally(match.agent_id, match.skill.id)
+        self.witness(caller, call)
+        tally = Tally(call.match.agent_id, call.match.skill.id)
         tally.count(call)
-        if tally.calls:
-            self._count(caller, entry, match.skill, tally, relayed=True)
+        if tally.calls and (entry := self._directory.entries.get(call.match.agent_id)):
+            self._count(caller.owner, Target.of(entry, call.match.skill), tally, trusted=True)
+
+    def count_logged(self, caller: Caller, call: LoggedCall, key: str) -> None:
+        """Count a call through the gateway: each attempt for its replica, and what the caller got for the last one."""
+        for attempt in call.attempts:
+            tally = Tally(attempt.agent_id, call.skill)
+            tally.count_attempt(attempt.outcome)
+            if attempt is call.attempts[-1]:
+                tally.count_call(call.outcome, call.seconds)
+            self._count(caller.owner, _target_of(call, key, attempt), tally, trusted=True)
+        if not call.attempts:
+            tally = Tally("", call.skill)
+            tally.count_call(call.outcome, call.seconds)
+            self._count(caller.owner, self._no_agent(call.namespace, key, call.skill), tally, trusted=True)
+
+    def count_task_end(self, call: LoggedCall, key: str) -> None:
+        """Add the outcome of a call that was counted when it returned, before its task had ended."""
+        if call.attempts and call.source == "gateway":
+            tally = Tally(call.attempts[-1].agent_id, call.skill)
+            tally.count_outcome(call.outcome)
+            tally.failed_attempts = call.outcome in FAILURES
+            self._count(call.caller, _target_of(call, key, call.attempts[-1]), tally, trusted=True)
+
+    def witness(self, caller: Caller, call: FinishedCall) -> None:
+        """Take an attempt that the gateway relayed as evidence about its replica."""
+        if mark := mark_of(call):
+            key = stored_key(skill_identity(call.match.skill))
+            self._degrading.add(key, call.match.agent_id, caller.owner, "gateway", mark)
 
     def report(self, caller: Caller, report: UsageReport) -> None:
         """Take a client's counts. Those for an agent that it cannot see are ignored: the agent may just have gone."""
         for tally in report.tallies:
-            entry = self._browsing.peek(caller, tally.agent_id)
-            offered = self._directory.offers.get(skill_key(tally.skill[:2048]), {}).get(tally.agent_id)
-            if entry and offered and (tally.resolves or tally.calls):
-                self._count(caller, entry, SkillName(offered.id, offered.name), tally, relayed=False)
+            if tally.agent_id:
+                self._take_tally(caller, tally)
+            elif tally.calls:
+                self._take_tally_with_no_agent(caller, tally)
+
+    def offered_skill(self, namespace: str, skill: str) -> Skill | None:
+        """The skill of this id or name that some agent offers in the namespace, live or not. An id wins."""
+        key, entries, named = skill_key(skill[:2048]), self._directory.entries, None
+        for agent_id, offered in self._directory.offers.get(key, {}).items():
+            if entries[agent_id].record.namespace == namespace:
+                if skill_identity(offered) == key:
+                    return offered
+                named = offered
+        return named
+
+    def keys_of(self, caller: Caller, skill: str) -> set[str]:
+        """Usage and calls are stored by a skill's id, and may be asked for by its name."""
+        key, offers = skill_key(skill), self._directory.offers.get(skill_key(skill), {})
+        named = set()
+        for identity in (skill_identity(it) for id, it in offers.items() if self._browsing.peek(caller, id)):
+            if identity == key:  # an id wins over a name
+                return {stored_key(key)}
+            named.add(identity)
+        return set(map(stored_key, named or {key}))
 
     async def page(
         self,
@@ -89,12 +146,12 @@ class Usage:
         limit: int = 100,
         cursor: str | None = None,
     ) -> Page[UsageRow]:
-        """A row for each caller, skill and agent. `by` names one caller."""
+        """A row for each caller, skill, agent and version. `by` names one caller."""
         if caller is ANONYMOUS:
-            raise Forbidden("Usage is shown only to a caller with a token.")
+            raise Forbidden(_NEEDS_A_TOKEN)
         if (after := from_cursor(cursor)) and not after.isalnum():
             raise InvalidRequest(BAD_CURSOR)
-        keys, agent_ids = self._keys_of(caller, skill) if skill else None, [agent_id] if agent_id else None
+        keys, agent_ids = self.keys_of(caller, skill) if skill else None, [agent_id] if agent_id else None
         scope = await self._scope(caller, since, namespaces, skill_keys=keys, agent_ids=agent_ids)
         rows, total = await stored.read_page(self._database, scope._replace(caller=by), after, limit + 1)
         items = [
@@ -103,6 +160,7 @@ class Usage:
                 namespace=it.namespace,
                 skill=it.skill,
                 agent_id=it.agent_id,
+                version=it.version,
                 used_at=_moment(it.used_at),
                 **_totals(it),
             )
@@ -110,11 +168,30 @@ class Usage:
         ]
         return Page(items, total, to_cursor(rows[limit - 1].id) if len(rows) > limit else None)
 
+    async def versions(
+        self, caller: Caller, skill: str, *, by: str | None = None, namespaces: Collection[str] = (), since: float = 0.0
+    ) -> list[VersionUsage]:
+        """A skill's use, for each namespace and each version of its replicas."""
+        if caller is ANONYMOUS:
+            raise Forbidden(_NEEDS_A_TOKEN)
+        wholes = [*map(every_replica, self.keys_of(caller, skill))]
+        scope = await self._scope(caller, since, namespaces, agent_ids=wholes)
+        return [
+            VersionUsage(
+                namespace=row.namespace,
+                skill=row.skill,
+                version=row.version,
+                used_at=_moment(row.used_at),
+                **_totals(row),
+            )
+            for row in await stored.read_by_version(self._database, scope._replace(caller=by))
+        ]
+
     async def skill_callers(
         self, caller: Caller, namespace: str, skill: str, *, seconds: float = _LATELY
     ) -> list[CallerUsage]:
         """Who has resolved or called a skill in the last `seconds`, busiest first. The skill may be gone by now."""
-        wholes = [*map(every_replica, self._keys_of(caller, skill))]
+        wholes = [*map(every_replica, self.keys_of(caller, skill))]
         scope = await self._scope(caller, self._clock() - seconds, [namespace], agent_ids=wholes)
         return _callers(await stored.read_by_caller(self._database, scope))
 
@@ -154,7 +231,7 @@ class Usage:
     def metrics(self, caller: Caller) -> Iterator[SkillMetrics]:
         """For a bounded number of the skills that the caller can read, those in use first."""
         self.meter.collect()
-        in_use, offers, entries = self.meter.by_skill, self._directory.offers, self._directory.entries
+        in_use, offers, entries = self.meter.by_skill.counters, self._directory.offers, self._directory.entries
         if caller.reads is None and OTHER_SKILLS in in_use:
             yield SkillMetrics("", "", None, in_use[OTHER_SKILLS])
         offered = ((entries[id].record.namespace, key) for key, agents in offers.items() for id in agents)
@@ -185,7 +262,7 @@ class Usage:
         await self.meter.flush()
 
     async def tidy(self) -> None:
-        self.meter.forget_gone_skills()
+        self.meter.by_skill.forget_gone(self._versions_of)
         await self._degrading.tidy()
         days, most_rows = self._settings.usage_days, self._settings.max_usage_rows
         await stored.compact(self._database, self._clock(), days=days, most_rows=most_rows)
@@ -194,12 +271,35 @@ class Usage:
         with suppress(RegistryUnavailable, TimeoutError):
             await asyncio.wait_for(self.meter.flush(), 2)
 
-    def _count(self, caller: Caller, entry: Entry, skill: SkillName, tally: Tally, *, relayed: bool) -> None:
-        role: WitnessRole = "gateway" if relayed else role_as_witness(caller, entry.record.namespace)
-        self.meter.add(caller.owner, entry, skill, tally, trusted=relayed or is_trusted(caller.owner, role, entry))
-        if tally.recent and caller is not ANONYMOUS:
-            key = stored_key(skill_identity(skill))
-            self._degrading.add(key, tally.agent_id, caller.owner, role, tally.recent, tally.seconds_ago)
+    def _count(self, caller: str, target: Target, tally: Tally, *, trusted: bool) -> None:
+        """Every count passes here, from the gateway and from clients."""
+        self.meter.add(caller, target, tally, trusted=trusted)
+
+    def _take_tally(self, caller: Caller, tally: Tally) -> None:
+        entry = self._browsing.peek(caller, tally.agent_id)
+        offered = self._directory.offers.get(skill_key(tally.skill[:2048]), {}).get(tally.agent_id)
+        if entry and offered and (tally.resolves or tally.calls or tally.attempts):
+            target, role = Target.of(entry, offered), role_as_witness(caller, entry.record.namespace)
+            self._count(caller.owner, target, tally, trusted=is_trusted(caller.owner, role, entry))
+            if tally.recent and caller is not ANONYMOUS:
+                key = stored_key(target.skill_key)
+                self._degrading.add(key, tally.agent_id, caller.owner, role, tally.recent, tally.seconds_ago)
+
+    def _take_tally_with_no_agent(self, caller: Caller, tally: Tally) -> None:
+        namespace = tally.namespace or caller.home
+        if caller.can_read(namespace) and (skill := self.offered_skill(namespace, tally.skill)):
+            target = self._no_agent(namespace, skill_identity(skill), skill.id)
+            is_owner = caller is not ANONYMOUS and caller.owner == target.agent_owner
+            self._count(caller.owner, target, tally, trusted=is_owner or caller.role == "admin")
+
+    def _no_agent(self, namespace: str, key: str, skill_id: str) -> Target:
+        """Of calls that tried no agent. If one owner has all the skill's replicas, it sees them too."""
+        owners = {entry.record.owner for entry in replicas_of(self._directory, namespace, key)}
+        return Target(namespace, key, skill_id, agent_owner=owners.pop() if len(owners) == 1 else "")
+
+    def _versions_of(self, place: SkillPlace) -> set[str]:
+        replicas = replicas_of(self._directory, *place)
+        return {entry.card.version[:LONGEST_NAME] for entry in replicas if entry.card}
 
     async def _scope(
         self,
@@ -219,16 +319,6 @@ class Usage:
         party = None if caller.role == "admin" else caller.owner
         return UsageScope(max(since, 0.0), party, readable, skill_keys, agent_ids)
 
-    def _keys_of(self, caller: Caller, skill: str) -> set[str]:
-        """Usage is stored by a skill's id, and may be asked for by its name."""
-        key, offers = skill_key(skill), self._directory.offers.get(skill_key(skill), {})
-        named = set()
-        for identity in (skill_identity(it) for id, it in offers.items() if self._browsing.peek(caller, id)):
-            if identity == key:  # an id wins over a name
-                return {stored_key(key)}
-            named.add(identity)
-        return set(map(stored_key, named or {key}))
-
     def _metrics_of(self, caller: Caller, places: Iterator[SkillPlace]) -> Iterator[SkillMetrics]:
         seen = set()
         for place in places:
@@ -237,8 +327,12 @@ class Usage:
                 skills = (self._directory.offers[place[1]][it.record.id] for it in replicas)
                 label = min(it.id if skill_key(it.id) == place[1] else it.name for it in skills)
                 live = sum(it.is_routable for it in replicas)
-                yield SkillMetrics(place[0], label, live, self.meter.by_skill.get(place, {}))
+                yield SkillMetrics(place[0], label, live, self.meter.by_skill.counters.get(place, {}))
             seen.add(place)
+
+
+def _target_of(call: LoggedCall, key: str, attempt: LoggedAttempt) -> Target:
+    return Target(call.namespace, key, call.skill, attempt.agent_id, attempt.owner, attempt.version)
 
 
 def _callers(rows: Sequence[Row[Any]]) -> list[CallerUsage]:
@@ -247,7 +341,7 @@ def _callers(rows: Sequence[Row[Any]]) -> list[CallerUsage]:
 
 
 def _totals(row: Row[Any]) -> dict[str, Any]:
-    counts = {name: int(getattr(row, name) or 0) for name in ("resolves", "calls", "failures")}
+    counts = {name: int(getattr(row, name) or 0) for name in COUNTED}
     if not counts["calls"]:
         return {**counts, "mean_seconds": None, "max_seconds": None}
     return {**counts, "mean_seconds": round(row.seconds / counts["calls"], 6), "max_seconds": round(row.max_seconds, 6)}

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 from litestar import Litestar
 from litestar.config.cors import CORSConfig
@@ -9,21 +10,21 @@ from litestar.datastructures import State
 
 from registry.server.node import Node
 from registry.web import console, gateway, interop
-from registry.web.api import admin, agents, approvals, credentials, finding, service, usage, watch, webhooks
+from registry.web.api import admin, agents, approvals, calls, credentials, finding, service, usage, watch, webhooks
 from registry.web.entrance import Entrance
 from registry.web.errors import problem_response
 from registry.web.metrics import Metrics
 from registry.web.request import WebRequest
 
 
-def create_app(node: Node) -> Entrance:
-    """The ASGI app. Its lifespan opens and closes the node."""
+def create_app(node: Node, workers_folder: Path | None = None) -> Entrance:
+    """The ASGI app. Its lifespan opens and closes the node. Several workers find each other in `workers_folder`."""
     settings, operations = node.settings, node.operations
-    metrics = Metrics(operations)
+    metrics = Metrics(operations, workers_folder)
 
     @asynccontextmanager
     async def lifespan(app: Litestar) -> AsyncIterator[None]:
-        async with node.serving():
+        async with node.serving(), metrics.shared_with_workers():
             yield
 
     cors = CORSConfig(
@@ -38,6 +39,7 @@ def create_app(node: Node) -> Entrance:
                 finding,
                 watch,
                 usage,
+                calls,
                 approvals,
                 webhooks,
                 credentials,

@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from yarl import URL
 
 from registry import memory
+from registry.call_log.writer import CallLog
 from registry.crawler.worker import Crawler
 from registry.credentials.vault import Vault
 from registry.directory.directory import Directory
@@ -48,10 +49,13 @@ class Node:
         self.writer = Writer(self.database, settings, clock)
         self.outbound = OutboundClient(settings, policy=policy, resolver=resolver)
         self.vault = Vault(self.database, self.outbound)
+        self.call_log = CallLog(self.database, clock)
         self.crawler = Crawler(self.database, self.writer, self.outbound, self.database.clock)
         self.directory = Directory(settings.watch_backlog)
         self.follower = Follower(self.database, self.directory)
-        self.operations = Operations(self.database, self.writer, self.follower, self.outbound, self.vault, clock)
+        self.operations = Operations(
+            self.database, self.writer, self.follower, self.outbound, self.vault, self.call_log, clock
+        )
         access = self.operations.access
         self.issuer_keys = IssuerKeys(settings, self._fetch_from_issuer, clock, on_withdrawal=access.forget_jwts)
 
@@ -59,7 +63,7 @@ class Node:
     async def open(self) -> AsyncIterator[None]:
         """Migrate the database, and close everything afterwards."""
         async with AsyncExitStack() as stack:
-            for part in (self.database, self.writer, self.outbound, self.operations):
+            for part in (self.database, self.writer, self.outbound, self.call_log, self.operations):
                 stack.push_async_callback(part.close)
             if self.settings.oidc_issuer:
                 sign_on = SingleSignOn(self.settings, self.issuer_keys, self.operations.clock)
@@ -87,7 +91,7 @@ class Node:
             await self.load_directory()
             for namespace in self.settings.require_approval:
                 await operations.approvals.require(namespace)
-            async with _running(jobs):
+            async with _running([*jobs, self.call_log.run, self.call_log.run_tidying]):
                 yield
 
     @asynccontextmanager
@@ -95,7 +99,7 @@ class Node:
         """Check agents, with no directory."""
         async with self.open():
             await self._first_pulse()
-            async with _running([self.crawler.run, self._listen]):
+            async with _running([self.crawler.run, self.call_log.run, self._listen]):
                 yield
 
     async def load_directory(self) -> None:

@@ -12,6 +12,7 @@ import sys
 import tempfile
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import uvicorn
 import uvloop
@@ -37,11 +38,11 @@ def serve(settings: Settings) -> None:
     _prepare(settings)
     with _bind(settings) as listener:
         uvloop.run(_introduce(settings, local_url(*listener.getsockname()[:2])))
-        work = partial(_work, settings, listener)
         if settings.workers == 1:
-            work()
+            _work(settings, listener)
         else:
-            supervise(work, settings.workers, settings.call_grace)
+            with tempfile.TemporaryDirectory(prefix="agent-registry-") as folder:
+                supervise(partial(_work, settings, listener, Path(folder)), settings.workers, settings.call_grace)
 
 
 def crawl(settings: Settings) -> None:
@@ -71,9 +72,9 @@ def migrate(settings: Settings) -> str:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, workers_folder: Path | None) -> None:
         config = uvicorn.Config(
-            create_app(node),
+            create_app(node, workers_folder),
             http=HttpProtocol,
             lifespan="on",
             ws="none",
@@ -103,9 +104,9 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def _work(settings: Settings, listener: socket.socket) -> None:
+def _work(settings: Settings, listener: socket.socket, workers_folder: Path | None = None) -> None:
     async def run() -> None:
-        server = _Server(Node(settings))
+        server = _Server(Node(settings), workers_folder)
         await server.serve([listener])
         if not server.started:
             sys.exit(1)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,7 @@ from sqlalchemy import (
     Double,
     Executable,
     Insert,
+    Select,
     Table,
     Text,
     any_,
@@ -27,8 +28,11 @@ from sqlalchemy import (
     event,
     false,
     func,
+    literal,
+    literal_column,
     select,
     text,
+    true,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
@@ -87,6 +91,9 @@ class Dialect(Protocol):
 
     def upsert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
         """An insert that has `on_conflict_do_update`."""
+
+    def select_rows(self, table: Table, rows: Sequence[tuple[Any, ...]]) -> Select[Any]:
+        """Rows in the order of the table's columns, for an insert of them all in one statement."""
 
     async def listen(self, wake: Callable[[], None]) -> None:
         """Call `wake` when another process writes. It is only a hint: whoever listens also polls."""
@@ -155,6 +162,10 @@ class Postgres:
 
     def upsert(self, table: Table) -> postgresql.Insert:
         return postgresql.insert(table)
+
+    def select_rows(self, table: Table, rows: Sequence[tuple[Any, ...]]) -> Select[Any]:
+        columns = zip(table.c, zip(*rows, strict=True), strict=True)
+        return select(*(func.unnest(literal(values, ARRAY(column.type, dimensions=1))) for column, values in columns))
 
     async def listen(self, wake: Callable[[], None]) -> None:
         def notified(connection: Any, pid: int, channel: str, node: str) -> None:
@@ -228,6 +239,12 @@ class SQLite:
 
     def upsert(self, table: Table) -> sqlite.Insert:
         return sqlite.insert(table)
+
+    def select_rows(self, table: Table, rows: Sequence[tuple[Any, ...]]) -> Select[Any]:
+        # With `executemany`, the driver's thread would wait for the GIL after each row.
+        row = func.json_each(literal(rows, Packed(list[Any]))).table_valued("value")
+        values = (func.json_extract(row.c.value, literal_column(f"'$[{number}]'")) for number in range(len(table.c)))
+        return select(*values).where(true())  # with no WHERE, SQLite would read an upsert's ON as a join's
 
     async def listen(self, wake: Callable[[], None]) -> None:
         pass  # SQLite tells nobody, so the poll does it all

@@ -20,6 +20,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    text,
 )
 
 from registry.cards import Card
@@ -79,6 +80,13 @@ def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
 def _agent_id(**options: Any) -> Column[str]:
     return Column("agent_id", Text, ForeignKey("agents.id", ondelete="CASCADE"), nullable=False, **options)
 
+
+def _partial_index(*columns: str, where: str) -> Index:
+    return Index(None, *columns, postgresql_where=text(where), sqlite_where=text(where))
+
+
+# Text that is compared byte by byte, which makes its indexes quicker than a language's collation does.
+_BYTEWISE = Text().with_variant(Text(collation="C"), "postgresql")
 
 metadata = MetaData(
     naming_convention={
@@ -352,6 +360,7 @@ usage_series = Table(
     _required("agent_owner", Text),
     _required("skill", Text),
     _required("used_at", Double, index=True),
+    _required("version", Text, server_default=""),
     *(Index(None, name, "id") for name in ("caller", "namespace", "skill_key", "agent_id", "agent_owner")),
 )
 
@@ -367,7 +376,37 @@ usage_counts = Table(
     _required("failures", BigInteger),
     _required("seconds", Double),
     _required("max_seconds", Double),
+    *(
+        _required(name, BigInteger, server_default="0")
+        for name in ("not_delivered", "rejected", "abandoned", "attempts", "failed_attempts")
+    ),
     Index(None, "span", "start"),
+)
+
+# A row for each attempt of a call, or one if it made none. Ids sort by time. The rows are built in store/calls.py.
+call_log = Table(
+    "call_log",
+    metadata,
+    Column("id", _BYTEWISE, primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    _required("caller", _BYTEWISE),
+    _required("namespace", Text),
+    _required("skill_key", _BYTEWISE),
+    _required("outcome", _BYTEWISE),
+    _required("succeeded", Boolean),
+    _required("request_id", _BYTEWISE),
+    Column("trace_id", _BYTEWISE),
+    Column("running_until", Double),
+    Column("agent_id", _BYTEWISE),
+    Column("agent_owner", _BYTEWISE),
+    # Only in a call's first row
+    Column("awaited_task_id", _BYTEWISE),
+    Column("call", Text),  # a `LoggedCall`, as JSON
+    Index(None, "caller", "succeeded", "id"),
+    *(Index(None, name, "id") for name in ("skill_key", "request_id", "agent_id", "agent_owner")),
+    _partial_index("outcome", "id", where="outcome != 'succeeded'"),
+    _partial_index("trace_id", "id", where="trace_id IS NOT NULL"),
+    _partial_index("awaited_task_id", where="awaited_task_id IS NOT NULL"),
 )
 
 evidence = Table(

@@ -9,15 +9,17 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import asdict
-from sqlalchemy import ColumnElement, Insert, Row, Select, case, exists, func, literal, or_, select
+from sqlalchemy import ColumnElement, Insert, Row, Select, and_, case, exists, func, literal, or_, select
 
+from registry.protocol.usage import Tally
 from registry.store.database import Database
 from registry.store.tables import usage_counts, usage_series
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 # A span, the span that it is rolled up into, and the age at which that happens.
 _ROLL_UPS = ((MINUTE, HOUR, 2 * HOUR), (HOUR, DAY, 2 * DAY))
-_ADDED = ("resolves", "calls", "failures", "seconds")
+COUNTED = ("resolves", "calls", "failures", "not_delivered", "rejected", "abandoned", "attempts", "failed_attempts")
+_ADDED = (*COUNTED, "seconds")
 MOST_TOTALLED = 1000
 _EVERY = "*"  # no agent's id starts with it
 
@@ -32,6 +34,7 @@ class UsageSeries(Struct, frozen=True):
     skill_key: str
     agent_id: str
     agent_owner: str
+    version: str
     skill: str
     used_at: float
 
@@ -42,6 +45,23 @@ class Counts(Struct):
     failures: int = 0
     seconds: float = 0.0
     max_seconds: float = 0.0
+    not_delivered: int = 0
+    rejected: int = 0
+    abandoned: int = 0
+    attempts: int = 0
+    failed_attempts: int = 0
+
+    def add(self, more: "Counts | Tally") -> None:
+        self.resolves += more.resolves
+        self.calls += more.calls
+        self.failures += more.failures
+        self.not_delivered += more.not_delivered
+        self.rejected += more.rejected
+        self.abandoned += more.abandoned
+        self.attempts += more.attempts
+        self.failed_attempts += more.failed_attempts
+        self.seconds += more.seconds
+        self.max_seconds = max(self.max_seconds, more.max_seconds)
 
 
 class UsageScope(NamedTuple):
@@ -91,6 +111,12 @@ async def read_by_caller(database: Database, scope: UsageScope, *, by_skill: boo
     return await _read_totals(database, scope, select(*keys, func.max(series.used_at).label("used_at")).group_by(*keys))
 
 
+async def read_by_version(database: Database, scope: UsageScope) -> Sequence[Row[Any]]:
+    keys = (series.namespace, series.skill_key, series.version)
+    others = (func.min(series.skill).label("skill"), func.max(series.used_at).label("used_at"))
+    return await _read_totals(database, scope, select(*keys, *others).group_by(*keys).order_by(*keys))
+
+
 async def read_by_time(database: Database, scope: UsageScope, step: int) -> Sequence[Row[Any]]:
     """Totals for each agent and each `step` seconds, oldest first. Rows of a longer span are left out."""
     start = (counts.start - counts.start % step).label("step_start")
@@ -104,7 +130,10 @@ def finest_span(age: float) -> int:
 
 
 async def compact(database: Database, now: float, *, days: int, most_rows: int) -> None:
-    """Roll up and delete what is old. Past `most_rows`, do so early: detail goes first, and then the oldest days."""
+    """Roll up and delete what is old.
+
+    Past `most_rows`, do so early: detail goes first, and then the oldest days of the caller with the most rows.
+    """
     for span, into, kept_for in _ROLL_UPS:
         while await _retire_oldest(database, span, into, before=now - kept_for - span):
             pass
@@ -116,7 +145,7 @@ async def compact(database: Database, now: float, *, days: int, most_rows: int) 
             if await _retire_oldest(database, span, into, before=now + DAY):
                 break
         else:
-            if not (rows := await _retire_oldest(database, DAY, None, before=now + DAY)):
+            if not (rows := await _retire_oldest(database, DAY, None, now + DAY, await _of_largest_caller(database))):
                 break
             deleted += rows
     if deleted:
@@ -126,19 +155,28 @@ async def compact(database: Database, now: float, *, days: int, most_rows: int) 
             await connection.execute(usage_series.delete().where(is_empty))
 
 
-async def _retire_oldest(database: Database, span: int, into: int | None, before: float) -> int:
+async def _retire_oldest(
+    database: Database, span: int, into: int | None, before: float, *only: ColumnElement[bool]
+) -> int:
     """Roll up, or delete, the oldest period of this span, and count its rows. One period keeps the lock brief."""
-    oldest = select(func.min(counts.start)).where(counts.span == span, counts.start < int(before))
+    oldest = select(func.min(counts.start)).where(counts.span == span, counts.start < int(before), *only)
     async with database.read() as connection:
         if (start := await connection.scalar(oldest)) is None:
             return 0
-    period = (counts.span == span) & (counts.start == start)
+    period = and_(counts.span == span, counts.start == start, *only)
     async with database.write(timeout=60) as (connection, _):
         if into:
             values = (counts[name] for name in Counts.__struct_fields__)
             moved = select(counts.series_id, literal(start - start % into), literal(into), *values).where(period)
             await connection.execute(_adding(database).from_select(counts.keys(), moved))
         return (await connection.execute(usage_counts.delete().where(period))).rowcount
+
+
+async def _of_largest_caller(database: Database) -> ColumnElement[bool]:
+    callers = select(series.caller).join(usage_counts, counts.series_id == series.id).group_by(series.caller)
+    async with database.read(timeout=60) as connection:
+        caller = await connection.scalar(callers.order_by(func.count().desc()).limit(1))
+    return counts.series_id.in_(select(series.id).where(series.caller == caller))
 
 
 async def _exceeds(database: Database, most_rows: int) -> bool:

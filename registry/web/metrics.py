@@ -5,12 +5,14 @@ import os
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from itertools import accumulate
+from pathlib import Path
 from typing import get_args
 
+from msgspec import msgpack
 from prometheus_client import CollectorRegistry, Gauge, Metric, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Sample
 
 from registry.domain.permissions import Caller
 from registry.operations import Operations
@@ -18,16 +20,25 @@ from registry.operations.usage import SkillMetrics
 from registry.protocol.errors import RegistryUnavailable
 from registry.protocol.schemas import Condition
 from registry.protocol.usage import LATENCY_BUCKETS
+from registry.web.siblings import Siblings
 
 _BUCKETS = (0.0001, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 15.0)
 _SKILL_LABELS = ("namespace", "skill")
 # Any reader can report any counts. Trusted ones are the registry's own, an admin's, or those of the agent's owner.
-_USAGE_LABELS = (*_SKILL_LABELS, "trusted")
+_USAGE_LABELS = (*_SKILL_LABELS, "trusted", "version")
 _SKILL_COUNTERS = {
     "resolves": "Resolves of a skill, those from clients' caches included.",
-    "calls": "Calls that the gateway relayed or a client reported.",
-    "failures": "Those calls that failed.",
+    "calls": "Calls to the gateway, and those that a client reported, however many replicas each tried.",
+    "failures": "Those calls that failed, or were not delivered.",
+    "not_delivered": "Those failures in which no agent started work.",
+    "rejected": "Calls whose message was at fault.",
+    "abandoned": "Calls whose caller left, or ran out of time.",
+    "attempts": "Tries at the skill's replicas.",
+    "failed_attempts": "Those tries that failed or were refused, even if another replica then took the call.",
 }
+
+# A metric as one worker sends it to another: its name, help and type, and each sample's name, labels and value.
+_Packed = tuple[str, str, str, list[tuple[str, dict[str, str], float]]]
 
 
 class Timings:
@@ -42,10 +53,16 @@ class Timings:
 
 
 class Metrics:
-    def __init__(self, operations: Operations) -> None:
+    """A scrape reaches any one worker, which asks the others for their counters through `workers_folder`."""
+
+    def __init__(self, operations: Operations, workers_folder: Path | None = None) -> None:
         self._operations = operations
+        self._siblings = Siblings(workers_folder) if workers_folder else None
         self._process = ProcessCollector(registry=None)
         self.requests: defaultdict[tuple[str, str, int], Timings] = defaultdict(Timings)  # by method, route and status
+
+    def shared_with_workers(self) -> AbstractAsyncContextManager[None]:
+        return self._siblings.answering(self._answer_sibling) if self._siblings else nullcontext()
 
     async def render(self, caller: Caller) -> bytes:
         operations, health = self._operations, self._operations.health
@@ -77,18 +94,31 @@ class Metrics:
         for skill in skills:
             if skill.live_replicas is not None:
                 replicas.labels(skill.namespace, skill.skill).set(skill.live_replicas)
+        metrics = {metric.name: metric for metric in (*scrape.collect(), *self._counters(skills))}
+        answers = await self._siblings.ask(msgpack.encode(caller)) if self._siblings else []
         # With thousands of skills, writing them out would hold up every request for a tenth of a second.
-        return await asyncio.to_thread(generate_latest, _Collected([*scrape.collect(), *self._counters(skills)]))
+        return await asyncio.to_thread(lambda: generate_latest(_Collected(_merged(metrics, answers))))
+
+    def _answer_sibling(self, question: bytes) -> bytes:
+        metrics = self._counters(list(self._operations.usage.metrics(msgpack.decode(question, type=Caller))))
+        return msgpack.encode(
+            [(m.name, m.documentation, m.type, [sample[:3] for sample in m.samples]) for m in metrics]
+        )
 
     def _counters(self, skills: list[SkillMetrics]) -> Iterator[Metric]:
-        """This process's own counters. A scrape reaches any one worker, so each has series of its own."""
-        worker = {"worker": str(os.getpid())} if self._operations.settings.workers > 1 else {}
+        """This process's own counters. Each worker has series of its own, so that one's restart resets no other's."""
+        worker = {"worker": str(os.getpid())} if self._siblings else {}
+        lost = CounterMetricFamily(
+            "agent_registry_lost_calls", "Calls that found no room to wait for the database.", labels=["from"]
+        )
+        lost.add_metric(["call_log"], self._operations.calls.log.lost)
+        lost.add_metric(["usage"], self._operations.usage.meter.lost_calls)
         requests = HistogramMetricFamily(
             "agent_registry_request_seconds", "Time to answer a request.", labels=["method", "route", "status"]
         )
         for (method, route, status), timings in self.requests.items():
             requests.add_metric([method, route, str(status)], _cumulative(_BUCKETS, timings.counts), timings.total)
-        for metric in (requests, *_usage_by_skill(skills), *self._process.collect()):
+        for metric in (requests, lost, *_usage_by_skill(skills), *self._process.collect()):
             metric.samples = [sample._replace(labels=sample.labels | worker) for sample in metric.samples]
             yield metric
 
@@ -103,11 +133,18 @@ class _Collected:
         return self._metrics
 
 
+def _merged(metrics: dict[str, Metric], answers: Iterable[bytes]) -> Iterable[Metric]:
+    for answer in answers:
+        for name, help, kind, samples in msgpack.decode(answer, type=list[_Packed]):
+            metrics.setdefault(name, Metric(name, help, kind)).samples += [Sample(*sample) for sample in samples]
+    return metrics.values()
+
+
 def _usage_by_skill(skills: list[SkillMetrics]) -> Iterator[Metric]:
     used = [
-        ([skill.namespace, skill.skill, str(trusted).lower()], counters)
+        ([skill.namespace, skill.skill, str(trusted).lower(), version], counters)
         for skill in skills
-        for trusted, counters in skill.counters.items()
+        for (trusted, version), counters in skill.counters.items()
     ]
     for name, help in _SKILL_COUNTERS.items():
         family = CounterMetricFamily(f"agent_registry_skill_{name}", help, labels=_USAGE_LABELS)

@@ -13,6 +13,7 @@ from registry.operations import metering
 from registry.protocol.balancer import FinishedCall
 from registry.protocol.failover import Outcome
 from registry.protocol.schemas import Match
+from registry.protocol.usage import Tally, UsageReport
 from registry.store.schedule import read_checks
 from registry.store.tables import evidence, usage_counts, usage_series
 from tests.support.access import NOBODY
@@ -66,7 +67,8 @@ async def test_resolves_reports_and_the_gateways_calls_add_up(registry, stubs):
 
     assert row.pop("used_at")
     assert row == {
-        **{"caller": "web", "namespace": "default", "skill": "echo", "agent_id": agent["id"]},
+        **{"caller": "web", "namespace": "default", "skill": "echo", "agent_id": agent["id"], "version": "1.0.0"},
+        **{"not_delivered": 0, "rejected": 0, "abandoned": 0, "attempts": 6, "failed_attempts": 2},
         **{"resolves": 8, "calls": 6, "failures": 2, "mean_seconds": 0.75, "max_seconds": 2.0},
     }
     metrics = await skill_metrics(registry)
@@ -213,7 +215,7 @@ async def test_usage_is_rolled_up_and_expires(start_registry, stubs):
 
 
 async def test_rows_memory_and_labels_are_bounded(start_registry, stubs, monkeypatch):
-    monkeypatch.setattr(metering, "MOST_WAITING", 8)
+    monkeypatch.setattr(metering, "MOST_WAITING", 16)
     registry = await start_registry(max_usage_rows=16, max_metric_skills=2)
     agent = await registry.register(stubs.agent(*"abcdef").url)
     tallies = [{"agent_id": agent["id"], "skill": skill, "calls": 1} for skill in "abcdef"]
@@ -228,6 +230,46 @@ async def test_rows_memory_and_labels_are_bounded(start_registry, stubs, monkeyp
     assert await usage(registry) == [("admin", skill, 0, 4, 0) for skill in "abcd"]
     calls = {skill: value for (name, skill), value in (await skill_metrics(registry)).items() if name == "calls_total"}
     assert calls == {"a": 4, "b": 4, "": 16}
+
+
+@pytest.mark.on_both_databases
+async def test_a_reader_that_reports_every_skill_crowds_out_nobody(start_registry, stubs, monkeypatch):
+    monkeypatch.setattr(metering, "MOST_WAITING", 40)
+    registry = await start_registry(max_metric_skills=4, max_usage_rows=10)
+    skills, usages = [f"skill{number}" for number in range(60)], registry.operations.usage
+    agent = await registry.register(stubs.agent("echo", *skills).url)
+    await report(registry, agent, calls=1)
+    await usages.flush()
+    registry.clock.advance(DAY)
+    flood = UsageReport([Tally(agent["id"], skill, calls=1) for skill in skills])
+
+    usages.report(Caller.of("t", "flood", "flood", "reader"), flood)
+    usages.report(ADMIN, UsageReport([Tally(agent["id"], "skill59", calls=5)]))
+
+    assert (await skill_metrics(registry))["calls_total", "skill59"] == 5
+    assert 'agent_registry_lost_calls_total{from="usage"} 50' in (await registry.http.get("/metrics")).text
+    await usages.flush()
+    await usages.tidy()
+    assert await usage(registry, caller="admin") == [("admin", "echo", 0, 1, 0), ("admin", "skill59", 0, 5, 0)]
+
+
+@pytest.mark.on_both_databases
+async def test_versions_are_counted_apart(registry, stubs):
+    stable = [await registry.register(stubs.agent("echo", path=path).url) for path in ("/a", "/b")]
+    canary = stubs.agent("echo", path="/c")
+    upgraded = await registry.register(canary.url)
+    for agent in (*stable, upgraded):
+        await report(registry, agent, calls=10, seconds=1.0)
+    canary.card["version"] = "2.0.0"
+    await registry.refresh(upgraded)
+    await report(registry, upgraded, calls=4, failures=1, attempts=6, failed_attempts=3, seconds=2.0)
+
+    rows = (await registry.get("/v1/usage/versions", skill="ECHO"))["items"]
+
+    names = ("version", "calls", "failures", "attempts", "failed_attempts", "mean_seconds")
+    assert [[row[name] for name in names] for row in rows] == [["1.0.0", 30, 0, 30, 0, 0.1], ["2.0.0", 4, 1, 6, 3, 0.5]]
+    line = 'skill_failed_attempts_total{namespace="default",skill="echo",trusted="true",version="2.0.0"} 3'
+    assert line in (await registry.http.get("/metrics")).text
 
 
 @pytest.mark.on_both_databases

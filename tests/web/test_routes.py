@@ -32,6 +32,9 @@ GET    /v1/skills                              401    200      200    200       
 GET    /v1/tags                                401    200      200    200       200   200   200
 GET    /v1/watch                               401    200      200    200       200   200   200
 GET    /v1/usage                               401    401      200    200       200   200   200
+GET    /v1/usage/versions                      401    401      200    200       200   200   200
+GET    /v1/calls                               401    401      200    200       200   200   200
+GET    /v1/calls/{call_id}                     401    401      404    404       404   404   404
 POST   /v1/usage                               401    204      204    204       204   204   204
 POST   /v1/check                               401    200      200    200       200   200   200
 POST   /v1/sign-in-links                       401    401      201    201       201   201   201
@@ -139,6 +142,7 @@ def request_for(route, url, token_id, secret):
         "PUT /v1/credentials/{name}": {"json": CREDENTIAL, "params": {"owner": "owner"}},
         "DELETE /v1/credentials/{name}": {"params": {"owner": "owner"}},
         "POST /v1/approvals": {"json": decision},
+        "GET /v1/usage/versions": {"params": {"skill": "echo"}},
         "POST /v1/usage": {"json": {"tallies": []}},
         "POST /v1/tokens": {"json": {"name": "new", "role": "admin"}},
         "POST /v1/import": {"content": '{"format":"agent-registry-export","version":1}\n{"table":"end","rows":0}'},
@@ -185,7 +189,7 @@ async def test_every_route_answers_every_caller_as_the_table_says(start_registry
         await registry.http.post("/v1/credentials", json=CREDENTIAL, headers=headers["owner"])
         await public.node.follower.sync()
         ids = {"agent_id": agent["id"], "lease_id": agent["lease"]["id"], "token_id": token["id"]}
-        ids |= {"approval_id": "none", "namespace": "none", "webhook_id": webhook["id"]}
+        ids |= {"approval_id": "none", "call_id": "none", "namespace": "none", "webhook_id": webhook["id"]}
         return ids | {"url": url, "name": "missing.css", "target": "v1/tokens", "unknown": "nothing"}
 
     async def outcome(route, caller, scene):

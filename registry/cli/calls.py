@@ -1,0 +1,167 @@
+"""The command `calls`."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any, get_args
+
+import click
+
+from registry.cli.connection import collect, connect
+from registry.cli.filters import namespaces_option, skill_filter
+from registry.cli.naming import complete_agent, past_agent_id
+from registry.cli.options import command, json_option, limit_option, option, registry_options
+from registry.cli.tables import print_fields, print_table
+from registry.cli.terminal import moment, output, remark
+from registry.cli.times import When, duration
+from registry.client.api import RegistryApi
+from registry.protocol.calls import CallOutcome, CallPage, LoggedCall, Result
+from registry.protocol.errors import NotFound
+
+_AROUND = timedelta(minutes=5)
+_UNSUCCESSFUL = ("failed", "rejected", "not_delivered", "abandoned", "unknown")
+_NO_TOKEN = "(no token)"
+
+
+@command()
+@click.argument("call_id", metavar="[ID]", required=False)
+@skill_filter
+@option("--caller", scoped=True, metavar="OWNER", help="Only the calls of this owner's tokens.")
+@option(
+    "--agent", scoped=True, metavar="AGENT", shell_complete=complete_agent, help="Only calls that tried this agent."
+)
+@option(
+    "--outcome", scoped=True, multiple=True, type=click.Choice(get_args(CallOutcome)), help="Repeats; any may hold."
+)
+@option("--failed", scoped=True, is_flag=True, help="Every outcome but `succeeded` and `running`.")
+@option("--request-id", scoped=True, metavar="ID", help="The X-Request-ID of a reply, or an error's `request_id`.")
+@option("--trace-id", scoped=True, metavar="ID", help="The calls of one trace. The table has them oldest first.")
+@option("--since", scoped=True, type=When(), help="An age such as 30m or 7d, a time such as 14:05, or a date.")
+@option("--until", scoped=True, type=When(), help="Only calls that began before then.")
+@option("--around", scoped=True, type=When(), help="Only calls that began within five minutes of then.")
+@limit_option(50)
+@json_option()
+@registry_options
+@namespaces_option()
+def calls(
+    call_id: str | None,
+    agent: str | None,
+    outcome: Sequence[str],
+    failed: bool,
+    since: datetime | None,
+    until: datetime | None,
+    around: datetime | None,
+    limit: int,
+    namespace: Sequence[str],
+    **filters: Any,
+) -> None:
+    """List calls, with their replicas and why they failed.
+
+    With a call's id or its request id, show that call in full. Admins see every call. Others see their own, and the
+    attempts at their own agents.
+
+    \b
+    Examples:
+      agent-registry calls --caller checkout --around 14:05 --failed
+      agent-registry calls --trace-id 4bf92f3577b34da6a3ce929d0e0e4736
+      agent-registry calls 6633f1a2b4c5d0e8f7a91b2c
+    """
+    if around and (since or until):
+        raise click.UsageError("Give --around, or --since and --until, not both.")
+    if around:
+        since, until = around - _AROUND, around + _AROUND
+    api = connect()
+    if call_id:
+        return _show(api, call_id)
+    filters |= {
+        "agent_id": agent and past_agent_id(api, agent, namespace),
+        "outcome": [*outcome, *(_UNSUCCESSFUL if failed else ())],
+        "since": since and since.isoformat(),
+        "until": until and until.isoformat(),
+    }
+    page = collect(api.calls, limit, namespace=namespace, **filters)
+    return output(page, lambda page: _print_calls(page, oldest_first=bool(filters["trace_id"])))
+
+
+def _show(api: RegistryApi, wanted: str) -> None:
+    """A caller may give many calls one request id, and then they are listed."""
+    try:
+        return output(api.call(wanted), _print_call)
+    except NotFound:
+        if not (re.fullmatch(r"[\w.:-]{1,100}", wanted, re.ASCII) and (page := api.calls(request_id=wanted)).items):
+            raise
+    if len(page.items) == 1:
+        return output(page.items[0], _print_call)
+    return output(page, lambda page: _print_calls(page, oldest_first=True))
+
+
+def _print_calls(page: CallPage, *, oldest_first: bool) -> None:
+    several_namespaces = len({call.namespace for call in page.items}) > 1
+    rows = [
+        {
+            "TIME": moment(call.at),
+            "ID": call.id,
+            "CALLER": "(sample)" if call.source == "sample" else call.caller or _NO_TOKEN,
+            "NAMESPACE": call.namespace if several_namespaces else None,
+            "SKILL": call.skill,
+            "OUTCOME": call.outcome,
+            "TOOK": duration(call.seconds),
+            "REPLICAS AND CAUSE": _story(call),
+        }
+        for call in (page.items[::-1] if oldest_first else page.items)
+    ]
+    print_table(rows, cut=("SKILL", "CALLER"), note="REPLICAS AND CAUSE")
+    if not page.items:
+        remark("No call was found. Of direct calls, only those that did not succeed are logged.")
+    if page.next_cursor:
+        remark("There are older ones. Raise --limit, or narrow the list.")
+
+
+def _story(call: LoggedCall) -> str:
+    """Each replica that was tried, with its cause, and then the call's own cause if that is another."""
+    steps = [": ".join(filter(None, (attempt.agent_id, _cause(attempt)))) for attempt in call.attempts]
+    if _cause(call) and not (call.attempts and _cause(call.attempts[-1]) == _cause(call)):
+        steps.append(_cause(call))
+    return " → ".join(steps)
+
+
+def _cause(part: Result) -> str:
+    return part.reason or part.error or ""
+
+
+def _print_call(call: LoggedCall) -> None:
+    print_fields(
+        {
+            "Id": call.id,
+            "Time": moment(call.at),
+            "Caller": call.caller or _NO_TOKEN,
+            "Namespace": call.namespace,
+            "Skill": call.skill,
+            "Method": call.method,
+            "Source": call.source,
+            "Outcome": call.outcome,
+            "Error": call.error,
+            "Reason": call.reason,
+            "Took": duration(call.seconds),
+            "Queued": duration(call.queued_seconds or None),
+            "Task": call.task_id,
+            "Context": call.context_id,
+            "Request id": call.request_id,
+            "Trace id": call.trace_id,
+        }
+    )
+    rows = [
+        {
+            "ATTEMPT": number,
+            "AGENT": attempt.agent_id,
+            "OWNER": attempt.owner,
+            "VERSION": attempt.version,
+            "OUTCOME": attempt.outcome,
+            "TOOK": duration(attempt.seconds),
+            "CAUSE": _cause(attempt) or None,
+        }
+        for number, attempt in enumerate(call.attempts, 1)
+    ]
+    if rows:
+        click.echo()
+        print_table(rows, cut=("OWNER", "VERSION"), note="CAUSE")

@@ -1,0 +1,162 @@
+"""The call log's operations: logging the gateway's calls and clients' reports, and finding calls again."""
+
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+
+from registry.call_log.open_call import OpenCall, storable
+from registry.call_log.writer import CallLog
+from registry.domain.permissions import ANONYMOUS, Caller
+from registry.domain.records import Clock
+from registry.operations.browsing import Browsing
+from registry.operations.paging import BAD_CURSOR, from_cursor, to_cursor
+from registry.operations.usage import Usage
+from registry.protocol.calls import (
+    CallOutcome,
+    CallPage,
+    LoggedAttempt,
+    LoggedCall,
+    ReportedCall,
+    first_id_at,
+    new_id,
+)
+from registry.protocol.errors import Forbidden, InvalidRequest, NotFound
+from registry.protocol.schemas import EVERY_NAMESPACE, skill_identity, skill_key
+from registry.store.calls import CallScope, StoredCall, read_calls
+from registry.store.database import Database
+
+_SMALL_BACKLOG = 1000
+
+
+class Calls:
+    """Admins see every call. Others see their owner's calls, and the attempts at their owner's agents."""
+
+    def __init__(self, database: Database, call_log: CallLog, browsing: Browsing, usage: Usage, clock: Clock) -> None:
+        self._database, self._browsing, self._usage, self._clock = database, browsing, usage, clock
+        self.log = call_log
+        call_log.running_tasks.on_end = lambda stored: usage.count_task_end(stored.call, stored.skill_key)
+
+    def end(
+        self,
+        caller: Caller,
+        call: OpenCall,
+        outcome: CallOutcome | None = None,
+        *,
+        error: str | None = None,
+        reason: str | None = None,
+    ) -> None:
+        """End a call through the gateway, as `OpenCall.end` does, and count it as usage."""
+        logged, counts = call.logged, True
+        if not logged.attempts:
+            # Otherwise anybody could raise a skill's alert, or make a series of usage for any name.
+            offered = self._usage.offered_skill(logged.namespace, logged.skill)
+            counts = offered is not None and caller.can_call(logged.namespace)
+            if offered and counts:
+                logged.skill, call.skill_key = storable(offered.id), skill_identity(offered)
+        call.end(outcome, error=error, reason=reason)
+        if counts:
+            self._usage.count_logged(caller, logged, call.skill_key)
+
+    def report(self, caller: Caller, calls: Sequence[ReportedCall]) -> None:
+        """Log a client's direct calls. They are not counted here, since its tallies include them."""
+        for reported in calls:
+            if caller is not ANONYMOUS and (stored := self._from_report(caller, reported)):
+                self.log.add(stored)
+
+    async def page(
+        self,
+        caller: Caller,
+        *,
+        skill: str | None = None,
+        namespaces: Collection[str] = (),
+        by: str | None = None,
+        agent_id: str | None = None,
+        outcomes: Collection[str] = (),
+        request_id: str | None = None,
+        trace_id: str | None = None,
+        since: float | None = None,
+        until: float | None = None,
+        limit: int = 100,
+        cursor: str | None = None,
+    ) -> CallPage:
+        """The calls that began from `since` up to `until`, newest first. `by` names one caller."""
+        if (before_id := from_cursor(cursor)) and not before_id.isalnum():
+            raise InvalidRequest(BAD_CURSOR)
+        scope = await self._scope(caller, namespaces)
+        scope = scope._replace(
+            skill_keys=self._usage.keys_of(caller, skill) if skill else None,
+            caller=by,
+            agent_id=agent_id,
+            outcomes=set(outcomes) or None,
+            request_id=request_id,
+            trace_id=trace_id,
+            first_id=first_id_at(since or 0),
+            before_id=min(before_id or scope.before_id, scope.before_id if until is None else first_id_at(until)),
+        )
+        calls = await read_calls(self._database, scope, limit + 1)
+        next_cursor = to_cursor(calls[limit - 1].id) if len(calls) > limit else None
+        return CallPage([_as_seen_by(caller, call) for call in calls[:limit]], next_cursor)
+
+    async def get(self, caller: Caller, call_id: str) -> LoggedCall:
+        scope = await self._scope(caller)
+        if not (call_id.isalnum() and (calls := await read_calls(self._database, scope._replace(id=call_id), 1))):
+            raise NotFound(f"No call that this token may see has the id {call_id[:100]!r}. It may have expired.")
+        return _as_seen_by(caller, calls[0])
+
+    async def _scope(self, caller: Caller, namespaces: Collection[str] = ()) -> CallScope:
+        """What the caller may see. A small backlog is written first, so that it finds the call that it just made."""
+        if caller is ANONYMOUS:
+            raise Forbidden("Calls are shown only to a caller with a token.")
+        if self.log.backlog <= _SMALL_BACKLOG:
+            await self.log.flush()
+        allowed: Collection[str] | None = None
+        if caller.reads is not None and EVERY_NAMESPACE not in caller.call_namespaces:
+            allowed = {*caller.reads, *caller.call_namespaces}
+        if namespaces and EVERY_NAMESPACE not in namespaces:
+            allowed = [name for name in namespaces if allowed is None or name in allowed]
+        return CallScope(None if caller.role == "admin" else caller.owner, caller.reads, allowed)
+
+    def _from_report(self, caller: Caller, reported: ReportedCall) -> StoredCall | None:
+        """Attempts at agents that the caller cannot see are left out: they may just have gone."""
+        namespace, attempts = reported.namespace or caller.home, []
+        if not caller.can_read(namespace):
+            return None
+        for attempt in reported.attempts:
+            if (entry := self._browsing.peek(caller, attempt.agent_id)) and entry.record.namespace == namespace:
+                attempts.append(
+                    LoggedAttempt(
+                        agent_id=attempt.agent_id,
+                        owner=entry.record.owner,
+                        version=storable(entry.card.version if entry.card else ""),
+                        outcome=attempt.outcome,
+                        error=attempt.error,
+                        seconds=attempt.seconds,
+                    )
+                )
+        offered = self._usage.offered_skill(namespace, reported.skill)
+        began = round(self._clock() - reported.seconds_ago, 6)
+        copied = ("method", "outcome", "error", "seconds", "task_id", "context_id", "request_id", "trace_id")
+        call = LoggedCall(
+            id=new_id(began),
+            at=datetime.fromtimestamp(began, UTC),
+            caller=caller.owner,
+            namespace=namespace,
+            skill=storable(offered.id if offered else reported.skill),
+            source="client",
+            attempts=attempts,
+            **{name: getattr(reported, name) for name in copied},
+        )
+        return StoredCall(call, skill_identity(offered) if offered else skill_key(call.skill))
+
+
+def _as_seen_by(viewer: Caller, call: LoggedCall) -> LoggedCall:
+    if viewer.role == "admin":
+        return call
+    if viewer.owner != call.caller:
+        own = [attempt for attempt in call.attempts if attempt.owner == viewer.owner]
+        if call.attempts[-1].owner != viewer.owner:  # then these are another owner's agent's
+            call.error = call.reason = call.task_id = call.context_id = None
+        call.attempts = own
+    elif call.attempts and not viewer.can_read(call.namespace):
+        # The gateway tells such a caller nothing of the replicas either, and only a task's own reason names no host.
+        call.attempts, call.reason = [], call.reason if (call.error or "").startswith("task_") else None
+    return call

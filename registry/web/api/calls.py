@@ -1,0 +1,61 @@
+"""Routes for the call log."""
+
+from datetime import datetime
+from typing import Annotated
+
+from litestar.params import FromPath
+from msgspec import Meta
+
+from registry.domain.filters import Namespaces
+from registry.protocol.calls import CallOutcome, CallPage, LoggedCall, RequestId, TraceId
+from registry.protocol.errors import Forbidden, NotFound
+from registry.protocol.schemas import Name, Owner
+from registry.web.api.routing import route
+from registry.web.queries import PageQuery
+from registry.web.request import WebRequest
+
+_Time = Annotated[datetime, Meta(tz=True)]
+
+
+class CallsQuery(PageQuery, frozen=True, kw_only=True):
+    skill: Annotated[Name | None, Meta(description="A skill's id or name, ignoring case and separators.")] = None
+    namespace: Annotated[Namespaces, Meta(description="Repeats. Unset, all where the token reads or calls.")] = ()
+    caller: Annotated[Owner | None, Meta(description="The owner of the caller's token.")] = None
+    agent_id: Annotated[Name | None, Meta(description="An agent that was tried.")] = None
+    outcome: Annotated[tuple[CallOutcome, ...], Meta(description="Repeats; any may hold.")] = ()
+    request_id: Annotated[RequestId | None, Meta(description="The `X-Request-ID` of the call's reply.")] = None
+    trace_id: Annotated[TraceId | None, Meta(description="The second field of the call's `traceparent`.")] = None
+    since: Annotated[_Time | None, Meta(description="Calls that began then or later: `2027-01-31T09:00:00Z`.")] = None
+    until: Annotated[_Time | None, Meta(description="Calls that began before then.")] = None
+
+
+@route("GET", "/v1/calls", query=CallsQuery, reply=CallPage, errors=(Forbidden,))
+async def list_calls(request: WebRequest) -> CallPage:
+    """List calls, newest first
+
+    Admins see every call. Others see their own, and the attempts at their own agents.
+    """
+    query = request.query(CallsQuery)
+    return await request.operations.calls.page(
+        request.user,
+        skill=query.skill,
+        namespaces=query.namespace,
+        by=query.caller,
+        agent_id=query.agent_id,
+        outcomes=query.outcome,
+        request_id=query.request_id,
+        trace_id=query.trace_id,
+        since=query.since.timestamp() if query.since else None,
+        until=query.until.timestamp() if query.until else None,
+        limit=query.limit,
+        cursor=query.cursor,
+    )
+
+
+@route("GET", "/v1/calls/{call_id:str}", reply=LoggedCall, errors=(Forbidden, NotFound))
+async def get_call(request: WebRequest, call_id: FromPath[str]) -> LoggedCall:
+    """Show one call, with its attempts"""
+    return await request.operations.calls.get(request.user, call_id)
+
+
+ROUTES = [list_calls, get_call]

@@ -52,13 +52,13 @@ class Run(NamedTuple):
 
 def main() -> None:
     with Rig() as rig:
-        agent = rig.enter_context(_own_server("agent"))
+        agent = rig.enter_context(own_server("agent"))
         registry = rig.registry()
         registry.http.post("/v1/agents?wait=30", json={"url": agent.url}).raise_for_status()
         headers = bearer(caller_token(registry))
         proxies = {
             "None": Proxy(agent, "/", {}),
-            "A bare relay on uvicorn and aiohttp": Proxy(rig.serve(lambda: _own_server("relay", agent.url)), "/", {}),
+            "A bare relay on uvicorn and aiohttp": Proxy(rig.serve(lambda: own_server("relay", agent.url)), "/", {}),
             "Agent Registry": Proxy(registry, CALL_PATH, headers),
             "LiteLLM": Proxy(rig.serve(lambda: _litellm(rig.folder, agent.url)), "/a2a/echo", bearer("sk-bench")),
         }
@@ -78,7 +78,7 @@ def _compare(folder: Path, proxies: Mapping[str, Proxy]) -> None:
     runs = {(name, connections): [] for name in proxies for connections in (CONNECTIONS, 1)}
     for _ in range(ROUNDS):
         for (name, connections), so_far in runs.items():
-            so_far.append(_hammer(folder, proxies[name], connections))
+            so_far.append(hammer_calls(folder, proxies[name], connections))
     medians = {key: Run(*map(statistics.median, zip(*its, strict=True))) for key, its in runs.items()}
     ours, direct = medians["Agent Registry", CONNECTIONS].rate, medians["None", 1].median_ms
     rows = [
@@ -90,14 +90,14 @@ def _compare(folder: Path, proxies: Mapping[str, Proxy]) -> None:
     table("SendMessage, 100 words each way", header, rows)
 
 
-def _hammer(folder: Path, proxy: Proxy, connections: int) -> Run:
+def hammer_calls(folder: Path, proxy: Proxy, connections: int, seconds: int = 3) -> Run:
     (script := folder / "calls.lua").write_text(
         f"wrk.method, wrk.body = 'POST', [[{json.dumps(_request(WORDS))}]]\n"
         "function response(status, headers, body) if not body:find('word word') then print('FAILED', body) end end\n"
         "function done(all, latency) print('RESULT', all.requests, all.duration, latency:percentile(50)) end\n"
     )
     headers = {"Content-Type": "application/json", "A2A-Version": "1.0", **proxy.headers}
-    command = [program("wrk"), "-t1", f"-c{connections}", f"-d{1 if connections == 1 else 3}s", "-s", script]
+    command = [program("wrk"), "-t1", f"-c{connections}", f"-d{1 if connections == 1 else seconds}s", "-s", script]
     command += [*(f"-H{name}: {value}" for name, value in headers.items()), proxy.process.url + proxy.path]
     before = cpu_seconds(proxy.process)
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
@@ -152,7 +152,7 @@ def _litellm(folder: Path, url: str) -> HttpProcess:
     return HttpProcess(command, port=port, ready_path="/health/liveliness", env=_LITELLM_OFFLINE, wait=False)
 
 
-def _own_server(role: str, *arguments: str) -> HttpProcess:
+def own_server(role: str, *arguments: str) -> HttpProcess:
     port = free_port()
     return HttpProcess(
         [sys.executable, "-m", "benchmarks.gateway", role, str(port), *arguments], port=port, ready_path="/"

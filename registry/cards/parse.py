@@ -11,6 +11,7 @@ from registry.cards.modes import read_modes
 from registry.cards.problems import Unusable, Warnings
 from registry.cards.security import read_security
 from registry.cards.skills import read_skills
+from registry.protocol.bearer import without_repeated_requirement
 from registry.protocol.schemas import Problem
 from registry.settings import Settings
 
@@ -26,7 +27,7 @@ def parse_card(data: bytes, settings: Settings) -> Parsed:
 
 
 def parse_document(document: JsonObject, settings: Settings) -> Parsed:
-    fields = Fields(document, CARD, "", Warnings())
+    fields = Fields(without_repeated_requirement(document), CARD, "", Warnings())
     dialect = None
     try:
         require_card(fields, document)
@@ -41,7 +42,7 @@ def parse_pasted(data: bytes, settings: Settings) -> Parsed:
     parsed = parse_card(data, settings)
     if parsed.card or not (dialect := parsed.dialect):
         return parsed
-    fields = Fields(read_document(data, settings), CARD, "", Warnings())
+    fields = Fields(without_repeated_requirement(read_document(data, settings)), CARD, "", Warnings())
     errors: list[Problem] = list(parsed.problems)
     for read in (
         lambda: _read_labels(fields),

@@ -1,6 +1,8 @@
 """A script as an A2A agent: the official SDK's routes, behind checks of the caller and of the load."""
 
 import asyncio
+import hashlib
+import json
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -9,9 +11,10 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from a2a.server.request_handlers import DefaultRequestHandler
-from a2a.server.request_handlers.response_helpers import build_error_response
-from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
+from a2a.server.request_handlers.response_helpers import agent_card_to_dict, build_error_response
+from a2a.server.routes import create_jsonrpc_routes
 from a2a.types import AgentCard
+from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
 from a2a.utils.errors import ContentTypeNotSupportedError
 from google.protobuf.json_format import ParseDict
 from starlette.applications import Starlette
@@ -24,23 +27,25 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from registry.host.description import a2a_card
 from registry.host.executor import RecentTasks, ScriptExecutor
 from registry.host.runner import Script
+from registry.protocol.bearer import bearer_security
 
 _DRAIN_SECONDS = 2.0
 _STARTS_A_TASK = ("SendMessage", "SendStreamingMessage", "message/send", "message/stream")
 
 
 def create_app(script: Script, url: str, *, caller_token: str | None, concurrency: int, max_request: int) -> ASGIApp:
-    card = ParseDict(a2a_card(script.card, url, guarded=bool(caller_token)), AgentCard())
+    card = ParseDict(a2a_card(script.card, url), AgentCard())
     executor = ScriptExecutor(script, concurrency)
     handler = DefaultRequestHandler(executor, RecentTasks(), card)
-    (card_route,) = create_agent_card_routes(card)
     (rpc_route,) = create_jsonrpc_routes(handler, "/", enable_v0_3_compat=True)
-    cache_headers = {"Cache-Control": "max-age=60", "Last-Modified": formatdate(usegmt=True)}
+    published = json.dumps(agent_card_to_dict(card) | (bearer_security("bearer") if caller_token else {})).encode()
+    etag = f'"{hashlib.sha256(published).hexdigest()}"'
+    cache_headers = {"Cache-Control": "max-age=60", "ETag": etag, "Last-Modified": formatdate(usegmt=True)}
 
     async def serve_card(request: Request) -> Response:
-        response: Response = await card_route.endpoint(request)
-        response.headers.update(cache_headers)
-        return response
+        if etag in request.headers.get("If-None-Match", ""):
+            return Response(status_code=304, headers=cache_headers)
+        return Response(published, headers=cache_headers, media_type="application/json")
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -52,7 +57,7 @@ def create_app(script: Script, url: str, *, caller_token: str | None, concurrenc
 
     # The card is public, so that a registry can read it.
     admission = _Admission(rpc_route.endpoint, executor, caller_token)
-    routes = [Route(card_route.path, serve_card), Route("/", admission, methods=["POST"])]
+    routes = [Route(AGENT_CARD_WELL_KNOWN_PATH, serve_card), Route("/", admission, methods=["POST"])]
     return _drain_before_refusing(Starlette(routes=routes, lifespan=lifespan, max_body_size=max_request))
 
 

@@ -41,12 +41,12 @@ def check_script_card(path: Path) -> Report:
     return Report(True, DIALECT, a2a_card(card), problems)
 
 
-def a2a_card(card: ScriptCard, url: str | None = None, *, guarded: bool = False) -> dict[str, Any]:
+def a2a_card(card: ScriptCard, url: str | None = None) -> dict[str, Any]:
     """The inputs are described twice: in words for a model that reads the skill, and as JSON Schema for a program."""
     description = card.description or card.name
     takes_files = any(declared.type == "file" for declared in card.inputs)
     inputs = "\n".join(f"- {_in_words(declared)}" for declared in card.inputs)
-    document: dict[str, Any] = {
+    return {
         "name": card.name,
         "description": description,
         "version": card.version or "0.0.0",
@@ -71,10 +71,6 @@ def a2a_card(card: ScriptCard, url: str | None = None, *, guarded: bool = False)
             }
         ],
     }
-    if guarded:
-        document["securitySchemes"] = {"bearer": {"httpAuthSecurityScheme": {"scheme": "Bearer"}}}
-        document["securityRequirements"] = [{"schemes": {"bearer": {"list": []}}}]
-    return document
 
 
 def _in_words(declared: Input) -> str:

@@ -22,6 +22,7 @@ from registry import AsyncDiscoveryClient
 from registry.host import executor, runner
 from registry.host.app import create_app
 from registry.host.server import serve
+from registry.protocol.bearer import bearer_security
 from registry.protocol.errors import ConfigurationError
 from tests.support.environments import environment
 from tests.support.processes import clean_environ
@@ -282,7 +283,10 @@ async def test_a_caller_token_guards_tasks_but_not_the_card(project, host):
 
     for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer é".encode()}):
         assert (await agent.http.post("/", json=GET_TASK, headers=headers)).status_code == 401
-    assert "bearer" in (await agent.http.get("/.well-known/agent-card.json")).json()["securitySchemes"]
+    card = await agent.http.get("/.well-known/agent-card.json")
+    assert card.json().items() >= bearer_security("bearer").items()
+    assert "securityRequirements" not in card.json()
+    assert (await agent.http.get(card.url, headers={"If-None-Match": card.headers["ETag"]})).status_code == 304
     agent.http.headers["Authorization"] = "Bearer secret"
     assert await agent.output("") == []
 

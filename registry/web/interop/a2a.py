@@ -15,6 +15,7 @@ from registry.calling.a2a.errors import A2aError, ErrorCode
 from registry.calling.a2a.model import A2aOperation, Message, Part, SendMessage, is_streaming
 from registry.calling.a2a.reading import JsonObject
 from registry.calling.a2a.serving import RpcExchange
+from registry.protocol.bearer import bearer_security
 from registry.protocol.errors import InvalidRequest, NotFound
 from registry.web.admission import base_url
 from registry.web.interop.routing import Adapter, jsonrpc_refusal
@@ -43,7 +44,7 @@ async def own_card(request: WebRequest) -> Response[bytes]:
 
 
 def _card(url: str, public_reads: bool) -> JsonObject:
-    card: JsonObject = {
+    return {
         "name": NAME,
         "description": DESCRIPTION,
         "version": __version__,
@@ -62,17 +63,12 @@ def _card(url: str, public_reads: bool) -> JsonObject:
                 "examples": EXAMPLES,
             }
         ],
-        "securitySchemes": {
-            "token": {"httpAuthSecurityScheme": {"scheme": "bearer"}, "type": "http", "scheme": "bearer"}
-        },
-        # For 0.3 clients, as are `type`, `scheme` and `security`.
+        **bearer_security("token", required=not public_reads),
+        # For 0.3 clients.
         "url": url,
         "preferredTransport": "JSONRPC",
         "protocolVersion": "0.3",
     }
-    if not public_reads:
-        card |= {"securityRequirements": [{"schemes": {"token": {"list": []}}}], "security": [{"token": []}]}
-    return card
 
 
 @adapter.route("POST", "/a2a")

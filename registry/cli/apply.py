@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import Struct
 
 from registry.cli import display
 from registry.cli.agents import wait_option
@@ -21,6 +22,14 @@ from registry.sync.reconciler import Reconciler, SyncStep, key_of, plan, token_i
 
 _SIGNS = {"add": ("+", "green"), "update": ("~", "yellow"), "remove": ("-", "red")}
 _MOST_REFUSALS_SHOWN = 20
+
+
+class _Kept(Struct, frozen=True):
+    """An agent that --prune leaves, and the skills that need it."""
+
+    namespace: str
+    url: str
+    skills: list[str]
 
 
 @command()
@@ -74,7 +83,11 @@ def apply(path: Path, prune: bool, force: bool, dry_run: bool, wait: float, name
 
     # Pruning comes last, so that an agent's old URL serves until its new one is live.
     at_stake = reconciler.skills_at_stake(removals) if prune and not force else {}
-    kept = [step.agent for step in removals if step.agent and step.agent.id in at_stake]
+    kept = [
+        _Kept(step.agent.namespace, step.agent.url, sorted(at_stake[step.agent.id]))
+        for step in removals
+        if step.agent and step.agent.id in at_stake
+    ]
     # A dry run checks no agent, so it cannot tell whether those that it would write offer the skills.
     is_undecided = dry_run and bool(writes)
     pruned = [step for step in removals if prune and step.agent and (is_undecided or step.agent.id not in at_stake)]
@@ -87,19 +100,13 @@ def apply(path: Path, prune: bool, force: bool, dry_run: bool, wait: float, name
     live = sum(agent.status == "live" and agent.id not in unchecked for agent in agents)
     if wants_json():
         changes = list(map(step_as_json, shown))
-        needed = [
-            {"namespace": agent.namespace, "url": agent.url, "skills": sorted(at_stake[agent.id])} for agent in kept
-        ]
-        print_json({"managed_by": reconciler.name, "changes": changes, "kept": needed, "agents": agents})
+        print_json({"managed_by": reconciler.name, "changes": changes, "kept": kept, "agents": agents})
     else:
         _print_summary(Counter(step.action for step in shown), len(file.registrations) - len(writes), dry_run=dry_run)
         if not dry_run:
             _print_verdicts(agents, unchecked)
             say(f"{live:,} of {count(len(file.registrations), 'agent')} live.")
-    for agent in kept[:_MOST_REFUSALS_SHOWN]:
-        _explain_keeping(agent, at_stake[agent.id], is_undecided=is_undecided)
-    if len(kept) > _MOST_REFUSALS_SHOWN:
-        remark(f"The same goes for {count(len(kept) - _MOST_REFUSALS_SHOWN, 'other agent')}.")
+    _explain_keeping(kept, is_undecided=is_undecided)
     if removals and not prune:
         remark(f"The file no longer holds {count(len(removals), 'agent')} that it made. --prune removes them.")
     if prune and (others := len(unlisted) - len(removals)):
@@ -128,13 +135,16 @@ def _take(
     raise first
 
 
-def _explain_keeping(agent: Agent, skills: set[str], *, is_undecided: bool) -> None:
-    first, others = min(skills), len(skills) - 1
-    named = repr(first) + (f" and {count(others, 'other skill')}" if others else "")
-    if is_undecided:
-        remark(f"{agent.url} will be removed only if another agent is live with {named} by then.")
-    else:
-        remark(f"{agent.url} is kept, as no live agent would be left for {named}. To remove it anyway, add --force.")
+def _explain_keeping(kept: Sequence[_Kept], *, is_undecided: bool) -> None:
+    for agent in kept[:_MOST_REFUSALS_SHOWN]:
+        first, *others = agent.skills
+        skills = repr(first) + (f" and {count(len(others), 'other skill')}" if others else "")
+        if is_undecided:
+            remark(f"{agent.url} will be removed only if another agent is live with {skills} by then.")
+        else:
+            remark(f"{agent.url} is kept, as no live agent would be left for {skills}. --force removes it anyway.")
+    if more := kept[_MOST_REFUSALS_SHOWN:]:
+        remark(f"The same goes for {count(len(more), 'other agent')}.")
 
 
 def _print_steps(steps: Sequence[SyncStep], home: str) -> None:

@@ -13,9 +13,11 @@ def skills_at_stake(leaving: Collection[str], agents: Sequence[Agent]) -> dict[s
     sources = {agent.id: agent.source_id for agent in agents}
 
     def removed_with(agent_id: str | None) -> str | None:
-        while agent_id and agent_id not in leaving:
+        for _ in agents:  # a bound, in case catalogs list each other
+            if agent_id is None or agent_id in leaving:
+                return agent_id
             agent_id = sources.get(agent_id)
-        return agent_id
+        return None
 
     offers = [
         (removed_with(agent.id), agent.namespace, skill.id)

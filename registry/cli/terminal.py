@@ -27,7 +27,7 @@ _BREAKS = re.compile(r"[\t\r\n]+")
 
 _COLOURS = {
     **dict.fromkeys(["live", "added", "approved"], "green"),
-    **dict.fromkeys(["pending", "draining", "degraded", "awaiting", "blocked", "warning"], "yellow"),
+    **dict.fromkeys(["pending", "draining", "degraded", "unproved", "awaiting", "blocked", "warning"], "yellow"),
     **dict.fromkeys(["down", "invalid", "error", "removed"], "red"),
 }
 

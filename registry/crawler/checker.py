@@ -188,8 +188,8 @@ class Checker:
             return busy
         if not check.findings:
             return replace(state, agent=lifecycle.mark_stale(state.agent))
-        agent = lifecycle.take_verdict(state.agent, check.findings.verdict)
-        return replace(state, agent=replace(agent, kind=check.kind, stale=check.findings.stale))
+        state = lifecycle.take_verdict(state, check.findings.verdict, now)
+        return replace(state, agent=replace(state.agent, kind=check.kind, stale=check.findings.stale))
 
     def _interval(self, check: _Check, verdict: Verdict) -> tuple[float, bool]:
         """Seconds from this check's claim to the next, and whether that one is an early retry."""

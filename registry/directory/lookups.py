@@ -18,7 +18,7 @@ Redundancy = Literal["none", "one", "several"]  # in alphabetical order, which i
 _MOST_WORDS = 10
 _URGENCY: dict[Condition, int] = {
     **{"down": 0, "invalid": 0, "degraded": 0},
-    **{"awaiting": 1, "pending": 2, "draining": 3, "blocked": 4, "live": 5, "stopped": 6},
+    **{"awaiting": 1, "pending": 2, "draining": 3, "blocked": 4, "unproved": 5, "live": 6, "stopped": 7},
 }
 
 
@@ -165,7 +165,7 @@ def skill_row(key: tuple[str, str], skill: Skill, live: int) -> SkillRow:
 
 def since_of(entry: Entry) -> float:
     """When it came into its condition. 0 for a live agent, and for one that only approval keeps out."""
-    return 0 if entry.condition in ("live", "awaiting", "blocked") else entry.since.timestamp()
+    return 0 if entry.condition in ("live", "unproved", "awaiting", "blocked") else entry.since.timestamp()
 
 
 def distance(name: str, phrase: str) -> int:

@@ -32,6 +32,7 @@ LIVE_REQUESTS_BEFORE = -_ERA
 _LONGEST_BUSY = 120.0
 _LONGEST_QUIET_WHILE_BUSY = 10.0
 _BUSY = "It is too busy to answer its probe, though it renews its lease and accepts connections."
+_HOW_TO_PROVE = "Nothing has shown that the agent works. A `credential`, or a call that succeeds, would."
 _LAPSED_LEASES_KEPT = 20
 _URL_WARNINGS = ("missing_url", "local_url", "incomplete_url", "placeholder_url")
 _LEASE_ENDS = {
@@ -41,6 +42,7 @@ _LEASE_ENDS = {
 STATUS_OF: dict[Condition, Status] = {
     **{status: status for status in get_args(Status)},
     "degraded": "live",
+    "unproved": "live",
     "stopped": "down",
     "awaiting": "pending",
     "blocked": "draining",
@@ -61,6 +63,8 @@ def condition_of(agent: AgentRecord) -> tuple[Condition, str | None]:
         return "draining", f"It answers, but is not handed out while {who} draining."
     if agent.verdict.outcome == "live" and agent.degraded:
         return "degraded", agent.degraded.reason
+    if agent.verdict.outcome == "live" and agent.verdict.guarded and not agent.was_proved:
+        return "unproved", f"{agent.verdict.reason} {_HOW_TO_PROVE}"
     return agent.verdict.outcome, agent.verdict.reason
 
 
@@ -124,10 +128,15 @@ def is_checked_otherwise(before: AgentRecord, after: AgentRecord) -> bool:
     return any(getattr(before, name) != getattr(after, name) for name in (*names, *passed_on))
 
 
-def take_verdict(agent: AgentRecord, verdict: Verdict) -> AgentRecord:
+def take_verdict(state: AgentState, verdict: Verdict, now: float) -> AgentState:
     """A probe says nothing of real calls, so an agent whose calls fail stays degraded."""
+    agent, check = state.agent, state.check
+    if verdict.endpoints and not verdict.guarded:
+        check = replace(check, answered_at=now)
+    was_proved = agent.was_proved or (verdict.guarded and check.answered_at is not None)
     degraded = None if _busy_since(agent) else agent.degraded
-    return replace(agent, verdict=verdict, stale=False, degraded=degraded)
+    agent = replace(agent, verdict=verdict, stale=False, degraded=degraded, was_proved=was_proved)
+    return replace(state, agent=agent, check=check)
 
 
 def mark_stale(agent: AgentRecord) -> AgentRecord:

@@ -169,7 +169,10 @@ class Agents:
         self._verdicts.report(caller, (await self._browsing.entry(caller, agent_id)).record)
 
     async def _reply(self, caller: Caller, state: AgentState, wait: float) -> Agent:
-        return self._browsing.disclose(caller, await self._verdicts.wait_for(caller, state, wait))
+        agent = await self._verdicts.wait_for(caller, state, wait)
+        if wait and (entry := self._browsing.peek(caller, agent.id)):
+            return await self._browsing.in_full(caller, entry)
+        return self._browsing.disclose(caller, agent)
 
     async def _keep_drain(self, agent: AgentRecord, drain: KeptDrain | None) -> None:
         if drain != self._drains.get(agent.url_key):

@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 from sortedcontainers import SortedDict
 from yarl import URL
@@ -13,18 +15,21 @@ from registry.cards import candidates, to_a2a
 from registry.directory.follower import Follower
 from registry.directory.indexes import AgentsBySkill, AgentsByTag, Partition, RoutableByAge, RoutableByName
 from registry.directory.listing import Listing
-from registry.domain import call_settings
+from registry.domain import call_settings, sampling
 from registry.domain.entry import Entry
 from registry.domain.filters import Filters, select
 from registry.domain.permissions import Caller
+from registry.domain.records import NEVER, AgentRecord
 from registry.domain.urls import url_key
 from registry.operations.paging import from_cursor, page_of, to_cursor
 from registry.protocol.errors import NotFound, RegistryUnavailable
+from registry.protocol.samples import SampleReport
 from registry.protocol.schemas import Agent, AgentPage, HistoryEntry, Page, SkillSummary, Status, TagSummary
 from registry.store.cards import published_bytes
 from registry.store.database import Database
 from registry.store.history import read_history
-from registry.store.schedule import read_checks
+from registry.store.proofs import read_proofs
+from registry.store.samples import read_sample_states
 
 _NO_FILTERS = Filters()
 
@@ -49,7 +54,15 @@ class Browsing:
         return _if_visible(caller, self._directory.by_url_key.get(url_key(caller.home, url)))
 
     async def get(self, caller: Caller, agent_id: str) -> Agent:
-        return self.disclose(caller, (await self.with_check_times([await self.entry(caller, agent_id)]))[0])
+        return await self.in_full(caller, await self.entry(caller, agent_id))
+
+    async def in_full(self, caller: Caller, entry: Entry) -> Agent:
+        """The agent with all that the caller may see of it, also what only the database knows."""
+        agent = self.disclose(caller, (await self.with_check_times([entry]))[0])
+        if entry.record.samples and _is_insider(caller, entry) and not self._follower.database_is_away:
+            with suppress(RegistryUnavailable):
+                return replace(agent, sample_results=await self._sample_results(entry.record))
+        return agent
 
     def disclose(self, caller: Caller, agent: Agent) -> Agent:
         """The agent with its private settings and what approval withholds, if the caller is its owner or an admin."""
@@ -126,13 +139,28 @@ class Browsing:
 
     async def with_check_times(self, entries: Sequence[Entry]) -> list[Agent]:
         """A check that finds nothing new takes no revision, so its time is only in the database."""
-        times = {}
+        proofs = {}
         if entries and not self._follower.database_is_away:
             with suppress(RegistryUnavailable):
-                checks = await read_checks(self._database, [entry.record.id for entry in entries])
-                date = self._database.clock.date
-                times = {id: date(it.checked_at) for id, it in checks.items() if it.checked_at}
-        return [entry.to_agent(times.get(entry.record.id)) for entry in entries]
+                proofs = await read_proofs(self._database, [entry.record.id for entry in entries])
+        agents = []
+        for entry in entries:
+            checked_at, proved_by, proved_at = proofs.get(entry.record.id, (None, None, None))
+            agent = entry.to_agent(self._date(checked_at))
+            agents.append(replace(agent, proved_by=proved_by, proved_at=self._date(proved_at)))
+        return agents
+
+    async def _sample_results(self, agent: AgentRecord) -> tuple[SampleReport, ...]:
+        states, reports = await read_sample_states(self._database, [agent.id]), []
+        for sample_id, sample in sampling.samples_by_id(agent).items():
+            state = states.get(sample_id)
+            next_at = state.due_at if state and not state.claim and state.due_at != NEVER else None
+            expect = {**msgspec.to_builtins(sample.expect), "state": sample.expect.state}
+            reports.append(SampleReport(sample.send, expect, state.result if state else None, self._date(next_at)))
+        return tuple(reports)
+
+    def _date(self, moment: float | None) -> datetime | None:
+        return self._database.clock.date(moment) if moment else None
 
 
 def served_card(entry: Entry) -> dict[str, Any]:

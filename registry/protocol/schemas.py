@@ -8,7 +8,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
 from msgspec import Meta, Struct, field
 
 from registry.protocol.choice import draw_weight
-from registry.protocol.samples import Sample
+from registry.protocol.samples import ProofKind, Sample, SampleReport
 
 T = TypeVar("T")
 
@@ -19,7 +19,9 @@ ProbeMode = Literal["task", "reachable"]
 RecordKind = Literal["agent", "catalog"]
 ApprovalState = Literal["awaiting", "approved", "blocked"]
 # A status told finer. Released clients know no status but those five.
-Condition = Literal["down", "invalid", "degraded", "awaiting", "blocked", "pending", "draining", "stopped", "live"]
+Condition = Literal[
+    "down", "invalid", "degraded", "awaiting", "blocked", "pending", "draining", "stopped", "unproved", "live"
+]
 
 
 def _one_of(values: Any) -> Meta:
@@ -221,6 +223,12 @@ class Agent(_PlainCallSettings, frozen=True):
     sent_card_digest: Annotated[str | None, Meta(description="The SHA-256 of its `card`, as compact JSON.")] = None
     managed_by: Annotated[str | None, Meta(description="The file or cluster that declares it.")] = None
     stale: Stale = False
+    proved_by: Annotated[
+        Annotated[str, _one_of(ProofKind)] | None,
+        Meta(description="Its latest call or sample that succeeded or, if none has, its latest probe."),
+    ] = None
+    proved_at: datetime | None = None
+    sample_results: Annotated[tuple[SampleReport, ...], Meta(description="For its owner and admins, in no list.")] = ()
     # Untyped, so that a client reads the samples of a later server.
     samples: tuple[dict[str, Any], ...] | None = None
 

@@ -84,7 +84,7 @@ def _rows(
     row |= {"kind": "status", "card_digest": None, "version": None, "changes": None}
     if condition != condition_of(before)[0]:
         yield row
-    elif condition == "live" and (errors := _errors(after)).keys() != _errors(before).keys():
+    elif condition in ("live", "unproved") and (errors := _errors(after)).keys() != _errors(before).keys():
         # Such as a broken card, which leaves the last good one standing.
         yield row | {"reason": " ".join(errors.values()) or "Its check no longer finds an error."}
 

@@ -12,7 +12,7 @@ Span = Literal["1h", "24h", "7d", "30d"]
 SPANS: dict[Span, int] = {"1h": 3600, "24h": 86_400, "7d": 7 * 86_400, "30d": 30 * 86_400}
 BARS = 60
 # A bar takes the worst that it saw, so that a short outage still shows. `unchecked` is a time when no crawler ran.
-_WORST_FIRST = ("down", "invalid", "degraded", "unchecked", "draining", "stopped", "live", "pending")
+_WORST_FIRST = ("down", "invalid", "degraded", "unchecked", "draining", "stopped", "unproved", "live", "pending")
 _NOT_JUDGED = ("pending", "stopped", "unchecked")
 
 
@@ -37,7 +37,7 @@ class Availability(NamedTuple):
     @property
     def percent_live(self) -> float | None:
         """Of the time with a verdict. Rounded down: with any outage, it is not 100."""
-        live = self.seconds.get("live", 0) + self.seconds.get("degraded", 0)
+        live = sum(self.seconds.get(condition, 0) for condition in ("live", "unproved", "degraded"))
         return math.floor(live / self.seconds_judged * 10_000) / 100 if self.seconds_judged else None
 
 

@@ -10,6 +10,7 @@ from yarl import URL
 
 from registry import memory
 from registry.call_log.writer import CallLog
+from registry.capacity.slots import Slots
 from registry.crawler.worker import Crawler
 from registry.credentials.vault import Vault
 from registry.directory.directory import Directory
@@ -50,6 +51,7 @@ class Node:
         self.outbound = OutboundClient(settings, policy=policy, resolver=resolver)
         self.vault = Vault(self.database, self.outbound)
         self.call_log = CallLog(self.database, clock)
+        self.slots = Slots(self.database)
         self.crawler = Crawler(self.database, self.writer, self.outbound, self.database.clock)
         self.directory = Directory(settings.watch_backlog)
         self.follower = Follower(self.database, self.directory)
@@ -63,14 +65,14 @@ class Node:
     async def open(self) -> AsyncIterator[None]:
         """Migrate the database, and close everything afterwards."""
         async with AsyncExitStack() as stack:
-            for part in (self.database, self.writer, self.outbound, self.call_log, self.operations):
+            for part in (self.database, self.slots, self.writer, self.outbound, self.call_log, self.operations):
                 stack.push_async_callback(part.close)
             if self.settings.oidc_issuer:
                 sign_on = SingleSignOn(self.settings, self.issuer_keys, self.operations.clock)
                 self.operations.access.verify_jwt = sign_on.verify
             await stack.enter_async_context(_running([self.database.dialect.evict_frozen]))
             await migrate(self.database)
-            await stack.enter_async_context(_running([self.database.keep_time]))
+            await stack.enter_async_context(_running([self.database.keep_time, self.slots.run]))
             yield
 
     @asynccontextmanager
@@ -125,7 +127,7 @@ class Node:
             self.follower.wake()
             self.crawler.wake()
 
-        await self.database.dialect.listen(wake)
+        await self.database.dialect.listen(wake, self.slots.on_notice)
 
 
 @asynccontextmanager

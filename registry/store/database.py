@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from typing import Any
 
-from sqlalchemy import ColumnElement, literal
+from sqlalchemy import ColumnElement, Executable, Table, literal
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -63,6 +63,12 @@ class Database:
     def among(self, column: ColumnElement[str], values: Collection[str]) -> ColumnElement[bool]:
         return self.dialect.among(column, literal(list(values), self.dialect.text_list))
 
+    def replace(self, table: Table) -> Executable:
+        """An insert that replaces any row with the same primary key."""
+        insert = self.dialect.upsert(table)
+        others = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+        return insert.on_conflict_do_update(index_elements=table.primary_key, set_=others)
+
     @asynccontextmanager
     async def read(self, timeout: float | None = TIMEOUT) -> AsyncIterator[AsyncConnection]:
         """Statements that each see the latest commit."""
@@ -89,6 +95,13 @@ class Database:
             if self.dialect.begin_write is not None:
                 await connection.execute(self.dialect.begin_write)
             yield connection, await self.lock_head(connection)
+
+    @asynccontextmanager
+    async def exclusive(self, lock: str, timeout: float) -> AsyncIterator[AsyncConnection]:
+        """A transaction that excludes the others that name this lock, on any node. It takes no revision."""
+        async with self._writing(timeout, self.dialect.statement_lock), self.dialect.engine.begin() as connection:
+            await connection.execute(self.dialect.begin_exclusive(lock))
+            yield connection
 
     @asynccontextmanager
     async def long_write(self) -> AsyncIterator[AsyncConnection]:

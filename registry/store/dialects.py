@@ -35,7 +35,7 @@ from sqlalchemy import (
     true,
 )
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 from sqlalchemy.types import TypeEngine
 from sqlalchemy.util import await_only
 
@@ -49,7 +49,8 @@ log = logging.getLogger(__name__)
 
 ASYNCPG_ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 
-_CHANNEL = "agent_registry"
+_CHANNEL, _NOTICES = "agent_registry", "agent_registry_notices"
+_NOTIFY = text(f"SELECT pg_notify('{_NOTICES}', :notice)")
 # Our statements look up a few rows by key. Left to itself, the planner goes by statistics from before a fleet
 # registered, and scans whole tables.
 _PLANS_TO_AVOID = ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit")
@@ -79,6 +80,7 @@ class Dialect(Protocol):
     # Sets the revision and its nonce, and tells the other processes.
     move_head: Executable
     poll_seconds: float
+    is_listening: bool  # whether other processes' notices reach this one now
     unix_time: ColumnElement[float]  # by the clock of the database's machine
     text_list: TypeEngine[Any]  # the type of `among`'s values
     # Held for a single statement that writes.
@@ -95,15 +97,21 @@ class Dialect(Protocol):
     def select_rows(self, table: Table, rows: Sequence[tuple[Any, ...]]) -> Select[Any]:
         """Rows in the order of the table's columns, for an insert of them all in one statement."""
 
-    async def listen(self, wake: Callable[[], None]) -> None:
-        """Call `wake` when another process writes. It is only a hint: whoever listens also polls."""
+    def begin_exclusive(self, lock: str) -> Executable:
+        """The first statement of a transaction that excludes the others that name this lock."""
+
+    async def notify(self, connection: AsyncConnection, notice: str) -> None:
+        """Send a notice to every process that listens, when the transaction commits."""
+
+    async def listen(self, wake: Callable[[], None], on_notice: Callable[[str], None]) -> None:
+        """Call `wake` when another process writes. It and notices are only hints: whoever listens also polls."""
 
     async def evict_frozen(self) -> None:
         """Keep ending the transactions of processes that have frozen, or been cut off, with locks in hand."""
 
 
 class Postgres:
-    poll_seconds = 0.5
+    poll_seconds, is_listening = 0.5, False
     unix_time: ColumnElement[float] = cast(func.extract("epoch", func.clock_timestamp()), Double)
     text_list: TypeEngine[Any] = ARRAY(Text)
 
@@ -167,7 +175,13 @@ class Postgres:
         columns = zip(table.c, zip(*rows, strict=True), strict=True)
         return select(*(func.unnest(literal(values, ARRAY(column.type, dimensions=1))) for column, values in columns))
 
-    async def listen(self, wake: Callable[[], None]) -> None:
+    def begin_exclusive(self, lock: str) -> Executable:
+        return text(f"SELECT pg_advisory_xact_lock(hashtext('{_CHANNEL} {lock}'))")
+
+    async def notify(self, connection: AsyncConnection, notice: str) -> None:
+        await connection.execute(_NOTIFY, {"notice": notice})
+
+    async def listen(self, wake: Callable[[], None], on_notice: Callable[[str], None]) -> None:
         def notified(connection: Any, pid: int, channel: str, node: str) -> None:
             if node != self._node:
                 wake()
@@ -175,9 +189,14 @@ class Postgres:
         async def attend(connection: Any, is_direct: bool) -> None:
             if is_direct:
                 await connection.add_listener(_CHANNEL, notified)
-                while True:
-                    await asyncio.sleep(2)
-                    await connection.execute("SELECT 1", timeout=4)
+                await connection.add_listener(_NOTICES, lambda *arguments: on_notice(arguments[-1]))
+                self.is_listening = True
+                try:
+                    while True:
+                        await asyncio.sleep(2)
+                        await connection.execute("SELECT 1", timeout=4)
+                finally:
+                    self.is_listening = False
 
         await self._stay_connected(attend)
 
@@ -205,7 +224,7 @@ class Postgres:
 
 
 class SQLite:
-    poll_seconds = 0.25
+    poll_seconds, is_listening = 0.25, False
     text_list: TypeEngine[Any] = Packed(list[str])
 
     def __init__(self, path: Path, write_lock: asyncio.Lock, wall: Clock) -> None:
@@ -246,7 +265,13 @@ class SQLite:
         values = (func.json_extract(row.c.value, literal_column(f"'$[{number}]'")) for number in range(len(table.c)))
         return select(*values).where(true())  # with no WHERE, SQLite would read an upsert's ON as a join's
 
-    async def listen(self, wake: Callable[[], None]) -> None:
+    def begin_exclusive(self, lock: str) -> Executable:
+        return self.begin_migration  # SQLite has only the one lock
+
+    async def notify(self, connection: AsyncConnection, notice: str) -> None:
+        pass
+
+    async def listen(self, wake: Callable[[], None], on_notice: Callable[[str], None]) -> None:
         pass  # SQLite tells nobody, so the poll does it all
 
     async def evict_frozen(self) -> None:

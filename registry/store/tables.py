@@ -37,6 +37,7 @@ from registry.domain.records import (
     TokenRecord,
     WebhookRecord,
 )
+from registry.domain.slots import Ticket
 from registry.protocol.samples import SampleResult
 from registry.protocol.schemas import CardChanges, Endpoint, Problem
 from registry.protocol.webhooks import Delivery, WebhookEvent
@@ -484,6 +485,39 @@ notifier = Table(
     _required("held_until", Double),
     _required("sequence", BigInteger),
     _required("has_baseline", Boolean),
+)
+
+# A message that holds a slot of an agent with `max_tasks`. The row outlives the agent, until its node frees the slot.
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("owner", Text),
+    _required("namespace", Text),
+    _required("skill", Text),
+    _required("agent_id", Text),
+    _required("task_id", Text),
+    _required("started_at", Double),
+    Column("slot", Text),
+    Column("node", Text),
+    Index(None, "agent_id", "slot"),
+)
+
+# The order in which owners get an agent's next free slots. There is a row only while calls wait.
+queues = Table(
+    "queues", metadata, Column("agent_id", Text, primary_key=True), _required("tickets", Packed(list[Ticket]))
+)
+
+# Each process's lease on its rows of `tasks`, and on its tickets in `queues`.
+nodes = Table("nodes", metadata, Column("id", Text, primary_key=True), _required("held_until", Double))
+
+# One owner's last minute of calls to a skill with `calls_per_minute`.
+quotas = Table(
+    "quotas",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("calls", Packed(dict[int, int])),
+    _required("expires_at", Double),
 )
 
 # Where each type of record but the agent is stored.

@@ -1,0 +1,45 @@
+"""What an agent's refusals tell about how many tasks it can run. Each node learns that for itself. No I/O."""
+
+import math
+from dataclasses import dataclass
+
+_WINDING_DOWN_SECONDS = 1.0  # an agent may answer a moment before it has room again
+_PAUSE_SECONDS = 0.05
+
+
+@dataclass(slots=True)
+class Load:
+    """One node's calls at one agent.
+
+    An agent that refuses a call while it runs others of ours is full, and gets no more until one of them ends. Each
+    that ends raises the limit by one, as in TCP's slow start, so the limit soon lifts when the agent has room again.
+    """
+
+    running: int = 0
+    limit: float = math.inf
+    busy_until: float = 0.0  # until then, it may still be working on a call of ours that has returned
+    paused_until: float = 0.0
+
+    def room(self, now: float) -> float:
+        return 0 if now < self.paused_until else self.limit - self.running
+
+    def is_idle(self, now: float) -> bool:
+        return not self.running and now >= self.busy_until
+
+    def start(self) -> None:
+        self.running += 1
+
+    def end(self, now: float, *, may_run_for: float = 0.0) -> None:
+        self.running -= 1
+        self.limit += 1
+        self.busy_until = max(self.busy_until, now + max(may_run_for, _WINDING_DOWN_SECONDS))
+
+    def refuse(self, now: float, retry_after: float | None = None) -> bool:
+        """End a call that the agent refused. Return whether that means that it is full."""
+        self.running -= 1
+        if self.is_idle(now):
+            return False
+        self.limit = max(self.running, 1)
+        if not self.running:  # no call's end will tell us when to try again
+            self.paused_until = min(now + (retry_after or _PAUSE_SECONDS), self.busy_until)
+        return True

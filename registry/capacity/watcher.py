@@ -1,0 +1,76 @@
+"""Follows each task that outlives its request, and frees its slot when it ends."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import suppress
+from contextvars import Context
+from typing import NamedTuple
+
+from registry.capacity.slots import Slots
+from registry.capacity.waiting import Slot
+
+log = logging.getLogger(__name__)
+
+LONGEST_TASK_SECONDS = 86_400.0
+
+_LOOK_SECONDS = 5.0
+# The pause between looks is a tenth of the task's age, within these bounds.
+_PAUSES_WHILE_CALLS_WAIT, _PAUSES_OTHERWISE = (0.01, 0.2), (1.0, 15.0)
+
+
+class Sighting(NamedTuple):
+    has_ended: bool  # or asks for input, or is gone
+    progress: Hashable = None  # it differs whenever the task has changed
+
+
+Look = Callable[[], Awaitable[Sighting | None]]  # None if the agent did not say
+
+
+class Watcher:
+    """A task is given up when it has not been seen to change for `patience` seconds, or has run for a day."""
+
+    def __init__(self, slots: Slots, patience: float) -> None:
+        self._slots, self._clock, self._patience = slots, slots.clock, patience
+        self._following: set[asyncio.Task[None]] = set()
+
+    def watch(self, slot: Slot, look: Look) -> None:
+        following = asyncio.create_task(self._follow(slot, look), context=Context())
+        self._following.add(following)
+        following.add_done_callback(self._following.discard)
+
+    async def close(self) -> None:
+        """The slots stay in use, for another node to take over."""
+        for following in self._following:
+            following.cancel()
+        await asyncio.gather(*self._following, return_exceptions=True)
+
+    async def _follow(self, slot: Slot, look: Look) -> None:
+        assert slot.task is not None
+        started_at, demand = slot.task.started_at, self._slots.demand(slot.agent_id)
+        last, changed_at = None, self._clock()
+        while self._clock() < min(changed_at + self._patience, started_at + LONGEST_TASK_SECONDS):
+            await _pause(self._clock() - started_at, demand)
+            sighting = await _try(look)
+            if sighting and sighting.has_ended:
+                break
+            if sighting and sighting != last:
+                last, changed_at = sighting, self._clock()
+        self._slots.free(slot)
+
+
+async def _try(look: Look) -> Sighting | None:
+    try:
+        return await asyncio.wait_for(look(), _LOOK_SECONDS)
+    except TimeoutError:
+        return None
+    except Exception:
+        log.exception("cannot look at a task")  # its slot must still be freed in the end
+        return None
+
+
+async def _pause(age: float, demand: asyncio.Event) -> None:
+    brief, long = (min(max(age / 10, least), most) for least, most in (_PAUSES_WHILE_CALLS_WAIT, _PAUSES_OTHERWISE))
+    await asyncio.sleep(brief)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(demand.wait(), long - brief)

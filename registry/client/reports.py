@@ -26,7 +26,7 @@ class Reporter:
         self._link = link
         self._lock = threading.Lock()
         self._tallies: dict[tuple[str, str], Tally] = {}
-        self._judged_at: dict[tuple[str, str], float] = {}  # when each tally's `recent` last grew
+        self._judged_at: dict[tuple[str, str], float] = {}  # when each tally's `outcomes` last grew
         self._sending = Tasks()
         self._is_closed = False
 
@@ -68,7 +68,7 @@ class Reporter:
         tallies = [
             replace(it, resolves=min(it.resolves, MOST_COUNTED), seconds_ago=now - judged_at.get(key, now))
             for key, it in waiting.items()
-            if it.resolves or it.calls
+            if it.resolves or it.calls or it.outcomes
         ]
         try:
             for start in range(0, len(tallies), MOST_TALLIES):

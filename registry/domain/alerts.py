@@ -12,7 +12,7 @@ from msgspec.structs import replace
 SubjectKind = Literal["skill", "approval", "agent", "card"]
 
 # The states of a skill, an agent or an approval. An IDLE or GONE subject is neither well nor at fault, so neither is
-# announced. A card's state is its digest.
+# announced. A DEGRADED skill has live agents whose calls all fail. A card's state is its digest.
 OK, DEGRADED, DOWN, IDLE, GONE = "ok", "degraded", "down", "idle", "gone"
 _SEVERITY = {OK: 0, IDLE: 0, GONE: 0, DEGRADED: 1, DOWN: 2}
 
@@ -70,7 +70,7 @@ def advance(
 ) -> tuple[Alert | None, bool]:
     """The next alert, and whether its state is to be announced now."""
     if alert is None:
-        if not found.exists or (subject.kind == "skill" and found.state != OK):
+        if not found.exists or (subject.kind == "skill" and found.state == DOWN):
             return None, False  # a skill that never worked has not been lost
         alert = Alert(subject, found.state if subject.kind == "card" else OK, IDLE, now)
     if found.state != alert.seen:

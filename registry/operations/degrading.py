@@ -1,82 +1,126 @@
-"""Collects evidence from calls, and sets and clears `degraded` by it. Any number of processes may do so at once."""
+"""Collects how calls end, and degrades and restores agents by that. Any number of processes may do so at once."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from registry.directory.directory import Directory
 from registry.directory.replicas import replicas_of
-from registry.domain.degradation import LAPSE_SECONDS, Evidence, WitnessRole, review
+from registry.domain import sampling
+from registry.domain.degradation import Evidence, RecentCalls, WitnessRole, evidence_key, find_degraded, has_recovered
 from registry.domain.entry import Entry
 from registry.domain.records import AgentState, Degradation
 from registry.protocol.errors import NotFound
-from registry.protocol.schemas import skill_identity
-from registry.protocol.usage import MOST_RECENT
+from registry.protocol.schemas import Skill, SkillName
+from registry.protocol.usage import MOST_RECENT, Tally
+from registry.store import evidence as stored
 from registry.store.database import Database
-from registry.store.evidence import add_evidence, drop_evidence, read_contested
+from registry.store.samples import read_sample_states
 from registry.store.writer import Writer
 
+Calls = TypeVar("Calls", Evidence, RecentCalls)
+
 _MOST_WAITING = 5000  # for each witness, so that none can crowd out the others
-_KEPT_SECONDS = 600.0
 
 
 class Degrading:
     def __init__(self, database: Database, writer: Writer, directory: Directory) -> None:
         self._database, self._writer, self._directory, self._clock = database, writer, directory, database.clock
-        self._waiting: dict[tuple[str, str, str, WitnessRole], tuple[str, float]] = {}
-        self._waiting_of: Counter[str] = Counter()
+        self._evidence: dict[tuple[str, ...], Evidence] = {}
+        self._evidence_of: Counter[str] = Counter()
+        self._calls: dict[tuple[str, ...], RecentCalls] = {}
         self._degraded: dict[str, Degradation] = {}
-        self._restarted: set[str] = set()
+        self._cleared: set[str] = set()  # the agents whose flag has gone, and whose evidence must follow it
         directory.subscribe(self._follow)
 
-    def add(self, skill_key: str, agent_id: str, witness: str, role: WitnessRole, recent: str, age: float = 0) -> None:
-        key, at = (skill_key, agent_id, witness, role), self._clock() - age
-        if earlier := self._waiting.get(key):
-            recent = recent + earlier[0] if at >= earlier[1] else earlier[0] + recent
-            self._waiting[key] = recent[:MOST_RECENT], max(at, earlier[1])
-        elif self._waiting_of[witness] < _MOST_WAITING:
-            self._waiting_of[witness] += 1
-            self._waiting[key] = recent, at
+    def add(self, entry: Entry, skill: Skill | SkillName, witness: str, role: WitnessRole, tally: Tally) -> None:
+        agent, key, at = entry.record, evidence_key(skill), self._clock() - tally.seconds_ago
+        if outcomes := tally.every_outcome():
+            for agent_id in (agent.id, ""):
+                calls = RecentCalls(agent_id, agent.namespace, key, outcomes, at, at if "S" in outcomes else 0.0)
+                if earlier := self._calls.get(place := (agent_id, agent.namespace, key)):
+                    calls = replace(_joined(calls, earlier), succeeded_at=max(calls.succeeded_at, earlier.succeeded_at))
+                self._calls[place] = calls
+        if tally.recent:
+            seen = Evidence(key, agent.id, witness, role, tally.recent, at)
+            if known := self._evidence.get(source := (key, agent.id, witness, role)):
+                self._evidence[source] = _joined(seen, known)
+            elif self._evidence_of[witness] < _MOST_WAITING:
+                self._evidence_of[witness] += 1
+                self._evidence[source] = seen
 
     async def step(self) -> None:
-        """Store the new evidence, and review the skills that it is about and the agents that are degraded."""
-        waiting, self._waiting, self._waiting_of = self._waiting, {}, Counter()
-        new = [Evidence(*key, *seen) for key, seen in waiting.items()]
-        for start in range(0, len(new), 1000):
-            await add_evidence(self._database, new[start : start + 1000])
-        if restarted := set(self._restarted):
-            await drop_evidence(self._database, agent_ids=restarted)
-            self._restarted -= restarted
-
-        # Copied before the evidence is read, or another process's newer flag would seem to have no grounds.
-        degraded, entries, now = dict(self._degraded), self._directory.entries, self._clock()
-        skill_keys = {it.skill_key for it in new} | {skill_identity(it) for id in degraded for it in entries[id].skills}
-        if not (skill_keys or degraded):
-            return
-        evidence = await read_contested(self._database, skill_keys, since=now - LAPSE_SECONDS)
-        flags = review(evidence, degraded, entries, partial(replicas_of, self._directory), now)
-        # Clearing comes first, so that at no moment more than half of a skill's replicas are degraded.
-        await asyncio.gather(*(self._set(id, degraded[id], None) for id, flag in flags.items() if not flag))
-        await asyncio.gather(*(self._set(id, None, flag) for id, flag in flags.items() if flag))
+        """Store the new outcomes, and act on them."""
+        evidence, calls = list(self._evidence.values()), list(self._calls.values())
+        self._evidence, self._evidence_of, self._calls = {}, Counter(), {}
+        await stored.add_calls(self._database, calls)
+        if self._degraded:
+            await self._restore_recovered()
+        if cleared := set(self._cleared):
+            await stored.drop_evidence(self._database, cleared)
+            self._cleared -= cleared
+        # Failures from before a recovery say nothing of the agent as it is now.
+        await stored.add_calls(self._database, [seen for seen in evidence if seen.agent_id not in cleared])
+        if evidence:
+            await self._degrade_outliers({seen.skill_key for seen in evidence})
+        await self._tell_agents(calls)
 
     async def tidy(self) -> None:
-        await drop_evidence(self._database, before=self._clock() - _KEPT_SECONDS)
+        await stored.drop_outdated(self._database, self._clock())
 
-    async def _set(self, agent_id: str, before: Degradation | None, after: Degradation | None) -> None:
-        def decide(state: AgentState) -> AgentState:
-            is_as_reviewed = state.agent.degraded == before
-            return replace(state, agent=replace(state.agent, degraded=after)) if is_as_reviewed else state
+    async def _restore_recovered(self) -> None:
+        degraded, calls, passed_at = dict(self._degraded), defaultdict(list), defaultdict[str, float](float)
+        for of_skill in await stored.read_recent_calls(self._database, degraded):
+            calls[of_skill.agent_id].append(of_skill)
+        for sample in (await read_sample_states(self._database, degraded)).values():
+            passed_at[sample.agent_id] = max(passed_at[sample.agent_id], sample.passed_at)
+        recovered = [id for id, flag in degraded.items() if has_recovered(flag, calls[id], passed_at[id])]
+        await asyncio.gather(*(self._edit(id, "recover", partial(_set_flag, degraded[id], None)) for id in recovered))
 
+    async def _degrade_outliers(self, skill_keys: set[str]) -> None:
+        evidence = await stored.read_evidence(self._database, skill_keys)
+        evidence = [seen for seen in evidence if seen.agent_id not in self._cleared]
+        flags = find_degraded(evidence, self._directory.entries, partial(replicas_of, self._directory), self._clock())
+        await asyncio.gather(*(self._edit(id, "degrade", partial(_set_flag, None, flag)) for id, flag in flags.items()))
+
+    async def _tell_agents(self, calls: list[RecentCalls]) -> None:
+        """A failure has the agent's samples sent early, and a success proves an agent that no probe can."""
+        edits = []
+        for of_skill in calls:
+            if entry := self._directory.entries.get(of_skill.agent_id):
+                if entry.record.samples and "F" in of_skill.recent:
+                    edits.append(self._edit(of_skill.agent_id, "prompt", partial(sampling.prompt, now=self._clock())))
+                if entry.condition == "unproved" and of_skill.succeeded_at:
+                    edits.append(self._edit(of_skill.agent_id, "prove", _prove))
+        await asyncio.gather(*edits)
+
+    async def _edit(self, agent_id: str, action: str, decide: Callable[[AgentState], AgentState]) -> None:
         if entry := self._directory.entries.get(agent_id):
             with suppress(NotFound):
-                await self._writer.edit(entry.record, "registry", "degrade" if after else "recover", decide)
+                await self._writer.edit(entry.record, "registry", action, decide)
 
     def _follow(self, before: Entry | None, after: Entry | None) -> None:
         was_degraded = before and self._degraded.pop(before.record.id, None)
         if after and (flag := after.record.degraded) and flag.cause == "calls":
             self._degraded[after.record.id] = flag
-        if was_degraded and after and not after.is_routable:
-            self._restarted.add(after.record.id)  # it may come back mended, so it starts afresh
+        elif after and was_degraded:
+            self._cleared.add(after.record.id)
+
+
+def _joined(one: Calls, other: Calls) -> Calls:
+    newer, older = (one, other) if one.at >= other.at else (other, one)
+    return replace(newer, recent=(newer.recent + older.recent)[:MOST_RECENT])
+
+
+def _set_flag(before: Degradation | None, after: Degradation | None, state: AgentState) -> AgentState:
+    is_as_reviewed = state.agent.degraded == before
+    return replace(state, agent=replace(state.agent, degraded=after)) if is_as_reviewed else state
+
+
+def _prove(state: AgentState) -> AgentState:
+    return replace(state, agent=replace(state.agent, was_proved=True))

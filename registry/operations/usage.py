@@ -33,7 +33,6 @@ from registry.protocol.usage import (
     UsageReport,
     UsageRow,
     VersionUsage,
-    mark_of,
 )
 from registry.store import usage as stored
 from registry.store.database import Database
@@ -102,9 +101,10 @@ class Usage:
 
     def witness(self, caller: Caller, call: FinishedCall) -> None:
         """Take an attempt that the gateway relayed as evidence about its replica."""
-        if mark := mark_of(call):
-            key = stored_key(skill_identity(call.match.skill))
-            self._degrading.add(key, call.match.agent_id, caller.owner, "gateway", mark)
+        if entry := self._directory.entries.get(call.match.agent_id):
+            tally = Tally(call.match.agent_id, call.match.skill.id)
+            tally.witness(call)
+            self._degrading.add(entry, call.match.skill, caller.owner, "gateway", tally)
 
     def report(self, caller: Caller, report: UsageReport) -> None:
         """Take a client's counts. Those for an agent that it cannot see are ignored: the agent may just have gone."""
@@ -278,12 +278,13 @@ class Usage:
     def _take_tally(self, caller: Caller, tally: Tally) -> None:
         entry = self._browsing.peek(caller, tally.agent_id)
         offered = self._directory.offers.get(skill_key(tally.skill[:2048]), {}).get(tally.agent_id)
-        if entry and offered and (tally.resolves or tally.calls or tally.attempts):
-            target, role = Target.of(entry, offered), role_as_witness(caller, entry.record.namespace)
-            self._count(caller.owner, target, tally, trusted=is_trusted(caller.owner, role, entry))
-            if tally.recent and caller is not ANONYMOUS:
-                key = stored_key(target.skill_key)
-                self._degrading.add(key, tally.agent_id, caller.owner, role, tally.recent, tally.seconds_ago)
+        if not (entry and offered):
+            return
+        role = role_as_witness(caller, entry.record.namespace)
+        if tally.resolves or tally.calls or tally.attempts:
+            self._count(caller.owner, Target.of(entry, offered), tally, trusted=is_trusted(caller.owner, role, entry))
+        if caller is not ANONYMOUS:
+            self._degrading.add(entry, offered, caller.owner, role, tally)
 
     def _take_tally_with_no_agent(self, caller: Caller, tally: Tally) -> None:
         namespace = tally.namespace or caller.home

@@ -14,7 +14,7 @@ from registry.protocol.schemas import Namespace
 MOST_TALLIES = 1000  # in one report
 MOST_REPORTED_CALLS = 100  # in one report
 MOST_COUNTED = 10_000_000  # in one tally
-MOST_RECENT = 64
+MOST_RECENT = 100
 LATENCY_BUCKETS = (0.01, 0.05, 0.25, 1.0, 2.5, 10.0, 30.0, 120.0, 600.0)
 
 _Count = Annotated[int, Meta(ge=0, le=MOST_COUNTED)]
@@ -45,7 +45,12 @@ class Tally(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
         _Recent,
         Meta(description="`S` or `F` for each success or failure of a call placed among replicas, newest first."),
     ] = ""
-    seconds_ago: Annotated[float, Meta(ge=0, le=1e9, description="The age of the newest in `recent`.")] = 0.0
+    outcomes: Annotated[
+        Annotated[_Recent, Meta(description="As `recent`, for every attempt. One that the agent refused is an `F`.")]
+        | None,
+        Meta(description="Unset, it is worked out from the other fields."),
+    ] = None
+    seconds_ago: Annotated[float, Meta(ge=0, le=1e9, description="The age of the newest outcome.")] = 0.0
 
     def __post_init__(self) -> None:
         if self.failures + self.rejected + self.abandoned > self.calls or self.not_delivered > self.failures:
@@ -60,12 +65,12 @@ class Tally(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
             raise ValueError(f"`buckets` must be {len(LATENCY_BUCKETS) + 1} counts that add up to `calls`")
 
     def count(self, call: FinishedCall) -> None:
-        """Add a call. One that the agent never started counts as nothing: the probe judges that."""
+        """Add a call. One that the agent never started counts only among the `outcomes`."""
         if not call.outcome or call.outcome.started:
             outcome = "failed" if call.outcome and call.outcome.is_failure else "succeeded"
             self.count_attempt(outcome)
             self.count_call(outcome, call.seconds)
-            self.witness(call)
+        self.witness(call)
 
     def count_call(self, outcome: str, seconds: float) -> None:
         seconds = min(seconds, LONGEST_CALL)
@@ -88,14 +93,25 @@ class Tally(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
         self.failed_attempts += outcome in FAILURES
 
     def witness(self, call: FinishedCall) -> None:
-        self.recent = (mark_of(call) + self.recent)[:MOST_RECENT]
+        mark = mark_of(call)
+        self.outcomes = (mark + (self.outcomes or ""))[:MOST_RECENT]
+        if call.is_evidence and call.outcome and call.outcome.started:
+            self.recent = (mark + self.recent)[:MOST_RECENT]
+
+    def every_outcome(self) -> str:
+        """`outcomes`, or as much of them as a client that leaves them out has shown."""
+        if self.outcomes is not None or self.recent:
+            return self.outcomes or self.recent
+        if self.calls > self.failures + self.rejected + self.abandoned:
+            return "S"
+        return "F" * min(self.failed_attempts, MOST_RECENT)
 
 
 def mark_of(call: FinishedCall) -> str:
-    """The call's letter in `Tally.recent`. It has none unless it says something about the replica."""
-    if not (call.is_evidence and call.outcome):
+    """The attempt's letter in a tally. It has none if the caller left, or if the message was at fault."""
+    if call.outcome in (None, Outcome.BAD_MESSAGE):
         return ""
-    return "F" if call.outcome.is_failure else "S" if call.outcome is Outcome.SUCCESS else ""
+    return "S" if call.outcome is Outcome.SUCCESS else "F"
 
 
 class UsageReport(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

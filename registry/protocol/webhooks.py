@@ -10,11 +10,13 @@ from registry.protocol.schemas import CardChanges, Name, NamespaceOrAll
 # Most urgent first. Events that arise together are sent in this order.
 EventType = Literal[
     "skill.unavailable",
+    "skill.failing",
     "agent.down",
     "agent.degraded",
     "approval.requested",
     "card.changed",
     "skill.available",
+    "skill.working",
     "agent.recovered",
 ]
 WebhookFormat = Literal["json", "slack"]

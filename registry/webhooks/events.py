@@ -21,9 +21,12 @@ from registry.webhooks.monitor import Announcement
 
 MOST_LISTED = 20
 _TEXTS_OF_CHANGES = ("skills_added", "skills_removed", "skills_changed", "name", "version", "other_fields")
+_WORKING = "working"
 _WORDING = {
     ("skill", DOWN): ("skill.unavailable", "The skill {name} in {namespace} has no live agent."),
     ("skill", OK): ("skill.available", "The skill {name} in {namespace} is available again."),
+    ("skill", DEGRADED): ("skill.failing", "The skill {name} in {namespace} has live agents, but its calls fail."),
+    ("skill", _WORKING): ("skill.working", "A call to the skill {name} in {namespace} has succeeded again."),
     ("agent", DOWN): ("agent.down", "The agent {name} in {namespace} is down."),
     ("agent", DEGRADED): ("agent.degraded", "The agent {name} in {namespace} is degraded."),
     ("agent", OK): ("agent.recovered", "The agent {name} in {namespace} has recovered."),
@@ -31,7 +34,7 @@ _WORDING = {
 }
 
 
-def event_of(announcement: Announcement, cards: Mapping[str, CardRecord], at: datetime) -> WebhookEvent | None:
+def events_of(announcement: Announcement, cards: Mapping[str, CardRecord], at: datetime) -> list[WebhookEvent]:
     """`cards` holds the card that a changed one replaces, if it is still stored. The link is a path so far."""
     before, alert, entries = announcement
     subject = alert.subject
@@ -51,17 +54,17 @@ def event_of(announcement: Announcement, cards: Mapping[str, CardRecord], at: da
     fields |= {"namespace": namespace, "owner": owner}
 
     if subject.kind != "card":
-        event_type, wording = _WORDING[subject.kind, alert.announced]
-        summary = wording.format(name=shortened(name), namespace=namespace, owner=owner)
-        return WebhookEvent(event_type, at, EventData(summary=summary, **fields))
+        names = {"name": shortened(name), "namespace": namespace, "owner": owner}
+        worded = (_WORDING[subject.kind, state] for state in _news(subject.kind, before.announced, alert.announced))
+        return [WebhookEvent(type, at, EventData(summary=text.format(**names), **fields)) for type, text in worded]
     summary = f"The card of {shortened(name)} in {namespace} has changed."
     if (stored := cards.get(before.announced)) and (new := entries[0].card):
         old = _without(stored.card, {*before.names, *alert.names})  # what was or is withheld is no part of the change
         if (changes := diff(old, new)) == CardChanges():
-            return None
+            return []
         fields |= {"changes": _abridged(changes), "breaking": tuple(islice(_breaking(old, new), MOST_LISTED))}
         summary = f"{summary} {summarize(changes)}."
-    return WebhookEvent("card.changed", at, EventData(summary=summary, **fields))
+    return [WebhookEvent("card.changed", at, EventData(summary=summary, **fields))]
 
 
 def trial_event(webhook: WebhookRecord, now: datetime) -> WebhookEvent:
@@ -85,6 +88,13 @@ def addressed(event: WebhookEvent, console_url: str, callers: Collection[str] = 
 
 def shortened(text: str, most: int = 100) -> str:
     return one_line(text if len(text) <= most else text[: most - 1] + "…")
+
+
+def _news(kind: str, before: str, after: str) -> list[str]:
+    """Each kind of bad news about a skill is ended by its own kind of good news."""
+    if (kind, before, after) == ("skill", DEGRADED, OK):
+        return [_WORKING]
+    return [OK, DEGRADED] if (kind, before, after) == ("skill", DOWN, DEGRADED) else [after]
 
 
 def _affected(entry: Entry) -> AffectedAgent:

@@ -11,11 +11,12 @@ from sortedcontainers import SortedList
 from registry.domain import alerts
 from registry.domain.alerts import DEGRADED, DOWN, GONE, IDLE, OK, Alert, Observation, Subject, SubjectKind
 from registry.domain.approval import spelled_identity
+from registry.domain.degradation import shortened_key
 from registry.domain.entry import Entry
 from registry.domain.lifecycle import is_abandoned
 from registry.protocol.schemas import skill_identity, skill_key
 
-_STATES = {"live": OK, "degraded": DEGRADED, "down": DOWN, "invalid": DOWN}
+_STATES = {"live": OK, "unproved": OK, "degraded": DEGRADED, "down": DOWN, "invalid": DOWN}
 
 
 class Announcement(NamedTuple):
@@ -36,6 +37,7 @@ class Monitor:
         self._timers = SortedList()  # of (time, subject)
         self._members: dict[Subject, dict[str, tuple[Entry, tuple[str, ...]]]] = {}  # by agent id, with its names
         self._dirty: OrderedDict[str, dict[SubjectKind, set[Subject]]] = OrderedDict()  # by owner, in turn
+        self._failing_skills: set[tuple[str, str]] = set()
         for alert in stored:
             self._put(alert.subject, alert)
             self._mark(alert.owner, alert.subject)
@@ -56,6 +58,14 @@ class Monitor:
             for subject, names in _subjects(after).items():
                 self._mark(after.record.owner, subject)
                 self._members.setdefault(subject, {})[after.record.id] = after, names
+
+    def set_failing_skills(self, failing: set[tuple[str, str]]) -> None:
+        """Take the namespace and shortened key of each skill whose calls all fail."""
+        changed, self._failing_skills = failing ^ self._failing_skills, failing
+        if changed:
+            for subject, members in self._members.items():
+                if subject.kind == "skill" and (subject.namespace, shortened_key(subject.key)) in changed:
+                    self._mark(next(iter(members.values()))[0].record.owner, subject)
 
     def step(self, now: float, most_subjects: int, most_events: int, *, baseline: bool = False) -> Observations:
         """Judge what has changed or is due. Owners take turns."""
@@ -101,7 +111,8 @@ class Monitor:
         match subject.kind:
             case "skill":
                 if any(it.is_routable for it, _ in members.values()):
-                    return Observation(OK, names=names)
+                    is_failing = (subject.namespace, shortened_key(subject.key)) in self._failing_skills
+                    return Observation(DEGRADED if is_failing else OK, names=names)
                 return Observation(DOWN, any(self._has_just_failed(it) for it, _ in members.values()), names=names)
             case "approval":
                 return Observation(DOWN, names=names)

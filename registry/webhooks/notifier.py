@@ -19,15 +19,17 @@ from registry.outbound.client import OutboundClient
 from registry.protocol.errors import RegistryUnavailable
 from registry.protocol.webhooks import EventType, WebhookEvent
 from registry.store.database import Database
+from registry.store.evidence import read_failing_skills
 from registry.store.webhooks import LEASE_SECONDS, NotifierState, Queued, WebhookStore
 from registry.store.writer import Writer
 from registry.webhooks.delivery import Sender
-from registry.webhooks.events import addressed, event_of, is_for
+from registry.webhooks.events import addressed, events_of, is_for
 from registry.webhooks.monitor import Announcement, Monitor
 
 log = logging.getLogger(__name__)
 
 _TICK = 0.2
+_SECONDS_BETWEEN_READS_OF_CALLS = 1.0  # they take no revision, so the directory does not hear of them
 _ROWS_A_STEP = 1000  # of alerts, and of the outbox: every other write waits for them
 _SECONDS_FOR_CALLERS = 0.5  # in a mass outage, the later events go out without their callers rather than late
 
@@ -42,7 +44,7 @@ class Notifier:
         is_active: Callable[[WebhookRecord], bool],
         callers_of: Callable[[WebhookRecord, WebhookEvent], Awaitable[Sequence[str]]],
     ) -> None:
-        self._settings, self._store = database.settings, WebhookStore(database)
+        self._database, self._settings, self._store = database, database.settings, WebhookStore(database)
         self._writer, self._follower, self._outbound, self._clock = writer, follower, outbound, database.clock
         self._is_active, self._callers_of = is_active, callers_of
         self._webhooks = follower.directory.records(WebhookRecord)
@@ -50,6 +52,7 @@ class Notifier:
         self._held_until = 0.0
         self._monitor: Monitor | None = None  # while this process leads
         self._state = NotifierState(0, False)  # as stored with the monitor's alerts
+        self._calls_read_at = 0.0
         self._senders: dict[str, Sender] = {}
         self._sending: dict[str, asyncio.Task[None]] = {}
         self._stepping = asyncio.Lock()
@@ -71,6 +74,7 @@ class Notifier:
     async def catch_up(self) -> None:
         """Do now what is due, if this process leads or can."""
         await self._hold_lease()
+        self._calls_read_at = 0.0
         await self._step()
 
     async def settle(self) -> None:
@@ -112,6 +116,9 @@ class Notifier:
     async def _judge_changes(self) -> bool:
         """Store one batch of alerts and events, and start sending. Return whether more remains."""
         monitor = self._monitor or await self._load_monitor()
+        if self._clock() >= self._calls_read_at + _SECONDS_BETWEEN_READS_OF_CALLS:
+            self._calls_read_at = self._clock()
+            monitor.set_failing_skills(await read_failing_skills(self._database, self._clock()))
         now, was = self._clock(), self._state
         most_events = max(1, _ROWS_A_STEP // max(1, len(self._webhooks)))
         changed, announcements = monitor.step(now, _ROWS_A_STEP, most_events, baseline=not was.has_baseline)
@@ -132,6 +139,7 @@ class Notifier:
         self._state, alerts = await self._store.load_alerts()
         await self._follower.sync()  # so that the directory is no older than the alerts
         self._monitor = monitor = Monitor(alerts, self._settings.alert_grace)
+        self._calls_read_at = 0.0
         entries = self._follower.directory.entries
         for count, agent_id in enumerate(list(entries)):
             monitor.update(None, entries.get(agent_id))
@@ -148,8 +156,7 @@ class Notifier:
         events = []
         for it in announcements:
             try:
-                if event := event_of(it, cards, self._clock.date(it.after.since)):
-                    events.append((it.after.owner, event))
+                events += [(it.after.owner, event) for event in events_of(it, cards, self._clock.date(it.after.since))]
             except Exception:  # it would fail again at each try, and hold up every other event
                 log.exception("an event could not be made", extra={"subject": it.after.subject.key})
         return sorted(events, key=lambda it: get_args(EventType).index(it[1].type))

@@ -13,16 +13,19 @@ from urllib.parse import quote
 from registry.protocol.webhooks import TEST_EVENT, EventData, WebhookEvent
 from registry.webhooks.events import shortened
 
-# Slack takes 3,000 characters in a text, and 50 blocks in a message: seven for each type of event.
+# Slack takes 3,000 characters in a text, and 50 blocks in a message.
 _MOST_CHARACTERS = 3000
 _NAMED, _SHOWN_OF_A_TYPE, _SHOWN_AGENTS = 30, 3, 3
+_MOST_BLOCKS = 50
 _PLURALS = {
     "skill.unavailable": "skills have no live agent",
+    "skill.failing": "skills fail every call",
     "agent.down": "agents are down",
     "agent.degraded": "agents are degraded",
     "approval.requested": "skills await approval",
     "card.changed": "cards have changed",
     "skill.available": "skills are available again",
+    "skill.working": "skills work again",
     "agent.recovered": "agents have recovered",
     TEST_EVENT: "tests",
 }
@@ -32,11 +35,13 @@ def slack_message(events: Sequence[WebhookEvent]) -> dict[str, Any]:
     by_type = _latest_by_type(events)
     blocks: list[dict[str, Any]] = []
     headlines = []
+    # Each type of event takes a block, and two more for each event that is shown.
+    shown = min(_SHOWN_OF_A_TYPE, (_MOST_BLOCKS // max(1, len(by_type)) - 1) // 2)
     for event_type, group in by_type.items():
         headlines.append(f"{len(group):,} {_PLURALS[event_type]}." if len(group) > 1 else group[0].summary)
         if len(group) > 1:
             blocks.append({"type": "section", "text": _plain(f"{headlines[-1]}\n{_names(group)}")})
-        for data in group[:_SHOWN_OF_A_TYPE]:
+        for data in group[:shown]:
             blocks.append({"type": "section", "text": _plain("\n".join(_lines(data)))})
             if data.link:
                 link = f"<{escape(quote(data.link, safe=':/?&=%+[]'), quote=False)}|Open in the console>"

@@ -10,6 +10,7 @@ from registry.protocol.balancer import FinishedCall
 from registry.protocol.failover import Outcome
 from registry.protocol.schemas import Match
 from tests.support.access import NOBODY
+from tests.support.stubs import reply
 
 LOOPBACK = ("127.0.0.1/32",)
 
@@ -28,9 +29,9 @@ async def replicas(registry, stubs):
     ]
 
 
-async def testify(registry, replicas, headers=None, outcomes=("FFF", "SSSSS")):
+async def testify(registry, replicas, headers=None, outcomes=("FFF", "SSSSS"), skill="echo"):
     tallies = [
-        {"agent_id": agent["id"], "skill": "echo", "calls": len(it), "failures": it.count("F"), "recent": it}
+        {"agent_id": agent["id"], "skill": skill, "calls": len(it), "failures": it.count("F"), "recent": it}
         for agent, it in zip(replicas, outcomes, strict=True)
     ]
     (await registry.http.post("/v1/usage", json={"tallies": tallies}, headers=headers)).raise_for_status()
@@ -43,7 +44,7 @@ async def degraded(registry, replicas):
 
 
 @pytest.mark.on_both_databases
-async def test_a_failing_replica_goes_last_until_a_minute_passes_with_no_failure(registry, replicas):
+async def test_a_failing_replica_goes_last_until_a_call_succeeds(registry, replicas):
     await testify(registry, replicas, await registry.new_token("ci", owner="team"))
 
     agent = await registry.agent(replicas[0])
@@ -52,16 +53,16 @@ async def test_a_failing_replica_goes_last_until_a_minute_passes_with_no_failure
     assert [it["weight"] for it in (await registry.get("/v1/resolve", skill="echo"))["matches"]] == [1, 0]
 
     position = registry.node.directory.feed.position
-    registry.clock.advance(30)
-    await testify(registry, replicas, await registry.new_token("ci", owner="team"), ("F", "S"))
-    registry.clock.advance(40)
+    await testify(registry, replicas, outcomes=("F", "S"))
+    registry.clock.advance(7200)
+    await registry.operations.usage.tidy()
     await registry.operations.usage.flush()
     assert await degraded(registry, replicas) == [True, False]
-    assert registry.node.directory.feed.position.revision == position.revision + 1  # the token's
+    assert registry.node.directory.feed.position == position
 
-    registry.clock.advance(21)
-    await registry.operations.usage.flush()
+    await testify(registry, replicas, await registry.new_token("another", "reader"), ("S", ""))
     assert await degraded(registry, replicas) == [False, False]
+    assert (await registry.agent(agent))["proved_by"] == "call"
     history = (await registry.get(f"/v1/agents/{agent['id']}/history"))["items"]
     assert [it["condition"] for it in history[:2]] == ["live", "degraded"]
 
@@ -87,8 +88,7 @@ async def test_two_owners_who_report_to_two_nodes_degrade_an_agent_once(start_re
 
     assert await degraded(registry, replicas) == await degraded(other, replicas) == [True, False]
     await other.stop()
-    registry.clock.advance(61)
-    await registry.operations.usage.flush()
+    await testify(registry, replicas, one, ("S", "S"))
     actions = [it["action"] for it in (await registry.get("/v1/audit", subject=replicas[0]["id"]))["items"]]
     assert (actions[:2], actions.count("degrade")) == (["recover", "degrade"], 1)
 
@@ -116,14 +116,28 @@ async def test_the_gateways_word_is_enough_unless_it_harms_others(registry, repl
     assert await degraded(registry, replicas) == [expected, False]
 
 
-async def test_the_flag_goes_when_the_sibling_does(registry, replicas):
-    await testify(registry, replicas)
+@pytest.mark.on_both_databases
+async def test_a_skill_with_a_long_id_is_degraded_as_any_other(registry, stubs):
+    skill, neighbour = "k" * 209 + "a", "k" * 209 + "b"
+    replicas = [await registry.register(stubs.agent(skill, neighbour, path=path).url) for path in ("/a", "/b")]
+
+    await testify(registry, replicas, outcomes=("FFF", ""), skill=skill)
+    await testify(registry, replicas, outcomes=("", "SSS"), skill=neighbour)
+    assert await degraded(registry, replicas) == [False, False]
+
+    await testify(registry, replicas, outcomes=("", "SSS"), skill=skill)
     assert await degraded(registry, replicas) == [True, False]
 
-    await registry.http.delete(f"/v1/agents/{replicas[1]['id']}")
-    await registry.operations.usage.flush()
 
-    assert await degraded(registry, replicas[:1]) == [False]
+async def test_a_call_that_succeeds_proves_a_guarded_agent(registry, stubs):
+    stub = stubs.agent("echo")
+    stub.serve_endpoint(reply(401))
+    agent = await registry.register(stub.url)
+
+    await testify(registry, [agent], outcomes=("S",))
+
+    agent = await registry.refresh(agent)
+    assert (agent["condition"], agent["proved_by"]) == ("live", "call")
 
 
 async def test_an_agent_that_restarts_starts_afresh(registry, stubs):

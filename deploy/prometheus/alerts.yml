@@ -3,8 +3,12 @@
 groups:
   - name: agent-registry-skills
     rules:
+      # Where a scrape adds a label `namespace`, as in Kubernetes, Prometheus renames ours. `label_replace` undoes that.
       - alert: SkillUnavailable
-        expr: max by (namespace, skill) (agent_registry_skill_live_replicas) == 0
+        expr: |
+          max by (namespace, skill) (
+            label_replace(agent_registry_skill_live_replicas, "namespace", "$1", "exported_namespace", "(.+)")
+          ) == 0
         for: 1m
         labels:
           severity: critical
@@ -13,17 +17,31 @@ groups:
           description: Run `agent-registry list --status down` to see why. Remove agents that are not coming back.
 
       # Any reader can report any counts, so only trusted ones are used.
+      - record: skill:agent_registry_skill_calls:increase5m
+        expr: |
+          sum by (namespace, skill) (label_replace(
+            increase(agent_registry_skill_calls_total{skill!="", trusted="true"}[5m]),
+            "namespace", "$1", "exported_namespace", "(.+)"
+          ))
+
+      - record: skill:agent_registry_skill_failures:increase5m
+        expr: |
+          sum by (namespace, skill) (label_replace(
+            increase(agent_registry_skill_failures_total{skill!="", trusted="true"}[5m]),
+            "namespace", "$1", "exported_namespace", "(.+)"
+          ))
+
+      # Failures include the calls that were not delivered: overload, a bad credential, or no live agent.
       - alert: SkillCallsFailing
         expr: |
-          sum by (namespace, skill) (rate(agent_registry_skill_failures_total{skill!="", trusted="true"}[5m]))
-            / sum by (namespace, skill) (rate(agent_registry_skill_calls_total{trusted="true"}[5m])) > 0.2
-          and sum by (namespace, skill) (increase(agent_registry_skill_failures_total{trusted="true"}[5m])) >= 5
+          skill:agent_registry_skill_failures:increase5m / skill:agent_registry_skill_calls:increase5m > 0.2
+          and skill:agent_registry_skill_failures:increase5m >= 5
         for: 5m
         labels:
           severity: warning
         annotations:
           summary: "{{ $value | humanizePercentage }} of the calls to {{ $labels.skill }} in {{ $labels.namespace }} fail."
-          description: Run `agent-registry usage` to see which agents fail, and for whom.
+          description: Run `agent-registry calls --failed` with --skill and --namespace to see the causes.
 
       - alert: ManyAgentsDown
         expr: |
@@ -86,6 +104,14 @@ groups:
         annotations:
           summary: "{{ $value }} of the registry's webhooks are {{ $labels.state }}."
           description: Their receivers hear of nothing. Run `agent-registry webhook list` to see why.
+
+      - alert: CallsNotLogged
+        expr: sum by (instance) (increase(agent_registry_lost_calls_total[10m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: The registry's node {{ $labels.instance }} leaves calls out of its call log or its usage.
+          description: The calls still go through. Its database is away, or too slow for so many.
 
       - alert: RegistryRequestsFailing
         expr: |

@@ -8,5 +8,5 @@ if __name__ == "__main__":
     for name in FRAMEWORKS:
         environment(name)
     node_modules(AGENTS)
-    for name in ("curl", "jq", "etcd", "kube-apiserver", "promtool"):
+    for name in ("curl", "jq", "etcd", "kube-apiserver", "promtool", "prometheus", "jaeger-all-in-one"):
         program(name)

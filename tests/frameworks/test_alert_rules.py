@@ -14,6 +14,7 @@ SKILL = 'namespace="billing",skill="refund"'
 HEALTHY = {
     "up": "1x20",
     "agent_registry_stale": "0x20",
+    "agent_registry_lost_calls_total": "7x20",
     'agent_registry_webhooks{state="failing"}': "_x15 1x5",
     "agent_registry_crawl_lag_seconds": "3x20",
     'agent_registry_agents{status="live"}': "10x20",
@@ -35,6 +36,7 @@ FAULTS = {
     "RegistryDown": ("up", "0x20", NODES),
     "RegistryNodeDown": ("up", "0x20", ["a"]),
     "WebhooksNotDelivering": ('agent_registry_webhooks{state="failing"}', "1x20", NODES),
+    "CallsNotLogged": ("agent_registry_lost_calls_total", "0+1x20", ["a"]),
     "RegistryStale": ("agent_registry_stale", "1x20", ["a"]),
     "RegistryChecksLate": ("agent_registry_crawl_lag_seconds", "300x20", NODES),
     "RegistryRequestsFailing": (
@@ -85,5 +87,7 @@ async def test_the_rules_read_only_metrics_that_the_registry_has(registry, stubs
 
     metrics = (await registry.http.get("/metrics")).text
 
-    assert set(re.findall(r"agent_registry_\w+", RULES.read_text())) <= set(re.findall(r"^\w+", metrics, re.MULTILINE))
+    assert set(re.findall(r"(?<!:)agent_registry_\w+", RULES.read_text())) <= set(
+        re.findall(r"^\w+", metrics, re.MULTILINE)
+    )
     promtool("check", "metrics", input=metrics)

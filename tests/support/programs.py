@@ -60,6 +60,8 @@ PACKAGES = {
     "node": Package(conda="nodejs", apt="nodejs npm", brew="node"),
     "wrk": Package(apt="wrk", brew="wrk"),
     "promtool": Package(apt="prometheus", brew="prometheus"),
+    "prometheus": Package(apt="prometheus", brew="prometheus"),
+    "jaeger-all-in-one": Package(conda="jaeger-all-in-one"),
     "etcd": Package(conda="etcd"),
     "kube-apiserver": Package(conda="kubernetes-server"),
     "consul": Package(conda="consul", brew="hashicorp/tap/consul"),

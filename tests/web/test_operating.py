@@ -2,7 +2,6 @@
 
 import json
 import logging
-from collections import defaultdict
 
 import httpx
 import psutil
@@ -49,22 +48,20 @@ async def test_metrics_show_the_fleet_the_lags_and_the_request_times(registry, s
     assert "/no/such/route" not in scrape.text
 
 
-def test_with_workers_no_counter_goes_backwards_and_no_log_line_holds_a_secret(postgres, tmp_path):
+def test_with_workers_each_scrape_counts_for_all_and_no_log_line_holds_a_secret(postgres, tmp_path):
     url = postgres.create_database()
     flags = ("--workers", 2, "--log-level", "debug", "--no-crawler", "--outbound-proxy", "http://u:hush-1@proxy.test")
     with RegistryProcess(tmp_path, *flags, database_url=url) as registry:
         wait_until(lambda: registry.log.count('"ready"') == 2, timeout=90)
         one, other = (it for it in psutil.Process(registry.pid).children() if "spawn_main" in str(it.cmdline()))
-        seen = defaultdict(list)
-        for resting in (one, one, one, other, other, one):
-            resting.suspend()  # so that the scrape goes to the other worker
+        for resting in (one, other, other):
+            resting.suspend()  # so that the request goes to the other worker
             wait_until(lambda: resting.status() == psutil.STATUS_STOPPED, interval=0.005)  # noqa: B023
-            scrape = httpx.get(f"{registry.url}/metrics", headers=registry.http.headers, timeout=60, trust_env=False)
+            httpx.get(f"{registry.url}/healthz", timeout=60, trust_env=False)
             resting.resume()
-            for key, value in samples(scrape.text).items():
-                if key[0].endswith("_count") and "/metrics" in key:
-                    seen[key].append(value)
-        assert list(seen.values()) == [[1, 2, 3], [1]]
+        scraped = samples(registry.http.get("/metrics").text)
+        counts = {key[-1]: value for key, value in scraped.items() if key[0].endswith("_count") and "/healthz" in key}
+        assert counts == {str(one.pid): 2, str(other.pid): 1}
 
         secret = registry.http.post("/v1/tokens", json={"name": "a\u2028team", "role": "publisher"}).json()["token"]
         registry.http.post("/v1/agents", json={"url": "http://u:hush-2@agent.test"}, headers=bearer(secret))

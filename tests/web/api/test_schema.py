@@ -16,6 +16,7 @@ from schemathesis.specs.openapi.checks import (
 
 from registry.settings import Settings
 from tests.support.access import fake_dns
+from tests.support.credentials import SECRET_KEY, store_credential
 from tests.support.harness import ADMIN_TOKEN, running_registry
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
@@ -49,13 +50,18 @@ async def test_no_request_made_from_the_schema_gets_a_5xx_or_a_reply_that_breaks
         webhook = (await seeding.http.post("/v1/webhooks", json={"url": stubs.url})).json()
     # From here on no crawler runs and every address is denied, so no URL that is made up is ever dialled.
     registry = await start_registry(
-        crawler=False, deny_network=("0.0.0.0/0", "::/0"), resolver=fake_dns(), require_approval=("other",)
+        secret_key=SECRET_KEY,
+        crawler=False,
+        deny_network=("0.0.0.0/0", "::/0"),
+        resolver=fake_dns(),
+        require_approval=("other",),
     )
     token = (await registry.http.post("/v1/tokens", json={"name": "spare", "role": "reader"})).json()
     ids = {"agent_id": agent["id"], "lease_id": agent["lease"]["id"], "token_id": token["id"]}
     decision = {"namespace": "other", "owner": "spare", "skill": "echo", "state": "approved"}
     approval = (await registry.http.post("/v1/approvals", json=decision)).json()
     ids |= {"webhook_id": webhook["id"], "approval_id": approval["id"], "namespace": "other"}
+    ids |= {"name": (await store_credential(registry))["name"]}
     schema = schemathesis.openapi.from_dict(await registry.get("/openapi.json"))
     schema.validate()
     # A stream has no end to wait for. Its query is that of the list of agents.
@@ -73,6 +79,8 @@ async def test_no_request_made_from_the_schema_gets_a_5xx_or_a_reply_that_breaks
     never_succeeded = {label for label, seen in statuses.items() if min(seen) >= 400}
     assert never_succeeded - {"POST /v1/webhooks"} <= {
         "POST /v1/agents",
+        "POST /v1/credentials",
+        "PUT /v1/credentials/{name}",
         "POST /v1/import",
         "GET /v1/resolve",
         "POST /v1/resolve",

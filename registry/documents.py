@@ -92,8 +92,11 @@ class Document:
 
 
 def read_yaml(path: Path, kind: FileKind) -> Document:
+    return parse_yaml(_read(path, kind))
+
+
+def parse_yaml(document: Document) -> Document:
     """Its scalars stay text as typed, so that `version: 1.10` is not 1.1 and `no` is not false."""
-    document = _read(path, kind)
     # JSON is YAML too, but for the tabs that may indent it.
     is_json = document.text.lstrip().startswith("{")
     text = document.text.replace("\t", " ") if is_json else document.text

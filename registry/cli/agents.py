@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from registry.cli import display, terminal
+from registry.cli.call_settings import call_options, describe
 from registry.cli.connection import collect, connect, remark_on_rest
 from registry.cli.filters import filter_options, namespaces_option, skill_filter, status_filter
 from registry.cli.naming import agent_ids, complete_agent
@@ -167,6 +168,7 @@ def _set_draining(agents: Sequence[str], namespace: Sequence[str], *, draining: 
 @label_option
 @option("--remove-label", multiple=True, metavar="KEY", help="A label to take off. Repeats.")
 @option("--owner", scoped=True, metavar="NAME", help="Hand the agent to this owner. Admins only.")
+@call_options
 @_shared
 def update(
     agent: str,
@@ -175,8 +177,9 @@ def update(
     remove_label: Sequence[str],
     owner: str | None,
     namespace: Sequence[str],
+    **settings: Any,
 ) -> None:
-    """Change an agent's weight, labels or owner.
+    """Change an agent's weight, labels or owner, or how it is called.
 
     What is not named stays as it is, other labels included.
 
@@ -184,10 +187,11 @@ def update(
     Examples:
       agent-registry update translator --weight 5 --label env=canary
       agent-registry update translator --remove-label env
+      agent-registry update translator --max-tasks 4 --caller billing --caller support
       agent-registry update translator --owner payments
     """
-    if weight is None and owner is None and not (labels or remove_label):
-        raise click.UsageError("Name a change: --weight, --label, --remove-label or --owner.")
+    if all(value is None for value in (weight, owner, *settings.values())) and not (labels or remove_label):
+        raise click.UsageError("Name a change, such as --weight, --label, --remove-label or --owner.")
     api = connect()
     [agent_id] = agent_ids(api, [agent], namespace)
     merged = None
@@ -196,12 +200,13 @@ def update(
         if missing := [key for key in remove_label if key not in current]:
             raise InvalidRequest(f"The agent has no label {missing[0]!r}. It has: {', '.join(current) or 'none'}.")
         merged = {key: value for key, value in current.items() if key not in remove_label} | labels
-    output(api.update(agent_id, AgentPatch(weight=weight, labels=merged, owner=owner)), _print_settings)
+    output(api.update(agent_id, AgentPatch(weight=weight, labels=merged, owner=owner, **settings)), _print_settings)
 
 
 def _print_settings(agent: Agent) -> None:
     say(f"Updated {display.title(agent)}")
-    print_fields({"  Weight": agent.weight, "  Labels": display.labels(agent) or "none", "  Owner": agent.owner})
+    settings = {"Weight": agent.weight, "Labels": display.labels(agent) or "none", "Owner": agent.owner}
+    print_fields({f"  {label}": value for label, value in (settings | describe(agent)).items()})
 
 
 @command()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import click
 
+from registry.cli.call_settings import describe
 from registry.cli.tables import print_fields, print_table, wrap
 from registry.cli.terminal import line, moment, style, verdict
 from registry.protocol.schemas import DEFAULT_NAMESPACE, Agent, Endpoint, Problem
@@ -65,6 +66,7 @@ def print_agent(agent: Agent) -> None:
             "Managed by": agent.managed_by,
             "Checked every": f"{agent.check_seconds:,} s" if agent.check_seconds else None,
             "Timeout": f"{agent.timeout_seconds:,} s" if agent.timeout_seconds else None,
+            **describe(agent),
             "Leases": agent.leases or None,
             "Registered": moment(agent.registered_at),
             "Checked": moment(agent.checked_at) if agent.checked_at else None,

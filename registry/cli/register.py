@@ -11,6 +11,7 @@ import click
 
 from registry.cli import display
 from registry.cli.agents import check_options, label_option, wait_option, weight_option
+from registry.cli.call_settings import call_options
 from registry.cli.connection import connect, discover
 from registry.cli.options import command, home_option, json_option, option, registry_options
 from registry.cli.terminal import output, progress, remark, say
@@ -37,6 +38,7 @@ _FIRST_CHECK_SECONDS = 3.0  # until then it is no news that the agent is pending
     help="Hand out the endpoint at URL's origin, as for a pod whose card names its service.",
 )
 @check_options
+@call_options
 @wait_option
 @option(
     "--lease-seconds",

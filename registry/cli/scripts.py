@@ -3,17 +3,20 @@
 import logging
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
+from registry.cli.call_settings import call_options
 from registry.cli.failures import NO
 from registry.cli.options import Seconds, command, home_option, json_option, option, pairs, registry_options, together
 from registry.cli.terminal import print_json
 from registry.host import runner
 from registry.host.card import MAX_TIMEOUT
 from registry.host.results import Failure
+from registry.protocol.schemas import CallSettings
 from registry.settings import MIB
 
 _script_options = together(
@@ -75,6 +78,7 @@ def run(card_or_task: str, arg: dict[str, str], **limits: Any) -> None:
 @option("--agent-url", metavar="URL", help="Where callers reach this agent. Unset, where it listens.")
 @option("--concurrency", type=click.IntRange(1), default=4, metavar="N", help="Runs at a time. Further tasks wait.")
 @option("--max-request", type=click.IntRange(1), default=16 * MIB, metavar="BYTES", help="Size of a caller's request.")
+@call_options
 @_script_options
 @registry_options
 @home_option
@@ -96,8 +100,11 @@ def host(
     from registry.cli.connection import discover
     from registry.host.server import serve
 
+    settings = {name: serving.pop(name) for name in CallSettings.__struct_fields__}
+    if settings["samples"] is None:
+        settings["samples"] = script.card.samples
     with discover(log_level=logging.INFO, namespace=namespace) as discovery:
-        serve(script, discovery.register, namespace=namespace, **serving)
+        serve(script, partial(discovery.register, **settings), namespace=namespace, **serving)
 
 
 def _prepare_process(*stop_signals: signal.Signals, exit_code: int) -> None:

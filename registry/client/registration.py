@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from registry.client import background, sigterm
@@ -23,6 +23,12 @@ class RegisterOptions(TypedDict, total=False):
     pin_origin: bool | None
     check_seconds: int | None  # between the registry's checks
     timeout_seconds: int | None  # that the agent may take to answer a check
+    samples: Sequence[Mapping[str, Any]] | None  # messages that prove that it works, as the API has them
+    credential: str | None  # the name of a stored credential that the agent needs
+    callers: Sequence[str] | None  # the other owners who may call it through the gateway
+    context_header: str | None  # in which it gets a conversation's id
+    max_tasks: int | None  # that it runs at once
+    calls_per_minute: int | None  # from each owner
     not_ready: str | None  # the reason, for an agent that starts as not ready
     lease_seconds: int  # 15
     shutdown_grace: float  # 1: seconds that the agent goes on serving after SIGTERM has released its lease

@@ -44,7 +44,7 @@ def declare(agent: AgentRecord, request: CallSettings, caller: Caller) -> AgentR
         try:
             caller.require_call(agent.namespace)
         except Forbidden as refusal:
-            raise Forbidden(f"A sample is a call, so declaring one needs the right to call. {refusal.detail}") from None
+            raise Forbidden(f"Declaring `samples` needs the right to call. {refusal.detail}") from None
     if request.samples is not None:
         agent = replace(agent, samples_token_id=caller.origin_id if request.samples else "")
     if request.callers is not None:

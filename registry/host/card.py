@@ -12,6 +12,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from registry.documents import Document, Where, read_yaml
 from registry.host.documents import CARD
 from registry.host.inputs import Input, InputType, convert
+from registry.protocol.samples import Sample
+from registry.sample_files import read_part
 
 OutputType = Literal["string", "object", "array"]
 
@@ -20,7 +22,7 @@ MAX_TIMEOUT = 7 * 86_400
 
 _KEYS = (
     *("name", "version", "description", "schema_version", "entrypoint"),
-    *("inputs", "outputs", "requires", "timeout", "tags", "examples"),
+    *("inputs", "outputs", "requires", "timeout", "tags", "examples", "samples"),
 )
 _INPUT_KEYS = ("type", "description", "required", "default", "enum")
 _TYPE_ALIASES = {
@@ -46,6 +48,7 @@ class ScriptCard(Struct, frozen=True, kw_only=True):
     timeout: float
     tags: tuple[str, ...]
     examples: tuple[str, ...]
+    samples: tuple[Sample, ...] | None  # None leaves those that the registry has
     project: Path
     ignored: tuple[str, ...]
 
@@ -105,6 +108,7 @@ class _CardReader:
             timeout=self.timeout(fields.get("timeout", DEFAULT_TIMEOUT)),
             tags=self.texts("tags", fields),
             examples=self.texts("examples", fields),
+            samples=read_part(self.document, ("samples",), fields["samples"]) if "samples" in fields else None,
             project=project_of(self.document.path),
             ignored=tuple(self.document.ignored),
         )

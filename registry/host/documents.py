@@ -6,12 +6,13 @@ from pathlib import Path
 
 from registry.documents import FileKind
 from registry.host.results import ScriptError
+from registry.sample_files import is_data
 
 CARD = FileKind(
     "card",
     ScriptError,
     max_bytes=256 * 1024,
-    is_untyped=lambda where: "default" in where[2:-1],
+    is_untyped=lambda where: "default" in where[2:-1] or (where[:1] == ("samples",) and is_data(where[1:])),
     is_name=lambda where: where[:1] in (("entrypoint",), ("tags",), ("requires",), ("version",)) or "enum" in where[2:],
 )
 TASK = FileKind("task", ScriptError, max_bytes=1024 * 1024)

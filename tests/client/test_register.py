@@ -202,3 +202,17 @@ def test_lifespan_can_start_as_not_ready_and_become_ready(discovery, new_agent):
         wait_until(lambda: lifespan.registration.status == "live")
         lifespan.set_not_ready("")
         wait_until(lambda: lifespan.registration.status == "draining")
+
+
+def test_a_registration_says_how_its_agent_is_called(discovery, new_agent, api):
+    url, samples = new_agent(register=False).url, [{"send": "hi", "expect": {"contains": "hi"}}]
+    with discovery.register(url, samples=samples, callers=["sales"], max_tasks=2) as handle:
+        stored = api.agent(wait_until(lambda: handle.agent_id))
+    assert (stored.samples, stored.callers, stored.max_tasks) == (tuple(samples), ("sales",), 2)
+
+    with TestClient(Starlette(lifespan=discovery.lifespan(url, samples=[], max_tasks=0))):
+        wait_until(lambda: api.agent(stored.id).leases)
+    again = api.agent(stored.id)
+    assert (again.samples, again.callers, again.max_tasks) == ((), ("sales",), 0)
+    with pytest.raises(InvalidRequest, match="`callers`"):
+        discovery.register(url, callers="sales")

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from registry.host import check_script_card, is_script_card
 from registry.host.card import read_card
+from registry.host.results import ScriptError
 
 CARD = """\
 name: csv_analyzer
@@ -178,3 +179,12 @@ def test_any_damage_to_a_card_gives_a_report(save):
         assert report.valid or report.problems[0].severity == "error"
 
     check()
+
+
+def test_a_card_may_declare_samples(save):
+    (sample,) = read_card(save(CARD + "samples:\n  - {send: 1, data: {rows: 2}, expect: {contains: 3}}\n")).samples
+
+    assert (sample.send, sample.data, sample.expect.contains) == ("1", {"rows": 2}, "3")
+    assert (read_card(save(CARD)).samples, read_card(save(CARD + "samples: []")).samples) == (None, ())
+    with pytest.raises(ScriptError, match=r"line 15: .*`send`"):
+        read_card(save(CARD + "samples:\n  - expect: {}"))

@@ -47,12 +47,14 @@ def agent_registry(*words):
 
 async def test_the_official_sdk_calls_a_script_that_it_found_through_the_registry(project, registry):
     script = "import os, sys; print(sys.argv[2], [name for name in os.environ if 'AGENT_REGISTRY' in name])"
-    card = project.card(script, name="repeat", inputs={"text": {}})
+    card = project.card(script, name="repeat", inputs={"text": {}}, samples=[{"send": "ping"}])
     # These two are the registry's own address, and must not become the agent's.
     env = registry.client_env | {"AGENT_REGISTRY_PORT": str(registry.port), "AGENT_REGISTRY_HOST": "0.0.0.0"}
 
-    with Process([*AGENT_REGISTRY, "host", card], env=env) as host:
+    with Process([*AGENT_REGISTRY, "host", card, "--caller", "sales"], env=env) as host:
         (match,) = wait_until(lambda: live(registry, "repeat"), 90)
+        agent = registry.http.get(f"/v1/agents/{match['agent_id']}").json()
+        assert (agent["samples"], agent["callers"]) == ([{"send": "ping"}], ["sales"])
         found = ParseDict(registry.http.get(f"/v1/agents/{match['agent_id']}/card").json(), AgentCard())
         async with httpx.AsyncClient(timeout=60, trust_env=False) as http:
             client = ClientFactory(ClientConfig(httpx_client=http)).create(found)

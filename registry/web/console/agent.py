@@ -7,11 +7,13 @@ from litestar import Response
 from litestar.params import FromPath
 
 from registry.domain.approval import spelled_identity
+from registry.domain.call_settings import NAMES
 from registry.domain.entry import Entry
 from registry.domain.records import AgentRecord
 from registry.operations.browsing import served_card
-from registry.protocol.errors import InvalidRequest, RegistryUnavailable
+from registry.protocol.errors import Forbidden, InvalidRequest, RegistryUnavailable
 from registry.protocol.schemas import Agent, AgentPatch, Skill
+from registry.web.console import call_settings
 from registry.web.console.availability import SPANS, Span, availability
 from registry.web.console.forms import checked, labels_from, refusal
 from registry.web.console.pages import HEADERS, Html, allows, page, redirect, render
@@ -56,8 +58,10 @@ async def act_on_agent(request: ConsoleRequest, agent_id: FromPath[str]) -> Html
         case "save":
             try:
                 await agents.update(me, agent_id, _patch(request.filled))
-            except InvalidRequest as error:
-                context = refusal(error, [*_BLANK, "owner"]) | {"form": request.filled}
+            except (InvalidRequest, Forbidden) as error:
+                context = refusal(error, [*_BLANK, "owner", *NAMES]) | {"form": request.filled}
+                if isinstance(error, Forbidden) and not context["faults"]:
+                    raise
                 return await _agent_page(request, agent_id, AgentQuery(open="settings"), error.status, **context)
         case _:
             raise InvalidRequest("The form names nothing to do. Reload its page and try again.")
@@ -96,7 +100,7 @@ async def _agent_page(
         "controls": controls,
         "opened": controls and query.open,
         "dependents": dependents,
-        "form": _settings(entry.record),
+        "form": _settings(entry.record) if controls and query.open == "settings" else {},
     }
     return render(request, "agent.html", status, **context | more)
 
@@ -110,11 +114,12 @@ def _withheld(entry: Entry, disclosed: Agent) -> list[tuple[Skill, str]]:
 
 def _settings(agent: AgentRecord) -> dict[str, Any]:
     values = {name: getattr(agent, name) or "" for name in (*_BLANK, "owner")}
+    values |= call_settings.as_form(agent)
     return values | {"weight": agent.weight, "labels": "\n".join(map("=".join, agent.labels.items()))}
 
 
 def _patch(form: dict[str, str]) -> AgentPatch:
-    values = {name: form.get(name, blank) for name, blank in _BLANK.items()}
+    values = {name: form.get(name, blank) for name, blank in _BLANK.items()} | call_settings.changed_in(form)
     return checked(values | {"labels": labels_from(values["labels"]), "owner": form.get("owner")}, AgentPatch)
 
 

@@ -75,6 +75,8 @@ def _advice(kind: inspect.Type) -> str:
             return _advice(item)
         case inspect.IntType(ge=int(least), le=int(most)):
             return f"Enter a whole number from {least:,} to {most:,}."
+        case inspect.StrType(pattern=str(pattern)) if "A-Za-z0-9" in pattern:
+            return "Enter a name of letters, digits, dashes and underscores."
         case inspect.StrType(pattern=str(pattern)) if "a-z0-9" in pattern:
             return "A namespace has up to 63 small letters, digits, dots, dashes and underscores, such as `billing`."
         case inspect.StrType(max_length=int(most)):

@@ -1,0 +1,45 @@
+"""Samples as people write them, in YAML or JSON: alone, or under a key of a larger file."""
+
+from pathlib import Path
+
+import msgspec
+import yaml
+
+from registry.documents import Document, FileKind, Where, parse_yaml, read_yaml
+from registry.protocol.errors import InvalidRequest
+from registry.protocol.samples import Sample
+from registry.protocol.schemas import Samples, explain
+
+
+def is_data(where: Where) -> bool:
+    """Whether a place in a list of samples is within `data`, where `1` is a number and not text."""
+    return where[1:2] == ("data",) or where[1:3] == ("expect", "data")
+
+
+_KIND = FileKind("samples", lambda message, code, path: InvalidRequest(message), max_bytes=2**18, is_untyped=is_data)
+
+
+def read_file(path: Path) -> tuple[Sample, ...]:
+    document = read_yaml(path, _KIND)
+    return read_part(document, (), document.data)
+
+
+def read_text(text: str, source: str) -> tuple[Sample, ...]:
+    """`source` names the text in errors. A blank text is no samples."""
+    document = parse_yaml(Document(Path(source), _KIND, text))
+    return read_part(document, (), document.data)
+
+
+def read_part(document: Document, where: Where, value: object) -> tuple[Sample, ...]:
+    if not isinstance(value, list | None):
+        raise document.fault(where, "Samples are a list, in which each starts like `- send: Hello`.")
+    try:
+        samples: tuple[Sample, ...] = msgspec.convert(value or (), Samples, strict=False)
+    except msgspec.ValidationError as error:
+        raise document.fault(where, f"{explain(error).replace('`$[', '`samples[')}.") from None
+    return samples
+
+
+def to_text(samples: tuple[Sample, ...]) -> str:
+    plain = msgspec.json.decode(msgspec.json.encode(samples))
+    return yaml.safe_dump(plain, allow_unicode=True, sort_keys=False) if samples else ""

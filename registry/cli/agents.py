@@ -205,7 +205,7 @@ def update(
 
 def _print_settings(agent: Agent) -> None:
     say(f"Updated {display.title(agent)}")
-    settings = {"Weight": agent.weight, "Labels": display.labels(agent) or "none", "Owner": agent.owner}
+    settings: dict[str, Any] = {"Weight": agent.weight, "Labels": display.labels(agent) or "none", "Owner": agent.owner}
     print_fields({f"  {label}": value for label, value in (settings | describe(agent)).items()})
 
 

@@ -56,7 +56,7 @@ call_options = together(
 )
 
 
-def describe(agent: Agent) -> dict[str, object]:
+def describe(agent: Agent) -> dict[str, str | int | None]:
     """By label, for `print_fields`. What is unset, or private to another owner, is None."""
     is_restricted = agent.callers is not None and EVERY_OWNER not in agent.callers
     return {

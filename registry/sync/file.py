@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from registry import sample_files
 from registry.documents import Document, FileKind, Where, read_yaml
 from registry.domain.filters import PLACE_SEPARATOR
 from registry.domain.records import digest
@@ -23,7 +24,10 @@ _KIND = FileKind(
     lambda message, code, path: InvalidRequest(message, code=code),
     max_bytes=16 * MIB,
     max_values=1_000_000,
-    is_untyped=lambda where: where[2:3] == ("card",) and _TEXT_IN_A_CARD.isdisjoint(where[-2:]),
+    is_untyped=lambda where: (
+        (where[2:3] == ("card",) and _TEXT_IN_A_CARD.isdisjoint(where[-2:]))
+        or (where[2:3] == ("samples",) and sample_files.is_data(where[3:]))
+    ),
     is_name=lambda where: where[2:] == ("url",),
 )
 
@@ -87,7 +91,9 @@ def _registration(document: Document, where: Where, item: Any, namespace: str) -
     given: dict[str, Any] = {"namespace": namespace}
     for key, value in item.items():
         try:
-            if value is not None:
+            if key == "samples":
+                given[key] = sample_files.read_part(document, (*where, key), value) or None
+            elif value is not None:
                 given[key] = read_field(key, value)
         except ValueError as error:
             raise document.fault((*where, key), str(error)) from None

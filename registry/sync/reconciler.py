@@ -13,13 +13,14 @@ from msgspec.structs import replace
 from yarl import URL
 
 from registry.client.api import RegistryApi, every
+from registry.domain import call_settings
 from registry.domain.filters import PLACE_SEPARATOR
 from registry.domain.records import digest
 from registry.domain.urls import url_key
 from registry.protocol.errors import Forbidden, NotFound, RateLimited, RegistryError, Unauthorized
 from registry.protocol.schemas import Agent, AgentRegistration, Identity
 from registry.sync.pruning import skills_at_stake
-from registry.sync.settings import DEFAULTS
+from registry.sync.settings import DEFAULTS, call_settings_of
 
 _WRITERS = 16  # requests at once, which the registry commits in groups
 
@@ -62,6 +63,8 @@ def _changes(agent: Agent | None, registration: AgentRegistration) -> dict[str, 
     old["card"] = agent and agent.sent_card_digest
     new = _settings(registration)
     new["card"] = digest(msgspec.json.encode(registration.card)) if registration.card else None
+    old |= _comparable(call_settings_of(agent))
+    new |= _comparable(_call_settings(registration))
     if agent and not agent.leases:  # an agent with a lease speaks for itself
         old["not_ready"], new["not_ready"] = agent.not_ready, registration.not_ready
     return {name: (old[name], value) for name, value in new.items() if value != old[name]}
@@ -71,6 +74,18 @@ def _settings(registration: AgentRegistration) -> dict[str, Any]:
     """Every setting, since the registry would keep the old value of one that is left out."""
     given = {name: value for name in DEFAULTS if (value := getattr(registration, name)) is not None}
     return DEFAULTS | {"card": registration.card or {}} | given
+
+
+def _call_settings(registration: AgentRegistration) -> dict[str, Any]:
+    """As with the others, one that is left out has its default. But leaving `callers` out must not widen it."""
+    given = {name: value for name in call_settings.NAMES if (value := getattr(registration, name)) is not None}
+    return {name: default for name, default in call_settings.DEFAULTS.items() if name != "callers"} | given
+
+
+def _comparable(settings: dict[str, Any]) -> dict[str, Any]:
+    """In plain JSON types, with `callers` in order."""
+    plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(settings))
+    return plain | {"callers": sorted(set(plain["callers"]))} if "callers" in plain else plain
 
 
 def token_identity(api: RegistryApi) -> Identity:
@@ -144,5 +159,7 @@ class Reconciler:
         if not step.wanted:
             return None
         mark = step.agent.managed_by if step.agent else self._mark
-        registration = replace(step.wanted, managed_by=mark, **_settings(step.wanted))
+        # Only those that change, since a node of release 0.2.0 refuses a request that names any of them.
+        changed = {name: value for name, value in _call_settings(step.wanted).items() if name in step.changes}
+        registration = replace(step.wanted, managed_by=mark, **_settings(step.wanted), **changed)
         return self._api.register(registration, dry_run=dry_run)

@@ -7,18 +7,26 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
+import msgspec
 from msgspec import Struct
 from yarl import URL
 
-from registry.protocol.schemas import Agent, AgentRegistration
+from registry import sample_files
+from registry.domain import call_settings
+from registry.protocol.errors import InvalidRequest
+from registry.protocol.schemas import EVERY_OWNER, Agent, AgentRegistration
 from registry.sync.reconciler import SyncStep, key_of, plan
-from registry.sync.settings import DEFAULTS, read_field
+from registry.sync.settings import DEFAULTS, call_settings_of, read_field
 
 PREFIX = "agent-registry/"
 NAMESPACE_LABEL, SERVICE_LABEL, POD_LABEL = "kubernetes/namespace", "kubernetes/service", "kubernetes/pod"
 SLICE_OWNER = "kubernetes.io/service-name"
 
-_ANNOTATIONS = {PREFIX + name.replace("_", "-"): name for name in ("path", *DEFAULTS) if name != "pin_origin"}
+_ANNOTATIONS = {
+    PREFIX + name.replace("_", "-"): name
+    for name in ("path", *DEFAULTS, *call_settings.NAMES)
+    if name not in ("pin_origin", "credential")
+}
 
 
 # The fields of Kubernetes's objects that matter here. An empty list may be left out, or be null.
@@ -89,7 +97,12 @@ class Pods:
     def steps(self, agents: Sequence[Agent]) -> Iterator[SyncStep]:
         """What to change. A pod gets an agent when it is first ready, and keeps it for as long as it is listed."""
         wanted = dict(self._held_registrations(agents)) | self.registrations
+        callers = _callers_by_service(agents)
         for step in plan(wanted.values(), agents):
+            if step.wanted and step.wanted.callers is None and (step.action == "add" or _is_another_pod(step)):
+                # Or a rollout would open a Service whose annotation has gone to everyone.
+                inherited = callers.get((step.wanted.labels or {}).get(SERVICE_LABEL))
+                step = replace(step, wanted=msgspec.structs.replace(step.wanted, callers=inherited))
             is_ready = step.wanted is not None and not step.wanted.not_ready
             if step.action == "update" and _is_another_pod(step):
                 # It has the address of one that left unseen, but must not get that one's card, drain or history.
@@ -102,8 +115,18 @@ class Pods:
         for agent in agents:
             labels = agent.labels
             if pod := self.held.get((labels.get(SERVICE_LABEL), labels.get(POD_LABEL, ""), URL(agent.url).host)):
-                settings = {name: getattr(agent, name) for name in DEFAULTS}
+                settings = {name: getattr(agent, name) for name in DEFAULTS} | call_settings_of(agent)
                 yield key_of(agent), AgentRegistration(agent.url, agent.namespace, not_ready=pod.not_ready, **settings)
+
+
+def _callers_by_service(agents: Sequence[Agent]) -> dict[str | None, tuple[str, ...]]:
+    """For each Service with an agent that is not open to everyone, the owners who may call all of its agents."""
+    common: dict[str | None, tuple[str, ...]] = {}
+    for agent in agents:
+        if agent.callers is not None and EVERY_OWNER not in agent.callers:
+            service = agent.labels.get(SERVICE_LABEL)
+            common[service] = tuple(owner for owner in agent.callers if owner in common.get(service, agent.callers))
+    return common
 
 
 def _is_another_pod(step: SyncStep) -> bool:
@@ -187,6 +210,8 @@ def _read_annotations(annotations: dict[str, str]) -> dict[str, Any]:
                 settings[_ANNOTATIONS[key]] = _read_annotation(_ANNOTATIONS[key], text.strip())
             except ValueError as error:
                 raise ValueError(f"The annotation `{key}` {error}") from None
+        elif key == f"{PREFIX}credential":
+            raise ValueError(f"A pod has no fixed URL to bind a credential to, so delete the annotation `{key}`.")
         elif key.startswith(PREFIX):
             near = get_close_matches(key, _ANNOTATIONS, n=1, cutoff=0)
             raise ValueError(f"The annotation `{key}` is not known. Did you mean `{near[0]}`?")
@@ -204,4 +229,11 @@ def _read_annotation(name: str, text: str) -> Any:
         if not all(equals for _, equals, _ in pairs):
             raise ValueError(f"cannot be {text[:100]!r}. Give pairs such as env=prod,team=billing.")
         return read_field(name, {key.strip(): value.strip() for key, _, value in pairs})
+    if name == "callers":
+        return read_field(name, [owner.strip() for owner in re.split("[,\n]", text) if owner.strip()])
+    if name == "samples":
+        try:
+            return sample_files.read_text(text, "Its text")
+        except InvalidRequest as error:
+            raise ValueError(f"is wrong. {error.detail}") from None
     return read_field(name, text)

@@ -6,9 +6,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import fields
 
+from registry.domain import call_settings
 from registry.domain.records import AgentRecord
 from registry.domain.registration import SETTINGS
-from registry.protocol.schemas import AgentRegistration, explain
+from registry.protocol.schemas import Agent, AgentRegistration, explain
 
 DEFAULTS: dict[str, Any] = {
     it.name: it.default_factory() if callable(it.default_factory) else it.default
@@ -16,9 +17,21 @@ DEFAULTS: dict[str, Any] = {
     if it.name in SETTINGS and it.name != "managed_by"  # which the reconciler itself sets
 }
 # The other fields of a registration concern a lease, and a declared agent holds none.
-FIELDS = {it.name: it.type for it in fields(AgentRegistration) if it.name in ("url", "namespace", "card", *DEFAULTS)}
+FIELDS = {
+    field.name: field.type
+    for field in fields(AgentRegistration)
+    if field.name in ("url", "namespace", "card", *DEFAULTS, *call_settings.NAMES)
+}
 
 _YAML_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
+
+
+def call_settings_of(agent: Agent | None) -> dict[str, Any]:
+    """As a registration would give them. With no agent, the defaults."""
+    return {
+        name: default if (value := getattr(agent, name, None)) is None else value
+        for name, default in call_settings.DEFAULTS.items()
+    }
 
 
 def read_name(name: Any) -> str:

@@ -240,3 +240,17 @@ def test_a_readers_token_is_refused(apply, cli):
 
 def test_a_registry_that_is_away_is_named(apply, stub):
     assert "No registry answers" in apply([stub("a")], URL=f"http://127.0.0.1:{free_port()}", code=1).stderr
+
+
+def test_call_settings_follow_the_file_but_leaving_callers_out_does_not_widen_it(apply, listed, stub):
+    url = stub("a").url
+    samples = [{"send": "hi", "data": {"n": 1}, "expect": {"contains": ["a", "b"]}}]
+    settings = {"samples": samples, "callers": ["support", "sales"], "context_header": "X-Session", "max_tasks": 2}
+    apply([{"url": url, **settings}], "--wait", 0, code=None)
+    assert listed()[url].items() >= settings.items()
+    assert "1 unchanged" in apply([{"url": url, **settings}], "--dry-run").stdout
+
+    apply([{"url": url}])
+    assert [listed()[url][name] for name in settings] == [[], ["support", "sales"], None, 0]
+    assert "1 unchanged" in apply([{"url": url}], "--dry-run").stdout
+    assert '["sales", "support"] -> ["*"]' in apply([{"url": url, "callers": ["*"]}]).stdout

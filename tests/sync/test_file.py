@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from registry.domain.call_settings import NAMES
 from registry.protocol.errors import InvalidRequest
 from registry.protocol.schemas import Agent, AgentRegistration
 from registry.sync.file import read_agents_file
@@ -119,7 +118,7 @@ def test_the_name_is_the_files_own_and_a_pipe_has_none(read):
 
 
 def test_every_setting_can_be_declared_and_read_back():
-    assert set(AgentRegistration.__struct_fields__) - FIELDS.keys() - set(NAMES) == {
+    assert set(AgentRegistration.__struct_fields__) - FIELDS.keys() == {
         "lease_seconds",
         "not_ready",
         "managed_by",

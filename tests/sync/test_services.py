@@ -36,7 +36,11 @@ def urls(pods):
 
 def as_agents(pods):
     return [
-        SimpleNamespace(**DEFAULTS | {"not_ready": None} | msgspec.to_builtins(it), sent_card_digest=None, leases=0)
+        SimpleNamespace(
+            **DEFAULTS | {"not_ready": None, "callers": ("*",)} | msgspec.to_builtins(it),
+            sent_card_digest=None,
+            leases=0,
+        )
         for it in pods.registrations.values()
     ]
 
@@ -123,3 +127,24 @@ def test_another_pod_at_the_same_address_is_another_agent():
     assert actions(service(), pod("192.0.2.1", "pod-2")) == ["replace"]
     assert actions(service(), pod("192.0.2.1", terminating=True), pod("192.0.2.1", "pod-2")) == ["replace"]
     assert actions(service(), pod("192.0.2.1", "pod-2", ready=False)) == ["remove"]
+
+
+def test_annotations_say_how_the_pods_are_called():
+    annotated = service(samples="- {send: hi, data: {n: 1}}", callers="sales,\n support", max_tasks="2")
+    [wanted] = find([annotated], [slice_of(pod("192.0.2.1"))]).registrations.values()
+    assert (wanted.samples[0].data, wanted.callers, wanted.max_tasks) == ({"n": 1}, ("sales", "support"), 2)
+
+    for annotation, cause in (({"samples": "hi"}, "Samples are a list"), ({"credential": "key"}, "no fixed URL")):
+        assert cause in find([service(**annotation)], [slice_of(pod("192.0.2.1"))]).faults["billing"]
+
+
+@pytest.mark.parametrize("address", ["192.0.2.1", "192.0.2.2"])
+@pytest.mark.parametrize("callers", ["sales", ""])
+def test_a_rollout_without_the_annotation_does_not_widen_callers(address, callers):
+    agents = as_agents(find([service(callers=callers)], [slice_of(pod("192.0.2.1"))]))
+    assert not list(find([service()], [slice_of(pod("192.0.2.1"))]).steps(agents))
+
+    kept, *_ = find([service()], [slice_of(pod(address, "pod-2"))]).steps(agents)
+    opened, *_ = find([service(callers="*")], [slice_of(pod(address, "pod-2"))]).steps(agents)
+
+    assert (kept.wanted.callers, opened.wanted.callers) == (tuple(callers.split()), ("*",))

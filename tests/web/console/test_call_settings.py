@@ -40,7 +40,6 @@ async def test_the_form_sets_and_clears_call_settings_and_sends_only_what_was_ch
 
         await open_settings()
         await expect(page.get_by_label("Samples")).to_have_value("- send: 你好\n  data:\n    n: 1\n")
-        await page.screenshot(path="/tmp/team/notes/fields.png")
         for label in ("Samples", "Callers", "Tasks at once"):
             await page.get_by_label(label).fill("")
         saved = await save()

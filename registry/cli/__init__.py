@@ -33,6 +33,7 @@ _SECTIONS = {
     "Administer": {
         **dict.fromkeys(["console", "token"], "tokens"),
         **dict.fromkeys(["approvals", "approve", "block", "withdraw"], "approvals"),
+        "contests": "contests",
         "webhook": "webhooks",
         "audit": "audit",
         **dict.fromkeys(["export", "import"], "transfer"),

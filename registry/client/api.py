@@ -12,6 +12,7 @@ from registry.client.exchange import ApiRequest, decode, exchange, http_client, 
 from registry.client.location import Location
 from registry.protocol.approvals import Approval, ApprovalPage, Decision
 from registry.protocol.calls import CallPage, LoggedCall
+from registry.protocol.contests import Contest
 from registry.protocol.credentials import Credential, CredentialRequest, Reencrypted
 from registry.protocol.schemas import (
     Agent,
@@ -148,6 +149,15 @@ class RegistryApi:
 
     def stop_requiring_approval(self, namespace: str) -> None:
         self.request("DELETE", path_of("approvals", "required", namespace))
+
+    def contests(self, **parameters: Any) -> Page[Contest]:
+        return decode(self.request("GET", "/v1/contests", **parameters), Page[Contest])
+
+    def allow_hold(self, agent_id: str) -> Agent:
+        return decode(self.request("PUT", path_of("agents", agent_id, "hold")), Agent)
+
+    def withdraw_hold(self, agent_id: str) -> Agent:
+        return decode(self.request("DELETE", path_of("agents", agent_id, "hold")), Agent)
 
     def create_webhook(self, webhook: WebhookRequest) -> NewWebhook:
         request = ApiRequest("POST", "/v1/webhooks", body=webhook, timeout=self._timeout, repeatable=False)

@@ -5,6 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from registry.crawler.endpoints import OnFirstTry
+from registry.crawler.holding import HoldChecker
 from registry.crawler.inspection import Findings, confirm, inspect
 from registry.crawler.neighbours import RegisteredNeighbours
 from registry.domain.records import Clock
@@ -21,6 +22,7 @@ class AgentChecker:
     def __init__(self, database: Database, outbound: OutboundClient, clock: Clock) -> None:
         self._outbound, self._clock = outbound, clock
         self._load_card, self._neighbours = partial(published_bytes, database), RegisteredNeighbours(database)
+        self.holds = HoldChecker(database, clock)
         self.is_over_budget = False
 
     async def check(self, claim: Claim, on_first_try: OnFirstTry, *, host_is_hung: bool) -> Findings:
@@ -32,6 +34,7 @@ class AgentChecker:
             findings = await confirm(outbound, claim, on_first_try, rivals_at) or await in_full()
         else:
             findings = await in_full(on_first_try)
+        findings = replace(findings, holding=await self.holds.check(outbound, claim, findings))
         interval = claim.agent.check_seconds or outbound.settings.check_interval
         if findings.retry_after > interval and findings.verdict.outcome == "live":
             findings = replace(findings, stale=True)  # its next check will be late

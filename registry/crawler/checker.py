@@ -139,6 +139,7 @@ class Checker:
         is_news = (
             not findings or check.marked_stale or (findings.verdict, findings.stale) != (agent.verdict, agent.stale)
         )
+        is_news |= bool(findings and findings.holding and findings.holding != agent.holding)
         goes_down = findings is not None and check.claim.was_live and findings.verdict.outcome != "live"
         try:
             await self._writer.edit(
@@ -189,7 +190,8 @@ class Checker:
         if not check.findings:
             return replace(state, agent=lifecycle.mark_stale(state.agent))
         state = lifecycle.take_verdict(state, check.findings.verdict, now)
-        return replace(state, agent=replace(state.agent, kind=check.kind, stale=check.findings.stale))
+        holding = check.findings.holding or state.agent.holding
+        return replace(state, agent=replace(state.agent, kind=check.kind, stale=check.findings.stale, holding=holding))
 
     def _interval(self, check: _Check, verdict: Verdict) -> tuple[float, bool]:
         """Seconds from this check's claim to the next, and whether that one is an early retry."""

@@ -12,7 +12,7 @@ from registry.cards import same_but_for_signatures, verify_signature
 from registry.crawler.discovery import FoundCard, KnownCard, MissingCard, find_card
 from registry.crawler.endpoints import EndpointReport, OnFirstTry, ProbePlan, RivalsAt, probe_endpoints
 from registry.domain.address_policy import Reach
-from registry.domain.records import AgentRecord, CheckResult, PublishedCard, Verdict
+from registry.domain.records import AgentRecord, CheckResult, Holding, PublishedCard, Verdict
 from registry.domain.urls import is_same_origin
 from registry.outbound.client import OutboundClient, OutboundError
 from registry.protocol.schemas import Endpoint, Problem, RecordKind, Signature
@@ -38,6 +38,7 @@ class Findings(Struct, frozen=True):
     other_kind: RecordKind | None = None  # what the URL serves, if that is not what the record says
     skipped_card: bool = False
     stale: bool = False  # it is live, but cannot be vouched for, as when no card shows who answers
+    holding: Holding | None = None  # None leaves the agent's as it is
 
 
 async def inspect(

@@ -54,6 +54,7 @@ class Crawler:
             for task in self._running:
                 task.cancel()
             await asyncio.gather(*self._running, return_exceptions=True)
+            await self._checker.agents.holds.close()
 
     async def step(self, *, requested: bool, limit: int = _WINDOW, over: float = 0.0) -> list[asyncio.Task[None]]:
         """Start checks that were requested, or else background ones, spread `over` so many seconds."""

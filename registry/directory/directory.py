@@ -10,6 +10,7 @@ from msgspec import json
 from msgspec.structs import replace
 
 from registry.directory.feed import EntryChange, Feed, Step
+from registry.directory.twins import Twins
 from registry.domain.approval import ApprovalRules
 from registry.domain.entry import Entry
 from registry.domain.lifecycle import condition_of
@@ -32,6 +33,7 @@ class Directory:
         self.by_url_key: dict[str, Entry] = {}
         self.offers: dict[str, dict[str, Skill]] = {}  # skill key → agent id → that agent's skill
         self.approval = ApprovalRules()
+        self._twins = Twins(self.entries, self.by_url_key)
         self._barred: dict[str, set[str]] = {}  # skill key → the ids of the agents that approval bars from it
         self.agents_of: Counter[str] = Counter()
         self.leases_of: Counter[str] = Counter()
@@ -70,7 +72,7 @@ class Directory:
             if known := self.entries.get(record.id):
                 record = annex.complete(record, cast(AgentRecord | None, change.before), known.record)
                 since = known.since if condition_of(known.record)[0] == condition_of(record)[0] else change.at
-            changes = [self._swap(known, self._entry(record, cards, since) if change.after else None)]
+            changes = self._replace(known, self._entry(record, cards, since) if change.after else None)
         elif record:
             changes = self._put(type(record), record.id, change.after)
         self.feed.add(Step(change.previous, change.position, tuple(changes)))
@@ -82,12 +84,12 @@ class Directory:
                 self._put(*key, None)
         for entry in list(self.entries.values()):
             if (AgentRecord, entry.record.id) not in stored:
-                self._swap(entry, None)
+                self._replace(self.entries[entry.record.id], None)
         for key, record in stored.items():
             if not isinstance(record, AgentRecord):
                 self._put(*key, record)
             elif not (before := self.entries.get(record.id)) or before.record != record:
-                self._swap(before, self._entry(record, snapshot.cards, snapshot.since.get(record.id)))
+                self._replace(before, self._entry(record, snapshot.cards, snapshot.since.get(record.id)))
 
         # Watchers may resume from before the snapshot, back to the last decision, and while the cards are stored.
         self.feed.restart(snapshot.position)
@@ -117,6 +119,13 @@ class Directory:
             if json.encode(twin) == json.encode(card):  # `==` would take 1 for true
                 return replace(stored, card=twin)
         return stored
+
+    def _anew(self, entry: Entry) -> Entry:
+        return Entry.of(entry.record, entry.stored_card, self.approval, entry.since)
+
+    def _replace(self, before: Entry | None, after: Entry | None) -> list[EntryChange]:
+        change = self._swap(before, after)
+        return [change, *(self._swap(*twin) for twin in self._twins.follow(change, self._anew))]
 
     def _swap(self, before: Entry | None, after: Entry | None) -> EntryChange:
         if before:
@@ -163,12 +172,12 @@ class Directory:
         if not isinstance(record := after or before, ApprovalRecord | ApprovalRequirement):
             return []
         self.approval.put(record, present=after is not None)
-        anew = ((it, Entry.of(it.record, it.stored_card, self.approval, it.since)) for it in self._concerned_by(record))
-        return [
-            self._swap(old, new)
-            for old, new in anew
-            if (old.withheld, old.barred_keys) != (new.withheld, new.barred_keys)
-        ]
+        changes: list[EntryChange] = []
+        for concerned in self._concerned_by(record):
+            new = self._anew(old := self.entries[concerned.record.id])
+            if (old.withheld, old.barred_keys) != (new.withheld, new.barred_keys):
+                changes += self._replace(old, new)
+        return changes
 
     def _concerned_by(self, record: ApprovalRecord | ApprovalRequirement) -> list[Entry]:
         if isinstance(record, ApprovalRequirement):

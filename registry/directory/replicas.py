@@ -1,5 +1,7 @@
 """The live agents that offer a skill, encoded ahead and ready to draw from."""
 
+from typing import NamedTuple
+
 import msgspec
 
 from registry.caching import Budget, size_of
@@ -11,7 +13,7 @@ from registry.protocol.schemas import Match, Skill, skill_identity
 from registry.settings import MIB
 
 _MOST_BYTES, _MOST_POOLS_PER_SKILL = 256 * MIB, 32
-_BYTES_OF_A_POOL, _BYTES_OF_A_MEMBER = 800, 200  # of their tables
+_BYTES_OF_A_POOL, _BYTES_OF_A_MEMBER = 800, 270  # of their tables
 
 
 class Replicas:
@@ -30,10 +32,11 @@ class Replicas:
         return (pool.drawable or pool.weigh()).draw(limit)
 
     def matches(self, selection: Selection) -> WeightedPool[Match]:
-        """All that `draw` draws from, decoded. Only skills that the gateway calls pay for this form."""
+        """Those that the gateway may call, decoded. Only skills that it calls pay for this form."""
         pool = self._pools.get(selection) or self._make(selection)
         if pool.decoded is None:
             matches = [msgspec.json.decode(it, type=Match) for it in (pool.drawable or pool.weigh()).items]
+            matches = [match for match in matches if not self._directory.entries[match.agent_id].record.is_contested]
             pool.decoded = WeightedPool(matches, [match.draw_weight for match in matches])
         return pool.decoded
 
@@ -44,7 +47,7 @@ class Replicas:
             (entries[id], it) for id, it in self._directory.offers.get(key, {}).items() if selection.sees(entries[id])
         ]
         competing = [(entry, skill) for entry, skill in offers if selection.admits_owner(entry)] or offers
-        meant = _meant(key, {skill_identity(skill) for _, skill in competing})
+        meant = _meant(key, {_Offer.of(entry, skill) for entry, skill in competing})
         return [(entry, skill) for entry, skill in offers if skill_identity(skill) in meant]
 
     def _make(self, selection: Selection) -> "_Pool":
@@ -81,31 +84,46 @@ def replicas_of(directory: Directory, namespace: str, skill_key: str) -> list[En
     return [entry for entry, it in offers if entry.record.namespace == namespace and skill_identity(it) == skill_key]
 
 
-def _meant(key: str, identities: set[str]) -> set[str]:
-    """Of the skills with this id or name, those that it may mean. An exact id wins; several left are ambiguous."""
+class _Offer(NamedTuple):
+    identity: str
+    owner: str
+    is_routable: bool
+
+    @classmethod
+    def of(cls, entry: Entry, skill: Skill) -> "_Offer":
+        return cls(skill_identity(skill), entry.record.owner, entry.is_routable)
+
+
+def _meant(key: str, offers: set[_Offer]) -> set[str]:
+    """Of the skills with this id or name, those that it may mean. An exact id wins; several left are ambiguous.
+
+    An owner with no live agent among them has no say, or its stopped agent could hide another owner's live one.
+    """
+    live_owners = {offer.owner for offer in offers if offer.is_routable}
+    identities = {offer.identity for offer in offers if offer.owner in live_owners or not live_owners}
     return {key} if key in identities else identities
 
 
 class _Pool:
-    __slots__ = ("_identities", "_matches", "decoded", "drawable", "selection")
+    __slots__ = ("_matches", "_offers", "decoded", "drawable", "selection")
 
     def __init__(self, selection: Selection) -> None:
         self.selection = selection
         self.drawable: WeightedPool[bytes] | None = None
         self.decoded: WeightedPool[Match] | None = None
-        self._identities: dict[str, str] = {}  # of the skill of each visible agent, live or not
+        self._offers: dict[str, _Offer] = {}  # of each visible agent, live or not
         self._matches: dict[str, tuple[bytes, float]] = {}  # each with its weight
 
     def put(self, entry: Entry, skill: Skill | None) -> int:
         """Take the agent in or leave it out, and return the bytes put in. `skill` is None if it no longer offers it."""
         selection, agent_id = self.selection, entry.record.id
         self.drawable = self.decoded = None
-        self._identities.pop(agent_id, None)
+        self._offers.pop(agent_id, None)
         self._matches.pop(agent_id, None)
         # With `owner=`, another's skill must not change what a name means.
         if not (skill and selection.sees(entry) and selection.admits_owner(entry)):
             return 0
-        self._identities[agent_id] = skill_identity(skill)
+        self._offers[agent_id] = _Offer.of(entry, skill)
         fits = entry.is_routable and selection.admits_apart_from_skills(entry) and selection.admits_skill(skill)
         if not (fits and (endpoint := selection.endpoint(entry))):
             return _BYTES_OF_A_MEMBER
@@ -114,7 +132,7 @@ class _Pool:
         return _BYTES_OF_A_MEMBER + len(encoded)
 
     def weigh(self) -> WeightedPool[bytes]:
-        meant = _meant(self.selection.skill_key or "", set(self._identities.values()))
-        matches = [it for id, it in self._matches.items() if len(meant) == 1 and self._identities[id] in meant]
+        meant = _meant(self.selection.skill_key or "", set(self._offers.values()))
+        matches = [it for id, it in self._matches.items() if len(meant) == 1 and self._offers[id].identity in meant]
         self.drawable = WeightedPool([match for match, _ in matches], [weight for _, weight in matches])
         return self.drawable

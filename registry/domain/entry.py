@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from registry.cards import Card
 from registry.domain import call_settings
 from registry.domain.approval import ApprovalRules
+from registry.domain.holding import CONTESTED
 from registry.domain.lifecycle import STATUS_OF, all_problems, condition_of
 from registry.domain.records import AgentRecord, CardRecord
 from registry.protocol.schemas import (
@@ -82,8 +83,8 @@ class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
 
     @property
     def reason_for_owner(self) -> str | None:
-        """The reason, and what is withheld. Only its owner and admins are told that."""
-        sentences = [self.reason]
+        """The reason, with what is withheld or contested. Only its owner and admins are told that."""
+        sentences = [self.reason, CONTESTED if self.record.is_contested else None]
         for state, words in (("awaiting", "Awaiting an admin's approval"), ("blocked", "Blocked by an admin")):
             if skills := [it.skill for it in self.withheld if it.state == state]:
                 more = f" and {len(skills) - _MOST_NAMED:,} more" if len(skills) > _MOST_NAMED else ""

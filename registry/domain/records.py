@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from registry.cards import Card, Parsed
 from registry.domain.address_policy import Reach
 from registry.protocol.approvals import Decided
+from registry.protocol.contests import Rival
 from registry.protocol.samples import Sample, SampleResult
 from registry.protocol.schemas import EVERY_OWNER, Endpoint, ProbeMode, Problem, RecordKind, Role, Signature
 
@@ -55,6 +56,17 @@ class Degradation(Struct, frozen=True):
     reason: str
     since: float
     skill_key: str = ""  # of the skill whose calls failed
+
+
+class Holding(Struct, frozen=True, omit_defaults=True):
+    """Where an agent stands with its private endpoints. `domain/holding.py` has the rules."""
+
+    endpoints_digest: str = ""  # of its endpoints, their addresses and its owner, when it was last judged
+    card_digest: str = ""  # the start of its card's, at that time
+    sites: tuple[str, ...] = ()  # the hosts and addresses that it holds, each with its port
+    url_address: str = ""  # the private address of its own URL, if that spells it otherwise
+    rivals: tuple[Rival, ...] = ()
+    contested: bool = False  # if it has rivals and is not contested, it may share with them
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -107,11 +119,18 @@ class AgentRecord(Record, frozen=True):
     sample_verdict: Literal["", "pending", "failed"] = ""  # empty unless its samples hold it back
     sample_reason: str = ""
     was_proved: bool = False  # kept only for an agent that is guarded, whose probe proves nothing
+    holding: Holding | None = None  # None until a release that knows holds has checked it
+    allowed_endpoints: str = ""  # the `endpoints_digest` that an admin has allowed it to share
     later_fields: tuple[tuple[str, Any], ...] = ()  # what a later release has stored, to be written back as it is
 
     @property
     def card_digest(self) -> str | None:
         return self.verdict.card_digest
+
+    @property
+    def is_contested(self) -> bool:
+        """Whether another owner holds its endpoint, so that the registry must send it no message."""
+        return self.holding is not None and self.holding.contested
 
     @property
     def served_from(self) -> str:

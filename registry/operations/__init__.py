@@ -12,6 +12,7 @@ from registry.operations.audit import Audit
 from registry.operations.browsing import Browsing
 from registry.operations.calls import Calls
 from registry.operations.cards import Cards
+from registry.operations.contests import Contests
 from registry.operations.credentials import Credentials
 from registry.operations.fleet import Fleet
 from registry.operations.gateway.calls import Gateway
@@ -72,6 +73,7 @@ class Operations:
         self.tokens = tokens = Tokens(writer, follower, clock)
         self.approvals = Approvals(database, writer, follower, clock)
         self.webhooks = Webhooks(database, writer, follower, outbound, access, self.usage, clock)
+        self.contests = Contests(database, writer, directory, browsing, verdicts)
         self.audit = Audit(database)
         self.transfer = Transfer(database, follower, vault, keys, clock)
         self.upkeep = Upkeep(settings, database, writer, listing, agents, leases, tokens)

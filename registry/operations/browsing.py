@@ -70,7 +70,7 @@ class Browsing:
         if not entry:
             return agent
         agent = _with_private_settings(caller, entry, agent)
-        if entry.withheld and _is_insider(caller, entry):
+        if (entry.withheld or entry.record.is_contested) and _is_insider(caller, entry):
             return replace(agent, withheld=entry.withheld, reason=entry.reason_for_owner)
         return agent
 
@@ -187,7 +187,9 @@ def _is_insider(caller: Caller, entry: Entry) -> bool:
 def _with_private_settings(caller: Caller, entry: Entry, agent: Agent) -> Agent:
     if not _is_insider(caller, entry):
         return agent
-    return replace(agent, **call_settings.shown(entry.record, call_settings.PRIVATE))
+    return replace(
+        agent, contested=entry.record.is_contested, **call_settings.shown(entry.record, call_settings.PRIVATE)
+    )
 
 
 def _no_card(entry: Entry) -> NotFound:

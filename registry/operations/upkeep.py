@@ -14,8 +14,11 @@ from registry.operations.tokens import Tokens
 from registry.protocol.errors import RegistryUnavailable
 from registry.settings import Settings
 from registry.store.database import Database
+from registry.store.holds import prune_holds
 from registry.store.retention import prune
 from registry.store.writer import Writer
+
+_HOLDS_PER_AGENT = 4
 
 
 class Upkeep:
@@ -43,6 +46,7 @@ class Upkeep:
         await self._agents.remove_unlisted()
         await self._tokens.sweep()
         await prune(self._database, self._settings.log_retention)
+        await prune_holds(self._database, _HOLDS_PER_AGENT * self._settings.max_agents_per_owner)
 
     async def _forget_abandoned(self) -> None:
         cutoff = self._clock() - self._settings.forget_after

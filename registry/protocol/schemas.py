@@ -38,6 +38,7 @@ AnyProbeMode = Annotated[str, _one_of(ProbeMode)]
 DEFAULT_NAMESPACE = "default"
 EVERY_NAMESPACE = "*"
 EVERY_OWNER = "*"
+KUBERNETES_NAMESPACE_LABEL = "kubernetes/namespace"
 
 # Postgres cannot store NUL, and no name needs a control character.
 _NO_CONTROLS = r"^[^\x00-\x1f\x7f]*(?![\s\S])"
@@ -229,6 +230,7 @@ class Agent(_PlainCallSettings, frozen=True):
     ] = None
     proved_at: datetime | None = None
     sample_results: Annotated[tuple[SampleReport, ...], Meta(description="For its owner and admins, in no list.")] = ()
+    contested: Annotated[bool, Meta(description="Another owner holds its endpoint. For its owner and admins.")] = False
     # Untyped, so that a client reads the samples of a later server.
     samples: tuple[dict[str, Any], ...] | None = None
 

@@ -10,7 +10,19 @@ from litestar.datastructures import State
 
 from registry.server.node import Node
 from registry.web import console, gateway, interop
-from registry.web.api import admin, agents, approvals, calls, credentials, finding, service, usage, watch, webhooks
+from registry.web.api import (
+    admin,
+    agents,
+    approvals,
+    calls,
+    contests,
+    credentials,
+    finding,
+    service,
+    usage,
+    watch,
+    webhooks,
+)
 from registry.web.entrance import Entrance
 from registry.web.errors import problem_response
 from registry.web.metrics import Metrics
@@ -41,6 +53,7 @@ def create_app(node: Node, workers_folder: Path | None = None) -> Entrance:
                 usage,
                 calls,
                 approvals,
+                contests,
                 webhooks,
                 credentials,
                 admin,

@@ -177,6 +177,21 @@ class SecretLine(Line, tag="secrets", kw_only=True):
     secret: bytes  # encrypted, unlike the column
 
 
+class EndpointHoldLine(Line, tag="endpoint_holds", kw_only=True):
+    id: _Text
+    site: _Text
+    root: _Text
+    owner: _Text
+    holder: _Text
+    agent_id: _Text
+    url: _Text
+    binding: _Text
+    tenant: _Text | None
+    card_url: _Text | None
+    card_name: _Text
+    held_at: float
+
+
 class End(Line, tag="end"):
     """Shows that the file is whole."""
 
@@ -190,6 +205,7 @@ LINES: dict[type[Line], Table] = {
     SecretLine: tables.secrets,
     CredentialLine: tables.credentials,
     CardLine: tables.cards,
+    EndpointHoldLine: tables.endpoint_holds,
     AgentLine: tables.agents,
     TokenLine: tables.tokens,
     DrainLine: tables.drains,

@@ -338,6 +338,25 @@ approvals = Table(
     _required("decided_at", Moment),
 )
 
+# `agent_id` is no foreign key, since a hold outlasts its agent.
+endpoint_holds = Table(
+    "endpoint_holds",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("site", Text),
+    _required("root", Text),
+    _required("owner", Text, index=True),
+    _required("holder", Text),
+    _required("agent_id", Text),
+    _required("url", Text),
+    _required("binding", Text),
+    Column("tenant", Text),
+    Column("card_url", Text),
+    _required("card_name", Text),
+    _required("held_at", Double),
+    Index(None, "site", "root"),
+)
+
 approval_requirements = Table("approval_requirements", metadata, Column("id", Text, primary_key=True))
 
 vectors = Table(

@@ -24,7 +24,17 @@ from registry.store.export_file import FileRow
 from registry.store.export_format import LINES, VERSION, End, Header, Line, SecretLine
 from registry.store.rows import agent_from_row, save_states
 from registry.store.secrets import adopt_exported, encrypted_for_export
-from registry.store.tables import RECORD_TABLES, agents, approval_requirements, cards, history, leases, secrets, tokens
+from registry.store.tables import (
+    RECORD_TABLES,
+    agents,
+    approval_requirements,
+    cards,
+    endpoint_holds,
+    history,
+    leases,
+    secrets,
+    tokens,
+)
 from registry.store.writer import Commit
 
 _BATCH = 250  # small, so that the event loop gets its turns
@@ -147,7 +157,8 @@ async def _add(
         rows = [row | msgspec.structs.asdict(record) for row, record in zip(rows, records, strict=True)]
     if table is leases:
         rows = [row | {"expires_at": now + row["seconds"]} for row in rows]
-    await connection.execute(database.dialect.insert_new(cards) if table is cards else table.insert(), rows)
+    may_exist = table is cards or table is endpoint_holds  # both outlast their agents
+    await connection.execute(database.dialect.insert_new(table) if may_exist else table.insert(), rows)
     return records
 
 

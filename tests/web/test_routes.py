@@ -51,6 +51,9 @@ DELETE /v1/credentials/{name}                  401    401      403    403       
 POST   /v1/reencrypt                           401    401      403    403       403   403   200
 POST   /v1/approvals                           401    401      403    403       403   403   200
 GET    /v1/approvals                           401    200      200    200       200   200   200
+GET    /v1/contests                            401    200      200    200       200   200   200
+PUT    /v1/agents/{agent_id}/hold              401    401      403    403       403   403   409
+DELETE /v1/agents/{agent_id}/hold              401    401      403    403       403   403   200
 DELETE /v1/approvals/{approval_id}             401    401      403    403       403   403   404
 DELETE /v1/approvals/required/{namespace}      401    401      403    403       403   403   404
 GET    /v1/whoami                              401    200      200    200       200   200   200

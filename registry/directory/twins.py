@@ -1,0 +1,73 @@
+"""Twins: one owner's registrations of one process, under its address and under a name. They count once.
+
+Two names alone are not taken for twins, since an ingress at that address may send each to a replica of its own.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+
+from msgspec.structs import replace
+from yarl import URL
+
+from registry.directory.feed import EntryChange
+from registry.domain.address_policy import literal_address
+from registry.domain.entry import Entry
+from registry.domain.records import AgentRecord
+from registry.domain.urls import url_key
+
+
+class Twins:
+    def __init__(self, entries: Mapping[str, Entry], by_url_key: Mapping[str, Entry]) -> None:
+        self._entries, self._by_url_key = entries, by_url_key
+        # The ids of agents whose URL spells its address otherwise, by the key of the URL that has the address itself,
+        # and by whether their host is a name that an ingress could route by.
+        self._aliases: dict[tuple[str, bool], set[str]] = {}
+
+    def follow(self, change: EntryChange, on_its_own: Callable[[Entry], Entry]) -> Iterator[tuple[Entry, Entry]]:
+        """Take note of a change, and yield each entry that must change with it, before and after."""
+        before, after = change
+        had_aliases = bool(self._aliases)
+        if before and (place := _place(before.record)) in self._aliases:
+            self._aliases[place].discard(before.record.id)
+            if not self._aliases[place]:
+                del self._aliases[place]
+        if after and (place := _place(after.record))[0] != after.record.url_key:
+            self._aliases.setdefault(place, set()).add(after.record.id)
+        if not (had_aliases or self._aliases):
+            return
+        for key, is_named in {_place(entry.record) for entry in change if entry}:
+            if not is_named or key in self._by_url_key or (key, False) in self._aliases:
+                yield from self._count_once(key, on_its_own)
+
+    def _count_once(self, key: str, on_its_own: Callable[[Entry], Entry]) -> Iterator[tuple[Entry, Entry]]:
+        ids = [*self._aliases.get((key, True), ()), *self._aliases.get((key, False), ())]
+        if (at_the_address := self._by_url_key.get(key)) and _place(at_the_address.record)[0] == key:
+            ids.append(at_the_address.record.id)
+        wanted = {id: on_its_own(self._entries[id]) for id in ids}
+        answering = defaultdict(list)
+        for entry in wanted.values():
+            if entry.card and entry.condition in ("live", "degraded", "draining"):
+                answering[entry.record.owner, entry.card.name].append(entry)
+        for twins in answering.values():
+            if not all(_is_named(URL(twin.record.url)) for twin in twins):
+                # A drain of either keeps the process out.
+                first = min(twins, key=lambda twin: (twin.status == "live", twin.order))
+                reason = f"It is the same process as the agent {first.record.id}, which counts for both. Remove one."
+                for twin in twins:
+                    if twin is not first and twin.status == "live":
+                        wanted[twin.record.id] = replace(twin, status="draining", condition="draining", reason=reason)
+        for id, entry in wanted.items():
+            if (entry.condition, entry.reason) != (self._entries[id].condition, self._entries[id].reason):
+                yield self._entries[id], entry
+
+
+def _place(agent: AgentRecord) -> tuple[str, bool]:
+    if not (agent.holding and agent.holding.url_address):
+        return agent.url_key, False
+    url = URL(agent.url, encoded=True)
+    return url_key(agent.namespace, url.with_host(agent.holding.url_address.strip("[]"))), _is_named(url)
+
+
+def _is_named(url: URL) -> bool:
+    host = (url.raw_host or "").removesuffix(".")
+    return host != "localhost" and not literal_address(host)

@@ -18,7 +18,7 @@ def upgrade() -> None:
         sa.Column("id", bytewise, nullable=False),
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("caller", bytewise, nullable=False),
-        sa.Column("namespace", sa.Text(), nullable=False),
+        sa.Column("namespace", bytewise, nullable=False),
         sa.Column("skill_key", bytewise, nullable=False),
         sa.Column("outcome", bytewise, nullable=False),
         sa.Column("succeeded", sa.Boolean(), nullable=False),
@@ -32,7 +32,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", "attempt", name="call_log_pkey"),
     )
     op.create_index("call_log_caller_idx", "call_log", ["caller", "succeeded", "id"])
-    for name in ("skill_key", "request_id", "agent_id", "agent_owner"):
+    for name in ("namespace", "skill_key", "request_id", "agent_id", "agent_owner"):
         op.create_index(f"call_log_{name}_idx", "call_log", [name, "id"])
     for columns, condition in (
         (["outcome", "id"], "outcome != 'succeeded'"),

@@ -16,6 +16,7 @@ from registry.store.tables import call_log
 
 _UNFINISHED = ("running", "unknown")
 _FEW_ROWS = 2000  # so few are read in milliseconds, whatever else is asked of them
+_FEW_RANGES = 8
 _DELETED_AT_ONCE = 2000
 
 log = call_log.c
@@ -72,7 +73,7 @@ async def read_calls(database: Database, scope: CallScope, limit: int) -> list[L
     """The newest calls in the scope."""
     scope = scope._replace(skill_keys=scope.skill_keys and {key[:LONGEST_NAME] for key in scope.skill_keys})
     conditions, ids = list(_conditions(database, scope)), set[str]()
-    async with database.read() as connection:
+    async with database.ordered_read() as connection:
         for index_range in await _narrowest(connection, _ways_to_find(database, scope), scope):
             newest = index_range.ids(scope).where(*conditions)
             ids.update(await _first_distinct(connection, newest, limit))
@@ -92,7 +93,7 @@ async def prune_calls(database: Database, *, before: float, most_rows: int) -> N
     """Delete what is old. Past `most_rows`, the callers with the most rows lose their oldest, successes first."""
     await _delete_before(database, _Range(), first_id_at(before))
     counting = select(log.caller, log.succeeded, func.count()).group_by(log.caller, log.succeeded)
-    async with database.read(timeout=60) as connection:
+    async with database.ordered_read(timeout=60) as connection:
         rows = {(caller, succeeded): count for caller, succeeded, count in await connection.execute(counting)}
     callers = {caller for caller, _ in rows}
     share = fair_share([rows.get((name, True), 0) + rows.get((name, False), 0) for name in callers], most_rows)
@@ -101,7 +102,7 @@ async def prune_calls(database: Database, *, before: float, most_rows: int) -> N
         if count > kept:
             # Counted from the newest, so that nodes which prune at once delete the same rows.
             index_range = _callers_range(database, caller, succeeded)
-            async with database.read(timeout=60) as connection:
+            async with database.ordered_read(timeout=60) as connection:
                 newest_to_go = await connection.scalar(index_range.ids(CallScope()).offset(kept).limit(1))
             if newest_to_go:
                 await _delete_before(database, index_range, newest_to_go + "0")
@@ -157,6 +158,8 @@ def _ways_to_find(database: Database, scope: CallScope) -> Iterator[list[_Range]
     if scope.party is not None:
         own_calls = [_callers_range(database, scope.party, succeeded) for succeeded in (True, False)]
         yield [*own_calls, _range(database, log.agent_owner, scope.party)]
+    if scope.namespaces is not None and len(scope.namespaces) <= _FEW_RANGES:
+        yield [_range(database, log.namespace, namespace) for namespace in scope.namespaces]
 
 
 async def _narrowest(connection: AsyncConnection, ways: Iterator[list[_Range]], scope: CallScope) -> list[_Range]:
@@ -209,7 +212,7 @@ async def _delete_before(database: Database, index_range: _Range, before_id: str
     """A few rows at a time, since on SQLite every other write waits meanwhile."""
     scope = CallScope(before_id=before_id)
     while True:
-        async with database.read() as connection:
+        async with database.ordered_read() as connection:
             ids = list(await connection.scalars(index_range.ids(scope, newest_first=False).limit(_DELETED_AT_ONCE)))
         if not ids:
             return

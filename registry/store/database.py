@@ -76,6 +76,13 @@ class Database:
             yield connection
 
     @asynccontextmanager
+    async def ordered_read(self, timeout: float = TIMEOUT) -> AsyncIterator[AsyncConnection]:
+        """Statements that each take the first rows of a large table, in the order of one of its indexes."""
+        async with translating_errors(timeout), self.dialect.engine.connect() as connection:
+            await connection.execute(self.dialect.begin_ordered_read)
+            yield connection
+
+    @asynccontextmanager
     async def snapshot(self) -> AsyncIterator[AsyncConnection]:
         """Statements that all see the same moment."""
         async with translating_errors(timeout=600), self.dialect.engine.connect() as connection:

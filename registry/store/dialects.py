@@ -74,6 +74,7 @@ class Dialect(Protocol):
     autocommit: AsyncEngine
     begin_write: Executable | None
     begin_snapshot: Executable
+    begin_ordered_read: Executable
     begin_migration: Executable
     lock_head: Executable
     is_awaited: Executable  # whether another transaction waits for a row of this one's
@@ -126,6 +127,10 @@ class Postgres:
         self.autocommit = self.engine.execution_options(isolation_level="AUTOCOMMIT")
         self.begin_write: Executable | None = None
         self.begin_snapshot: Executable = text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        # With no statistics yet, the planner would rather fetch and sort every row that fits than stop at the limit.
+        self.begin_ordered_read: Executable = select(
+            *(func.set_config(name, "off", True) for name in ("enable_sort", *_PLANS_TO_AVOID))
+        )
         self.begin_migration: Executable = select(func.pg_advisory_xact_lock(func.hashtext(_CHANNEL)))
         # Set for each write too, since behind a pooler the session keeps no settings.
         plans = ", ".join(f"set_config('{name}', 'off', true)" for name in _PLANS_TO_AVOID)
@@ -238,6 +243,7 @@ class SQLite:
         event.listen(self.engine.sync_engine, "connect", self._configure)
         self.begin_write: Executable | None = text("BEGIN IMMEDIATE")
         self.begin_snapshot: Executable = text("BEGIN")
+        self.begin_ordered_read: Executable = text("BEGIN")
         self.begin_migration: Executable = text("BEGIN IMMEDIATE")
         self.lock_head: Executable = select(head.c.revision, head.c.nonce)
         self.is_awaited: Executable = select(false())

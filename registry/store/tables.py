@@ -410,7 +410,7 @@ call_log = Table(
     Column("id", _BYTEWISE, primary_key=True),
     Column("attempt", Integer, primary_key=True),
     _required("caller", _BYTEWISE),
-    _required("namespace", Text),
+    _required("namespace", _BYTEWISE),
     _required("skill_key", _BYTEWISE),
     _required("outcome", _BYTEWISE),
     _required("succeeded", Boolean),
@@ -423,7 +423,7 @@ call_log = Table(
     Column("awaited_task_id", _BYTEWISE),
     Column("call", Text),  # a `LoggedCall`, as JSON
     Index(None, "caller", "succeeded", "id"),
-    *(Index(None, name, "id") for name in ("skill_key", "request_id", "agent_id", "agent_owner")),
+    *(Index(None, name, "id") for name in ("namespace", "skill_key", "request_id", "agent_id", "agent_owner")),
     _partial_index("outcome", "id", where="outcome != 'succeeded'"),
     _partial_index("trace_id", "id", where="trace_id IS NOT NULL"),
     _partial_index("awaited_task_id", where="awaited_task_id IS NOT NULL"),

@@ -1,6 +1,11 @@
-"""Logs calls as the gateway does, for tests that need no agent."""
+"""Calls that are logged with no agent, and stub agents for those that are really made."""
+
+from uuid import uuid4
+
+from aiohttp import web
 
 from registry.protocol.schemas import Endpoint, Match, SkillName
+from tests.support.stubs import jsonrpc
 
 
 def replica(agent_id, owner="admin", skill="echo", version="1.0.0"):
@@ -26,3 +31,40 @@ async def calls(registry, headers=None, **params):
 
 async def ids(registry, headers=None, **params):
     return [call["id"] for call in await calls(registry, headers, **params)]
+
+
+def task(state, text=None):
+    message = {"message": {"messageId": "m", "role": "ROLE_AGENT", "parts": [{"text": text}]}} if text else {}
+    return {"id": str(uuid4()), "contextId": str(uuid4()), "status": {"state": f"TASK_STATE_{state}", **message}}
+
+
+async def completed(request):
+    return task("COMPLETED", "Done")
+
+
+def answering(stubs, answer, *, skill="echo", **card):
+    """A stub agent whose probe passes. Messages get an HTTP status, or the task that `answer(request)` gives."""
+    agent, probe = stubs.agent(skill, path=f"/{uuid4().hex}", **card), jsonrpc("GetTask")
+    agent.tasks = {}
+
+    async def endpoint(request):
+        rpc = await request.json()
+        if rpc["method"] == "GetTask":
+            if not (result := agent.tasks.get(rpc["params"]["id"])):
+                return await probe(request)
+        elif isinstance(answer, int):
+            return web.Response(status=answer)
+        else:
+            result = {"task": await answer(request)}
+            agent.tasks[result["task"]["id"]] = result["task"]
+        return web.json_response({"jsonrpc": "2.0", "id": rpc["id"], "result": result})
+
+    agent.serve_endpoint(endpoint)
+    return agent
+
+
+async def send(http, target="default/echo", *, query="", headers=None, text="a private matter", **params):
+    """The gateway's HTTP reply to a message."""
+    message = {"messageId": str(uuid4()), "role": "ROLE_USER", "parts": [{"text": text}]}
+    body = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message, **params}}
+    return await http.post(f"/call/{target}/{query}", json=body, headers=headers)

@@ -1,4 +1,7 @@
-"""`usage`, and what `drain` and `remove` say of an agent's callers."""
+"""`usage` and `calls`, and what `drain` and `remove` say of an agent's callers."""
+
+import secrets
+from datetime import datetime, timedelta
 
 
 def report(server, agent, **counts):
@@ -19,6 +22,38 @@ def test_usage_lists_callers_also_of_an_agent_that_has_gone(cli, server, live):
     assert "such as 30m" in cli("usage", "--since", "last week", code=2).stderr
     cli("remove", "Echo")
     assert [it["calls"] for it in cli.json("usage", "--agent", agent["id"], "--skill", "ECHO")["items"]] == [4]
+
+
+def test_usage_sets_a_canary_beside_the_release_before_it(cli, server, live):
+    report(server, live("echo"), calls=90, seconds=9.0)
+    report(server, live("echo", version="2.0.0"), calls=10, failures=2, attempts=13, failed_attempts=5, seconds=20.0)
+
+    header, *rows = cli("usage", "--skill", "echo", "--by-version").stdout.splitlines()
+
+    assert header.split()[:7] == ["VERSION", "CALLS", "FAILURES", "ATTEMPTS", "FAILED", "ATTEMPTS", "MEAN"]
+    assert [" ".join(row.split()[:7]) for row in rows] == ["1.0.0 90 0 90 0 100 ms", "2.0.0 10 2 13 5 2.0 s"]
+    assert "Give --skill" in cli("usage", "--by-version", code=2).stderr
+
+
+def test_calls_are_found_by_time_request_and_trace(cli, server, live, namespace):
+    agent, trace = live("echo", name="Echo"), secrets.token_hex(16)
+    attempts = [{"agent_id": agent["id"], "outcome": "failed", "error": "task_failed"}]
+    call = {"namespace": namespace, "skill": "ECHO", "outcome": "failed", "error": "task_failed", "trace_id": trace}
+    failed = [call | {"request_id": f"{trace}-{age}", "seconds_ago": age, "attempts": attempts} for age in (0, 3600)]
+    server.http.post("/v1/usage", json={"tallies": [], "failed_calls": failed}).raise_for_status()
+    an_hour_ago = (datetime.now() - timedelta(hours=1)).strftime("%H:%M")
+
+    [row] = cli("calls", "--caller", "admin", "--around", an_hour_ago, "--failed").stdout.splitlines()[1:]
+
+    assert row.split()[3:] == ["admin", "echo", "failed", "0", "ms", f"{agent['id']}:", "task_failed"]
+    call_id = row.split()[2]
+    assert cli("calls", call_id).stdout == cli("calls", f"{trace}-3600").stdout
+    assert {trace, "client", "1.0.0"} <= set(cli("calls", call_id).stdout.split())
+    assert cli("calls", "--trace-id", trace, "--agent", "Echo").stdout.splitlines()[1].split() == row.split()
+    assert cli.json("calls", "--trace-id", trace, "--limit", 1)["items"][0]["request_id"] == f"{trace}-0"
+    assert "No call was found" in cli("calls", "--outcome", "succeeded").stderr
+    assert "may have expired" in cli("calls", "nothing", code=1).stderr
+    assert "is no time" in cli("calls", "--until", "25:00", code=2).stderr
 
 
 def test_drain_and_remove_name_the_callers_of_a_skills_last_agent(cli, server, live):

@@ -15,6 +15,7 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from registry.settings import Settings
+from tests.call_log.parts import log_call
 from tests.support.access import fake_dns
 from tests.support.credentials import SECRET_KEY, store_credential
 from tests.support.harness import ADMIN_TOKEN, running_registry
@@ -61,7 +62,7 @@ async def test_no_request_made_from_the_schema_gets_a_5xx_or_a_reply_that_breaks
     decision = {"namespace": "other", "owner": "spare", "skill": "echo", "state": "approved"}
     approval = (await registry.http.post("/v1/approvals", json=decision)).json()
     ids |= {"webhook_id": webhook["id"], "approval_id": approval["id"], "namespace": "other"}
-    ids |= {"name": (await store_credential(registry))["name"]}
+    ids |= {"name": (await store_credential(registry))["name"], "call_id": log_call(registry, "spare")}
     schema = schemathesis.openapi.from_dict(await registry.get("/openapi.json"))
     schema.validate()
     # A stream has no end to wait for. Its query is that of the list of agents.

@@ -113,6 +113,12 @@ class Meter:
             for _ in range(0, len(self._waiting), _BATCH):
                 await self._write_batch(now)
 
+    async def flush_one_batch(self) -> None:
+        """Callers take turns in it, so those with few counts need not wait until a large backlog is written."""
+        if self._waiting and not self._flushing.locked():
+            async with self._flushing:
+                await self._write_batch(self._turn_minute())
+
     async def flush_demand(self) -> None:
         """Mark the replicas of the skills in use as wanted. It costs little, so it need not wait for a flush."""
         self._turn_minute()

@@ -248,6 +248,8 @@ class Usage:
                 if waited >= min(1 + self.meter.backlog / _ROWS_A_SECOND, _LONGEST_DELAY):
                     waited = 0
                     await self.meter.flush()
+                else:
+                    await self.meter.flush_one_batch()
 
     async def run_tidying(self) -> None:
         while True:
@@ -312,8 +314,7 @@ class Usage:
         agent_ids: Collection[str] | None = None,
     ) -> UsageScope:
         """What the caller may see of this. A small backlog is written first, so that a caller reads its own calls."""
-        if self.meter.backlog <= _SMALL_BACKLOG:
-            await self.meter.flush()
+        await (self.meter.flush() if self.meter.backlog <= _SMALL_BACKLOG else self.meter.flush_one_batch())
         readable: Collection[str] | None = () if caller is ANONYMOUS else caller.reads
         if namespaces and EVERY_NAMESPACE not in namespaces:
             readable = [name for name in namespaces if readable is None or name in readable]

@@ -16,7 +16,7 @@ from registry.cli.naming import agent_ids, complete_agent
 from registry.cli.options import Seconds, command, json_option, limit_option, option, pairs, registry_options, together
 from registry.cli.tables import print_fields, print_table
 from registry.cli.terminal import count, moment, output, print_json, progress, remark, say
-from registry.cli.usage import dependents_in_words
+from registry.cli.usage import confirm_shutting_out, dependents_in_words, warn_of_shutting_out
 from registry.protocol.errors import InvalidRequest
 from registry.protocol.schemas import Agent, AgentPage, AgentPatch, HistoryEntry, Page
 
@@ -168,6 +168,7 @@ def _set_draining(agents: Sequence[str], namespace: Sequence[str], *, draining: 
 @label_option
 @option("--remove-label", multiple=True, metavar="KEY", help="A label to take off. Repeats.")
 @option("--owner", scoped=True, metavar="NAME", help="Hand the agent to this owner. Admins only.")
+@option("--dry-run", scoped=True, is_flag=True, help="Only say whom --caller or --credential would shut out.")
 @call_options
 @_shared
 def update(
@@ -176,6 +177,7 @@ def update(
     labels: dict[str, str],
     remove_label: Sequence[str],
     owner: str | None,
+    dry_run: bool,
     namespace: Sequence[str],
     **settings: Any,
 ) -> None:
@@ -194,13 +196,18 @@ def update(
         raise click.UsageError("Name a change, such as --weight, --label, --remove-label or --owner.")
     api = connect()
     [agent_id] = agent_ids(api, [agent], namespace)
-    merged = None
+    before, merged = api.agent(agent_id), None
     if labels or remove_label:
-        current = api.agent(agent_id).labels
+        current = before.labels
         if missing := [key for key in remove_label if key not in current]:
             raise InvalidRequest(f"The agent has no label {missing[0]!r}. It has: {', '.join(current) or 'none'}.")
         merged = {key: value for key, value in current.items() if key not in remove_label} | labels
-    output(api.update(agent_id, AgentPatch(weight=weight, labels=merged, owner=owner, **settings)), _print_settings)
+    patch = AgentPatch(weight=weight, labels=merged, owner=owner, **settings)
+    if not dry_run:
+        confirm_shutting_out(api, before, patch)
+        output(api.update(agent_id, patch), _print_settings)
+    elif not warn_of_shutting_out(api, before, patch):
+        remark("This shuts out none of the last week's callers.")
 
 
 def _print_settings(agent: Agent) -> None:

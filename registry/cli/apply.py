@@ -15,6 +15,7 @@ from registry.cli.agents import wait_option
 from registry.cli.connection import connect
 from registry.cli.options import command, home_option, json_option, option, registry_options
 from registry.cli.terminal import count, line, print_json, progress, remark, say, style, wants_json
+from registry.cli.usage import warn_of_shutting_out
 from registry.protocol.errors import RegistryError
 from registry.protocol.schemas import Agent
 from registry.sync.file import AgentsFile, read_agents_file
@@ -69,6 +70,9 @@ def apply(path: Path, prune: bool, force: bool, dry_run: bool, wait: float, name
         removals = [step for step in unlisted if step.agent and reconciler.may_remove(step.agent)]
         _take(reconciler, writes, path, file, dry_run=True)
     _print_steps(writes, namespace)
+    for step in writes:
+        if step.agent and step.wanted and step.changes.keys() & {"callers", "credential"}:
+            warn_of_shutting_out(api, step.agent, step.wanted)
 
     agents: list[Agent] = []
     unchecked: set[str] = set()

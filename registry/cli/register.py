@@ -15,7 +15,8 @@ from registry.cli.call_settings import call_options
 from registry.cli.connection import connect, discover
 from registry.cli.options import command, home_option, json_option, option, registry_options
 from registry.cli.terminal import output, progress, remark, say
-from registry.protocol.errors import Conflict, InvalidRequest, NoLiveAgent
+from registry.cli.usage import confirm_shutting_out
+from registry.protocol.errors import Conflict, InvalidRequest, NoLiveAgent, NotFound
 from registry.protocol.schemas import AgentRegistration, ProbeMode
 
 _FIRST_CHECK_SECONDS = 3.0  # until then it is no news that the agent is pending
@@ -68,8 +69,12 @@ def register(
     if hold:
         _hold(agent_url, lease_seconds=lease_seconds, **settings)
         return
+    api, registration = connect(), AgentRegistration(agent_url, **settings)
+    if registration.callers is not None or registration.credential:
+        with suppress(NotFound):  # a new agent has had no callers
+            confirm_shutting_out(api, api.register(registration, dry_run=True), registration)
     with progress("Waiting for the verdict"):
-        agent = connect().register(AgentRegistration(agent_url, **settings), wait=wait)
+        agent = api.register(registration, wait=wait)
     output(agent, display.print_verdict)
     if agent.condition == "pending":
         remark(f"There is no verdict yet. If a crawler runs, `agent-registry show {agent.id}` soon has one.")

@@ -1,5 +1,6 @@
 """The command `usage`, and what other commands say of an agent's callers."""
 
+import sys
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -15,8 +16,9 @@ from registry.cli.tables import Cell, print_table
 from registry.cli.terminal import count, moment, output, remark
 from registry.cli.times import When, duration
 from registry.client.api import RegistryApi
+from registry.protocol.credentials import CallersChange
 from registry.protocol.errors import NotFound, RegistryUnavailable
-from registry.protocol.schemas import Page
+from registry.protocol.schemas import Agent, CallSettings, Page
 from registry.protocol.usage import CallerUsage, UsageRow, UsageTotals, VersionUsage
 
 _MOST_NAMED = 5
@@ -131,9 +133,24 @@ def dependents_in_words(api: RegistryApi, agent_id: str) -> list[str]:
     ]
 
 
-def _named(callers: Sequence[CallerUsage]) -> str:
+def warn_of_shutting_out(api: RegistryApi, agent: Agent, change: CallSettings) -> bool:
+    """Say which of the last week's callers the change would shut out, and return whether there are any."""
+    if change.callers is None and not change.credential:
+        return False
+    if shut_out := api.shut_out_by(agent.id, CallersChange(change.callers, change.credential)).items:
+        named = _named(shut_out, most=len(shut_out))
+        remark(f"Warning: this shuts out callers who used {agent.name or agent.url} in the last week: {named}.")
+    return bool(shut_out)
+
+
+def confirm_shutting_out(api: RegistryApi, agent: Agent, change: CallSettings) -> None:
+    if warn_of_shutting_out(api, agent, change) and sys.stdin.isatty():
+        click.confirm("Go on?", abort=True, err=True)
+
+
+def _named(callers: Sequence[CallerUsage], most: int = _MOST_NAMED) -> str:
     named = [
         f"{it.caller or _ANONYMOUS} ({count(it.calls, 'call') if it.calls else count(it.resolves, 'resolve')})"
-        for it in callers[:_MOST_NAMED]
+        for it in callers[:most]
     ]
     return ", ".join(named) + (f" and {len(callers) - len(named):,} more" if len(callers) > len(named) else "")

@@ -13,7 +13,7 @@ from registry.client.location import Location
 from registry.protocol.approvals import Approval, ApprovalPage, Decision
 from registry.protocol.calls import CallPage, LoggedCall
 from registry.protocol.contests import Contest
-from registry.protocol.credentials import Credential, CredentialRequest, Reencrypted
+from registry.protocol.credentials import CallersChange, Credential, CredentialRequest, Reencrypted
 from registry.protocol.schemas import (
     Agent,
     AgentPage,
@@ -33,7 +33,7 @@ from registry.protocol.schemas import (
     Token,
     TokenRequest,
 )
-from registry.protocol.usage import Dependents, UsageRow, VersionUsage
+from registry.protocol.usage import CallerUsage, Dependents, UsageRow, VersionUsage
 from registry.protocol.webhooks import Delivery, NewWebhook, Webhook, WebhookRequest
 
 T = TypeVar("T")
@@ -208,6 +208,10 @@ class RegistryApi:
 
     def dependents(self, agent_id: str) -> Dependents:
         return decode(self.request("GET", path_of("agents", agent_id, "dependents")), Dependents)
+
+    def shut_out_by(self, agent_id: str, change: CallersChange) -> Page[CallerUsage]:
+        """Those of the last week's callers whom the change would shut out. It changes nothing."""
+        return decode(self.request("POST", path_of("agents", agent_id, "shut-out"), change), Page[CallerUsage])
 
     def request(self, method: str, path: str, body: Any = None, /, **parameters: Any) -> httpx.Response:
         """Any route. The body is bytes, or a value to send as JSON."""

@@ -10,6 +10,7 @@ from registry.operations.agents import Agents
 from registry.operations.approvals import Approvals
 from registry.operations.audit import Audit
 from registry.operations.browsing import Browsing
+from registry.operations.callers import Callers
 from registry.operations.calls import Calls
 from registry.operations.cards import Cards
 from registry.operations.contests import Contests
@@ -66,6 +67,7 @@ class Operations:
         self.search = Search(settings, database, directory)
         self.usage = Usage(database, writer, directory, browsing, clock)
         self.calls = Calls(database, call_log, browsing, self.usage, clock)
+        self.callers = Callers(directory, browsing, self.usage)
         self.resolving = Resolving(directory, self.search, self.usage.meter)
         keys = GatewayKeys(database, clock)
         self.gateway = Gateway(outbound, directory, keys, access, self.resolving, verdicts, self.usage)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
-from registry.protocol.schemas import CredentialName, Name, Owner
+from registry.protocol.schemas import AgentCredential, Callers, CredentialName, Name, Owner
 
 _Secret = Annotated[str, Meta(min_length=1, max_length=16_384)]
 _SecretsByName = Annotated[dict[Name, _Secret], Meta(max_length=16)]
@@ -68,6 +68,13 @@ class Credential(Struct, frozen=True, kw_only=True):
     created_at: datetime
     updated_at: datetime
     expires_at: Annotated[datetime | None, Meta(description="When its certificate expires.")]
+
+
+class CallersChange(Struct, frozen=True, forbid_unknown_fields=True):
+    """The settings that decide who may call an agent. A first `credential` shuts everyone else out."""
+
+    callers: Callers | None = None
+    credential: AgentCredential | None = None
 
 
 class Reencrypted(Struct, frozen=True):

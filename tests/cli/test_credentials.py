@@ -1,8 +1,12 @@
 """The command `credential`."""
 
+import hmac
+import re
+
 import trustme
 
 from registry.cli import credentials
+from tests.support.access import bearer
 from tests.support.credentials import SECRET, SECRET_KEY
 
 
@@ -31,3 +35,28 @@ def test_a_secret_on_the_command_line_is_refused_and_not_repeated(cli):
         assert SECRET not in cli(*create, *words, code=2).output
     refusal = cli("crawl", "--secret-key", SECRET_KEY, code=2).output
     assert "Set AGENT_REGISTRY_SECRET_KEY" in refusal and SECRET_KEY not in refusal
+
+
+def test_narrowing_callers_first_says_whom_it_shuts_out(cli, server, stub, namespace, tmp_path):
+    url, file = stub("echo").url, tmp_path / "agents.yaml"
+    file.write_text(f"agents: [{{url: '{url}'}}]")
+    [agent] = cli.json("apply", file)["agents"]
+    for owner, role, calls in (("sales", "reader", 2), ("support", "reader", 3), ("ops", "admin", 1)):
+        request = {"name": f"{owner}-{namespace}", "role": role, "namespaces": [namespace]}
+        token = server.http.post("/v1/tokens", json=request).json()["token"]
+        tallies = [{"agent_id": agent["id"], "skill": "echo", "calls": calls}]
+        server.http.post("/v1/usage", json={"tallies": tallies}, headers=bearer(token)).raise_for_status()
+    only_support, sales = f"last week: support-{namespace} (3 calls).", f"sales-{namespace}"
+
+    assert only_support in cli("update", agent["id"], "--caller", sales, "--dry-run").stderr
+    file.write_text(f"agents: [{{url: '{url}', callers: [{sales}]}}]")
+    assert only_support in cli("apply", file, "--dry-run").stderr
+    csrf = hmac.new(server.token.encode(), b"csrf", "sha256").hexdigest()
+    form = {"csrf": csrf, "do": "save", "callers": sales, "shown_callers": "*"}
+    warning = server.http.post(f"/agents/{agent['id']}", data=form).text
+    assert f"support-{namespace}" in warning and cli.json("show", agent["id"])["callers"] == ["*"]
+    form["warned_of"] = re.search(r'name="warned_of" value="(\w+)"', warning)[1]
+    assert server.http.post(f"/agents/{agent['id']}", data=form).status_code == 303
+
+    assert f"last week: {sales} (2 calls)." in cli("register", url, "--caller", "").stderr
+    assert cli.json("show", agent["id"])["callers"] == []

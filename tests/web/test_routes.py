@@ -22,6 +22,7 @@ GET    /v1/agents/{agent_id}/history           401    200      404    200       
 POST   /v1/agents/{agent_id}/refresh           401    401      404    403       403   200   200
 POST   /v1/agents/{agent_id}/suspect           401    202      404    202       202   202   202
 GET    /v1/agents/{agent_id}/dependents        401    200      404    200       200   200   200
+POST   /v1/agents/{agent_id}/shut-out          401    401      404    403       403   200   200
 PUT    /v1/leases/{lease_id}                   401    401      404    403       403   200   200
 DELETE /v1/leases/{lease_id}                   401    401      404    403       403   204   204
 GET    /v1/resolve                             401    200      404    200       200   200   200
@@ -141,6 +142,7 @@ def request_for(route, url, token_id, secret):
         "GET /v1/search": {"params": {"q": "echo"}},
         "POST /v1/search": {"json": {"q": "echo"}},
         "POST /v1/webhooks": {"json": {"url": url}},
+        "POST /v1/agents/{agent_id}/shut-out": {"json": {"callers": []}},
         "POST /v1/credentials": {"json": CREDENTIAL},
         "PUT /v1/credentials/{name}": {"json": CREDENTIAL, "params": {"owner": "owner"}},
         "DELETE /v1/credentials/{name}": {"params": {"owner": "owner"}},

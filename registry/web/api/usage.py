@@ -7,9 +7,10 @@ from litestar.params import FromPath
 from msgspec import Meta
 
 from registry.domain.filters import Namespaces
+from registry.protocol.credentials import CallersChange
 from registry.protocol.errors import Forbidden, NotFound
 from registry.protocol.schemas import Name, Owner, Page
-from registry.protocol.usage import Dependents, UsageReport, UsageRow, VersionUsage
+from registry.protocol.usage import CallerUsage, Dependents, UsageReport, UsageRow, VersionUsage
 from registry.web.api.routing import route
 from registry.web.queries import NoQuery, PageQuery
 from registry.web.request import WebRequest
@@ -91,4 +92,23 @@ async def list_dependents(request: WebRequest, agent_id: FromPath[str]) -> Depen
     return await request.operations.usage.dependents(request.user, agent_id)
 
 
-ROUTES = [list_usage, compare_versions, report_usage, list_dependents]
+@route(
+    "POST",
+    "/v1/agents/{agent_id:str}/shut-out",
+    body=CallersChange,
+    example={"callers": ["sales"]},
+    reply=Page[CallerUsage],
+    errors=(Forbidden, NotFound),
+)
+async def list_shut_out(request: WebRequest, agent_id: FromPath[str]) -> Page[CallerUsage]:
+    """Show whom a change to `callers` would shut out
+
+    These called the agent in the last week. Nothing is changed.
+    """
+    shut_out = await request.operations.callers.shut_out_by(
+        request.user, agent_id, await request.payload(CallersChange)
+    )
+    return Page(shut_out, len(shut_out), None)
+
+
+ROUTES = [list_usage, compare_versions, report_usage, list_dependents, list_shut_out]

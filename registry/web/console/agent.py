@@ -9,8 +9,9 @@ from litestar.params import FromPath
 from registry.domain.approval import spelled_identity
 from registry.domain.call_settings import NAMES
 from registry.domain.entry import Entry
-from registry.domain.records import AgentRecord
+from registry.domain.records import AgentRecord, digest
 from registry.operations.browsing import served_card
+from registry.protocol.credentials import CallersChange
 from registry.protocol.errors import Forbidden, InvalidRequest, RegistryUnavailable
 from registry.protocol.schemas import Agent, AgentPatch, Skill
 from registry.web.console import call_settings
@@ -57,7 +58,10 @@ async def act_on_agent(request: ConsoleRequest, agent_id: FromPath[str]) -> Html
             await agents.update(me, agent_id, AgentPatch(draining=action == "drain"))
         case "save":
             try:
-                await agents.update(me, agent_id, _patch(request.filled))
+                patch = _patch(request.filled)
+                if warning := await _unconfirmed_shutting_out(request, agent_id, patch):
+                    return await _agent_page(request, agent_id, AgentQuery(open="settings"), 409, **warning)
+                await agents.update(me, agent_id, patch)
             except (InvalidRequest, Forbidden) as error:
                 context = refusal(error, [*_BLANK, "owner", *NAMES]) | {"form": request.filled}
                 if isinstance(error, Forbidden) and not context["faults"]:
@@ -100,9 +104,22 @@ async def _agent_page(
         "controls": controls,
         "opened": controls and query.open,
         "dependents": dependents,
+        "shut_out": (),
         "form": _settings(entry.record) if controls and query.open == "settings" else {},
     }
     return render(request, "agent.html", status, **context | more)
+
+
+async def _unconfirmed_shutting_out(request: ConsoleRequest, agent_id: str, patch: AgentPatch) -> dict[str, Any]:
+    """The form's warning, unless the change shuts nobody out, or the user has been warned of these very callers."""
+    if patch.callers is None and not patch.credential:
+        return {}
+    change = CallersChange(patch.callers, patch.credential)
+    shut_out = await request.operations.callers.shut_out_by(request.user, agent_id, change)
+    warned_of = digest("\n".join(sorted(used.caller for used in shut_out)).encode())
+    if not shut_out or request.filled.get("warned_of") == warned_of:
+        return {}
+    return {"form": request.filled, "shut_out": shut_out, "warned_of": warned_of}
 
 
 def _withheld(entry: Entry, disclosed: Agent) -> list[tuple[Skill, str]]:

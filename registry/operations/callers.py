@@ -1,0 +1,36 @@
+"""Whom a change to an agent's `callers` would shut out."""
+
+from msgspec.structs import asdict
+
+from registry.directory.directory import Directory
+from registry.domain import call_settings
+from registry.domain.callers import admits
+from registry.domain.permissions import Caller
+from registry.domain.records import TokenRecord
+from registry.operations.browsing import Browsing
+from registry.operations.usage import Usage
+from registry.protocol.credentials import CallersChange
+from registry.protocol.schemas import CallSettings
+from registry.protocol.usage import CallerUsage
+
+_SET_ADMIN_OWNER = "admin"  # of AGENT_REGISTRY_ADMIN_TOKEN, which is not stored
+
+
+class Callers:
+    def __init__(self, directory: Directory, browsing: Browsing, usage: Usage) -> None:
+        self._tokens, self._browsing, self._usage = directory.records(TokenRecord), browsing, usage
+
+    async def shut_out_by(self, caller: Caller, agent_id: str, change: CallersChange) -> list[CallerUsage]:
+        """Return those who called the agent in the last week, and may now, but could not after the change."""
+        agent = (await self._browsing.entry(caller, agent_id)).record
+        caller.require_control(agent)
+        callers = call_settings.declare(agent, CallSettings(**asdict(change)), caller).callers
+        admins = {_SET_ADMIN_OWNER, *(token.owner for token in self._tokens.values() if token.role == "admin")}
+        return [
+            used
+            for used in await self._usage.agent_callers(caller, agent_id)
+            if used.calls
+            and used.caller not in admins
+            and admits(agent.owner, agent.callers, used.caller)
+            and not admits(agent.owner, callers, used.caller)
+        ]

@@ -32,6 +32,7 @@ _SECTIONS = {
     "Run scripts": {"run": "scripts", "host": "scripts"},
     "Administer": {
         **dict.fromkeys(["console", "token"], "tokens"),
+        "remove-owner": "owners",
         **dict.fromkeys(["approvals", "approve", "block", "withdraw"], "approvals"),
         "contests": "contests",
         "webhook": "webhooks",

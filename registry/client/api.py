@@ -33,6 +33,7 @@ from registry.protocol.schemas import (
     Token,
     TokenRequest,
 )
+from registry.protocol.tokens import RemovedOwner, Rotation, TokenPatch
 from registry.protocol.usage import CallerUsage, Dependents, UsageRow, VersionUsage
 from registry.protocol.webhooks import Delivery, NewWebhook, Webhook, WebhookRequest
 
@@ -56,7 +57,7 @@ class RegistryApi:
         self,
         url: str | Sequence[str] | None = None,
         *,
-        token: str | None = None,
+        token: str | Callable[[], str] | None = None,
         timeout: float = 30.0,
         verify: ssl.SSLContext | None = None,
     ) -> None:
@@ -134,8 +135,21 @@ class RegistryApi:
     def tokens(self, **parameters: Any) -> Page[Token]:
         return decode(self.request("GET", "/v1/tokens", **parameters), Page[Token])
 
+    def update_token(self, token_id: str, patch: TokenPatch) -> Token:
+        return decode(self.request("PATCH", path_of("tokens", token_id), patch), Token)
+
+    def rotate_token(self, token_id: str, *, overlap_seconds: int = Rotation().overlap_seconds) -> NewToken:
+        path = path_of("tokens", token_id, "rotate")
+        request = ApiRequest("POST", path, body=Rotation(overlap_seconds), timeout=self._timeout, repeatable=False)
+        return decode(self._send(request), NewToken)
+
     def revoke_token(self, token_id: str) -> None:
         self.request("DELETE", path_of("tokens", token_id))
+
+    def remove_owner(self, owner: str, *, dry_run: bool = False) -> RemovedOwner:
+        """Remove an owner with all that it owns. For a large one, that may take minutes."""
+        request = ApiRequest("DELETE", "/v1/owners", {"owner": owner, "dry_run": dry_run}, timeout=self._timeout + 600)
+        return decode(self._send(request), RemovedOwner)
 
     def decide(self, decision: Decision) -> Approval:
         """Approve or block an owner's skill."""
@@ -218,6 +232,7 @@ class RegistryApi:
         return self._send(ApiRequest(method, path, parameters, body, self._timeout + (parameters.get("wait") or 0)))
 
     def _send(self, request: ApiRequest) -> httpx.Response:
+        self.location.renew_token()
         flow = exchange(self.location, request)
         attempt = next(flow)
         while True:

@@ -29,6 +29,7 @@ from registry.client.messages import Files, as_json, check_extensions, compose
 from registry.client.registration import AsyncRegistration, BaseRegistration, RegisterOptions, Registration
 from registry.client.reply import DEFAULT_TIMEOUT, AsyncReply, BaseReply, Reply
 from registry.client.state import ClientState
+from registry.client.token_function import Token
 from registry.protocol.errors import InvalidRequest
 from registry.protocol.schemas import AgentRegistration, Hit, explain
 
@@ -61,7 +62,7 @@ class _Client(Generic[R, H]):
     def __init__(
         self,
         url: str | Sequence[str] | None = None,
-        token: str | None = None,
+        token: Token | None = None,
         *,
         namespace: str | None = None,
         credentials: Mapping[str, Credential] | None = None,

@@ -42,6 +42,7 @@ class Link:
         await self._http.aclose()
 
     async def send(self, request: ApiRequest, *, stream: bool = False) -> httpx.Response:
+        await self._location.renew_token_async()
         flow = exchange(self._location, request)
         attempt = next(flow)
         while True:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import httpx
 
+from registry.client.token_function import Token, TokenFunction, checked_token
 from registry.local import DEFAULT_URL, find_local, local_token_for
 from registry.protocol.errors import ConfigurationError
 
@@ -18,13 +19,12 @@ class RegistryNode(NamedTuple):
 class Location:
     """The nodes of one registry: from the arguments, else the environment, else the data folder on this machine."""
 
-    def __init__(self, url: str | Sequence[str] | None = None, token: str | None = None) -> None:
+    def __init__(self, url: str | Sequence[str] | None = None, token: Token | None = None) -> None:
         url = url or os.environ.get("AGENT_REGISTRY_URL", "")
         urls = url.split(",") if isinstance(url, str) else url
         self._given = [_parse(text.strip()) for text in urls if text.strip()]
-        self._token = (token or os.environ.get("AGENT_REGISTRY_TOKEN", "")).strip()
-        if not (self._token.isascii() and self._token.isprintable()):
-            raise ConfigurationError("The registry's token has a character that no token has. Copy it again.")
+        self._function = TokenFunction(token) if callable(token) else None
+        self._token = "" if callable(token) else checked_token(token or os.environ.get("AGENT_REGISTRY_TOKEN", ""))
         self._nodes: list[RegistryNode] = []
 
     @property
@@ -41,6 +41,15 @@ class Location:
             ]
         return nodes
 
+    def renew_token(self) -> None:
+        """Call it before each request, so that `nodes` has what a token function gives now."""
+        if self._function:
+            self._use_token(self._function.get())
+
+    async def renew_token_async(self) -> None:
+        if self._function:
+            self._use_token(await self._function.get_async())
+
     def demote(self, failed: httpx.URL) -> None:
         """Try the node that failed a request last from now on."""
         self._nodes = sorted(self._nodes, key=lambda node: str(failed).startswith(node.url + "/"))
@@ -48,6 +57,9 @@ class Location:
     def forget(self) -> None:
         """Look again next time: a local registry may since have started, moved or made a new token."""
         self._nodes = []
+
+    def _use_token(self, token: str) -> None:
+        self._token, self._nodes = token, [node._replace(token=token) for node in self._nodes]
 
 
 def parse_url(text: str) -> httpx.URL:

@@ -1,6 +1,8 @@
 """Who is asking, and what they may do. Pure."""
 
+import math
 from collections.abc import Sequence
+from typing import get_args
 
 from msgspec import Struct
 
@@ -11,6 +13,8 @@ from registry.protocol.schemas import DEFAULT_NAMESPACE, EVERY_NAMESPACE, Role
 # A caller's `token_id` is a stored token's, or starts with one of these.
 JWT_ID_PREFIX = "jwt:"
 SET_ADMIN_ID_PREFIX = "admin-"  # the token of AGENT_REGISTRY_ADMIN_TOKEN
+
+_ROLES = get_args(Role)  # weakest first
 
 
 class Caller(Struct, frozen=True):
@@ -24,6 +28,7 @@ class Caller(Struct, frozen=True):
     expires_at: float | None = None
     call_namespaces: tuple[str, ...] = ()  # as its token names them; an admin needs none
     made_from: str | None = None  # of a session, the id of the token behind it
+    secret_number: int = 0  # which of that token's secrets let it in: each rotation counts one up
 
     @classmethod
     def of(
@@ -57,6 +62,16 @@ class Caller(Struct, frozen=True):
         """What limits are counted by. Any token can make sessions, so they share its limits."""
         return self.made_from or self.token_id
 
+    def covers(self, other: "Caller") -> bool:
+        """Whether it may do all that the other may, for at least as long."""
+        return (
+            _ROLES.index(self.role) >= _ROLES.index(other.role)
+            and _includes(self.reads, other.reads)
+            and _includes(self.writes, other.writes)
+            and (EVERY_NAMESPACE in self.call_namespaces or set(self.call_namespaces) >= set(other.call_namespaces))
+            and (self.expires_at or math.inf) >= (other.expires_at or math.inf)
+        )
+
     def can_read(self, namespace: str) -> bool:
         return self.reads is None or namespace in self.reads
 
@@ -88,6 +103,10 @@ class Caller(Struct, frozen=True):
         self.require_write(agent.namespace)
         if self.role != "admin" and agent.owner != self.owner:
             raise Forbidden(f"The agent {agent.id} belongs to {agent.owner!r}. Only its owner or an admin changes it.")
+
+
+def _includes(namespaces: frozenset[str] | None, others: frozenset[str] | None) -> bool:
+    return namespaces is None or (others is not None and namespaces >= others)
 
 
 ANONYMOUS = Caller.of("anonymous", "anonymous", "", "reader")

@@ -248,6 +248,14 @@ class PublishedCard(Struct, frozen=True):
         return cls(CardRecord(digest(data), parsed.card, parsed.problems), data)
 
 
+class OldSecret(Struct, frozen=True):
+    """A token's secret from before a rotation, which works until the overlap ends."""
+
+    number: int
+    digest: str
+    ends_at: float
+
+
 class TokenRecord(Record, frozen=True):
     digest: str
     name: str
@@ -262,6 +270,8 @@ class TokenRecord(Record, frozen=True):
     parent_id: str | None = None  # a link or session ends with the token that it was made from
     revoked: bool = False
     call_namespaces: tuple[str, ...] = ()
+    secret_number: int = 0  # each rotation counts it up. A link or session has that of the secret it was made with
+    old_secrets: tuple[OldSecret, ...] = ()
 
 
 class KeptDrain(Record, frozen=True):

@@ -21,8 +21,10 @@ from registry.operations.gateway.keys import GatewayKeys
 from registry.operations.health import Health
 from registry.operations.leases import Leases
 from registry.operations.named_leases import NamedLeases
+from registry.operations.owners import Owners
 from registry.operations.resolving import Resolving
 from registry.operations.search import Search
+from registry.operations.token_uses import TokenUses
 from registry.operations.tokens import Tokens
 from registry.operations.transfer import Transfer
 from registry.operations.upkeep import Upkeep
@@ -72,7 +74,8 @@ class Operations:
         keys = GatewayKeys(database, clock)
         self.gateway = Gateway(outbound, directory, keys, access, self.resolving, verdicts, self.usage)
         self.watching = Watching(settings, follower, access)
-        self.tokens = tokens = Tokens(writer, follower, clock)
+        self.tokens = tokens = Tokens(writer, follower, TokenUses(database, follower, access), clock)
+        self.owners = Owners(database, writer, follower, tokens, [call_log.flush, self.usage.flush])
         self.approvals = Approvals(database, writer, follower, clock)
         self.webhooks = Webhooks(database, writer, follower, outbound, access, self.usage, clock)
         self.contests = Contests(database, writer, directory, browsing, verdicts)
@@ -83,5 +86,6 @@ class Operations:
     async def close(self) -> None:
         await self.webhooks.notifier.close()
         await self.usage.close()
+        await self.tokens.uses.close()
         await self.verdicts.close()
         await self.leases.close()

@@ -15,6 +15,7 @@ from registry.caching import Budget, size_of
 from registry.directory.follower import Follower
 from registry.domain.permissions import ANONYMOUS, JWT_ID_PREFIX, NEEDS_A_TOKEN, SET_ADMIN_ID_PREFIX, Caller
 from registry.domain.records import Clock, TokenRecord, digest
+from registry.domain.tokens import end_of_secret, secrets_of
 from registry.fairness import ShareExceeded, Shares
 from registry.protocol.errors import RateLimited, Unauthorized
 from registry.settings import MIB, Settings
@@ -23,7 +24,7 @@ TOKEN_PREFIX = "areg_"
 _MOST_REMEMBERED = 10_000
 _BURST_SECONDS = 5
 _NOT_CURRENT = (
-    "The token is unknown, expired or revoked. Ask an admin for a new one. "
+    "The token is unknown, expired, revoked or replaced. Ask an admin for a new one. "
     "If no admin token is left, run `agent-registry token reset` on the registry's machine."
 )
 
@@ -33,6 +34,8 @@ class Access:
         self._settings, self._follower, self._clock = settings, follower, clock
         self._tokens = follower.directory.records(TokenRecord)
         self._tokens_by_digest: dict[str, TokenRecord] = {}
+        self._rights: dict[str, Caller] = {}  # of each stored token that was made from no other, by id
+        self.used_at: dict[str, float] = {}  # by token id, until `TokenUses` has saved it
         self.verify_jwt: Callable[[str], Awaitable[Caller]] | None = None
         self._reads, self._writes = RateLimit(settings.read_rate, "reads"), RateLimit(settings.write_rate, "writes")
         self._known: dict[str, Caller] = {}
@@ -55,6 +58,7 @@ class Access:
 
     def spend(self, caller: Caller, *, writes: bool = False) -> None:
         """Count a request against its owner's rate of reads, or of writes."""
+        self.used_at[caller.origin_id] = self._clock()
         (self._writes if writes else self._reads).spend(caller)
 
     async def authenticate(self, secret: str) -> Caller:
@@ -70,7 +74,7 @@ class Access:
 
     def require_current(self, caller: Caller) -> None:
         """For a request that has waited since it was let in."""
-        if not self.is_current(caller.token_id) or (caller.expires_at or math.inf) <= self._clock():
+        if self._seconds_left(caller) <= 0:
             raise Unauthorized(_NOT_CURRENT)
 
     def is_current(self, token_id: str) -> bool:
@@ -86,8 +90,12 @@ class Access:
 
     def held_open(self, caller: Caller, seconds: float = math.inf, *, grace: float = 0.0) -> "OpenRequest":
         """Run a long request. It ends quietly after `seconds`, with its token, or `grace` after shutdown begins."""
-        seconds = min(seconds, (caller.expires_at or math.inf) - self._clock(), grace if self.is_closing else math.inf)
-        return OpenRequest(self._open, caller, seconds if self.is_current(caller.token_id) else 0, grace)
+        seconds = min(seconds, self._seconds_left(caller), grace if self.is_closing else math.inf)
+        return OpenRequest(self._open, caller, seconds, grace)
+
+    def note_open_requests(self) -> None:
+        """A token that holds a stream open is in use, though it sends nothing."""
+        self.used_at.update(dict.fromkeys((request.caller.origin_id for request in self._open), self._clock()))
 
     def connection(self, caller: Caller, count: int = 1, *, greed: float = 4) -> "_Connection":
         """Count a request that waits against its owner's share of this process's connections, or refuse it."""
@@ -107,34 +115,53 @@ class Access:
     def forget_jwts(self) -> None:
         """Have every JWT verified again, since a key has been withdrawn."""
         self._known.clear()
-        self._end(lambda caller: caller.token_id.startswith(JWT_ID_PREFIX))
-
-    def _end(self, must_end: Callable[[Caller], bool]) -> None:
         for request in self._open:
-            if must_end(request.caller):
+            if request.caller.token_id.startswith(JWT_ID_PREFIX):
                 request.end()
+
+    def _seconds_left(self, caller: Caller) -> float:
+        """A caller ends with its token, with the secret that let it in, or as soon as the token loses a right."""
+        if not self.is_current(caller.token_id):
+            return 0.0
+        ends_at = caller.expires_at or math.inf
+        if rights := self._rights.get(caller.origin_id):
+            if not rights.covers(caller):
+                return 0.0
+            ends_at = min(ends_at, end_of_secret(self._tokens[caller.origin_id], caller.secret_number))
+        return ends_at - self._clock()
 
     def _on_token_change(self, before: TokenRecord | None, after: TokenRecord | None) -> None:
         if before:
-            del self._tokens_by_digest[before.digest]
+            self._rights.pop(before.id, None)
+            for hashed in secrets_of(before):
+                self._tokens_by_digest.pop(hashed, None)
         if after:
-            self._tokens_by_digest[after.digest] = after
+            self._tokens_by_digest |= dict.fromkeys(secrets_of(after), after)
+            if not after.parent_id:
+                self._rights[after.id] = caller_of(after)
         if before:
             self._known.clear()
-            self._end(lambda caller: not self.is_current(caller.token_id))
+            for request in self._open:
+                if request.caller.owner == before.owner and (seconds := self._seconds_left(request.caller)) < math.inf:
+                    request.end(within=seconds)
 
     def _look_up(self, secret: str) -> Caller | None:
         if not secret:
             return ANONYMOUS if self._settings.public_reads else None
         if self._admin and hmac.compare_digest(secret.strip().encode(), self._admin_secret):
             return self._remember(secret, self._admin)
-        token = self._tokens_by_digest.get(digest(secret.encode()))
-        if token and token.kind != "link" and self.is_current(token.id):
-            made_from = token.parent_id
-            while (parent := self._tokens.get(made_from or "")) and parent.parent_id:
-                made_from = parent.parent_id
-            return self._remember(secret, replace(caller_of(token), made_from=made_from))
-        return None
+        token = self._tokens_by_digest.get(hashed := digest(secret.encode()))
+        if not token or token.kind == "link":
+            return None
+        made_from = token.parent_id
+        while (parent := self._tokens.get(made_from or "")) and parent.parent_id:
+            made_from = parent.parent_id
+        caller = replace(caller_of(token), made_from=made_from, secret_number=secrets_of(token)[hashed])
+        if self._seconds_left(caller) <= 0:
+            return None
+        origin = self._tokens.get(caller.origin_id)
+        # One that stands on an old secret is not remembered, as no change marks the end of the overlap.
+        return caller if origin and origin.secret_number != caller.secret_number else self._remember(secret, caller)
 
     def _remember(self, secret: str, caller: Caller) -> Caller:
         self._known_bytes.spend(size_of((secret, caller)))
@@ -210,4 +237,5 @@ class RateLimit:
 def caller_of(token: TokenRecord) -> Caller:
     expires_at = token.expires_at.timestamp() if token.expires_at else None
     rights = (token.role, token.namespaces, token.read_namespaces)
-    return Caller.of(token.id, token.name, token.owner, *rights, expires_at, token.call_namespaces)
+    caller = Caller.of(token.id, token.name, token.owner, *rights, expires_at, token.call_namespaces)
+    return replace(caller, secret_number=token.secret_number)

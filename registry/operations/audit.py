@@ -12,7 +12,7 @@ from registry.protocol.schemas import AuditEntry, Page
 from registry.store.changelog import read_audit
 from registry.store.database import Database
 
-_INTERNAL = ("id", "url_key", "digest")
+_INTERNAL = ("id", "url_key", "digest", "old_secrets")
 
 
 class Audit:

@@ -1,6 +1,7 @@
-"""Making, listing and revoking tokens. Only a secret's hash is stored."""
+"""Making, changing, listing and revoking tokens. Only a secret's hash is stored."""
 
 import secrets
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
@@ -10,9 +11,11 @@ from sortedcontainers import SortedDict
 from registry.directory.follower import Follower
 from registry.domain.permissions import ANONYMOUS, SET_ADMIN_ID_PREFIX, Caller
 from registry.domain.records import Clock, TokenRecord, digest
+from registry.domain.tokens import patched, rotated
 from registry.operations.access import TOKEN_PREFIX, caller_of
 from registry.operations.paging import page_of
-from registry.protocol.errors import InvalidRequest, NotFound, RateLimited, Unauthorized
+from registry.operations.token_uses import TokenUses
+from registry.protocol.errors import Conflict, InvalidRequest, NotFound, RateLimited, Unauthorized
 from registry.protocol.schemas import (
     DEFAULT_NAMESPACE,
     EVERY_NAMESPACE,
@@ -22,6 +25,7 @@ from registry.protocol.schemas import (
     TokenRequest,
     expiry_fault,
 )
+from registry.protocol.tokens import Rotation, TokenPatch
 from registry.store.writer import Writer
 
 _LINK_LIFE = timedelta(minutes=15)
@@ -31,14 +35,13 @@ _MOST_SESSIONS_PER_OWNER = 500
 
 
 class Tokens:
-    def __init__(self, writer: Writer, follower: Follower, clock: Clock) -> None:
-        self._writer, self._follower, self._clock = writer, follower, clock
+    def __init__(self, writer: Writer, follower: Follower, uses: TokenUses, clock: Clock) -> None:
+        self._writer, self._follower, self.uses, self._clock = writer, follower, uses, clock
         self._tokens = follower.directory.records(TokenRecord)
 
     async def create(self, caller: Caller, request: TokenRequest) -> NewToken:
         caller.require_admin()
-        if request.expires_at and (fault := expiry_fault(request.expires_at, self._clock())):
-            raise InvalidRequest(f"`expires_at` {fault}")
+        self._require_future(request.expires_at)
         reads = tuple(request.read_namespaces or ())
         # An admin reaches every namespace; for it, the first one named is only where it starts.
         namespaces = tuple(request.namespaces or (() if reads else [DEFAULT_NAMESPACE]))
@@ -58,11 +61,34 @@ class Tokens:
         await self._writer.write_record(TokenRecord, token.id, caller.actor, "create token", lambda _: token)
         return NewToken(**asdict(_to_reply(token)), token=secret)
 
-    def page(self, caller: Caller, *, limit: int = 100, cursor: str | None = None) -> Page[Token]:
+    async def update(self, caller: Caller, token_id: str, patch: TokenPatch) -> Token:
+        """If it loses a right, or will expire sooner, its sessions and open requests end."""
+        caller.require_admin()
+        self._require_future(patch.expires_at or None)
+        before, after = await self._change(caller, token_id, "update token", lambda token: patched(token, patch))
+        if not caller_of(after).covers(caller_of(before)):
+            # They no longer work, but would again if the right came back.
+            for session in [token for token in self._tokens.values() if token.parent_id == token_id]:
+                await self._writer.write_record(TokenRecord, session.id, caller.actor, "end session", _revoked)
+        return (await self._with_uses([after]))[0]
+
+    async def rotate(self, caller: Caller, token_id: str, rotation: Rotation) -> NewToken:
+        """It keeps its id, so the leases, webhooks and samples that stand on it go on."""
+        caller.require_admin()
+        secret = new_secret()
+
+        def rotate(token: TokenRecord) -> TokenRecord:
+            return rotated(token, digest(secret.encode()), now=self._clock(), overlap=rotation.overlap_seconds)
+
+        _, token = await self._change(caller, token_id, "rotate token", rotate)
+        return NewToken(**asdict((await self._with_uses([token]))[0]), token=secret)
+
+    async def page(self, caller: Caller, *, limit: int = 100, cursor: str | None = None) -> Page[Token]:
         caller.require_admin()
         listed = (token for token in self._tokens.values() if token.parent_id is None and not token.revoked)
-        keyed = {token.created_at.isoformat(timespec="microseconds") + token.id: _to_reply(token) for token in listed}
-        return page_of(SortedDict(keyed), limit, cursor)
+        keyed = {token.created_at.isoformat(timespec="microseconds") + token.id: token for token in listed}
+        page = page_of(SortedDict(keyed), limit, cursor)
+        return Page(await self._with_uses(page.items), page.total, page.next_cursor)
 
     async def revoke(self, caller: Caller, token_id: str) -> None:
         """An admin revokes any token. A browser may also end its own session."""
@@ -70,7 +96,7 @@ class Tokens:
             caller.require_admin()
         token = await self._follower.find(lambda: self._tokens.get(token_id))
         if not token or token.revoked:
-            raise NotFound(f"No token has the id {token_id[:100]!r}. List the tokens to find it.", code="unknown_token")
+            raise _unknown()
         await self._writer.write_record(TokenRecord, token.id, caller.actor, "revoke token", _revoked, urgent=True)
 
     def is_session(self, caller: Caller) -> bool:
@@ -113,7 +139,7 @@ class Tokens:
         await self._writer.write_record(TokenRecord, _derived_id(hashed), "registry", "use link", use)
         link = used[-1]
         if parent := self._tokens.get(link.parent_id or ""):
-            return await self.start_session(caller_of(parent))
+            return await self.start_session(replace(caller_of(parent), secret_number=link.secret_number))
         maker = replace(caller_of(link), token_id=link.parent_id or "")
         # Of a JWT's expiry we know only that it is not before the link's.
         never_expires = maker.token_id.startswith(SET_ADMIN_ID_PREFIX)
@@ -125,6 +151,34 @@ class Tokens:
         for token in list(self._tokens.values()):
             if token.parent_id and token.expires_at and token.expires_at <= now:
                 await self._writer.write_record(TokenRecord, token.id, "registry", "expire", lambda _: None)
+
+    async def _change(
+        self, caller: Caller, token_id: str, action: str, change: Callable[[TokenRecord], TokenRecord]
+    ) -> tuple[TokenRecord, TokenRecord]:
+        """Return the token before and after the change."""
+        seen: list[TokenRecord] = []
+
+        def decide(token: TokenRecord | None) -> TokenRecord:
+            if not token or token.revoked or token.parent_id:
+                raise _unknown()
+            if token.kind == "generated":
+                raise Conflict("This is a data folder's admin token. To replace it, run `agent-registry token reset`.")
+            seen.append(token)
+            return change(token)
+
+        if not await self._follower.find(lambda: self._tokens.get(token_id)):
+            raise _unknown()
+        after = await self._writer.write_record(TokenRecord, token_id, caller.actor, action, decide, urgent=True)
+        assert after is not None
+        return seen[-1], after
+
+    async def _with_uses(self, tokens: Sequence[TokenRecord]) -> list[Token]:
+        used_at = await self.uses.read([token.id for token in tokens])
+        return [_to_reply(token, used_at.get(token.id)) for token in tokens]
+
+    def _require_future(self, expires_at: datetime | None) -> None:
+        if expires_at and (fault := expiry_fault(expires_at, self._clock())):
+            raise InvalidRequest(f"`expires_at` {fault}")
 
     async def _derive(self, caller: Caller, kind: Literal["link", "session"], life: timedelta) -> str:
         if caller == ANONYMOUS:
@@ -149,6 +203,7 @@ class Tokens:
             kind=kind,
             parent_id=caller.token_id,
             call_namespaces=caller.call_namespaces,
+            secret_number=caller.secret_number,
         )
         await self._writer.write_record(TokenRecord, token.id, caller.actor, f"create {kind}", lambda _: token)
         return secret
@@ -176,5 +231,11 @@ def _revoked(token: TokenRecord | None) -> TokenRecord | None:
     return replace(token, revoked=True) if token and token.kind == "generated" else None
 
 
-def _to_reply(token: TokenRecord) -> Token:
-    return Token(**{name: getattr(token, name) for name in Token.__struct_fields__})
+def _unknown() -> NotFound:
+    # The id is not repeated: it may be the secret, pasted by mistake.
+    return NotFound("No token has that id. List the tokens to find it.", code="unknown_token")
+
+
+def _to_reply(token: TokenRecord, last_used_at: datetime | None = None) -> Token:
+    shown = {name: value for name, value in asdict(token).items() if name in Token.__struct_fields__}
+    return Token(**shown, last_used_at=last_used_at)

@@ -37,9 +37,7 @@ from registry.webhooks.delivery import explain_failure, new_signing_secret, reac
 from registry.webhooks.events import MOST_LISTED, addressed, trial_event
 from registry.webhooks.notifier import Notifier
 
-_PAUSED = (
-    "The token that made it has expired, was revoked or has lost a namespace. Its owner can resume it with another."
-)
+_PAUSED = "The token that made it has expired, was revoked or has lost a right. Its owner can resume it with another."
 _DISABLED = "Its receiver has said that it is gone for good. Remove it, or resume it once the receiver is back."
 _CALLERS_SINCE = 86_400
 _TESTS_A_SECOND = 2
@@ -192,9 +190,12 @@ class Webhooks:
         return {"token_id": caller.token_id, "role": caller.role, "expires_at": expiry}
 
     def _has_token(self, webhook: WebhookRecord) -> bool:
-        has_expired = webhook.expires_at is not None and webhook.expires_at.timestamp() <= self._clock()
-        if (token := self._tokens.get(webhook.token_id)) and not _reads_all(caller_of(token), webhook.namespaces):
+        """A stored token counts as it is now, since its rights and its expiry may have changed."""
+        token = self._tokens.get(webhook.token_id)
+        if token and not (token.role in (webhook.role, "admin") and _reads_all(caller_of(token), webhook.namespaces)):
             return False
+        expires_at = (token or webhook).expires_at
+        has_expired = expires_at is not None and expires_at.timestamp() <= self._clock()
         return not has_expired and self._access.is_current(webhook.token_id)
 
     def _is_active(self, webhook: WebhookRecord) -> bool:

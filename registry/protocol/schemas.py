@@ -439,6 +439,7 @@ class Token(Struct, frozen=True, kw_only=True):
     created_at: datetime
     expires_at: datetime | None
     call_namespaces: Annotated[tuple[str, ...], Meta(description="Where it may call, through the gateway.")] = ()
+    last_used_at: Annotated[datetime | None, Meta(description="It may be up to a minute behind.")] = None
 
 
 class NewToken(Token, frozen=True, kw_only=True):

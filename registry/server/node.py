@@ -81,7 +81,7 @@ class Node:
         operations = self.operations
         jobs: list[Job] = [self.follower.run, operations.upkeep.run, operations.search.run, self._listen]
         jobs += [operations.usage.run, operations.usage.run_tidying, operations.webhooks.notifier.run, _trim_memory]
-        jobs.append(operations.credentials.run)
+        jobs += [operations.credentials.run, operations.tokens.uses.run]
         async with self.open():
             if self.settings.crawler:
                 await self._first_pulse()

@@ -12,7 +12,7 @@ from sqlalchemy import Table
 
 from registry.cards import Card
 from registry.domain.address_policy import Reach
-from registry.domain.records import CheckResult, Degradation, Inheritance, LeaseEnd
+from registry.domain.records import CheckResult, Degradation, Inheritance, LeaseEnd, OldSecret
 from registry.protocol.approvals import Decided
 from registry.protocol.schemas import (
     CardChanges,
@@ -133,6 +133,8 @@ class TokenLine(Line, tag="tokens", kw_only=True):
     created_at: _Time
     expires_at: _Time | None
     call_namespaces: tuple[str, ...] = ()
+    secret_number: _Count = 0
+    old_secrets: tuple[OldSecret, ...] = ()
 
 
 class DrainLine(Line, tag="drains", kw_only=True):

@@ -33,6 +33,7 @@ from registry.domain.records import (
     Holder,
     Inheritance,
     KeptDrain,
+    OldSecret,
     Record,
     TokenRecord,
     WebhookRecord,
@@ -300,6 +301,9 @@ tokens = Table(
     Column("parent_id", Text),
     _required("revoked", Boolean),
     _required("call_namespaces", Packed(tuple[str, ...])),
+    _required("secret_number", Integer),
+    _required("old_secrets", Packed(tuple[OldSecret, ...])),
+    Column("last_used_at", Double),  # no part of its record
 )
 
 # What every node must share, and no reply, log or export may show.

@@ -55,8 +55,9 @@ class WebRequest(Request[Caller, None, State]):
     async def content(self, limit: int) -> bytes:
         return await read_content(self.receive, limit)
 
-    async def payload(self, shape: type[Body]) -> Body:
-        return await read_payload(self.receive, shape, self.operations.settings)
+    async def payload(self, shape: type[Body], *, empty: bytes = b"") -> Body:
+        """`empty` is the JSON that stands for a body that is left out."""
+        return await read_payload(self.receive, shape, self.operations.settings, empty)
 
     async def dropped(self) -> None:
         await until_dropped(self.receive)
@@ -73,9 +74,9 @@ async def read_content(receive: Receive, limit: int) -> bytes:
     return bytes(content[: limit + 1])
 
 
-async def read_payload(receive: Receive, shape: type[Body], settings: Settings) -> Body:
+async def read_payload(receive: Receive, shape: type[Body], settings: Settings, empty: bytes = b"") -> Body:
     """The body as JSON, whatever its Content-Type: `curl -d` sends another."""
-    content = await read_content(receive, settings.max_request_bytes)
+    content = await read_content(receive, settings.max_request_bytes) or empty
     if len(content) > settings.max_request_bytes:
         raise TooLarge(f"The body is larger than the limit of {settings.max_request_bytes:,} bytes.")
     if nesting_exceeds(content, settings.max_nesting):

@@ -34,6 +34,26 @@ def test_a_token_works_from_its_making_until_it_is_revoked(cli, namespace):
     assert "revoked" in cli("list", TOKEN=secret, code=1).stderr
 
 
+def test_a_token_is_changed_rotated_and_at_last_removed_with_its_owner(cli, namespace):
+    old = cli.json("token", "create", namespace, "--role", "reader", "--call-namespace", "hr", "--expires", "2d")
+
+    flags = ["--role", "publisher", "--namespace", namespace, "--call-namespace", "", "--expires", "never"]
+    changed = cli.json("token", "update", namespace, *flags)
+    assert (changed["role"], changed["namespaces"]) == ("publisher", [namespace])
+    assert (changed["call_namespaces"], changed["expires_at"]) == ([], None)
+    assert "--expires" in cli("token", "update", namespace, "--expires", "soon", code=2).stderr
+    assert "not one namespace" in cli("token", "update", namespace, "--namespace", "A B", code=2).stderr
+
+    new = cli("token", "rotate", namespace).stdout.strip()
+    cli("list", TOKEN=old["token"]), cli("list", TOKEN=new)
+    assert cli.json("token", "rotate", namespace, "--overlap-seconds", 0)["last_used_at"]
+    cli("list", TOKEN=new, code=1)
+
+    assert cli("remove-owner", namespace, "--dry-run").stdout.startswith(f"Would remove {namespace}")
+    assert cli.json("remove-owner", namespace)["tokens"] == [namespace]
+    assert namespace not in cli("token", "list").stdout
+
+
 def test_tokens_that_share_a_name_are_revoked_by_id(cli, namespace):
     old, new = (cli.json("token", "create", namespace, "--role", "publisher") for _ in range(2))
 

@@ -19,8 +19,8 @@ async def test_a_secret_is_shown_once_and_stored_nowhere(registry, tmp_path):
     made = (await registry.http.post("/v1/tokens", json={"name": "billing", "role": "reader"})).json()
     secret = made.pop("token")
 
-    assert await status_of(registry, bearer(secret)) == 200
     assert (await registry.get("/v1/tokens"))["items"] == [made]
+    assert await status_of(registry, bearer(secret)) == 200
     assert (made["owner"], made["namespaces"]) == ("billing", ["default"])
     assert secret not in (await registry.http.get("/v1/audit")).text
     assert not any(secret.encode() in file.read_bytes() for file in tmp_path.iterdir())

@@ -37,14 +37,14 @@ def test_each_field_of_a_record_has_a_column():
     agent_fields = {*AgentRecord.__struct_fields__, *Verdict.__struct_fields__} - {"verdict"}
     assert {*tables.agents.c.keys(), *annex.DEFAULTS, "later_fields"} == agent_fields | {"annex", "status"}
     for record, table in {CheckState: tables.checks, LeaseRecord: tables.leases, **tables.RECORD_TABLES}.items():
-        assert set(table.c.keys()) - {"encrypted"} == set(record.__struct_fields__)
+        assert set(table.c.keys()) - {"encrypted", "last_used_at"} == set(record.__struct_fields__)
     assert set(RECORD_TYPES.values()) == {AgentRecord, *tables.RECORD_TABLES}
 
 
 def test_each_column_of_an_exported_table_is_exported_or_left_out_on_purpose():
     left_out = {f"{table}.{it.name}" for line, table in LINES.items() for it in table.c if not hasattr(line, it.name)}
 
-    of_tokens = {"tokens.kind", "tokens.parent_id", "tokens.revoked"}
+    of_tokens = {"tokens.kind", "tokens.parent_id", "tokens.revoked", "tokens.last_used_at"}
     assert left_out == {"agents.status", "leases.expires_at", "leases.holder", *of_tokens}
 
 

@@ -61,6 +61,9 @@ GET    /v1/whoami                              401    200      200    200       
 POST   /v1/tokens                              401    401      403    403       403   403   201
 GET    /v1/tokens                              401    401      403    403       403   403   200
 DELETE /v1/tokens/{token_id}                   401    401      403    403       403   403   204
+PATCH  /v1/tokens/{token_id}                   401    401      403    403       403   403   200
+POST   /v1/tokens/{token_id}/rotate            401    401      403    403       403   403   200
+DELETE /v1/owners                              401    401      403    403       403   403   200
 GET    /v1/audit                               401    401      403    403       403   403   200
 GET    /v1/export                              401    401      403    403       403   403   200
 POST   /v1/import                              401    401      403    403       403   403   200
@@ -150,6 +153,8 @@ def request_for(route, url, token_id, secret):
         "GET /v1/usage/versions": {"params": {"skill": "echo"}},
         "POST /v1/usage": {"json": {"tallies": []}},
         "POST /v1/tokens": {"json": {"name": "new", "role": "admin"}},
+        "PATCH /v1/tokens/{token_id}": {"json": {"role": "publisher"}},
+        "DELETE /v1/owners": {"params": {"owner": "spare"}},
         "POST /v1/import": {"content": '{"format":"agent-registry-export","version":1}\n{"table":"end","rows":0}'},
         # python-a2a names no namespace, so the outsider registers the URL in its own.
         "POST /registry/register": {"json": {"name": "Echo", "url": url}},

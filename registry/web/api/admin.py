@@ -1,13 +1,14 @@
-"""Routes for tokens, the audit trail, export and import."""
+"""Routes for tokens and owners, the audit trail, export and import."""
 
 from litestar.params import FromPath
 from litestar.types import ASGIApp, Receive, Scope, Send
 
 from registry.operations.transfer import Imported
 from registry.protocol.errors import Conflict, Forbidden, NotFound, TooLarge
-from registry.protocol.schemas import AuditEntry, Identity, NewToken, Page, Token, TokenRequest
+from registry.protocol.schemas import AuditEntry, Identity, NewToken, Owner, Page, Token, TokenRequest
+from registry.protocol.tokens import RemovedOwner, Rotation, TokenPatch
 from registry.web.api.routing import route
-from registry.web.queries import AuditQuery, PageQuery
+from registry.web.queries import AuditQuery, NoQuery, PageQuery
 from registry.web.request import WebRequest
 
 _JSON_LINES = "application/x-ndjson"
@@ -16,6 +17,11 @@ _EXPORT_HEADERS = [
     (b"content-disposition", b'attachment; filename="agent-registry.jsonl"'),
     (b"cache-control", b"no-store"),
 ]
+
+
+class RemovalOfOwnerQuery(NoQuery, frozen=True, kw_only=True):
+    owner: Owner
+    dry_run: bool = False
 
 
 @route("GET", "/v1/whoami", reply=Identity)
@@ -38,7 +44,7 @@ async def whoami(request: WebRequest) -> Identity:
 async def create_token(request: WebRequest) -> NewToken:
     """Make a token
 
-    The secret is shown once. To rotate a token, make another for the same owner, then revoke the old one.
+    The secret is shown once.
     """
     return await request.operations.tokens.create(request.user, await request.payload(TokenRequest))
 
@@ -47,7 +53,43 @@ async def create_token(request: WebRequest) -> NewToken:
 async def list_tokens(request: WebRequest) -> Page[Token]:
     """List tokens"""
     query = request.query(PageQuery)
-    return request.operations.tokens.page(request.user, limit=query.limit, cursor=query.cursor)
+    return await request.operations.tokens.page(request.user, limit=query.limit, cursor=query.cursor)
+
+
+@route(
+    "PATCH",
+    "/v1/tokens/{token_id:str}",
+    body=TokenPatch,
+    example={"call_namespaces": ["billing"]},
+    reply=Token,
+    errors=(Forbidden, NotFound, Conflict),
+    costs_a_write=True,
+)
+async def update_token(request: WebRequest, token_id: FromPath[str]) -> Token:
+    """Change a token's rights
+
+    Its secret and its owner stay. If it loses a right, or will expire sooner, its open requests and browser sessions
+    end.
+    """
+    return await request.operations.tokens.update(request.user, token_id, await request.payload(TokenPatch))
+
+
+@route(
+    "POST",
+    "/v1/tokens/{token_id:str}/rotate",
+    body=Rotation,
+    example={"overlap_seconds": 3600},
+    reply=NewToken,
+    errors=(Forbidden, NotFound, Conflict),
+    costs_a_write=True,
+)
+async def rotate_token(request: WebRequest, token_id: FromPath[str]) -> NewToken:
+    """Give a token a new secret
+
+    The token keeps its id, and so its leases and webhooks. The old secret, with the requests and browser sessions that
+    it opened, ends after the overlap. The body may be left out.
+    """
+    return await request.operations.tokens.rotate(request.user, token_id, await request.payload(Rotation, empty=b"{}"))
 
 
 @route("DELETE", "/v1/tokens/{token_id:str}", statuses=(204,), errors=(Forbidden, NotFound), costs_a_write=True)
@@ -57,6 +99,24 @@ async def revoke_token(request: WebRequest, token_id: FromPath[str]) -> None:
     Its open streams and browser sessions end with it.
     """
     await request.operations.tokens.revoke(request.user, token_id)
+
+
+@route(
+    "DELETE",
+    "/v1/owners",
+    query=RemovalOfOwnerQuery,
+    reply=RemovedOwner,
+    errors=(Forbidden, NotFound, Conflict),
+    costs_a_write=True,
+)
+async def remove_owner(request: WebRequest) -> RemovedOwner:
+    """Remove an owner with all that it owns
+
+    That is its tokens, agents, credentials, webhooks, approvals, calls and usage, and its name in every agent's
+    `callers`. With `dry_run`, it only says what would go. If it is cut short, send it again.
+    """
+    query = request.query(RemovalOfOwnerQuery)
+    return await request.operations.owners.remove(request.user, query.owner, dry_run=query.dry_run)
 
 
 @route("GET", "/v1/audit", query=AuditQuery, reply=Page[AuditEntry], errors=(Forbidden,))
@@ -117,4 +177,15 @@ async def import_registry(request: WebRequest) -> Imported:
     return await request.operations.transfer.import_(request.user, request.stream())
 
 
-ROUTES = [whoami, create_token, list_tokens, revoke_token, read_audit, export_registry, import_registry]
+ROUTES = [
+    whoami,
+    create_token,
+    list_tokens,
+    update_token,
+    rotate_token,
+    revoke_token,
+    remove_owner,
+    read_audit,
+    export_registry,
+    import_registry,
+]

@@ -1,4 +1,4 @@
-"""Making and revoking tokens."""
+"""Making, rotating and revoking tokens."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from registry.protocol.errors import InvalidRequest
 from registry.protocol.schemas import DEFAULT_NAMESPACE, NewToken, TokenRequest
+from registry.protocol.tokens import Rotation
 from registry.web.console.forms import checked, names_from, refusal
 from registry.web.console.pages import Html, page, redirect, render
 from registry.web.console.request import ConsoleRequest
@@ -26,7 +27,7 @@ class TokenForm(TokenRequest, frozen=True):
 
 @page("/tokens", signed_in=True)
 async def list_tokens(request: ConsoleRequest) -> Html:
-    return _tokens_page(request)
+    return await _tokens_page(request)
 
 
 @page("/tokens", "POST", writes=True)
@@ -35,16 +36,21 @@ async def change_tokens(request: ConsoleRequest) -> Html:
     if id := form.get("revoke"):
         await tokens.revoke(request.user, id)
         return redirect(request, "/tokens?done=revoked")
+    if id := form.get("rotate"):
+        return await _tokens_page(request, made=await tokens.rotate(request.user, id, Rotation()), form={})
     try:
         made = await tokens.create(request.user, _token_request(form, request.operations.clock()))
     except InvalidRequest as error:
-        return _tokens_page(request, error.status, **refusal(error, ("name", "owner", "days", *_BLANK_NAMESPACES)))
-    return _tokens_page(request, made=made, form={})
+        context = refusal(error, ("name", "owner", "days", *_BLANK_NAMESPACES))
+        return await _tokens_page(request, error.status, **context)
+    return await _tokens_page(request, made=made, form={})
 
 
-def _tokens_page(request: ConsoleRequest, status: int = 200, made: NewToken | None = None, **context: Any) -> Html:
+async def _tokens_page(
+    request: ConsoleRequest, status: int = 200, made: NewToken | None = None, **context: Any
+) -> Html:
     cursor, operations = request.asked(TokensQuery).cursor, request.operations
-    tokens, in_use = operations.tokens.page(request.user, cursor=cursor), request.user.origin_id
+    tokens, in_use = await operations.tokens.page(request.user, cursor=cursor), request.user.origin_id
     return render(request, "tokens.html", status, tokens=tokens, cursor=cursor, in_use=in_use, made=made, **context)
 
 

@@ -6,7 +6,15 @@ from collections.abc import Callable, Mapping
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from registry.protocol.calls import LONGEST_NAME, LONGEST_REASON, CallOutcome, LoggedAttempt, LoggedCall
+from registry.protocol.calls import (
+    LONGEST_NAME,
+    LONGEST_REASON,
+    MOST_ATTEMPTS,
+    LoggedAttempt,
+    LoggedCall,
+    Result,
+    decisive,
+)
 from registry.protocol.schemas import Match, skill_identity, skill_key
 
 if TYPE_CHECKING:
@@ -23,7 +31,7 @@ _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 class OpenCall:
     """Get one from `CallLog.begin`, and always `end` it. Set what you learn of the call in `logged`."""
 
-    __slots__ = ("_attempt_began", "_headers", "_on_end", "_spans", "began", "logged", "skill_key", "write_at")
+    __slots__ = ("_attempt_began", "_on_end", "_spans", "began", "logged", "skill_key", "write_at")
 
     def __init__(
         self,
@@ -32,9 +40,10 @@ class OpenCall:
         spans: "CallSpans | None",
         on_end: Callable[["OpenCall"], None],
     ) -> None:
-        self.logged, self.skill_key = logged, ""
-        self._headers, self._spans, self._on_end = {"X-Request-ID": logged.request_id, **trace_headers}, spans, on_end
-        self.began = self._attempt_began = monotonic()
+        self.logged, self._spans, self._on_end = logged, spans, on_end
+        self.skill_key = ""  # by which the filter `skill` finds the call
+        self.began = monotonic()
+        self._attempt_began: float | None = None
         self.write_at = self.began + _WRITTEN_AFTER_SECONDS  # when it is next written, if it is still open
         if spans:
             logged.trace_id = spans.trace_id
@@ -42,34 +51,38 @@ class OpenCall:
             logged.trace_id = parent[1]
 
     def begin_attempt(self, match: Match) -> Mapping[str, str]:
-        """Return the headers by which the agent learns the request's id and the trace."""
-        self._attempt_began = monotonic()
-        self.write_at = min(self.write_at, self._attempt_began + _WRITTEN_AFTER_SECONDS)
-        attempt = LoggedAttempt(agent_id=match.agent_id, owner=match.owner, version=match.version[:LONGEST_NAME])
-        self.logged.attempts.append(attempt)
+        """Return the headers by which the agent learns the request's id and, if spans are made, their parent."""
+        call, self._attempt_began = self.logged, monotonic()
+        if call.attempts:
+            self.write_at = min(self.write_at, self._attempt_began + _WRITTEN_AFTER_SECONDS)
+            del call.attempts[MOST_ATTEMPTS - 1 :]
+        call.attempts.append(LoggedAttempt(match.agent_id, match.owner, match.version[:LONGEST_NAME]))
         # The caller may have spelled the skill otherwise, or given its name.
-        self.logged.skill, self.skill_key = match.skill.id[:LONGEST_NAME], skill_identity(match.skill)
-        return self._headers | self._spans.begin_attempt(self.logged, match) if self._spans else self._headers
+        call.skill, self.skill_key = match.skill.id[:LONGEST_NAME], skill_identity(match.skill)
+        headers = {"X-Request-ID": call.request_id}
+        return headers | self._spans.begin_attempt(call, match) if self._spans else headers
 
-    def end_attempt(self, outcome: CallOutcome, *, error: str | None = None, reason: str | None = None) -> None:
-        """`error` is the failure's kind, which logs and spans show. `reason` may quote the agent, so they do not."""
-        attempt = self.logged.attempts[-1]
-        attempt.outcome, attempt.error, attempt.reason = outcome, error, reason and as_reason(reason)
-        attempt.seconds = round(monotonic() - self._attempt_began, 6)
-        if self._spans:
-            self._spans.end_attempt(attempt)
+    def end_attempt(self, result: Result) -> None:
+        """Logs and spans show the result's `error`. Its `reason` may quote the message, so they leave that out."""
+        if self._attempt_began is not None:
+            attempt = self.logged.attempts[-1]
+            attempt.end_as(for_storing(result))
+            attempt.seconds, self._attempt_began = round(monotonic() - self._attempt_began, 6), None
+            if self._spans:
+                self._spans.end_attempt(attempt)
 
-    def end(self, outcome: CallOutcome | None = None, *, error: str | None = None, reason: str | None = None) -> None:
-        """With no outcome, the call ends as its last attempt did. It stays `running` if its task outlives the reply."""
+    def end(self, result: Result | None = None) -> None:
+        """An attempt that is still open ends alike. With no result, the call ends as its attempts did.
+
+        It stays `running` if its task outlives the reply.
+        """
         call = self.logged
-        if outcome is None:
-            last = call.attempts[-1]
-            call.outcome, call.error, call.reason = last.outcome, last.error, last.reason
-        else:
-            call.outcome, call.error, call.reason = outcome, error, reason and as_reason(reason)
+        result = for_storing(result) if result else decisive(call.attempts)
+        self.end_attempt(result)
+        call.end_as(result)
         call.seconds = round(monotonic() - self.began, 6)
-        self.skill_key = self.skill_key or skill_key(call.skill)
         call.task_id, call.context_id = as_id(call.task_id), as_id(call.context_id)
+        self.skill_key = self.skill_key or skill_key(call.skill)
         if self._spans:
             self._spans.end(call)
         log_outcome(call)
@@ -88,8 +101,12 @@ def log_outcome(call: LoggedCall) -> None:
         )
 
 
-def as_reason(text: str) -> str:
-    return storable(text if len(text) <= LONGEST_REASON else f"{text[: LONGEST_REASON - 1]}…", LONGEST_REASON)
+def for_storing(result: Result) -> Result:
+    """The same, with its reason cut to length."""
+    if not (reason := result.reason):
+        return result
+    reason = reason if len(reason) <= LONGEST_REASON else f"{reason[: LONGEST_REASON - 1]}…"
+    return Result(outcome=result.outcome, error=result.error, reason=storable(reason, LONGEST_REASON))
 
 
 def storable(text: str, longest: int = LONGEST_NAME) -> str:

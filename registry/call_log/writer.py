@@ -13,7 +13,7 @@ from registry.call_log.open_call import OpenCall, storable
 from registry.call_log.running_tasks import RunningTasks
 from registry.domain.records import Clock
 from registry.fairness import FairQueue, ShareExceeded
-from registry.protocol.calls import CallOutcome, LoggedCall, new_id
+from registry.protocol.calls import LoggedCall, Result, new_id
 from registry.protocol.errors import RegistryUnavailable
 from registry.protocol.schemas import skill_key
 from registry.store import calls as stored
@@ -62,7 +62,7 @@ class CallLog:
         trace_headers: Mapping[str, str] = {},
         sample: bool = False,
     ) -> OpenCall:
-        """`caller` is an owner. `trace_headers` go on to the agent, with the parent of its spans put right."""
+        """`caller` is an owner. `trace_headers` hold the caller's `traceparent`, if it sent one."""
         now = round(self._clock(), 6)  # so that its time and its id agree
         call_id = new_id(now)
         logged = LoggedCall(
@@ -84,11 +84,9 @@ class CallLog:
         if not self._put(call):
             self.lost += 1
 
-    def task_seen(
-        self, caller: str, task_id: str, outcome: CallOutcome, *, error: str | None = None, reason: str | None = None
-    ) -> None:
+    def task_seen(self, caller: str, task_id: str, result: Result) -> None:
         """Give news of a task, by the id that its caller has. It ends a call that returned early, through any node."""
-        self.running_tasks.add(caller, task_id, outcome, error, reason)
+        self.running_tasks.add(caller, task_id, result)
 
     async def run(self) -> None:
         while True:

@@ -1,6 +1,7 @@
 """The call log's operations: logging the gateway's calls and clients' reports, and finding calls again."""
 
 from collections.abc import Collection, Sequence
+from contextvars import ContextVar
 from datetime import UTC, datetime
 
 from registry.call_log.open_call import OpenCall, storable
@@ -11,11 +12,12 @@ from registry.operations.browsing import Browsing
 from registry.operations.paging import BAD_CURSOR, from_cursor, to_cursor
 from registry.operations.usage import Usage
 from registry.protocol.calls import (
-    CallOutcome,
     CallPage,
     LoggedAttempt,
     LoggedCall,
     ReportedCall,
+    Result,
+    decisive,
     first_id_at,
     new_id,
 )
@@ -23,6 +25,8 @@ from registry.protocol.errors import Forbidden, InvalidRequest, NotFound
 from registry.protocol.schemas import EVERY_NAMESPACE, skill_identity, skill_key
 from registry.store.calls import CallScope, StoredCall, read_calls
 from registry.store.database import Database
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)  # of the request being answered
 
 _SMALL_BACKLOG = 1000
 
@@ -35,15 +39,7 @@ class Calls:
         self.log = call_log
         call_log.running_tasks.on_end = lambda stored: usage.count_task_end(stored.call, stored.skill_key)
 
-    def end(
-        self,
-        caller: Caller,
-        call: OpenCall,
-        outcome: CallOutcome | None = None,
-        *,
-        error: str | None = None,
-        reason: str | None = None,
-    ) -> None:
+    def end(self, caller: Caller, call: OpenCall, result: Result) -> None:
         """End a call through the gateway, as `OpenCall.end` does, and count it as usage."""
         logged, counts = call.logged, True
         if not logged.attempts:
@@ -52,7 +48,7 @@ class Calls:
             counts = offered is not None and caller.can_call(logged.namespace)
             if offered and counts:
                 logged.skill, call.skill_key = storable(offered.id), skill_identity(offered)
-        call.end(outcome, error=error, reason=reason)
+        call.end(result)
         if counts:
             self._usage.count_logged(caller, logged, call.skill_key)
 
@@ -153,7 +149,7 @@ def _as_seen_by(viewer: Caller, call: LoggedCall) -> LoggedCall:
         return call
     if viewer.owner != call.caller:
         own = [attempt for attempt in call.attempts if attempt.owner == viewer.owner]
-        if call.attempts[-1].owner != viewer.owner:  # then these are another owner's agent's
+        if decisive(call.attempts).owner != viewer.owner:  # then these are another owner's agent's
             call.error = call.reason = call.task_id = call.context_id = None
         call.attempts = own
     elif call.attempts and not viewer.can_read(call.namespace):

@@ -21,7 +21,7 @@ from registry.operations.metering import Meter, Target, stored_key
 from registry.operations.paging import BAD_CURSOR, from_cursor, to_cursor
 from registry.operations.skill_counters import OTHER_SKILLS, SkillCounters, SkillPlace, Source
 from registry.protocol.balancer import FinishedCall
-from registry.protocol.calls import FAILURES, LONGEST_NAME, LoggedAttempt, LoggedCall
+from registry.protocol.calls import FAILURES, LONGEST_NAME, LoggedAttempt, LoggedCall, decisive
 from registry.protocol.errors import Forbidden, InvalidRequest, RegistryUnavailable
 from registry.protocol.schemas import EVERY_NAMESPACE, Page, Skill, skill_identity, skill_key
 from registry.protocol.usage import (
@@ -79,11 +79,11 @@ class Usage:
             self._count(caller.owner, Target.of(entry, call.match.skill), tally, trusted=True)
 
     def count_logged(self, caller: Caller, call: LoggedCall, key: str) -> None:
-        """Count a call through the gateway: each attempt for its replica, and what the caller got for the last one."""
+        """Count a call through the gateway: each attempt for its replica, and what the caller got once."""
         for attempt in call.attempts:
             tally = Tally(attempt.agent_id, call.skill)
             tally.count_attempt(attempt.outcome)
-            if attempt is call.attempts[-1]:
+            if attempt is decisive(call.attempts):
                 tally.count_call(call.outcome, call.seconds)
             self._count(caller.owner, _target_of(call, key, attempt), tally, trusted=True)
         if not call.attempts:

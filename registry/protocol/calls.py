@@ -1,12 +1,15 @@
 """The call log: what is kept of each call and of its attempts. No message is ever part of it."""
 
 import random
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
 from registry.protocol.schemas import Name, Namespace, _one_of
+
+R = TypeVar("R", bound="Result")
 
 CallOutcome = Literal["running", "succeeded", "failed", "rejected", "not_delivered", "abandoned", "unknown"]
 FAILURES = ("failed", "not_delivered")  # the outcomes that usage counts as failures
@@ -14,7 +17,7 @@ FAILURES = ("failed", "not_delivered")  # the outcomes that usage counts as fail
 LONGEST_NAME = 200  # of a skill or a version, as it is stored. Postgres limits the size of an index key
 LONGEST_REASON = 300
 LONGEST_CALL = 7 * 86_400
-MOST_ATTEMPTS = 20  # in one report of a call
+MOST_ATTEMPTS = 20  # that are kept of one call
 
 RequestId = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.:-]{1,100}(?![\s\S])")]
 TraceId = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}(?![\s\S])")]
@@ -31,6 +34,9 @@ class Result(Struct, kw_only=True, gc=False):
     error: Annotated[str | None, Meta(description="The failure's kind, such as `task_failed` or `http_429`.")] = None
     reason: Annotated[str | None, Meta(description="Why it did not succeed. It may quote the agent.")] = None
     seconds: float = 0.0
+
+    def end_as(self, other: "Result") -> None:
+        self.outcome, self.error, self.reason = other.outcome, other.error, other.reason
 
 
 class LoggedAttempt(Result):
@@ -92,6 +98,14 @@ class ReportedCall(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     context_id: Annotated[str, Meta(max_length=200)] | None = None
     trace_id: TraceId | None = None
     attempts: Annotated[list[ReportedAttempt], Meta(max_length=MOST_ATTEMPTS)] = []
+
+
+def decisive(attempts: Sequence[R]) -> R:
+    """The attempt whose result the caller got: the last that may have started work, or else the last."""
+    for attempt in reversed(attempts):
+        if attempt.outcome != "not_delivered":
+            return attempt
+    return attempts[-1]
 
 
 def new_id(now: float) -> str:

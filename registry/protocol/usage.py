@@ -28,7 +28,7 @@ class Tally(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     skill: Annotated[str, Meta(description="The skill's id, as the match has it.")]
     resolves: Annotated[_Count, Meta(description="Resolves from the caller's cache that put this agent first.")] = 0
     namespace: Annotated[Namespace | None, Meta(description="With no `agent_id`. Unset, the token's own.")] = None
-    calls: Annotated[_Count, Meta(description="A call counts for the last agent that it tried.")] = 0
+    calls: Annotated[_Count, Meta(description="A call counts for the agent whose answer it got.")] = 0
     failures: Annotated[_Count, Meta(description="The calls that failed, or were not delivered.")] = 0
     not_delivered: _Count = 0
     rejected: _Count = 0
@@ -124,7 +124,7 @@ class UsageReport(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
 
 class UsageTotals(Struct, frozen=True, kw_only=True):
     resolves: Annotated[int, Meta(description="A resolve counts for the agent that it puts first.")]
-    calls: Annotated[int, Meta(description="A call counts once, for the last agent that it tried.")]
+    calls: Annotated[int, Meta(description="A call counts once, for the agent whose answer it got.")]
     failures: Annotated[int, Meta(description="The calls that failed, or were not delivered.")]
     not_delivered: int = 0
     rejected: int = 0

@@ -6,8 +6,8 @@ import sys
 from datetime import UTC, datetime
 from typing import Any
 
+from registry.operations.calls import request_id
 from registry.settings import Settings
-from registry.web.entrance import request_id
 
 _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 _CHATTY = ("uvicorn", "alembic", "httpx", "httpx2", "httpcore", "aiosqlite", "mcp", "a2a", "asyncio")

@@ -2,16 +2,16 @@
 
 import logging
 import re
-import secrets
-from contextvars import ContextVar
 from functools import partial
-from time import perf_counter
+from time import perf_counter, time
 from typing import Any
 
 from litestar import Litestar
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from registry.operations import Operations
+from registry.operations.calls import request_id
+from registry.protocol.calls import new_id
 from registry.protocol.errors import InvalidRequest
 from registry.web.bodies import Bodies
 from registry.web.errors import send_problem
@@ -22,7 +22,6 @@ from registry.web.prefix import PathPrefix
 from registry.web.request import send_body
 
 log = logging.getLogger(__name__)
-request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,100}")
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
@@ -75,7 +74,7 @@ class Entrance:
 
     async def _pass_on(self, app: Any, scope: Any, receive: Any, send: Any, started: float) -> None:
         given = next((value for name, value in scope["headers"] if name == b"x-request-id"), b"")
-        identifier = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8).encode()
+        identifier = given if _REQUEST_ID.fullmatch(given) else new_id(time()).encode()
         request_id.set(identifier.decode())
         method, status = scope["method"] if scope["method"] in _METHODS else "OTHER", 500
         if method == "HEAD" and _TAKES_HEAD.fullmatch(scope["path"]):

@@ -4,6 +4,7 @@ from uuid import uuid4
 
 from aiohttp import web
 
+from registry.protocol.calls import Result
 from registry.protocol.schemas import Endpoint, Match, SkillName
 from tests.support.stubs import jsonrpc
 
@@ -19,9 +20,9 @@ def log_call(registry, caller, *attempts, namespace="default", skill="echo", tas
     call = registry.node.call_log.begin(caller, namespace, skill, **options)
     for match, outcome, *reason in attempts:
         call.begin_attempt(match)
-        call.end_attempt(outcome, error="task_failed" if reason else None, reason=reason[0] if reason else None)
+        call.end_attempt(Result(outcome=outcome, **({"error": "task_failed", "reason": reason[0]} if reason else {})))
     call.logged.task_id = task_id
-    call.end(None if attempts else "not_delivered")
+    call.end(None if attempts else Result(outcome="not_delivered"))
     return call.logged.id
 
 

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from registry.call_log import writer
+from registry.protocol.calls import Result
 from registry.store import calls as store
 from registry.store.database import DatabaseUnavailable
 from tests.call_log.parts import calls, ids, log_call, replica
@@ -30,10 +31,9 @@ async def test_a_long_call_is_written_while_it_runs_and_is_unknown_if_its_node_f
     assert await outcomes(registry) == [("unknown", "unknown")]
     assert await ids(registry, outcome="unknown") == [call.logged.id]
 
-    call.end_attempt("not_delivered")
+    call.end_attempt(Result(outcome="not_delivered"))
     call.begin_attempt(replica("b"))
-    call.end_attempt("succeeded")
-    call.end()
+    call.end(Result(outcome="succeeded"))
     assert await outcomes(registry) == [("succeeded", "not_delivered", "succeeded")]
     assert await ids(registry, agent_id="a", outcome="succeeded") == [call.logged.id]
     assert registry.node.directory.feed.position == position
@@ -46,14 +46,14 @@ async def test_a_call_that_returned_early_ends_once_whichever_nodes_see_its_task
     logs = first.node.call_log, second.node.call_log
     for task_id in ("ends", "polled", "forgotten"):
         log_call(first, "shop", EARLY, task_id=task_id)
-    logs[1].task_seen("another", "polled", "succeeded")
-    logs[1].task_seen("shop", "ends", "failed", reason="Out of paper")
+    logs[1].task_seen("another", "polled", Result(outcome="succeeded"))
+    logs[1].task_seen("shop", "ends", Result(outcome="failed", reason="Out of paper"))
     await logs[1].flush()  # perhaps before the first node has written the call
     await logs[0].flush()
     clock.advance(400)
     await logs[1].flush()
-    logs[0].task_seen("shop", "ends", "failed")
-    logs[0].task_seen("shop", "polled", "running")
+    logs[0].task_seen("shop", "ends", Result(outcome="failed"))
+    logs[0].task_seen("shop", "polled", Result(outcome="running"))
     await logs[0].flush()
     clock.advance(400)
     await logs[0].tidy()

@@ -22,6 +22,7 @@ FLAP_COUNT, FLAP_WINDOW = 3, 900.0
 STEADY_SECONDS = 120.0  # for how long a flapping subject must be better before that is announced
 # For how long an alert outlives its subject, so that a return is announced and a request is not repeated.
 _KEPT_SECONDS: dict[SubjectKind, float] = {"skill": 7 * 86_400, "approval": 86_400, "agent": 0, "card": 0}
+_EXPIRY = "credential:"
 
 
 class Subject(NamedTuple):
@@ -29,6 +30,18 @@ class Subject(NamedTuple):
     key: str  # an agent's id, or a skill's identity
     namespace: str = ""
     owner: str = ""
+
+    @classmethod
+    def of_expiry(cls, credential: str, namespace: str, owner: str) -> "Subject":
+        """A certificate that will soon expire awaits a person, as an approval does, so it is of that kind.
+
+        A kind of its own would keep a node of release 0.2.0 from reading the alerts. No skill's key has a colon.
+        """
+        return cls("approval", f"{_EXPIRY}{credential}", namespace, owner)
+
+    @property
+    def is_expiry(self) -> bool:
+        return self.kind == "approval" and self.key.startswith(_EXPIRY)
 
 
 class Observation(NamedTuple):

@@ -18,6 +18,7 @@ from registry.protocol.errors import InvalidRequest
 Expiry = Literal["expiring", "expired"]
 
 EXPIRY_NOTICE_SECONDS = 14 * 86_400
+EXPIRING = "certificate_expiring"  # the code of the warning that its agents have meanwhile
 
 
 def credential_id(owner: str, name: str) -> str:

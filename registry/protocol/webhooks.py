@@ -14,6 +14,7 @@ EventType = Literal[
     "agent.down",
     "agent.degraded",
     "approval.requested",
+    "credential.expiring",
     "card.changed",
     "skill.available",
     "skill.working",
@@ -81,6 +82,7 @@ class EventData(Struct, frozen=True, kw_only=True, omit_defaults=True):
     skill: str | None = None
     agent_id: str | None = None
     owner: str | None = None
+    credential: str | None = None
     agents: tuple[AffectedAgent, ...] = ()
     more_agents: int = 0
     callers: tuple[str, ...] = ()

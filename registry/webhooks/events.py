@@ -22,6 +22,7 @@ from registry.webhooks.monitor import Announcement
 MOST_LISTED = 20
 _TEXTS_OF_CHANGES = ("skills_added", "skills_removed", "skills_changed", "name", "version", "other_fields")
 _WORKING = "working"
+_FOR_OWNERS = ("approval.requested", "credential.expiring")  # and for admins
 _WORDING = {
     ("skill", DOWN): ("skill.unavailable", "The skill {name} in {namespace} has no live agent."),
     ("skill", OK): ("skill.available", "The skill {name} in {namespace} is available again."),
@@ -43,6 +44,11 @@ def events_of(announcement: Announcement, cards: Mapping[str, CardRecord], at: d
         "more_agents": len(entries[MOST_LISTED:]),
         "flapping": alert.is_flapping,
     }
+    if subject.is_expiry:
+        (credential, warning), agent_id = alert.names, entries[0].record.id
+        summary = f"The credential {credential} of {subject.owner} needs replacing. {warning}"
+        fields |= {"namespace": subject.namespace, "owner": subject.owner, "link": f"/agents/{agent_id}"}
+        return [WebhookEvent("credential.expiring", at, EventData(summary=summary, credential=credential, **fields))]
     if subject.kind in ("skill", "approval"):
         name, namespace, owner = alert.names[0], subject.namespace, subject.owner or None
         skill_page = f"/skills?{urlencode({'q': name[:100], 'namespace': namespace})}"
@@ -75,7 +81,7 @@ def trial_event(webhook: WebhookRecord, now: datetime) -> WebhookEvent:
 def is_for(webhook: WebhookRecord, event: WebhookEvent) -> bool:
     if webhook.events and event.type not in webhook.events:
         return False
-    if event.type == "approval.requested" and webhook.role != "admin" and webhook.owner != event.data.owner:
+    if event.type in _FOR_OWNERS and webhook.role != "admin" and webhook.owner != event.data.owner:
         return False
     return EVERY_NAMESPACE in webhook.namespaces or event.data.namespace in webhook.namespaces
 

@@ -11,6 +11,7 @@ from sortedcontainers import SortedList
 from registry.domain import alerts
 from registry.domain.alerts import DEGRADED, DOWN, GONE, IDLE, OK, Alert, Observation, Subject, SubjectKind
 from registry.domain.approval import spelled_identity
+from registry.domain.credentials import EXPIRING
 from registry.domain.degradation import shortened_key
 from registry.domain.entry import Entry
 from registry.domain.lifecycle import is_abandoned
@@ -159,4 +160,8 @@ def _subjects(entry: Entry) -> dict[Subject, tuple[str, ...]]:
     for it in entry.withheld:
         if it.state == "awaiting" and not is_abandoned(record):
             subjects[Subject("approval", skill_key(it.skill), record.namespace, record.owner)] = (it.skill,)
+    if record.credential and not is_abandoned(record):
+        for warning in (problem for problem in record.verdict.problems if problem.code == EXPIRING):
+            subject = Subject.of_expiry(record.credential, record.namespace, record.owner)
+            subjects[subject] = (record.credential, warning.message)
     return subjects

@@ -23,6 +23,7 @@ _PLURALS = {
     "agent.down": "agents are down",
     "agent.degraded": "agents are degraded",
     "approval.requested": "skills await approval",
+    "credential.expiring": "credentials expire soon",
     "card.changed": "cards have changed",
     "skill.available": "skills are available again",
     "skill.working": "skills work again",
@@ -54,9 +55,8 @@ def _latest_by_type(events: Sequence[WebhookEvent]) -> dict[str, list[EventData]
     latest: dict[object, WebhookEvent] = {}
     for event in events:
         data, family = event.data, event.type.partition(".")[0]
-        latest[id(event) if family == "card" else (family, data.namespace, data.skill, data.agent_id, data.owner)] = (
-            event
-        )
+        subject = (family, data.namespace, data.skill, data.agent_id, data.owner, data.credential)
+        latest[id(event) if family == "card" else subject] = event
     groups = defaultdict(list)
     for event in sorted(latest.values(), key=lambda it: (not it.data.breaking, -len(it.data.callers))):
         groups[event.type].append(event.data)
@@ -64,7 +64,9 @@ def _latest_by_type(events: Sequence[WebhookEvent]) -> dict[str, list[EventData]
 
 
 def _names(group: Sequence[EventData]) -> str:
-    counts = Counter(it.skill or (it.agents and it.agents[0].name) or it.agent_id or "" for it in group)
+    counts = Counter(
+        it.skill or it.credential or (it.agents and it.agents[0].name) or it.agent_id or "" for it in group
+    )
     names = [shortened(name, 60) + (f" ({count:,})" if count > 1 else "") for name, count in counts.items()]
     return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
 

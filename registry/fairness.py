@@ -28,6 +28,10 @@ class Shares:
         self.total = 0
         self._held: Counter[str] = Counter()
 
+    def __iter__(self) -> Iterator[str]:
+        """The owners that hold anything."""
+        return iter(self._held)
+
     def held_by(self, owner: str) -> int:
         return self._held[owner]
 

@@ -12,11 +12,12 @@ from msgspec.structs import replace
 
 from registry.crawler.agents import AgentChecker
 from registry.crawler.catalogs import CatalogChecker
-from registry.crawler.hosts import HostOverloaded, Hosts
+from registry.crawler.hosts import Hosts
 from registry.crawler.inspection import Findings
 from registry.crawler.outage import OutageDetector
 from registry.domain import lifecycle, registration
 from registry.domain.records import AgentState, Clock, Verdict
+from registry.fairness import ShareExceeded
 from registry.outbound.client import OutboundClient
 from registry.outbound.shortage import OutOfDescriptors, require_spare_descriptors
 from registry.outbound.tcp import accepts_connections
@@ -58,7 +59,7 @@ class Checker:
     async def check(self, claim: Claim, claimed_at: float) -> None:
         check = _Check(claim, claim.agent.kind, claimed_at, self._clock())
         try:
-            with suppress(HostOverloaded):
+            with suppress(ShareExceeded):  # so many of its owner's checks wait for the host that it is not made
                 async with self._hosts.slot(claim, on_delay=partial(self._mark_stale, check)):
                     started = self._clock()
                     check.findings = await self._look(check)

@@ -1,11 +1,13 @@
 """Decides which of the due checks start next: weighted round robin among lanes, round robin among owners. Pure."""
 
 import random
-from collections import Counter, deque
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
 from itertools import cycle
 
 from registry.domain.records import Lane
+from registry.fairness import FairQueue, ShareExceeded, Shares
 
 # While both have checks due, a quarter of the budget is kept for agents that are not in use.
 _TURNS = (Lane.PRIORITY, Lane.PRIORITY, Lane.PRIORITY, Lane.ROUTINE)
@@ -13,30 +15,29 @@ _TURNS = (Lane.PRIORITY, Lane.PRIORITY, Lane.PRIORITY, Lane.ROUTINE)
 
 class FairShare:
     def __init__(self) -> None:
-        self.in_flight: Counter[str] = Counter()  # by owner
+        self.in_flight = Shares()
         self._turns = cycle(_TURNS)
 
     def pick(self, due: Mapping[Lane, Mapping[str, Sequence[str]]], *, limit: int, capacity: int) -> list[str]:
         """Up to `limit` of the ids, which are given by lane and owner. What one does not need goes to the others.
 
-        An owner may have no more checks in flight than `capacity` has left, so hung agents can never take all of it.
+        Owners share the `capacity` for checks in flight, so hung agents can never take all of it.
         """
-        lanes = {lane: _in_random_order(queues) for lane, queues in due.items()}
-        held, free = self.in_flight.copy(), capacity - self.in_flight.total()
+        lanes, shares = {lane: _queued(by_owner) for lane, by_owner in due.items()}, deepcopy(self.in_flight)
+        shares.capacity = capacity
         picked: list[str] = []
-        while len(picked) < limit and (waiting := [queues for queues in lanes.values() if queues]):
-            queues = waiting[0] if len(waiting) == 1 else lanes[next(self._turns)]
-            owner, ids = queues.popleft()
-            if held[owner] < free - len(picked):
-                held[owner] += 1
-                picked.append(ids.popleft())
-                if ids:
-                    queues.append((owner, ids))
+        while len(picked) < limit and (waiting := [queue for queue in lanes.values() if queue]):
+            ((owner, id),) = (waiting[0] if len(waiting) == 1 else lanes[next(self._turns)]).pop_batch(1)
+            with suppress(ShareExceeded):
+                shares.take(owner)
+                picked.append(id)
         return picked
 
 
-def _in_random_order(queues: Mapping[str, Sequence[str]]) -> deque[tuple[str, deque[str]]]:
-    """So that no owner is always the one for whom the limit leaves no room."""
-    waiting = [(owner, deque(ids)) for owner, ids in queues.items() if ids]
-    random.shuffle(waiting)
-    return deque(waiting)
+def _queued(by_owner: Mapping[str, Sequence[str]]) -> FairQueue[tuple[str, str]]:
+    """Owners come in random order, so that none is always the one for whom the limit leaves no room."""
+    queue: FairQueue[tuple[str, str]] = FairQueue()
+    for owner in random.sample(list(by_owner), len(by_owner)):
+        for id in by_owner[owner]:
+            queue.put(owner, (owner, id))
+    return queue

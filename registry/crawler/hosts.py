@@ -8,23 +8,20 @@ from dataclasses import dataclass, field
 from math import ceil, inf
 from typing import Literal
 
+from registry.fairness import FairQueue, ShareExceeded
 from registry.store.schedule import Claim
 
 # `urgent`: requested, for an agent that is being handed out. `retry`: in the background, for one that is down.
 _Urgency = Literal["urgent", "normal", "retry"]
 
-_LONGEST_QUEUE = 512
+_LONGEST_QUEUE = 512  # of one owner's checks
 _TIMEOUTS_OF_A_HUNG_HOST = 4
-
-
-class HostOverloaded(Exception):
-    """So many of an owner's checks wait for the host that this one is not made."""
 
 
 @dataclass(slots=True)
 class _Host:
     running: Counter[_Urgency] = field(default_factory=Counter)
-    waiting: dict[_Urgency, dict[str, deque[asyncio.Future[None]]]] = field(default_factory=dict)  # by owner
+    waiting: dict[_Urgency, FairQueue[asyncio.Future[None]]] = field(default_factory=dict)  # none is empty
     timed_out_at: deque[float] = field(default_factory=lambda: deque(maxlen=_TIMEOUTS_OF_A_HUNG_HOST))
     crowded_at: float = -inf  # when a check last had to wait
 
@@ -33,14 +30,16 @@ class Hosts:
     def __init__(self, cap: int, *, patience: float, on_room: Callable[[], None]) -> None:
         self._cap, self._patience, self._on_room = cap, patience, on_room
         self._hosts: dict[str, _Host] = {}
+        self.dropped_checks = 0
 
     def full(self) -> list[tuple[str, str]]:
         """Each host and owner with enough checks waiting to fill every slot."""
         return [
             (name, owner)
             for name, host in self._hosts.items()
-            for owner, queue in host.waiting.get("normal", {}).items()
-            if len(queue) >= self._cap
+            if (queue := host.waiting.get("normal"))
+            for owner in queue.shares
+            if queue.shares.held_by(owner) >= self._cap
         ]
 
     def note_timeout(self, name: str) -> None:
@@ -51,13 +50,15 @@ class Hosts:
 
     @asynccontextmanager
     async def slot(self, claim: Claim, on_delay: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
-        """Wait for one of the host's slots. `on_delay` is called if that takes long."""
+        """Wait for one of the host's slots. `on_delay` is called if that takes long. May raise `ShareExceeded`."""
         name, urgency = claim.check.host, _urgency(claim)
         host = self._hosts.get(name) or self._hosts.setdefault(name, _Host())
-        queue = host.waiting.setdefault(urgency, {}).setdefault(claim.check.owner, deque())
-        if len(queue) >= _LONGEST_QUEUE:
-            raise HostOverloaded
-        queue.append(turn := asyncio.get_running_loop().create_future())
+        queue = host.waiting.get(urgency) or host.waiting.setdefault(urgency, FairQueue(2 * _LONGEST_QUEUE))
+        try:
+            queue.put(claim.check.owner, turn := asyncio.get_running_loop().create_future())
+        except ShareExceeded:
+            self.dropped_checks += 1
+            raise
         self._admit(host)
         try:
             if not turn.done() and not (await asyncio.wait([turn], timeout=self._patience))[0]:
@@ -81,15 +82,12 @@ class Hosts:
         if "normal" in host.waiting and host.running.total() >= self._cap - 1:
             host.crowded_at = asyncio.get_running_loop().time()
         while urgency := self._next(host):
-            owners = host.waiting[urgency]
-            owner = next(iter(owners))
-            queue = owners.pop(owner)
-            turn = queue.popleft()
-            if queue:
-                owners[owner] = queue  # round robin: it goes to the back
-            elif not owners:
+            queue = host.waiting[urgency]
+            owner = next(iter(queue)).owner
+            (turn,) = queue.pop_batch(1)
+            if not queue:
                 del host.waiting[urgency]
-            if len(queue) == self._cap - 1 and host.running.total() >= self._cap - 1:
+            if queue.shares.held_by(owner) == self._cap - 1 and host.running.total() >= self._cap - 1:
                 self._on_room()
             if not turn.cancelled():
                 host.running[urgency] += 1

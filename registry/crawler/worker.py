@@ -42,6 +42,10 @@ class Crawler:
         self._returned_at: float | None = None  # until the checks that fell due while no crawler ran have been made
         writer.listeners.append(self._on_commit)
 
+    @property
+    def dropped_checks(self) -> int:
+        return self._hosts.dropped_checks
+
     def wake(self) -> None:
         self._woken.set()
 
@@ -103,15 +107,12 @@ class Crawler:
     def _start(self, claim: Claim, claimed_at: float, delay: float) -> asyncio.Task[None]:
         task = asyncio.create_task(self._check(claim, claimed_at, delay))
         self._running[task] = claim
-        self._share.in_flight[claim.check.owner] += 1
+        self._share.in_flight.take(claim.check.owner)
         task.add_done_callback(self._forget)
         return task
 
     def _forget(self, task: asyncio.Task[None]) -> None:
-        owner = self._running.pop(task).check.owner
-        self._share.in_flight[owner] -= 1
-        if not self._share.in_flight[owner]:
-            del self._share.in_flight[owner]
+        self._share.in_flight.release(self._running.pop(task).check.owner)
 
     async def _check(self, claim: Claim, claimed_at: float, delay: float) -> None:
         if delay:

@@ -16,7 +16,7 @@ from registry.domain.records import AgentRecord, AgentState, Clock, Holder, Leas
 from registry.operations.access import Access, OpenRequest
 from registry.operations.browsing import Browsing
 from registry.operations.verdicts import Verdicts
-from registry.protocol.errors import NotFound, RegistryUnavailable, UnknownLease
+from registry.protocol.errors import NotFound, RateLimited, RegistryUnavailable, UnknownLease
 from registry.protocol.schemas import Renewal
 from registry.store.batcher import Batcher
 from registry.store.database import Database, DatabaseUnavailable
@@ -50,7 +50,6 @@ class Leases:
         self._renewals = Batcher(self._renew_all, linger=0.1)
         self._accepting_since = self._clock()
         self._swept_at: float | None = None
-        self._held = 0
         self._holds: dict[str, list[OpenRequest]] = {}  # by agent
         self._quiet_until = 0.0
         directory.subscribe(self._end_holds_if_stale)
@@ -118,24 +117,25 @@ class Leases:
     async def _hold(
         self, caller: Caller, agent: AgentRecord, seconds: float, dropped: Callable[[], Awaitable[None]]
     ) -> None:
-        if self._held >= 0.9 * descriptors.for_requests():
+        try:
+            connection = self._access.connection(caller)
+        except RateLimited:
             self._warn(
                 detail := f"The registry renews leases, but can hold no more of them open. {descriptors.advice()}"
             )
             if seconds > _SHORT_HOLD:  # after a plain reply, the holder would send its next heartbeat at once
-                raise RegistryUnavailable(detail, retry_after=seconds / 2)
+                raise RegistryUnavailable(detail, retry_after=seconds / 2) from None
             return
-        async with self._access.held_open(caller, seconds) as hold:
-            self._held += 1
-            self._holds.setdefault(agent.id, []).append(hold)
-            try:
-                await dropped()
-                self._verdicts.suspect(agent)
-            finally:
-                self._held -= 1
-                self._holds[agent.id].remove(hold)
-                if not self._holds[agent.id]:
-                    del self._holds[agent.id]
+        with connection:
+            async with self._access.held_open(caller, seconds) as hold:
+                self._holds.setdefault(agent.id, []).append(hold)
+                try:
+                    await dropped()
+                    self._verdicts.suspect(agent)
+                finally:
+                    self._holds[agent.id].remove(hold)
+                    if not self._holds[agent.id]:
+                        del self._holds[agent.id]
 
     def _end_holds_if_stale(self, before: Entry | None, after: Entry | None) -> None:
         """The agent's next heartbeat then shows that it runs."""

@@ -14,12 +14,12 @@ from yarl import URL
 from registry import sample_files
 from registry.domain import call_settings
 from registry.protocol.errors import InvalidRequest
-from registry.protocol.schemas import EVERY_OWNER, Agent, AgentRegistration
+from registry.protocol.schemas import EVERY_OWNER, KUBERNETES_NAMESPACE_LABEL, Agent, AgentRegistration
 from registry.sync.reconciler import SyncStep, key_of, plan
 from registry.sync.settings import DEFAULTS, call_settings_of, read_field
 
 PREFIX = "agent-registry/"
-NAMESPACE_LABEL, SERVICE_LABEL, POD_LABEL = "kubernetes/namespace", "kubernetes/service", "kubernetes/pod"
+SERVICE_LABEL, POD_LABEL = "kubernetes/service", "kubernetes/pod"
 SLICE_OWNER = "kubernetes.io/service-name"
 
 _ANNOTATIONS = {
@@ -178,7 +178,7 @@ def _registrations(service: Service, pods: list[_Pod], namespace: str, selected:
         return
     settings = _read_annotations(service.metadata.annotations)
     path = settings.pop("path", "")
-    of_service = {NAMESPACE_LABEL: service.metadata.namespace, SERVICE_LABEL: service.metadata.name}
+    of_service = {KUBERNETES_NAMESPACE_LABEL: service.metadata.namespace, SERVICE_LABEL: service.metadata.name}
     labels = settings.pop("labels", {}) | of_service
     for pod in pods:
         for port in pod.ports:

@@ -4,7 +4,7 @@ import asyncio
 import os
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from itertools import accumulate
 from pathlib import Path
@@ -55,8 +55,10 @@ class Timings:
 class Metrics:
     """A scrape reaches any one worker, which asks the others for their counters through `workers_folder`."""
 
-    def __init__(self, operations: Operations, workers_folder: Path | None = None) -> None:
-        self._operations = operations
+    def __init__(
+        self, operations: Operations, dropped_checks: Callable[[], int], workers_folder: Path | None = None
+    ) -> None:
+        self._operations, self._dropped_checks = operations, dropped_checks
         self._siblings = Siblings(workers_folder) if workers_folder else None
         self._process = ProcessCollector(registry=None)
         self.requests: defaultdict[tuple[str, str, int], Timings] = defaultdict(Timings)  # by method, route and status
@@ -113,12 +115,17 @@ class Metrics:
         )
         lost.add_metric(["call_log"], self._operations.calls.log.lost)
         lost.add_metric(["usage"], self._operations.usage.meter.lost_calls)
+        dropped = CounterMetricFamily(
+            "agent_registry_dropped", "Work that was given up, as its owner was past a bound.", labels=["what"]
+        )
+        dropped.add_metric(["check"], self._dropped_checks())
+        dropped.add_metric(["watch_stream"], self._operations.watching.cut_off)
         requests = HistogramMetricFamily(
             "agent_registry_request_seconds", "Time to answer a request.", labels=["method", "route", "status"]
         )
         for (method, route, status), timings in self.requests.items():
             requests.add_metric([method, route, str(status)], _cumulative(_BUCKETS, timings.counts), timings.total)
-        for metric in (requests, lost, *_usage_by_skill(skills), *self._process.collect()):
+        for metric in (requests, lost, dropped, *_usage_by_skill(skills), *self._process.collect()):
             metric.samples = [sample._replace(labels=sample.labels | worker) for sample in metric.samples]
             yield metric
 

@@ -16,3 +16,16 @@ def test_a_skill_is_blocked_listed_and_let_through_again(cli, live, stub):
 
 def test_a_decision_on_an_owner_with_no_agent_says_so(cli):
     assert "check the spelling" in cli("approve", "amdin", "*").stderr
+
+
+def test_a_contested_endpoint_is_listed_and_allowed(cli, stub):
+    url = stub("pay_wages").url
+    first, second = (
+        cli.json("register", url, "--namespace", team, "--label", f"kubernetes/namespace={team}")["id"]
+        for team in ("pay", "hr")
+    )
+
+    listed = cli("contests").stdout
+    assert ("contested" in listed, first in listed, second in listed) == (True, True, True)
+    assert [contest["allowed"] for contest in cli.json("contests", "--allow", second)["items"]] == [True]
+    assert [contest["allowed"] for contest in cli.json("contests", "--withdraw", second)["items"]] == [False]

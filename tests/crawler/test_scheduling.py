@@ -145,6 +145,8 @@ async def test_agents_that_wait_for_a_hung_host_are_stale_and_no_others(
     await eventually(lambda: sum(it.record.stale for it in registry.node.directory.entries.values()) == 3)
     assert await marks("/v1/resolve", skill="tax") == await marks("/v1/agents", skill="tax") == (True, 3)
     assert await marks("/v1/resolve", skill="payroll") == await marks("/v1/agents", skill="payroll") == (False, 0)
+    dropped = 2.0 if longest_queue == 1 else 0.0
+    assert f'agent_registry_dropped_total{{what="check"}} {dropped}' in (await registry.http.get("/metrics")).text
 
     released.set()
     for _ in range(3):
@@ -283,7 +285,7 @@ def test_the_budget_is_shared_max_min_fairly(backlogs, limit):
 
 def test_one_owners_hung_checks_never_take_all_the_room():
     share, due = FairShare(), {"hung": list("abcdefghijkl")}
-    share.in_flight["hung"] = len(share.pick({Lane.REQUESTED: due}, limit=64, capacity=10))
+    share.in_flight.take("hung", len(share.pick({Lane.REQUESTED: due}, limit=64, capacity=10)))
 
-    assert share.in_flight["hung"] == 5
+    assert share.in_flight.held_by("hung") == 5
     assert share.pick({Lane.REQUESTED: due | {"other": ["z"]}}, limit=64, capacity=10) == ["z"]

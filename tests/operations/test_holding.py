@@ -85,7 +85,7 @@ async def test_no_spelling_of_anothers_endpoint_can_be_called(teams, stubs, star
     attempts = [await teams.register("hr", f"http://{host}:{port}/?{host}") for host in hosts]
     attempts.append(await teams.register("hr", f"{stubs.url}/other", pin_origin=True))
     paths = ["/rpc", "/rpc/", "//rpc", "/%72pc", "/RPC", "/rpc?x=1", "/rpc;x", "/x/../rpc", "/x/..%2frpc", "/other"]
-    cards = [card_for(f"http://{host}.test:{port}{path}") for path in paths for host in ("alias",)]
+    cards = [card_for(f"http://alias.test:{port}{path}") for path in paths]
     cards += [card_for(f"http://alias.test:{port}/rpc", tenant="hr")]
     for number, card in enumerate(cards):
         own.routes[f"/{number}{CARD_PATH}"] = card

@@ -87,3 +87,22 @@ async def test_an_owners_half_sent_requests_hold_a_bounded_number_of_bytes(start
     other = await HalfSent.start(cleanup, registry, "/v1/agents", AGENT, await registry.new_token("other"))
     await until_waiting(registry, 5)
     assert await other.finish() == 201
+
+
+async def test_an_owners_held_leases_leave_connections_to_others(start_registry, cleanup, monkeypatch):
+    monkeypatch.setattr("registry.descriptors.for_requests", lambda: 5)
+    registry = await start_registry(crawler=False)
+
+    async def hold(headers):
+        agent = await registry.register(f"http://{id(headers)}.test", wait=0, lease_seconds=600, headers=headers)
+        holding = asyncio.create_task(registry.http.put(f"/v1/leases/{agent['lease']['id']}?hold=400", headers=headers))
+        cleanup.callback(holding.cancel)
+        return holding
+
+    fleet = await registry.new_token("fleet")
+    for count in range(1, 5):
+        await hold(fleet)
+        await until_waiting(registry, count)
+    assert (await (await hold(fleet))).status_code == 503
+    await hold(await registry.new_token("other"))
+    await until_waiting(registry, 5)

@@ -1,4 +1,4 @@
-"""Approving and blocking skills."""
+"""Approving and blocking skills, and allowing agents to share an endpoint."""
 
 from typing import Any
 
@@ -28,6 +28,12 @@ async def decide(request: ConsoleRequest) -> Html:
     if id := form.get("withdraw"):
         await approvals.withdraw(request.user, id)
         return redirect(request, f"/approvals?state={shown}&done=withdrawn")
+    if id := form.get("allow"):
+        await request.operations.contests.allow(request.user, id)
+        return redirect(request, f"/approvals?state={shown}&done=allowed")
+    if id := form.get("withdraw_hold"):
+        await request.operations.contests.withdraw(request.user, id)
+        return redirect(request, f"/approvals?state={shown}&done=hold-withdrawn")
     try:
         decided = await approvals.decide(request.user, checked(form, Decision))
     except (InvalidRequest, Conflict) as error:
@@ -38,7 +44,8 @@ async def decide(request: ConsoleRequest) -> Html:
 def _approvals_page(request: ConsoleRequest, status: int = 200, **context: Any) -> Html:
     query, me, approvals = request.asked(ApprovalsPageQuery), request.user, request.operations.approvals
     listed = approvals.page(me, states=[query.state], limit=paging.ROWS, cursor=query.cursor)
-    return render(request, "approvals.html", status, query=query, listed=listed, **context)
+    contests = request.operations.contests.page(me, limit=paging.ROWS)
+    return render(request, "approvals.html", status, query=query, listed=listed, contests=contests, **context)
 
 
 ROUTES = [list_approvals, decide]

@@ -40,6 +40,8 @@ _NOTICES = {
     "approved": "Approved.",
     "blocked": "Blocked.",
     "withdrawn": "The decision is withdrawn.",
+    "allowed": "The agent may share that endpoint.",
+    "hold-withdrawn": "The agent's hold is withdrawn.",
     "delivered": "The receiver took the test event.",
     "undelivered": "The test event was not delivered. The webhook's deliveries say why.",
     "webhook-resumed": "The webhook is resumed.",

@@ -24,7 +24,7 @@ class Resolving:
         if (q is None) == (filters.skill is None):
             raise InvalidRequest("Give either `skill`, a skill's id or name, or `q`, a question in words.")
         if q is not None:
-            resolution = await self._search.resolve(caller, q, filters, limit=limit)
+            resolution = await self._search.resolve(caller, q, filters, self.refusal, limit=limit)
             self._meter.count_resolve(caller.owner, msgspec.json.encode(resolution.matches[0]))
             return resolution
         if matches := self.replicas.draw(select(caller, filters, at_home=True), limit):

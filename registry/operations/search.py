@@ -1,6 +1,7 @@
 """Finding agents from a question in words."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -11,10 +12,11 @@ from registry.domain.filters import Filters, Selection, select
 from registry.domain.permissions import Caller
 from registry.operations.paging import BAD_CURSOR, from_cursor, to_cursor
 from registry.protocol.choice import WeightedPool
-from registry.protocol.errors import InvalidRequest, NoLiveAgent, NoMatch, RateLimited
+from registry.protocol.errors import InvalidRequest, NoLiveAgent, NoMatch, NotFound, RateLimited
 from registry.protocol.schemas import Candidate, Match, Resolution, SearchPage, skill_key
-from registry.search.fit import NO_SECOND_LOOK, Fit
+from registry.search.fit import NO_SECOND_LOOK, NOT_CLOSE, Fit
 from registry.search.indexer import Indexer
+from registry.search.question import Question
 from registry.search.ranking import DEPTH, Ranked, Ranking
 from registry.search.results import one_per_agent, to_hit, why
 from registry.search.searcher import Rank, Searcher
@@ -22,6 +24,8 @@ from registry.search.skills import SkillOffering
 from registry.search.words import split
 from registry.settings import Settings
 from registry.store.database import Database
+
+Refusal = Callable[[Caller, Filters], Awaitable[NotFound]]
 
 _MOST_SUGGESTED, _MOST_EXPLAINED = 5, 20
 _LONGEST_DESCRIPTION = 500
@@ -72,11 +76,17 @@ class Search:
 
         return await self.searcher.ask(caller.owner, self._checked(q), selection, answer)
 
-    async def resolve(self, caller: Caller, q: str, filters: Filters, *, limit: int = 10) -> Resolution:
-        """The live replicas of the skill that fits, in weighted random order. It never falls back on a worse skill."""
+    async def resolve(self, caller: Caller, q: str, filters: Filters, by_id: Refusal, *, limit: int = 10) -> Resolution:
+        """The live replicas of the skill that fits, in weighted random order. It never falls back on a worse skill.
+
+        `by_id` says why a skill that the question names cannot be had in this namespace, or with these filters.
+        """
         selection, revision = select(caller, filters, at_home=True), self._directory.feed.revision
         fit = await self.searcher.choose(caller.owner, self._checked(q), selection, None)
         if not fit.chosen:
+            if named := self._named(caller, fit.ranking.question):
+                refusal = await by_id(caller, replace(filters, skill=named))
+                raise refusal if isinstance(refusal, NoLiveAgent) else NoMatch(refusal.detail)
             raise _no_match(fit)
         id, offerings = fit.chosen.skill.wording.id, await self.searcher.offerings(fit.chosen.skill, selection)
         if not (matches := _draw(offerings, selection, limit)):
@@ -103,6 +113,15 @@ class Search:
                 )
         slips = [id for id, likeness in spelled.items() if likeness >= 85]
         return list(dict.fromkeys([*slips, *meant[:3], *spelled, *meant]))[:_MOST_SUGGESTED]
+
+    def _named(self, caller: Caller, question: Question) -> str | None:
+        """The id of a skill that the question names, in any namespace that the caller can read."""
+        readable, entries = select(caller, Filters()), self._directory.entries
+        for key in sorted(question.keys):
+            for agent_id, skill in self._directory.offers.get(key, {}).items():
+                if readable.sees(entries[agent_id]) and question.names(skill.id, skill.name):
+                    return skill.id
+        return None
 
     def _spelled_like(self, skill: str, selection: Selection) -> dict[str, float]:
         offers, entries = self._directory.offers, self._directory.entries
@@ -146,21 +165,29 @@ def _nearest(ranking: Ranking) -> dict[str, Ranked]:
 
 def _why(fit: Fit, ranked: Ranked) -> str:
     found = why(fit.ranking.question, ranked)
-    return f"{found}; {fit.reason}" if ranked is fit.best and fit.reason else found
+    return f"{found}; {'' if fit.chosen else 'but '}{fit.reason}" if ranked is fit.best and fit.reason else found
 
 
 def _no_match(fit: Fit) -> NoMatch:
-    nearest = _nearest(fit.ranking)
+    """Lead with what is wrong with the nearest skill, and suggest no skill that was found unfit."""
+    nearest, best, listed = fit.ranking.nearest, fit.best, _nearest(fit.ranking)
+    unfit = {
+        id for id, ranked in listed.items() if ranked.objection or (ranked is best and fit.reason != NO_SECOND_LOOK)
+    }
+    if nearest and nearest.objection and not (best and best.way):
+        cause, unfit = f"The skill {nearest.skill.wording.id!r} does not fit: {nearest.objection}.", set(listed)
+    elif best and fit.reason != NOT_CLOSE:
+        cause = f"The skill {best.skill.wording.id!r} does not clearly fit: {fit.reason}."
+    else:
+        cause, unfit = "No skill is close to the question.", set(listed)
     candidates = [
-        Candidate(id, it.skill.wording.name, it.skill.wording.description[:_LONGEST_DESCRIPTION], _why(fit, it))
-        for id, it in nearest.items()
+        Candidate(
+            id, ranked.skill.wording.name, ranked.skill.wording.description[:_LONGEST_DESCRIPTION], _why(fit, ranked)
+        )
+        for id, ranked in sorted(listed.items(), key=lambda item: item[1] is not nearest)
     ]
-    hint = f"The nearest is {candidates[0].id!r}: ask for it by `skill`, or" if nearest else "List the skills, or"
-    caveat = (
-        " The models are off or not ready, so its words must match a card's." if fit.reason == NO_SECOND_LOOK else ""
-    )
-    detail = f"No skill clearly fits the question.{caveat} {hint} ask in other words."
-    return NoMatch(detail, suggestions=list(nearest), candidates=candidates)
+    suggestions = [id for id in listed if id not in unfit]
+    return NoMatch(f"{cause} List the skills, or ask in other words.", suggestions=suggestions, candidates=candidates)
 
 
 def _no_live_agent(skill: str, offerings: list[SkillOffering]) -> NoLiveAgent:

@@ -93,7 +93,7 @@ class NoLiveAgent(NotFound):
 
 
 class NoMatch(NotFound):
-    """No skill fits the question. `candidates` describes the nearest, and `suggestions` holds their ids."""
+    """No skill fits the question. `candidates` describes the nearest, and `suggestions` those not found unfit."""
 
     code = "no_match"
 

@@ -47,11 +47,11 @@ def split_denials(text: str) -> tuple[str, list[str]]:
     return text, denied
 
 
-def ruled_out(asked: Container[str], denied: Sequence[str], claimed: Container[str]) -> bool:
-    """Whether the question has most words of something denied. The second look catches it in other words."""
+def ruled_out(asked: Container[str], denied: Sequence[str], claimed: Container[str]) -> str | None:
+    """The denied thing of which the question has most words. The second look catches it in other words."""
     # In "Translates text. Does not translate contracts", only "contracts" tells the two apart.
-    telling = (Phrase(it).without(claimed) for it in denied)
-    return any(it.found_in(asked) > it.size / 2 for it in telling)
+    telling = {thing: Phrase(thing).without(claimed) for thing in denied}
+    return next((thing for thing, phrase in telling.items() if phrase.found_in(asked) > phrase.size / 2), None)
 
 
 class Roots:

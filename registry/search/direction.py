@@ -1,65 +1,167 @@
-"""Which way a conversion goes. "English to Chinese" and its reverse have the same words and nearly the same vector."""
+"""Which way a conversion goes. "English to Chinese" and its reverse have the same words and nearly the same vector.
+
+A card's two ends are looked for in the question, and its skill fits only if they are found there, the right way round.
+"""
 
 import re
-from collections.abc import Callable
-from statistics import fmean
+from collections.abc import Callable, Container
+from enum import Enum
 from typing import NamedTuple
 
-from registry.search.words import has_cjk, split, terms
+from registry.search.cues import CONVERTS, FROM, IN, TO, Word, read
+from registry.search.locales import vocabulary
+from registry.search.words import Phrase, has_cjk
 
-_ARROW = re.compile(r"→|[-=]{1,2}>|(?<=[a-z]{2})2(?=[a-z]{2})|(?<=[a-z])[_ -]2[_ -](?=[a-z])", re.IGNORECASE)
-_CLAUSE_END = re.compile(r"[;!?。\n]|\.(?!\w)")
-_CONVERT = re.compile(r"\b(?:translat|conver[ts]|transform|transcri|turn)[a-z]*|[把将]")
-_TO = re.compile(r" (?:to|into) |[翻转兑]?[译转换化][成为到至]|(?<=[^翻])转(?![换化写])")
-_BOTH_WAYS = re.compile(r"vice versa|\bbetween\b|and back\b|both (?:ways|directions)|bidirectional|↔|<->|互|双向", re.I)
-_SIDE = 3  # words on each side of "to" that may name the source or the target
-_ALIKE, _RELATED, _CLEARLY = 0.7, 0.45, 0.05
+Likeness = Callable[[str, str], float]
+
+_BOTH_WAYS = re.compile(r"vice versa|between|and back|both (?:ways|dir)|bidirectional|↔|<->|互[译转换]|双向", re.I)
+# A sentence is read up to its end, or up to words that leave its ends open.
+_SENTENCE_END = re.compile(
+    r"[;!?。\n]|\b(?:such as|including|e\.g)\b.*|\.(?!\w)|\S*等|[成为到](?:另|其他|指定|目标|任意|不同)"
+    r"|to (?:an? |the )?(?:(?:an)?other|any|different|various|multiple|given|target|specifi|desired|chosen|selected)"
+)
+_ALIKE, _MOST_COMPARED = 0.75, 8  # the cosine at which words in two scripts name the same thing, and how many are tried
+
+
+class Way(Enum):
+    """How a question compares with a conversion."""
+
+    BOTH_ENDS = "it converts in that direction"
+    TARGET = "it converts to that"
+    SOURCE = "it converts from that"
+    REVERSE = "the question asks for the other way"
+    OTHER = "the question asks for another conversion"
+    UNCLEAR = "the question does not show that it asks for that"
+
+    @property
+    def fits(self) -> bool:
+        return self in (Way.BOTH_ENDS, Way.TARGET, Way.SOURCE)
 
 
 class Direction(NamedTuple):
-    source: str  # empty in "translate this into English"
-    target: str  # empty in "translate this Chinese letter"
+    sources: list[Word]  # none in "translate into English"
+    targets: list[Word]
+
+    def __str__(self) -> str:
+        def label(end: list[Word]) -> str:
+            languages = {word.key: word.text for word in reversed(end) if word.is_language}
+            return " or ".join(sorted(languages.values())) or end[-1].text
+
+        return " ".join(f"{cue} {label(end)}" for cue, end in zip(("from", "to"), self, strict=True) if end)
+
+    def explains(self, word: Word, card: Container[str]) -> bool:
+        """Whether the word is one of the ends, or one of the card's other terms."""
+        return _is_among(word, self.sources + self.targets) or Phrase(word.text).is_all_in(card)
 
 
-def direction_of(text: str) -> Direction | None:
-    """The sides of each conversion in a folded text, joined. A text that goes both ways has none."""
-    if _BOTH_WAYS.search(text):
+def direction_of(titles: list[str], description: str) -> Direction | None:
+    """The ends of a skill that converts, from its folded id, name and description."""
+    titled = [found for title in titles if (found := _stated(read(title)))]
+    first, *others = _SENTENCE_END.split(description)
+    has_verb, goes_both_ways = (
+        CONVERTS.search(" ".join([*titles, first])),
+        _BOTH_WAYS.search(" ".join([*titles, description])),
+    )
+    if not has_verb and (goes_both_ways or not any(_needs_no_verb(found, titles, description) for found in titled)):
         return None
-    found = [it for clause in _CLAUSE_END.split(_ARROW.sub(" to ", text)) if (it := _in_clause(clause))]
-    found = [it for it in found if it.target] or found
-    sides = (" ".join(dict.fromkeys(" ".join(side).split()))[:100] for side in zip(*found, strict=True))
-    return Direction(*sides) if found else None
+    sentences = [read(sentence) for sentence in (first, *filter(CONVERTS.search, others))]
+    stated = [found for words in sentences if (found := _stated(words))]
+    # "English-Chinese" goes by its order alone, so a description that names a source overrules it.
+    has_source = any(found.sources for found in stated)
+    stated += [found for found in titled if found.targets[0].lean == TO or not has_source]
+    sources, targets = ([word for found in stated for word in found[side]] for side in (0, 1))
+    if goes_both_ways:
+        sources = targets = sources + targets or [word for word in sentences[0] if word.is_language]
+    return Direction(sources, targets) if targets else None
 
 
-def goes_the_same_way(asked: Direction, offered: Direction, likeness: Callable[[str, str], float]) -> bool | None:
-    """True if the sources are alike and so are the targets, False if they are swapped, and else None."""
+def compare(asked: list[Word], offered: Direction, card: Container[str], likeness: Likeness | None = None) -> Way:
+    """`card` holds the skill's terms."""
+    ends = offered.sources + offered.targets
+    of_languages = all(word.is_language for word in ends)
+    if likeness and not of_languages:
+        asked = [_as_on_card(word, ends, likeness) for word in asked[:_MOST_COMPARED]] + asked[_MOST_COMPARED:]
+    named = [word for word in asked if _is_among(word, ends) or (of_languages and word.is_language)]
+    if offered.sources and not all(_is_among(word, ends) for word in named):
+        return Way.OTHER
+    if not (found := sides(named)):
+        return Way.SOURCE if named and offered.sources == offered.targets else Way.UNCLEAR
+    if not _is_within(found, offered):
+        return Way.REVERSE if _is_within(found, Direction(offered.targets, offered.sources)) else Way.UNCLEAR
+    if found.sources and found.targets:
+        return Way.BOTH_ENDS
+    # An unknown word in the place of the missing end may be a third format. Few languages have an unknown name.
+    leans = [word.lean for word in asked if word not in named and not offered.explains(word, card)]
+    if found.sources:
+        return Way.UNCLEAR if any(lean > 0 for lean in leans) else Way.SOURCE
+    # A skill that takes "text" or "addresses" is asked with an instance, unless the question reads "X to Y".
+    takes_instances = all(word.text.islower() for word in offered.sources[:1]) and found.targets[0].lean != TO
+    is_doubtful = FROM in leans if of_languages or takes_instances else leans
+    return Way.UNCLEAR if offered.sources and is_doubtful else Way.TARGET
 
-    def compare(sides: tuple[str, ...]) -> list[float]:
-        return [likeness(one, other) if other else 0 for one, other in zip(asked, sides, strict=True) if one]
 
-    straight, crossed = compare(offered), compare(offered[::-1])
-    if max(crossed) > _RELATED and fmean(crossed) > fmean(straight) + _CLEARLY:
+def sides(words: list[Word]) -> Direction | None:
+    """Which of these words are sources and which are targets, if that is clear."""
+    if not words:
+        return None
+    source, target = min(words, key=lambda word: word.lean), max(reversed(words), key=lambda word: word.lean)
+    is_one_clause = source.clause == target.clause
+    if len(words) == 2 and source.key != target.key and is_one_clause and FROM < source.lean == target.lean < IN:
+        return Direction([source], [target])  # as in "English-Chinese"
+    if source.lean == target.lean or source.key == target.key:
+        return None if not source.lean else Direction(words, []) if source.lean < 0 else Direction([], words)
+    is_in_order = is_one_clause and (source.lean < 0 or words.index(source) < words.index(target))
+    if not (is_in_order or source.lean < 0 < target.lean or source.lean == FROM or target.lean == TO):
+        return None
+    found, is_target = Direction([], []), False
+    for word in words:
+        if word.lean or word in (source, target):  # any other goes on a list: "into French, German and Spanish"
+            is_target = word.lean - source.lean > target.lean - word.lean
+        (found.targets if is_target else found.sources).append(word)
+    return found
+
+
+def _stated(words: list[Word]) -> Direction | None:
+    """The conversion that one title or sentence of a card states."""
+    if languages := [word for word in words if word.is_language]:
+        found = sides(languages)
+        return found if found and found.targets and (found.sources or found.targets[0].lean >= IN) else None
+    lowest = min((word.lean for word in words), default=0)
+    sources = [word for word in words if word.lean == lowest <= 0]
+    targets = [word for word in words if word.lean == TO or (len(words) == 2 and lowest == FROM and word.lean >= 0)]
+    targets = [word for word in targets if word.clause == targets[0].clause and not _is_among(word, sources)]
+    # In "PNG images", it is the word with capitals that tells this skill from others.
+    ends = ([word for word in end if word.text != word.text.lower()] or end for end in (sources, targets))
+    return Direction(*ends) if targets else None
+
+
+def _needs_no_verb(titled: Direction, titles: list[str], description: str) -> bool:
+    """Whether a title is a conversion by itself. In `add_to_cart`, "add" is a verb, and opens the description."""
+    if len(titled.sources) != 1:
         return False
-    return True if asked.target and min(straight) > _ALIKE else None
+    [source] = titled.sources
+    if has_cjk(source.text) and not source.is_language and not re.search("转..", " ".join(titles)):
+        return False
+    is_opened = description.lower().startswith(tuple(word.text.lower() for word in (source, *titled.targets)))
+    written = [word for word in read(description) if source.is_language or len(word.text) <= len(source.text) + 2]
+    is_noun = _is_among(source, written) and not is_opened
+    return is_noun or not description or (source.is_language and source.text.lower() in vocabulary().names)
 
 
-def shared_terms(one: str, other: str) -> float:
-    """The share of the shorter text's terms that both have."""
-    first, second = set(terms(one)), set(terms(other))
-    return len(first & second) / (min(len(first), len(second)) or 1)
+def _is_within(asked: Direction, offered: Direction) -> bool:
+    return all(_is_among(word, end) for words, end in zip(asked, offered, strict=True) if end for word in words)
 
 
-def _in_clause(clause: str) -> Direction | None:
-    *verb, rest = _CONVERT.split(" ".join(split(clause)).lower(), maxsplit=1)
-    before, *after = _TO.split(rest, maxsplit=1)
-    target, _, late_source = "".join(after).partition(" from ")
-    direction = Direction(_nearest(late_source) or _nearest(before, -1), _nearest(target))
-    # Most of the time "to" converts nothing. It takes a verb that does, or a clause as bare as "speech to text".
-    is_bare = all(direction) and len(rest.split()) <= _SIDE
-    return direction if any(direction) and (verb or is_bare or (after and has_cjk(rest))) else None
+def _is_among(word: Word, end: list[Word]) -> bool:
+    """A shorter name stands for a longer: "dollars" are "US dollars", and "Canadian dollars" are not."""
+    pairs = (sorted((word.key, other.key), key=len) for other in end)
+    return any(short in long if has_cjk(short[1:]) else f" {long}".endswith(f" {short}") for short, long in pairs)
 
 
-def _nearest(text: str, step: int = 1) -> str:
-    """Its first few telling words or, with a step of -1, its last."""
-    words = " ".join([word for word in text.split() if terms(word) and not word.isdigit()][::step][:_SIDE][::step])
-    return words[::step][: 3 * _SIDE][::step] if has_cjk(words) else words
+def _as_on_card(word: Word, ends: list[Word], likeness: Likeness) -> Word:
+    """Give a word the key of the end that it translates. Known names are kept: to a model, miles are kilometers."""
+    if word.text.lower() in vocabulary().names or _is_among(word, ends):
+        return word
+    foreign = [end for end in ends[:_MOST_COMPARED] if has_cjk(end.text) != has_cjk(word.text)]
+    score, key = max(((likeness(word.text.lower(), end.text.lower()), end.key) for end in foreign), default=(0, ""))
+    return word._replace(key=key) if score > _ALIKE else word

@@ -1,5 +1,6 @@
 """How close two texts are in meaning, whatever their languages: as wholes, and word by word."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate, combinations
@@ -8,7 +9,7 @@ import numpy as np
 
 from registry.search.bert import Bert, Floats, TokenIds
 from registry.search.matrix import Matrix, Vector
-from registry.search.words import split
+from registry.search.words import CJK, split
 
 _RARE_TOKEN = 5000
 _SPELLING = 1.2
@@ -45,6 +46,15 @@ class Model:
         """An English vocabulary needs more tokens than a multilingual one to spell any other language."""
         words = " ".join(word for word in split(text) if not word.isdigit())
         return words.isascii() and len(english.tokenize(words)) <= _SPELLING * len(self._main.tokenize(words))
+
+    def recase(self, text: str) -> str:
+        """Truecasing: write each word in the case that takes the fewest tokens, however it was typed."""
+
+        def likeliest(word: re.Match[str]) -> str:
+            spellings = dict.fromkeys([word[0].lower(), word[0].capitalize(), word[0].upper()])
+            return min(spellings, key=lambda spelling: len(self._main.tokenize(spelling)))
+
+        return re.sub(rf"[^\W\d_{CJK}]+", likeliest, text)
 
     def matrix(self) -> Matrix:
         return Matrix(self._chance)

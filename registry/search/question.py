@@ -1,9 +1,10 @@
 """A question, read once for all that ranking needs."""
 
 import re
+from collections.abc import Callable
 
 from registry.protocol.schemas import skill_key
-from registry.search.direction import direction_of
+from registry.search.cues import read
 from registry.search.keywords import any_of
 from registry.search.words import CJK, Phrase, fold, split, terms
 
@@ -20,20 +21,27 @@ _QUOTED = re.compile(
 _COLON = re.compile(r":(?![/\\\d]|\s*…)")
 _CJK = re.compile(f"[{CJK}]")
 _ONE_WORD = re.compile(rf"[{CJK}]{{1,3}}|[^\W{CJK}]+")
+# The form of a request, which must not change its answer.
+_COURTESY = re.compile(
+    r"^(?:(?:please|(?:who|which agent) (?:can|could)|(?:can|could|would) (?:you|anyone|someone))\b|谁(?:能|可以)|请问"
+    r"|请(?![假求])|帮我|麻烦|[,\s])+|(?:[?!.。,\s吗呢]|\bplease|, ?(?:thanks|thank you|谢谢)){1,12}$",
+    re.IGNORECASE,
+)
 _FEW_WORDS = 3  # so few may be a value, such as a title or a city
 _SHORT_INSTRUCTION = 8  # telling words
 
 
-def readings(text: str, *, to_resolve: bool) -> "list[Question]":
+def readings(text: str, *, to_resolve: bool, recase: Callable[[str], str] = str.lower) -> "list[Question]":
     """The instruction, and then the whole text where the instruction is one word and may be a label: "Task: …".
 
     Where it is not clear what is material, as with a few quoted words or a colon after a long opening, search keeps
     it, so as to list more. Resolve leaves it out, so as to choose nothing by it.
     """
     whole = fold(text).strip()
+    whole = _COURTESY.sub("", whole) or whole
     instruction = _instruction(whole, strictly=to_resolve)
     is_label = instruction != whole and _ONE_WORD.fullmatch(instruction)
-    return [Question(instruction), Question(whole)] if is_label else [Question(instruction)]
+    return [Question(part, recase) for part in ([instruction, whole] if is_label else [instruction])]
 
 
 def _instruction(text: str, *, strictly: bool) -> str:
@@ -58,11 +66,11 @@ def _instruction(text: str, *, strictly: bool) -> str:
 
 
 class Question:
-    def __init__(self, whole: str) -> None:
-        self.text = whole[:_READ_CLOSELY]
-        self.ends = whole if whole == self.text else f"{whole[:300]} … {whole[-300:]}"
-        self.phrase = Phrase(self.text)
-        self.direction = direction_of(self.text)
+    def __init__(self, whole: str, recase: Callable[[str], str]) -> None:
+        self.text = recase(whole[:_READ_CLOSELY])
+        self.ends = recase(f"{whole[:300]} … {whole[-300:]}") if whole[_READ_CLOSELY:] else self.text
+        self.phrase = Phrase(whole[:_READ_CLOSELY])
+        self.words = read(self.text)
         self.terms = dict.fromkeys(terms(whole))
         self.keywords = any_of(list(self.terms)[:_MOST_TERMS])
         self.key = skill_key(whole)

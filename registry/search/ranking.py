@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from registry.domain.filters import Selection
 from registry.protocol.schemas import Status
 from registry.search.denials import Roots, ruled_out
-from registry.search.direction import goes_the_same_way, shared_terms
+from registry.search.direction import Way, compare
 from registry.search.question import Question
 from registry.search.skill_index import SkillIndex
 from registry.search.skills import IndexedSkill, SkillOffering
@@ -25,7 +25,7 @@ _CJK_CHANCE, _LONG = 0.2, 14
 _EVERY_WORD = 0.1  # so that an agent's name finds it
 _SAME_WAY, _OTHER_WAY, _UNASKED = 0.3, 0.5, 0.7  # for a skill that converts: a bonus, and two factors
 DEPTH = 50  # skills taken from each namespace by keyword, and as many by vector
-_ALIGNED, _CHECKED_FOR_DIRECTION = 20, 6
+_ALIGNED, _COMPARED_BY_MEANING = 20, 6
 _RELATED = 0.2  # with no word in common, a skill below this is not listed
 _CLOSE = 0.4
 
@@ -37,15 +37,15 @@ class Ranked:
     meaning: float | None  # the cosine, or None without a vector
     named: bool  # the question holds its id
     score: float = 0.0
-    same_way: bool | None = None  # whether it converts in the direction that was asked for, if that is known
-
-    @property
-    def is_reverse(self) -> bool:
-        return self.same_way is False
+    way: Way | None = None  # for a skill that converts
+    objection: str = ""  # why its own card shows that it does not fit
 
 
 class Ranking:
-    """`best_first` has only skills that some agent offers within the selection and status."""
+    """`best_first` has only skills that some agent offers within the selection and status.
+
+    `nearest` is the skill that is most like the question, even if its card shows that it does not fit.
+    """
 
     def __init__(
         self,
@@ -61,15 +61,22 @@ class Ranking:
         self._selection, self._status = selection, status
         gathered = [it for index in indexes for it in self._gather(index, depth)]
         self._score(gathered)
-        asked = Roots(question.terms)
-        related = [it for it in gathered if it.named or it.bm25 or it.score > _RELATED]
-        related = [it for it in related if it.named or not ruled_out(asked, it.skill.denied, it.skill.terms)]
-        self._follow_direction(sorted(related, key=_place)[:_CHECKED_FOR_DIRECTION])
-        self.best_first = sorted(related, key=_place)
+        related = sorted((it for it in gathered if it.named or it.bm25 or it.score > _RELATED), key=_place)
+        asked, listed = Roots(question.terms), []
+        for place, ranked in enumerate(related):
+            if not ranked.named and (denied := ruled_out(asked, ranked.skill.denied, ranked.skill.terms)):
+                ranked.objection = f"its card rules out “{denied}”"
+            else:
+                self._follow_direction(ranked, model if place < _COMPARED_BY_MEANING else None)
+                listed.append(ranked)
+        self.nearest = min((ranked for ranked in related if ranked.skill.is_skill), key=_place, default=None)
+        for ranked in listed:
+            ranked.score *= _OTHER_WAY if ranked.way is Way.REVERSE else 1
+        self.best_first = sorted(listed, key=_place)
 
     @property
     def has_close_skill(self) -> bool:
-        return any(it.bm25 or it.score > _CLOSE for it in self.best_first[:1])
+        return any((it.bm25 or it.score > _CLOSE) and it.way is not Way.UNCLEAR for it in self.best_first[:1])
 
     def offerings(self, skill: IndexedSkill) -> Iterator[SkillOffering]:
         return skill.eligible(self._selection, self._status)
@@ -118,20 +125,16 @@ class Ranking:
             name, *claims = islice(alignments, len(it.skill.tokens(model)))
             it.score += _NAME * name + _CLAIMS * max(claims if any(it.skill.claims) else [name])
 
-    def _follow_direction(self, best: list[Ranked]) -> None:
-        asked = self.question.direction
-        for it in best:
-            if it.named or not it.skill.direction:
-                continue
-            if asked:
-                it.same_way = goes_the_same_way(asked, it.skill.direction, self._likeness)
-                it.score = it.score * _OTHER_WAY if it.is_reverse else it.score + _SAME_WAY * bool(it.same_way)
-            elif not it.bm25:
-                it.score *= _UNASKED  # to a model, "Beijing" is close to "Chinese", and so to a translator
-
-    def _likeness(self, one: str, other: str) -> float:
-        shared = shared_terms(one, other)
-        return max(shared, self.model.likeness(one, other)) if self.model and shared < 1 else shared
+    def _follow_direction(self, ranked: Ranked, model: "Model | None") -> None:
+        if ranked.named or not (offered := ranked.skill.direction):
+            return
+        ranked.way = way = compare(self.question.words, offered, ranked.skill.terms, model.likeness if model else None)
+        if not way.fits:
+            ranked.objection = f"it converts {offered}, and {way.value}"
+        if way in (Way.BOTH_ENDS, Way.TARGET):
+            ranked.score += _SAME_WAY
+        elif way is Way.UNCLEAR and not ranked.bm25:
+            ranked.score *= _UNASKED  # to a model, "Beijing" is close to "Chinese", and so to a translator
 
 
 def _place(ranked: Ranked) -> tuple[float, str]:

@@ -63,9 +63,9 @@ def why(question: Question, ranked: Ranked) -> str:
         reasons.append(f"the skill has the words: {', '.join(words[:8])}")
     if words := phrase.without(skill.terms).shared_with(skill.agent_terms):
         reasons.append(f"the agent has the words: {', '.join(words[:8])}")
-    if ranked.same_way:
-        reasons.append("it converts in that direction")
+    if ranked.way and ranked.way.fits:
+        reasons.append(ranked.way.value)
     if ranked.meaning is not None and (ranked.meaning >= 0.2 or not reasons):
         reasons.append(f"similar in meaning ({ranked.meaning:.2f})")
     found = "; ".join(reasons) or "it shares part of a word"
-    return f"{found}; but it converts the other way" if ranked.is_reverse else found
+    return f"{found}; but {ranked.objection}" if ranked.objection else found

@@ -73,7 +73,10 @@ class Searcher:
         """Let `answer` rank the skills that the selection sees, once the indexes hold every change so far."""
 
         def job() -> T:
-            model, (question, *other_readings) = self.model, readings(text, to_resolve=to_resolve)
+            model = self.model
+            question, *other_readings = readings(
+                text, to_resolve=to_resolve, recase=model.recase if model else str.lower
+            )
             if model:
                 model.embed(question.text)  # outside the lock, so that questions overlap; the model remembers it
             with self._lock:

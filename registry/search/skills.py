@@ -10,7 +10,7 @@ from registry.domain.filters import Selection
 from registry.protocol.schemas import Skill, Status, skill_key
 from registry.search.denials import split_denials
 from registry.search.direction import Direction, direction_of
-from registry.search.words import fold, split, terms
+from registry.search.words import HUMP, fold, split, terms
 
 if TYPE_CHECKING:
     from registry.search.bert import TokenIds
@@ -94,8 +94,8 @@ class IndexedSkill:
     @cached_property
     def direction(self) -> Direction | None:
         # Not its examples: "Translate this into French" shows one use, and rules out no other.
-        found = direction_of("\n".join(_clean(it)[:300] for it in (self.wording.id, self.wording.name, self.claims[0])))
-        return found if found and found.target else None
+        titles = (_clean(title[:200]) for title in (self.wording.id, self.wording.name))
+        return direction_of([title if " " in title else HUMP.sub(" ", title) for title in titles], self.claims[0][:300])
 
     def __contains__(self, term: object) -> bool:
         return isinstance(term, str) and (term in self.terms or term in self.agent_terms)

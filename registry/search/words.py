@@ -15,9 +15,10 @@ _HAS_CJK = re.compile(f"[{CJK}]")
 _UNREADABLE = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff\u200b\ufeff]")
 _WORD = re.compile(rf"[{CJK}]+|\d+|[^\W\d_{CJK}]+")
 _ABBREVIATED = re.compile("([英中汉日韩法德俄])译([英中汉日韩法德俄])(?![文语])")  # no model reads 英译中
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 # The stemmer would keep "summarise" from "summarize", and "analysis" from "analyze".
 _BRITISH = re.compile(r"(?<=\w{3}[iy])s(?=(?:e|ed|es|er|ing|ation)$)")
+_DOER = re.compile(r"(?<=\w{3}[ac]t)ors?$")  # and "translator" from "translate"
 _FILLER = frozenset(
     re.findall(
         rf"[a-z]+|[{CJK}]",
@@ -41,7 +42,7 @@ def has_cjk(text: str) -> bool:
 
 def split(text: str) -> list[str]:
     """Words, numbers and runs of CJK. `translateEn2Zh` has four."""
-    return _WORD.findall(_HUMP.sub(" ", text))
+    return _WORD.findall(HUMP.sub(" ", text))
 
 
 def terms(text: str) -> list[str]:
@@ -99,7 +100,7 @@ class Phrase:
 
 @lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
-    word = _BRITISH.sub("z", word.casefold()).replace("lysis", "lyze")
+    word = _DOER.sub("ing", _BRITISH.sub("z", word.casefold())).replace("lysis", "lyze")
     return "" if word in _FILLER else "".join(_stemmer().analyze(word))
 
 

@@ -62,4 +62,20 @@ async def test_a_refusal_describes_its_candidates(shelf):
     nearest = refusal["candidates"][0]
     assert (nearest["id"], nearest["description"]) == ("book_flight", OFFICE["book_flight"])
     assert "; but " in nearest["why"]
-    assert refusal["suggestions"] == [it["id"] for it in refusal["candidates"]]
+    assert refusal["detail"].startswith("The skill 'book_flight' does not clearly fit: ")
+
+
+async def test_a_refusal_suggests_no_skill_that_was_found_unfit(hybrid):
+    await hybrid.offer(OFFICE | {"ocr": "Reads text from scanned images. Does not handle handwriting."})
+    assert "book_flight" not in (await hybrid.get("resolve", q="cancel my flight")).get("suggestions", [])
+    refusal = await hybrid.get("resolve", q="read the handwriting in a scanned image")
+    assert refusal["detail"].startswith("The skill 'ocr' does not fit: its card rules out “handwriting”.")
+    assert not refusal.get("suggestions")
+
+
+async def test_a_named_skill_that_is_out_of_reach_is_explained_as_for_its_id(lexical):
+    await lexical.add({"id": "create_invoice", "description": "Creates an invoice."})
+    for elsewhere, code in (({"namespace": "other"}, "no_match"), ({"tag": "absent"}, "no_live_agent")):
+        refusal = await lexical.get("resolve", q="who can create_invoice", **elsewhere)
+        by_id = await lexical.get("resolve", skill="create_invoice", **elsewhere)
+        assert (refusal["code"], refusal["detail"]) == (code, by_id["detail"])

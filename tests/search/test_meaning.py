@@ -74,7 +74,7 @@ async def test_cjk_matches_without_spaces(shelf):
 async def test_one_shared_common_verb_is_not_a_match(shelf):
     await shelf.offer({"send-invoice": ENGLISH["send-invoice"], "translate": "Translate text."})
     refusal = await shelf.get("resolve", q="send a rocket to the moon")
-    assert (refusal["code"], refusal["suggestions"][0]) == ("no_match", "send-invoice")
+    assert (refusal["code"], refusal["candidates"][0]["id"]) == ("no_match", "send-invoice")
     assert await shelf.resolved("send the invoice") == "send-invoice"
 
 

@@ -1,11 +1,11 @@
-"""Reading words, denials, instructions and directions."""
+"""Reading words, denials and instructions."""
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from registry.search.denials import split_denials
-from registry.search.direction import direction_of, goes_the_same_way, shared_terms
+from registry.search.direction import compare
 from registry.search.question import readings
 from registry.search.skills import IndexedSkill, Wording
 from registry.search.words import Phrase, fold, terms
@@ -18,6 +18,7 @@ from registry.search.words import Phrase, fold, terms
         ("parsePDFFile", "parse pdf files"),
         ("ＳＵＭＭＡＲＩＳＥ", "summarizing"),
         ("analysis", "analysed"),
+        ("translator", "translation"),
         ("會議記錄", "会议记录"),
         ("Café", "the cafe"),
     ],
@@ -75,32 +76,24 @@ def test_denials_are_taken_out_of_a_description(text, denied):
     ],
 )
 def test_the_material_to_work_on_is_left_out_of_a_question(question, read):
-    assert [it.text for it in readings(question, to_resolve=True)] == (read or [question])
+    found = [reading.text.lower() for reading in readings(question, to_resolve=True)]
+    assert found == [text.lower().removesuffix("?") for text in read or [question]]
 
 
 @pytest.mark.parametrize(
-    ("skill", "question", "same_way"),
+    ("plain", "forms"),
     [
-        ("Speech to text", "text to speech", False),
-        ("Convert miles to furlongs", "convert 3 furlongs into miles", False),
-        ("Convert miles to furlongs", "convert to furlongs from miles", True),
-        ("json→yaml", "yaml2json", False),
-        ("日译中", "把中文翻译成日文", False),
-        ("日译中", "把日文翻译成中文", True),
-        ("Translate English to German", "translate this into English", False),
-        ("Translate English to German", "translate this German letter", False),
-        ("Translate English to German", "translate this into French", None),
-        ("Convert CSV to JSON. Convert JSON to CSV", "convert JSON to CSV", True),
+        ("book a flight", ["Who can book a flight?", "BOOK A FLIGHT!", "Could you please Book A Flight, thanks."]),
+        ("订机票", ["谁能订机票？", "请帮我订机票，谢谢！"]),
+        ("请假", ["请帮我请假吗"]),
+        ("please", ["please"]),
     ],
 )
-def test_directions_are_compared(skill, question, same_way):
-    asked, offered = (direction_of(fold(it)) for it in (question, skill))
-    assert goes_the_same_way(asked, offered, shared_terms) is same_way
-
-
-@pytest.mark.parametrize("text", ["Translate English to Chinese and vice versa", "中英互译", "I want to find a book"])
-def test_some_texts_have_no_direction(text):
-    assert direction_of(text) is None
+def test_the_form_of_a_request_changes_nothing(plain, forms):
+    questions = [readings(text, to_resolve=True)[0] for text in (plain, *forms)]
+    assert {(question.text.lower(), question.ends, *question.terms) for question in questions} == {
+        (plain, questions[0].ends, *terms(plain))
+    }
 
 
 CUES = "to from into 2 not does no , . : ' “ ” ` translate ( 不支持 翻译 成 把 英 译 中 → en2zh version of \ud800 \0"
@@ -117,5 +110,6 @@ def test_any_text_can_be_indexed_and_asked(description, asked):
     assert all(term in skill for term in terms(skill.claims[0]))
     for question in readings(asked, to_resolve=True):
         assert 0 <= question.phrase.found_in(skill) <= question.phrase.size
-        if question.direction and skill.direction:
-            assert goes_the_same_way(question.direction, skill.direction, shared_terms) in (True, False, None)
+        if skill.direction:
+            assert compare(question.words, skill.direction, skill.terms).value
+            assert str(skill.direction)

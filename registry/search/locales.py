@@ -1,0 +1,36 @@
+"""The names of languages, currencies and units in English and Chinese, from the Unicode CLDR."""
+
+from functools import cache
+from typing import NamedTuple
+
+from babel import Locale
+
+from registry.search.words import terms
+
+
+class Vocabulary(NamedTuple):
+    """A thing's key is the stems of its English name."""
+
+    names: dict[str, str]  # keys, by lower-case name
+    codes: dict[str, str]  # languages' keys, by short forms such as "en" and 英
+    languages: set[str]  # their keys
+
+
+@cache
+def vocabulary() -> Vocabulary:
+    english, chinese = Locale("en"), Locale("zh")
+    keys = {code: " ".join(terms(name)) for code, name in _names(english).items()}
+    names = {name.lower() + plural: keys[code] for code, name in _names(english).items() for plural in ("", "s")}
+    names |= {name: keys[code] for code, name in _names(chinese).items() if len(name) > 1 and code in keys}
+    codes = {code: keys[code] for code in english.languages if len(code) == 2 and code != "to"}
+    # The CLDR has one name for each language, and Chinese goes by several.
+    for code, name in [*chinese.languages.items(), ("zh", "汉语"), ("zh", "普通话"), ("zh", "mandarin")]:
+        if code in keys:
+            names[name] = names[name.replace("语", "文")] = keys[code]
+            codes |= {name[0]: keys[code]} if len(name) == 2 else {}
+    return Vocabulary(names, codes, {keys[code] for code in english.languages})
+
+
+def _names(locale: Locale) -> dict[str, str]:
+    units = {unit: lengths["long"] for unit, lengths in locale.unit_display_names.items() if "long" in lengths}
+    return {**units, **locale.currencies, **locale.languages}

@@ -11,7 +11,7 @@ from registry.directory.directory import Directory
 from registry.domain.filters import Filters, Selection, select
 from registry.domain.permissions import Caller
 from registry.operations.paging import BAD_CURSOR, from_cursor, to_cursor
-from registry.protocol.choice import WeightedPool
+from registry.protocol.choice import WeightedPool, draw_weight
 from registry.protocol.errors import InvalidRequest, NoLiveAgent, NoMatch, NotFound, RateLimited
 from registry.protocol.schemas import Candidate, Match, Resolution, SearchPage, skill_key
 from registry.search.fit import NO_SECOND_LOOK, NOT_CLOSE, Fit
@@ -146,12 +146,13 @@ class Search:
 
 def _draw(offerings: list[SkillOffering], selection: Selection, limit: int) -> list[Match]:
     live = [
-        (entry, skill, endpoint)
+        (entry, skill, endpoint, selection.is_fallback(entry))
         for entry, skill, _ in offerings
         if skill and entry.is_routable and (endpoint := selection.endpoint(entry))
     ]
-    drawn = WeightedPool(live, [entry.weight for entry, _, _ in live]).draw(limit)
-    return [entry.to_match(skill, endpoint) for entry, skill, endpoint in drawn]
+    weights = [draw_weight(entry.weight, fallback=fallback) for entry, _, _, fallback in live]
+    drawn = WeightedPool(live, weights).draw(limit)
+    return [entry.to_match(skill, endpoint, fallback=fallback) for entry, skill, endpoint, fallback in drawn]
 
 
 def _nearest(ranking: Ranking) -> dict[str, Ranked]:

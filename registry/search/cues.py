@@ -10,7 +10,8 @@ from registry.search.words import CJK, has_cjk, terms
 
 FROM, THIS, WANT, IN, TO = -3, -1, 1, 2, 3  # leans, each named for a cue that gives it
 _CUES = {
-    FROM: "from,out of,takes,reads,given,input,source,original,is in,have,wrote,written,从,由,来自,译自,输入,原文,根据,有",
+    FROM: "from,out of,takes,reads,given,input,source,original,is in,have,wrote,written,"
+    "从,由,来自,译自,输入,原文,根据,有",
     THIS: "this,these,my,our,of,following,attached,把,将,这,这段,这份,这句,这篇",
     WANT: "need,needs,want,wants,get,make,要,需要",
     IN: "in,as,用",

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 # A logistic regression, fitted on the tuning halves of the benchmarks `near_misses` and `real_questions`.
 _INTERCEPT, _LOG_SCORE, _LOG_MEANING = 1.32, 0.61, 1.7
 _ENTAILMENT, _CONTRADICTION = (0.28, 0.19, 0.24), (-0.18, -0.21, -0.3)  # for each of the three pairs
+_RUNNER_UP = -1.0  # for a skill that converts nothing, if an unfit one has more of the question's words
 _LEAST_SCORE = 0.24  # below it, the model now and then finds entailment between unrelated texts
 _SURE_ENOUGH = 0.65
 _IS_DENIED = 0.25  # the probability of entailment
@@ -49,7 +50,7 @@ def first_look(ranking: Ranking, *, can_look_again: bool) -> Fit | None:
     if best is None or best.named:
         return Fit(ranking, best, 1.0 if best else 0.0)
     skill, question = best.skill, ranking.question
-    if not (best.way or CONVERTS.search(skill.text)) and _asks_to_convert(ranking, skill):
+    if not _converts(best) and _asks_to_convert(ranking, skill):
         return Fit(ranking, best, 0.0, "the question asks for a conversion, and it converts nothing")
     if skill.direction and best.way:
         if rival and rival.way is best.way is not Way.BOTH_ENDS and str(rival.skill.direction) != str(skill.direction):
@@ -80,6 +81,9 @@ def second_look(ranking: Ranking, model: "Entailment") -> Fit:
             return Fit(ranking, best, 0.0, f"its card rules out “{denied}”")
     log_odds = _INTERCEPT + _LOG_SCORE * math.log(best.score + 0.01)
     log_odds += _LOG_MEANING * math.log(max(best.meaning, 0) + 0.05)
+    is_outdone = any(ranked.objection and ranked.bm25 > best.bm25 for ranked in ranking.best_first[:3])
+    if is_outdone and not (_converts(best) or _has_action(best.skill, question)):
+        log_odds += _RUNNER_UP
     for pair, agrees, disagrees in zip(_pairs(ranking, best.skill), _ENTAILMENT, _CONTRADICTION, strict=True):
         inference = model.infer(*pair)
         log_odds += agrees * inference.entailment + disagrees * inference.contradiction
@@ -109,6 +113,10 @@ def _leaders(ranking: Ranking) -> tuple[Ranked | None, Ranked | None]:
         return None, None
     key = skill_key(best.skill.wording.id)
     return best, next((ranked for ranked in skills if skill_key(ranked.skill.wording.id) != key), None)
+
+
+def _converts(ranked: Ranked) -> bool:
+    return bool(ranked.way or CONVERTS.search(ranked.skill.text))
 
 
 def _asks_to_convert(ranking: Ranking, other: IndexedSkill) -> bool:

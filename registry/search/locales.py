@@ -22,13 +22,14 @@ def vocabulary() -> Vocabulary:
     keys = {code: " ".join(terms(name)) for code, name in _names(english).items()}
     names = {name.lower() + plural: keys[code] for code, name in _names(english).items() for plural in ("", "s")}
     names |= {name: keys[code] for code, name in _names(chinese).items() if len(name) > 1 and code in keys}
-    codes = {code: keys[code] for code in english.languages if len(code) == 2 and code != "to"}
+    languages = [str(code) for code in english.languages]
+    codes = {code: keys[code] for code in languages if len(code) == 2 and code != "to"}
     # The CLDR has one name for each language, and Chinese goes by several.
     for code, name in [*chinese.languages.items(), ("zh", "汉语"), ("zh", "普通话"), ("zh", "mandarin")]:
         if code in keys:
             names[name] = names[name.replace("语", "文")] = keys[code]
             codes |= {name[0]: keys[code]} if len(name) == 2 else {}
-    return Vocabulary(names, codes, {keys[code] for code in english.languages})
+    return Vocabulary(names, codes, {keys[code] for code in languages})
 
 
 def _names(locale: Locale) -> dict[str, str]:

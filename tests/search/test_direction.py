@@ -101,9 +101,8 @@ async def test_the_example_agents_are_found_and_never_reversed(shelf):
         "who can translate_ja2zh": "another conversion",
     }.items():
         refusal = await shelf.get("resolve", q=q)
-        assert refusal["detail"].startswith(
-            f"The skill 'translate_en2zh' does not fit: it converts from 英文 to 中文, and the question asks for {cause}."
-        )
+        objection = f"it converts from 英文 to 中文, and the question asks for {cause}."
+        assert refusal["detail"].startswith(f"The skill 'translate_en2zh' does not fit: {objection}")
         assert not refusal.get("suggestions")
 
 

@@ -18,6 +18,15 @@ async def test_replicas_show_as_one_result_and_all_resolve(shelf):
     assert (await shelf.get("search", q="Kilo"))["items"][0]["agent_id"] == agents[2]["id"]
 
 
+async def test_a_question_gets_the_preferred_replica_first(lexical):
+    near, far = [await lexical.add(WEATHER, registration={"labels": {"zone": zone}}) for zone in "ab"]
+    matches = (await lexical.get("resolve", q="weather forecast", prefer="zone=a"))["matches"]
+    assert [(match["agent_id"], match.get("fallback", False)) for match in matches] == [
+        (near["id"], False),
+        (far["id"], True),
+    ]
+
+
 async def test_an_agent_shows_once_with_its_best_skill(shelf):
     await shelf.add({"id": "history", "description": "Past weather."}, WEATHER)
     assert await shelf.found("weather forecast") == ["forecast"]

@@ -9,18 +9,17 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import aiohttp
 import psutil
 import uvloop
 from msgspec import json
-from yarl import URL
 
 from benchmarks.fleet import Fleet
-from registry.protocol.connections import ConnectionPool, Peer
 from registry.settings import Settings
 from tests.support.postgres import Postgres
 from tests.support.processes import Process, RegistryProcess, clean_environ, wait_until
@@ -90,21 +89,15 @@ def send_all(
     """Send each body, from 16 connections spread over the URLs. JSON is written before the clock, and read after it."""
     remaining, replies = iter([json.encode(body) for body in bodies]), []
 
-    async def writer(pool: ConnectionPool, url: URL) -> None:
-        peer = Peer(url.host, url.port, None)
-        fields = {"Host": url.authority, "Content-Type": "application/json", **headers}
+    async def writer(session: aiohttp.ClientSession, url: str) -> None:
         for body in remaining:
-            connection, reply = pool.take(peer) or await pool.connect(peer, None), b""
-            await connection.request(method, url.path, fields, body)
-            while chunk := await connection.read():
-                reply += chunk
-            assert connection.status < 300, reply
-            connection.release()
-            replies.append(reply)
+            async with session.request(method, url, data=body) as response:
+                replies.append(await response.read())
+                assert response.status < 300, replies[-1]
 
     async def run() -> None:
-        with closing(ConnectionPool(silent_seconds=60)) as pool:
-            await asyncio.gather(*(writer(pool, URL(urls[n % len(urls)])) for n in range(WRITERS)))
+        async with aiohttp.ClientSession(headers={"Content-Type": "application/json", **headers}) as session:
+            await asyncio.gather(*(writer(session, urls[n % len(urls)]) for n in range(WRITERS)))
 
     started, cpu = time.perf_counter(), time.thread_time()
     uvloop.run(run())

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from registry.calling.a2a.reading import FieldError, require_finite
+from registry.calling.a2a.decoding import FieldError, require_finite
 from registry.cli.connection import discover
 from registry.cli.finding import at_home, query_option, skill_argument, wait_option
 from registry.cli.options import Seconds, command, json_option, option, pairs, together

@@ -6,11 +6,9 @@ blocking code, any number of threads and any event loop.
 
 import asyncio
 import os
-import random
 import threading
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
-from math import inf
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -65,40 +63,6 @@ async def iterate_async(produce: Callable[[Sink[T]], Coroutine[Any, Any, object]
                 yield item
     finally:
         pipe.close()
-
-
-def backoff(first: float, longest: float) -> Iterator[float]:
-    """Growing pauses, jittered so that a fleet does not return all at once."""
-    while True:
-        yield first * random.uniform(0.8, 1.0)
-        first = min(first * 1.5, longest)
-
-
-class TimeLimit:
-    """Leaves a `with` block when its time is up. Python 3.10 has no `asyncio.timeout`."""
-
-    def __init__(self, seconds: float = inf) -> None:
-        self._expired = False
-        self._task: Any = asyncio.current_task()
-        self._timer: asyncio.TimerHandle | None = None
-        self.reset(seconds)
-
-    def reset(self, seconds: float) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = None if seconds == inf else self._task.get_loop().call_later(seconds, self._expire)
-
-    def _expire(self) -> None:
-        self._expired = True
-        self._task.cancel()
-        self.reset(0.1)  # httpx can swallow a cancellation that arrives as it connects
-
-    def __enter__(self) -> "TimeLimit":
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
-        self.reset(inf)
-        return self._expired and isinstance(error, asyncio.CancelledError)
 
 
 class Tasks:

@@ -18,7 +18,6 @@ from registry.client import background, sigterm
 from registry.client.background import Sink
 from registry.client.cache import Match, ResolveKey
 from registry.client.caller import Conversation
-from registry.client.channels import CallHeaders
 from registry.client.credentials import Credential, Credentials
 from registry.client.filters import FilterOptions, to_parameters
 from registry.client.handles import find_task
@@ -28,6 +27,7 @@ from registry.client.location import Location
 from registry.client.messages import Files, as_json, check_extensions, compose
 from registry.client.registration import AsyncRegistration, BaseRegistration, RegisterOptions, Registration
 from registry.client.reply import DEFAULT_TIMEOUT, AsyncReply, BaseReply, Reply
+from registry.client.routes import CallHeaders
 from registry.client.state import ClientState
 from registry.client.token_function import Token
 from registry.protocol.errors import InvalidRequest

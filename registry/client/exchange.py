@@ -15,7 +15,7 @@ from registry.client.location import Location, RegistryNode
 from registry.protocol.errors import ConfigurationError, InvalidRequest, RegistryError, RegistryUnavailable
 from registry.protocol.retry_after import retry_after_seconds
 from registry.protocol.schemas import ProblemDetails
-from registry.protocol.tls import default_tls as default_tls
+from registry.protocol.tls import default_tls
 
 T = TypeVar("T")
 C = TypeVar("C", httpx.Client, httpx.AsyncClient)

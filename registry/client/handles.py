@@ -13,6 +13,7 @@ from registry.calling.a2a.model import Task, TaskStatus
 from registry.client.cache import Match
 from registry.client.exchange import ApiRequest, decode, path_of
 from registry.client.state import ClientState
+from registry.protocol import schemas
 from registry.protocol.errors import CallFailed, InvalidRequest, NotFound, RegistryError
 from registry.protocol.schemas import Agent, SkillName
 
@@ -28,7 +29,7 @@ class _Handle(msgspec.Struct, array_like=True):
     context_id: str
 
 
-def handle_of(match: Match, task_id: str, context_id: str) -> str:
+def handle_of(match: schemas.Match, task_id: str, context_id: str) -> str:
     fields = _Handle(match.agent_id, match.namespace, match.skill.id, match.endpoint.binding, task_id, context_id)
     return _PREFIX + base64.urlsafe_b64encode(msgspec.json.encode(fields)).decode().rstrip("=")
 

@@ -9,7 +9,8 @@ from time import monotonic
 import httpx
 import msgspec
 
-from registry.client.background import Tasks, backoff
+from registry.calling.timing import backoff
+from registry.client.background import Tasks
 from registry.client.exchange import ApiRequest, decode, path_of
 from registry.client.link import Link, is_passing, log
 from registry.protocol.errors import Conflict, NoLiveAgent, NotFound, RegistryError

@@ -11,7 +11,8 @@ import httpx
 import msgspec
 from httpx_sse import EventSource
 
-from registry.client.background import Sink, backoff
+from registry.calling.timing import backoff
+from registry.client.background import Sink
 from registry.client.exchange import ApiRequest, describe, exchange, http_client
 from registry.client.location import Location
 from registry.protocol.errors import RegistryError, RegistryUnavailable

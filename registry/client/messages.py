@@ -11,8 +11,8 @@ from uuid import uuid4
 
 import msgspec
 
+from registry.calling.a2a.decoding import require_finite
 from registry.calling.a2a.model import Message, Part
-from registry.calling.a2a.reading import require_finite
 from registry.protocol.errors import InvalidRequest
 
 MOST_LEVELS = 32  # protobuf reads no deeper, so an agent on an official SDK would fail and take the blame

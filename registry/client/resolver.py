@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from registry.client.background import Tasks, backoff
+from registry.calling.timing import backoff
+from registry.client.background import Tasks
 from registry.client.cache import UNWATCHED_SECONDS, Cache, CachedResolution, Match, ResolveKey, skills_of
 from registry.client.exchange import ApiRequest, decode, lookup, path_of
 from registry.client.link import SILENT_SECONDS, Change, Link, is_passing, log

@@ -8,13 +8,13 @@ from functools import partial
 from typing import Any
 
 from registry.client.cache import Match
-from registry.client.channels import Channels
 from registry.client.credentials import Credentials
 from registry.client.exchange import decode, lookup
 from registry.client.lease import LeaseKeeper
 from registry.client.link import Link
 from registry.client.location import Location
 from registry.client.resolver import CachingResolver
+from registry.client.routes import Routes
 from registry.protocol.schemas import Hit, SearchPage
 
 
@@ -25,7 +25,7 @@ class ClientState:
         self.link = self.new_link()
         self.resolver = CachingResolver(self.link)
         self.credentials = credentials
-        self.channels = Channels(verify)
+        self.routes = Routes(verify)
         self.keepers: set[LeaseKeeper] = set()
 
     async def search(self, parameters: Mapping[str, Any]) -> list[Hit]:
@@ -40,5 +40,5 @@ class ClientState:
 
     async def disconnect(self) -> None:
         await self.resolver.close()
-        await self.channels.close()
+        await self.routes.close()
         await self.link.close()

@@ -68,6 +68,8 @@ def judge_jsonrpc(reply: HttpReply) -> ProbeResult:
         return guarded
     body = _json(reply)
     if (error := read_error(body)) and ("jsonrpc" in body or error.code < 0):
+        if error.http_status:  # as a code
+            return ProbeResult("guarded", f"answered {error.http_status}")
         if error.code in _NO_METHOD_ERRORS:
             return NO_METHOD
         if said := _judge_message(f"{error.message}\n{error.data}"):

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 from yarl import URL
@@ -9,11 +10,12 @@ from yarl import URL
 from registry.calling.a2a.grpc import build_grpc_request
 from registry.calling.a2a.http import AgentRequest, build_request, protocol_headers
 from registry.calling.a2a.model import GetTask
+from registry.calling.grpc_transport import grpc_channel
+from registry.calling.route import parse_url
 from registry.cards.model import BINDINGS, GRPC, HTTP_JSON, JSONRPC, PYTHON_A2A
 from registry.crawler.answers import AGENT, NO_TASK, ProbeResult, is_bare_404, judge_grpc, judge_jsonrpc, judge_rest
 from registry.domain.address_policy import Reach
 from registry.outbound.client import TIMED_OUT, HttpReply, OutboundClient, OutboundError
-from registry.outbound.grpc import grpc_channel
 from registry.protocol.schemas import Endpoint
 
 _GET_TASK = GetTask(NO_TASK)
@@ -58,7 +60,7 @@ class _Prober:
 
     async def _ask_jsonrpc(self, endpoint: Endpoint) -> tuple[ProbeResult, Endpoint]:
         # To the URL that calls go to, even where GetTask has another.
-        request, url = build_request(endpoint, _GET_TASK), _parse(endpoint.url)
+        request, url = build_request(endpoint, _GET_TASK), parse_url(endpoint.url)
         reply = await self._send(request, url)
         # Clients do not repeat a POST after a redirect, such as from /rpc to /rpc/, so we publish where it leads.
         if reply.location and (moved := _redirected(url, reply.location)):
@@ -70,23 +72,24 @@ class _Prober:
 
     async def _ask_rest(self, endpoint: Endpoint) -> ProbeResult:
         request = build_request(endpoint, _GET_TASK)
-        reply = await self._send(request, _parse(request.url))
+        reply = await self._send(request, parse_url(request.url))
         if is_bare_404(reply) and endpoint.binding == HTTP_JSON:
             # A server with A2A's routes refuses a GET of this one, where a static host gives another 404.
-            send_url = _parse(request.url.replace(f"/tasks/{NO_TASK}", "/message:send"))
+            send_url = parse_url(request.url.replace(f"/tasks/{NO_TASK}", "/message:send"))
             if (await self._send(request, send_url)).status == 405:
                 return AGENT
         return judge_rest(reply)
 
     async def _ask_grpc(self, endpoint: Endpoint) -> ProbeResult:
         request = await asyncio.to_thread(build_grpc_request, endpoint, _GET_TASK)  # its first use imports protobuf
-        metadata = [(name.lower(), value) for name, value in protocol_headers(endpoint).items()]
-        max_bytes = self.outbound.settings.max_card_bytes
+        router, max_bytes = partial(self.outbound.route, self.reach), self.outbound.settings.max_card_bytes
         try:
             async with (
                 asyncio.timeout_at(self.deadline),
-                grpc_channel(self.outbound, endpoint.url, self.reach, max_bytes=max_bytes) as channel,
+                grpc_channel(endpoint.url, router, max_bytes=max_bytes) as (channel, route),
             ):
+                headers = {**protocol_headers(endpoint), **route.headers}
+                metadata = [(name.lower(), value) for name, value in headers.items()]
                 sent = channel.unary_unary(request.path)(request.body, metadata=metadata)
                 return judge_grpc((await sent.code()).name, await sent.details() or "")
         except TimeoutError:
@@ -106,10 +109,3 @@ def _redirected(url: URL, location: URL) -> URL | None:
         return url.with_path(path.rstrip("/") if path.endswith("/") else f"{path}/", encoded=True, keep_query=True)
     is_downgrade = (url.scheme, location.scheme) == ("https", "http")
     return location if location.raw_host == url.raw_host and not is_downgrade else None
-
-
-def _parse(url: str) -> URL:
-    try:
-        return URL(url)
-    except ValueError:
-        raise OutboundError("not_allowed", "is no URL") from None

@@ -16,7 +16,7 @@ from registry.operations.cards import Cards
 from registry.operations.contests import Contests
 from registry.operations.credentials import Credentials
 from registry.operations.fleet import Fleet
-from registry.operations.gateway.calls import Gateway
+from registry.operations.gateway.gateway import Gateway
 from registry.operations.gateway.keys import GatewayKeys
 from registry.operations.health import Health
 from registry.operations.leases import Leases

@@ -136,6 +136,8 @@ class CallFailed(RegistryError):
     """An agent could not be called, or its reply was lost. If a task was made, `handle` leads back to it."""
 
     code = "call_failed"
+    may_have_started = True  # False only if it is sure that the message reached no agent's code
+    data: Any = None  # of the agent's A2A error
     task_id: str | None = None
     context_id: str | None = None
     handle: str | None = None

@@ -1,11 +1,9 @@
-"""How an attempt to call one agent ends, and whether the message may then go to another replica."""
+"""How an attempt to call one agent ends."""
 
 from enum import Enum
 
-MOST_REPEATS = 2  # a message that crashes agents must not bring down every replica
-
 # Statuses by which a server, or a proxy in front of it, turns a request away unread.
-_TURNED_AWAY = frozenset({301, 307, 308, 404, 405, 408, 410, 421, 429, 503})
+_TURNED_AWAY = frozenset({301, 307, 308, 404, 405, 408, 410, 421, 429, 501, 503})
 
 
 class Outcome(Enum):
@@ -35,14 +33,3 @@ def outcome_of_status(status: int, body: bytes = b"") -> Outcome:
     if status in _TURNED_AWAY and not cut_off:
         return Outcome.UNAVAILABLE
     return Outcome.BAD_MESSAGE if 400 <= status < 500 else Outcome.BROKEN
-
-
-def may_fail_over(outcome: Outcome, *, idempotent: bool, repeats: int, delivered: bool) -> bool:
-    """Whether another replica may get the message.
-
-    `repeats` counts the earlier attempts that may have started work. `delivered` says that the caller has already been
-    given part of this reply.
-    """
-    if delivered:
-        return False
-    return not outcome.started or (idempotent and outcome.is_failure and repeats < MOST_REPEATS)

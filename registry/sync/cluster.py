@@ -15,7 +15,7 @@ from kubernetes import client, config
 from kubernetes.config import incluster_config, kube_config
 from msgspec import Struct
 
-from registry.client.background import backoff
+from registry.calling.timing import backoff
 from registry.domain.records import digest
 from registry.protocol.errors import ConfigurationError
 from registry.protocol.retry_after import retry_after_seconds

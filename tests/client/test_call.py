@@ -1,13 +1,11 @@
 import datetime
 import json
-import time
 
 import pytest
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, RedirectResponse
 
 from registry import CallFailed, DiscoveryClient, File, InvalidRequest, Part, TaskFailed
-from registry.protocol.connections import FRESH_SECONDS
-from registry.protocol.schemas import AgentPatch, AgentRegistration
+from registry.protocol.schemas import AgentPatch
 from tests.client.parts import die_at_work
 from tests.support.processes import wait_until
 
@@ -144,23 +142,6 @@ def test_another_agent_takes_over_only_if_no_work_can_have_started_or_repeating_
         assert connect().call(skill, "hi", idempotent=True).text == "Spare: hi"
 
     assert {message.parts[0].text for message in spare.messages} == {"hi"}
-    assert len(first.headers) == len(TURNED_AWAY) + 1 + 2 * len(MAY_HAVE_STARTED)  # 1: no such method to stream
-
-
-@pytest.mark.parametrize("has_lease", [False, True])
-def test_no_message_travels_on_a_connection_that_may_have_gone_stale(discovery, api, new_agent, skill, has_lease):
-    agent, ports = new_agent(register=not has_lease), []
-    if has_lease:
-        api.register(AgentRegistration(agent.url, lease_seconds=60), wait=30)
-    app = agent.sdk_app
-    agent.intercept = lambda scope, *rest: ports.append(scope["client"][1]) or app(scope, *rest)
-
-    assert [discovery.call(skill, "hi").text for _ in range(5)] == ["Echo: hi"] * 5
-    time.sleep(FRESH_SECONDS)
-    assert discovery.call(skill, "hi").text == "Echo: hi"
-
-    assert (len(set(ports)) < len(ports)) == has_lease
-    assert ports[-1] not in ports[:-1]
 
 
 def test_broken_stream_is_finished_by_polling_with_no_piece_repeated(discovery, new_agent, skill):

@@ -60,5 +60,5 @@ def test_thin_client_installs_from_a_git_url_with_five_dependencies_and_calls_an
     )
     assert subprocess.check_output([python, "-I", "-c", program], text=True).strip() == "Echo: hi"
     shown = uv("pip", "show", "--python", python, "agent-registry-client")
-    assert "Requires: certifi, httptools, httpx, httpx-sse, msgspec, platformdirs\n" in shown
+    assert "Requires: aiohttp, aiohttp-socks, certifi, httpx, httpx-sse, msgspec, platformdirs, yarl\n" in shown
     assert f"Version: {registry.__version__}\n" in shown

@@ -56,7 +56,7 @@ for binding in ("JSONRPC", "HTTP+JSON", "GRPC"):
 
     run = subprocess.run(command, env=variables, capture_output=True, text=True)
 
-    assert run.stdout == "1.x: hi\n" * 2
+    assert run.stdout == "1.x: hi\n" * 2, run.stderr
     assert "gRPC needs a2a-sdk 1.x" in run.stderr and "pip install" in run.stderr
 
 

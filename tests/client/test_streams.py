@@ -2,14 +2,14 @@
 
 import asyncio
 import json
-import threading
+import time
 
 import pytest
 from starlette.responses import JSONResponse, PlainTextResponse, StreamingResponse
 
 from registry import CallFailed, DiscoveryClient
+from registry.calling import attempt
 from registry.calling.a2a import fold
-from registry.client import attempt
 
 IDS = {"taskId": "t", "contextId": "c"}
 
@@ -41,7 +41,7 @@ def script(new_agent):
     """Makes an agent answer any message with these events, raw bytes and pauses, and any poll with `stored`."""
     agent = new_agent()
 
-    def script(*steps, stored=None, on_poll=lambda: None):
+    def script(*steps, stored=None):
         async def events():
             for step in steps:
                 if isinstance(step, int | float):
@@ -52,7 +52,6 @@ def script(new_agent):
         async def intercept(scope, receive, send):
             response = StreamingResponse(events(), media_type="text/event-stream")
             if json.loads((await receive())["body"])["method"] == "GetTask":
-                on_poll()
                 response = JSONResponse({"result": stored} if stored else {"error": {"code": -32001}})
             await response(scope, receive, send)
 
@@ -63,8 +62,7 @@ def script(new_agent):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    for name in ("SILENT_SECONDS", "GROWING_SECONDS"):
-        monkeypatch.setattr(attempt, name, 0.05)
+    monkeypatch.setattr(attempt, "SILENT_SECONDS", 0.05)
 
 
 def test_a_pause_between_messages_does_not_cut_the_answer(discovery, script, skill, monkeypatch):
@@ -90,12 +88,12 @@ def test_a_stream_that_falls_silent_after_a_message_is_not_taken_as_whole(discov
 
 
 def test_a_slow_reader_loses_no_piece(discovery, script, skill, impatient):
-    words, polls = [f"{number} " for number in range(600)], threading.Semaphore(0)
-    script(*map(chunk, words), 60, stored=completed("".join(words)), on_poll=polls.release)
+    words = [f"{number} " for number in range(600)]
+    script(*map(chunk, words), 60, stored=completed("".join(words)))
 
     pieces = discovery.stream(skill, "hi")
     first = next(pieces)
-    assert polls.acquire(timeout=30) and polls.acquire(timeout=30)  # the client has given the stream up
+    time.sleep(0.2)  # longer than a stream may be silent
 
     assert first.text + "".join(piece.text for piece in pieces) == "".join(words)
 

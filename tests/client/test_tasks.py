@@ -12,7 +12,7 @@ from a2a.types import AgentExtension
 from starlette.responses import JSONResponse, PlainTextResponse
 
 from registry import CallFailed, ConfigurationError, InvalidRequest, Part, TaskFailed
-from registry.client import attempt
+from registry.calling import attempt, patience
 from registry.client.handles import handle_of
 from registry.protocol.schemas import AgentPatch, AgentRegistration
 from tests.client.parts import die_at_work
@@ -68,7 +68,6 @@ def test_a_stream_that_falls_silent_or_is_never_closed_ends_with_its_task(
     discovery, new_agent, skill, monkeypatch, silent_from
 ):
     monkeypatch.setattr(attempt, "SILENT_SECONDS", 0.05)
-    monkeypatch.setattr(attempt, "GROWING_SECONDS", 0.05)
     agent, silent = new_agent(), threading.Event()
     app = agent.sdk_app
 
@@ -90,7 +89,7 @@ def test_a_stream_that_falls_silent_or_is_never_closed_ends_with_its_task(
 
 
 def test_every_error_leads_back_to_the_task(discovery, new_agent, skill, monkeypatch):
-    monkeypatch.setattr(attempt, "OUTAGE_SECONDS", 0.05)
+    monkeypatch.setattr(patience, "OUTAGE_SECONDS", 0.05)
     agent = new_agent()
     with pytest.raises(TaskFailed) as failed:
         discovery.call(skill, "fail")
@@ -166,7 +165,7 @@ def test_a_credential_function_is_asked_for_each_request_and_a_call_adds_its_own
     discovery.call(skill, "hi", credentials={"owner:other": "theirs"})
 
     sent = [(headers["authorization"], headers.get("x-user")) for headers in agent.headers]
-    assert sent == [("Bearer 0", "ann"), ("Bearer 1", "ann"), ("Bearer 2", None)]
+    assert sent == [("Bearer 0", "ann"), ("Bearer 1", "ann"), ("Bearer 2", "ann"), ("Bearer 3", None)]
     with pytest.raises(CallFailed, match=r"credential function.*ZeroDivisionError"):
         discovery.call(skill, "hi", credentials={agent.url: lambda: 1 / 0})
     for unset in ({None: "token"}, {agent.url: {None: "token"}}):

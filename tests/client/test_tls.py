@@ -1,6 +1,7 @@
 """Agents whose certificates come from a private authority."""
 
 import ssl
+from types import SimpleNamespace
 
 import grpc
 import pytest
@@ -8,7 +9,10 @@ import trustme
 
 from registry import CallFailed, DiscoveryClient
 from registry.calling.a2a.errors import A2aError
-from registry.client.grpc_transport import connect
+from registry.calling.a2a.model import GetTask
+from registry.client.credentials import Credentials
+from registry.client.routes import CallHeaders, Routes
+from registry.protocol.schemas import Endpoint
 from tests.client.parts import Agent
 from tests.support.processes import RegistryProcess
 
@@ -53,12 +57,12 @@ async def test_grpc_trusts_ssl_cert_file_too(certificate, tmp_path, monkeypatch)
     pair = certificate.private_key_pem.bytes(), certificate.cert_chain_pems[0].bytes()
     url = f"grpcs://127.0.0.1:{server.add_secure_port('127.0.0.1:0', grpc.ssl_server_credentials([pair]))}"
     await server.start()
+    match = SimpleNamespace(owner="team", endpoint=Endpoint(url, "GRPC", "1.0"))
+    channel = await Routes(None).channel(match, CallHeaders(Credentials({}), ()))
     try:
-        with pytest.raises(A2aError, match="no connection"):
-            await connect(url, None)
+        with pytest.raises(A2aError, match="did not accept a gRPC connection"):
+            await channel.send(GetTask("1"))
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-        answered, channel = await connect(url, None)
-        assert answered == url
-        await channel.close()
+        await (await channel.send(GetTask("1"))).aclose()
     finally:
         await server.stop(None)

@@ -13,9 +13,7 @@ from yarl import URL
 from registry.calling.a2a.errors import A2aError, ErrorCode
 from registry.calling.a2a.model import GetTask
 from registry.domain.address_policy import Reach
-from registry.outbound.calls import AgentConnection
 from registry.outbound.client import OutboundClient
-from registry.outbound.pacing import Pacer
 from registry.protocol.errors import ConfigurationError
 from registry.protocol.schemas import Endpoint
 from registry.settings import Settings
@@ -141,7 +139,7 @@ async def test_a_call_checks_the_certificates_name_and_takes_the_proxy(secure, p
     async def get_task(name):
         endpoint = Endpoint(f"https://{name}.test:{secure.port}/rpc", "JSONRPC", "1.0")
         with pytest.raises(A2aError) as failure:
-            await anext(AgentConnection(outbound, Pacer(), endpoint, Reach.LOOPBACK, {}).send(GetTask("1")))
+            await (await outbound.channel(endpoint, Reach.LOOPBACK).send(GetTask("1"))).next()
         return failure.value
 
     assert (await get_task("agent")).code == ErrorCode.TASK_NOT_FOUND

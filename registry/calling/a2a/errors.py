@@ -27,11 +27,11 @@ class ErrorCode(IntEnum):
 
 REASONS = {code.value: code.name for code in ErrorCode}
 
+# No code means "not started", because an agent can raise any of them after doing its work.
 _OUTCOMES: dict[int, Outcome] = {
     **dict.fromkeys(ErrorCode, Outcome.BAD_MESSAGE),
-    ErrorCode.METHOD_NOT_FOUND: Outcome.UNAVAILABLE,
-    ErrorCode.VERSION_NOT_SUPPORTED: Outcome.UNAVAILABLE,
-    ErrorCode.EXTENSION_SUPPORT_REQUIRED: Outcome.DECLINED,
+    ErrorCode.METHOD_NOT_FOUND: Outcome.FAILED,
+    ErrorCode.VERSION_NOT_SUPPORTED: Outcome.FAILED,
     ErrorCode.INVALID_AGENT_RESPONSE: Outcome.BROKEN,
     ErrorCode.INTERNAL_ERROR: Outcome.FAILED,
 }
@@ -41,6 +41,7 @@ class A2aError(Exception):
     """A request to an agent, or from a caller, failed. Unless `outcome` is given, it follows from the code.
 
     `quote` is what a server said in a reply that is not A2A. It ends the `message`, and is not in the `summary`.
+    `network` is the kind of failure, if the fault was the network's.
     """
 
     def __init__(
@@ -52,15 +53,42 @@ class A2aError(Exception):
         data: Any = None,
         http_status: int | None = None,
         quote: str = "",
+        network: str | None = None,
     ) -> None:
-        self.summary = message.rstrip(".")
-        message = f"{message}: {quote}" if quote else message
-        super().__init__(message.rstrip("."))
-        self.message = message
+        super().__init__()
+        self._words, self.quote = message, quote
         self.code = code
         self.outcome = outcome or _OUTCOMES.get(code, Outcome.FAILED)
         self.data = data
         self.http_status = http_status
+        self.network = network
+        self.retry_after: float | None = None
+
+    def __str__(self) -> str:
+        return self.message.rstrip(".")
+
+    @property
+    def message(self) -> str:
+        return f"{self._words}: {self.quote}" if self.quote else self._words
+
+    @property
+    def summary(self) -> str:
+        return self._words.rstrip(".")
+
+    @property
+    def names_task(self) -> bool:
+        """Whether its data holds a task's id, directly or in the metadata of an `ErrorInfo`."""
+        details = [it for it in (self.data if isinstance(self.data, list) else [self.data]) if isinstance(it, dict)]
+        details += [detail["metadata"] for detail in details if isinstance(detail.get("metadata"), dict)]
+        return any(detail.get("taskId") or detail.get("task_id") for detail in details)
+
+    @property
+    def means_no_task(self) -> bool:
+        """Whether, as the answer to `GetTask`, it is no passing fault but says that the agent keeps no such task."""
+        return self.code != ErrorCode.INTERNAL_ERROR or self.outcome is Outcome.BAD_MESSAGE or self.http_status == 404
+
+    def add_cause(self, words: str) -> None:
+        self._words = f"{self.summary}, {words}"
 
 
 def not_a2a(cause: object) -> A2aError:

@@ -17,6 +17,7 @@ from registry.calling.a2a.model import (
     ACTIVE,
     INTERRUPTED,
     UNSUCCESSFUL,
+    A2aMetadata,
     Artifact,
     ArtifactUpdate,
     Message,
@@ -32,7 +33,7 @@ from registry.protocol.failover import Outcome
 GROWING_SECONDS = 1.0
 LINGER_SECONDS = 0.25  # some agents send the whole task after its final status, and some never close the stream
 # A message should be a stream's only event, but some agents send one for each chunk, at the pace of their model.
-_SECOND_MESSAGE_SECONDS, _LATER_MESSAGE_SECONDS = 1.0, 15.0
+NEXT_MESSAGE_SECONDS = 15.0
 
 # LangGraph puts this in every completed task that is polled. Its answer is then only in the history.
 _STOCK_CLOSING = [Part("Task completed successfully")]
@@ -88,6 +89,7 @@ class Fold:
         self._knows_task = False  # whether an event has said which task the reply is about
         self.status = TaskStatus("submitted")
         self.is_task = earlier is not None  # False for a reply that is only a message
+        self.awaits_sign_in = False  # while set, `auth-required` is not the end, as the stream goes on after it
         self.holds_back = False  # whether `take` will have more once GROWING_SECONDS have passed
         self._artifacts: dict[str, Artifact] = {}
         self._set_artifacts(earlier.artifacts if earlier else ())
@@ -100,9 +102,18 @@ class Fold:
         self.remark_chunks = 0  # how many events the last remark is joined from
         self._ends_with_message = False
         self._message_count = 0
+        self.history: tuple[Message, ...] = ()
+        self._task_metadata: A2aMetadata = None
+        self._status_metadata: A2aMetadata = None
         self._taken: list[ReplyContent] = []
         self._cursor: _Cursor | None = None
         self._compare_at = -inf  # with no cursor, `take` gives nothing before this time
+
+    @staticmethod
+    def of(event: TaskEvent) -> "Fold":
+        fold = Fold()
+        fold.add(event)
+        return fold
 
     @property
     def state(self) -> str:
@@ -111,16 +122,28 @@ class Fold:
     @property
     def is_final(self) -> bool:
         """Whether the task has ended, or waits for the caller."""
-        return self.status.state not in ACTIVE
+        return self._is_final(self.status.state)
+
+    @property
+    def has_artifacts(self) -> bool:
+        """Whether this turn has brought any."""
+        return bool(self._artifacts) and self._artifact_parts() != self._earlier_parts
+
+    @property
+    def has_messages(self) -> bool:
+        """Whether the agent has said anything but remarks on its progress."""
+        return bool(self._messages or self.status.message)
+
+    @property
+    def metadata(self) -> A2aMetadata:
+        return {**(self._task_metadata or {}), **(self._status_metadata or {})} or None
 
     @property
     def linger_seconds(self) -> float:
         """How long to wait for more from a stream that stays open."""
         if not self.is_final:
             return inf
-        if self.is_task:
-            return LINGER_SECONDS
-        return _LATER_MESSAGE_SECONDS if self._message_count > 1 else _SECOND_MESSAGE_SECONDS
+        return LINGER_SECONDS if self.is_task else NEXT_MESSAGE_SECONDS
 
     @property
     def status_text(self) -> str:
@@ -137,14 +160,24 @@ class Fold:
         answered = self.answered
         if not (isinstance(event, Task) and answered and answered.state == event.status.state in INTERRUPTED):
             return False
-        # Some agents move the question to the history when its answer arrives, and some only ever put it there.
-        asked = event.status.message or next((it for it in event.history[-1:] if it.role == "agent"), None)
+        asked = _question_of(event)
         is_same = not asked or bool(
             answered.message
             and asked.parts == answered.message.parts
             and answered.message.message_id in ("", asked.message_id)
         )
         return is_same and event.status.timestamp == answered.timestamp
+
+    def is_ended_by(self, event: TaskEvent) -> bool:
+        """Whether a poll's reply says that the task has ended, or waits for the caller."""
+        if isinstance(event, Task | StatusUpdate):
+            return self._is_final(event.status.state) and not self.is_stale(event)
+        return isinstance(event, Message) and event.role == "agent"
+
+    def assume_answered(self, event: TaskEvent) -> None:
+        """If the event shows the continued task with a question, take that for the one which has just been answered."""
+        if isinstance(event, Task) and event.task_id == self.continued_id and event.status.state in INTERRUPTED:
+            self.answered = replace(event.status, message=_question_of(event))
 
     def is_foreign(self, event: TaskEvent) -> bool:
         """Whether the event is of another task, as when the agent relays a sub-task's. It is no part of the reply."""
@@ -168,6 +201,7 @@ class Fold:
         if isinstance(event, ArtifactUpdate):
             self._add_chunk(event, now)
         elif isinstance(event, StatusUpdate):
+            self._status_metadata = event.metadata or self._status_metadata
             self._add_status(event.status)
         elif not (self.state == "completed" and event.status.state in ACTIVE):  # a snapshot can lag behind the updates
             self._add_snapshot(event, now)
@@ -176,6 +210,10 @@ class Fold:
         """The response has ended in good order. Agents on SDK 0.3 can close a task with a message and no status."""
         if self._ends_with_message and not self.is_final:
             self._set_status(TaskStatus("completed"))
+
+    def forget(self) -> None:
+        """Drop the answer so far. The next `take` gives only what differs from the pieces that were taken."""
+        self._artifacts, self._messages, self._remark, self._cursor = {}, {}, [], None
 
     def task(self) -> Task:
         """The task so far, with the whole answer in its artifacts or its status."""
@@ -186,7 +224,16 @@ class Fold:
                 whole = _content(said)
                 parts = [Part(whole.text)] * bool(whole.text) + whole.attachments
                 status = replace(status, message=Message("", "agent", parts, self.task_id, self.context_id))
-        return Task(self.task_id, self.context_id, status, tuple(self._artifacts.values()))
+        return Task(self.task_id, self.context_id, status, self.artifacts(), self.history, self.metadata)
+
+    def message(self) -> Message:
+        """A reply that is no task, as one message."""
+        status = self.status if self._message_count == 1 else self.task().status
+        return status.message or Message("", "agent", [])
+
+    def artifacts(self) -> tuple[Artifact, ...]:
+        """Each with an id."""
+        return tuple(self._artifacts.values())
 
     def whole(self) -> ReplyContent:
         return _content(self._groups(self._shown_artifacts(inf)))
@@ -247,7 +294,7 @@ class Fold:
         self._messages.setdefault(key, []).extend(parts)  # Agno streams its answer as messages that share an id
 
     def _add_status(self, status: TaskStatus) -> None:
-        if self.state in INTERRUPTED and status.state == "completed" and not status.message:
+        if self.is_final and self.state in INTERRUPTED and status.state == "completed" and not status.message:
             status = replace(status, message=self.status.message)  # it asks and then closes the task
         self._set_status(status)
 
@@ -271,12 +318,15 @@ class Fold:
             self._cursor = None
 
     def _add_snapshot(self, task: Task, now: float) -> None:
-        self._cursor = None
+        self._cursor, self.history = None, task.history
+        self._task_metadata = task.metadata or self._task_metadata
         if task.artifacts:
             before = self._artifacts
             self._set_artifacts(task.artifacts)
-            changed = [key for key, artifact in self._artifacts.items() if artifact != before.get(key)]
-            self._growing_until |= dict.fromkeys(changed, now + GROWING_SECONDS)
+            self._growing_until = {
+                key: self._growing_until.get(key, -inf) if artifact == before.get(key) else now + GROWING_SECONDS
+                for key, artifact in self._artifacts.items()
+            }
         if self.is_stale(task):
             return
         said = list(takewhile(lambda message: message.role == "agent", reversed(task.history)))
@@ -308,7 +358,7 @@ class Fold:
         if self.state in UNSUCCESSFUL and status.state != self.state:  # as from `finally: complete()`
             return
         self.status = status
-        if status.message and not self.is_final:
+        if status.message and status.state in ACTIVE:
             self._note(status.message)
 
     def _note(self, remark: Message) -> None:
@@ -328,12 +378,18 @@ class Fold:
             self._remark, self._remark_id = _each_on_a_line(remark), remark.message_id
             self._remark_length, self.remark_chunks = len(added), 1
 
+    def _is_final(self, state: str) -> bool:
+        return state not in ACTIVE and not (state == "auth-required" and self.awaits_sign_in)
+
+    def _artifact_parts(self) -> list[list[Part]]:
+        return [artifact.parts for artifact in self._artifacts.values()]
+
     def _has_artifact_text(self) -> bool:
         return any(_has_text(artifact.parts) for artifact in self._artifacts.values())
 
     def _shown_artifacts(self, now: float) -> dict[str, list[Part]]:
         """The artifacts' parts by id, up to the first artifact that may still grow."""
-        if self.state != "completed" and [it.parts for it in self._artifacts.values()] == self._earlier_parts:
+        if self.state != "completed" and self._artifact_parts() == self._earlier_parts:
             return {}
         shown = {}
         for key, artifact in self._artifacts.items():
@@ -363,7 +419,7 @@ class Fold:
         if messages:
             is_repeat = _content(closing).text == _content(messages).text
             return messages if is_repeat or self.state == "completed" else messages + closing
-        return closing if closing or has_artifacts else self._remark
+        return closing if closing or has_artifacts or self.state == "canceled" else self._remark
 
 
 def unused_artifact_id(wanted: str, index: int, is_taken: Callable[[str], bool]) -> str:
@@ -372,6 +428,11 @@ def unused_artifact_id(wanted: str, index: int, is_taken: Callable[[str], bool])
     while is_taken(id):
         id = f"{id}-{index}"
     return id
+
+
+def _question_of(task: Task) -> Message | None:
+    """Some agents move the question to the history when its answer arrives, and some only ever put it there."""
+    return task.status.message or next((message for message in task.history[-1:] if message.role == "agent"), None)
 
 
 def _is_thought(part: Part) -> bool:

@@ -4,9 +4,12 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import Any, NamedTuple
 
+import msgspec
+
+from registry.calling.a2a.decoding import decoded
 from registry.calling.a2a.errors import A2aError, ErrorCode, not_a2a
 from registry.calling.a2a.model import A2aOperation, TaskEvent, is_streaming
-from registry.calling.a2a.reading import read_event, require_few_items, unwrap_legacy_data
+from registry.calling.a2a.reading import decode_reply, read_event, unwrap_legacy_data
 from registry.calling.a2a.writing import WireFormat, method_of, write_params
 from registry.protocol.failover import Outcome
 from registry.protocol.schemas import Endpoint
@@ -30,13 +33,13 @@ class GrpcRequest(NamedTuple):
     response_type: Any
     form: WireFormat
 
-    def read(self, response: bytes, *, limits_items: bool = False) -> TaskEvent:
+    def read(self, response: bytes, *, is_relaying: bool = False) -> TaskEvent:
         from google.protobuf import json_format, message
 
         try:
             value = json_format.MessageToDict(self.response_type.FromString(response))
-            if limits_items:
-                require_few_items(value, len(response))
+            if is_relaying:
+                value = decode_reply(msgspec.json.encode(value), is_relaying=True)
             return read_event(value if self.form is WireFormat.V1 else unwrap_legacy_data(value))
         except (ValueError, message.DecodeError, json_format.Error) as error:
             raise not_a2a(error) from error
@@ -51,9 +54,9 @@ def build_grpc_request(endpoint: Endpoint, operation: A2aOperation) -> GrpcReque
     service = messages.DESCRIPTOR.services_by_name["A2AService"]
     method = service.methods_by_name.get(name) or service.methods_by_name["TaskSubscription"]  # its name in 0.3
     try:
-        params = write_params(operation, form, endpoint.tenant)
+        params = decoded(write_params(operation, form, endpoint.tenant))
         body = json_format.ParseDict(params, getattr(messages, method.input_type.name)()).SerializeToString()
-    except (json_format.Error, message.Error, OverflowError) as error:
+    except (json_format.Error, message.Error, OverflowError, ValueError) as error:
         raise A2aError(f"gRPC cannot carry this message: {error}", ErrorCode.INVALID_PARAMS) from error
     response_type = getattr(messages, method.output_type.name)
     return GrpcRequest(f"/{service.full_name}/{method.name}", body, is_streaming(operation), response_type, form)

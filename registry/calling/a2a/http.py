@@ -1,30 +1,24 @@
 """An operation as an HTTP request to an endpoint, and the response's bytes as events, for any HTTP library."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from http.client import responses
+from random import getrandbits
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import msgspec
 
 from registry.calling.a2a import python_a2a
+from registry.calling.a2a.decoding import FieldError
 from registry.calling.a2a.errors import A2aError, ErrorCode, not_a2a
 from registry.calling.a2a.model import A2aOperation, CancelTask, GetTask, SendMessage, TaskEvent, is_streaming
-from registry.calling.a2a.reading import (
-    FieldError,
-    JsonObject,
-    read_error,
-    read_event,
-    read_json,
-    require_few_items,
-    unwrap_legacy_data,
-)
+from registry.calling.a2a.reading import JsonObject, decode_reply, read_error, read_event, unwrap_legacy_data
 from registry.calling.a2a.writing import LEGACY_METHODS, WireFormat, method_of, write_params
 from registry.protocol.failover import Outcome, outcome_of_status
 from registry.protocol.schemas import Endpoint
 
-REQUEST_ID = "1"  # of every JSON-RPC request: each has an HTTP response of its own
-MOST_BYTES = 256 * 2**20
+REQUEST_ID = "1"  # of a request whose reply nobody else could want, such as a probe
 
 _STREAM_PATH = "/message:stream"
 _BOM = b"\xef\xbb\xbf"
@@ -35,6 +29,10 @@ class AgentRequest(NamedTuple):
     url: str
     headers: dict[str, str]
     body: bytes | None
+
+
+def new_request_id() -> str:
+    return f"{getrandbits(64):x}"
 
 
 def only_streams(endpoint: Endpoint) -> bool:
@@ -50,23 +48,27 @@ def protocol_headers(endpoint: Endpoint, extensions: Sequence[str] = ()) -> dict
 
 
 def refuses_streaming(endpoint: Endpoint, error: A2aError) -> bool:
-    """Whether an error that came before any event means that the agent does not stream, whatever its card says."""
+    """Whether an error that came before any event may mean that the agent does not stream, whatever its card says."""
     no_route = error.http_status in (404, 405) and endpoint.binding == "HTTP+JSON"
     no_method = error.code in (ErrorCode.UNSUPPORTED_OPERATION, ErrorCode.METHOD_NOT_FOUND)
     return no_route or no_method or error.http_status == 501
 
 
-def retry_format(endpoint: Endpoint, operation: A2aOperation, error: A2aError) -> WireFormat | None:
+def retry_format(endpoint: Endpoint, error: A2aError) -> WireFormat | None:
     """The format in which to send a refused message once more, if there is one.
 
     Over HTTP+JSON, the .NET SDK 0.3 takes the JSON of JSON-RPC. It refuses ProtoJSON with a bare 400, before any work.
     """
-    is_legacy_message = WireFormat.of(endpoint) is WireFormat.V03_PROTO and isinstance(operation, SendMessage)
-    return WireFormat.V03 if is_legacy_message and error.message == "HTTP 400 Bad Request" else None
+    is_legacy = WireFormat.of(endpoint) is WireFormat.V03_PROTO
+    return WireFormat.V03 if is_legacy and error.message == "HTTP 400 Bad Request" else None
 
 
 def build_request(
-    endpoint: Endpoint, operation: A2aOperation, extensions: Sequence[str] = (), form: WireFormat | None = None
+    endpoint: Endpoint,
+    operation: A2aOperation,
+    extensions: Sequence[str] = (),
+    form: WireFormat | None = None,
+    request_id: str = REQUEST_ID,
 ) -> AgentRequest:
     """Raises `A2aError` if the endpoint cannot take the operation."""
     method, url, form = "POST", endpoint.url, form or WireFormat.of(endpoint)
@@ -81,7 +83,7 @@ def build_request(
                 url, context = f"{url.removesuffix(_STREAM_PATH)}/tasks:{action}", {"contextId": operation.context_id}
         name = method_of(operation) if form is WireFormat.V1 else LEGACY_METHODS[method_of(operation)]
         params = write_params(operation, form, endpoint.tenant) | context
-        body = {"jsonrpc": "2.0", "id": REQUEST_ID, "method": name, "params": params}
+        body = {"jsonrpc": "2.0", "id": request_id, "method": name, "params": params}
     elif endpoint.binding == "HTTP+JSON":
         method, url, body = _rest_request(endpoint, operation, form)
     elif endpoint.binding == "PYTHON-A2A":
@@ -123,7 +125,7 @@ class ResponseReader:
     """Reads one response, as JSON or as server-sent events, whichever its content type says.
 
     Pass each chunk of the body to `feed`, and then call `finish`. Both yield events, and raise only `A2aError`.
-    `most_bytes` limits a JSON body, or one event of a stream. `limits_items` is for a process that serves others.
+    With `requires_id`, the connection has carried other requests, so a reply must show that it answers this one.
     """
 
     def __init__(
@@ -131,46 +133,41 @@ class ResponseReader:
         endpoint: Endpoint,
         status: int,
         content_type: str,
+        request_id: str = REQUEST_ID,
         *,
-        most_bytes: int = MOST_BYTES,
-        limits_items: bool = False,
+        requires_id: bool = False,
+        is_relaying: bool = False,
     ) -> None:
-        self._endpoint = endpoint
-        self._status = status
-        self._is_stream = 200 <= status < 300 and content_type.lower().startswith("text/event-stream")
-        self._most_bytes, self._limits_items = most_bytes, limits_items
+        self._endpoint, self._status = endpoint, status
+        self._request_id, self._requires_id = request_id, requires_id
+        self.has_echoed_id = False
+        self.is_stream = 200 <= status < 300 and content_type.lower().startswith("text/event-stream")
+        self._is_relaying = is_relaying and endpoint.binding != "PYTHON-A2A"  # whose data can be anywhere
         self._unread = bytearray()  # the body so far, or a stream's unfinished line
         self._data = bytearray()  # a stream's unfinished event
         self._event_name = b""
         self._after_cr = False
-        self._has_events = False
 
     def feed(self, chunk: bytes) -> Iterator[TaskEvent]:
-        if self._is_stream and chunk:
+        if self.is_stream and chunk:
             # A chunk can end between the two bytes of a CRLF.
             lines = (chunk.removeprefix(b"\n") if self._after_cr else chunk).splitlines(keepends=True)
             self._after_cr = chunk.endswith(b"\r")
             for line in lines:
-                self._keep(line)
+                self._unread += line
                 if line.endswith((b"\n", b"\r")):
                     yield from self._end_line()
         else:
-            self._keep(chunk)
+            self._unread += chunk
 
     def finish(self) -> Iterator[TaskEvent]:
-        if not self._is_stream:
-            yield self._read_body(bytes(self._unread).removeprefix(_BOM))
+        if not self.is_stream:
+            body, self._unread = bytes(self._unread).removeprefix(_BOM), bytearray()
+            yield self._read_body(body)
             return
         # Some servers leave out the blank line after the last event.
         yield from self._end_line()
         yield from self._end_line()
-        if not self._has_events:
-            raise not_a2a("its stream ended with no event")
-
-    def _keep(self, chunk: bytes) -> None:
-        if len(self._unread) + len(self._data) + len(chunk) > self._most_bytes:
-            raise A2aError(f"its reply is larger than {self._most_bytes:,} bytes", ErrorCode.INVALID_AGENT_RESPONSE)
-        self._unread += chunk
 
     def _end_line(self) -> Iterator[TaskEvent]:
         line = bytes(self._unread).rstrip(b"\r\n").removeprefix(_BOM)
@@ -186,7 +183,6 @@ class ResponseReader:
             if event_name == b"error":
                 raise _error_event(data)
             if data not in (b"", b"{}", b"[DONE]") and event_name not in (b"ping", b"keepalive", b"heartbeat"):
-                self._has_events = True
                 yield self._read(self._decode(data))
 
     def _read_body(self, body: bytes) -> TaskEvent:
@@ -204,8 +200,10 @@ class ResponseReader:
         if error is None or status in (401, 403, 429, 503):
             cause = f"HTTP {status} {responses.get(status, '')}".strip()
             cause += ", which is not followed" if 300 <= status < 400 else ""
-            error = A2aError(cause, outcome=outcome, quote=_complaint(value))
-        error.http_status = status
+            error = A2aError(cause, outcome=outcome, data=error and error.data, quote=_complaint(value))
+        error.http_status = error.http_status or status
+        if isinstance(value, dict) and not error.names_task and (task_id := _task_id_in(value)):
+            error.data = {"taskId": task_id}
         raise error
 
     def _read(self, value: Any) -> TaskEvent:
@@ -222,12 +220,13 @@ class ResponseReader:
             raise not_a2a(error) from error
 
     def _decode(self, body: bytes) -> Any:
-        try:
-            value = read_json(body)
-        except ValueError as error:
-            raise not_a2a(error) from error
-        if self._limits_items:
-            require_few_items(value, len(body))
+        value = decode_reply(body, is_relaying=self._is_relaying)
+        fields = value if isinstance(value, dict) else {}
+        if fields.get("id") == self._request_id:
+            self.has_echoed_id = True
+        # A server that cannot read a request, or a proxy, has no id to repeat in its error.
+        elif self._requires_id and not self.has_echoed_id and (fields.get("id") is not None or "result" in fields):
+            raise A2aError("it answered another request", outcome=Outcome.BROKEN)
         return value
 
 
@@ -241,6 +240,13 @@ def _error_event(data: bytes) -> A2aError:
     # With no code, it may come from a proxy, behind which the task goes on.
     unknown = A2aError("its stream reported an error", outcome=Outcome.BROKEN, quote=_complaint(value) or text[:500])
     return read_error(value) or unknown
+
+
+def _task_id_in(body: JsonObject) -> Any:
+    """An HTTP error that names a task has not turned its message away."""
+    with suppress(FieldError):
+        return read_event(body.get("result", body)).task_id
+    return body.get("taskId") or body.get("task_id")
 
 
 def _complaint(value: Any) -> str:

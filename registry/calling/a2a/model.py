@@ -1,8 +1,10 @@
 """A2A 1.0 as typed values. An id that is absent is an empty string."""
 
+import re
 from typing import Any
 
 from msgspec import UNSET, Struct
+from msgspec.structs import replace
 
 ACTIVE = ("submitted", "working")
 INTERRUPTED = ("input-required", "auth-required")
@@ -11,9 +13,12 @@ STATES = (*ACTIVE, *INTERRUPTED, *UNSUCCESSFUL, "completed")
 
 A2aMetadata = dict[str, Any] | None
 
+_LONG_ID = re.compile(r"[0-9A-Za-z_-]{16}")
+_COUNTED_ID = re.compile(r"[A-Za-z_.:/-]*[0-9]{0,15}[_-]?[0-9]{0,15}")
+
 
 class Part(Struct, frozen=True, repr_omit_defaults=True):
-    """One of `text`, `data`, a file's bytes as `raw`, or a file's `url`."""
+    """One of `text`, `data`, a file's bytes as `raw`, or a file's `url`. Relayed data may be a `msgspec.Raw`."""
 
     text: str | None = None
     data: Any = UNSET
@@ -101,10 +106,22 @@ class CancelTask(Struct, frozen=True):
 
 class SubscribeToTask(Struct, frozen=True):
     task_id: str
+    context_id: str = ""
 
 
 A2aOperation = SendMessage | GetTask | CancelTask | SubscribeToTask
 
+NO_MESSAGE = Message("", "user", [])  # a request with it is written with no `message` at all
+
 
 def is_streaming(operation: A2aOperation) -> bool:
     return operation.stream if isinstance(operation, SendMessage) else isinstance(operation, SubscribeToTask)
+
+
+def with_delivery(operation: SendMessage, *, stream: bool = False, at_once: bool = False) -> SendMessage:
+    return replace(operation, stream=stream, return_immediately=at_once)
+
+
+def may_repeat(id: str) -> bool:
+    """Whether an agent might give this id out again after a restart: it is short, or a word and a count."""
+    return not _LONG_ID.search(id) or bool(_COUNTED_ID.fullmatch(id))

@@ -1,11 +1,12 @@
 """The early draft of A2A that python-a2a speaks, and the official SDKs do not."""
 
-import json
 from typing import Any
 from uuid import uuid4
 
+import msgspec
 from msgspec import UNSET
 
+from registry.calling.a2a.decoding import FieldError
 from registry.calling.a2a.errors import A2aError, ErrorCode
 from registry.calling.a2a.model import (
     STATES,
@@ -19,7 +20,7 @@ from registry.calling.a2a.model import (
     Task,
     TaskStatus,
 )
-from registry.calling.a2a.reading import FieldError, JsonObject, read_field, read_id, read_metadata, read_object
+from registry.calling.a2a.reading import JsonObject, read_field, read_id, read_metadata, read_object
 from registry.protocol.failover import Outcome
 
 
@@ -66,7 +67,7 @@ def _as_text(part: Part) -> str:
     if part.data is UNSET:
         cause = "a python-a2a agent takes no files; send the content as text"
         raise A2aError(cause, ErrorCode.CONTENT_TYPE_NOT_SUPPORTED, outcome=Outcome.DECLINED)
-    return json.dumps(part.data, ensure_ascii=False)
+    return msgspec.json.format(msgspec.json.encode(part.data), indent=0).decode()
 
 
 def _parts(content: Any) -> list[Part]:

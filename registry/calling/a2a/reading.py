@@ -4,15 +4,13 @@ What bears on the answer must be readable, or a `FieldError` names the field. Th
 """
 
 import base64
-import json
 from contextlib import suppress
-from math import isfinite
 from typing import Any, TypeVar
 
-import msgspec
 from msgspec import UNSET
 
-from registry.calling.a2a.errors import A2aError, ErrorCode
+from registry.calling.a2a.decoding import MOST_ITEMS, FieldError, TooManyItems, decode_json, members_of
+from registry.calling.a2a.errors import A2aError, ErrorCode, not_a2a
 from registry.calling.a2a.model import (
     STATES,
     A2aMetadata,
@@ -25,13 +23,13 @@ from registry.calling.a2a.model import (
     TaskEvent,
     TaskStatus,
 )
+from registry.protocol.failover import Outcome
 
 T = TypeVar("T")
 JsonObject = dict[str, Any]
 
 # A2A 0.3 carries only objects as data. The official SDK wraps any other value, and marks the part with this key.
 WRAPPED_DATA = "data_part_compat"
-MOST_ITEMS = 50_000
 
 _IN_ENUM_ORDER = ("working", "submitted", "working", "completed", "failed", "canceled", "input-required", "rejected")
 _STATES = {
@@ -40,44 +38,18 @@ _STATES = {
     **{"cancelled": "canceled", "unspecified": "working", "unknown": "working"},
 }
 _TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "true or false", int: "an integer"}
-_MOST_FIELDS = 12  # of any object in A2A
-_MOST_BYTES_TO_EXPLAIN = 2**20  # of a malformed body, which is read a second time and slowly
 _WRAPPERS = ("task", "statusUpdate", "artifactUpdate", "message", "msg")
+_REFUSED_CREDENTIALS = {-31401: 401, -31403: 403}  # a2a-go's codes for these HTTP statuses
 _EMPTY_TEXT_KEYS = {"kind", "type", "metadata"}
 
 
-class FieldError(ValueError):
-    def __init__(self, path: str, complaint: str) -> None:
-        super().__init__(f"`{path}` {complaint}")
-
-
-def read_json(body: bytes) -> Any:
-    """Raises `ValueError`. Python's `json` writes NaN, which is not JSON, so the error names its field."""
+def decode_reply(body: bytes, *, is_relaying: bool) -> Any:
     try:
-        return msgspec.json.decode(body)
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        if len(body) <= _MOST_BYTES_TO_EXPLAIN:
-            with suppress(json.JSONDecodeError, RecursionError):
-                require_finite(json.loads(body.decode(errors="replace")), "")
-        raise ValueError(error) from error
-
-
-def require_finite(value: Any, path: str) -> None:
-    """JSON has no NaN or infinity, and msgspec would write null in their place."""
-    if found := _first_not_finite(value):
-        where = (path + found[0]).removeprefix(".")[:200]
-        raise FieldError(where, f"is {json.dumps(found[1])}, and JSON has only finite numbers")
-
-
-def _first_not_finite(value: Any) -> tuple[str, float] | None:
-    """Its path, and the number."""
-    if isinstance(value, float):
-        return None if isfinite(value) else ("", value)
-    is_object = isinstance(value, dict)
-    for key, item in value.items() if is_object else enumerate(value) if isinstance(value, list | tuple) else ():
-        if found := _first_not_finite(item):
-            return (f".{str(key)[:50]}" if is_object else f"[{key}]") + found[0], found[1]
-    return None
+        return decode_json(body, is_relaying=is_relaying)
+    except TooManyItems as error:
+        raise A2aError(f"its reply has more than {MOST_ITEMS:,} parts", ErrorCode.INVALID_AGENT_RESPONSE) from error
+    except ValueError as error:
+        raise not_a2a(error) from error
 
 
 def read_object(value: Any, path: str) -> JsonObject:
@@ -114,24 +86,6 @@ def read_metadata(fields: JsonObject) -> A2aMetadata:
 
 def read_strings(fields: JsonObject, name: str) -> tuple[str, ...]:
     return tuple(it for it in value if isinstance(it, str)) if isinstance(value := fields.get(name), list) else ()
-
-
-def has_too_many_items(value: Any, size: int) -> bool:
-    """Whether JSON that took `size` bytes has more parts, messages and ids than a server should stop to read."""
-    unvisited, count = [value] if size > 2 * MOST_ITEMS else [], 0
-    while unvisited and count <= MOST_ITEMS:
-        if isinstance(item := unvisited.pop(), list):
-            count += len(item)
-            unvisited += item
-        elif isinstance(item, dict):
-            count += max(0, len(item) - _MOST_FIELDS)
-            unvisited += [inner for name, inner in item.items() if name not in ("data", "metadata")]
-    return count > MOST_ITEMS
-
-
-def require_few_items(reply: Any, size: int) -> None:
-    if has_too_many_items(reply, size):
-        raise A2aError(f"its reply has more than {MOST_ITEMS:,} parts", ErrorCode.INVALID_AGENT_RESPONSE)
 
 
 def read_event(value: Any, path: str = "result") -> TaskEvent:
@@ -193,7 +147,10 @@ def read_error(value: Any) -> A2aError | None:
     if type(code) is not int or 100 <= code < 600:  # an HTTP status, beside which `ErrorInfo` names the error
         reasons = [str(it.get("reason")) for it in data if isinstance(it, dict)] if isinstance(data, list) else []
         code = next((ErrorCode[reason] for reason in reasons if reason in ErrorCode.__members__), None)
-    return None if code is None else A2aError(str(error.get("message") or f"error {code}"), code, data=data)
+    message = str(error.get("message") or f"error {code}")
+    if code in _REFUSED_CREDENTIALS:
+        return A2aError(message, code, outcome=Outcome.DECLINED, data=data, http_status=_REFUSED_CREDENTIALS[code])
+    return None if code is None else A2aError(message, code, data=data)
 
 
 def _status(value: Any, path: str) -> TaskStatus:
@@ -263,8 +220,8 @@ def _part(value: Any, path: str) -> Part:
 
 
 def _data(data: Any, name: str, media_type: str, metadata: A2aMetadata) -> Part:
-    if metadata and metadata.get(WRAPPED_DATA) and isinstance(data, dict) and "value" in data:
-        data, metadata = data["value"], {key: it for key, it in metadata.items() if key != WRAPPED_DATA} or None
+    if metadata and metadata.get(WRAPPED_DATA) and "value" in (wrapper := members_of(data) or {}):
+        data, metadata = wrapper["value"], {key: item for key, item in metadata.items() if key != WRAPPED_DATA} or None
     return Part(None, data, None, None, name, media_type, metadata)
 
 
@@ -296,6 +253,6 @@ def unwrap_legacy_data(value: Any) -> Any:
         return [unwrap_legacy_data(item) for item in value]
     if not isinstance(value, dict) or "kind" in value:
         return value
-    if isinstance(data := value.get("data"), dict) and data.keys() <= {"data"}:
+    if (data := members_of(value.get("data"))) is not None and data.keys() <= {"data"}:
         return value | {"data": data.get("data", {})}
     return {key: item if key in ("metadata", "data") else unwrap_legacy_data(item) for key, item in value.items()}

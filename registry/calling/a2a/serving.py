@@ -1,19 +1,18 @@
 """The agent's side of JSON-RPC: reads a caller's request, of 0.3 or 1.0, and writes replies in the caller's version."""
 
+import re
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
+from registry.calling.a2a.decoding import MOST_ITEMS, FieldError, TooManyItems, decode_json, members_of
 from registry.calling.a2a.errors import REASONS, A2aError, ErrorCode
 from registry.calling.a2a.model import A2aOperation, CancelTask, GetTask, SendMessage, SubscribeToTask, TaskEvent
 from registry.calling.a2a.reading import (
-    MOST_ITEMS,
-    FieldError,
     JsonObject,
-    has_too_many_items,
     read_field,
     read_id,
-    read_json,
     read_message,
     read_metadata,
     read_object,
@@ -23,7 +22,8 @@ from registry.calling.a2a.writing import LEGACY_METHODS, WireFormat, write_event
 
 _METHODS = {name: name for name in LEGACY_METHODS} | {legacy: name for name, legacy in LEGACY_METHODS.items()}
 _NO_PUSH = "Push notifications are not supported."
-_ERROR_INFO = "type.googleapis.com/google.rpc.ErrorInfo"
+_VERSIONS = re.compile(r"|0(\.\d+)*|1(\.0(\.\d+)?)?")
+_TYPE = "type.googleapis.com/google."
 
 
 class RpcExchange:
@@ -34,10 +34,13 @@ class RpcExchange:
         self.method = ""  # its name in 1.0
         self.form = WireFormat.V1
 
-    def read(self, body: bytes, version: str = "") -> A2aOperation:
+    def read(self, body: bytes, version: str = "", *, is_relaying: bool = False) -> A2aOperation:
         """The operation, or an `A2aError`. `version` is the header `A2A-Version`; the method's name sets the form."""
         try:
-            request = read_json(body)
+            request = decode_json(body, is_relaying=is_relaying)
+        except TooManyItems as error:
+            detail = f"The message has more than {MOST_ITEMS:,} parts and ids."
+            raise A2aError(detail, ErrorCode.INVALID_PARAMS) from error
         except ValueError as error:
             raise A2aError(f"The request is not JSON: {error}.", ErrorCode.JSON_PARSE) from error
         if not isinstance(request, dict) or type(request.get("id")) not in (str, int, float, type(None)):
@@ -46,40 +49,54 @@ class RpcExchange:
         if request.get("jsonrpc") != "2.0" or not isinstance(method, str):
             raise A2aError('A request needs `"jsonrpc": "2.0"` and a `method`.', ErrorCode.INVALID_REQUEST)
         self.form = WireFormat.V03 if "/" in method else WireFormat.V1
-        if version.strip().partition(".")[0] not in ("", "0", "1"):
+        if not _VERSIONS.fullmatch(version.strip()):  # a later one may ask for what would be dropped unread
             raise A2aError(f"A2A {version[:20]} is not supported. Use 1.0 or 0.3.", ErrorCode.VERSION_NOT_SUPPORTED)
         self.method = _METHODS.get(method, method)
         if method not in _METHODS:
             raise _refusal(method)
-        if has_too_many_items(request, len(body)):
-            raise A2aError(f"The message has more than {MOST_ITEMS:,} parts and ids.", ErrorCode.INVALID_PARAMS)
         try:
             return _operation(self.method, read_object(request.get("params"), "params"))
         except FieldError as error:
             raise A2aError(f"{error}.", ErrorCode.INVALID_PARAMS) from error
 
-    def result(self, event: TaskEvent) -> bytes:
-        result = write_event(event, self.form, wrapped=self.method not in ("GetTask", "CancelTask"))
+    def result(self, event: TaskEvent, *, is_last: bool = True) -> bytes:
+        result = write_event(event, self.form, wrapped=self.method not in ("GetTask", "CancelTask"), is_last=is_last)
         return msgspec.json.encode({"jsonrpc": "2.0", "id": self.request_id, "result": result})
 
-    def error(self, error: A2aError) -> bytes:
-        """In 1.0, `data` is a list of details, among them an `ErrorInfo`."""
-        fields: JsonObject = {"code": int(error.code), "message": error.message}
+    def error(self, error: A2aError, facts: Mapping[str, Any] = {}) -> bytes:
+        """`facts` are added to the error's own data. In 1.0 that is a list of details, the first an `ErrorInfo`."""
+        data = error.data
         if self.form is WireFormat.V1:
-            given = error.data if isinstance(error.data, list) else []
-            details = [it for it in given if isinstance(it, dict) and "@type" in it]
-            if not any(it["@type"] == _ERROR_INFO for it in details):
-                info = {
-                    "@type": _ERROR_INFO,
-                    "reason": REASONS.get(error.code, "UNKNOWN"),
-                    "domain": "a2a-protocol.org",
-                }
-                metadata = error.data if isinstance(error.data, dict) else {}
-                details.insert(0, info | {"metadata": {key: str(value) for key, value in metadata.items()}})
-            fields["data"] = details
-        elif error.data is not None:
-            fields["data"] = error.data
+            data = _details(error, facts)
+        elif facts and isinstance(data, list):
+            data = [*data, error_info(REASONS.get(error.code, "UNKNOWN"), metadata=facts)]
+        elif facts:
+            data = {**(data if isinstance(data, dict) else {} if data is None else {"value": data}), **facts}
+        fields = {"code": int(error.code), "message": error.message} | ({} if data is None else {"data": data})
         return msgspec.json.encode({"jsonrpc": "2.0", "id": self.request_id, "error": fields})
+
+
+def error_info(reason: str, domain: str = "a2a-protocol.org", metadata: Mapping[str, Any] = {}) -> JsonObject:
+    """Its metadata holds only strings, so any other value is written as JSON."""
+    texts = {key: it if isinstance(it, str) else msgspec.json.encode(it).decode() for key, it in metadata.items()}
+    return {"@type": f"{_TYPE}rpc.ErrorInfo", "reason": reason, "domain": domain, "metadata": texts}
+
+
+def _details(error: A2aError, facts: Mapping[str, Any]) -> list[Any]:
+    given = error.data if isinstance(error.data, list) else [] if error.data is None else [error.data]
+    details = [
+        detail
+        if isinstance(detail, dict) and "@type" in detail
+        else {"@type": f"{_TYPE}protobuf.Value", "value": detail}
+        for detail in given
+    ]
+    types = [detail["@type"] for detail in details]
+    if error.retry_after is not None and f"{_TYPE}rpc.RetryInfo" not in types:
+        details.append({"@type": f"{_TYPE}rpc.RetryInfo", "retryDelay": f"{error.retry_after:.3f}s"})
+    own = details.pop(types.index(f"{_TYPE}rpc.ErrorInfo")) if f"{_TYPE}rpc.ErrorInfo" in types else {}
+    metadata = own.get("metadata") if own else error.data
+    info = error_info(REASONS.get(error.code, "UNKNOWN"), metadata={**(members_of(metadata) or {}), **facts})
+    return [info | own | {"metadata": info["metadata"]}, *details]
 
 
 def server_sent(reply: bytes) -> bytes:
@@ -120,7 +137,11 @@ def _send_message(params: JsonObject, *, stream: bool) -> SendMessage:
 
 
 def _history_length(fields: JsonObject, path: str) -> int | None:
-    length: Any = read_field(fields, "historyLength", int, None, path)
+    given = fields.get("historyLength")
+    is_quoted = (
+        isinstance(given, str) and given.isascii() and given.isdigit() and len(given) < 20
+    )  # as ProtoJSON allows
+    length: Any = int(str(given)) if is_quoted else read_field(fields, "historyLength", int, None, path)
     if length is not None and not 0 <= length < 2**31:
         raise FieldError(f"{path}.historyLength", "is negative or too large")
     return None if length is None else int(length)

@@ -8,8 +8,10 @@ from uuid import uuid4
 
 import msgspec
 
+from registry.calling.a2a.decoding import is_object
 from registry.calling.a2a.model import (
     ACTIVE,
+    NO_MESSAGE,
     A2aOperation,
     Artifact,
     CancelTask,
@@ -67,7 +69,7 @@ def write_params(operation: A2aOperation, form: WireFormat, tenant: str = "") ->
             configuration["blocking"] = not operation.return_immediately
         elif operation.return_immediately:
             configuration["returnImmediately"] = True
-        message = _message(operation.message, form)
+        message = None if operation.message is NO_MESSAGE else _message(operation.message, form)
         params = _present(message=message, configuration=configuration, metadata=operation.metadata)
     else:
         params = {"name": f"tasks/{operation.task_id}"} if form is WireFormat.V03_PROTO else {"id": operation.task_id}
@@ -78,7 +80,7 @@ def write_params(operation: A2aOperation, form: WireFormat, tenant: str = "") ->
     return params | {"tenant": tenant} if tenant and form is WireFormat.V1 else params
 
 
-def write_event(event: TaskEvent, form: WireFormat, *, wrapped: bool = True) -> JsonObject:
+def write_event(event: TaskEvent, form: WireFormat, *, wrapped: bool = True, is_last: bool = True) -> JsonObject:
     """In 1.0, an event is wrapped in a field named for it, except as the result of `GetTask` and `CancelTask`."""
     if isinstance(event, Message):
         name, kind, fields = "message", "message", _message(event, form)
@@ -95,7 +97,7 @@ def write_event(event: TaskEvent, form: WireFormat, *, wrapped: bool = True) -> 
             name, kind = "statusUpdate", "status-update"
             fields |= {"taskId": event.task_id, "status": _status(event.status, form)}
             if form is not WireFormat.V1:
-                fields["final"] = event.status.state not in ACTIVE
+                fields["final"] = is_last and event.status.state not in ACTIVE
         else:
             name, kind = "artifactUpdate", "artifact-update"
             fields |= {"taskId": event.task_id, "artifact": _artifact(event.artifact, form, "0")}
@@ -161,7 +163,7 @@ def _part(part: Part, form: WireFormat) -> JsonObject:
         fields["text"] = part.text
     elif part.data is not msgspec.UNSET:
         data = part.data
-        if form is not WireFormat.V1 and not isinstance(data, dict):
+        if form is not WireFormat.V1 and not is_object(data):
             data, metadata = {"value": data}, {**(metadata or {}), WRAPPED_DATA: True}
         fields["data"] = {"data": data} if form is WireFormat.V03_PROTO else data
     elif form is WireFormat.V1:

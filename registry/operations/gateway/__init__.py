@@ -1,9 +1,14 @@
-"""A skill as an A2A agent. The gateway relays each call to a replica; it stores nothing, and runs no SQL for a call.
+"""A skill as an A2A agent. The gateway relays each call to a replica through `calling`, and stores no message.
 
-keys     the keys for ids and for the JWT that names the caller
-ids      task and context ids, wrapped so that any node can route a follow-up
-relay    one operation, relayed to one agent
-replies  an agent's events as the kind of reply that the caller asked for
-card     a skill's card
-calls    the operation: who may call, and which replica gets the call
+gateway   the operation: who may call, and for how long
+request   a caller's request, as it was admitted
+limits    the calls and bytes that a caller may hold open
+placing   which replica gets a call, or its follow-up
+relay     one request, from its first attempt to the caller's reply
+failures  what the caller is told of a call that failed
+replies   an agent's events as the kind of reply that the caller asked for
+sent      what a stream has passed on of each artifact
+ids       task and context ids, wrapped so that any node can route a follow-up
+keys      the keys for ids and for the JWT that names the caller
+card      a skill's card
 """

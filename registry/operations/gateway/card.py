@@ -5,6 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from registry.cards import Card, to_a2a
+from registry.protocol.bearer import bearer_security
 from registry.protocol.schemas import Endpoint, Skill
 
 
@@ -21,12 +22,8 @@ def skill_card(card: Card, skill: Skill, url: str) -> dict[str, Any]:
         extensions=card.extensions,
     )
     return to_a2a(shown, [Endpoint(url, "JSONRPC", version) for version in ("1.0", "0.3")]) | {
-        "securitySchemes": {
-            "token": {"httpAuthSecurityScheme": {"scheme": "bearer"}, "type": "http", "scheme": "bearer"}
-        },
-        "securityRequirements": [{"schemes": {"token": {"list": []}}}],
-        # For 0.3 clients, as are `type` and `scheme`.
-        "security": [{"token": []}],
+        **bearer_security("token"),
+        # For 0.3 clients.
         "url": url,
         "preferredTransport": "JSONRPC",
         "protocolVersion": "0.3",

@@ -7,13 +7,15 @@ the caller's owner and the skill. A context id that the caller made up reaches t
 import hmac
 import re
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from hashlib import blake2b
+from itertools import islice
 from typing import NamedTuple
 from uuid import UUID
 
+import msgspec
 from msgspec import msgpack
 from msgspec.structs import replace
 
@@ -24,15 +26,18 @@ from registry.calling.a2a.model import (
     ArtifactUpdate,
     Message,
     SendMessage,
-    SubscribeToTask,
     Task,
     TaskEvent,
 )
+from registry.directory.directory import Directory
 from registry.protocol.schemas import Endpoint, Match
 
 _PREFIX = "gw1."
 _MAC_BYTES = 16
 _LONGEST_MADE_UP = 500
+_MOST_REFERENCES = 100
+_MOST_SKILLS_TRIED = 200  # for the skill at which a referenced task's id was given out
+_MOST_REMEMBERED_BYTES = 65_536
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){4}[0-9a-f]{8}", re.IGNORECASE)
 
 
@@ -41,6 +46,20 @@ class ReplicaRef(NamedTuple):
 
     agent_id: str
     endpoint_digest: bytes
+
+    def is_of(self, match: Match) -> bool:
+        return self == (match.agent_id, endpoint_digest(match.endpoint))
+
+
+Scope = tuple[str, str]  # a namespace and a skill's key
+
+
+class Reference(NamedTuple):
+    """A task that a message refers to. It may be of any replica of any skill, but only of the caller's owner."""
+
+    replica: ReplicaRef
+    id: str
+    shown: str
 
 
 class _Wrapped(NamedTuple):
@@ -61,20 +80,25 @@ def endpoint_digest(endpoint: Endpoint) -> bytes:
 class IdTranslator:
     """For one call: `inward` takes the caller's operation, and then `outward` each of the agent's events."""
 
-    def __init__(self, key: bytes, owner: str, namespace: str, skill_key: str) -> None:
-        self._key, self._owner, self._namespace, self._skill_key = key, owner, namespace, skill_key
-        self.replica: ReplicaRef | None = None  # that the caller's ids name
+    def __init__(self, key: bytes, owner: str, scope: Scope, directory: Directory) -> None:
+        self._key, self._owner, self._scope, self._directory = key, owner, scope, directory
+        self.replica: ReplicaRef | None = None  # that the caller's task or context is at
+        self.references: list[Reference] = []
         self.derived_context = ""
         self._made_up_context = ""
-        self._shown: dict[tuple[str, str], str] = {}  # by kind and the agent's id
+        self._shown: dict[tuple[str, str, str], str] = {}  # by the agent, the kind of id, and the agent's own id
+        self._remembered_bytes = 0
 
     def inward(self, operation: A2aOperation) -> A2aOperation:
         if not isinstance(operation, SendMessage):
             task = self._unwrap_task(operation.task_id)
-            if isinstance(operation, SubscribeToTask):
-                return SubscribeToTask(task.id)
             return replace(operation, task_id=task.id, context_id=task.context_id)
         message = operation.message
+        if len(message.reference_task_ids) > _MOST_REFERENCES:
+            raise A2aError(f"`referenceTaskIds` has more than {_MOST_REFERENCES} ids.", ErrorCode.INVALID_PARAMS)
+        for shown in message.reference_task_ids:
+            task = self._verify("task", shown, of_any_skill=True)
+            self.references.append(Reference(task.replica, task.id, shown))
         # An agent may answer a repeated message id with the first one's task, and two owners may both count from 1.
         is_unique = not message.message_id or _UUID.fullmatch(message.message_id)
         message = replace(
@@ -82,9 +106,15 @@ class IdTranslator:
             message_id=message.message_id if is_unique else self._owners_mark() + message.message_id,
             task_id=message.task_id and self._unwrap_task(message.task_id).id,
             context_id=message.context_id and self._context_inward(message.context_id),
-            reference_task_ids=tuple(self._unwrap("task", it).id for it in message.reference_task_ids),
         )
         return replace(operation, message=message)
+
+    def addressed_to(self, match: Match, operation: A2aOperation) -> A2aOperation:
+        """A reference to another replica's task stays wrapped: here, its bare id might be another owner's task."""
+        if not (self.references and isinstance(operation, SendMessage)):
+            return operation
+        ids = tuple(task.id if task.replica.is_of(match) else task.shown for task in self.references)
+        return replace(operation, message=replace(operation.message, reference_task_ids=ids))
 
     def outward(self, event: TaskEvent, match: Match) -> TaskEvent:
         context_id = event.context_id if only_streams(match.endpoint) else ""
@@ -92,36 +122,44 @@ class IdTranslator:
         def show(kind: str, id: str) -> str:
             if kind == "message":
                 return id.removeprefix(self._owners_mark()) if id.startswith(_PREFIX) else id
-            return id and (self._shown.get((kind, id)) or self._wrap(kind, id, match, context_id))
+            if kind == "reference":
+                return id if id.startswith(_PREFIX) else show("task", id)
+            if not id or (kind, id) == ("context", self.derived_context):
+                return id and self._made_up_context
+            return self._shown.get((match.agent_id, kind, id)) or self._wrap(kind, id, match, context_id)
 
         return _with_ids(event, show)
-
-    def next_replica(self) -> None:
-        """Another replica may use the same ids as the last, for other tasks."""
-        self._shown = {key: shown for key, shown in self._shown.items() if shown == self._made_up_context}
 
     def _wrap(self, kind: str, id: str, match: Match, context_id: str) -> str:
         replica = (match.agent_id, endpoint_digest(match.endpoint))
         body = msgpack.encode((replica, id, self._made_up_context, context_id) if kind == "task" else (replica, id))
-        shown = _PREFIX + urlsafe_b64encode(self._mac(kind, body) + body).rstrip(b"=").decode()
-        if len(self._shown) < 100:
-            self._shown[kind, id] = shown
+        shown = _PREFIX + urlsafe_b64encode(self._mac(kind, self._scope, body) + body).rstrip(b"=").decode()
+        self._remembered_bytes += len(shown)
+        if self._remembered_bytes < _MOST_REMEMBERED_BYTES:
+            self._shown[match.agent_id, kind, id] = shown
         return shown
 
-    def _unwrap(self, kind: str, shown: str) -> _Wrapped:
-        data = b""
-        with suppress(ValueError):
+    def _verify(self, kind: str, shown: str, *, of_any_skill: bool = False) -> _Wrapped:
+        with suppress(ValueError, msgspec.DecodeError):
             data = urlsafe_b64decode(shown.removeprefix(_PREFIX) + "==")
-        mac, body = data[:_MAC_BYTES], data[_MAC_BYTES:]
-        if not hmac.compare_digest(mac, self._mac(kind, body)):
-            code = ErrorCode.TASK_NOT_FOUND if kind == "task" else ErrorCode.INVALID_PARAMS
-            raise A2aError(
-                f"{kind.title()} not found: its id was not given out at this URL to this token's owner.", code
-            )
-        wrapped = _decode(body)
+            mac, wrapped = data[:_MAC_BYTES], _decode(body := data[_MAC_BYTES:])
+            scopes = self._scopes_of(wrapped.replica) if of_any_skill else [self._scope]
+            if any(hmac.compare_digest(mac, self._mac(kind, scope, body)) for scope in scopes):
+                self._shown[wrapped.replica.agent_id, kind, wrapped.id] = shown
+                return wrapped
+        code = ErrorCode.TASK_NOT_FOUND if kind == "task" else ErrorCode.INVALID_PARAMS
+        raise A2aError(f"{kind.title()} not found: its id was not given out at this URL to this token's owner.", code)
+
+    def _scopes_of(self, replica: ReplicaRef) -> Iterator[Scope]:
+        yield self._scope
+        if entry := self._directory.entries.get(replica.agent_id):
+            yield from ((entry.record.namespace, key) for key in islice(entry.skills_by_key(), _MOST_SKILLS_TRIED))
+
+    def _unwrap(self, kind: str, shown: str) -> _Wrapped:
+        wrapped = self._verify(kind, shown)
         if self.replica not in (None, wrapped.replica):
             raise A2aError("The message's ids belong to different replicas of the skill.", ErrorCode.INVALID_PARAMS)
-        self.replica, self._shown[kind, wrapped.id] = wrapped.replica, shown
+        self.replica = wrapped.replica
         return wrapped
 
     def _unwrap_task(self, shown: str) -> _Wrapped:
@@ -138,16 +176,15 @@ class IdTranslator:
         return self._derive(shown)
 
     def _derive(self, made_up: str) -> str:
-        digest = self._digest(("made up", self._owner, self._namespace, made_up))
+        digest = self._digest(("made up", self._owner, self._scope[0], made_up))
         self._made_up_context, self.derived_context = made_up, str(UUID(bytes=digest, version=4))
-        self._shown["context", self.derived_context] = made_up
         return self.derived_context
 
     def _owners_mark(self) -> str:
         return f"{_PREFIX}{self._digest(('message', self._owner)).hex()}."
 
-    def _mac(self, kind: str, body: bytes) -> bytes:
-        return self._digest((kind, self._owner, self._namespace, self._skill_key, body))
+    def _mac(self, kind: str, scope: Scope, body: bytes) -> bytes:
+        return self._digest((kind, self._owner, *scope, body))
 
     def _digest(self, fields: tuple[str | bytes, ...]) -> bytes:
         return blake2b(msgpack.encode(fields), key=self._key, digest_size=_MAC_BYTES).digest()
@@ -161,7 +198,7 @@ def _with_ids(event: TaskEvent, show: Callable[[str, str], str]) -> TaskEvent:
             task_id=show("task", message.task_id),
             context_id=show("context", message.context_id),
             reference_task_ids=message.reference_task_ids
-            and tuple(show("task", it) for it in message.reference_task_ids),
+            and tuple(show("reference", id) for id in message.reference_task_ids),
         )
 
     if isinstance(event, Message):

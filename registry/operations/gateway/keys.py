@@ -20,6 +20,7 @@ from registry.protocol.schemas import Match
 from registry.store.database import Database
 from registry.store.secrets import shared_secret
 
+CALLER_HEADER = "Agent-Registry-Caller"
 DEFAULT_ISSUER = "agent-registry"
 
 _DAY = 86_400

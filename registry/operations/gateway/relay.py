@@ -1,116 +1,96 @@
-"""One operation relayed to one agent, which may stream where the caller does not, or the other way round."""
+"""One request to the gateway, from its first attempt to the caller's reply."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
-from time import monotonic
+from dataclasses import dataclass
+from typing import Any
 
-from msgspec.structs import replace
-
-from registry.calling.a2a.errors import A2aError, not_a2a
-from registry.calling.a2a.http import only_streams, refuses_streaming
-from registry.calling.a2a.model import (
-    INTERRUPTED,
-    A2aOperation,
-    ArtifactUpdate,
-    GetTask,
-    Message,
-    SendMessage,
-    SubscribeToTask,
-    Task,
-    TaskEvent,
-    is_streaming,
-)
+from registry.calling.a2a.model import A2aOperation, SendMessage, Task, TaskEvent, TaskStatus, is_streaming
+from registry.calling.attempt import Attempt
+from registry.calling.call import Call
+from registry.directory.directory import Directory
+from registry.operations.gateway.failures import failure_of
+from registry.operations.gateway.ids import IdTranslator
+from registry.operations.gateway.keys import CALLER_HEADER, GatewayKeys
+from registry.operations.gateway.placing import Placing
 from registry.operations.gateway.replies import StreamedReply, WholeReply
-from registry.outbound.calls import AgentConnection
-from registry.protocol.failover import Outcome
+from registry.operations.gateway.request import CallRequest
+from registry.operations.usage import Usage
+from registry.operations.verdicts import Verdicts
+from registry.outbound.client import OutboundClient
+from registry.protocol.balancer import FinishedCall
+from registry.protocol.schemas import Match
 
 Emit = Callable[[TaskEvent], Awaitable[None]]
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.005, 1.0
+
+@dataclass(frozen=True)
+class RelayParts:
+    """What all of a process's relays share."""
+
+    outbound: OutboundClient
+    directory: Directory
+    keys: GatewayKeys
+    placing: Placing
+    verdicts: Verdicts
+    usage: Usage
 
 
-class Relay:
-    """`run` returns the reply or, of a stream, the last event. `emit` gets those before it."""
+class Relay(Call):
+    def __init__(self, parts: RelayParts, request: CallRequest, operation: A2aOperation, emit: Emit | None) -> None:
+        super().__init__(parts.placing.balancer_of(request.caller.owner), idempotent=request.idempotent)
+        self._parts, self._request, self._emit = parts, request, emit
+        scope = (request.namespace, request.selection.skill_key or "")
+        self._ids = IdTranslator(parts.keys.mac_key, request.caller.owner, scope, parts.directory)
+        self._operation = self._ids.inward(operation)
+        request.facts, request.activated_extensions = self._facts, self._activated_extensions
 
-    def __init__(self, agent: AgentConnection, operation: A2aOperation, emit: Emit) -> None:
-        self._agent, self.operation, self._emit = agent, operation, emit
-        self._streams = is_streaming(operation)
-        self.reply = StreamedReply() if self._streams else WholeReply()
-        self.reply.fold.continued_id = (operation.message if isinstance(operation, SendMessage) else operation).task_id
-        self.delivered = False  # whether the caller has been sent an event
+    async def reply(self) -> TaskEvent:
+        """The reply or, of a stream, the last event. `emit` gets those before it."""
+        attempt = await self.run()
+        if attempt.error:
+            raise failure_of(
+                self.attempts, attempt, names_replicas=self._request.caller.can_read(self._request.namespace)
+            )
+        assert isinstance(attempt.receiver, WholeReply)
+        return self._ids.outward(attempt.receiver.close(), attempt.match)
 
-    async def run(self, *, agent_streams: bool) -> TaskEvent:
-        operation, reply = self.operation, self.reply
-        try:
-            if not (self._streams and agent_streams and await self._stream()):
-                await self._receive(_without_streaming(operation))
-            # Some agents return at once whatever they are asked, and some end a stream early.
-            if not reply.fold.is_final and (self._streams or _blocks(operation)):
-                await self._poll()
-        except A2aError as error:
-            if reply.events and not error.outcome.is_failure:
-                error.outcome = Outcome.BROKEN  # whatever it says now, it has started
-            raise
-        return reply.close()
+    async def next_attempt(self) -> Attempt | None:
+        placing, request = self._parts.placing, self._request
+        if not self.attempts:
+            match, self.siblings = await placing.first(request, self._ids)
+            return self._attempt_at(match)
+        other = placing.another(request, self._ids, {attempt.match.agent_id for attempt in self.attempts})
+        return self._attempt_at(other) if other else None
 
-    async def _stream(self) -> bool:
-        """False if the agent turns out not to stream."""
-        try:
-            await self._receive(self.operation)
-        except A2aError as error:
-            if self.reply.events or not refuses_streaming(self._agent.endpoint, error):
-                raise
-            return False
-        return True
+    def attempt_ended(self, attempt: Attempt, finished: FinishedCall) -> None:
+        self._parts.usage.count_call(self._request.caller, finished)
+        if finished.ejected and (entry := self._parts.directory.entries.get(attempt.match.agent_id)):
+            self._parts.verdicts.suspect(entry.record)
 
-    async def _receive(self, operation: A2aOperation, *, polled: bool = False) -> TaskEvent | None:
-        reply, event = self.reply, None
-        may_stay_open = is_streaming(operation) or only_streams(self._agent.endpoint)
-        events = self._agent.send(operation)
-        try:
-            async with asyncio.timeout(None) as linger, aclosing(events):
-                async for event in events:
-                    linger.reschedule(None)
-                    for piece in reply.add(event, polled=polled):
-                        self.delivered = True
-                        await self._emit(piece)
-                        self._agent.let_go()
-                    if may_stay_open and reply.fold.is_final and not self._repeats_question(event):
-                        linger.reschedule(asyncio.get_running_loop().time() + reply.fold.linger_seconds)
-        except (TimeoutError, A2aError):
-            # After the final event, it does not matter how the stream ends. But each bare message counts as final.
-            if linger.when() is None or (self._agent.holds_too_much and not reply.fold.is_task):
-                raise
-        reply.fold.end()
-        return event
+    def _attempt_at(self, match: Match) -> Attempt:
+        parts, request, operation = self._parts, self._request, self._ids.addressed_to(match, self._operation)
 
-    async def _poll(self) -> None:
-        fold, limit = self.reply.fold, self._agent.outbound.settings.call_timeout
-        if not fold.task_id:
-            raise not_a2a("its task has no `id`")
-        poll, pause, last, changed_at = GetTask(fold.task_id, fold.context_id), _FIRST_PAUSE, None, monotonic()
-        while not self.reply.fold.is_final:
-            if monotonic() - changed_at > limit:
-                raise A2aError(f"its task has not changed for {limit:g} s", outcome=Outcome.BROKEN)
-            if not isinstance(last, Message | ArtifactUpdate):  # these add to the answer, and a task replaces it
-                self._agent.let_go()
-            await asyncio.sleep(pause)
-            pause = min(1.5 * pause, _LONGEST_PAUSE)
-            if (event := await self._receive(poll, polled=True)) != last:
-                last, changed_at = event, monotonic()
+        async def emit(event: TaskEvent) -> None:
+            if self._emit:
+                await self._emit(self._ids.outward(event, match))
+            request.held.release()
 
-    def _repeats_question(self, event: TaskEvent) -> bool:
-        """The stream for an answer may begin with the task as it stood before the answer."""
-        answers = isinstance(self.operation, SendMessage) and bool(self.operation.message.task_id)
-        return answers and self.reply.events == 1 and isinstance(event, Task) and event.status.state in INTERRUPTED
+        request.held.release()
+        headers = {**request.headers, CALLER_HEADER: parts.keys.caller_jwt(request.caller.owner, match)}
+        reach = parts.directory.entries[match.agent_id].record.endpoint_reach
+        channel = parts.outbound.channel(match.endpoint, reach, request.held, headers, request.extensions)
+        reply = StreamedReply(operation, emit) if is_streaming(operation) else WholeReply(operation)
+        return Attempt(match, channel, operation, reply, is_repeatable=self.idempotent and len(self.siblings) > 1)
 
+    def _facts(self) -> dict[str, Any]:
+        """Whether a message may have started work, and the task that an error is about."""
+        started = self.started_attempts()
+        facts: dict[str, Any] = {"mayHaveStarted": isinstance(self._operation, SendMessage) and bool(started)}
+        for attempt in started or self.attempts:
+            if task_id := attempt.fold.task_id or attempt.fold.continued_id:
+                task = self._ids.outward(Task(task_id, attempt.fold.context_id, TaskStatus("working")), attempt.match)
+                facts |= {"taskId": task.task_id} | ({"contextId": task.context_id} if task.context_id else {})
+        return facts
 
-def _blocks(operation: A2aOperation) -> bool:
-    return isinstance(operation, SendMessage) and not operation.return_immediately
-
-
-def _without_streaming(operation: A2aOperation) -> A2aOperation:
-    if isinstance(operation, SubscribeToTask):
-        return GetTask(operation.task_id)
-    return replace(operation, stream=False) if isinstance(operation, SendMessage) and operation.stream else operation
+    def _activated_extensions(self) -> str:
+        return self.attempts[-1].channel.activated_extensions if self.attempts else ""

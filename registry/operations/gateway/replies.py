@@ -1,54 +1,45 @@
 """Turns an agent's events into the kind of reply that the caller asked for: one whole, or a stream."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 
 from msgspec import json
 from msgspec.structs import replace
 
-from registry.calling.a2a.fold import Fold, unused_artifact_id
 from registry.calling.a2a.model import (
     ACTIVE,
-    A2aMetadata,
+    A2aOperation,
     Artifact,
     ArtifactUpdate,
+    GetTask,
     Message,
+    SendMessage,
     StatusUpdate,
     Task,
     TaskEvent,
     TaskStatus,
 )
+from registry.calling.attempt import Receiver
+from registry.operations.gateway.sent import SentArtifacts
 
-_MOST_ARTIFACTS = 1000
-_MOST_HELD_BYTES = 4 * 2**20
+_LONGEST_REMARK = 4 * 2**20
 
 
-class WholeReply:
-    """`add` each event, and `close` gives them as one, with the answer where clients look for it."""
+class WholeReply(Receiver):
+    """`close` gives the events as one, with the answer where clients look for it."""
 
-    def __init__(self) -> None:
-        self.fold = Fold()
-        self.events = 0
-        self._history: tuple[Message, ...] = ()
-        self._metadata: A2aMetadata = None
-
-    def add(self, event: TaskEvent, *, polled: bool = False) -> Iterable[TaskEvent]:
-        """Gives the events to send on now."""
-        self.events += 1
-        if self.fold.is_foreign(event):
-            return ()
-        self.fold.add(event)
-        if isinstance(event, Task):
-            self._history = event.history
-        if isinstance(event, Task | StatusUpdate):
-            self._metadata = event.metadata
-        return ()
+    def __init__(self, operation: A2aOperation) -> None:
+        super().__init__()
+        self.fold.continued_id = (operation.message if isinstance(operation, SendMessage) else operation).task_id
+        self._history_length = operation.history_length if isinstance(operation, SendMessage | GetTask) else None
 
     def close(self) -> TaskEvent:
-        fold = self.fold
-        if fold.is_task:
-            return replace(fold.task(), history=self._history, metadata=self._metadata)
-        status = fold.status if self.events == 1 else fold.task().status
-        return status.message or Message("", "agent", [])
+        return self._trimmed(self.fold.task()) if self.fold.is_task else self.fold.message()
+
+    def _trimmed(self, task: Task) -> Task:
+        """Polls ask for the whole history, as the answer may be there."""
+        if (length := self._history_length) is None:
+            return task
+        return replace(task, history=task.history[-length:] if length else ())
 
 
 class StreamedReply(WholeReply):
@@ -57,86 +48,85 @@ class StreamedReply(WholeReply):
     The final event waits for `close`. Artifacts are passed on and forgotten, so memory does not grow with the answer.
     """
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._is_open = False
-        self._sent: dict[int, bool] = {}  # the hashes of the latest artifacts' ids, which may be long
-        self._artifact_count, self._newest_id = 0, ""
-        self._held_bytes = 0
+    streams = True
 
-    def add(self, event: TaskEvent, *, polled: bool = False) -> Iterator[TaskEvent]:
-        if self.fold.is_foreign(event):
-            return
+    def __init__(self, operation: A2aOperation, emit: Callable[[TaskEvent], Awaitable[None]]) -> None:
+        super().__init__(operation)
+        self._emit, self._sent = emit, SentArtifacts()
+        self._has_chunks = self._is_superseded = False
+        self._remark_bytes = 0
+
+    @property
+    def has_artifacts(self) -> bool:
+        return self._has_chunks
+
+    async def add(self, event: TaskEvent, *, polled: bool = False) -> None:
+        for outgoing in self._translate(event, polled):
+            self.delivered = True
+            await self._emit(outgoing)
+
+    def forget(self) -> None:
+        super().forget()
+        self._is_superseded = True
+
+    def close(self) -> TaskEvent:
+        if not self.delivered:
+            return super().close()
+        fold = self.fold
+        status = fold.status if self._sent or self._remark_bytes > _LONGEST_REMARK else fold.task().status
+        return StatusUpdate(fold.task_id, fold.context_id, status, fold.metadata)
+
+    def _translate(self, event: TaskEvent, polled: bool) -> Iterator[TaskEvent]:
         if isinstance(event, ArtifactUpdate):
-            if not self._is_open:
-                yield from self.add(Task(event.task_id, event.context_id, TaskStatus("working")))
+            if not self.delivered:
+                yield from self._translate_status(Task(event.task_id, event.context_id, TaskStatus("working")), polled)
+            self._has_chunks = True
             yield self._chunk(event)
         elif not isinstance(event, Message):
-            yield from self._add_status(event, polled)
-        elif not self._is_open:
-            super().add(event)
+            yield from self._translate_status(event, polled)
+        elif not self.delivered:
+            self.fold.add(event)
         elif event.role == "agent" and event.parts:
             # Some agents answer in messages beside their task. Clients would take the first for the whole reply.
             self.fold.add(Message("", "agent", []))
             artifact = Artifact(event.message_id or "0", event.parts, metadata=event.metadata)
             yield self._chunk(ArtifactUpdate("", "", artifact, append=True))
 
-    def close(self) -> TaskEvent:
-        if not self._is_open:
-            return super().close()
-        fold = self.fold
-        status = fold.status if self._sent or self._held_bytes > _MOST_HELD_BYTES else fold.task().status
-        return StatusUpdate(fold.task_id, fold.context_id, status, self._metadata)
-
-    def _add_status(self, event: Task | StatusUpdate, polled: bool) -> Iterator[TaskEvent]:
-        fold, before = self.fold, self.fold.status
-        said = event.status.message
-        if said and fold.remark_chunks > 1 and event.status.state in ACTIVE and not self._may_hold(said):
+    def _translate_status(self, event: Task | StatusUpdate, polled: bool) -> Iterator[TaskEvent]:
+        fold, before, remark = self.fold, self.fold.status, event.status.message
+        if remark and fold.remark_chunks > 1 and event.status.state in ACTIVE and not self._may_keep(remark):
             # The caller has all the chunks of this remark, and it is too long to repeat at the end.
-            super().add(replace(event, status=TaskStatus(event.status.state)))
+            fold.add(replace(event, status=TaskStatus(event.status.state)))
         else:
-            super().add(event)
-        if not self._is_open:
-            if fold.is_final:
-                return
-            self._is_open = True
+            fold.add(event)
+        if not self.delivered and not fold.is_final:
             if isinstance(event, Task):
-                artifacts = fold.task().artifacts  # each with an id
-                for artifact in artifacts:
-                    self._note_sent(artifact)
-                yield replace(event, artifacts=artifacts)
-                return
-            yield Task(fold.task_id, fold.context_id, TaskStatus("submitted"))
-        if not fold.is_final:
-            if isinstance(event, StatusUpdate) or event.status != before:
-                yield StatusUpdate(fold.task_id, fold.context_id, event.status, event.metadata)
-        elif isinstance(event, Task):
-            # A stream that ended early may have sent only the start of an artifact.
-            unsent = [it for it in fold.task().artifacts if polled or not self._was_sent(it.artifact_id)]
-            yield from (self._chunk(ArtifactUpdate("", "", artifact, last_chunk=True)) for artifact in unsent)
+                for artifact in fold.artifacts():
+                    self._sent.note(ArtifactUpdate("", "", artifact))
+                # Clients stop at a task that is not active, so its real state follows as an update.
+                is_active = event.status.state in ACTIVE
+                before = event.status if is_active else TaskStatus("working")
+                yield self._trimmed(replace(event, artifacts=fold.artifacts(), status=before))
+            else:
+                yield Task(fold.task_id, fold.context_id, TaskStatus("submitted"))
+        elif self.delivered and isinstance(event, Task) and (fold.is_final or not polled):  # a poll can lag
+            yield from self._corrections(event)
+        if not fold.is_final and (isinstance(event, StatusUpdate) or fold.status != before):
+            status = event.status if isinstance(event, StatusUpdate) else fold.status
+            yield StatusUpdate(fold.task_id, fold.context_id, status, event.metadata)
 
-    def _may_hold(self, message: Message) -> bool:
-        self._held_bytes += len(json.encode(message.parts))
-        return self._held_bytes <= _MOST_HELD_BYTES
+    def _corrections(self, snapshot: Task) -> Iterator[TaskEvent]:
+        if self.fold.is_final and snapshot.status.state in ACTIVE:  # it lags behind the updates
+            return
+        artifacts = self.fold.artifacts() if snapshot.artifacts else ()
+        withdraws = self._is_superseded or any(part.text for artifact in artifacts for part in artifact.parts)
+        for update in self._sent.corrections(artifacts, withdraws=withdraws):
+            is_last = self.fold.is_final and any(part.text != "" for part in update.artifact.parts)
+            yield self._chunk(replace(update, last_chunk=is_last))
+
+    def _may_keep(self, remark: Message) -> bool:
+        self._remark_bytes += len(json.encode(remark.parts))
+        return self._remark_bytes <= _LONGEST_REMARK
 
     def _chunk(self, update: ArtifactUpdate) -> ArtifactUpdate:
-        if not update.artifact.artifact_id:  # it is more of the newest artifact or a new one, as in `Fold`
-            continues = update.append and self._sent
-            key = self._newest_id if continues else unused_artifact_id("", self._artifact_count, self._was_sent)
-            update = replace(update, artifact=replace(update.artifact, artifact_id=key))
-        # Clients drop a chunk that is appended to an artifact which they have not seen.
-        append = self._note_sent(update.artifact) and update.append
-        return replace(update, task_id=self.fold.task_id, context_id=self.fold.context_id, append=append)
-
-    def _was_sent(self, artifact_id: str) -> bool:
-        return hash(artifact_id) in self._sent
-
-    def _note_sent(self, artifact: Artifact) -> bool:
-        """Returns whether some of it was sent before."""
-        was_sent = self._sent.pop(key := hash(artifact.artifact_id), False)
-        self._sent[key] = True
-        if not was_sent:
-            self._artifact_count, self._newest_id = self._artifact_count + 1, artifact.artifact_id
-        if len(self._sent) > _MOST_ARTIFACTS:
-            del self._sent[next(iter(self._sent))]
-        return was_sent
+        return replace(self._sent.note(update), task_id=self.fold.task_id, context_id=self.fold.context_id)

@@ -9,11 +9,12 @@ from uuid import uuid4
 import msgspec
 from litestar.response import Stream
 
+from registry.calling.a2a.decoding import decoded
 from registry.calling.a2a.errors import A2aError
 from registry.calling.a2a.fold import Fold
 from registry.calling.a2a.model import Message, Part, SendMessage, TaskEvent
 from registry.domain.filters import Filters
-from registry.operations.gateway.calls import Call
+from registry.operations.gateway.request import CallRequest
 from registry.protocol.errors import InvalidRequest, TooLarge
 from registry.web.console.pages import HEADERS, page
 from registry.web.console.request import ConsoleRequest
@@ -37,7 +38,7 @@ async def send_message(request: ConsoleRequest) -> Stream:
     return Stream(lines, media_type="application/x-ndjson", headers=HEADERS | {"X-Accel-Buffering": "no"})
 
 
-async def _lines(request: ConsoleRequest, call: Call, operation: SendMessage) -> AsyncIterator[bytes]:
+async def _lines(request: ConsoleRequest, call: CallRequest, operation: SendMessage) -> AsyncIterator[bytes]:
     pieces: asyncio.Queue[dict[str, Any]] = asyncio.Queue(1)  # so a slow browser slows the agent
     relaying = asyncio.create_task(_relay(request, call, operation, pieces.put))
     try:
@@ -51,9 +52,10 @@ async def _lines(request: ConsoleRequest, call: Call, operation: SendMessage) ->
         relaying.cancel()
 
 
-async def _relay(request: ConsoleRequest, call: Call, operation: SendMessage, put: Callable[..., Any]) -> None:
+async def _relay(request: ConsoleRequest, call: CallRequest, operation: SendMessage, put: Callable[..., Any]) -> None:
     gateway, fold = request.operations.gateway, Fold()
     size, limit = 0, request.settings.max_message_bytes
+    fold.awaits_sign_in = True
 
     async def emit(event: TaskEvent) -> None:
         nonlocal size
@@ -65,6 +67,7 @@ async def _relay(request: ConsoleRequest, call: Call, operation: SendMessage, pu
     try:
         async with gateway.held_open(call):
             fold.add(await gateway.relay(call, operation, emit))
+        fold.awaits_sign_in = False
         fold.end()
         await put(_piece(fold) | {"last": True})
     except Exception as error:
@@ -87,7 +90,7 @@ def _piece(fold: Fold) -> dict[str, Any]:
 
 def _in_words(part: Part) -> str:
     if part.data is not msgspec.UNSET:
-        return pretty(part.data)
+        return pretty(decoded(part.data))
     return " · ".join(
         filter(None, ["File", part.filename, part.media_type, part.url or f"{len(part.raw or b''):,} bytes"])
     )

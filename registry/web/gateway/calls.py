@@ -1,21 +1,25 @@
 """A call's request and its reply, in plain ASGI: Litestar would cost a third of all that a call does."""
 
 import asyncio
+import re
 from collections.abc import Mapping
 from contextlib import suppress
+from math import ceil
 from typing import Any
 
 from msgspec.structs import replace
 
 from registry.caching import cached
 from registry.calling.a2a.errors import A2aError, ErrorCode
-from registry.calling.a2a.model import TaskEvent, is_streaming
+from registry.calling.a2a.model import A2aOperation, TaskEvent, is_streaming
 from registry.calling.a2a.serving import RpcExchange, server_sent
 from registry.cards import nesting_exceeds
 from registry.domain.filters import Filters
 from registry.operations import Operations
 from registry.operations.access import TOKEN_PREFIX, OpenRequest
-from registry.operations.gateway.calls import CALLER_HEADER, Call
+from registry.operations.gateway.failures import SERVER_ERROR, own_error_info
+from registry.operations.gateway.keys import CALLER_HEADER
+from registry.operations.gateway.request import NOT_STARTED, CallRequest
 from registry.protocol.errors import Forbidden, InvalidRequest, RegistryError, Unauthorized
 from registry.settings import MIB
 from registry.web.admission import bearer_token
@@ -32,7 +36,7 @@ _READ_HEADERS = frozenset((*_TRACE_HEADERS, *_EXTENSION_HEADERS, _CALLER_HEADER,
 _EVENTS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store"), (b"x-accel-buffering", b"no")]
 # A2A clients show an error's message only if it comes with a 200. These statuses are for proxies and retries.
 _KEPT_STATUSES = (401, 403, 413, 429, 503)
-_SERVER_ERROR = -32000
+_VERSION_IN_QUERY = re.compile(rb"(?:^|&)a2a-version=([^&]*)", re.IGNORECASE)
 _LONGEST_TARGET = 2048
 _LARGE_BYTES = 65_536
 _WATCH_AFTER_SECONDS = 0.5  # most calls are over by then, and need no task to watch for a caller that leaves
@@ -44,7 +48,7 @@ class CallQuery(Filters, frozen=True, kw_only=True):
     idempotent: bool = False
 
 
-async def admit_call(operations: Operations, scope: Any, path: str, query: bytes) -> Call:
+async def admit_call(operations: Operations, scope: Any, path: str, query: bytes) -> CallRequest:
     if not (secret := bearer_token(scope["headers"])):
         raise Unauthorized("Calling needs a token that may call, sent as `Authorization: Bearer TOKEN`.")
     caller = scope["user"] = await operations.access.authenticate(secret)
@@ -68,8 +72,7 @@ async def serve_call(operations: Operations, scope: Any, receive: Any, send: Any
     try:
         call = reply.call = await admit_call(operations, scope, scope["path"], scope["query_string"])
         async with gateway.held_open(call) as request:
-            version = dict(scope["headers"]).get(b"a2a-version", b"").decode("latin-1")
-            operation = reply.exchange.read(await _read_body(operations, call, receive), version)
+            operation = await _read_operation(operations, call, reply.exchange, scope, receive)
             reply.streams = is_streaming(operation)
             reply.watch_later(request)
             last = await gateway.relay(call, operation, reply.emit)
@@ -85,13 +88,13 @@ def _target(path: str, query: bytes) -> tuple[str, Filters, bool]:
     namespace, _, skill = path.removeprefix(CALLS).rstrip("/").partition("/")
     if not (namespace and skill):
         raise InvalidRequest("The URL names no skill. It reads /call/NAMESPACE/SKILL/.")
-    asked = parse_query(query, CallQuery)
+    asked = parse_query(_VERSION_IN_QUERY.sub(b"", query).lstrip(b"&"), CallQuery)
     if asked.skill or asked.namespace:
         raise InvalidRequest("The namespace and the skill go in the URL's path. Take them out of its query.")
     return namespace, replace(asked.filters, skill=skill), asked.idempotent
 
 
-def _take_header(operations: Operations, call: Call, secret: str, name: bytes, value: str) -> None:
+def _take_header(operations: Operations, call: CallRequest, secret: str, name: bytes, value: str) -> None:
     if not (value.isascii() and value.isprintable()):
         raise InvalidRequest(f"The header `{name.decode()}` must be printable ASCII.")
     if name == _CALLER_HEADER:
@@ -99,7 +102,7 @@ def _take_header(operations: Operations, call: Call, secret: str, name: bytes, v
             detail = f"This request has our own `{CALLER_HEADER}`, so an agent's endpoint leads back to the gateway."
             raise Forbidden(detail, code="call_loop")
     elif name in _EXTENSION_HEADERS:
-        call.extensions.requested = [*dict.fromkeys([*call.extensions.requested, *value.replace(",", " ").split()])]
+        call.extensions = [*dict.fromkeys([*call.extensions, *value.replace(",", " ").split()])]
     elif name in _TRACE_HEADERS:
         call.headers[name.decode()] = value
     # Only the last word is looked up, or one request could test thousands of guesses at a token.
@@ -109,19 +112,27 @@ def _take_header(operations: Operations, call: Call, secret: str, name: bytes, v
         call.pass_credential(value)
 
 
-async def _read_body(operations: Operations, call: Call, receive: Any) -> bytes:
-    settings, body, message = operations.settings, bytearray(), {"more_body": True}
+async def _read_operation(
+    operations: Operations, call: CallRequest, exchange: RpcExchange, scope: Any, receive: Any
+) -> A2aOperation:
+    chunks, message = [], {"more_body": True}
     while message.get("more_body"):
         message = await receive()
         if message["type"] == "http.disconnect":
             raise InvalidRequest(CUT_OFF)
-        operations.gateway.take_bytes(call, len(message["body"]))
-        body += message["body"]
-    content = bytes(body).removeprefix(b"\xef\xbb\xbf")
-    await call.wait_to_read(content)
-    if nesting_exceeds(content, settings.max_nesting):
-        raise InvalidRequest(f"The request is nested deeper than the limit of {settings.max_nesting}.")
-    return content
+        call.held.add_request(len(message["body"]))
+        chunks.append(message["body"])
+    body, most_levels = b"".join(chunks).removeprefix(b"\xef\xbb\xbf"), operations.settings.max_nesting
+    in_query = _VERSION_IN_QUERY.search(scope["query_string"])
+    version = bytes(dict(scope["headers"]).get(b"a2a-version") or (in_query[1] if in_query else b"")).decode("latin-1")
+
+    def read() -> A2aOperation:
+        if nesting_exceeds(body, most_levels):
+            raise InvalidRequest(f"The request is nested deeper than the limit of {most_levels}.")
+        return exchange.read(body, version, is_relaying=True)
+
+    chunks.clear()
+    return read() if len(body) <= MIB else await asyncio.to_thread(read)  # so that other requests get their turns
 
 
 class _Responder:
@@ -130,14 +141,14 @@ class _Responder:
     def __init__(self, receive: Any, send: Any) -> None:
         self._receive, self._send = receive, send
         self.exchange = RpcExchange()
-        self.call: Call | None = None
+        self.call: CallRequest | None = None
         self.streams = False
         self.status = 0  # until the head is sent
         self._has_ended = False
         self._watcher: asyncio.TimerHandle | asyncio.Task[None] | None = None
 
     async def emit(self, event: TaskEvent) -> None:
-        await self._write_event(server_sent(self.exchange.result(event)))
+        await self._write_event(server_sent(self.exchange.result(event, is_last=False)))
 
     async def end(self, reply: bytes, status: int = 200, headers: Mapping[str, str] = {}) -> None:
         self.stop_watching()
@@ -152,14 +163,17 @@ class _Responder:
         await self._write(reply, is_last=True)
 
     async def fail(self, error: Exception) -> None:
-        status, headers = 200, {}
-        if not isinstance(error, A2aError):
+        if isinstance(error, A2aError):
+            status = error.http_status or 200
+            headers = {} if error.retry_after is None else {"Retry-After": str(ceil(error.retry_after))}
+        else:
             ours = as_registry_error(error)
             status, headers = ours.status if ours.status in _KEPT_STATUSES else 200, error_headers(ours)
             error = _as_a2a_error(ours)
+        facts = self.call.facts() if self.call else NOT_STARTED
         with suppress(TimeoutError):
             async with asyncio.timeout(_LAST_WORDS_SECONDS):  # the caller may have stopped reading
-                await self.end(self.exchange.error(error), status, headers)
+                await self.end(self.exchange.error(error, facts), status, headers)
 
     def watch_later(self, request: OpenRequest) -> None:
         self._watcher = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, self._start_watching, request)
@@ -197,17 +211,12 @@ class _Responder:
         await self._send({"type": "http.response.body", "body": data, "more_body": not is_last})
 
     async def _start(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
-        self.status, activated = status, self.call.extensions.activated if self.call else b""
-        if activated and activated.isascii() and activated.decode().isprintable():
-            headers = [*headers, *((name, activated) for name in _EXTENSION_HEADERS)]
+        self.status, activated = status, self.call.activated_extensions() if self.call else ""
+        if activated and activated.isascii() and activated.isprintable():
+            headers = [*headers, *((name, activated.encode()) for name in _EXTENSION_HEADERS)]
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
 
 
 def _as_a2a_error(error: RegistryError) -> A2aError:
-    info = {
-        "@type": "type.googleapis.com/google.rpc.ErrorInfo",
-        "reason": error.code.upper(),
-        "domain": "agent-registry",
-    }
-    code = ErrorCode.INVALID_REQUEST if error.status in (400, 413) else _SERVER_ERROR
-    return A2aError(error.detail, code, data=[info])
+    code = ErrorCode.INVALID_REQUEST if error.status in (400, 413) else SERVER_ERROR
+    return A2aError(error.detail, code, data=[own_error_info(error.code)])

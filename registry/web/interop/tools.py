@@ -6,6 +6,7 @@ from uuid import uuid4
 import msgspec
 from msgspec import Meta, Struct
 
+from registry.calling.a2a.decoding import decoded
 from registry.calling.a2a.errors import A2aError
 from registry.calling.a2a.fold import Fold
 from registry.calling.a2a.model import INTERRUPTED, UNSUCCESSFUL, Message, Part, SendMessage
@@ -129,12 +130,14 @@ class CallSkill(Tool, frozen=True):
             async with gateway.held_open(call):
                 fold.add(await gateway.relay(call, operation))
         except A2aError as error:
-            raise CallFailed(error.message) from error
+            facts = call.facts()
+            task = f" Its task is {facts['taskId']}." if "taskId" in facts else ""
+            raise CallFailed(error.message + task, code=None if facts["mayHaveStarted"] else "not_delivered") from error
         content = fold.whole()
         if fold.state in UNSUCCESSFUL:
             raise TaskFailed(f"The agent's task ended as {fold.state}: {content.text or 'It gave no reason.'}")
         optional = {
-            "data": [part.data for part in content.attachments if part.data is not msgspec.UNSET],
+            "data": [decoded(part.data) for part in content.attachments if part.data is not msgspec.UNSET],
             "files": [_file(part) for part in content.attachments if part.data is msgspec.UNSET],
             "task_id": fold.task_id if fold.state in INTERRUPTED else "",
             "context_id": fold.context_id,

@@ -10,15 +10,11 @@ from a2a.helpers import get_stream_response_text, new_text_message
 from a2a.types import Role, SendMessageRequest
 from aiohttp import web
 
-from registry.calling.a2a.fold import Fold
-from registry.calling.a2a.model import Artifact, ArtifactUpdate, Message, Part, StatusUpdate, Task, TaskStatus
-from registry.calling.a2a.reading import read_event
-from registry.calling.a2a.writing import WireFormat, write_event
-from registry.operations.gateway.replies import StreamedReply
+from registry.calling.a2a.model import ArtifactUpdate, StatusUpdate, Task
 from tests.support.agents import SdkAgent
 from tests.support.harness import eventually
 from tests.support.stubs import CARD_PATH
-from tests.web.gateway.parts import RpcError, chunk, result, scripted, start_stream, status, task
+from tests.web.gateway.parts import chunk, result, scripted, start_stream, status, task
 
 AT_ONCE = {"1.0": {"returnImmediately": True}, "0.3": {"blocking": False}}
 
@@ -140,48 +136,6 @@ async def test_an_odd_stream_becomes_a_task_and_its_updates(registry, stubs, cal
     assert streamed.text == (await caller.send("hi")).text == "the answer"
 
 
-def test_artifacts_with_no_id_do_not_overwrite_each_other():
-    reply, fold = StreamedReply(), Fold()
-    for text, append in [("One", False), ("Tw", False), ("o", True)]:
-        for event in reply.add(ArtifactUpdate("t", "c", Artifact("", [Part(text)]), append)):
-            fold.add(read_event(write_event(event, WireFormat.V1)))
-
-    assert fold.whole().text == "One\nTwo"
-
-
-@pytest.mark.parametrize("first_id", ["", "a", "0", "1"])
-@pytest.mark.parametrize(("append", "whole"), [(False, "One\nTwo"), (True, "OneTwo")])
-def test_an_artifact_with_no_id_follows_those_of_the_opening_task(first_id, append, whole):
-    reply, fold = StreamedReply(), Fold()
-    opening = Task("t", "c", TaskStatus("working"), (Artifact(first_id, [Part("One")]),))
-    for received in (opening, ArtifactUpdate("t", "c", Artifact("", [Part("Two")]), append)):
-        for event in reply.add(received):
-            fold.add(event)
-
-    assert fold.whole().text == whole
-
-
-def test_however_many_artifacts_there_are_only_the_first_chunk_of_each_starts_it():
-    reply, appends = StreamedReply(), []
-    for name in (it for number in range(3000) for it in ("log", str(number))):
-        *_, sent = reply.add(ArtifactUpdate("t", "c", Artifact(name, [Part("a")]), append=True))
-        appends.append(sent.append)
-
-    assert appends == [False, False] + [True, False] * 2999
-
-
-@pytest.mark.parametrize(("chunk_size", "is_repeated"), [(1, True), (2**19, False)])
-def test_an_answer_in_chunks_of_a_remark_is_repeated_whole_or_not_at_all(chunk_size, is_repeated):
-    texts, reply = [str(number) * chunk_size for number in range(20)], StreamedReply()
-    for text in texts:
-        update = StatusUpdate("t", "c", TaskStatus("working", Message("m", "agent", [Part(text)])))
-        assert list(reply.add(update))[-1] == update
-    assert not list(reply.add(StatusUpdate("t", "c", TaskStatus("completed"))))
-
-    closing = reply.close().status.message
-    assert (closing and closing.parts) == ([Part("".join(texts))] if is_repeated else None)
-
-
 async def test_a_stream_ends_with_its_task_but_not_with_a_repeated_question(registry, stubs, caller):
     async def answer(request, call):
         send = await start_stream(request)
@@ -217,19 +171,3 @@ async def test_events_come_one_by_one_and_a_caller_that_leaves_ends_the_request(
     waiting.cancel()
 
     await eventually(lambda: len(ended) == 2 and not registry.operations.gateway.is_busy)
-
-
-async def test_a_broken_stream_ends_with_an_error_that_names_the_task(registry, stubs, caller):
-    async def answer(request, call):
-        if call["method"] == "GetTask":
-            return result(task("completed", call["params"]["id"]))
-        response = await (await start_stream(request))(task("working"))
-        await asyncio.sleep(0.05)
-        request.transport.abort()
-        return response
-
-    await registry.register(scripted(stubs, answer).url)
-
-    with pytest.raises(RpcError, match="The call failed") as failure:
-        await caller.but(version="0.3").send("hi", stream=True)
-    assert (await caller.ask("GetTask", {"id": failure.value.data["taskId"]})).text == "t1"

@@ -1,0 +1,108 @@
+"""Bytes to JSON values. A relay leaves data and metadata as the bytes that they came in.
+
+As Python objects, 15 MB of `[[],[],…]` would take 370 MB, and a second to build.
+"""
+
+import json
+from contextlib import suppress
+from math import isfinite
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+MOST_ITEMS = 50_000  # parts, messages and ids
+
+_SMALL_BYTES = 4096  # of a body, or of an error's data, that is decoded whole
+_FLAG_BYTES = 32  # of a value that the wire may have to look at, such as `true` or `null`
+_MOST_FIELDS = 6  # for each of those items, on average
+_MOST_LEVELS = 16  # A2A's own structure has fewer
+_MOST_BYTES_TO_EXPLAIN = 2**20  # of a malformed body, which is read a second time and slowly
+
+_decode_members = msgspec.json.Decoder(dict[str, Raw]).decode
+_decode_items = msgspec.json.Decoder(list[Raw]).decode
+
+
+class FieldError(ValueError):
+    def __init__(self, path: str, complaint: str) -> None:
+        super().__init__(f"`{path}` {complaint}")
+
+
+class TooManyItems(ValueError):
+    pass
+
+
+def decode_json(body: bytes, *, is_relaying: bool = False) -> Any:
+    """Raises `ValueError`. Python's `json` writes NaN, which is not JSON, so the error names its field."""
+    try:
+        if is_relaying and len(body) > _SMALL_BYTES:
+            return _Structure().decode(msgspec.json.decode(body, type=Raw))
+        return msgspec.json.decode(body)
+    except (UnicodeError, msgspec.DecodeError, RecursionError) as error:
+        if len(body) <= _MOST_BYTES_TO_EXPLAIN:
+            with suppress(json.JSONDecodeError, RecursionError):
+                require_finite(json.loads(body.decode(errors="replace")), "")
+        raise ValueError(error) from error
+
+
+def decoded(value: Any) -> Any:
+    """The value with nothing left as bytes, for code that must look into it."""
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
+def is_object(value: Any) -> bool:
+    return isinstance(value, dict) or _starts_with(value, b"{")
+
+
+def members_of(value: Any) -> dict[str, Any] | None:
+    """None if it is no object."""
+    return _decode_members(value) if _starts_with(value, b"{") else value if isinstance(value, dict) else None
+
+
+def require_finite(value: Any, path: str) -> None:
+    """JSON has no NaN or infinity, and msgspec would write null in their place."""
+    if found := _first_not_finite(value):
+        where = (path + found[0]).removeprefix(".")[:200]
+        raise FieldError(where, f"is {json.dumps(found[1])}, and JSON has only finite numbers")
+
+
+class _Structure:
+    """Decodes A2A's own structure a level at a time, and counts its items."""
+
+    def __init__(self) -> None:
+        self._items = self._fields = 0
+
+    def decode(self, value: Raw, name: str = "", level: int = 0) -> Any:
+        if name == "error" and len(value) <= _SMALL_BYTES:
+            return msgspec.json.decode(value)
+        if name == "data" or level > _MOST_LEVELS:
+            return msgspec.json.decode(value) if len(value) <= _FLAG_BYTES else value
+        if _starts_with(value, b"["):
+            items = _decode_items(value)
+            self._count(items=len(items))
+            return [self.decode(item, "", level + 1) for item in items]
+        if _starts_with(value, b"{"):
+            members, is_metadata = _decode_members(value), name == "metadata"
+            self._count(fields=len(members))
+            return {key: self.decode(item, "data" if is_metadata else key, level + 1) for key, item in members.items()}
+        return msgspec.json.decode(value)
+
+    def _count(self, *, items: int = 0, fields: int = 0) -> None:
+        self._items, self._fields = self._items + items, self._fields + fields
+        if self._items > MOST_ITEMS or self._fields > _MOST_FIELDS * MOST_ITEMS:
+            raise TooManyItems
+
+
+def _starts_with(value: Any, bracket: bytes) -> bool:
+    return isinstance(value, Raw) and memoryview(value)[:1] == bracket
+
+
+def _first_not_finite(value: Any) -> tuple[str, float] | None:
+    """Its path, and the number."""
+    if isinstance(value, float):
+        return None if isfinite(value) else ("", value)
+    has_keys = isinstance(value, dict)
+    for key, item in value.items() if has_keys else enumerate(value) if isinstance(value, list | tuple) else ():
+        if found := _first_not_finite(item):
+            return (f".{str(key)[:50]}" if has_keys else f"[{key}]") + found[0], found[1]
+    return None

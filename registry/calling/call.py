@@ -1,0 +1,59 @@
+"""The failover loop: attempts at one replica after another, for as long as that is safe."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from time import monotonic
+
+from registry.calling.a2a.model import SendMessage
+from registry.calling.attempt import Attempt
+from registry.protocol.balancer import Balancer, FinishedCall
+from registry.protocol.schemas import Match
+
+MOST_REPEATS = 2  # a message that crashes agents must not bring down every replica
+
+
+class Call(ABC):
+    """One operation, sent until a replica has answered it. The client and the gateway each say where it goes."""
+
+    def __init__(self, balancer: Balancer, *, idempotent: bool = False) -> None:
+        self.balancer, self.idempotent = balancer, idempotent
+        self.attempts: list[Attempt] = []
+        # The replicas that the latest attempt was placed among. There are none if the caller chose the replica.
+        self.siblings: Sequence[Match] = ()
+
+    @abstractmethod
+    async def next_attempt(self) -> Attempt | None:
+        """An attempt at the next replica, or None if none is left. For the first, it raises instead."""
+
+    @abstractmethod
+    def attempt_ended(self, attempt: Attempt, finished: FinishedCall) -> None:
+        """Hears of every attempt to deliver a message, also of one that the caller has left."""
+
+    async def run_attempt(self, attempt: Attempt) -> None:
+        await attempt.run()
+
+    async def run(self) -> Attempt:
+        """Return the attempt whose reply or error is the call's: the last that may have started work, or the last."""
+        while attempt := await self.next_attempt():
+            self.attempts.append(attempt)
+            if not isinstance(attempt.operation, SendMessage):
+                await self.run_attempt(attempt)
+                break
+            placement = self.balancer.begin(attempt.match, self.siblings, now=monotonic())
+            try:
+                await self.run_attempt(attempt)
+            finally:
+                self.attempt_ended(attempt, self.balancer.finish(placement, attempt.outcome, now=monotonic()))
+            if not self._may_fail_over(attempt):
+                break
+        return (self.started_attempts() or self.attempts)[-1]
+
+    def started_attempts(self) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if attempt.may_have_started]
+
+    def _may_fail_over(self, attempt: Attempt) -> bool:
+        if not attempt.outcome or attempt.receiver.delivered:
+            return False
+        if not attempt.outcome.started:
+            return True
+        return self.idempotent and attempt.outcome.is_failure and len(self.started_attempts()) <= MOST_REPEATS

@@ -1,0 +1,46 @@
+"""How a request reaches its URL, and why it may not. The client and the server each decide the route."""
+
+import ssl
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from yarl import URL
+
+# `silent` is what a fault in our own network would look like too; `broken` is worth a second try.
+FailureKind = Literal["not_allowed", "refused", "silent", "broken", "too_large"]
+
+TIMED_OUT = "did not answer in time"
+REFUSED = "refused the connection. Check that the agent listens there"
+
+
+class Route(NamedTuple):
+    tls: ssl.SSLContext | None  # needed only for a URL with TLS
+    headers: Mapping[str, str] = {}  # such as a credential that is meant for this URL
+    proxy: str | None = None
+    # Those of the host that the address policy allows. They are connected to in place of the name, against DNS
+    # rebinding. With none, the name is looked up as usual.
+    addresses: Sequence[str] = ()
+
+
+Router = Callable[[URL], Awaitable[Route]]  # asked before each request
+
+
+class OutboundError(Exception):
+    """A request that got no usable reply. The message follows the URL in a sentence, and quotes no reply."""
+
+    def __init__(self, kind: FailureKind, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+def parse_url(text: str) -> URL:
+    try:
+        return URL(text)
+    except ValueError:
+        raise OutboundError("not_allowed", "is no URL") from None
+
+
+def http_host(url: URL) -> str:
+    if url.scheme not in ("http", "https") or not url.raw_host or url.user or url.password:
+        raise OutboundError("not_allowed", "leads to a URL that is not http(s), or that holds a password")
+    return url.raw_host

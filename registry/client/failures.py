@@ -1,0 +1,67 @@
+"""What the caller is told of an attempt that failed: the cause, whether work may have started, and the task."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from registry.calling.a2a.errors import A2aError, ErrorCode
+from registry.calling.attempt import Attempt
+from registry.client.handles import handle_of
+from registry.protocol.errors import CallFailed, TaskFailed
+
+_NOT_REPEATED = " It may have started work, so no other agent was tried. If repeating is safe, pass `idempotent=True`."
+
+
+def not_delivered(attempts: Sequence[Attempt]) -> CallFailed:
+    errors = {attempt.match.agent_id: (attempt, attempt.error) for attempt in attempts if attempt.error}.values()
+    causes = ". ".join(f"{_name(attempt)}: {_cause(error)}" for attempt, error in errors)
+    waits = [error.retry_after for _, error in errors if error.retry_after is not None]
+    failure = CallFailed(f"No agent took the call. {causes}.", retry_after=min(waits, default=None))
+    failure.__cause__ = attempts[-1].error
+    return _about(attempts[-1], failure, started=False)
+
+
+def call_failed(attempt: Attempt, error: A2aError, *, could_repeat: bool = False) -> CallFailed:
+    task = f" (task {attempt.fold.task_id})" if attempt.fold.task_id else ""
+    detail = f"The call to {_name(attempt)}{task} failed: {_cause(error)}."
+    failure = CallFailed(detail + _NOT_REPEATED * could_repeat, retry_after=error.retry_after)
+    failure.__cause__ = error
+    return _about(attempt, failure, started=error.outcome.started)
+
+
+def task_failed(attempt: Attempt, reply: Any) -> CallFailed:
+    fold = attempt.fold
+    ending = "failed" if fold.state == "failed" else f"was {fold.state}"
+    failure = TaskFailed(
+        f"The task at {_name(attempt)} {ending}: {fold.status_text or reply.text or 'It gave no reason.'}"
+    )
+    failure.reply = reply
+    return _about(attempt, failure, started=True)
+
+
+def timed_out(attempt: Attempt, seconds: float | None) -> CallFailed:
+    task = f"task {attempt.fold.task_id}".strip()
+    advice = " Go on waiting for it with `task(error.handle).wait()`." if attempt.fold.task_id else ""
+    detail = f"{_name(attempt)} did not finish within {seconds:g} s, and its {task} may still be running.{advice}"
+    return _about(attempt, CallFailed(detail, code="call_timeout"), started=True)
+
+
+def _name(attempt: Attempt) -> str:
+    return f"{attempt.match.name!r} ({attempt.match.endpoint.url})"
+
+
+def _cause(error: A2aError) -> str:
+    if error.http_status in (401, 403):
+        return f"{error}; give the client a credential for it with `credentials=`"
+    if error.code == ErrorCode.EXTENSION_SUPPORT_REQUIRED:
+        return f"{error}; if you follow it, name it in `extensions=`"
+    if error.code == ErrorCode.TASK_NOT_FOUND:
+        return f"{error}; the agent may have restarted, or may not store its tasks"
+    return str(error)
+
+
+def _about(attempt: Attempt, failure: CallFailed, *, started: bool) -> CallFailed:
+    failure.may_have_started, failure.data = started, attempt.error and attempt.error.data
+    if task_id := attempt.fold.task_id:
+        failure.task_id, failure.context_id = task_id, attempt.fold.context_id or None
+        failure.handle = handle_of(attempt.match, task_id, attempt.fold.context_id)
+    return failure

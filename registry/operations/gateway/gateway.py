@@ -1,0 +1,89 @@
+"""Who may call a skill, and for how long."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from msgspec.structs import replace
+
+from registry.caching import cached
+from registry.calling.a2a.model import A2aOperation, TaskEvent
+from registry.directory.directory import Directory
+from registry.domain.filters import Filters, Selection
+from registry.domain.permissions import Caller
+from registry.operations.access import Access, OpenRequest
+from registry.operations.gateway.card import skill_card
+from registry.operations.gateway.keys import GatewayKeys
+from registry.operations.gateway.limits import CallBytes, OpenCalls
+from registry.operations.gateway.placing import Placing
+from registry.operations.gateway.relay import Emit, Relay, RelayParts
+from registry.operations.gateway.request import CallRequest
+from registry.operations.resolving import Resolving
+from registry.operations.usage import Usage
+from registry.operations.verdicts import Verdicts
+from registry.outbound.client import OutboundClient
+from registry.protocol.errors import NotFound, RegistryUnavailable, Unauthorized
+from registry.settings import MIB
+
+
+class Gateway:
+    def __init__(
+        self,
+        outbound: OutboundClient,
+        directory: Directory,
+        keys: GatewayKeys,
+        access: Access,
+        resolving: Resolving,
+        verdicts: Verdicts,
+        usage: Usage,
+    ) -> None:
+        self.keys, self._settings = keys, outbound.settings
+        self._access, self._resolving = access, resolving
+        self._parts = RelayParts(outbound, directory, keys, Placing(directory, resolving), verdicts, usage)
+        self._open_calls = OpenCalls(self._settings)
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._open_calls.count)
+
+    def admit(self, caller: Caller, namespace: str, filters: Filters) -> CallRequest:
+        """`filters` names the skill."""
+        if not self._settings.gateway:
+            raise NotFound("This node runs with --no-gateway. Call through another.", code="no_gateway")
+        caller.require_call(namespace)
+        return CallRequest(caller, namespace, _selection(filters, namespace), CallBytes(self._open_calls, caller))
+
+    async def card(self, request: CallRequest, url: str) -> dict[str, Any]:
+        """It is served while no replica is live too, so that a client can start before its agents do."""
+        selection = request.selection
+        offers = [offer for offer in self._resolving.replicas.offering(selection) if selection.admits(offer[0])]
+        if not offers:
+            raise await self._parts.placing.refusal(request)
+        entry, skill = min(offers, key=lambda offer: (not offer[0].is_routable, -offer[0].weight, offer[0].order))
+        assert entry.card is not None
+        return skill_card(entry.card, skill, url)
+
+    @asynccontextmanager
+    async def held_open(self, request: CallRequest) -> AsyncIterator[OpenRequest]:
+        """Make a call inside it. It outlives its token's expiry, but not a revocation, nor a shutdown's grace."""
+        caller = request.caller
+        self._open_calls.open(caller)
+        try:
+            lasting = replace(caller, expires_at=None) if caller.expires_at else caller
+            async with self._access.held_open(lasting, grace=self._settings.call_grace) as open_request:
+                yield open_request
+        finally:
+            self._open_calls.close(caller, request.held)
+        if open_request.was_cut_short:
+            if not self._access.is_closing:
+                raise Unauthorized("The token, or its issuer's key, was revoked during the call.")
+            raise RegistryUnavailable("The gateway is stopping, and the call was cut off. Its task may still run.")
+
+    async def relay(self, request: CallRequest, operation: A2aOperation, emit: Emit | None = None) -> TaskEvent:
+        """The reply or, of a stream, the last event. `emit` gets those before it."""
+        return await Relay(self._parts, request, operation, emit).reply()
+
+
+@cached(4 * MIB)
+def _selection(filters: Filters, namespace: str) -> Selection:
+    return Selection(filters, frozenset([namespace]))

@@ -1,0 +1,95 @@
+"""Which replica gets a call, and which gets its follow-ups."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from time import monotonic
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from registry.calling.a2a.errors import A2aError, ErrorCode
+from registry.directory.directory import Directory
+from registry.operations.gateway.ids import IdTranslator, ReplicaRef, endpoint_digest
+from registry.operations.gateway.request import CallRequest
+from registry.operations.resolving import Resolving
+from registry.protocol.balancer import Balancer
+from registry.protocol.errors import NoLiveAgent, NotFound, UnknownSkill
+from registry.protocol.schemas import Match
+
+_MOST_ATTEMPTS = 10
+_MOST_OWNERS = 10_000
+_MOST_CONTEXTS = 100_000
+
+
+class Place(NamedTuple):
+    """A replica, and the pool that it was chosen from by chance, to compare its outcome with."""
+
+    match: Match
+    siblings: Sequence[Match] = ()
+
+
+class Placing:
+    def __init__(self, directory: Directory, resolving: Resolving) -> None:
+        self._directory, self._resolving = directory, resolving
+        # Each owner has its own, so that no caller's messages steer another's calls.
+        self.balancer_of = lru_cache(_MOST_OWNERS)(lambda owner: Balancer())
+        self._seen_contexts: set[str] = set()
+
+    async def first(self, request: CallRequest, ids: IdTranslator) -> Place:
+        if ids.replica:
+            return Place(self._pinned(request, ids.replica))
+        for reference in () if ids.derived_context else ids.references:  # only its own replica can read a task
+            with suppress(A2aError):
+                return Place(self._pinned(request, reference.replica))
+        pool, balancer = self._resolving.replicas.matches(request.selection), self.balancer_of(request.caller.owner)
+        if not pool.items:
+            raise await self.refusal(request)
+        if context := ids.derived_context:
+            # A context's first message is placed by chance, and the later ones by the caller's choice.
+            siblings = () if context in self._seen_contexts else pool.items
+            if len(self._seen_contexts) >= _MOST_CONTEXTS:
+                self._seen_contexts.clear()
+            self._seen_contexts.add(context)
+            return Place(balancer.order_for(context, pool.items, now=monotonic())[0], siblings)
+        return Place(balancer.choose(pool, now=monotonic()), pool.items)
+
+    def another(self, request: CallRequest, ids: IdTranslator, tried: Collection[str]) -> Match | None:
+        if ids.replica or len(tried) >= _MOST_ATTEMPTS:
+            return None
+        pool, balancer = self._resolving.replicas.matches(request.selection), self.balancer_of(request.caller.owner)
+        if context := ids.derived_context:
+            order = balancer.order_for(context, pool.items, now=monotonic())
+        else:
+            order = balancer.order(pool, now=monotonic())
+        return next((match for match in order if match.agent_id not in tried), None)
+
+    async def refusal(self, request: CallRequest) -> NotFound:
+        """Of a namespace that it cannot read, a caller learns only whether the skill is there."""
+        namespace, filters = request.namespace, replace(request.selection.filters, namespace=(request.namespace,))
+        error = await self._resolving.refusal(replace(request.caller, reads=frozenset([namespace])), filters)
+        may_read = request.caller.can_read(namespace)
+        if may_read and error.code != UnknownSkill.code:
+            return error
+        who = "No live agent" if isinstance(error, NoLiveAgent) else "No agent"
+        nearest = f" The nearest is {error.suggestions[0]!r}." if may_read and error.suggestions else ""
+        return type(error)(f"{who} offers {filters.skill!r} in the namespace {namespace!r}.{nearest}")
+
+    def _pinned(self, request: CallRequest, replica: ReplicaRef) -> Match:
+        """The replica of a follow-up. It may be draining or degraded, but must still offer the skill to this caller."""
+        entry, selection = self._directory.entries.get(replica.agent_id), request.selection
+        skill = self._directory.offers.get(selection.skill_key or "", {}).get(replica.agent_id)
+        if not (entry and skill and selection.sees(entry)):
+            why = "is no longer registered with this skill"
+        elif selection.filters.owner not in (None, entry.record.owner):
+            why = "does not belong to the owner that the URL names"
+        elif entry.record.lease_end or entry.record.verdict.outcome != "live":
+            why = "has stopped or is down"  # and another agent may have taken its address
+        else:
+            for endpoint in entry.record.verdict.endpoints:
+                if endpoint_digest(endpoint) == replica.endpoint_digest:
+                    return entry.to_match(skill, endpoint)
+            why = "has moved to another endpoint"
+        # The registry's word does not prove that the replica has stopped working, so this invites no new message.
+        detail = f"The replica that has this task or context is gone: it {why}. Its work may have been done, or go on."
+        raise A2aError(detail, ErrorCode.TASK_NOT_FOUND)

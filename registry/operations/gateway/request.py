@@ -1,0 +1,35 @@
+"""A caller's request to a skill."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from registry.domain.filters import Selection
+from registry.domain.permissions import Caller
+from registry.operations.gateway.limits import CallBytes
+from registry.protocol.errors import Forbidden
+
+NOT_STARTED = {"mayHaveStarted": False}
+
+
+@dataclass(slots=True)
+class CallRequest:
+    """Get one from `Gateway.admit`."""
+
+    caller: Caller
+    namespace: str
+    selection: Selection
+    held: CallBytes
+    idempotent: bool = False
+    headers: dict[str, str] = field(default_factory=dict)  # for the agent
+    extensions: Sequence[str] = ()  # that the caller asks for
+    activated_extensions: Callable[[], str] = str  # the header in which the agent has named those that it used
+    facts: Callable[[], dict[str, Any]] = NOT_STARTED.copy  # that every error must tell, whatever cuts the call short
+
+    def pass_credential(self, credential: str) -> None:
+        if not self.selection.filters.owner:
+            raise Forbidden(
+                "Any publisher in the namespace can offer this skill, and would get `Agent-Authorization`. "
+                "Add `?owner=` to the URL, with the owner that may receive it."
+            )
+        self.headers["Authorization"] = credential

@@ -35,6 +35,7 @@ _NOISE = re.compile(
 _ARROW = re.compile(r"→|[-=]{1,2}>|(?<=[a-z]{2})2(?=[a-z]{2})", re.IGNORECASE)
 _TOKEN = re.compile(rf"{CONVERTS.pattern}|[{CJK}]|[^\W_{CJK}]+|[,;.!?。]", re.IGNORECASE)
 _LONGEST_NAME, _LONGEST_ID = 6, 5  # in tokens
+_MOST_WORDS = 40  # each word of a question is compared with each of a card
 
 
 class Word(NamedTuple):
@@ -69,7 +70,7 @@ def read(text: str) -> list[Word]:
         elif follows_word and token not in ("or", "或"):
             lean = 0
         follows_word = len(words) > count
-    return words
+    return words[:_MOST_WORDS]
 
 
 def _tokens(text: str) -> Iterator[str]:
@@ -90,7 +91,7 @@ def _tokens(text: str) -> Iterator[str]:
 
 
 def _is_plain_character(token: str) -> bool:
-    return len(token) == 1 and has_cjk(token) and bool(terms(token)) and token not in _LEANS | _LEANS_BACK
+    return len(token) == 1 and has_cjk(token) and bool(terms(token)) and not (token in _LEANS or token in _LEANS_BACK)
 
 
 def _keys(tokens: list[str]) -> list[str]:

@@ -154,8 +154,9 @@ def _is_within(asked: Direction, offered: Direction) -> bool:
 
 def _is_among(word: Word, end: list[Word]) -> bool:
     """A shorter name stands for a longer: "dollars" are "US dollars", and "Canadian dollars" are not."""
-    pairs = (sorted((word.key, other.key), key=len) for other in end)
-    return any(short in long if has_cjk(short[1:]) else f" {long}".endswith(f" {short}") for short, long in pairs)
+    overlapping = (other.key for other in end if word.key in other.key or other.key in word.key)
+    pairs = (sorted((word.key, key), key=len) for key in overlapping)
+    return any(has_cjk(short[1:]) or f" {long}".endswith(f" {short}") for short, long in pairs)
 
 
 def _as_on_card(word: Word, ends: list[Word], likeness: Likeness) -> Word:

@@ -128,5 +128,5 @@ async def test_each_direction_gets_its_own_agent(hybrid):
 
 
 async def test_a_translator_of_any_language_takes_what_a_one_way_skill_cannot(hybrid):
-    await hybrid.offer({"en2zh": DEMO["description"], "any": "Translates text between any two languages."})
-    assert await hybrid.resolved("translate Chinese to English") == "any"
+    await hybrid.offer({"en2zh": DEMO["description"], "translate": "Translates text between any two languages."})
+    assert await hybrid.resolved("translate Chinese to English") == "translate"

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 
 import click
+import msgspec
 
 from registry.cli.call_settings import describe
 from registry.cli.tables import print_fields, print_table, wrap
 from registry.cli.terminal import line, moment, style, verdict
+from registry.protocol.samples import SampleReport
 from registry.protocol.schemas import DEFAULT_NAMESPACE, Agent, Endpoint, Problem
 
 _MOST_SKILLS_IN_A_ROW = 5
+_MOST_OF_A_SAMPLE = 60
 
 
 def title(agent: Agent) -> str:
@@ -26,6 +29,7 @@ def print_verdict(agent: Agent) -> None:
     print_status(agent)
     if agent.skills:
         _print_indented(f"Skills: {_some_skills(agent)}")
+    print_samples([sample for sample in agent.sample_results if sample.last and sample.last.outcome != "passed"])
     _print_other_problems(agent)
 
 
@@ -70,6 +74,7 @@ def print_agent(agent: Agent) -> None:
             "Leases": agent.leases or None,
             "Registered": moment(agent.registered_at),
             "Checked": moment(agent.checked_at) if agent.checked_at else None,
+            "Proved": f"{moment(agent.proved_at)}, by a {agent.proved_by}" if agent.proved_at else None,
         }
     )
     if agent.skills:
@@ -85,7 +90,21 @@ def print_agent(agent: Agent) -> None:
         for skill in agent.skills
     ]
     print_table(rows, cut=("TAGS", "TAKES", "GIVES"), note="DESCRIPTION")
+    print_samples(agent.sample_results)
     _print_other_problems(agent)
+
+
+def print_samples(samples: Sequence[SampleReport]) -> None:
+    for sample in samples:
+        last = sample.last
+        outcome = verdict(last.outcome.replace("_", " ") if last else "pending")
+        took = f" in {last.seconds:.3g} s" if last and last.outcome in ("passed", "failed") else ""
+        click.echo(f"\nSample {line(repr(sample.send[:_MOST_OF_A_SAMPLE]))}: {outcome}{took}")
+        if last and last.reason:
+            _print_indented(f"Why: {last.reason}.")
+        _print_indented(f"Expected: {msgspec.json.encode(sample.expect).decode()}")
+        if last and last.reply:
+            _print_indented(f"Got: {last.reply}")
 
 
 def print_problems(problems: Sequence[Problem]) -> None:

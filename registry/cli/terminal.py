@@ -26,9 +26,11 @@ _IN_LINE = re.compile(rf"[\x00-\x1f{_PAST_JSON}{_INVISIBLE}]")
 _BREAKS = re.compile(r"[\t\r\n]+")
 
 _COLOURS = {
-    **dict.fromkeys(["live", "added", "approved"], "green"),
-    **dict.fromkeys(["pending", "draining", "degraded", "unproved", "awaiting", "blocked", "warning"], "yellow"),
-    **dict.fromkeys(["down", "invalid", "error", "removed"], "red"),
+    **dict.fromkeys(["live", "passed", "added", "approved"], "green"),
+    **dict.fromkeys(
+        ["pending", "draining", "degraded", "unproved", "busy", "not sent", "awaiting", "blocked", "warning"], "yellow"
+    ),
+    **dict.fromkeys(["down", "failed", "invalid", "error", "removed"], "red"),
 }
 
 

@@ -92,7 +92,7 @@ async def _agent_page(
             history = (await browsing.history(me, agent_id, limit=everything)).items
             if controls and query.open in ("drain", "remove"):
                 dependents = await operations.usage.dependents(me, agent_id)
-    agent = browsing.disclose(me, (await browsing.with_check_times([entry]))[0])
+    agent = await browsing.in_full(me, entry)
     context = {
         "entry": entry,
         "agent": agent,

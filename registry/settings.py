@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 from urllib.parse import urlsplit
 
 import msgspec
@@ -63,7 +63,8 @@ class Settings:
         (), "Namespace whose skills need an admin's approval. Repeats; * is all."
     )
     oidc_issuer: str | None = setting(None, "OpenID Connect issuer whose JWTs are accepted as tokens.")
-    oidc_audience: str | None = setting(None, "Audience that those JWTs must name.")
+    oidc_audience: tuple[str, ...] = setting((), "Audience that those JWTs must name. Repeats; any one will do.")
+    oidc_scope: tuple[str, ...] = setting((), "Scope that MCP hosts are told to ask the issuer for. Repeats.")
     oidc_jwks_url: str | None = setting(None, "The issuer's keys. Unset, its discovery document names them.")
     oidc_owner_claim: str = setting("sub", "Claim that names the owner.")
     oidc_role_claim: str = setting("role", "Claim that holds the role or groups. Dots reach into objects.")
@@ -160,7 +161,9 @@ class Settings:
                 raise ConfigurationError(f"{variable(name)} must have {_SHORTEST_KEY} characters or more. {advice}")
         if self.port > 65_535:
             raise _refusal("port", "must be at most 65535")
-        if self.oidc_issuer and not self.oidc_audience:
+        if isinstance(audience := cast(object, self.oidc_audience), str):  # or each letter would be an audience
+            object.__setattr__(self, "oidc_audience", (audience,))
+        if self.oidc_issuer and not any(self.oidc_audience):
             raise _refusal("oidc_audience", "is needed with --oidc-issuer, or a JWT for any other service would do")
         if self.ca_file and not self.ca_file.is_file():
             raise _refusal("ca_file", f"names {self.ca_file}, which is no file")

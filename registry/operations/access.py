@@ -37,6 +37,7 @@ class Access:
         self._rights: dict[str, Caller] = {}  # of each stored token that was made from no other, by id
         self.used_at: dict[str, float] = {}  # by token id, until `TokenUses` has saved it
         self.verify_jwt: Callable[[str], Awaitable[Caller]] | None = None
+        self.issuer: Callable[[], str] = lambda: ""  # the name of the one whose JWTs those are
         self._reads, self._writes = RateLimit(settings.read_rate, "reads"), RateLimit(settings.write_rate, "writes")
         self._known: dict[str, Caller] = {}
         self._open: set[OpenRequest] = set()

@@ -3,13 +3,14 @@
 import asyncio
 import logging
 import math
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any, get_args
 
 import msgspec
 from joserfc import jwt
-from joserfc.errors import ClaimError, ExpiredTokenError, InvalidKeyIdError, JoseError
+from joserfc.errors import ClaimError, ExpiredTokenError, InvalidClaimError, InvalidKeyIdError, JoseError
 from joserfc.jwk import KeySet, import_key
 from joserfc.jws import JWSRegistry
 
@@ -26,6 +27,9 @@ Fetch = Callable[[str], Awaitable[bytes]]
 
 # Whoever can choose a claim's value must not become a stored token's owner by it.
 OWNER_PREFIX = "oidc:"
+
+# An MCP host asks for a JWT whose audience is the URL of its server (RFC 8707).
+MCP_PATH = r"/mcp(?:/[a-z0-9._-]{1,63})?"
 
 _ROLES: tuple[Role, ...] = get_args(Role)  # weakest first
 # No shared secrets: a key set is public.
@@ -52,6 +56,7 @@ class IssuerKeys:
         self._fetch, self._clock, self._on_withdrawal = fetch, clock, on_withdrawal
         self._lock = asyncio.Lock()
         self._fetched_at = -math.inf
+        self.issuer = settings.oidc_issuer or ""  # then as it spells its own name, since hosts compare that exactly
         self.current = KeySet([])
         self.issuer_is_away = False
 
@@ -94,6 +99,7 @@ class IssuerKeys:
             raise ValueError(f"The discovery document is of the issuer {found.issuer[:200]!r}. Check --oidc-issuer.")
         if self._issuer.startswith("https://") and not found.jwks_uri.startswith("https://"):
             raise ValueError("The discovery document names keys that are not served over https.")
+        self.issuer = found.issuer
         return found.jwks_uri
 
 
@@ -104,11 +110,14 @@ class SingleSignOn:
         self._signatures = JWSRegistry(algorithms=_ALGORITHMS, strict_check_header=False)
         self._signatures.max_header_length = 16_384  # some issuers send their certificate chain
         issuer = (settings.oidc_issuer or "").rstrip("/")
+        audiences = [re.escape(audience) for audience in settings.oidc_audience]
+        if settings.public_url:  # never the Host header, which the sender chooses
+            audiences.append(f"{re.escape(settings.public_url.rstrip('/'))}(?:{MCP_PATH})?/?")
+        self._audience = re.compile("|".join(audiences))
         self._claims = jwt.JWTClaimsRegistry(
             now=lambda: int(clock()),
             leeway=_CLOCK_SKEW,
             iss={"essential": True, "values": [issuer, f"{issuer}/"]},
-            aud={"essential": True, "value": settings.oidc_audience or ""},
             sub={"essential": True},
             exp={"essential": True},
         )
@@ -117,6 +126,8 @@ class SingleSignOn:
         try:
             claims = await self._signed_claims(token)
             self._claims.validate(claims)
+            if not any(map(self._audience.fullmatch, _audiences_in(claims))):
+                raise InvalidClaimError("aud")
             expires_at = float(claims["exp"])
             if expires_at <= self._clock():  # the allowance for skew is for `nbf` and `iat` alone
                 raise ExpiredTokenError("exp")
@@ -178,6 +189,13 @@ def _role_map(pairs: tuple[str, ...]) -> Mapping[str, Role]:
             raise ConfigurationError(f"{setting} takes VALUE=ROLE, with one of {', '.join(_ROLES)}, not {pair!r}.")
         roles[value] = role
     return roles
+
+
+def _audiences_in(claims: jwt.Claims) -> list[str]:
+    """Amazon Cognito's access tokens have no `aud`, and name the app for which they are meant in `client_id`."""
+    is_of_cognito = "aud" not in claims and claims.get("token_use") == "access"
+    value = claims.get("client_id" if is_of_cognito else "aud")
+    return [name for name in (value if isinstance(value, list) else [value]) if name and isinstance(name, str)]
 
 
 def _claim(claims: Any, name: str) -> Any:

@@ -41,7 +41,7 @@ def create_app(node: Node, workers_folder: Path | None = None) -> Entrance:
 
     cors = CORSConfig(
         allow_origins=[origin.rstrip("/") for origin in settings.cors_origin],
-        expose_headers=["Retry-After", "X-Request-ID"],
+        expose_headers=["Retry-After", "WWW-Authenticate", "X-Request-ID"],
     )
     app = Litestar(
         [

@@ -70,6 +70,7 @@ class Node:
             if self.settings.oidc_issuer:
                 sign_on = SingleSignOn(self.settings, self.issuer_keys, self.operations.clock)
                 self.operations.access.verify_jwt = sign_on.verify
+                self.operations.access.issuer = lambda: self.issuer_keys.issuer
             await stack.enter_async_context(_running([self.database.dialect.evict_frozen]))
             await migrate(self.database)
             await stack.enter_async_context(_running([self.database.keep_time, self.slots.run]))

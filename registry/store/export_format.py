@@ -32,7 +32,7 @@ from registry.protocol.schemas import (
 )
 from registry.store import tables
 
-VERSION = 2
+VERSION = 3
 
 # What both databases can hold.
 _Text = Annotated[str, Meta(pattern=r"^[^\x00]*$")]

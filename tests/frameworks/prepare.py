@@ -1,6 +1,7 @@
 """Installs what these tests run, ahead of time, so that no test's timeout covers a download."""
 
 from tests.frameworks.stacks import AGENTS
+from tests.frameworks.test_signing_in import ISSUER
 from tests.support.environments import FRAMEWORKS, environment, node_modules
 from tests.support.programs import program
 
@@ -8,5 +9,6 @@ if __name__ == "__main__":
     for name in FRAMEWORKS:
         environment(name)
     node_modules(AGENTS)
+    node_modules(ISSUER)
     for name in ("curl", "jq", "etcd", "kube-apiserver", "promtool", "prometheus", "jaeger-all-in-one"):
         program(name)

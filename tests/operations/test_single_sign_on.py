@@ -6,11 +6,12 @@ import time
 import pytest
 from joserfc import jwt
 from joserfc.jwk import ECKey, KeySet, OctKey, RSAKey
+from yarl import URL
 
 from registry.protocol.errors import ConfigurationError
 from registry.server.node import Node
 from registry.settings import Settings
-from tests.support.access import bearer, fake_dns, status_of, until_the_end, watching
+from tests.support.access import NOBODY, bearer, fake_dns, status_of, until_the_end, watching
 from tests.support.stubs import reply
 
 DISCOVERY = "/.well-known/openid-configuration"
@@ -71,6 +72,53 @@ async def test_claims_give_the_owner_the_role_and_the_namespaces(start, issuer):
     assert {it["namespace"] for it in (await registry.get("/v1/agents", headers=ada))["items"]} == {"billing", "shared"}
     assert (await register(registry, ada, namespace="shared")).status_code == 403
     assert await status_of(registry, ada, "/v1/tokens") == 403
+
+
+async def test_any_of_its_audiences_will_do_and_so_will_its_own_url(start, issuer):
+    registry = await start(oidc_audience=("api://registry", "4f1c"), public_url="https://registry.test/tools/")
+    own = "https://registry.test/tools"
+    accepted = ["api://registry", "4f1c", ["other", "4f1c"], own, f"{own}/", f"{own}/mcp", f"{own}/mcp/billing"]
+    refused = [
+        "api://registry2",
+        "4",
+        "",
+        [],
+        {"4f1c": 1},
+        "https://registry.test",
+        f"{own}/other",
+        f"{own}2",
+        registry.url,
+    ]
+
+    statuses = [await status_of(registry, issuer.sign(aud=audience)) for audience in accepted + refused]
+
+    assert statuses == [200] * len(accepted) + [401] * len(refused)
+
+
+async def test_cognitos_access_token_names_its_audience_in_client_id(start, issuer):
+    registry = await start()
+    cognito = {"aud": None, "token_use": "access", "client_id": "registry"}
+    unlike = [{"client_id": "other"}, {"client_id": None}, {"token_use": "id"}, {"token_use": None}, {"aud": "other"}]
+
+    statuses = [await status_of(registry, issuer.sign(**cognito | claims)) for claims in ({}, *unlike)]
+
+    assert statuses == [200] + [401] * len(unlike)
+
+
+@pytest.mark.parametrize("public_url", [None, "https://registry.test/tools"])
+async def test_an_mcp_hosts_401_leads_to_the_issuer(start, issuer, public_url):
+    registry = await start(public_url=public_url, oidc_scope=("agents",))
+    base, well_known = public_url or registry.url, "/.well-known/oauth-protected-resource"
+
+    for headers in (NOBODY, issuer.sign(exp=1)):
+        refusal = await registry.http.post("/mcp", json={}, headers=headers)
+        assert refusal.headers.get_list("WWW-Authenticate") == [f'Bearer resource_metadata="{base}{well_known}/mcp"']
+
+    for path, resource in {"/mcp": "/mcp", "": "", "/mcp/hr": "/mcp/hr", URL(base + "/mcp").path: "/mcp"}.items():
+        metadata = await registry.get(well_known + path, headers=NOBODY)
+        assert (metadata["resource"], metadata["authorization_servers"]) == (base + resource, [issuer.url])
+        assert metadata["scopes_supported"] == ["agents"]
+    assert await status_of(registry, NOBODY, f"{well_known}/other") == 404
 
 
 async def test_only_its_own_claim_lets_a_jwt_call(start, issuer):

@@ -236,7 +236,7 @@ async def test_a_bad_file_is_refused_with_its_line_and_cause_and_changes_nothing
         (b"", 1, "not the start"),
         (b'{"items": []}', 1, "not the start"),
         (gzip.compress(source.file), 1, "compressed"),
-        (source.file.replace(b'"version":2}', b'"version":3}', 1), 1, "format 3"),
+        (source.file.replace(b'"version":3}', b'"version":4}', 1), 1, "format 4"),
         (b"".join(lines[:-1]), last - 1, "cut off"),
         (b"".join(lines[:-1])[:-20], last - 1, "cut off"),
         (b"".join([*lines[:-2], lines[-1]]), last - 1, "closing line counts"),

@@ -80,6 +80,8 @@ GET    /registry/agents/{url}                  401    200      404    200       
 GET    /a2a/agents                             401    200      200    200       200   200   200
 POST   /a2a                                    401    200      200    200       200   200   200
 POST   /mcp                                    401    200      200    200       200   200   200
+GET    /.well-known/oauth-protected-resource   404    404      404    404       404   404   404
+GET    /.well-known/oauth-protected-resource/{resource} 404 404 404   404       404   404   404
 GET    /ard/agents                             401    200      200    200       200   200   200
 POST   /ard/search                             401    200      200    200       200   200   200
 POST   /ard/explore                            401    501      501    501       501   501   501
@@ -200,7 +202,7 @@ async def test_every_route_answers_every_caller_as_the_table_says(start_registry
         await public.node.follower.sync()
         ids = {"agent_id": agent["id"], "lease_id": agent["lease"]["id"], "token_id": token["id"]}
         ids |= {"approval_id": "none", "call_id": "none", "namespace": "none", "webhook_id": webhook["id"]}
-        return ids | {"url": url, "name": "missing.css", "target": "v1/tokens", "unknown": "nothing"}
+        return ids | {"url": url, "name": "missing.css", "target": "v1/tokens", "unknown": "nothing", "resource": "mcp"}
 
     async def outcome(route, caller, scene):
         (method, path), secret = route, headers[caller]["Authorization"].removeprefix("Bearer ")

@@ -1,7 +1,7 @@
 """MCP over streamable HTTP. Every request stands alone, so any node may answer it."""
 
 import asyncio
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from litestar import Response
 from msgspec import Raw
@@ -11,6 +11,7 @@ from registry.domain.address_policy import literal_address
 from registry.operations import Operations
 from registry.protocol.errors import Forbidden
 from registry.web.admission import base_url
+from registry.web.interop.protected_resource import WELL_KNOWN, metadata
 from registry.web.interop.routing import Adapter, jsonrpc_refusal
 from registry.web.request import WebRequest
 
@@ -28,6 +29,11 @@ async def mcp(request: WebRequest) -> Response[bytes]:
         state["mcp_server"] = await asyncio.to_thread(_load, request.operations)
     server: McpServer = state["mcp_server"]
     return await server.answer(request, body)
+
+
+@adapter.route("GET", WELL_KNOWN, WELL_KNOWN + "/{resource:path}", access="public")
+async def protected_resource_metadata(request: WebRequest) -> dict[str, Any]:
+    return metadata(request, request.scope["path"].removeprefix(WELL_KNOWN))
 
 
 def _check_origin(request: WebRequest) -> None:

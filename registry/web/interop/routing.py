@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
+from litestar import Response
 from litestar.handlers import HTTPRouteHandler
 
 from registry.calling.a2a.reading import JsonObject
 from registry.protocol.errors import RegistryError
 from registry.web.admission import admit
 from registry.web.errors import error_response
+from registry.web.interop.protected_resource import challenge
 from registry.web.request import WebRequest
 
 
@@ -36,12 +38,16 @@ class Adapter:
             http_method=method,  # type: ignore[arg-type]
             status_code=200,
             before_request=None if access == "public" else admit_request,
-            exception_handlers={
-                Exception: lambda _, error: error_response(error, self._error_body, "application/json")
-            },
+            exception_handlers={Exception: self._refuse},
             opt={"access": access},
         )
         return lambda handler: self.routes.append(declare(handler))
+
+    def _refuse(self, request: Any, error: Exception) -> Response[JsonObject]:
+        response = error_response(error, self._error_body, "application/json")
+        if response.status_code == 401:
+            response.set_header("WWW-Authenticate", challenge(request))
+        return response
 
 
 def jsonrpc_error(code: int, message: str, request_id: str | int | None = None) -> JsonObject:

@@ -10,9 +10,10 @@ from registry.search.words import CJK, has_cjk, terms
 
 FROM, THIS, WANT, IN, TO = -3, -1, 1, 2, 3  # leans, each named for a cue that gives it
 _CUES = {
-    FROM: "from,out of,takes,reads,given,input,source,original,is in,have,wrote,written,"
+    FROM: "from,out of,takes,reads,given,input,source,original,is in,are in,it s in,have,wrote,written,"
     "从,由,来自,译自,输入,原文,根据,有",
     THIS: "this,these,my,our,of,following,attached,把,将,这,这段,这份,这句,这篇",
+    0: "for,for my,for our",
     WANT: "need,needs,want,wants,get,make,要,需要",
     IN: "in,as,用",
     TO: "to,into,how many,target,result,return,returns,produces,output,outputs,creates,generate,generates,become,"
@@ -43,6 +44,7 @@ class Word(NamedTuple):
     key: str  # its stems, or its key in the vocabulary
     lean: int  # negative for a source, and positive for a target
     clause: int
+    place: int  # among the tokens
 
     @property
     def is_language(self) -> bool:
@@ -52,24 +54,27 @@ class Word(NamedTuple):
 def read(text: str) -> list[Word]:
     """The telling words of a folded text."""
     words: list[Word] = []
-    lean, clause, follows_word = 0, 0, False
-    tokens = list(_tokens(_NOISE.sub(" ", _ARROW.sub(" to ", text))))
-    for written, key in zip(tokens, _keys([token.lower() for token in tokens]), strict=True):
-        token, count = written.lower(), len(words)
-        if follows_word and token in _LEANS_BACK and lean in (0, WANT):
-            words[-1] = words[-1]._replace(lean=_LEANS_BACK[token])
+    lean, clause, is_indefinite = 0, 0, False
+    tokens = list(_tokens(_NOISE.sub(" ", _ARROW.sub(" to ", re.sub("←|<-(?!>)", " from ", text)))))
+    for place, key in enumerate(_keys([token.lower() for token in tokens])):
+        token, follows_word = tokens[place].lower(), bool(words) and words[-1].place == place - 1
+        if token in _LEANS_BACK and lean in (0, WANT):
+            phrase = [word for count, word in enumerate(reversed(words), 1) if word.place == place - count]
+            words[len(words) - len(phrase) :] = [word._replace(lean=_LEANS_BACK[token]) for word in reversed(phrase)]
         if token in (*",;.!?。", "and", "but"):
             lean, clause = 0, clause + 1
         elif CONVERTS.fullmatch(token) or token.endswith("转"):
             lean = TO if token[-1] in "成为转" else THIS
-        elif cue := _LEANS.get(token):
+        elif token in _LEANS:
+            cue = THIS if token == "in" and is_indefinite else _LEANS[token]  # "a letter in French" is a source
             # "From this", "written in" and "returns them in" lean as their first word does.
             lean = lean if (lean, cue) in ((FROM, THIS), (FROM, IN), (TO, IN)) else cue
         elif key and token not in _LEANS_BACK:
-            words.append(Word(written, key, lean, clause))
+            words.append(Word(tokens[place], key, lean, clause, place))
         elif follows_word and token not in ("or", "或"):
             lean = 0
-        follows_word = len(words) > count
+        is_noun = bool(words) and words[-1].place == place and not words[-1].is_language
+        is_indefinite = token in ("a", "an") or (is_indefinite and is_noun)
     return words[:_MOST_WORDS]
 
 

@@ -105,12 +105,12 @@ def sides(words: list[Word]) -> Direction | None:
     if not words:
         return None
     source, target = min(words, key=lambda word: word.lean), max(reversed(words), key=lambda word: word.lean)
-    is_one_clause = source.clause == target.clause
-    if len(words) == 2 and source.key != target.key and is_one_clause and FROM < source.lean == target.lean < IN:
+    is_pair = len(words) == 2 and source.key != target.key and target.place == source.place + 1
+    if is_pair and FROM < source.lean == target.lean < IN:
         return Direction([source], [target])  # as in "English-Chinese"
     if source.lean == target.lean or source.key == target.key:
         return None if not source.lean else Direction(words, []) if source.lean < 0 else Direction([], words)
-    is_in_order = is_one_clause and (source.lean < 0 or words.index(source) < words.index(target))
+    is_in_order = source.clause == target.clause and (source.lean < 0 or source.place < target.place)
     if not (is_in_order or source.lean < 0 < target.lean or source.lean == FROM or target.lean == TO):
         return None
     found, is_target = Direction([], []), False

@@ -68,6 +68,22 @@ def test_a_question_is_compared_with_a_cards_ends(description, question, expecte
 
 
 @pytest.mark.parametrize(
+    "question",
+    [
+        "my French boss wants this German memo translated",
+        "need German docs translated for French customers",
+        "German text for my French friend",
+        "French translation of a letter in German",
+        "translate a letter in German for my French friend",
+        "my client only reads French but the contract is in German",
+        "French ← German",
+    ],
+)
+def test_a_roundabout_question_never_fits_the_reverse(question):
+    assert not way(("fr_de", "", "Translates French into German."), question).fits
+
+
+@pytest.mark.parametrize(
     "card",
     [
         ("add_to_cart", "Add to cart", "Adds an item to the cart."),

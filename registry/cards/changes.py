@@ -24,6 +24,7 @@ def diff(old: Card | None, new: Card) -> CardChanges:
     others = [key for key in old_fields | new_fields if old_fields.get(key) != new_fields.get(key)]
     if old.interfaces[1:] != new.interfaces[1:] or (old.interfaces != new.interfaces and not endpoint):
         others.append("supportedInterfaces")
+        old_fields["supportedInterfaces"], new_fields["supportedInterfaces"] = old.interfaces, new.interfaces
     return CardChanges(
         skills_added=tuple(key for key in after if key not in before),
         skills_removed=tuple(key for key in before if key not in after),

@@ -47,7 +47,12 @@ def parse_pasted(data: bytes, settings: Settings) -> Parsed:
     for read in (
         lambda: _read_labels(fields),
         lambda: read_interfaces(fields, dialect, settings.max_url_length),
+        lambda: _default_modes(fields, "defaultInputModes"),
+        lambda: _default_modes(fields, "defaultOutputModes"),
         lambda: read_skills(fields, (), (), settings.max_skills),
+        lambda: read_capabilities(fields),
+        lambda: _read_about(fields) | read_security(fields),
+        fields.warn_of_unknown,
     ):
         try:
             read()

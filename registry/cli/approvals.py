@@ -66,9 +66,10 @@ def _decide(owner: str, skills: Sequence[str], namespace: str | None, state: Dec
     api = connect()
     namespace = namespace or api.whoami().namespace
     for skill in skills:
-        output(api.decide(Decision(namespace, owner, skill, state)), _print_decision, streaming=True)
-    if not api.agents(owner=owner, namespace=namespace, limit=1).total:
-        remark(f"{owner!r} has no agent in {namespace!r} yet. If it should have, check the spelling and --namespace.")
+        approval = api.decide(Decision(namespace, owner, skill, state))
+        output(approval, _print_decision, streaming=True)
+        if approval.warning:
+            remark(f"Warning: {approval.warning}")
 
 
 def _print_decision(approval: Approval) -> None:

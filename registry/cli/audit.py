@@ -1,6 +1,7 @@
 """The command `audit`."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import click
@@ -11,18 +12,31 @@ from registry.cli.naming import agent_ids, complete_agent
 from registry.cli.options import SECTION, command, json_option, limit_option, option, registry_options
 from registry.cli.tables import print_table
 from registry.cli.terminal import moment, output, remark
+from registry.cli.times import When
 from registry.protocol.schemas import AuditEntry, Page
 
 
 @command()
 @option("--agent", scoped=True, metavar="AGENT", shell_complete=complete_agent, help="Only changes to this agent.")
 @option("--subject", metavar="ID", help="Only changes to this id: a token's, or that of an agent that is gone.")
-@option("--actor", metavar="ACTOR", help="Only changes by this actor, as the list shows it.")
+@option("--actor", metavar="ACTOR", help="Only changes by this actor: a token's name, or as the list shows it.")
+@option("--search", scoped=True, metavar="TEXT", help="Only changes with this in their action, name or values.")
+@option("--since", scoped=True, type=When(), help="An age such as 30m, a time such as 14:05, or a date.")
+@option("--until", scoped=True, type=When(), help="As --since.")
 @limit_option(50)
 @json_option()
 @registry_options
 @option("--namespace", section=SECTION, multiple=True, metavar="NAME", help="Where to look for --agent. Unset, all.")
-def audit(agent: str | None, subject: str | None, actor: str | None, limit: int, namespace: Sequence[str]) -> None:
+def audit(
+    agent: str | None,
+    subject: str | None,
+    actor: str | None,
+    search: str | None,
+    since: datetime | None,
+    until: datetime | None,
+    limit: int,
+    namespace: Sequence[str],
+) -> None:
     """List who changed what, newest first.
 
     \b
@@ -35,15 +49,23 @@ def audit(agent: str | None, subject: str | None, actor: str | None, limit: int,
     api = connect()
     if agent:
         [subject] = agent_ids(api, [agent], namespace)
-    output(collect(api.audit, limit, actor=actor, subject=subject), _print_audit)
+    times = {name: at.isoformat() for name, at in (("since", since), ("until", until)) if at}
+    output(collect(api.audit, limit, actor=actor, subject=subject, q=search, **times), _print_audit)
 
 
 def _print_audit(page: Page[AuditEntry]) -> None:
     rows = [
-        {"TIME": moment(it.at), "ACTOR": it.actor, "ACTION": it.action, "SUBJECT": it.subject, "CHANGES": _changes(it)}
+        {
+            "TIME": moment(it.at),
+            "ACTOR": it.actor,
+            "ACTION": it.action,
+            "SUBJECT": it.subject,
+            "NAME": it.name,
+            "CHANGES": _changes(it),
+        }
         for it in page.items
     ]
-    print_table(rows, note="CHANGES")
+    print_table(rows, cut=("NAME",), note="CHANGES")
     if not page.items:
         remark("No change was found.")
     remark_on_rest(page)

@@ -123,13 +123,17 @@ def _print_rows(rows: Sequence[dict[str, Cell]]) -> None:
 def dependents_in_words(api: RegistryApi, agent_id: str) -> list[str]:
     """A warning for each skill in use that would have no live agent without this one."""
     try:
-        last_of = api.dependents(agent_id).last_of
+        dependents = api.dependents(agent_id)
     except (NotFound, RegistryUnavailable):
         return []  # the command's own request says what is wrong, if anything is
     return [
-        f"Warning: no other live agent offers {it.skill!r}. In the last week it was used by {_named(it.callers)}."
-        for it in last_of
-        if it.callers
+        f"Warning: {who} offers {skill.skill!r}. In the last week it was used by {_named(skill.callers)}."
+        for who, skills in (
+            ("no other live agent", dependents.last_of),
+            ("no other agent that is not degraded", dependents.last_healthy_of),
+        )
+        for skill in skills
+        if skill.callers
     ]
 
 

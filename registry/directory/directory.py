@@ -93,6 +93,7 @@ class Directory:
 
         # Watchers may resume from before the snapshot, back to the last decision, and while the cards are stored.
         self.feed.restart(snapshot.position)
+        self.feed.replayed_until = snapshot.position.revision
         for change in snapshot.recent:
             is_a_decision = isinstance(change.after or change.before, ApprovalRecord | ApprovalRequirement)
             if is_a_decision or not card_digests([change]) <= snapshot.cards.keys():

@@ -31,6 +31,7 @@ class Feed:
         self.backlog = backlog
         self.position = Position(-1, "")
         self.revision = ""  # the position as replies show it
+        self.replayed_until = -1  # steps up to this revision were read back, so their entries lack a true `since`
         self._steps: dict[int, Step] = {}
         self._sizes: deque[int] = deque()  # oldest first
         self._bytes = 0

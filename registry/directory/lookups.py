@@ -1,5 +1,6 @@
 """Indexes for a person who looks through the fleet: what needs attention comes first, and any part of a name finds."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,11 +12,12 @@ from sortedcontainers import SortedList
 from registry.directory.indexes import Group, Index
 from registry.domain.entry import Entry
 from registry.domain.filters import Selection
-from registry.protocol.schemas import Condition, Skill, skill_identity, skill_key
+from registry.protocol.schemas import Condition, Skill, Withheld, skill_identity, skill_key
 
 Redundancy = Literal["none", "one", "several"]  # in alphabetical order, which is also the weakest first
 
 _MOST_WORDS = 10
+_FILTER = re.compile(r"[\w./-]+=.*")
 _URGENCY: dict[Condition, int] = {
     **{"down": 0, "invalid": 0, "degraded": 0},
     **{"awaiting": 1, "pending": 2, "draining": 3, "blocked": 4, "unproved": 5, "live": 6, "stopped": 7},
@@ -30,8 +32,9 @@ class AgentRow(NamedTuple):
     order: str
     entry: Entry
     condition: Condition
-    name: str = ""  # this and `text` are folded
+    name: str = ""  # this and the rest are folded
     text: str = ""
+    facts: str = ""  # each `key=value` that holds for it, between line ends
 
 
 class SkillRow(NamedTuple):
@@ -84,14 +87,24 @@ class AgentsByText(AgentsByUrgency):
         super().__init__(selection)
         # An open page asks the same again every second.
         self._last: tuple[str, list[AgentRow], Counter[Condition]] | None = None
+        self._whole_names: Counter[str] = Counter()
 
     def find(self, typed: str, only: Condition | None) -> tuple[Sequence[AgentRow], Counter[Condition]]:
-        """Those that have every typed word, the closest names first."""
+        """Those that have every typed word, the closest names first.
+
+        `key=value` is an exact filter. A word that is all of some name, such as `team-1`, does not find `team-10`.
+        """
         if not (self._last and self._last[0] == typed):
             found, words = self._rows[None], words_of(typed)
             for word in sorted(words, key=str.isalpha):  # numbers are likelier to leave few
-                if word.isdecimal() and len(word) < 3:  # most URLs and ids have it
+                if is_filter(word):
+                    line = f"\n{word}\n"
+                    found = [row for row in found if line in row.facts]
+                elif word.isdecimal() and len(word) < 3:  # most URLs and ids have it
                     found = [row for row in found if word in row.name]
+                elif self._whole_names[word]:
+                    is_whole = re.compile(f"(?<![a-z0-9]){re.escape(word)}(?![a-z0-9])").search
+                    found = [row for row in found if word in row.text and is_whole(row.text)]
                 else:
                     found = [row for row in found if word in row.text]
             phrase, counts = " ".join(words), Counter(map(attrgetter("condition"), found))
@@ -106,7 +119,40 @@ class AgentsByText(AgentsByUrgency):
 
     def _row(self, entry: Entry) -> AgentRow:
         name = " ".join(words_of(entry.card.name)) if entry.card else ""
-        return super()._row(entry)._replace(name=name, text=folded(" ".join(_searched(entry))))
+        text, facts = " ".join(_searched(entry)), "\n".join(("", *map("=".join, _facts(entry)), ""))
+        return super()._row(entry)._replace(name=name, text=folded(text), facts=folded(facts))
+
+    def _add(self, entry: Entry) -> None:
+        super()._add(entry)
+        self._whole_names.update(_whole_names(entry))
+
+    def _remove(self, entry: Entry) -> None:
+        super()._remove(entry)
+        for name in _whole_names(entry):
+            self._whole_names[name] -= 1
+            if not self._whole_names[name]:
+                del self._whole_names[name]
+
+
+class WithheldBySkill(Index):
+    """The agents from which approval withholds a skill. No other index has those skills."""
+
+    def __init__(self, selection: Selection) -> None:
+        super().__init__(selection)
+        self.groups: dict[tuple[str, str], dict[str, tuple[Entry, Withheld]]] = {}  # as in `SkillsByRedundancy`
+
+    def _add(self, entry: Entry) -> None:
+        for key, withheld in self._keyed(entry).items():
+            self.groups.setdefault(key, {})[entry.record.id] = entry, withheld
+
+    def _remove(self, entry: Entry) -> None:
+        for key in self._keyed(entry):
+            del self.groups[key][entry.record.id]
+            if not self.groups[key]:
+                del self.groups[key]
+
+    def _keyed(self, entry: Entry) -> dict[tuple[str, str], Withheld]:
+        return {(skill_key(withheld.skill), entry.record.namespace): withheld for withheld in entry.withheld}
 
 
 class SkillsByRedundancy(Index):
@@ -179,8 +225,28 @@ def words_of(text: str) -> list[str]:
     return folded(text).split()[:_MOST_WORDS]
 
 
+def is_filter(word: str) -> bool:
+    return bool(_FILTER.fullmatch(word))
+
+
 def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
+
+
+def _facts(entry: Entry) -> Iterator[tuple[str, str]]:
+    record = entry.record
+    yield from (("owner", record.owner), ("namespace", record.namespace), ("status", entry.condition))
+    yield "version", entry.card.version if entry.card else ""
+    yield from record.labels.items()
+    for skill in entry.skills:
+        yield from (("skill", skill.id), *(("tag", tag) for tag in skill.tags))
+
+
+def _whole_names(entry: Entry) -> set[str]:
+    record = entry.record
+    return set(
+        map(folded, (record.owner, record.namespace, *record.labels.values(), entry.card.name if entry.card else ""))
+    )
 
 
 def _searched(entry: Entry) -> Iterator[str]:

@@ -65,6 +65,9 @@ def condition_of(agent: AgentRecord) -> tuple[Condition, str | None]:
         return "degraded", agent.degraded.reason
     if agent.verdict.outcome == "live" and agent.verdict.guarded and not agent.was_proved:
         return "unproved", f"{agent.verdict.reason} {_HOW_TO_PROVE}"
+    if agent.handed_from and "--allow-network" in (agent.verdict.reason or ""):  # the address policy refused it
+        cause = f"It lost an admin's reach when its owner changed. To undo that, hand it back to {agent.handed_from!r}."
+        return agent.verdict.outcome, f"{cause} {agent.verdict.reason}"
     return agent.verdict.outcome, agent.verdict.reason
 
 

@@ -6,7 +6,7 @@ from typing import get_args
 
 from msgspec import Struct
 
-from registry.domain.records import AgentRecord
+from registry.domain.records import AgentRecord, Holder
 from registry.protocol.errors import Forbidden
 from registry.protocol.schemas import DEFAULT_NAMESPACE, EVERY_NAMESPACE, Role
 
@@ -61,6 +61,10 @@ class Caller(Struct, frozen=True):
     def origin_id(self) -> str:
         """What limits are counted by. Any token can make sessions, so they share its limits."""
         return self.made_from or self.token_id
+
+    @property
+    def as_holder(self) -> Holder:
+        return Holder(self.token_id, self.name, self.expires_at, None if self.role == "admin" else self.owner)
 
     def covers(self, other: "Caller") -> bool:
         """Whether it may do all that the other may, for at least as long."""

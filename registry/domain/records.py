@@ -121,6 +121,7 @@ class AgentRecord(Record, frozen=True):
     was_proved: bool = False  # kept only for an agent that is guarded, whose probe proves nothing
     holding: Holding | None = None  # None until a release that knows holds has checked it
     allowed_endpoints: str = ""  # the `endpoints_digest` that an admin has allowed it to share
+    handed_from: str = ""  # the owner under which it had an admin's reach, and would have it again
     later_fields: tuple[tuple[str, Any], ...] = ()  # what a later release has stored, to be written back as it is
 
     @property
@@ -209,6 +210,7 @@ class Holder(Struct, frozen=True):
     token_id: str
     name: str
     expires_at: float | None
+    owner: str | None = None  # the only owner whose leases it can renew. None for an admin's token
 
 
 class LeaseRecord(Struct, frozen=True):

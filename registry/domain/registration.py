@@ -47,6 +47,7 @@ def register(
     agent = _set(agent, {name: getattr(request, name) for name in (*SETTINGS, *call_settings.NAMES)})
     agent = call_settings.declare(agent, request, caller)
     agent = replace(agent, reach=Reach.of_registration(by_admin=caller.role == "admin"), source_id=None, hops=0)
+    agent = replace(agent, handed_from="")
     if request.card is not None:
         agent = replace(agent, sent_card_digest=sent.record.digest if sent else None)
     state = replace(state, agent=agent)
@@ -80,8 +81,7 @@ def edit(state: AgentState, patch: AgentPatch, caller: Caller) -> AgentState:
         agent = replace(agent, drained_by=caller.owner if patch.draining else None)
     if agent.owner != before.owner:
         caller.require_admin()
-        # The new owner controls the card, and so where the registry is led.
-        agent = replace(agent, reach=min(agent.reach, Reach.ALLOWED))
+        agent = _with_reach_of_new_owner(agent, before.owner)
     state = replace(state, agent=agent)
     return lifecycle.recheck(state) if lifecycle.is_checked_otherwise(before, agent) and not agent.lease_end else state
 
@@ -100,6 +100,13 @@ def with_kept_drain(fresh: AgentState, drain: KeptDrain | None) -> AgentState:
     if not drain or drain.owner != fresh.agent.owner:
         return fresh
     return replace(fresh, agent=replace(fresh.agent, draining=True, drained_by=drain.drained_by))
+
+
+def _with_reach_of_new_owner(agent: AgentRecord, last_owner: str) -> AgentRecord:
+    """An owner controls the card, and so where the registry is led. So an admin's reach does not pass to another."""
+    if agent.owner == agent.handed_from:
+        return replace(agent, reach=Reach.LOOPBACK, handed_from="")
+    return replace(agent, reach=Reach.ALLOWED, handed_from=last_owner) if agent.reach > Reach.ALLOWED else agent
 
 
 def _set(agent: AgentRecord, values: dict[str, Any]) -> AgentRecord:

@@ -79,7 +79,7 @@ class Operations:
         self.approvals = Approvals(database, writer, follower, clock)
         self.webhooks = Webhooks(database, writer, follower, outbound, access, self.usage, clock)
         self.contests = Contests(database, writer, directory, browsing, verdicts)
-        self.audit = Audit(database)
+        self.audit = Audit(database, directory)
         self.transfer = Transfer(database, follower, vault, keys, clock)
         self.upkeep = Upkeep(settings, database, writer, listing, agents, leases, tokens)
 

@@ -20,7 +20,6 @@ from registry.domain.records import (
     AgentRecord,
     AgentState,
     Clock,
-    Holder,
     KeptDrain,
 )
 from registry.domain.urls import parse_agent_url
@@ -82,7 +81,7 @@ class Agents:
             if not request.lease_seconds:
                 return lifecycle.recheck(lifecycle.make_permanent(state, request.not_ready))
             lease = lease_id(state.agent.id, lease_name)
-            start, holder = self._writer.clock(), Holder(caller.token_id, caller.name, caller.expires_at)
+            start, holder = self._writer.clock(), caller.as_holder
             state = lifecycle.start_lease(state, lease, request.lease_seconds, start, request.not_ready, holder)
             if state.agent.leases > (most := self._settings.max_leases_per_agent):
                 advice = "Release some, or ask an admin to raise --max-leases-per-agent."

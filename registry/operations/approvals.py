@@ -2,7 +2,10 @@
 
 from collections.abc import Collection
 from datetime import UTC, datetime
+from difflib import get_close_matches
+from itertools import islice
 
+from msgspec.structs import replace
 from sortedcontainers import SortedDict
 
 from registry.directory.approvals import ApprovalList
@@ -12,11 +15,13 @@ from registry.domain.permissions import Caller
 from registry.domain.records import ApprovalRecord, ApprovalRequirement, Clock
 from registry.operations.paging import page_of
 from registry.protocol.approvals import EVERY_SKILL, Approval, ApprovalPage, Decision
-from registry.protocol.errors import Conflict, NotFound
-from registry.protocol.schemas import EVERY_NAMESPACE, ApprovalState, skill_key
+from registry.protocol.errors import Conflict, InvalidRequest, NotFound
+from registry.protocol.schemas import EVERY_NAMESPACE, EVERY_OWNER, ApprovalState, skill_key
 from registry.store.approvals import require_approval
 from registry.store.database import Database
 from registry.store.writer import Writer
+
+_MOST_COMPARED = 2000
 
 
 class Approvals:
@@ -30,6 +35,8 @@ class Approvals:
         """The skill need not be registered yet."""
         caller.require_admin()
         namespace, owner = decision.namespace, decision.owner
+        if owner == EVERY_OWNER:
+            raise InvalidRequest("`owner` cannot be *. A decision is about one owner's skill, so name the owner.")
         of_all = self._decisions.get(approval_id(namespace, owner, EVERY_SKILL))
         is_for_one = skill_key(decision.skill) != EVERY_SKILL
         if decision.state == "approved" and is_for_one and of_all and of_all.state == "blocked":
@@ -41,7 +48,13 @@ class Approvals:
 
         action = "approve" if decision.state == "approved" else "block"
         stored = await self._writer.write_record(ApprovalRecord, record.id, caller.actor, action, decide)
-        return self._list.by_id[(stored or record).id]
+        return replace(self._list.by_id[(stored or record).id], warning=self._why_nothing_matches(decision))
+
+    def state(self, caller: Caller, namespace: str, owner: str, skill: str) -> ApprovalState | None:
+        """What has been decided on this very skill, if anything has."""
+        caller.require_admin()
+        decision = self._decisions.get(approval_id(namespace, owner, skill))
+        return decision.state if decision else None
 
     async def withdraw(self, caller: Caller, id: str) -> None:
         caller.require_admin()
@@ -99,6 +112,20 @@ class Approvals:
             raise NotFound(f"{namespace[:100]!r} was never named with --require-approval.")
         await self._writer.write_record(ApprovalRequirement, namespace, caller.actor, "stop requiring", lambda _: None)
 
+    def _why_nothing_matches(self, decision: Decision) -> str | None:
+        namespace, owner, key = decision.namespace, decision.owner, skill_key(decision.skill)
+        if self._list.by_id[approval_id(namespace, owner, decision.skill)].agents:
+            return None
+        here = [entry for entry in self._directory.entries.values() if entry.record.namespace == namespace]
+        if not (own := [entry for entry in here if entry.record.owner == owner]):
+            near = _nearest(owner, {entry.record.owner for entry in here})
+            return f"{owner!r} has no agent in {namespace!r} yet, so this changes nothing for now.{near}"
+        skills = [skill for entry in own if entry.stored_card for skill in entry.stored_card.card.skills]
+        if key == EVERY_SKILL or any(key in (skill_key(skill.id), skill_key(skill.name)) for skill in skills):
+            return None
+        near = _nearest(decision.skill, set(map(spelled_identity, skills)))
+        return f"No agent of {owner!r} in {namespace!r} has that skill yet, so this changes nothing for now.{near}"
+
     def _record(self, decision: Decision, actor: str) -> ApprovalRecord:
         namespace, owner, skill = decision.namespace, decision.owner, decision.skill
         id = approval_id(namespace, owner, skill)
@@ -106,3 +133,9 @@ class Approvals:
 
     def _now(self) -> datetime:
         return datetime.fromtimestamp(self._clock(), UTC)
+
+
+def _nearest(typed: str, names: Collection[str]) -> str:
+    by_key = {skill_key(name): name for name in islice(names, _MOST_COMPARED)}
+    near = get_close_matches(skill_key(typed[:100]), by_key, n=1)
+    return f" Did you mean {by_key[near[0]]!r}?" if near else " If that is wrong, check the spelling."

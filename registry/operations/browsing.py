@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -27,11 +27,18 @@ from registry.protocol.samples import SampleReport
 from registry.protocol.schemas import Agent, AgentPage, HistoryEntry, Page, SkillSummary, Status, TagSummary
 from registry.store.cards import published_bytes
 from registry.store.database import Database
-from registry.store.history import read_history
+from registry.store.history import CardVersion, read_card_versions, read_history
 from registry.store.proofs import read_proofs
 from registry.store.samples import read_sample_states
 
 _NO_FILTERS = Filters()
+
+
+class PastCard(NamedTuple):
+    versions: list[CardVersion]  # all that are on record, oldest first
+    version: CardVersion
+    published: bytes
+    published_before: bytes | None
 
 
 class Browsing:
@@ -49,9 +56,9 @@ class Browsing:
         """From memory alone, for an id that this process has just given out."""
         return _if_visible(caller, self._directory.entries.get(agent_id))
 
-    def at_url(self, caller: Caller, url: URL) -> Entry | None:
-        """The agent that registered this URL in the caller's own namespace."""
-        return _if_visible(caller, self._directory.by_url_key.get(url_key(caller.home, url)))
+    def at_url(self, caller: Caller, url: URL, namespace: str | None = None) -> Entry | None:
+        """The agent that registered this URL in a namespace, by default the caller's own."""
+        return _if_visible(caller, self._directory.by_url_key.get(url_key(namespace or caller.home, url)))
 
     async def get(self, caller: Caller, agent_id: str) -> Agent:
         return await self.in_full(caller, await self.entry(caller, agent_id))
@@ -119,12 +126,19 @@ class Browsing:
         return served_card(await self.entry(caller, agent_id))
 
     async def published_card(self, caller: Caller, agent_id: str) -> bytes:
-        entry = await self.entry(caller, agent_id)
-        if entry.withheld and not _is_insider(caller, entry):
-            raise NotFound("Only this agent's owner and admins see its card as it was published.", code="no_card")
+        entry = await self._with_open_card(caller, agent_id)
         if data := await published_bytes(self._database, entry.record.card_digest or ""):
             return data
         raise _no_card(entry)
+
+    async def card_at(self, caller: Caller, agent_id: str, at: datetime | None) -> PastCard:
+        """The card that the agent had at a time, or has now."""
+        entry = await self._with_open_card(caller, agent_id)
+        versions = await read_card_versions(self._database, entry.record.id)
+        if not (until_then := [version for version in versions if at is None or version.at <= at]):
+            raise NotFound("No card of this agent is on record for that time.", code="no_card")
+        *before, published = [await published_bytes(self._database, version.digest) for version in until_then[-2:]]
+        return PastCard(versions, until_then[-1], published or b"{}", before[0] if before else None)
 
     async def history(
         self, caller: Caller, agent_id: str, *, limit: int = 100, cursor: str | None = None
@@ -149,6 +163,12 @@ class Browsing:
             agent = entry.to_agent(self._date(checked_at))
             agents.append(replace(agent, proved_by=proved_by, proved_at=self._date(proved_at)))
         return agents
+
+    async def _with_open_card(self, caller: Caller, agent_id: str) -> Entry:
+        entry = await self.entry(caller, agent_id)
+        if entry.withheld and not _is_insider(caller, entry):
+            raise NotFound("Only this agent's owner and admins see its card as it was published.", code="no_card")
+        return entry
 
     async def _sample_results(self, agent: AgentRecord) -> tuple[SampleReport, ...]:
         states, reports = await read_sample_states(self._database, [agent.id]), []

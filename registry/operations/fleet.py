@@ -6,7 +6,7 @@ says what has changed since, and each row still shows how it stands now.
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import merge
 from itertools import islice
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
@@ -20,19 +20,21 @@ from registry.directory.lookups import (
     AgentsByUrgency,
     ReplicasByUrgency,
     SkillsByRedundancy,
+    WithheldBySkill,
     distance,
     folded,
     skill_row,
     words_of,
 )
 from registry.directory.lookups import Redundancy as Redundancy
+from registry.directory.lookups import is_filter as is_filter
 from registry.directory.lookups import since_of as since_of
 from registry.domain.approval import spelled_identity
 from registry.domain.entry import Entry
 from registry.domain.filters import Filters, Selection, select
 from registry.domain.permissions import Caller
 from registry.domain.records import Position
-from registry.protocol.schemas import Condition, Skill, skill_key
+from registry.protocol.schemas import Condition, Skill, Withheld, skill_key
 
 T = TypeVar("T")
 Offers = Group[Skill]
@@ -52,6 +54,7 @@ class Rows(Struct, Generic[T], frozen=True):
     counts: Counter[Any]  # of today's rows, by what the list can be narrowed to
     revision: str  # of the order
     has_changed: bool  # whether today's list may differ
+    window: Window
 
 
 class _Changes(NamedTuple):
@@ -89,9 +92,8 @@ class Fleet:
         rows = as_it_was(window, current, now, then, key=lambda row: (distance(row.name, phrase), *row[:3]))
         entries = (changes.now.get(row.entry.record.id, row.entry) for row in rows)
         has_changed = [row[:3] for row in then] != [row[:3] for row in now]
-        return Rows(
-            list(filter(None, entries)), len(current) - len(now) + len(then), counts, changes.revision, has_changed
-        )
+        total = len(current) - len(now) + len(then)
+        return Rows(list(filter(None, entries)), total, counts, changes.revision, has_changed, window)
 
     def skills(
         self, caller: Caller, filters: Filters, text: str, only: Redundancy | None, window: Window
@@ -118,13 +120,19 @@ class Fleet:
         )
         rows = as_it_was(window, current, now, then, key=lambda row: row[:3])
         groups = filter(None, (index.groups.get((row.identity, row.namespace)) for row in rows))
-        return Rows(list(groups), len(current) - len(now) + len(then), counts, changes.revision, then != now)
+        return Rows(list(groups), len(current) - len(now) + len(then), counts, changes.revision, then != now, window)
 
     def offers(self, caller: Caller, namespace: str, skill: str) -> Offers | None:
         """Who offers the skill with this id in a namespace."""
         return self._listing.index(SkillsByRedundancy, select(caller, Filters())).groups.get(
             (skill_key(skill), namespace)
         )
+
+    def withheld(self, caller: Caller, namespace: str, skill: str) -> Iterator[tuple[Entry, Withheld]]:
+        """The agents from which approval withholds the skill. Only their owners and admins are told of them."""
+        groups = self._listing.index(WithheldBySkill, select(caller, Filters())).groups
+        agents = groups.get((skill_key(skill), namespace), {}).values()
+        return (pair for pair in agents if caller.role == "admin" or pair[0].record.owner == caller.owner)
 
     def namespaces(self, caller: Caller) -> list[str]:
         """Those in which the caller sees an agent."""
@@ -142,7 +150,9 @@ class Fleet:
     def _changes(self, revision: str | None) -> _Changes:
         feed, (number, _, nonce) = self._listing.feed, (revision or "").partition("-")
         position = Position(int(number), nonce) if number.isdecimal() else feed.position
-        changes = _Changes(str(position) if feed.reaches(position) else feed.revision, {}, {})
+        if not feed.reaches(position) or position.revision < feed.replayed_until:
+            position = feed.position
+        changes = _Changes(str(position), {}, {})
         while step := feed.after(position):
             position = step.position
             for before, after in step.changes:

@@ -12,7 +12,7 @@ from registry.directory.directory import Directory
 from registry.domain import lifecycle
 from registry.domain.entry import Entry
 from registry.domain.permissions import Caller
-from registry.domain.records import AgentRecord, AgentState, Clock, Holder, LeaseRecord
+from registry.domain.records import AgentRecord, AgentState, Clock, LeaseRecord
 from registry.operations.access import Access, OpenRequest
 from registry.operations.browsing import Browsing
 from registry.operations.verdicts import Verdicts
@@ -67,7 +67,7 @@ class Leases:
         began = asyncio.get_running_loop().time()
         agent = await self._agent(caller, lease_id)
         lease = await self._renewals.submit(lease_id, owner=agent.owner)
-        if not lease or lease.not_ready != not_ready or lease.holder != _holder(caller):
+        if not lease or lease.not_ready != not_ready or lease.holder != caller.as_holder:
             lease = await self._restart(caller, agent, lease_id, not_ready, "set readiness" if lease else "revive")
         seconds = lease.seconds
         if agent.verdict.outcome in ("down", "invalid") and not not_ready:
@@ -104,7 +104,7 @@ class Leases:
             after = lifecycle.lapse_leases(state, self._clock(), self._accepting_since)
             if after.agent.lease_end == state.agent.lease_end:
                 return after
-            reasons = (self._token_fault(lease) for lease in state.leases if not lease.lapsed)
+            reasons = (self._token_fault(lease, state.agent.owner) for lease in state.leases if not lease.lapsed)
             return replace(after, agent=replace(after.agent, lapse_reason=next(filter(None, reasons), None)))
 
         entries = filter(None, map(self._directory.entries.get, expired))
@@ -148,10 +148,15 @@ class Leases:
             self._quiet_until = self._clock() + 60
             log.warning(message)
 
-    def _token_fault(self, lease: LeaseRecord) -> str | None:
+    def _token_fault(self, lease: LeaseRecord, owner: str) -> str | None:
         """Why a lease's heartbeats are refused, if they are."""
         if not (holder := lease.holder):
             return None
+        if holder.owner not in (None, owner):
+            return (
+                f"Its last lease lapsed: it was handed to {owner!r}, but its process has a token of {holder.owner!r}. "
+                "Give the process a token of the new owner, or hand the agent back."
+            )
         if holder.expires_at and holder.expires_at <= self._wall_clock():
             fault = "has expired"
         elif not self._access.is_current(holder.token_id):
@@ -176,7 +181,7 @@ class Leases:
 
         def decide(state: AgentState) -> AgentState:
             seconds = _lease(state, lease_id).seconds
-            return lifecycle.start_lease(state, lease_id, seconds, self._clock(), not_ready, _holder(caller))
+            return lifecycle.start_lease(state, lease_id, seconds, self._clock(), not_ready, caller.as_holder)
 
         return _lease(await self._edit(caller, agent, action, decide), lease_id)
 
@@ -203,10 +208,6 @@ class Leases:
             self._accepting_since = self._clock()
             raise
         return [renewed.get(lease_id) for lease_id in lease_ids]
-
-
-def _holder(caller: Caller) -> Holder:
-    return Holder(caller.token_id, caller.name, caller.expires_at)
 
 
 def _lease(state: AgentState, lease_id: str) -> LeaseRecord:

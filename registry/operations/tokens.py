@@ -97,7 +97,8 @@ class Tokens:
         token = await self._follower.find(lambda: self._tokens.get(token_id))
         if not token or token.revoked:
             raise _unknown()
-        await self._writer.write_record(TokenRecord, token.id, caller.actor, "revoke token", _revoked, urgent=True)
+        action = "end session" if token.kind == "session" else "revoke token"
+        await self._writer.write_record(TokenRecord, token.id, caller.actor, action, _revoked, urgent=True)
 
     def is_session(self, caller: Caller) -> bool:
         token = self._tokens.get(caller.token_id)

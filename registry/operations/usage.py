@@ -46,12 +46,14 @@ _LATELY = 7 * DAY
 _NEEDS_A_TOKEN = "Usage is shown only to a caller with a token."
 
 
-class TimeSeries(NamedTuple):
+class UsageOverTime(NamedTuple):
     """A point covers `step` seconds. There is none for a step with no use."""
 
     step: int
     whole: list[UsagePoint]
     by_agent: dict[str, list[UsagePoint]]
+    callers: list[CallerUsage]
+    versions: list[VersionUsage]
 
 
 class SkillMetrics(NamedTuple):
@@ -176,16 +178,7 @@ class Usage:
             raise Forbidden(_NEEDS_A_TOKEN)
         wholes = [*map(every_replica, self.keys_of(caller, skill))]
         scope = await self._scope(caller, since, namespaces, agent_ids=wholes)
-        return [
-            VersionUsage(
-                namespace=row.namespace,
-                skill=row.skill,
-                version=row.version,
-                used_at=_moment(row.used_at),
-                **_totals(row),
-            )
-            for row in await stored.read_by_version(self._database, scope._replace(caller=by))
-        ]
+        return _versions(await stored.read_by_version(self._database, scope._replace(caller=by)))
 
     async def skill_callers(
         self, caller: Caller, namespace: str, skill: str, *, seconds: float = _LATELY
@@ -203,30 +196,38 @@ class Usage:
     async def dependents(self, caller: Caller, agent_id: str) -> Dependents:
         """Who would be affected if the agent were removed or drained."""
         entry = await self._browsing.entry(caller, agent_id)
-        namespace, last_of = entry.record.namespace, {}
+        namespace, skill_ids, has_degraded = entry.record.namespace, {}, set()
         for skill in entry.skills:
             replicas = replicas_of(self._directory, namespace, skill_identity(skill))
-            if not any(it.is_routable and it.record.id != agent_id for it in replicas):
-                last_of[stored_key(skill_identity(skill))] = skill.id
+            others = [replica for replica in replicas if replica.is_routable and replica.record.id != agent_id]
+            if all(replica.condition == "degraded" for replica in others):
+                skill_ids[stored_key(skill_identity(skill))] = skill.id
+                has_degraded |= {skill.id} if others else set()
         scope = await self._scope(
-            caller, self._clock() - _LATELY, [namespace], agent_ids=[*map(every_replica, last_of)]
+            caller, self._clock() - _LATELY, [namespace], agent_ids=[*map(every_replica, skill_ids)]
         )
         by_skill = defaultdict(list)
         for row in await stored.read_by_caller(self._database, scope, by_skill=True):
             by_skill[row.skill_key].append(row)
-        at_stake = [SkillAtStake(id, _callers(by_skill[key])) for key, id in last_of.items()]
-        return Dependents(await self.agent_callers(caller, agent_id), at_stake)
+        at_stake = [SkillAtStake(id, _callers(by_skill[key])) for key, id in skill_ids.items()]
+        at_stake.sort(key=lambda skill: -sum(used.calls + used.resolves for used in skill.callers))
+        return Dependents(
+            await self.agent_callers(caller, agent_id),
+            last_of=[skill for skill in at_stake if skill.skill not in has_degraded],
+            last_healthy_of=[skill for skill in at_stake if skill.skill in has_degraded],
+        )
 
-    async def time_series(
-        self, caller: Caller, namespace: str, skill: str, agent_ids: Collection[str], *, seconds: float
-    ) -> TimeSeries:
-        """The last `seconds` of the skill with this id: of all its replicas together, and of those that are named."""
-        key, step, points = stored_key(skill_key(skill)), stored.finest_span(seconds), defaultdict(list)
-        since, whole = (self._clock() - seconds) // step * step, every_replica(key)
-        scope = await self._scope(caller, since, [namespace], skill_keys=[key], agent_ids=[whole, *agent_ids])
-        for row in await stored.read_by_time(self._database, scope, step):
-            points[row.agent_id].append(UsagePoint(start=_moment(row.step_start), **_totals(row)))
-        return TimeSeries(step, points.pop(whole, []), dict(points))
+    async def of_skill(
+        self, caller: Caller, namespace: str, skill: str, agent_ids: Collection[str], since: float, until: float
+    ) -> UsageOverTime:
+        """The use of the skill with this id: of all its replicas together, and of those that are named."""
+        key = stored_key(skill_key(skill))
+        scope = await self._scope(caller, since, [namespace], skill_keys=[key])
+        return await self._over_time(scope._replace(until=until), every_replica(key), agent_ids)
+
+    async def of_agent(self, caller: Caller, agent_id: str, since: float, until: float) -> UsageOverTime:
+        """The use of all of an agent's skills."""
+        return await self._over_time((await self._scope(caller, since))._replace(until=until), agent_id)
 
     def metrics(self, caller: Caller) -> Iterator[SkillMetrics]:
         """For a bounded number of the skills that the caller can read, those in use first."""
@@ -272,6 +273,15 @@ class Usage:
     async def close(self) -> None:
         with suppress(RegistryUnavailable, TimeoutError):
             await asyncio.wait_for(self.meter.flush(), 2)
+
+    async def _over_time(self, scope: UsageScope, whole: str, parts: Collection[str] = ()) -> UsageOverTime:
+        step, points = stored.finest_span(self._clock() - scope.since - stored.MINUTE), defaultdict(list)
+        scope = scope._replace(since=scope.since // step * step, agent_ids=[whole])
+        for row in await stored.read_by_time(self._database, scope._replace(agent_ids=[whole, *parts]), step):
+            points[row.agent_id].append(UsagePoint(start=_moment(row.step_start), **_totals(row)))
+        callers = _callers(await stored.read_by_caller(self._database, scope))
+        versions = _versions(await stored.read_by_version(self._database, scope))
+        return UsageOverTime(step, points.pop(whole, []), dict(points), callers, versions)
 
     def _count(self, caller: str, target: Target, tally: Tally, *, trusted: bool) -> None:
         """Every count passes here, from the gateway and from clients."""
@@ -340,6 +350,15 @@ def _target_of(call: LoggedCall, key: str, attempt: LoggedAttempt) -> Target:
 def _callers(rows: Sequence[Row[Any]]) -> list[CallerUsage]:
     callers = [CallerUsage(caller=it.caller, used_at=_moment(it.used_at), **_totals(it)) for it in rows]
     return sorted(callers, key=lambda it: (-it.calls, -it.resolves, it.caller))
+
+
+def _versions(rows: Sequence[Row[Any]]) -> list[VersionUsage]:
+    return [
+        VersionUsage(
+            namespace=row.namespace, skill=row.skill, version=row.version, used_at=_moment(row.used_at), **_totals(row)
+        )
+        for row in rows
+    ]
 
 
 def _totals(row: Row[Any]) -> dict[str, Any]:

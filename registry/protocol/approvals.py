@@ -32,6 +32,7 @@ class Approval(Struct, frozen=True):
     agents: Annotated[int, Meta(description="From how many agents it is withheld.")]
     decided_by: str | None = None
     decided_at: datetime | None = None
+    warning: Annotated[str | None, Meta(description="Of a new decision: why it applies to no agent yet.")] = None
 
 
 class ApprovalPage(Page[Approval], frozen=True):

@@ -462,6 +462,7 @@ class AuditEntry(Struct, frozen=True):
     action: str
     subject: Annotated[str, Meta(description="The id of what changed, such as an agent or a token.")]
     changes: Annotated[dict[str, tuple[Any, Any]], Meta(description="Each field's old value and its new one.")]
+    name: Annotated[str, Meta(description="What changed, in words, such as a skill and its owner.")] = ""
 
 
 class ProblemDetails(Struct, frozen=True, omit_defaults=True):

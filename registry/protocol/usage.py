@@ -163,7 +163,7 @@ class UsagePoint(UsageTotals, frozen=True, kw_only=True):
 
 
 class SkillAtStake(Struct, frozen=True):
-    """A skill that no other live agent offers in the namespace, with who has used it in the last week."""
+    """A skill that depends on one agent, with who has used it in the last week."""
 
     skill: str
     callers: list[CallerUsage]
@@ -173,4 +173,5 @@ class Dependents(Struct, frozen=True):
     """Who would be affected if an agent left."""
 
     callers: Annotated[list[CallerUsage], Meta(description="Who has used this agent in the last week.")]
-    last_of: list[SkillAtStake]
+    last_of: Annotated[list[SkillAtStake], Meta(description="No other live agent offers them. The most used first.")]
+    last_healthy_of: Annotated[list[SkillAtStake], Meta(description="Their other live agents are degraded.")] = []

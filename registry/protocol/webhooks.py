@@ -35,7 +35,7 @@ class WebhookRequest(Struct, frozen=True, forbid_unknown_fields=True, omit_defau
 
 
 class Delivery(Struct, frozen=True):
-    """One attempt to send a message. Nothing of the receiver's reply is kept but its status."""
+    """A message, and the latest attempt to send it. Nothing of the receiver's reply is kept but its status."""
 
     at: datetime
     type: Annotated[str, Meta(description="The type of its event, or of the most urgent one.")]
@@ -43,6 +43,9 @@ class Delivery(Struct, frozen=True):
     delivered: bool
     status: int | None
     error: str | None
+    event_id: Annotated[str, Meta(description="The id of its first event.")] = ""
+    subject: Annotated[str, Meta(description="The summary of the event whose type it has.")] = ""
+    attempts: int = 1
 
 
 class Webhook(Struct, frozen=True, kw_only=True):
@@ -58,7 +61,7 @@ class Webhook(Struct, frozen=True, kw_only=True):
     expires_at: Annotated[datetime | None, Meta(description="When its token expires, and it pauses.")]
     undelivered: Annotated[int, Meta(description="Events that wait to be sent.")]
     dropped: Annotated[int, Meta(description="Events that were given up, as too old or too many.")]
-    deliveries: Annotated[list[Delivery], Meta(description="Its last attempts, newest first.")]
+    deliveries: Annotated[list[Delivery], Meta(description="Its last messages, newest first.")]
 
 
 class NewWebhook(Webhook, frozen=True, kw_only=True):

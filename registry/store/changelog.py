@@ -1,12 +1,12 @@
 """The change log. Followers apply it, watchers are told of it, and admins read it as the audit trail."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Row, func, select
+from sqlalchemy import ColumnElement, Row, func, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from registry.domain.records import RECORD_TYPES, AgentRecord, CardRecord, LogEntry, Position, Record
@@ -106,11 +106,22 @@ async def within_bytes(
     return entries
 
 
+class AuditScope(NamedTuple):
+    """Which changes to read. None is no restriction."""
+
+    actor: str | None = None  # a token's name, with or without its id
+    subject: str | None = None
+    text: str | None = None  # in the action, or in the record before or after it
+    subjects_with_text: Collection[str] = ()  # those that have the text in a name which their record lacks
+    since: datetime | None = None
+    until: datetime | None = None
+
+
 async def read_audit(
-    database: Database, *, before: int | None, limit: int, actor: str | None, subject: str | None
+    database: Database, scope: AuditScope, *, before: int | None, limit: int
 ) -> tuple[list[LogEntry], int]:
     """Changes, newest first, and how many there are in all."""
-    wanted = [column == value for column, value in ((changes.c.actor, actor), (changes.c.subject, subject)) if value]
+    wanted = list(_in_scope(database, scope))
     query = select(changes).where(*wanted).order_by(changes.c.revision.desc()).limit(limit)
     # The log has no gaps, so its length is read from the two ends of an index.
     count = func.count() if wanted else func.max(changes.c.revision) - func.min(changes.c.revision) + 1
@@ -118,6 +129,21 @@ async def read_audit(
         rows = await connection.execute(query if before is None else query.where(changes.c.revision < before))
         total = await connection.scalar(select(count).select_from(changes).where(*wanted))
     return [_from_row(row) for row in rows], total or 0
+
+
+def _in_scope(database: Database, scope: AuditScope) -> Iterator[ColumnElement[bool]]:
+    log = changes.c
+    if scope.actor:
+        yield (log.actor == scope.actor) | log.actor.startswith(f"{scope.actor} (", autoescape=True)
+    if scope.subject:
+        yield log.subject == scope.subject
+    if scope.text:
+        has_text = (column.icontains(scope.text, autoescape=True) for column in (log.action, log.before, log.after))
+        yield or_(database.among(log.subject, scope.subjects_with_text), *has_text)
+    if scope.since:
+        yield log.at >= scope.since
+    if scope.until:
+        yield log.at < scope.until
 
 
 def card_digests(entries: Sequence[LogEntry]) -> set[str]:

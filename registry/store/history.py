@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import case, func, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -22,6 +22,12 @@ AgentUpdate = tuple[LogEntry, AgentRecord, AgentRecord]
 _TRANSIENT = ("card_unreachable", "card_failing")
 
 
+class CardVersion(NamedTuple):
+    at: datetime
+    version: str
+    digest: str
+
+
 async def read_history(database: Database, agent_id: str) -> list[tuple[int, HistoryEntry]]:
     """Each entry with its revision."""
     async with database.read() as connection:
@@ -38,6 +44,14 @@ async def read_history(database: Database, agent_id: str) -> list[tuple[int, His
         entry = HistoryEntry(row.at, row.kind, row.status, row.reason, summary, row.version, row.changes, condition)
         entries.append((row.revision, entry))
     return entries
+
+
+async def read_card_versions(database: Database, agent_id: str) -> list[CardVersion]:
+    """Oldest first."""
+    query = select(history.c.at, history.c.version, history.c.card_digest).order_by(history.c.revision)
+    async with database.read() as connection:
+        rows = await connection.execute(query.where(history.c.agent_id == agent_id, history.c.kind == "card"))
+    return [CardVersion(*row) for row in rows]
 
 
 async def read_since(connection: AsyncConnection) -> dict[str, datetime]:

@@ -73,6 +73,7 @@ class UsageScope(NamedTuple):
     skill_keys: Collection[str] | None = None
     agent_ids: Collection[str] | None = None
     caller: str | None = None
+    until: float | None = None
 
 
 def every_replica(skill_key: str) -> str:
@@ -197,6 +198,8 @@ async def _read_totals(
 ) -> Sequence[Row[Any]]:
     joined = usage_series.outerjoin(usage_counts, _counts_of(series.id, scope.since, longest_span))
     query = grouped.add_columns(*_TOTALS).select_from(joined).where(*_in_scope(database, scope))
+    if scope.until is not None:
+        query = query.where(func.coalesce(counts.start, 0) < int(scope.until))
     async with database.read() as connection:
         return (await connection.execute(query.having(func.count(counts.start) > 0))).all()
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from sqlalchemy import ColumnElement, func, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -150,11 +150,14 @@ class WebhookStore:
         return [found[id] for id in ids if id in found]
 
     async def record(self, webhook_id: str, deliveries: Sequence[Delivery], delivered: Collection[str] = ()) -> None:
-        """Keep the attempts, which come oldest first, and take what they delivered out of the outbox."""
+        """Keep each message's latest attempt, and take what was delivered out of the outbox. They come oldest first."""
         its = receivers.c.id == webhook_id
         async with self._database.write() as (connection, _):
-            earlier = await connection.scalar(select(receivers.c.deliveries).where(its)) or ()
-            kept = [*reversed(deliveries), *earlier][:_DELIVERIES_KEPT]
+            kept = await connection.scalar(select(receivers.c.deliveries).where(its)) or []
+            for delivery in deliveries:
+                tried = sum(earlier.attempts for earlier in kept if earlier.event_id == delivery.event_id)
+                others = [earlier for earlier in kept if earlier.event_id != delivery.event_id]
+                kept = [replace(delivery, attempts=tried + 1), *others][:_DELIVERIES_KEPT]
             await connection.execute(receivers.update().where(its).values(deliveries=kept))
             await connection.execute(outbox.delete().where(self._database.among(outbox.c.id, delivered)))
 

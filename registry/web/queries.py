@@ -1,5 +1,6 @@
 """Query parameters. An unknown one is refused: a misspelt filter must not widen a result."""
 
+from datetime import datetime
 from difflib import get_close_matches
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
@@ -17,6 +18,7 @@ Query = TypeVar("Query", bound=Struct)
 Limit = Annotated[int, Meta(ge=1, le=500, description="The most items to return.")]
 Cursor = Annotated[str | None, Meta(description="The `next_cursor` of the page before.")]
 Statuses = Annotated[tuple[Status, ...], Meta(description="Repeats; any may hold. Unset, every status.")]
+Time = Annotated[datetime, Meta(tz=True)]
 _Actor = Annotated[str, Meta(max_length=300, pattern=r"^[^\x00]+$")]
 
 
@@ -49,8 +51,11 @@ class CardQuery(NoQuery, frozen=True, kw_only=True):
 
 
 class AuditQuery(PageQuery, frozen=True, kw_only=True):
-    actor: Annotated[_Actor | None, Meta(description="As an entry shows it.")] = None
+    actor: Annotated[_Actor | None, Meta(description="As an entry shows it, or only the token's name.")] = None
     subject: Annotated[Name | None, Meta(description="The id of what changed.")] = None
+    q: Annotated[Name | None, Meta(description="Part of the action, or of a name, URL or value.")] = None
+    since: Annotated[Time | None, Meta(description="Changes made then or later: `2027-01-31T09:00:00Z`.")] = None
+    until: Annotated[Time | None, Meta(description="Changes made before then.")] = None
 
 
 class ListQuery(Filters, frozen=True, kw_only=True):

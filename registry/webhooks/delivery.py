@@ -34,6 +34,7 @@ _SECRET_PREFIX = "whsec_"
 _TIMEOUT = 10.0
 _RETRY_FOR, _LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 86_400.0, 300.0, 3600.0
 _PAGE = 100
+_LONGEST_SUBJECT = 300
 # After a chat message comes a second's pause for each event of the last minute, in which further events gather.
 _CHAT_MEMORY, _LONGEST_CHAT_PAUSE = 60.0, 30.0
 # The bodies by which Slack says that a webhook will not work again.
@@ -97,7 +98,9 @@ async def send(
         retry_after = min(retry_after_seconds(reply.headers.get("Retry-After")) or 0.0, _LONGEST_RETRY_AFTER)
     types = {it.type for it in events}
     most_urgent = next((it for it in get_args(EventType) if it in types), events[0].type)
-    return Sent(Delivery(now, most_urgent, len(batch), not error, status, error), retry_after, is_gone)
+    subject = next(event.data.summary for event in events if event.type == most_urgent)[:_LONGEST_SUBJECT]
+    delivery = Delivery(now, most_urgent, len(batch), not error, status, error, batch[0].id, subject)
+    return Sent(delivery, retry_after, is_gone)
 
 
 class Sender:

@@ -97,7 +97,7 @@ async def test_each_sees_its_own_calls_and_those_to_its_own_agents(registry, stu
     assert await pairs(outsider) == await pairs(outsider, namespace="default") == await pairs(namespace="none") == []
     assert await skill_metrics(registry, outsider) == {}
     dependents = await registry.get(f"/v1/agents/{hers['id']}/dependents", headers=NOBODY)
-    assert dependents == {"callers": [], "last_of": [{"skill": "echo", "callers": []}]}
+    assert dependents == {"callers": [], "last_of": [{"skill": "echo", "callers": []}], "last_healthy_of": []}
 
     first = await registry.get("/v1/usage", limit=3)
     rest = await registry.get("/v1/usage", limit=3, cursor=first["next_cursor"])
@@ -133,7 +133,9 @@ async def test_a_skills_totals_hold_every_replicas_calls_that_the_viewer_may_see
     await report(registry, hers, web, skill="sum", calls=10_000)
 
     async def calls(viewer):
-        series = await registry.operations.usage.time_series(viewer, "default", "echo", [hers["id"]], seconds=HOUR)
+        series = await registry.operations.usage.of_skill(
+            viewer, "default", "echo", [hers["id"]], registry.clock() - HOUR, registry.clock() + 60
+        )
         return [sum(it.calls for it in points) for points in (series.whole, *series.by_agent.values())]
 
     assert await calls(ADMIN) == [111, 1]
@@ -195,7 +197,9 @@ async def test_usage_is_rolled_up_and_expires(start_registry, stubs):
 
     async def plotted(seconds):
         await operations.usage.tidy()
-        series = await operations.usage.time_series(ADMIN, "default", "echo", [agent["id"]], seconds=seconds)
+        series = await operations.usage.of_skill(
+            ADMIN, "default", "echo", [agent["id"]], clock() - seconds, clock() + 60
+        )
         assert series.whole == series.by_agent.get(agent["id"], [])
         return series.step, [(it.calls, it.failures, it.max_seconds) for it in series.whole]
 

@@ -127,7 +127,14 @@ async def read_audit(request: WebRequest) -> Page[AuditEntry]:
     """
     query = request.query(AuditQuery)
     return await request.operations.audit.page(
-        request.user, actor=query.actor, subject=query.subject, limit=query.limit, cursor=query.cursor
+        request.user,
+        actor=query.actor,
+        subject=query.subject,
+        text=query.q,
+        since=query.since,
+        until=query.until,
+        limit=query.limit,
+        cursor=query.cursor,
     )
 
 

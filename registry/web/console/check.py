@@ -1,5 +1,7 @@
 """Checking a pasted card."""
 
+import re
+
 from registry.cards.model import BINDINGS
 from registry.protocol.schemas import Report
 from registry.web.console.pages import Html, page, render
@@ -13,7 +15,14 @@ async def check_card(request: ConsoleRequest) -> Html:
     # A browser sends each line end as two characters, which would count against the card's size.
     text = dict(request.form_fields).get("card", "").replace("\r\n", "\n")
     report = await request.operations.cards.report(request.user, text.encode())
-    return render(request, "check.html", report=report, obstacles=_obstacles(report), form={"card": text})
+    context = {"report": report, "obstacles": _obstacles(report), "place": _place_of_syntax_error(report)}
+    return render(request, "check.html", form={"card": text}, **context)
+
+
+def _place_of_syntax_error(report: Report) -> tuple[str, ...] | None:
+    messages = " ".join(problem.message for problem in report.problems if problem.code.endswith("_json"))
+    found = re.search(r"at line (\d+), column (\d+)", messages)
+    return found.groups() if found else None
 
 
 def _obstacles(report: Report) -> list[str]:

@@ -8,6 +8,7 @@ from litestar import Response
 from registry.domain.entry import Entry
 from registry.domain.filters import Text
 from registry.domain.lifecycle import all_problems
+from registry.operations.fleet import is_filter
 from registry.protocol.errors import RegistryUnavailable
 from registry.protocol.schemas import Condition
 from registry.web.console import snippets
@@ -31,14 +32,15 @@ class SuggestionQuery(NoQuery, frozen=True, kw_only=True):
 @page("/")
 async def fleet(request: ConsoleRequest) -> Html:
     query, me, fleet = request.asked(FleetQuery), request.user, request.operations.fleet
-    rows = fleet.agents(me, query.filters, query.q or "", query.status, query.window)
+    rows = fleet.agents(me, query.filters, query.q or "", query.status, query.window(request.operations.clock()))
+    is_a_miss = query.q and not rows.counts.total() and not any(map(is_filter, query.q.split()))
     return render(
         request,
         "fleet.html",
         query=query,
         rows=rows,
         namespaces=fleet.namespaces(me),
-        near=await _by_meaning(request, query) if query.q and not rows.counts.total() else [],
+        near=await _by_meaning(request, query) if is_a_miss else [],
         problems_of=all_problems,
         may_register=allows(lambda: me.require_write(me.home)) or bool(me.writes),
         snippets=snippets,

@@ -9,9 +9,10 @@ from registry.domain.filters import Filters, Text
 from registry.operations.fleet import Window
 
 ROWS = 20
+_ORDER_KEPT_MINUTES = 10  # long enough to page through a list. A bookmark gets today's order
 
 Start = Annotated[int, Meta(ge=0, le=10**9)]
-AsOf = Annotated[str, Meta(max_length=40)] | None  # the revision of the first page
+AsOf = Annotated[str, Meta(max_length=60)] | None  # the first page's revision, a dot, and its minute
 
 
 class PagedQuery(Filters, frozen=True, kw_only=True):
@@ -19,11 +20,16 @@ class PagedQuery(Filters, frozen=True, kw_only=True):
     start: Start = 0
     as_of: AsOf = None
 
-    @property
-    def window(self) -> Window:
-        return Window(self.start, ROWS, self.as_of)
+    def window(self, now: float) -> Window:
+        return window(self.start, ROWS, self.as_of, now)
 
     @property
     def kept(self) -> dict[str, Any]:
         """What a link to another view of the list carries along."""
         return asdict(self) | {"start": None, "as_of": None}
+
+
+def window(start: int, limit: int, as_of: str | None, now: float) -> Window:
+    revision, _, minute = (as_of or "").partition(".")
+    is_recent = minute.isdecimal() and now // 60 - int(minute) <= _ORDER_KEPT_MINUTES
+    return Window(start, limit, revision if is_recent else None)

@@ -13,7 +13,7 @@ from registry.web.admission import base_url
 from registry.web.console import snippets
 from registry.web.console.availability import SPANS, Span
 from registry.web.console.pages import Html, may_call, page, render
-from registry.web.console.paging import AsOf, PagedQuery, Start
+from registry.web.console.paging import AsOf, PagedQuery, Start, window
 from registry.web.console.request import ConsoleRequest
 from registry.web.console.text import skill_path
 from registry.web.console.traffic import Traffic
@@ -31,9 +31,8 @@ class SkillQuery(NoQuery, frozen=True, kw_only=True):
     start: Start = 0
     as_of: AsOf = None
 
-    @property
-    def window(self) -> Window:
-        return Window(self.start, _REPLICAS_A_PAGE, self.as_of)
+    def window(self, now: float) -> Window:
+        return window(self.start, _REPLICAS_A_PAGE, self.as_of, now)
 
     @property
     def kept(self) -> dict[str, Any]:
@@ -43,7 +42,7 @@ class SkillQuery(NoQuery, frozen=True, kw_only=True):
 @page("/skills")
 async def skills(request: ConsoleRequest) -> Html:
     query, me, fleet = request.asked(SkillsQuery), request.user, request.operations.fleet
-    rows = fleet.skills(me, query.filters, query.q or "", query.live, query.window)
+    rows = fleet.skills(me, query.filters, query.q or "", query.live, query.window(request.operations.clock()))
     named = [list(islice(offers.live_first(), _MOST_NAMED)) for offers in rows.items]
     return render(request, "skills.html", query=query, rows=rows, named=named, namespaces=fleet.namespaces(me))
 
@@ -52,7 +51,9 @@ async def skills(request: ConsoleRequest) -> Html:
 async def show_skill(request: ConsoleRequest, namespace: FromPath[str], skill: FromPath[str]) -> Html:
     query = request.asked(SkillQuery)
     _offers(request, namespace, skill)  # so that only names that exist reach the database
-    replicas = request.operations.fleet.replicas(request.user, namespace, skill, query.window)
+    replicas = request.operations.fleet.replicas(
+        request.user, namespace, skill, query.window(request.operations.clock())
+    )
     usage = await _usage(request, namespace, skill, [it.record.id for it in replicas.items], SPANS[query.span])
     offers = _offers(request, namespace, skill)
     id, example = spelled_identity(offers.example), next(iter(offers.example.examples), "Hello")
@@ -86,9 +87,9 @@ async def _usage(
     operations, me = request.operations, request.user
     if request.signed_in and not operations.health.database_is_away:
         with suppress(RegistryUnavailable):  # the rest comes from memory
-            series = await operations.usage.time_series(me, namespace, skill, agent_ids, seconds=seconds)
-            callers = await operations.usage.skill_callers(me, namespace, skill, seconds=seconds)
-            return {"traffic": Traffic(series, seconds, operations.clock()), "callers": callers}
+            now = operations.clock()
+            usage = await operations.usage.of_skill(me, namespace, skill, agent_ids, now - seconds, now + 60)
+            return {"traffic": Traffic(usage, seconds, now), "callers": usage.callers}
     return {"traffic": None, "callers": None}
 
 

@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote
 
 import msgspec
@@ -16,6 +16,7 @@ from registry.protocol.schemas import skill_key
 # The same character has different shapes in each of these, and a browser picks the font by the language.
 _SCRIPTS = (("ja", "[\u3040-\u30ff]"), ("ko", "[\uac00-\ud7af]"), ("zh", "[\u3400-\u9fff]"))
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
+_FORMATS = {"clock": "%H:%M", "day": "%b %d", "minute": "%b %d, %H:%M", "second": "%b %d, %H:%M:%S"}
 _JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*+")(:?)')
 
 
@@ -57,17 +58,20 @@ def skill_path(id: str, namespace: str) -> str:
     return f"{namespace}/{quote(spelling, safe='')}"
 
 
-def moment(at: datetime | float) -> str:
-    return (
-        f"{at.astimezone(UTC) if isinstance(at, datetime) else datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S} UTC"
-    )
+def instant(at: datetime | float) -> str:
+    """A time for a link or a script."""
+    return _in_utc(at).isoformat().replace("+00:00", "Z")
+
+
+def moment(at: datetime | float, format: Literal["clock", "day", "minute", "second"] = "second") -> Markup:
+    """A time of day or a date, which console.js rewrites in the viewer's zone."""
+    return Markup(f'<time datetime="{instant(at)}" data-format="{format}">{_in_utc(at):{_FORMATS[format]}} UTC</time>')
 
 
 def relative(at: datetime | float, now: float) -> Markup:
-    at = at if isinstance(at, datetime) else datetime.fromtimestamp(at, UTC)
-    ago = now - at.timestamp()
+    ago = now - _in_utc(at).timestamp()
     said = "just now" if abs(ago) < 2 else f"{duration(ago)} ago" if ago > 0 else f"in {duration(-ago)}"
-    return Markup('<time datetime="{}" title="{}">{}</time>').format(at.isoformat(), moment(at), said)
+    return Markup(f'<time datetime="{instant(at)}">{said}</time>')
 
 
 def pretty(value: Any) -> str:
@@ -90,14 +94,18 @@ def coloured(value: Any) -> Markup:
     return _isolated(Markup(_JSON_STRING.sub(mark, html.escape(source, quote=False))), source)
 
 
+def _in_utc(at: datetime | float) -> datetime:
+    return at.astimezone(UTC) if isinstance(at, datetime) else datetime.fromtimestamp(at, UTC)
+
+
 def _isolated(markup: Markup, text: str) -> Markup:
     language = None if text.isascii() else next((name for name, script in _SCRIPTS if re.search(script, text)), None)
     return Markup(f'<bdi lang="{language}">{markup}</bdi>' if language else f"<bdi>{markup}</bdi>")
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    it.__name__: it
-    for it in (
+    function.__name__: function
+    for function in (
         words,
         message,
         count,
@@ -105,6 +113,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
         duration,
         latency,
         percent,
+        instant,
         moment,
         relative,
         pretty,

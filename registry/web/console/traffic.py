@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from registry.operations.usage import TimeSeries
+from registry.operations.usage import UsageOverTime
 from registry.protocol.usage import UsagePoint
 
 _MOST_COLUMNS = 90
@@ -46,7 +46,7 @@ class Plot(NamedTuple):
 class Traffic:
     """One skill's usage, in columns of `width` seconds from `start` until now."""
 
-    def __init__(self, usage: TimeSeries, seconds: int, now: float) -> None:
+    def __init__(self, usage: UsageOverTime, seconds: int, now: float) -> None:
         self._usage = usage
         self.width = usage.step * -(-seconds // (usage.step * _MOST_COLUMNS))
         self.start = (now - seconds) // self.width * self.width

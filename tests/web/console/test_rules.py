@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from registry.operations.fleet import Window, as_it_was
-from registry.operations.usage import TimeSeries
+from registry.operations.usage import UsageOverTime
 from registry.protocol.schemas import HistoryEntry
 from registry.protocol.usage import UsagePoint
 from registry.web.console import snippets, text
@@ -48,7 +48,7 @@ def test_traffic_weighs_latency_by_calls_and_shows_a_single_failure():
         return UsagePoint(start=ago(age), resolves=0, calls=calls, failures=failures, mean_seconds=mean, max_seconds=9)
 
     a, b = [point(30, 9000, 0, 1)], [point(30, 1000, 1, 2), point(-99, 0, 0, None)]
-    traffic = Traffic(TimeSeries(60, a + b, {"a": a, "b": b}), 3600, NOW)
+    traffic = Traffic(UsageOverTime(60, a + b, {"a": a, "b": b}, [], []), 3600, NOW)
     whole, (_, quiet, unused) = traffic.whole(), traffic.each("abc")
     assert (whole.series.totals.latency, whole.failures) == (1.1, "M60.1 100v-4h.8V100z")
     assert (quiet.most_calls, unused.calls, unused.latency) == (9000, "", "")

@@ -4,12 +4,13 @@
 const LEAST_PAUSE = 1000;
 const PAUSE_PER_WAIT = 10; // a slow registry is asked less often
 const TYPING_PAUSE = 120;
-const ROW = ":is(tr, li)[id]";
+const AIMING = 2500; // for so long after the pointer has moved over a list, its rows stay in place
+const ROW = ":is(tr, li, .webhook)[id]";
 
 const shown = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.innerHTML]));
 const trouble = document.getElementById("trouble");
 const paused = document.getElementById("paused");
-let timer, request, pressed;
+let timer, request, pressed, pointed, pointedAt;
 
 function refreshIn(delay, options) {
   clearTimeout(timer);
@@ -28,10 +29,12 @@ async function refresh({ asked = false } = {}) {
   try {
     const reply = await get(location, AbortSignal.any([signal, AbortSignal.timeout(20_000)]));
     const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+    const hasEnded = reply.type === "opaqueredirect";
     if (reply.ok) show(page, asked);
-    // The session has ended, or the agent is gone.
-    else if (reply.type === "opaqueredirect" || reply.status === 404) return location.reload();
-    complain(reply.ok ? "" : (page.getElementById("cause")?.textContent ?? `The registry answered ${reply.status}.`));
+    // The session has ended, or the agent is gone. A reload would lose what has been typed in a dialog.
+    else if ((hasEnded || reply.status === 404) && !document.querySelector("dialog[open]")) return location.reload();
+    const cause = hasEnded ? "Your session has ended." : page.getElementById("cause")?.textContent;
+    complain(reply.ok ? "" : (cause ?? `The registry answered ${reply.status}.`));
   } catch {
     if (signal.aborted) return;
     complain("The registry does not answer. This is what it last said; trying again.");
@@ -40,28 +43,57 @@ async function refresh({ asked = false } = {}) {
 }
 
 function complain(text) {
-  if (trouble.textContent !== text) trouble.textContent = text;
+  if (trouble.textContent !== text) guardingClicks(() => (trouble.textContent = text));
 }
 
 function show(page, asked) {
-  const selection = getSelection();
-  const isSelected = (part) => !selection.isCollapsed && selection.containsNode(part, true);
-  const isPaused = !asked && [...shown.keys()].some((id) => isSelected(document.getElementById(id)));
-  const words = isPaused ? "Updates are paused while text is selected." : "";
+  const words = asked ? "" : reasonToPause(page);
   if (paused.textContent !== words) paused.textContent = words;
-  if (isPaused) return;
+  if (words) return;
+  if (!asked) return guardingClicks(() => replaceParts(page, false));
+  replaceParts(page, true);
+  document.getElementById("said").textContent = document.querySelector("[data-summary]")?.textContent;
+}
+
+function reasonToPause(page) {
+  const selection = getSelection();
+  const parts = [...shown.keys()].map((id) => document.getElementById(id));
+  if (!selection.isCollapsed && parts.some((part) => selection.containsNode(part, true))) {
+    return "Updates are paused while text is selected.";
+  }
+  const target = pointed && document.elementFromPoint(...pointed);
+  const part = target?.closest(ROW)?.closest("[data-live]");
+  const isAiming = part && (target.closest("button, .button") || performance.now() - pointedAt < AIMING);
+  const rowsOf = (within) => [...(within?.querySelectorAll(ROW) ?? [])].map((row) => row.id).join();
+  return isAiming && rowsOf(part) !== rowsOf(page.getElementById(part.id)) ? "Updates are paused while you point at a row." : "";
+}
+
+function replaceParts(page, asked) {
   for (const [id, before] of shown) {
     const part = document.getElementById(id);
     const fresh = page.getElementById(id);
     if (!fresh) return location.reload(); // the viewer's rights have changed
     if (fresh.innerHTML === before || (!asked && inUse(part))) continue;
     shown.set(id, fresh.innerHTML);
+    showLocalTimes(fresh);
     if (!asked) markChangedRows(fresh);
+    for (const opened of part.querySelectorAll("details[id][open]")) page.getElementById(opened.id)?.toggleAttribute("open", true);
     const focused = part.contains(document.activeElement) && selectorOf(document.activeElement);
     part.replaceChildren(...fresh.childNodes);
     if (focused) part.querySelector(focused)?.focus({ preventScroll: true });
   }
-  if (asked) document.getElementById("said").textContent = document.querySelector("[data-summary]")?.textContent;
+}
+
+// Makes a change, and holds off each button that it has put in a place where that button was not before.
+function guardingClicks(change) {
+  const controls = () => [...document.querySelectorAll("main :is(button, .button)")];
+  const placeOf = (control) => {
+    const { x, y } = control.getBoundingClientRect();
+    return [control.closest(ROW)?.id, control.value, x >> 3, y >> 3].join();
+  };
+  const before = new Set(controls().map(placeOf));
+  change();
+  holdOff(controls().filter((control) => !before.has(placeOf(control))));
 }
 
 // Replacing it would lose a click, a question or a form's progress.
@@ -78,7 +110,8 @@ function markChangedRows(fresh) {
 function selectorOf(element) {
   if (element.id) return `#${CSS.escape(element.id)}`;
   const link = element.getAttribute("href");
-  return `${element.closest(ROW) ? `#${element.closest(ROW).id} ` : ""}${link ? `[href="${CSS.escape(link)}"]` : element.localName}`;
+  const row = element.closest(ROW);
+  return `${row ? `#${CSS.escape(row.id)} ` : ""}${link ? `[href="${CSS.escape(link)}"]` : element.localName + (row ? "" : ":not(button)")}`;
 }
 
 function filter(form) {
@@ -113,6 +146,11 @@ for (const form of document.querySelectorAll("[data-as-you-type]")) {
   });
 }
 
+addEventListener("pointermove", ({ clientX, clientY, pointerType }) => {
+  pointed = pointerType === "touch" ? null : [clientX, clientY];
+  pointedAt = performance.now();
+});
+document.documentElement.addEventListener("pointerleave", () => (pointed = null));
 addEventListener("pointerdown", ({ target }) => (pressed = target));
 for (const name of ["pointerup", "pointercancel", "contextmenu"]) addEventListener(name, () => (pressed = null));
 addEventListener("visibilitychange", () => refreshIn(0));

@@ -10,10 +10,12 @@ from registry.protocol.calls import (
     LONGEST_NAME,
     LONGEST_REASON,
     MOST_ATTEMPTS,
+    REQUEST_ID,
     LoggedAttempt,
     LoggedCall,
     Result,
     decisive,
+    trace_id_of,
 )
 from registry.protocol.schemas import Match, skill_identity, skill_key
 
@@ -24,7 +26,6 @@ log = logging.getLogger("registry.calls")
 
 _LONGEST_ID = 1000
 _WRITTEN_AFTER_SECONDS = 1.0
-_TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}(-|$)")
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
@@ -45,10 +46,7 @@ class OpenCall:
         self.began = monotonic()
         self._attempt_began: float | None = None
         self.write_at = self.began + _WRITTEN_AFTER_SECONDS  # when it is next written, if it is still open
-        if spans:
-            logged.trace_id = spans.trace_id
-        elif trace_headers and (parent := _TRACEPARENT.match(trace_headers.get("traceparent", ""))):
-            logged.trace_id = parent[1]
+        logged.trace_id = spans.trace_id if spans else trace_id_of(trace_headers)
 
     def begin_attempt(self, match: Match) -> Mapping[str, str]:
         """Return the headers by which the agent learns the request's id and, if spans are made, their parent."""
@@ -59,7 +57,7 @@ class OpenCall:
         call.attempts.append(LoggedAttempt(match.agent_id, match.owner, match.version[:LONGEST_NAME]))
         # The caller may have spelled the skill otherwise, or given its name.
         call.skill, self.skill_key = match.skill.id[:LONGEST_NAME], skill_identity(match.skill)
-        headers = {"X-Request-ID": call.request_id}
+        headers = {REQUEST_ID: call.request_id}
         return headers | self._spans.begin_attempt(call, match) if self._spans else headers
 
     def end_attempt(self, result: Result) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from copy import copy
 from dataclasses import dataclass
 from time import monotonic
 from typing import Generic, TypeVar, cast
@@ -25,6 +26,7 @@ from registry.calling.call import Call
 from registry.calling.timing import backoff, timeout
 from registry.client.background import Sink
 from registry.client.cache import Match, ResolveKey
+from registry.client.call_report import CallReport
 from registry.client.failures import call_failed, not_delivered, task_failed, timed_out
 from registry.client.link import log
 from registry.client.pieces import Pieces
@@ -32,7 +34,8 @@ from registry.client.resolver import CachingResolver
 from registry.client.routes import CallHeaders
 from registry.client.state import ClientState
 from registry.protocol.balancer import FinishedCall
-from registry.protocol.errors import InvalidRequest
+from registry.protocol.calls import REQUEST_ID
+from registry.protocol.errors import InvalidRequest, NotFound
 
 R = TypeVar("R")
 NewAttempt = Callable[[Match], Awaitable[Attempt]]
@@ -45,9 +48,20 @@ class _ClientCall(Call):
         super().__init__(resolver.balancer)
         self._resolver, self._new_attempt, self._seconds = resolver, new_attempt, seconds
         self._started_at: float | None = None
+        self._report = CallReport(resolver.reporter)
+
+    async def run(self) -> Attempt:
+        try:
+            attempt = await super().run()
+        except BaseException as error:
+            self._report.end(error)
+            raise
+        self._report.end(None)
+        return attempt
 
     async def run_attempt(self, attempt: Attempt) -> None:
         self._started_at = self._started_at or monotonic()
+        attempt.channel.headers = {**attempt.channel.headers, REQUEST_ID: self._report.request_id}
         try:
             async with timeout(None if self._seconds is None else self._started_at + self._seconds - monotonic()):
                 await attempt.run()
@@ -57,7 +71,8 @@ class _ClientCall(Call):
             raise timed_out(attempt, self._seconds) from None
 
     def attempt_ended(self, attempt: Attempt, finished: FinishedCall) -> None:
-        self._resolver.record(finished)
+        self._resolver.attempt_ended(finished)
+        self._report.add(attempt, finished)
         if attempt.error:
             log.info("The attempt at %s failed: %s.", attempt.match.name, attempt.error.summary)
 
@@ -80,7 +95,13 @@ class _NewCall(_ClientCall):
         """For `wait` seconds, it waits for a replica to appear or to take it."""
         self._query, self._waits_until, self._pauses = query, monotonic() + wait, backoff(0.1, 1.0)
         self.idempotent = idempotent
-        return await self.run()
+        try:
+            return await self.run()
+        except NotFound as refusal:
+            error = copy(refusal)  # calls that asked at the same time share one refusal
+            error.request_id = self._report.request_id
+            self._report.found_no_agent(query, error)
+            raise error from None
 
     async def next_attempt(self) -> Attempt | None:
         resolver, tried = self._resolver, {attempt.match.agent_id for attempt in self.attempts}

@@ -12,6 +12,7 @@ import msgspec
 from registry import __version__
 from registry.client.filters import to_parameters
 from registry.client.location import Location, RegistryNode
+from registry.protocol.calls import REQUEST_ID
 from registry.protocol.errors import ConfigurationError, InvalidRequest, RegistryError, RegistryUnavailable
 from registry.protocol.retry_after import retry_after_seconds
 from registry.protocol.schemas import ProblemDetails
@@ -132,7 +133,9 @@ def _problem(response: httpx.Response) -> RegistryError | None:
         problem = msgspec.json.decode(response.content, type=ProblemDetails)
     except msgspec.DecodeError:
         return None
-    return RegistryError.from_problem(problem, retry_after=_retry_after(response))
+    error = RegistryError.from_problem(problem, retry_after=_retry_after(response))
+    error.request_id = response.headers.get(REQUEST_ID)
+    return error
 
 
 def _retry_after(outcome: httpx.Response | httpx.RequestError) -> float | None:

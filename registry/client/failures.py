@@ -6,6 +6,7 @@ from typing import Any
 from registry.calling.a2a.errors import A2aError, ErrorCode
 from registry.calling.attempt import Attempt
 from registry.client.handles import handle_of
+from registry.protocol.calls import REQUEST_ID
 from registry.protocol.errors import CallFailed, TaskFailed
 
 _NOT_REPEATED = " It may have started work, so no other agent was tried. If repeating is safe, pass `idempotent=True`."
@@ -61,6 +62,7 @@ def _cause(error: A2aError) -> str:
 
 def _about(attempt: Attempt, failure: CallFailed, *, started: bool) -> CallFailed:
     failure.may_have_started, failure.data = started, attempt.error and attempt.error.data
+    failure.request_id = attempt.channel.headers.get(REQUEST_ID)
     if task_id := attempt.fold.task_id:
         failure.task_id, failure.context_id = task_id, attempt.fold.context_id or None
         failure.handle = handle_of(attempt.match, task_id, attempt.fold.context_id)

@@ -49,7 +49,7 @@ class CachingResolver:
         self.balancer = Balancer()
         self._tasks = Tasks()
         self._suspicions = Tasks()
-        self._reporter = Reporter(link)
+        self.reporter = Reporter(link)
         self._fetches: dict[ResolveKey, asyncio.Task[ReplicaSet | RegistryError]] = {}
         self._following = False
         self._position: str | None = None
@@ -60,7 +60,7 @@ class CachingResolver:
         self._unreachable_at: float | None = None
 
     async def close(self) -> None:
-        await asyncio.gather(self._suspicions.stop(grace=1.0), self._reporter.close())
+        await asyncio.gather(self._suspicions.stop(grace=1.0), self.reporter.close())
         await self._tasks.stop()
         self._cache = Cache()
 
@@ -79,13 +79,13 @@ class CachingResolver:
     def choose(self, replicas: ReplicaSet) -> Match:
         match = self.balancer.choose(replicas.pool, now=monotonic())
         if replicas.is_cached:
-            self._reporter.count_resolve(match)
+            self.reporter.count_resolve(match)
         return msgspec.structs.replace(match, stale=True) if replicas.stale else match
 
     def order(self, replicas: ReplicaSet) -> list[Match]:
         matches = self.balancer.order(replicas.pool, now=monotonic())
         if replicas.is_cached:
-            self._reporter.count_resolve(matches[0])
+            self.reporter.count_resolve(matches[0])
         return [msgspec.structs.replace(match, stale=True) for match in matches] if replicas.stale else matches
 
     async def replicas(self, query: ResolveKey, wait: float = 0.0) -> ReplicaSet:
@@ -110,9 +110,8 @@ class CachingResolver:
                 answer.changed = True
         return None
 
-    def record(self, call: FinishedCall) -> None:
-        """Every attempt at an agent ends here, with its outcome, its duration and whether it is evidence."""
-        self._reporter.count_call(call)
+    def attempt_ended(self, call: FinishedCall) -> None:
+        """Ask the registry to check an agent that an attempt has made go last."""
         if call.ejected:
             self._suspicions.start(self._suspect(call.match.agent_id))
 

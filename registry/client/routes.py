@@ -13,6 +13,7 @@ from registry.calling.habits import Habits
 from registry.calling.limits import HeldBytes
 from registry.client.credentials import Credentials
 from registry.client.exchange import CONNECT_SECONDS
+from registry.client.tracing import trace_headers
 from registry.protocol.schemas import Match
 from registry.protocol.tls import default_tls
 
@@ -60,7 +61,8 @@ class Routes:
         if match.endpoint.binding == "GRPC":
             await grpc_transport.load_grpc()
         router, held = partial(self._route, headers.credentials, match.owner), HeldBytes(LARGEST_REPLY)
-        return channel.Channel(self._transport, self._habits, router, match.endpoint, held, {}, headers.extensions)
+        traced = trace_headers()
+        return channel.Channel(self._transport, self._habits, router, match.endpoint, held, traced, headers.extensions)
 
     async def _route(self, credentials: Credentials, owner: str, url: "URL") -> "Route":
         from registry.calling.route import Route

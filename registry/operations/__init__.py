@@ -72,7 +72,7 @@ class Operations:
         self.callers = Callers(directory, browsing, self.usage)
         self.resolving = Resolving(directory, self.search, self.usage.meter)
         keys = GatewayKeys(database, clock)
-        self.gateway = Gateway(outbound, directory, keys, access, self.resolving, verdicts, self.usage)
+        self.gateway = Gateway(outbound, directory, keys, access, self.resolving, verdicts, self.usage, self.calls)
         self.watching = Watching(settings, follower, access)
         self.tokens = tokens = Tokens(writer, follower, TokenUses(database, follower, access), clock)
         self.owners = Owners(database, writer, follower, tokens, [call_log.flush, self.usage.flush])

@@ -50,7 +50,7 @@ class Calls:
                 logged.skill, call.skill_key = storable(offered.id), skill_identity(offered)
         call.end(result)
         if counts:
-            self._usage.count_logged(caller, logged, call.skill_key)
+            self._usage.count_call(caller, logged, call.skill_key)
 
     def report(self, caller: Caller, calls: Sequence[ReportedCall]) -> None:
         """Log a client's direct calls. They are not counted here, since its tallies include them."""

@@ -72,15 +72,7 @@ class Usage:
         self.meter = Meter(database, directory, clock)
         self._degrading = Degrading(database, writer, directory)
 
-    def count_call(self, caller: Caller, call: FinishedCall) -> None:
-        """Count an attempt that the gateway relayed."""
-        self.witness(caller, call)
-        tally = Tally(call.match.agent_id, call.match.skill.id)
-        tally.count(call)
-        if tally.calls and (entry := self._directory.entries.get(call.match.agent_id)):
-            self._count(caller.owner, Target.of(entry, call.match.skill), tally, trusted=True)
-
-    def count_logged(self, caller: Caller, call: LoggedCall, key: str) -> None:
+    def count_call(self, caller: Caller, call: LoggedCall, key: str) -> None:
         """Count a call through the gateway: each attempt for its replica, and what the caller got once."""
         for attempt in call.attempts:
             tally = Tally(attempt.agent_id, call.skill)

@@ -1,7 +1,8 @@
 """The call log: what is kept of each call and of its attempts. No message is ever part of it."""
 
 import random
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Annotated, Literal, TypeVar
 
@@ -14,10 +15,14 @@ R = TypeVar("R", bound="Result")
 CallOutcome = Literal["running", "succeeded", "failed", "rejected", "not_delivered", "abandoned", "unknown"]
 FAILURES = ("failed", "not_delivered")  # the outcomes that usage counts as failures
 
+REQUEST_ID = "X-Request-ID"
+
 LONGEST_NAME = 200  # of a skill or a version, as it is stored. Postgres limits the size of an index key
 LONGEST_REASON = 300
 LONGEST_CALL = 7 * 86_400
 MOST_ATTEMPTS = 20  # that are kept of one call
+
+_TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}(-|$)")
 
 RequestId = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.:-]{1,100}(?![\s\S])")]
 TraceId = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}(?![\s\S])")]
@@ -106,6 +111,12 @@ def decisive(attempts: Sequence[R]) -> R:
         if attempt.outcome != "not_delivered":
             return attempt
     return attempts[-1]
+
+
+def trace_id_of(headers: Mapping[str, str]) -> str | None:
+    """From a valid W3C `traceparent`."""
+    parent = _TRACEPARENT.match(headers["traceparent"]) if "traceparent" in headers else None
+    return parent[1] if parent else None
 
 
 def new_id(now: float) -> str:

@@ -10,6 +10,7 @@ from registry.protocol.schemas import Candidate, ProblemDetails
 class RegistryError(Exception):
     code = "registry_error"
     status = 500
+    request_id: str | None = None  # finds the call in the call log, or the request in the registry's log
 
     def __init__(
         self,

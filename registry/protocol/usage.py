@@ -64,14 +64,6 @@ class Tally(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
         if self.buckets and (len(self.buckets) != len(LATENCY_BUCKETS) + 1 or sum(self.buckets) != self.calls):
             raise ValueError(f"`buckets` must be {len(LATENCY_BUCKETS) + 1} counts that add up to `calls`")
 
-    def count(self, call: FinishedCall) -> None:
-        """Add a call. One that the agent never started counts only among the `outcomes`."""
-        if not call.outcome or call.outcome.started:
-            outcome = "failed" if call.outcome and call.outcome.is_failure else "succeeded"
-            self.count_attempt(outcome)
-            self.count_call(outcome, call.seconds)
-        self.witness(call)
-
     def count_call(self, outcome: str, seconds: float) -> None:
         seconds = min(seconds, LONGEST_CALL)
         self.calls += 1

@@ -3,10 +3,12 @@
 from contextlib import suppress
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.trace import format_trace_id
 
 from registry import DiscoveryClient
 from registry.client import reports
-from registry.protocol.errors import TaskFailed
+from registry.protocol.errors import NoLiveAgent, TaskFailed
 from tests.support.processes import wait_until
 
 
@@ -73,3 +75,24 @@ def test_a_report_that_cannot_be_sent_fails_no_call_and_no_close(discovery, rela
 
     assert failures(discovery, skill, "hello", 3) == 0
     discovery.close()
+
+
+def test_a_failed_call_is_logged_under_its_errors_request_id_with_no_text(discovery, api, skill, new_agent):
+    agent, tracer = new_agent(), TracerProvider().get_tracer("shop")
+    with tracer.start_as_current_span("checkout") as span, pytest.raises(TaskFailed) as failure:
+        discovery.call(skill, "fail")
+    trace_id, request_id = format_trace_id(span.get_span_context().trace_id), failure.value.request_id
+    discovery.call(skill, "hello")
+    with pytest.raises(NoLiveAgent) as refusal:
+        discovery.call(skill, "hello", label={"zone": "moon"})
+
+    discovery.close()
+
+    starved, failed = api.calls(skill=skill).items
+    assert (starved.request_id, starved.outcome, starved.attempts) == (refusal.value.request_id, "not_delivered", [])
+    assert (failed.request_id, failed.trace_id, failed.task_id) == (request_id, trace_id, failure.value.task_id)
+    assert (failed.source, failed.error, failed.reason) == ("client", "task_failed", None)
+    assert [(tried.agent_id, tried.outcome) for tried in failed.attempts] == [(agent.id, "failed")]
+    [sent] = [headers for headers in agent.headers if headers.get("x-request-id") == request_id][:1]
+    assert trace_id in sent["traceparent"]
+    assert totals(api, skill)[1:] == [3, 2]

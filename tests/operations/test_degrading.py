@@ -109,7 +109,7 @@ async def test_the_gateways_word_is_enough_unless_it_harms_others(registry, repl
         outcomes = (Outcome.FAILED if owner in failing else Outcome.SUCCESS, Outcome.SUCCESS)
         for match, outcome in zip(matches, outcomes, strict=True):
             call = FinishedCall(match, outcome, 0.1, is_evidence=True, ejected=False)
-            registry.operations.usage.count_call(Caller.of(owner, owner, owner, "publisher", ["default"]), call)
+            registry.operations.usage.witness(Caller.of(owner, owner, owner, "publisher", ["default"]), call)
 
     await registry.operations.usage.flush()
 

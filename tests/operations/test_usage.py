@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import func, select
 
 from registry.domain.permissions import Caller
 from registry.operations import metering
-from registry.protocol.balancer import FinishedCall
-from registry.protocol.failover import Outcome
+from registry.protocol.calls import Result
 from registry.protocol.schemas import Match
 from registry.protocol.usage import Tally, UsageReport
 from registry.store.schedule import read_checks
@@ -60,15 +60,18 @@ async def test_resolves_reports_and_the_gateways_calls_add_up(registry, stubs):
     await report(registry, agent, web, resolves=5, calls=3, failures=1, seconds=3.0, max_seconds=2.0)
     await registry.operations.usage.flush()
     match, caller = msgspec.convert(resolved.json()["matches"][0], Match), Caller.of("t", "web", "web", "reader")
-    for outcome in (Outcome.SUCCESS, Outcome.BROKEN, Outcome.BAD_MESSAGE, Outcome.UNAVAILABLE):
-        registry.operations.usage.count_call(caller, FinishedCall(match, outcome, 0.5, False, False))
+    for outcome in ("succeeded", "failed", "rejected"):
+        call = registry.node.call_log.begin("web", "default", "echo")
+        call.begin_attempt(match)
+        call.end(Result(outcome=outcome))
+        registry.operations.usage.count_call(caller, replace(call.logged, seconds=0.5), "echo")
 
     [row] = (await registry.get("/v1/usage", skill="Say it back"))["items"]
 
     assert row.pop("used_at")
     assert row == {
         **{"caller": "web", "namespace": "default", "skill": "echo", "agent_id": agent["id"], "version": "1.0.0"},
-        **{"not_delivered": 0, "rejected": 0, "abandoned": 0, "attempts": 6, "failed_attempts": 2},
+        **{"not_delivered": 0, "rejected": 1, "abandoned": 0, "attempts": 6, "failed_attempts": 2},
         **{"resolves": 8, "calls": 6, "failures": 2, "mean_seconds": 0.75, "max_seconds": 2.0},
     }
     metrics = await skill_metrics(registry)

@@ -1,6 +1,6 @@
 """Who may call a skill, and for how long."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -8,16 +8,19 @@ from msgspec.structs import replace
 
 from registry.caching import cached
 from registry.calling.a2a.model import A2aOperation, TaskEvent
+from registry.calling.a2a.writing import method_of
 from registry.directory.directory import Directory
 from registry.domain.filters import Filters, Selection
 from registry.domain.permissions import Caller
 from registry.operations.access import Access, OpenRequest
+from registry.operations.calls import Calls
+from registry.operations.gateway.call_logging import CallLogging
 from registry.operations.gateway.card import skill_card
 from registry.operations.gateway.keys import GatewayKeys
 from registry.operations.gateway.limits import CallBytes, OpenCalls
 from registry.operations.gateway.placing import Placing
 from registry.operations.gateway.relay import Emit, Relay, RelayParts
-from registry.operations.gateway.request import CallRequest
+from registry.operations.gateway.request import NOT_STARTED, CallRequest
 from registry.operations.resolving import Resolving
 from registry.operations.usage import Usage
 from registry.operations.verdicts import Verdicts
@@ -36,9 +39,10 @@ class Gateway:
         resolving: Resolving,
         verdicts: Verdicts,
         usage: Usage,
+        calls: Calls,
     ) -> None:
         self.keys, self._settings = keys, outbound.settings
-        self._access, self._resolving = access, resolving
+        self._access, self._resolving, self._calls = access, resolving, calls
         self._parts = RelayParts(outbound, directory, keys, Placing(directory, resolving), verdicts, usage)
         self._open_calls = OpenCalls(self._settings)
 
@@ -51,7 +55,15 @@ class Gateway:
         if not self._settings.gateway:
             raise NotFound("This node runs with --no-gateway. Call through another.", code="no_gateway")
         caller.require_call(namespace)
-        return CallRequest(caller, namespace, _selection(filters, namespace), CallBytes(self._open_calls, caller))
+        held, headers = CallBytes(self._open_calls, caller), dict[str, str]()
+        logging = CallLogging(self._calls, caller, namespace, filters.skill or "", headers)
+        return CallRequest(caller, namespace, _selection(filters, namespace), held, logging, headers=headers)
+
+    def log_refusal(
+        self, caller: Caller, namespace: str, skill: str, error: Exception, trace_headers: Mapping[str, str]
+    ) -> None:
+        """Log a call that was not admitted."""
+        CallLogging(self._calls, caller, namespace, skill, trace_headers).end(error, NOT_STARTED)
 
     async def card(self, request: CallRequest, url: str) -> dict[str, Any]:
         """It is served while no replica is live too, so that a client can start before its agents do."""
@@ -65,22 +77,31 @@ class Gateway:
 
     @asynccontextmanager
     async def held_open(self, request: CallRequest) -> AsyncIterator[OpenRequest]:
-        """Make a call inside it. It outlives its token's expiry, but not a revocation, nor a shutdown's grace."""
+        """Make a call inside it, and it is logged however it ends.
+
+        It outlives its token's expiry, but not a revocation, nor a shutdown's grace.
+        """
         caller = request.caller
-        self._open_calls.open(caller)
         try:
-            lasting = replace(caller, expires_at=None) if caller.expires_at else caller
-            async with self._access.held_open(lasting, grace=self._settings.call_grace) as open_request:
-                yield open_request
-        finally:
-            self._open_calls.close(caller, request.held)
-        if open_request.was_cut_short:
-            if not self._access.is_closing:
-                raise Unauthorized("The token, or its issuer's key, was revoked during the call.")
-            raise RegistryUnavailable("The gateway is stopping, and the call was cut off. Its task may still run.")
+            self._open_calls.open(caller)
+            try:
+                lasting = replace(caller, expires_at=None) if caller.expires_at else caller
+                async with self._access.held_open(lasting, grace=self._settings.call_grace) as open_request:
+                    yield open_request
+            finally:
+                self._open_calls.close(caller, request.held)
+            if open_request.was_cut_short:
+                if not self._access.is_closing:
+                    raise Unauthorized("The token, or its issuer's key, was revoked during the call.")
+                raise RegistryUnavailable("The gateway is stopping, and the call was cut off. Its task may still run.")
+        except BaseException as error:
+            request.logging.end(error, request.facts())
+            raise
+        request.logging.end(None, {})
 
     async def relay(self, request: CallRequest, operation: A2aOperation, emit: Emit | None = None) -> TaskEvent:
         """The reply or, of a stream, the last event. `emit` gets those before it."""
+        request.logging.read(method_of(operation))
         return await Relay(self._parts, request, operation, emit).reply()
 
 

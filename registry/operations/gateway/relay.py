@@ -46,13 +46,18 @@ class Relay(Call):
 
     async def reply(self) -> TaskEvent:
         """The reply or, of a stream, the last event. `emit` gets those before it."""
+        logging = self._request.logging
+        logging.begin()
         attempt = await self.run()
         if attempt.error:
+            logging.decide(attempt, None)
             raise failure_of(
                 self.attempts, attempt, names_replicas=self._request.caller.can_read(self._request.namespace)
             )
         assert isinstance(attempt.receiver, WholeReply)
-        return self._ids.outward(attempt.receiver.close(), attempt.match)
+        reply = self._ids.outward(attempt.receiver.close(), attempt.match)
+        logging.decide(attempt, reply)
+        return reply
 
     async def next_attempt(self) -> Attempt | None:
         placing, request = self._parts.placing, self._request
@@ -63,7 +68,8 @@ class Relay(Call):
         return self._attempt_at(other) if other else None
 
     def attempt_ended(self, attempt: Attempt, finished: FinishedCall) -> None:
-        self._parts.usage.count_call(self._request.caller, finished)
+        self._request.logging.end_attempt(attempt)
+        self._parts.usage.witness(self._request.caller, finished)
         if finished.ejected and (entry := self._parts.directory.entries.get(attempt.match.agent_id)):
             self._parts.verdicts.suspect(entry.record)
 
@@ -77,6 +83,7 @@ class Relay(Call):
 
         request.held.release()
         headers = {**request.headers, CALLER_HEADER: parts.keys.caller_jwt(request.caller.owner, match)}
+        headers |= request.logging.begin_attempt(match)
         reach = parts.directory.entries[match.agent_id].record.endpoint_reach
         channel = parts.outbound.channel(match.endpoint, reach, request.held, headers, request.extensions)
         reply = StreamedReply(operation, emit) if is_streaming(operation) else WholeReply(operation)

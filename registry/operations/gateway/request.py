@@ -6,6 +6,7 @@ from typing import Any
 
 from registry.domain.filters import Selection
 from registry.domain.permissions import Caller
+from registry.operations.gateway.call_logging import CallLogging
 from registry.operations.gateway.limits import CallBytes
 from registry.protocol.errors import Forbidden
 
@@ -20,6 +21,7 @@ class CallRequest:
     namespace: str
     selection: Selection
     held: CallBytes
+    logging: CallLogging
     idempotent: bool = False
     headers: dict[str, str] = field(default_factory=dict)  # for the agent
     extensions: Sequence[str] = ()  # that the caller asks for

@@ -15,6 +15,7 @@ from registry.calling.a2a.model import A2aOperation, TaskEvent, is_streaming
 from registry.calling.a2a.serving import RpcExchange, server_sent
 from registry.cards import nesting_exceeds
 from registry.domain.filters import Filters
+from registry.domain.permissions import ANONYMOUS
 from registry.operations import Operations
 from registry.operations.access import TOKEN_PREFIX, OpenRequest
 from registry.operations.gateway.failures import SERVER_ERROR, own_error_info
@@ -78,14 +79,26 @@ async def serve_call(operations: Operations, scope: Any, receive: Any, send: Any
             last = await gateway.relay(call, operation, reply.emit)
             await reply.end(reply.exchange.result(last))
     except Exception as error:
+        if not reply.call:
+            _log_refusal(operations, scope, error)
         await reply.fail(error)
     finally:
         reply.stop_watching()
 
 
+def _log_refusal(operations: Operations, scope: Any, error: Exception) -> None:
+    trace_headers = {"traceparent": dict(scope["headers"]).get(b"traceparent", b"").decode("latin-1")}
+    operations.gateway.log_refusal(scope.get("user", ANONYMOUS), *_names_in(scope["path"]), error, trace_headers)
+
+
+def _names_in(path: str) -> tuple[str, str]:
+    namespace, _, skill = path.removeprefix(CALLS).rstrip("/").partition("/")
+    return namespace, skill
+
+
 @cached(4 * MIB)
 def _target(path: str, query: bytes) -> tuple[str, Filters, bool]:
-    namespace, _, skill = path.removeprefix(CALLS).rstrip("/").partition("/")
+    namespace, skill = _names_in(path)
     if not (namespace and skill):
         raise InvalidRequest("The URL names no skill. It reads /call/NAMESPACE/SKILL/.")
     asked = parse_query(_VERSION_IN_QUERY.sub(b"", query).lstrip(b"&"), CallQuery)
@@ -132,7 +145,10 @@ async def _read_operation(
         return exchange.read(body, version, is_relaying=True)
 
     chunks.clear()
-    return read() if len(body) <= MIB else await asyncio.to_thread(read)  # so that other requests get their turns
+    try:
+        return read() if len(body) <= MIB else await asyncio.to_thread(read)  # so that other requests get their turns
+    finally:
+        call.logging.read(exchange.method)
 
 
 class _Responder:
@@ -196,6 +212,8 @@ class _Responder:
                 await self._write_event(b": keep-alive\n\n")  # or a proxy would take a quiet task for a dead one
         if not self.status:
             await self._start(499, [])  # for the log, as nginx does; nobody reads it
+        if self.call:
+            self.call.logging.caller_left()
         request.end()
 
     async def _write_event(self, data: bytes, *, is_last: bool = False) -> None:

@@ -57,6 +57,10 @@ _DISPATCH_ERRORS: dict[int, Outcome] = {
 }
 
 
+class TaskLost(A2aError):
+    pass
+
+
 class Receiver:
     """Takes an attempt's events. This one only folds them; its subclasses also pass them on to a caller."""
 
@@ -133,6 +137,7 @@ class Attempt:
         fold, limit = self.fold, self.channel.transport.silent_seconds or inf
         stale_since, changed_at = inf, monotonic()
         while not fold.is_final:
+            await asyncio.sleep(next(self._pauses))
             event = await self._poll(cut_by)
             now = monotonic()
             stale_since = min(stale_since, now) if fold.is_stale(event) else inf
@@ -242,8 +247,8 @@ class Attempt:
                 await self._take(event)
         if not self._events:
             raise not_a2a("its stream ended with no event")
-        fold.end()
         self._was_cut &= not fold.is_final
+        fold.end()
 
     async def _read_stream(self, response: Response, operation: A2aOperation) -> None:
         fold, ends_at = self.fold, inf
@@ -301,43 +306,49 @@ class Attempt:
             self._last_event = event
             await self.receiver.add(event, polled=polled)
 
-    async def _poll(self, cut_by: A2aError | None) -> TaskEvent:
-        """The task as it stands, however many tries that takes."""
+    async def _poll(
+        self, cut_by: A2aError | None, *, is_optional: bool = False, is_completed: bool = False
+    ) -> TaskEvent:
+        """The task as it stands, however many tries that takes. If it `is_completed`, the agent may have dropped it."""
         failing_since = inf
         while True:
-            await asyncio.sleep(next(self._pauses))
             try:
                 return await self.ask()
             except A2aError as error:
+                if is_completed and (error.means_no_task or self.match.probe != "task"):
+                    raise
                 failing_since = min(failing_since, monotonic())
-                may_fail_over = self.is_repeatable and not self.receiver.delivered
-                left = failing_since + patience_for(error, self.fold, may_fail_over=may_fail_over) - monotonic()
+                has_fallback = is_optional or (self.is_repeatable and not self.receiver.delivered)
+                left = failing_since + patience_for(error, self.fold, has_fallback=has_fallback) - monotonic()
                 if left <= 0:
-                    raise _lost(error, cut_by) from error
-                await asyncio.sleep(min(error.retry_after or 0, left))
+                    cause = f"{cut_by.summary}, and then {error.summary}" if cut_by else error.summary
+                    raise TaskLost(f"its task was lost: {cause}", outcome=Outcome.BROKEN, quote=error.quote) from error
+                await asyncio.sleep(min(max(error.retry_after or 0, next(self._pauses)), left))
 
     async def _compare_with_stored(self, cut_by: A2aError | None) -> None:
         """A stream can leave out, or only draft, what its completed task holds."""
         fold, last = self.fold, self._last_event
         if not fold.task_id or (isinstance(last, Task) and holds_result(last)):
             return
-        may_do_without = self.receiver.has_artifacts and not cut_by
+        may_be_whole = self.receiver.has_artifacts and not cut_by
         is_empty = not (self.receiver.has_artifacts or fold.has_messages)
-        try:
-            stored = await self.ask()
-        except A2aError as error:
-            keeps_none = self.match.probe != "task" or error.means_no_task
-            if may_do_without or (keeps_none and not (cut_by and is_empty)):
-                return
-            if keeps_none:
-                raise _lost(error, cut_by) from error
-            await asyncio.sleep(min(error.retry_after or 0, POLL_SECONDS))
-            stored = await self._poll(cut_by)
         gives_up_at = monotonic() + REFUSAL_SECONDS
-        while is_empty and not fold.is_ended_by(stored) and monotonic() < gives_up_at:
-            stored = await self._poll(cut_by)  # its store lags behind its stream
-        if isinstance(stored, Task) and stored.status.state not in (*ACTIVE, *INTERRUPTED):
-            await self._take(stored, polled=True)
+        try:
+            stored = await self._poll(cut_by, is_optional=may_be_whole, is_completed=True)
+            while is_empty and not fold.is_ended_by(stored) and monotonic() < gives_up_at:  # its store lags
+                await asyncio.sleep(next(self._pauses))
+                stored = await self._poll(cut_by, is_completed=True)
+        except TaskLost:
+            if not may_be_whole:
+                raise
+        except A2aError:  # the agent keeps no task, so the stream is all there is
+            if cut_by and is_empty:
+                raise cut_by from None
+        else:
+            if isinstance(stored, Task) and stored.status.state not in (*ACTIVE, *INTERRUPTED):
+                if (cut_by or self._was_cut) and holds_result(stored):
+                    self.receiver.forget()
+                await self._take(stored, polled=True)
 
     def _replace_stream_with(self, stored: TaskEvent, cut_by: A2aError | None) -> None:
         if isinstance(stored, Task) and stored.status.state == "completed" and not Fold.of(stored).whole():
@@ -348,8 +359,3 @@ class Attempt:
 
 def holds_result(task: Task) -> bool:
     return task.status.state == "completed" and bool(task.artifacts or task.status.message)
-
-
-def _lost(error: A2aError, cut_by: A2aError | None) -> A2aError:
-    cause = f"{cut_by.summary}, and then {error.summary}" if cut_by else error.summary
-    return A2aError(f"its task was lost: {cause}", outcome=Outcome.BROKEN, quote=error.quote)

@@ -10,18 +10,18 @@ POLL_SECONDS = 30.0  # for one poll's reply
 OUTAGE_SECONDS = 300.0  # the agent, or a proxy in front of it, is overloaded or has an internal error
 RESTART_SECONDS = 30.0  # nothing is at the URL, or the credential is refused
 REFUSAL_SECONDS = 5.0  # the agent does not know the task, or its reply cannot be read
-REPEATABLE_SECONDS = 2.0  # another replica may repeat the work
+FALLBACK_SECONDS = 2.0  # another replica may repeat the work, or a stream has ended well and brought an answer
 
 
-def patience_for(error: A2aError, fold: Fold, *, may_fail_over: bool) -> float:
+def patience_for(error: A2aError, fold: Fold, *, has_fallback: bool) -> float:
     has_restarted = error.network == "refused" or error.code == ErrorCode.TASK_NOT_FOUND
     # An agent that counts its ids from 1 gives them out again after a restart, to other callers' tasks.
     if isinstance(error, ReplyTooLarge) or (has_restarted and may_repeat(fold.task_id) and may_repeat(fold.context_id)):
         return 0.0
     if error.http_status == 429 or error.retry_after:  # the agent is there, and so is its task
         return OUTAGE_SECONDS
-    if may_fail_over:
-        return REPEATABLE_SECONDS
+    if has_fallback:
+        return FALLBACK_SECONDS
     if error.http_status in (None, 401, 403, 404) and not error.outcome.started:
         return RESTART_SECONDS
     if error.code != ErrorCode.INTERNAL_ERROR or error.outcome is Outcome.BAD_MESSAGE:

@@ -85,7 +85,8 @@ class A2aError(Exception):
     @property
     def means_no_task(self) -> bool:
         """Whether, as the answer to `GetTask`, it is no passing fault but says that the agent keeps no such task."""
-        return self.code != ErrorCode.INTERNAL_ERROR or self.outcome is Outcome.BAD_MESSAGE or self.http_status == 404
+        is_fault = self.code in (ErrorCode.INTERNAL_ERROR, ErrorCode.INVALID_AGENT_RESPONSE)
+        return not is_fault or self.outcome is Outcome.BAD_MESSAGE or self.http_status == 404
 
     def add_cause(self, words: str) -> None:
         self._words = f"{self.summary}, {words}"

@@ -207,13 +207,14 @@ class Fold:
             self._add_snapshot(event, now)
 
     def end(self) -> None:
-        """The response has ended in good order. Agents on SDK 0.3 can close a task with a message and no status."""
-        if self._ends_with_message and not self.is_final:
+        """The response has ended in good order. Agents on SDK 0.3 can close a task with one message and no status."""
+        if self._ends_with_message and self._message_count == 1 and not self.is_final:
             self._set_status(TaskStatus("completed"))
 
     def forget(self) -> None:
         """Drop the answer so far. The next `take` gives only what differs from the pieces that were taken."""
         self._artifacts, self._messages, self._remark, self._cursor = {}, {}, [], None
+        self._message_count = 0
 
     def task(self) -> Task:
         """The task so far, with the whole answer in its artifacts or its status."""

@@ -1,0 +1,10 @@
+from tests.calling.promises import check_promises
+from tests.support.processes import RegistryProcess
+
+
+async def test_scripted_agents_cannot_make_either_path_break_a_promise(tmp_path):
+    with RegistryProcess(tmp_path, "--probe-timeout", 30) as registry:
+        broken, endings = await check_promises(registry, range(150))
+
+    assert not broken
+    assert endings.keys() == {"completed", "failed", "input-required", "error"}

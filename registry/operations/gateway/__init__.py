@@ -1,14 +1,15 @@
 """A skill as an A2A agent. The gateway relays each call to a replica through `calling`, and stores no message.
 
-gateway   the operation: who may call, and for how long
-request   a caller's request, as it was admitted
-limits    the calls and bytes that a caller may hold open
-placing   which replica gets a call, or its follow-up
-relay     one request, from its first attempt to the caller's reply
-failures  what the caller is told of a call that failed
-replies   an agent's events as the kind of reply that the caller asked for
-sent      what a stream has passed on of each artifact
-ids       task and context ids, wrapped so that any node can route a follow-up
-keys      the keys for ids and for the JWT that names the caller
-card      a skill's card
+gateway       the operation: who may call, and for how long
+request       a caller's request, as it was admitted
+limits        the calls and bytes that a caller may hold open
+placing       which replica gets a call, or its follow-up
+relay         one request, from its first attempt to the caller's reply
+failures      what the caller is told of a call that failed
+replies       an agent's events as the kind of reply that the caller asked for
+sent          what a stream has passed on of each artifact
+ids           task and context ids, wrapped so that any node can route a follow-up
+keys          the keys for ids and for the JWT that names the caller
+call_logging  what the call log is told of a request
+card          a skill's card
 """

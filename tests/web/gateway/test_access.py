@@ -191,6 +191,7 @@ async def test_an_agent_gets_only_the_headers_that_are_meant_for_it(registry, st
     ours = {"host", "user-agent", "accept", "accept-encoding", "content-type", "content-length", "a2a-version"}
     ours |= {"connection", "expect"}
     assert got.pop("agent-registry-caller") != "forged"
+    assert got.pop("x-request-id") == reply.headers["X-Request-ID"]
     assert {name: got[name] for name in got.keys() - ours} == trace | {"a2a-extensions": "urn:a,urn:b"}
     assert reply.headers["A2A-Extensions"] == "urn:a"
     assert not reply.headers.keys() & {"set-cookie", "x-private"}

@@ -3,13 +3,11 @@
 import sys
 from contextlib import suppress
 
-from registry.schemas import AgentPatch, AgentRegistration, TokenRequest
-
 import registry
 from registry import DiscoveryClient, NoLiveAgent, UnknownSkill
-from registry.client.api import RegistryApi, every
+from registry.client.api import AgentPatch, AgentRegistration, RegistryApi, TokenRequest, every
 
-assert registry.__version__ == "0.1.0"
+assert "released-" in registry.__file__
 
 with DiscoveryClient() as discovery, RegistryApi() as api:
     revision = api.agents().revision
@@ -31,7 +29,7 @@ with DiscoveryClient() as discovery, RegistryApi() as api:
     api.suspect(agent.id)
     api.revoke_token(api.create_token(TokenRequest("team", "reader")).id)
     for listed in every(api.agents):
-        assert api.agent(listed.id).id == listed.id and api.history(listed.id).items
+        assert api.agent(listed.id).id == listed.id and (api.history(listed.id).items or listed.status == "pending")
     assert all(list(every(method)) for method in (api.skills, api.tags, api.tokens, api.audit))
     api.remove(agent.id)
 print("It all worked.")

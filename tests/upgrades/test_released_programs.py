@@ -7,18 +7,22 @@ from pathlib import Path
 import pytest
 
 from tests.support.processes import Process, RegistryProcess, wait_until
-from tests.support.released import released_source
+from tests.support.released import RELEASES, released_source
 
 
-async def test_the_released_client_works_with_todays_server(registry, stubs):
+@pytest.mark.parametrize("version", RELEASES)
+async def test_the_released_client_works_with_todays_server(registry, stubs, version):
     # States and settings that it has never heard of.
     await registry.new_token("team")
     await registry.register(stubs.agent("warm", path="/warm").url, lease_seconds=600, not_ready="Loading")
     await registry.register(stubs.agent("sleepy", path="/sleepy").url, check_seconds=600, managed_by="file")
+    await registry.register(
+        stubs.agent("busy", path="/busy").url, max_tasks=2, callers=[], samples=[{"send": "hi"}], wait=0
+    )
     env = {"AGENT_REGISTRY_URL": registry.url, "AGENT_REGISTRY_TOKEN": registry.token}
     command = [sys.executable, Path(__file__).with_name("released_client.py"), stubs.agent("tax").url]
 
-    with Process(command, env=env | {"PYTHONPATH": str(released_source())}) as client:
+    with Process(command, env=env | {"PYTHONPATH": str(released_source(version))}) as client:
         assert await asyncio.to_thread(client.wait, 120) == 0, client.log
         assert client.log.endswith("It all worked.\n")
 

@@ -1,6 +1,7 @@
-"""What the released version stored opens whole. `write_data.py` made the files."""
+"""What each released version stored opens whole. `write_data.py` made the files."""
 
 import json
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -11,14 +12,19 @@ import pytest
 from sqlalchemy import text
 
 from registry.cards import PARSER_VERSION
+from tests.support.access import fake_dns
 from tests.support.programs import program
-
-DATA = Path(__file__).with_name("0.1.0")
-TABLES = "agents cards changes checks head history leases skill_modes skill_tags skills tokens vectors".split()  # noqa: SIM905
+from tests.support.released import RELEASES
 
 
-def released(name):
-    return json.loads((DATA / f"{name}.json").read_text())
+@pytest.fixture(params=RELEASES)
+def data(request):
+    """The folder of what one release wrote."""
+    return Path(__file__).with_name(request.param)
+
+
+def released(data, name):
+    return json.loads((data / f"{name}.json").read_text())
 
 
 def like(today, then):
@@ -35,6 +41,9 @@ def comparable(replies, *apart_from):
     for agent in replies["/v1/agents"]["items"]:
         for name in (*apart_from, *(["reason"] if "last lease" in (agent["reason"] or "") else [])):
             del agent[name]
+    for webhook in replies.get("/v1/webhooks", {}).get("items", ()):  # the notifier is at work at once
+        for name in ("state", "reason", "undelivered", "deliveries"):
+            del webhook[name]
     for entry in replies["/v1/audit"]["items"]:
         if entry["changes"].pop("is_catalog", None) == [False, True]:
             entry["changes"]["kind"] = ["agent", "catalog"]
@@ -48,44 +57,49 @@ async def assert_same_replies(registry, replies):
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
-def stored(request, tmp_path):
+def stored(request, data, tmp_path):
     """The database's kind and URL, and how many rows each table has."""
+    tables = set(re.findall(r"CREATE TABLE public\.(\w+)", (data / "postgres.sql").read_text()))
+    tables -= {"alerts", "outbox"}
     if request.param == "sqlite":
-        with closing(sqlite3.connect(shutil.copy(DATA / "registry.db", tmp_path))) as database:
-            counts = {table: database.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in TABLES}
+        with closing(sqlite3.connect(shutil.copy(data / "registry.db", tmp_path))) as database:
+            counts = {table: database.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in tables}
         return request.param, f"sqlite:///{tmp_path}/registry.db", counts
     postgres = request.getfixturevalue("postgres")
     url = postgres.create_database()
-    restore = [program("psql"), "-Xq", "--set=ON_ERROR_STOP=1", "--file", DATA / "postgres.sql", url]
+    restore = [program("psql"), "-Xq", "--set=ON_ERROR_STOP=1", "--file", data / "postgres.sql", url]
     subprocess.run(restore, check=True, stdout=subprocess.DEVNULL)
-    return request.param, url, {table: int(postgres.sql(f"SELECT count(*) FROM {table}", url)) for table in TABLES}
+    return request.param, url, {table: int(postgres.sql(f"SELECT count(*) FROM {table}", url)) for table in tables}
 
 
-async def test_a_released_database_opens_whole(stored, start_registry):
+async def test_a_released_database_opens_whole(stored, data, start_registry):
     kind, url, counts = stored
-    then = released(kind)
+    then = released(data, kind)
 
-    registry = await start_registry(database_url=url, crawler=False, forget_after=1e12, allow_network=("127.0.0.0/8",))
+    options = {"crawler": False, "forget_after": 1e12, "allow_network": ("127.0.0.0/8",), "resolver": fake_dns()}
+    registry = await start_registry(database_url=url, **options)
 
     await assert_same_replies(registry, comparable(then["replies"]))
     async with registry.node.database.read() as connection:
-        assert {it: await connection.scalar(text(f"SELECT count(*) FROM {it}")) for it in TABLES} == counts
-    assert all(counts.values())
+        assert {it: await connection.scalar(text(f"SELECT count(*) FROM {it}")) for it in counts} == counts
+    assert {table for table, count in counts.items() if not count} <= {"crawl_gaps", "evidence"}
     agents = {it["url"].rpartition("/")[2]: it for it in then["replies"]["/v1/agents"]["items"]}
     again = await registry.register(agents["changing"]["url"] + "/", headers=then["publisher"], wait=0)
     assert (again["id"], again["weight"]) == (agents["changing"]["id"], 3)
 
 
 @pytest.mark.on_both_databases
-async def test_a_released_export_imports_whole(start_registry):
-    registry, then = await start_registry(crawler=False, forget_after=1e12), released("sqlite")
-    file = (DATA / "export.jsonl").read_bytes()
+async def test_a_released_export_imports_whole(start_registry, data):
+    registry, then = await start_registry(crawler=False, forget_after=1e12), released(data, "sqlite")
+    file = (data / "export.jsonl").read_bytes()
 
-    assert (await registry.http.post("/v1/import", content=file)).json() == {"agents": 10, "tokens": 1}
+    imported = (await registry.http.post("/v1/import", content=file)).json()
+    assert (imported["agents"], imported["tokens"]) == {"0.1.0": (10, 1), "0.2.0": (14, 2)}[data.name]
 
-    # An export leaves out the audit trail, revisions, the times of checks and generated tokens.
+    # An export leaves out the audit trail, revisions, the times of checks, generated tokens and webhooks.
     replies = comparable(then["replies"], "checked_at")
-    del replies["/v1/audit"], replies["/v1/tokens"]
+    for path in ("/v1/audit", "/v1/tokens", "/v1/webhooks"):
+        replies.pop(path, None)
     del replies["/v1/agents"]["revision"], replies["/v1/resolve?skill=held"]["revision"]
     await assert_same_replies(registry, replies)
     assert len(await registry.resolve("translate", headers=then["publisher"])) == 1

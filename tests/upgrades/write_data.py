@@ -1,4 +1,4 @@
-"""Has the released version write the data that the tests open: `python -m tests.upgrades.write_data FOLDER`.
+"""Has a release write the data that the tests open: `python -m tests.upgrades.write_data tests/upgrades/VERSION`.
 
 Each database comes with the replies that the released version gave on it. The export is the SQLite database's.
 """
@@ -62,14 +62,44 @@ async def fill(registry, stubs):
     return team
 
 
-async def run(database_url, folder):
+async def fill_as_of_0_2(registry, stubs, team):
+    """The kinds of row that 0.2.0 added. Returns the paths that show them."""
+    http = registry.http
+    registry.clock.step(-registry.clock.skipped)  # the wall clock of whoever opens the data has skipped nothing
+    await registry.node.database.sync_clock()
+    await registry.new_token("app", "reader", call_namespaces=["team"])
+    (
+        await http.post("/v1/webhooks", json={"url": "http://hook.test/", "name": "警报"}, headers=team)
+    ).raise_for_status()
+    await registry.operations.approvals.require("vetted")
+    for skill, state in (("vetted", "approved"), ("barred", "blocked")):
+        await registry.register(stubs.agent(skill, path=f"/{skill}").url, namespace="vetted")
+        decision = {"namespace": "vetted", "owner": "admin", "skill": skill, "state": state}
+        (await http.post("/v1/approvals", json=decision)).raise_for_status()
+    await registry.register(stubs.agent("warming", path="/warming").url, lease_seconds=86_400, not_ready="Loading")
+    settings = {"managed_by": "file:team/agents", "check_seconds": 600, "timeout_seconds": 20}
+    kept_out = await registry.register(stubs.agent("kept", path="/kept").url, headers=team, **settings)
+    tally = {"agent_id": kept_out["id"], "skill": "kept", "calls": 3, "failures": 1}
+    (await http.post("/v1/usage", json={"tallies": [tally]}, headers=team)).raise_for_status()
+    await registry.operations.usage.flush()
+    await http.patch(f"/v1/agents/{kept_out['id']}", json={"draining": True})
+    return ["/v1/approvals", "/v1/webhooks"]
+
+
+async def resolve_nothing(host):
+    return []
+
+
+async def run(database_url, folder, version):
     """The replies, and the export."""
     stubs = await StubServer().start()
     options = {"admin_token": ADMIN_TOKEN, "model": "none", "allow_network": ("127.0.0.0/8",), "check_interval": 3600}
-    async with running_registry(Settings(data_dir=folder, database_url=database_url, **options)) as registry:
+    settings = Settings(data_dir=folder, database_url=database_url, **options)
+    async with running_registry(settings, resolver=resolve_nothing) as registry:
         publisher = await fill(registry, stubs)
+        paths = await fill_as_of_0_2(registry, stubs, publisher) if version != "0.1.0" else []
         agents = (await registry.get("/v1/agents"))["items"]
-        paths = ["/v1/agents", "/v1/skills", "/v1/tags", "/v1/tokens", "/v1/audit", "/v1/resolve?skill=held"]
+        paths += ["/v1/agents", "/v1/skills", "/v1/tags", "/v1/tokens", "/v1/audit", "/v1/resolve?skill=held"]
         paths += [f"/v1/agents/{it['id']}/history" for it in agents]
         paths += [f"/v1/agents/{it['id']}/card{form}" for it in agents if it["name"] for form in ("", "?as=published")]
         replies = {path: (await registry.http.get(path)).raise_for_status().json() for path in paths}
@@ -80,14 +110,14 @@ async def run(database_url, folder):
 
 def write(target):
     with tempfile.TemporaryDirectory() as folder, Postgres() as postgres:
-        replies, export = asyncio.run(run(None, Path(folder)))
+        replies, export = asyncio.run(run(None, Path(folder), target.name))
         (target / "sqlite.json").write_text(replies)
         (target / "export.jsonl").write_bytes(export)
         (target / "registry.db").unlink(missing_ok=True)
         with closing(sqlite3.connect(Path(folder, "registry.db"))) as database:
             database.execute("VACUUM INTO ?", [str(target / "registry.db")])
         url = postgres.create_database()
-        (target / "postgres.json").write_text(asyncio.run(run(url, Path(folder)))[0])
+        (target / "postgres.json").write_text(asyncio.run(run(url, Path(folder), target.name))[0])
         dump = subprocess.check_output([program("psql").with_name("pg_dump"), "--no-owner", url], text=True)
         # Without comments, and the lines that only some versions of Postgres know.
         kept = re.sub(r"(?m)^(--|\\(un)?restrict|SET transaction_timeout).*\n", "", dump)
@@ -96,11 +126,14 @@ def write(target):
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1]).resolve()
+    folder.mkdir(exist_ok=True)
     if __spec__:  # run it again as a script, so that `registry` and `tests` are the released ones
         from tests.support.released import released_source
 
         subprocess.run(
-            [sys.executable, __file__, folder], env=os.environ | {"PYTHONPATH": str(released_source())}, check=True
+            [sys.executable, __file__, folder],
+            env=os.environ | {"PYTHONPATH": str(released_source(folder.name))},
+            check=True,
         )
     else:
         write(folder)

@@ -1,5 +1,6 @@
 """A fleet of any size, served by one small process. An agent is a path, and its card is made from that path."""
 
+import asyncio
 import random
 import socket
 import sys
@@ -87,7 +88,7 @@ def card(url: str, shape: str, number: int) -> dict[str, Any]:
 
 
 async def app(scope: Any, receive: Any, send: Any) -> None:
-    """/SHAPE/NUMBER/… is an agent, which answers a message with the same parts.
+    """/SHAPE/NUMBER/… is an agent, which answers a message with the same parts, after 5 s if its text is `slow`.
 
     After a request to /close, no connection is kept alive. After one to /hang, every tenth agent stops answering.
     """
@@ -103,6 +104,8 @@ async def app(scope: Any, receive: Any, send: Any) -> None:
         while chunks[-1].get("more_body"):
             chunks.append(await receive())
         request = json.decode(b"".join(chunk.get("body", b"") for chunk in chunks))
+        if (request["params"].get("message") or {}).get("parts") == [{"text": "slow"}]:
+            await asyncio.sleep(5)
         body = json.encode({"jsonrpc": "2.0", "id": request["id"], **_answer(request["params"].get("message"))})
         if request["method"] == "SendStreamingMessage":
             body, media_type = b"data: %s\n\n" % body, b"text/event-stream"

@@ -1,6 +1,7 @@
 """A translator on the official a2a-sdk, which registers itself for as long as it runs."""
 
 import argparse
+import signal
 
 import uvicorn
 from a2a.helpers import new_text_message
@@ -16,6 +17,8 @@ from starlette.applications import Starlette
 from registry import DiscoveryClient
 
 PHRASEBOOK = {"hello": "你好", "good morning": "早上好", "thank you": "谢谢", "goodbye": "再见"}
+# The registry sends this every five seconds, and hands the agent out only while it answers rightly.
+SAMPLES = [{"send": "Good morning", "expect": {"contains": "早上好"}, "every_seconds": 5}]
 
 
 class Translator(AgentExecutor):
@@ -56,11 +59,15 @@ def main() -> None:
     parser.add_argument("--host", default="127.0.0.1", help="address to listen on")
     parser.add_argument("--port", type=int, default=9001)
     parser.add_argument("--url", help="where the registry and callers reach this agent (default: 127.0.0.1:PORT)")
+    parser.add_argument("--fragile", action="store_true", help="answer nonsense after SIGUSR1, for the demo")
     options = parser.parse_args()
     url = options.url or f"http://127.0.0.1:{options.port}"
 
+    if options.fragile:
+        signal.signal(signal.SIGUSR1, lambda *_: PHRASEBOOK.update(dict.fromkeys(PHRASEBOOK, "Lorem ipsum")))
+
     # The client reads AGENT_REGISTRY_URL and AGENT_REGISTRY_TOKEN, or finds the registry on this machine.
-    with DiscoveryClient() as discovery, discovery.register(url):
+    with DiscoveryClient() as discovery, discovery.register(url, samples=SAMPLES):
         uvicorn.run(create_app(options.name, url), host=options.host, port=options.port, log_level="warning")
 
 

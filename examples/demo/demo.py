@@ -1,4 +1,4 @@
-"""Starts a throw-away registry and two agents, calls one, kills it, and shows the other taking over."""
+"""Starts a throw-away registry and three agents. One turns to nonsense and one is killed: both are taken out."""
 
 import os
 import secrets
@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from registry import DiscoveryClient, RegistryError
+from registry import DiscoveryClient, RegistryApi, RegistryError
 
 SKILL = "translate_en2zh"
 AGENT = Path(__file__).with_name("agent.py")
@@ -33,7 +33,7 @@ class Stage:
         self._start(serve, AGENT_REGISTRY_ADMIN_TOKEN=self.token)
 
     def start_agent(self, name: str) -> subprocess.Popen[bytes]:
-        arguments = [str(AGENT), f"--name={name}", f"--port={free_port()}"]
+        arguments = [str(AGENT), f"--name={name}", f"--port={free_port()}", "--fragile"]
         return self._start(arguments, AGENT_REGISTRY_URL=self.url, AGENT_REGISTRY_TOKEN=self.token)
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
@@ -69,25 +69,37 @@ def play(stage: Stage, discovery: DiscoveryClient) -> None:
         print(f"   discovery.call({SKILL!r}, {text!r}) -> {reply.text} (from {reply.agent.name})")
         return reply.agent.name
 
-    print(f"1. Start a registry at {stage.url}, and two agents that register themselves.")
+    print(f"1. Start a registry at {stage.url}, and three agents that register themselves, each with a sample.")
     stage.start_registry()
-    agents = {name: stage.start_agent(name) for name in ("Alpha", "Beta")}
-    stage.wait_until(lambda: live_agents() == 2)
+    agents = {name: stage.start_agent(name) for name in ("Alpha", "Beta", "Gamma")}
+    stage.wait_until(lambda: live_agents() == 3)
 
-    print(f"\n2. Ask who can {SKILL}. The registry has read each card and probed each endpoint.")
+    print(f"\n2. Ask who can {SKILL}. The registry has read each card, and checked each answer to the sample.")
     for match in sorted(discovery.resolve_all(SKILL), key=lambda match: match.name):
         print(f"   {match.name:6} {match.url}")
 
     print("\n3. Call one of them.")
     chosen = call("Hello")
 
-    print(f"\n4. Kill {chosen}, with no warning.")
+    print(f"\n4. Make {chosen} answer nonsense. It still runs, and its tasks still complete.")
+    broken_at = time.monotonic()
+    agents[chosen].send_signal(signal.SIGUSR1)
+    stage.wait_until(lambda: live_agents() == 2)
+    print(f"   Its sample took it out within {time.monotonic() - broken_at:.1f} s, before any caller met it.")
+    with RegistryApi(stage.url, stage.token) as api:
+        sample = api.agent(api.agents(status="down").items[0].id).sample_results[0]
+    print(
+        f"   Sent {sample.send!r}, expected {sample.expect['contains']!r}, got {sample.last and sample.last.reply!r}."
+    )
+    chosen = call("Goodbye")
+
+    print(f"\n5. Kill {chosen}, with no warning.")
     killed_at = time.monotonic()
     agents[chosen].kill()
     stage.wait_until(lambda: live_agents() == 1)
     print(f"   The registry stopped handing it out within {time.monotonic() - killed_at:.2f} s.")
 
-    print("\n5. Call again.")
+    print("\n6. Call again.")
     call("Thank you")
 
     print("\nNext: `make run` starts your own registry, and examples/demo/agent.py is an agent to copy.")

@@ -13,7 +13,7 @@ from registry.protocol.schemas import EVERY_OWNER, Agent
 _SECTION = "How it is called"
 
 
-def _samples(_: click.Context, __: click.Parameter, path: str | None) -> tuple[Sample, ...] | None:
+def read_samples(_: click.Context, __: click.Parameter, path: str | None) -> tuple[Sample, ...] | None:
     if not path:
         return None if path is None else ()
     from registry.sample_files import read_file  # YAML is slow to import
@@ -33,7 +33,7 @@ call_options = together(
     _setting(
         "--samples",
         metavar="FILE",
-        callback=_samples,
+        callback=read_samples,
         help="A YAML or JSON list of messages that prove that it works. '' is none.",
     ),
     _setting("--credential", metavar="NAME", help="Your stored credential that it needs. '' is none."),

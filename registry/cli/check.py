@@ -8,11 +8,14 @@ from typing import Any
 
 import click
 
-from registry.cli.display import print_problems
-from registry.cli.options import command, json_option, option
+from registry.cli.call_settings import read_samples
+from registry.cli.credentials import read_secret
+from registry.cli.display import print_problems, print_samples
+from registry.cli.options import command, json_option, option, pairs
 from registry.cli.settings import CARD_LIMITS, in_sections, settings_options, to_settings
 from registry.cli.terminal import count, line, output, progress, style
 from registry.protocol.errors import InvalidRequest
+from registry.protocol.samples import Sample
 from registry.protocol.schemas import Report
 from registry.settings import Settings
 
@@ -22,36 +25,64 @@ _SCHEDULING = {"crawler", "check_interval", "check_rate", "checks_per_host"}
 @command()
 @click.argument("subject", metavar="FILE_OR_URL", type=click.Path(readable=False, allow_dash=True))
 @option("--strict", is_flag=True, help="Exit 1 for warnings too.")
+@option(
+    "--samples",
+    scoped=True,
+    metavar="FILE",
+    callback=read_samples,
+    help="A YAML or JSON list of messages to send to the URL, with what each answer must hold.",
+)
+@option(
+    "--header",
+    "headers",
+    scoped=True,
+    multiple=True,
+    metavar="NAME=SOURCE",
+    callback=pairs,
+    help="A header for the samples, from env:VARIABLE or file:PATH. Repeats.",
+)
 @json_option("Print the report as JSON, with the card as a registry would serve it.")
-@settings_options(in_sections("Crawler") - _SCHEDULING, section="For a URL")
+@settings_options(in_sections("Crawler") - _SCHEDULING | {"call_timeout"}, section="For a URL")
 @settings_options(CARD_LIMITS)
-def check(subject: str, strict: bool, **given: Any) -> None:
+def check(
+    subject: str, strict: bool, samples: tuple[Sample, ...] | None, headers: dict[str, str], **given: Any
+) -> None:
     """Explain what is wrong with a card or an agent.
 
     It needs no registry. A file is an A2A card in JSON, or a script's card in YAML; - is JSON on standard input.
-    For a URL it finds the card and probes the endpoint. Exits 1 on any error, an endpoint that is down included.
+    For a URL it finds the card and probes the endpoint. Exits 1 on any error, an endpoint that is down included,
+    and unless every sample passes.
 
     \b
     Examples:
       agent-registry check agent-card.json --strict
       agent-registry check http://127.0.0.1:9001
+      agent-registry check http://127.0.0.1:9001 --samples samples.yaml
       agent-registry check http://10.20.0.7:9001 --allow-network 10.20.0.0/16
     """
     settings = to_settings(given)
     is_url = "://" in subject
-    report = _check_url(subject, settings) if is_url else _check_file(subject, settings)
+    if samples is not None and not (is_url and samples):
+        raise click.UsageError("--samples needs a file with at least one sample, and a URL to send them to.")
+    headers = {name: read_secret(source, "--header", name) for name, source in headers.items()}
+    report = _check_url(subject, settings, samples or (), headers) if is_url else _check_file(subject, settings)
     failed = not report.valid or any(strict or problem.severity == "error" for problem in report.problems)
+    failed |= _passed_samples(report) < len(samples or ())
     output(report, partial(_print_report, failed=failed, probed=is_url))
     sys.exit(1 if failed else 0)
 
 
-def _check_url(url: str, settings: Settings) -> Report:
-    with progress("Fetching the card and probing the endpoint"):
+def _passed_samples(report: Report) -> int:
+    return sum(sample.last is not None and sample.last.outcome == "passed" for sample in report.sample_results)
+
+
+def _check_url(url: str, settings: Settings, samples: tuple[Sample, ...], headers: dict[str, str]) -> Report:
+    with progress("Sending the samples" if samples else "Fetching the card and probing the endpoint"):
         import asyncio
 
         from registry.crawler.report import check_url
 
-        return asyncio.run(check_url(url, settings))
+        return asyncio.run(check_url(url, settings, samples, headers))
 
 
 def _check_file(name: str, settings: Settings) -> Report:
@@ -80,7 +111,12 @@ def _print_report(report: Report, *, failed: bool, probed: bool) -> None:
         facts = [f"{'A2A ' if dialect[:1].isdigit() else ''}{dialect} card", count(len(card["skills"]), "skill")]
         facts += [f"signature {report.signature}"] if report.signature != "none" else []
         click.echo(line(f"{card['name']} {card['version']}".rstrip() + f": {', '.join(facts)}"))
+    if report.sample_results:
+        print_samples(report.sample_results)
+        click.echo()
     severities = Counter(problem.severity for problem in report.problems)
     found = ", ".join(count(number, severity) for severity, number in sorted(severities.items())) or "no problems"
+    if sent := len(report.sample_results):
+        found = f"{_passed_samples(report)} of {count(sent, 'sample')} passed, and the card has {found}"
     outcome = style("Failed", fg="red", bold=True) if failed else style("Passed", fg="green", bold=True)
     click.echo(f"{outcome}: {found}.{' The endpoint answers.' if probed and not severities['error'] else ''}")

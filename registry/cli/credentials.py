@@ -108,9 +108,9 @@ def _request(
         name=name,
         prefixes=list(prefixes),
         owner=owner,
-        bearer=bearer and _read(bearer, "--bearer"),
-        headers={header: _read(source, "--header", header) for header, source in headers.items()} or None,
-        query={parameter: _read(source, "--query", parameter) for parameter, source in query.items()} or None,
+        bearer=bearer and read_secret(bearer, "--bearer"),
+        headers={header: read_secret(source, "--header", header) for header, source in headers.items()} or None,
+        query={parameter: read_secret(source, "--query", parameter) for parameter, source in query.items()} or None,
         oauth2=_oauth2(**oauth2) if any(oauth2.values()) else None,
         certificate=Certificate(cert=_file(cert, "--cert"), key=_file(key or cert, "--key")) if cert else None,
     )
@@ -125,13 +125,13 @@ def _oauth2(
 ) -> OAuth2:
     if not (token_url and client_id):
         raise click.UsageError("OAuth 2.0 needs both --token-url and --client-id.")
-    secret = _read(client_secret or "-", "--client-secret")
+    secret = read_secret(client_secret or "-", "--client-secret")
     return OAuth2(
         token_url=token_url, client_id=client_id, client_secret=secret, scopes=list(scopes) or None, audience=audience
     )
 
 
-def _read(source: str, flag: str, label: str = "") -> str:
+def read_secret(source: str, flag: str, label: str = "") -> str:
     """No error repeats the source, which may be the secret itself, given by mistake."""
     kind, _, where = source.partition(":")
     if kind == "env":

@@ -77,9 +77,9 @@ def register(
         agent = api.register(registration, wait=wait)
     output(agent, display.print_verdict)
     if agent.condition == "pending":
-        remark(f"There is no verdict yet. If a crawler runs, `agent-registry show {agent.id}` soon has one.")
+        remark(f"There is no verdict yet. Give --wait more time, or see `agent-registry show {agent.id}` later.")
     elif agent.status in ("down", "invalid"):
-        remark(f"It stays registered, and goes live once it answers. To undo: agent-registry remove {agent.id}")
+        remark(f"It stays registered, and goes live once it works. To undo: agent-registry remove {agent.id}")
     sys.exit(0 if agent.status == "live" else 1)
 
 

@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,6 +9,7 @@ import msgspec
 from registry.protocol.samples import Expectation
 
 _SHOWN_CHARACTERS = 300
+_LONGEST_JSON_TEXT = 2**20
 
 
 class Answer(NamedTuple):
@@ -53,12 +53,17 @@ def excerpt(reply: str) -> str:
     return reply if len(reply) <= _SHOWN_CHARACTERS else reply[: _SHOWN_CHARACTERS - 1] + "…"
 
 
+def read_json(text: str | bytes) -> Any:
+    """None if it is no JSON."""
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return None
+
+
 def _data_of(answer: Answer) -> Sequence[Any]:
     """Many agents give their JSON as text."""
-    if not answer.data:
-        with suppress(msgspec.DecodeError, RecursionError):
-            return [msgspec.json.decode(answer.text)]
-    return answer.data
+    return answer.data or [read_json(answer.text[:_LONGEST_JSON_TEXT])]
 
 
 def _folded(text: str) -> str:

@@ -32,7 +32,7 @@ LIVE_REQUESTS_BEFORE = -_ERA
 _LONGEST_BUSY = 120.0
 _LONGEST_QUIET_WHILE_BUSY = 10.0
 _BUSY = "It is too busy to answer its probe, though it renews its lease and accepts connections."
-_HOW_TO_PROVE = "Nothing has shown that the agent works. A `credential`, or a call that succeeds, would."
+_HOW_TO_PROVE = "Nothing has shown that the agent works. A `credential`, a sample or a call that succeeds would."
 _LAPSED_LEASES_KEPT = 20
 _URL_WARNINGS = ("missing_url", "local_url", "incomplete_url", "placeholder_url")
 _LEASE_ENDS = {
@@ -58,6 +58,8 @@ def condition_of(agent: AgentRecord) -> tuple[Condition, str | None]:
         return "pending", "It is waiting for the crawler's check."
     if agent.not_ready:
         return "draining", f"It {'says that it ' if agent.leases else ''}is not ready: {agent.not_ready}"
+    if agent.verdict.outcome == "live" and agent.samples and agent.sample_verdict:
+        return "down" if agent.sample_verdict == "failed" else "pending", agent.sample_reason
     if agent.verdict.outcome == "live" and agent.draining:
         who = "an admin keeps it" if agent.drained_by else "it is set to"
         return "draining", f"It answers, but is not handed out while {who} draining."

@@ -1,15 +1,17 @@
 """The life cycle of an agent's samples: when each is due, and whether they hold the agent back. Pure."""
 
 from collections.abc import Callable, Iterable
+from datetime import datetime
 
 import msgspec
 from msgspec.structs import replace
 
-from registry.domain.records import NEVER, AgentRecord, AgentState, PublishedCard, SampleState, digest
+from registry.domain.permissions import JWT_ID_PREFIX, SET_ADMIN_ID_PREFIX, Caller
+from registry.domain.records import NEVER, AgentRecord, AgentState, PublishedCard, SampleState, TokenRecord, digest
 from registry.protocol.samples import Sample, SampleResult
 
-_FAILURES_TO_GO_DOWN = 2
-_FIRST_RETRY = 5.0
+FAILURES_TO_GO_DOWN = 2
+FIRST_RETRY = 5.0
 _SECONDS_BETWEEN_PROMPTS = 60.0
 
 
@@ -23,6 +25,20 @@ def may_be_sent(agent: AgentRecord) -> bool:
     return _answers(agent) and not agent.not_ready
 
 
+def has_right(agent: AgentRecord, tokens: Iterable[TokenRecord], now: datetime) -> bool:
+    """Whether the token that declared the samples, or another of the agent's owner, may still call in its namespace."""
+    if agent.samples_token_id.startswith((JWT_ID_PREFIX, SET_ADMIN_ID_PREFIX)):
+        return True  # the registry stores nothing of those, and a JWT expires within minutes while its right goes on
+    return any(
+        Caller.of(token.id, token.name, token.owner, token.role, call_namespaces=token.call_namespaces).can_call(
+            agent.namespace
+        )
+        for token in tokens
+        if token.id == agent.samples_token_id or (token.owner == agent.owner and token.kind == "api")
+        if not token.revoked and (token.expires_at is None or token.expires_at > now)
+    )
+
+
 def follow(before: AgentState | None, after: AgentState, card: PublishedCard | None, now: float) -> AgentState:
     """Bring an agent's samples into line with whatever a write has made of it. `card` is one that the write brings."""
     agent = after.agent
@@ -30,7 +46,7 @@ def follow(before: AgentState | None, after: AgentState, card: PublishedCard | N
         return after
     was = before.agent if before and before.agent.id == agent.id else None
     # Samples that are added to an agent in service do not take it out, unless they fail.
-    is_in_service = was is not None and _answers(was) and not was.sample_verdict
+    is_in_service = was is not None and _answers(was) and not agent.sample_verdict
     known = {sample.id: sample for sample in after.samples}
     samples = [
         known.get(id) or SampleState(id, agent.id, agent.owner, NEVER, is_required=not is_in_service)
@@ -41,7 +57,7 @@ def follow(before: AgentState | None, after: AgentState, card: PublishedCard | N
     if was and was.card_digest != agent.card_digest:
         version = card.record.card.version if card and card.record.digest == agent.card_digest else None
         samples = [_with_new_card(sample, version, now) for sample in samples]
-    elif was and was.credential != agent.credential:
+    elif was and (was.credential, was.samples_token_id) != (agent.credential, agent.samples_token_id):
         samples = [_prompt(sample, now) for sample in samples]
     if may_be_sent(agent):
         samples = [replace(sample, due_at=now) if sample.due_at == NEVER else sample for sample in samples]
@@ -55,11 +71,23 @@ def prompt(state: AgentState, now: float) -> AgentState:
     return _each(state, lambda sample: _prompt(sample, now))
 
 
+def on_registration(state: AgentState, now: float) -> AgentState:
+    """A registration may come from a new process, which must prove itself. Call this before its lease starts.
+
+    That is not so if another process holds a lease for the URL, or if a file or a cluster restates its settings.
+    """
+    if state.agent.leases or state.agent.managed_by:
+        return prompt(state, now)
+    return _each(replace(state, agent=replace(state.agent, sample_verdict="pending")), _start_over)
+
+
 def send_now(state: AgentState, now: float) -> AgentState:
     return _each(state, lambda sample: sample if sample.claim else replace(sample, due_at=now))
 
 
-def take_result(state: AgentState, claimed: SampleState, result: SampleResult, version: str, now: float) -> AgentState:
+def take_result(
+    state: AgentState, claimed: SampleState, result: SampleResult, version: str, now: float, retry_after: float = 0.0
+) -> AgentState:
     """End a claim, and set when the sample is next due. The result of a claim that was lost counts for nothing."""
     declared = samples_by_id(state.agent).get(claimed.id)
 
@@ -71,10 +99,12 @@ def take_result(state: AgentState, claimed: SampleState, result: SampleResult, v
             sample = replace(sample, is_required=False, failures=0, fault="", passed_at=now)
         elif result.outcome == "failed":
             sample = replace(sample, failures=sample.failures + 1, fault=result.reason or "")
-        due_at = now + min(_pause(sample, result), declared.every_seconds)
+        due_at = now + min(max(_pause(sample, result), retry_after), declared.every_seconds)
         is_prompted = sample.prompted_at > now - result.seconds
         return replace(sample, due_at=min(due_at, sample.prompted_at) if is_prompted else due_at)
 
+    if result.outcome == "passed" and state.agent.verdict.guarded:
+        state = replace(state, agent=replace(state.agent, was_proved=True))
     return _each(state, finish)
 
 
@@ -82,10 +112,10 @@ def _pause(sample: SampleState, result: SampleResult) -> float:
     if result.outcome == "passed":
         return NEVER
     if result.outcome != "failed":
-        return _FIRST_RETRY
-    if sample.failures < _FAILURES_TO_GO_DOWN:
+        return FIRST_RETRY
+    if sample.failures < FAILURES_TO_GO_DOWN:
         return 0.0
-    return _FIRST_RETRY * 2.0 ** min(sample.failures - _FAILURES_TO_GO_DOWN, 30)
+    return FIRST_RETRY * 2.0 ** min(sample.failures - FAILURES_TO_GO_DOWN, 30)
 
 
 def _answers(agent: AgentRecord) -> bool:
@@ -117,7 +147,7 @@ def _each(state: AgentState, change: Callable[[SampleState], SampleState]) -> Ag
 
 def _with_verdict(state: AgentState, samples: Iterable[SampleState]) -> AgentState:
     samples, agent = tuple(samples), replace(state.agent, sample_verdict="", sample_reason="")
-    if failed := [sample for sample in samples if sample.failures >= _FAILURES_TO_GO_DOWN]:
+    if failed := [sample for sample in samples if sample.failures >= FAILURES_TO_GO_DOWN]:
         reason = f"It answers its probe, but fails a sample: {failed[0].fault}. Its owner can see what it answered."
         agent = replace(agent, sample_verdict="failed", sample_reason=reason)
     elif required := [sample for sample in samples if sample.is_required]:

@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from yarl import URL
 
 from registry.directory.directory import Directory
-from registry.domain import call_settings, lifecycle, registration
+from registry.domain import call_settings, lifecycle, registration, sampling
 from registry.domain.address_policy import AddressPolicy, Reach, literal_address
 from registry.domain.credentials import without_parameters
 from registry.domain.entry import Entry
@@ -78,6 +78,7 @@ class Agents:
         def decide(stored: AgentState | None) -> AgentState:
             state = registration.claim_url(stored, fresh, request.managed_by)
             state = registration.register(state, request, caller, card, known.card if known else None)
+            state = sampling.on_registration(state, self._writer.clock())
             if not request.lease_seconds:
                 return lifecycle.recheck(lifecycle.make_permanent(state, request.not_ready))
             lease = lease_id(state.agent.id, lease_name)
@@ -159,7 +160,11 @@ class Agents:
     async def refresh(self, caller: Caller, agent_id: str, *, wait: float = 0) -> Agent:
         entry = await self._browsing.entry(caller, agent_id)
         caller.require_control(entry.record)
-        state = await self._writer.edit(entry.record, caller.actor, "refresh", lifecycle.recheck)
+
+        def decide(state: AgentState) -> AgentState:
+            return lifecycle.recheck(sampling.send_now(state, self._writer.clock()))
+
+        state = await self._writer.edit(entry.record, caller.actor, "refresh", decide)
         assert state is not None
         return await self._reply(caller, state, wait)
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 from sortedcontainers import SortedDict
 from yarl import URL
@@ -175,8 +174,7 @@ class Browsing:
         for sample_id, sample in sampling.samples_by_id(agent).items():
             state = states.get(sample_id)
             next_at = state.due_at if state and not state.claim and state.due_at != NEVER else None
-            expect = {**msgspec.to_builtins(sample.expect), "state": sample.expect.state}
-            reports.append(SampleReport(sample.send, expect, state.result if state else None, self._date(next_at)))
+            reports.append(SampleReport.of(sample, state.result if state else None, self._date(next_at)))
         return tuple(reports)
 
     def _date(self, moment: float | None) -> datetime | None:

@@ -13,6 +13,7 @@ from registry.protocol.errors import RateLimited, RegistryError, RegistryUnavail
 from registry.protocol.schemas import Agent
 from registry.store.batcher import Batcher
 from registry.store.database import Database
+from registry.store.samples import read_sample_states
 from registry.store.schedule import read_checks
 from registry.store.writer import Writer
 
@@ -25,12 +26,13 @@ class Verdicts:
         self._database, self._writer, self._access = database, writer, access
         self._directory, self._follower = follower.directory, follower
         self._checks = Batcher(self._read_checks, linger=0.02)
+        self._samples = Batcher(self._are_samples_due, linger=0.05)
         self._suspected: set[str] = set()
         self._asking: dict[str, asyncio.Task[None]] = {}
         self._reports: dict[str, tuple[dict[str, AgentRecord], asyncio.Task[None]]] = {}  # by the owner that reports
 
     async def wait_for(self, caller: Caller, state: AgentState, wait: float) -> Agent:
-        """The agent that a write left in this state, after up to `wait` seconds for the check that it asked for."""
+        """The agent that a write left in this state, after up to `wait` seconds for its check and its samples."""
         check: CheckState | None = state.check
         if wait:
             # The write is committed, so nothing from here on may fail the reply.
@@ -40,6 +42,8 @@ class Verdicts:
                         with suppress(RegistryUnavailable):
                             check = await self._checks.submit(state.agent.id, owner=caller.owner)
                     with suppress(RegistryUnavailable):
+                        while state.agent.samples and await self._samples.submit(state.agent.id, owner=caller.owner):
+                            pass
                         await asyncio.shield(self._follower.sync())
         entry = self._directory.entries.get(state.agent.id) or Entry.of(state.agent, None)
         return entry.to_agent(self._database.clock.date(check.checked_at) if check and check.checked_at else None)
@@ -62,6 +66,7 @@ class Verdicts:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         await self._checks.close()
+        await self._samples.close()
 
     async def _take_reports(self, owner: str) -> None:
         reported, _ = self._reports[owner]
@@ -85,3 +90,9 @@ class Verdicts:
     async def _read_checks(self, agent_ids: list[str]) -> list[CheckState | None]:
         checks = await read_checks(self._database, agent_ids)
         return [checks.get(agent_id) for agent_id in agent_ids]
+
+    async def _are_samples_due(self, agent_ids: list[str]) -> list[bool]:
+        """Whether each agent has a sample that is being sent, or is about to be."""
+        samples, now = (await read_sample_states(self._database, agent_ids)).values(), self._database.clock()
+        waiting = {sample.agent_id for sample in samples if sample.claim or sample.due_at <= now}
+        return [agent_id in waiting for agent_id in agent_ids]

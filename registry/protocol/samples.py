@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, to_builtins
+
+SAMPLE_MARK = "agent-registry/sample"  # a key in the metadata of each sample's message
 
 ProofKind = Literal["probe", "call", "sample"]
 
@@ -29,6 +31,7 @@ class Sample(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     data: Annotated[_Data | None, Meta(description="Sent as a data part.")] = None
     expect: Expectation = Expectation()
     every_seconds: Annotated[int, Meta(ge=5, le=30 * 86_400)] = 300
+    timeout_seconds: Annotated[int, Meta(ge=0, le=86_400, description="0 is the registry's `--call-timeout`.")] = 0
 
 
 class SampleResult(Struct, frozen=True):
@@ -46,3 +49,7 @@ class SampleReport(Struct, frozen=True):
     expect: dict[str, Any]
     last: SampleResult | None
     next_at: Annotated[datetime | None, Meta(description="Unset while it runs, or the agent does not answer.")]
+
+    @classmethod
+    def of(cls, sample: Sample, last: SampleResult | None, next_at: datetime | None = None) -> "SampleReport":
+        return cls(sample.send, {**to_builtins(sample.expect), "state": sample.expect.state}, last, next_at)

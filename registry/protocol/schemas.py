@@ -403,6 +403,7 @@ class Report(Struct, frozen=True):
     card: dict[str, Any] | None
     problems: list[Problem]
     signature: AnySignature = "none"
+    sample_results: Annotated[tuple[SampleReport, ...], Meta(description="Only from the command `check`.")] = ()
 
 
 class Event(Struct, frozen=True):

@@ -11,6 +11,7 @@ from yarl import URL
 from registry import memory
 from registry.call_log.writer import CallLog
 from registry.capacity.slots import Slots
+from registry.crawler.sampler import Sampler
 from registry.crawler.worker import Crawler
 from registry.credentials.vault import Vault
 from registry.directory.directory import Directory
@@ -58,6 +59,10 @@ class Node:
         self.operations = Operations(
             self.database, self.writer, self.follower, self.outbound, self.vault, self.call_log, clock
         )
+        self._keys = keys = self.operations.gateway.keys
+        self.sampler = Sampler(
+            self.database, self.writer, self.outbound, self.vault, self.slots, self.call_log, keys.caller_headers
+        )
         access = self.operations.access
         self.issuer_keys = IssuerKeys(settings, self._fetch_from_issuer, clock, on_withdrawal=access.forget_jwts)
 
@@ -86,7 +91,7 @@ class Node:
         async with self.open():
             if self.settings.crawler:
                 await self._first_pulse()
-                jobs.append(self.crawler.run)
+                jobs += [self.crawler.run, self.sampler.run]
             if self.settings.oidc_issuer:
                 jobs.append(self.issuer_keys.run)
             await operations.gateway.keys.load()
@@ -102,7 +107,8 @@ class Node:
         """Check agents, with no directory."""
         async with self.open():
             await self._first_pulse()
-            async with _running([self.crawler.run, self.call_log.run, self._listen]):
+            await self._keys.load()  # a sample carries the gateway's JWT
+            async with _running([self.crawler.run, self.sampler.run, self._keys.run, self.call_log.run, self._listen]):
                 yield
 
     async def load_directory(self) -> None:

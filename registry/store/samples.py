@@ -7,10 +7,11 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Select, func, select
 
 from registry.cards import Card
-from registry.domain.records import AgentRecord, SampleState
+from registry.domain.records import AgentRecord, SampleState, TokenRecord
+from registry.domain.sampling import has_right
 from registry.store.database import Database
 from registry.store.rows import agent_from_row, from_row
-from registry.store.tables import agents, cards, sample_states
+from registry.store.tables import agents, cards, sample_states, tokens
 
 # A running crawler extends its claims. They outlast a short outage of the database, so that no sample is sent twice.
 CLAIM_SECONDS = 12.0
@@ -22,18 +23,25 @@ class SampleClaim(NamedTuple):
     state: SampleState
     agent: AgentRecord
     card: Card
+    has_right: bool
+    previous_claim: str | None  # one that has expired
 
 
 async def claim_samples(database: Database, now: float, limit: int, *, skip: Collection[str]) -> list[SampleClaim]:
     """Claim due samples, but none of the owners in `skip`. Owners take turns, and waiting agents go first."""
     is_due = _states.due_at <= now
     turn = func.row_number().over(partition_by=_states.owner, order_by=(_states.is_required.desc(), _states.due_at))
-    due = select(_states.id).where(is_due, ~database.among(_states.owner, skip)).order_by(turn).limit(limit)
+    due = (
+        select(_states.id, _states.claim)
+        .where(is_due, ~database.among(_states.owner, skip))
+        .order_by(turn)
+        .limit(limit)
+    )
     async with database.read() as connection:
-        ids = list(await connection.scalars(due))
-    if not ids:
+        previous = {row.id: row.claim for row in await connection.execute(due)}
+    if not previous:
         return []
-    claiming = sample_states.update().where(_states.id.in_(_unlocked(database.among(_states.id, ids), is_due)))
+    claiming = sample_states.update().where(_states.id.in_(_unlocked(database.among(_states.id, previous), is_due)))
     claiming = claiming.values(claim=secrets.token_hex(8), due_at=now + CLAIM_SECONDS)
     async with database.statement() as connection:
         rows = await connection.execute(claiming.returning(*_states))
@@ -41,8 +49,15 @@ async def claim_samples(database: Database, now: float, limit: int, *, skip: Col
     with_cards = select(agents, cards.c.card).join(cards, cards.c.digest == agents.c.card_digest)
     async with database.read() as connection:
         rows = await connection.execute(with_cards.where(database.among(agents.c.id, {s.agent_id for s in claimed})))
-    found = {row.id: (agent_from_row(row._asdict()), row.card) for row in rows}
-    return [SampleClaim(state, *found[state.agent_id]) for state in claimed if state.agent_id in found]
+        found = [(agent_from_row(row._asdict()), row.card) for row in rows]
+        declared = database.among(tokens.c.id, {agent.samples_token_id for agent, _ in found})
+        owned = database.among(tokens.c.owner, {agent.owner for agent, _ in found}) & (tokens.c.kind == "api")
+        rows = await connection.execute(select(tokens).where(declared | owned))
+    theirs, today = [from_row(TokenRecord, row._mapping) for row in rows], database.clock.date(now)
+    by_id = {agent.id: (agent, card, has_right(agent, theirs, today)) for agent, card in found}
+    return [
+        SampleClaim(state, *by_id[state.agent_id], previous[state.id]) for state in claimed if state.agent_id in by_id
+    ]
 
 
 async def extend_claims(database: Database, held: Collection[SampleState], now: float) -> set[tuple[str, str]]:

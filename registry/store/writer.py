@@ -17,6 +17,7 @@ from msgspec.structs import asdict
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from registry.domain import sampling
 from registry.domain.records import (
     REGISTERED,
     AgentRecord,
@@ -163,7 +164,8 @@ class Writer:
                         results.append(await _write_record(connection, commit, write))
                         continue
                     before = states.get(write.url_key)
-                    after = states[write.url_key] = write.decide(before)
+                    after = write.decide(before)
+                    after = states[write.url_key] = after and sampling.follow(before, after, write.card, self.clock())
                 except RegistryError as refusal:
                     results.append(refusal)
                     continue

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.client.parts import Agent
 from tests.support.processes import free_port
 from tests.support.stubs import make_card, reply
 
@@ -67,3 +68,22 @@ def test_a_url_is_checked_under_the_address_policy(offline, stub, site):
     offline("check", agent.url, "--deny-network", "127.0.0.0/8", code=1)
 
     assert not any(path.startswith(agent.path) for path in site.paths())
+
+
+def test_samples_gate_a_release(offline, tmp_path):
+    agent, file = Agent("echo").start(), tmp_path / "samples.yaml"
+    file.write_text("""
+        - {send: hello, expect: {contains: HELLO}}
+        - {send: mirror, data: {n: 1, m: 2}, expect: {data: {n: 1}}}
+        - {send: ask, expect: {state: input-required, contains: city}}
+    """)
+    try:
+        assert "Passed: 3 of 3 samples passed" in offline("check", agent.url, "--samples", file).stdout
+        agent.fails = True
+        printed = offline("check", agent.url, "--samples", file, code=1).stdout
+    finally:
+        agent.stop()
+
+    assert "Got: Out of paper." in printed and "Failed: 1 of 3 samples passed" in printed
+    offline("check", f"http://127.0.0.1:{free_port()}", "--samples", file, code=1)
+    assert "URL" in offline("check", file, "--samples", file, code=2).stderr

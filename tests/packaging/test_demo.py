@@ -20,17 +20,17 @@ def demo(tmp_path):
 
 def children_once_started(demo):
     process = psutil.Process(demo.pid)
-    wait_until(lambda: len(process.children()) == 3)
+    wait_until(lambda: len(process.children()) == 4)
     return process.children()
 
 
-def test_demo_shows_the_other_agent_taking_over_and_leaves_nothing_behind(demo, tmp_path):
+def test_demo_takes_out_a_wrong_agent_and_a_killed_one_and_leaves_nothing_behind(demo, tmp_path):
     children = children_once_started(demo)
 
     assert demo.wait(120) == 0, demo.log
-    (hello, first), (thanks, second) = re.findall(r"-> (\S+) \(from (\w+)\)", demo.log)
-    assert (hello, thanks) == ("你好", "谢谢")
-    assert {first, second} == {"Alpha", "Beta"}
+    answers, names = zip(*re.findall(r"-> (\S+) \(from (\w+)\)", demo.log), strict=True)
+    assert (answers, sorted(names)) == (("你好", "再见", "谢谢"), ["Alpha", "Beta", "Gamma"])
+    assert "expected '早上好', got 'Lorem ipsum'" in demo.log
     assert not any(child.is_running() for child in children)
     assert list(tmp_path.iterdir()) == []
 

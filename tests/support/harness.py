@@ -86,6 +86,7 @@ class Harness:
         self.clock.advance(after)
         await self.operations.leases.sweep()
         await self.node.crawler.settle()
+        await self.node.sampler.settle()
         await self.node.crawler.pulse()
         await self.operations.upkeep.tidy()
         await self.node.follower.sync()

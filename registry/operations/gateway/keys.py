@@ -57,6 +57,9 @@ class GatewayKeys:
         now = int(self._clock()) // _JWT_REUSE_SECONDS * _JWT_REUSE_SECONDS
         return self._signed(self._secret, now, owner, match.endpoint.url, match.namespace, match.owner, match.skill.id)
 
+    def caller_headers(self, owner: str, match: Match) -> dict[str, str]:
+        return {CALLER_HEADER: self.caller_jwt(owner, match)}
+
     def is_ours(self, token: str) -> bool:
         """Whether a JWT names one of our keys. Its signature is not checked."""
         with suppress(JoseError, ValueError, TypeError, AttributeError, RecursionError):

@@ -109,7 +109,7 @@ class _NewCall(_ClientCall):
             match, replicas = other
         elif not tried or await self._pause():
             replicas = await resolver.replicas(self._query, self._waits_until - monotonic())
-            match = resolver.choose(replicas)
+            match = resolver.balancer.trials.take(replicas.pool, now=monotonic()) or resolver.choose(replicas)
         else:
             return None
         self.siblings, attempt = replicas.pool.items, await self._new_attempt(match)

@@ -51,7 +51,7 @@ async def find_task(state: ClientState, text: str) -> tuple[Match, Task]:
     else:
         endpoint = next((it for it in agent.endpoints if it.binding == handle.binding), agent.endpoint)
         # Another agent may have taken the URL of one that is down.
-        if endpoint and agent.status in ("live", "draining"):
+        if endpoint and (agent.status in ("live", "draining") or agent.held_by_samples):
             return Match(
                 agent_id=agent.id,
                 namespace=agent.namespace,

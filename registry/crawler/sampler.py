@@ -149,7 +149,7 @@ class Sampler:
 
     async def _send(self, claim: SampleClaim, sample: Sample) -> Finding:
         agent, match = claim.agent, match_of(claim.agent, claim.card)
-        outbound = self._outbound.with_credential(await self._vault.read(agent))
+        outbound = self._outbound
         async with self._slots.for_sample(agent, _SLOT_WAIT):
             call = self._call_log.begin(agent.owner, agent.namespace, match.skill.id, sample=True)
             headers = {**call.begin_attempt(match), **self._identify(agent.owner, match)}

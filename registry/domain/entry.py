@@ -12,6 +12,7 @@ from registry.domain.approval import ApprovalRules
 from registry.domain.holding import CONTESTED
 from registry.domain.lifecycle import STATUS_OF, all_problems, condition_of
 from registry.domain.records import AgentRecord, CardRecord
+from registry.domain.sampling import is_held_back
 from registry.protocol.schemas import (
     Agent,
     Condition,
@@ -137,6 +138,7 @@ class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
             condition=self.condition,
             degraded=self.condition == "degraded",
             not_ready=record.not_ready,
+            held_by_samples=is_held_back(record),
             drained_by=record.drained_by,
             probe=record.probe,
             pin_origin=record.pin_origin,
@@ -160,6 +162,7 @@ class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
             skill=SkillName(skill.id, skill.name),
             endpoint=endpoint,
             weight=self.weight,
+            on_trial=bool(record.weight and record.degraded and record.degraded.cause == "calls"),
             card_url=record.verdict.card_url,
             streaming="streaming" in self.card.capabilities,
             required_extensions=tuple(it["uri"] for it in self.card.extensions if it.get("required")),

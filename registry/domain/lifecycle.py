@@ -19,6 +19,7 @@ from registry.domain.records import (
     LeaseRecord,
     Verdict,
 )
+from registry.domain.sampling import is_held_back
 from registry.domain.urls import CATALOG_PATHS, host_and_port, url_key
 from registry.protocol.schemas import Condition, Problem, Status
 
@@ -58,7 +59,7 @@ def condition_of(agent: AgentRecord) -> tuple[Condition, str | None]:
         return "pending", "It is waiting for the crawler's check."
     if agent.not_ready:
         return "draining", f"It {'says that it ' if agent.leases else ''}is not ready: {agent.not_ready}"
-    if agent.verdict.outcome == "live" and agent.samples and agent.sample_verdict:
+    if is_held_back(agent):
         return "down" if agent.sample_verdict == "failed" else "pending", agent.sample_reason
     if agent.verdict.outcome == "live" and agent.draining:
         who = "an admin keeps it" if agent.drained_by else "it is set to"

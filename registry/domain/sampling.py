@@ -25,6 +25,11 @@ def may_be_sent(agent: AgentRecord) -> bool:
     return _answers(agent) and not agent.not_ready
 
 
+def is_held_back(agent: AgentRecord) -> bool:
+    """Whether it answers its probe, but its samples keep it from new tasks."""
+    return bool(agent.samples and agent.sample_verdict) and _answers(agent)
+
+
 def has_right(agent: AgentRecord, tokens: Iterable[TokenRecord], now: datetime) -> bool:
     """Whether the token that declared the samples, or another of the agent's owner, may still call in its namespace."""
     if agent.samples_token_id.startswith((JWT_ID_PREFIX, SET_ADMIN_ID_PREFIX)):

@@ -9,6 +9,7 @@ from typing import TypeVar
 from registry.protocol.choice import WeightedPool
 from registry.protocol.failover import Outcome
 from registry.protocol.schemas import Match
+from registry.protocol.trials import Trials
 
 M = TypeVar("M", bound=Match)
 
@@ -61,6 +62,7 @@ class Balancer:
 
     def __init__(self) -> None:
         self._health: dict[tuple[str, str], _ReplicaHealth] = {}
+        self.trials = Trials()
 
     def choose(self, pool: WeightedPool[M], *, now: float) -> M:
         if len(pool.items) == 1:
@@ -100,6 +102,7 @@ class Balancer:
         is_outlier = outcome in (Outcome.UNAVAILABLE, Outcome.BROKEN)
         if outcome is Outcome.SUCCESS:
             self._health[match.agent_id, match.skill.id] = _ReplicaHealth(health.in_flight)
+            self.trials.note_success(match, now=now)
         elif outcome is Outcome.FAILED and is_evidence:
             health.failures, health.failed_at = health.failures + 1, now
             # A message that fails on every replica says nothing about this one.

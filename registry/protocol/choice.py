@@ -21,11 +21,14 @@ def draw_weight(weight: int, *, fallback: bool) -> float:
 class WeightedPool(Generic[T]):
     """Items to draw from without replacement. Those of weight 0 come last."""
 
-    __slots__ = ("_are_equal", "_sums", "_weights", "items")
+    __slots__ = ("_are_equal", "_sums", "_weights", "items", "last_resorts")
 
     def __init__(self, items: Sequence[T], weights: Sequence[float]) -> None:
         self.items = items
         self._weights = [weight or _LAST_RESORT_SHARE for weight in weights]
+        self.last_resorts = [
+            item for item, share in zip(items, self._weights, strict=True) if share <= _LAST_RESORT_SHARE
+        ]
         self._sums = list(accumulate(self._weights))
         self._are_equal = len(set(weights)) <= 1
 

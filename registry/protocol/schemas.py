@@ -229,6 +229,7 @@ class Agent(_PlainCallSettings, frozen=True):
         Meta(description="Its latest call or sample that succeeded or, if none has, its latest probe."),
     ] = None
     proved_at: datetime | None = None
+    held_by_samples: Annotated[bool, Meta(description="It takes only the follow-ups of its open tasks.")] = False
     sample_results: Annotated[tuple[SampleReport, ...], Meta(description="For its owner and admins, in no list.")] = ()
     contested: Annotated[bool, Meta(description="Another owner holds its endpoint. For its owner and admins.")] = False
     # Untyped, so that a client reads the samples of a later server.
@@ -285,6 +286,7 @@ class Match(Struct, frozen=True, kw_only=True):
     endpoint: Endpoint
     weight: int
     card_url: Annotated[str | None, Meta(description="Where the agent serves its own card, if it does.")] = None
+    on_trial: Annotated[bool, Meta(description="Its calls have failed, and it recovers once one succeeds.")] = False
     # What a caller would otherwise need the card, or the agent's record, for.
     streaming: bool = False
     required_extensions: tuple[str, ...] = ()

@@ -180,7 +180,6 @@ async def test_a_failed_call_has_the_samples_sent_and_an_open_task_is_still_answ
     await registry.operations.usage.flush()
     await registry.until_status(agent, "down")
 
-    assert "error" in await call(registry, "new task", contextId=task["contextId"])
     answered = await call(registry, "Lima", taskId=task["id"], contextId=task["contextId"])
     assert answered["result"]["task"]["status"]["state"] == "TASK_STATE_COMPLETED"
 

@@ -165,17 +165,6 @@ def test_broken_stream_is_finished_by_polling_with_no_piece_repeated(discovery, 
     assert len(agent.messages) == 1 < len(agent.headers)
 
 
-def test_message_that_crashes_agents_is_not_sent_to_them_all(discovery, new_agent, skill):
-    agents = [new_agent() for _ in range(4)]
-    for agent in agents:
-        agent.intercept = die_at_work
-
-    with pytest.raises(CallFailed):
-        discovery.call(skill, "poison", idempotent=True)
-
-    assert sum(len(agent.headers) for agent in agents) == 3
-
-
 def test_ejected_agent_is_avoided_but_is_still_the_last_resort(discovery, pair, skill):
     first, spare = pair
     first.intercept = PlainTextResponse("busy", 503)

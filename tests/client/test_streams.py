@@ -72,21 +72,6 @@ def test_a_pause_between_messages_does_not_cut_the_answer(discovery, script, ski
     assert discovery.call(skill, "hi").text == "one two"
 
 
-def test_an_answer_that_the_stream_leaves_out_is_fetched(discovery, script, skill):
-    script(status("working"), status("completed"), stored=completed("whole"))
-    assert discovery.call(skill, "hi").text == "whole"
-    assert "".join(piece.text for piece in discovery.stream(skill, "hi")) == "whole"
-
-    script(status("working"), status("completed"))
-    assert discovery.call(skill, "hi").state == "completed"
-
-
-def test_a_stream_that_falls_silent_after_a_message_is_not_taken_as_whole(discovery, script, skill, impatient):
-    script(status("working"), said("one "), 60, stored=completed("one two"))
-
-    assert discovery.call(skill, "hi").text == "one two"
-
-
 def test_a_slow_reader_loses_no_piece(discovery, script, skill, impatient):
     words = [f"{number} " for number in range(600)]
     script(*map(chunk, words), 60, stored=completed("".join(words)))

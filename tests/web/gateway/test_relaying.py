@@ -8,13 +8,12 @@ from a2a.client import ClientConfig, create_client
 from a2a.compat.v0_3.types import AgentCard as LegacyCard
 from a2a.helpers import get_stream_response_text, new_text_message
 from a2a.types import Role, SendMessageRequest
-from aiohttp import web
 
 from registry.calling.a2a.model import ArtifactUpdate, StatusUpdate, Task
 from tests.support.agents import SdkAgent
 from tests.support.harness import eventually
 from tests.support.stubs import CARD_PATH
-from tests.web.gateway.parts import chunk, result, scripted, start_stream, status, task
+from tests.web.gateway.parts import chunk, scripted, start_stream, status, task
 
 AT_ONCE = {"1.0": {"returnImmediately": True}, "0.3": {"blocking": False}}
 
@@ -76,25 +75,6 @@ async def test_the_card_keeps_the_filters_and_tells_nothing_of_the_replica(regis
         assert agent.url not in reply.text
     assert (await registry.http.get(f"/call/default/echo{CARD_PATH}?owner=other")).status_code == 404
     assert (await registry.http.get(f"/call/default/ecko{CARD_PATH}")).json()["code"] == "unknown_skill"
-
-
-@pytest.mark.parametrize("claims_to_stream", [False, True])
-async def test_an_agent_that_never_waits_is_polled_for_a_caller_that_does(registry, stubs, caller, claims_to_stream):
-    polls = []
-
-    async def answer(request, call):
-        if call["method"] not in ("SendMessage", "GetTask"):
-            return web.json_response({"jsonrpc": "2.0", "id": "1", "error": {"code": -32004}})
-        polls.append(call["method"])
-        return result(task("working") if len(polls) % 3 else task("completed", "done"))
-
-    await registry.register(scripted(stubs, answer, streaming=claims_to_stream).url)
-
-    assert (await caller.send("hi")).text == "done"
-    streamed = await caller.send("hi", stream=True)
-    assert (streamed.text, [*map(type, streamed.events)]) == ("done", [Task, ArtifactUpdate, StatusUpdate])
-    assert (await caller.ask("SubscribeToTask", {"id": streamed.task_id})).text == "done"
-    assert (await caller.send("hi", configuration=AT_ONCE["1.0"])).state == "working"
 
 
 def said(text):

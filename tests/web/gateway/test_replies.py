@@ -17,14 +17,14 @@ from registry.calling.a2a.model import (
 from registry.operations.gateway.replies import StreamedReply
 
 
-async def relayed(*events):
+async def relayed(*given, events=(), emit=None):
     sent = []
 
-    async def emit(event):
+    async def keep(event):
         sent.append(event)
 
-    reply = StreamedReply(SendMessage(NO_MESSAGE, stream=True), emit)
-    for event in events:
+    reply = StreamedReply(SendMessage(NO_MESSAGE, stream=True), emit or keep)
+    for event in given or events:
         await reply.add(event)
     return [*sent, reply.close()]
 

@@ -6,6 +6,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 # Tests mostly wait for other processes, so there are more workers than a small machine has cores.
 WORKERS ?= 3
+SCRIPTS ?= 20000
 IMAGE_PYTHON ?= $(shell sed -n 's/^FROM python:\([0-9.]*\).*/\1/p' Dockerfile | head -1)
 # Without cached bytecode, each start spends seconds compiling libraries.
 unexport PYTHONDONTWRITEBYTECODE
@@ -46,9 +47,11 @@ $(BIN)/uv pip install --quiet --python $(1) --constraints $(2) --editable . --gr
 $(1)/bin/pytest -n $(WORKERS) --ignore tests/packaging --ignore tests/web/console/test_in_browser.py $(ARGS)
 endef
 
-# Ten minutes of kills, freezes and cut connections. Another mix, or a shorter one: ARGS="--seed 2 --seconds 60"
+# Thousands of scripted agents, and then ten minutes of kills, freezes and cut connections.
+# Another mix, or a shorter one: make chaos SCRIPTS=1000 ARGS="--seed 2 --seconds 60"
 chaos: .venv/installed-dev
 	@$(BIN)/python -m tests.support.programs postgres
+	$(BIN)/python -m tests.calling.promises --scripts $(SCRIPTS)
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 lint: .venv/installed-dev

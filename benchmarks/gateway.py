@@ -29,6 +29,7 @@ from tests.support.stubs import make_card
 STREAMS, ROUNDS = 2000, 5
 WORDS = " ".join(["word"] * 100)
 CALL_PATH = "/call/default/echo/"
+_REQUEST_ID = re.compile(rb'"id": ?(?:"[^"]*"|\d+)')
 _LITELLM_OFFLINE = {
     **dict.fromkeys(("LITELLM_TELEMETRY_DISABLED", "AWS_EC2_METADATA_DISABLED", "HF_HUB_OFFLINE"), "true"),
     **{
@@ -179,8 +180,8 @@ def _agent(port: int) -> Any:
 
     async def app(scope: Any, receive: Any, send: Any) -> None:
         body = (await receive()).get("body", b"")
-        if b"SendMessage" in body:
-            return await _reply(send, answer)
+        if b"SendMessage" in body:  # it repeats the request's id, as JSON-RPC asks
+            return await _reply(send, answer.replace(b'"id": "1"', _REQUEST_ID.findall(body)[0], 1))
         if b"SendStreamingMessage" not in body:
             return await _reply(send, encoded(error={"code": -32001, "message": "Task not found"}) if body else card)
         await send({"type": "http.response.start", "status": 200, "headers": [(b"content-type", b"text/event-stream")]})

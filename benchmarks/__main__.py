@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks import (
     alerts,
     apply,
+    bypasses,
     call_log,
     calls,
     churn,
@@ -23,7 +24,7 @@ from benchmarks import (
 )
 
 MODULES = [peers, gateway, calls, messages, liveness, interfaces, shapes, nodes, churn]
-MODULES += [apply, usage, call_log, fairness, alerts, console]
+MODULES += [apply, usage, call_log, fairness, bypasses, alerts, console]
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 parser = argparse.ArgumentParser(

@@ -23,6 +23,7 @@ from registry.settings import MIB, Settings
 TOKEN_PREFIX = "areg_"
 _MOST_REMEMBERED = 10_000
 _BURST_SECONDS = 5
+_MOST_UNREAD_BYTES = 256 * MIB  # of one owner
 _NOT_CURRENT = (
     "The token is unknown, expired, revoked or replaced. Ask an admin for a new one. "
     "If no admin token is left, run `agent-registry token reset` on the registry's machine."
@@ -42,6 +43,7 @@ class Access:
         self._known: dict[str, Caller] = {}
         self._open: set[OpenRequest] = set()
         self._connections = Shares(descriptors.for_requests())
+        self.unread_bytes = Shares()  # of large replies that wait for their callers
         self._known_bytes = Budget(32 * MIB, self._known.clear)
         self.is_closing = False
         self._admin = None
@@ -97,6 +99,12 @@ class Access:
     def note_open_requests(self) -> None:
         """A token that holds a stream open is in use, though it sends nothing."""
         self.used_at.update(dict.fromkeys((request.caller.origin_id for request in self._open), self._clock()))
+
+    def require_reading(self, caller: Caller) -> None:
+        """Refuse an owner whose callers ask for large replies faster than they read them."""
+        if self.unread_bytes.held_by(caller.owner) >= _MOST_UNREAD_BYTES:
+            detail = f"Replies of {_MOST_UNREAD_BYTES // MIB} MiB wait for this owner's callers. Read them first."
+            raise RateLimited(detail, retry_after=1)
 
     def connection(self, caller: Caller, count: int = 1, *, greed: float = 4) -> "_Connection":
         """Count a request that waits against its owner's share of this process's connections, or refuse it."""

@@ -102,11 +102,12 @@ class Webhooks:
         webhook = await self._find(caller, webhook_id)
         return self._to_reply(webhook, (await self._store.progress([webhook.id]))[webhook.id])
 
-    async def states(self, caller: Caller) -> Counter[str]:
-        """How many webhooks are in each state, for a caller who reads every namespace."""
+    async def totals(self, caller: Caller) -> tuple[Counter[str], int]:
+        """How many webhooks are in each state, and how many events they gave up, for a reader of every namespace."""
         listed = list(self._webhooks.values()) if caller.reads is None else []
         progress = await self._store.progress([it.id for it in listed]) if listed else {}
-        return Counter(self._to_reply(it, progress[it.id]).state for it in listed)
+        shown = [self._to_reply(webhook, progress[webhook.id]) for webhook in listed]
+        return Counter(webhook.state for webhook in shown), sum(webhook.dropped for webhook in shown)
 
     async def remove(self, caller: Caller, webhook_id: str) -> None:
         webhook = await self._find(caller, webhook_id)

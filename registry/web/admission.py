@@ -16,6 +16,7 @@ async def admit(request: WebRequest, secret: str | None = None, *, writes: bool 
     caller = await access.authenticate(bearer_token(request.scope["headers"]) if secret is None else secret)
     request.scope["user"] = caller
     access.spend(caller, writes=writes)
+    access.require_reading(caller)
     return caller
 
 

@@ -19,6 +19,7 @@ from registry.web.fast_path import LEASES, FastPath
 from registry.web.gateway.calls import CALLS, serve_call
 from registry.web.metrics import Metrics
 from registry.web.prefix import PathPrefix
+from registry.web.replies import guard_reply
 from registry.web.request import send_body
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ _PATH_TOO_LONG = InvalidRequest(f"The URL's path is longer than the limit of {_L
 
 class Entrance:
     def __init__(self, app: Litestar, operations: Operations, metrics: Metrics) -> None:
-        self.app = app
+        self.app, self._access = app, operations.access
         self._behind_proxy = ProxyHeadersMiddleware(app, list(operations.settings.trusted_proxy))  # type: ignore[arg-type]
         self._fast_path, self._bodies = FastPath(operations), Bodies(operations)
         # Litestar adds the CORS headers, so with CORS on, calls take its route.
@@ -88,8 +89,11 @@ class Entrance:
                 message["headers"] = [*message.get("headers", ()), *added]
             await send(message)
 
+        # The gateway counts what its calls hold.
+        is_call = scope["path"].startswith(CALLS) and method == "POST"
+        send_reply = send_with_id if is_call else guard_reply(self._access, scope, send_with_id)
         try:
-            await app(scope, self._bodies.guard(scope, receive), send_with_id)
+            await app(scope, self._bodies.guard(scope, receive), send_reply)
         finally:
             # The route's template, never the URL: that may hold a secret, and has no bound as a label.
             route, seconds = scope.get("path_template", "unknown"), perf_counter() - started

@@ -89,8 +89,10 @@ class Metrics:
             crawl_lag = await health.crawl_lag()
             gauge("crawl_lag_seconds", "How overdue the most overdue background check is.").set(crawl_lag)
             webhooks = gauge("webhooks", "Webhooks in each state, if the token reads every namespace.", "state")
-            for state, count in (await operations.webhooks.states(caller)).items():
+            states, dropped_events = await operations.webhooks.totals(caller)
+            for state, count in states.items():
                 webhooks.labels(state).set(count)
+            gauge("webhook_dropped_events", "Events that those webhooks have given up.").set(dropped_events)
         skills = list(operations.usage.metrics(caller))
         replicas = gauge("skill_live_replicas", "Agents that may be handed out for a skill.", *_SKILL_LABELS)
         for skill in skills:

@@ -1,9 +1,12 @@
 import asyncio
+import socket
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 
-from tests.support.access import HalfSent, token_id, watching
+from tests.support.access import HalfSent, status_of, token_id, watching
 from tests.support.harness import eventually
 
 AGENT = {"url": "http://agent.test"}
@@ -106,3 +109,23 @@ async def test_an_owners_held_leases_leave_connections_to_others(start_registry,
     assert (await (await hold(fleet))).status_code == 503
     await hold(await registry.new_token("other"))
     await until_waiting(registry, 5)
+
+
+async def test_an_owner_that_reads_no_replies_holds_a_bounded_number_of_bytes(registry, stubs, cleanup, monkeypatch):
+    monkeypatch.setattr("registry.operations.access._MOST_UNREAD_BYTES", 10_000_000)
+    skills = [{"id": f"skill_{number}", "description": "word " * 2000} for number in range(80)]
+    for number in range(10):  # a list of them is larger than the kernel's buffers
+        await registry.register(stubs.agent(*skills, path=f"/{number}").url)
+    idler, unread = await registry.new_token("idler", "reader"), registry.operations.access.unread_bytes
+    request = f"GET /v1/agents HTTP/1.1\r\nHost: registry.test\r\nAuthorization: {idler['Authorization']}\r\n\r\n"
+
+    with ExitStack() as connections:
+        for _ in range(6):
+            connection = connections.enter_context(
+                socket.create_connection(("127.0.0.1", httpx.URL(registry.url).port))
+            )
+            connection.sendall(request.encode())
+        await eventually(lambda: unread.held_by("idler") > 10_000_000)
+        assert [await status_of(registry, headers) for headers in (idler, None)] == [429, 200]
+        assert unread.total < 20_000_000
+    await eventually(lambda: not unread.total)

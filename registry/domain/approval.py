@@ -40,6 +40,12 @@ class ApprovalRules:
             return "blocked"
         return "awaiting" if "approved" not in states and self.requires_approval(namespace) else "approved"
 
+    def is_blocked(self, namespace: str, owner: str, *spellings: str) -> bool:
+        """Whether a block covers a skill under any of these ids and names."""
+        if (namespace, owner) not in self._decided:
+            return False
+        return any(self.state(namespace, owner, skill_key(spelling)) == "blocked" for spelling in spellings)
+
     def restrict(self, agent: AgentRecord, card: Card) -> Restrictions | None:
         """None if nothing is taken."""
         namespace, owner = agent.namespace, agent.owner

@@ -3,6 +3,7 @@
 from registry.call_log.writer import CallLog
 from registry.credentials.vault import Vault
 from registry.directory.follower import Follower
+from registry.directory.held_addresses import HeldAddresses
 from registry.directory.listing import Listing
 from registry.domain.records import Clock
 from registry.operations.access import Access
@@ -72,7 +73,10 @@ class Operations:
         self.callers = Callers(directory, browsing, self.usage)
         self.resolving = Resolving(directory, self.search, self.usage.meter)
         keys = GatewayKeys(database, clock)
-        self.gateway = Gateway(outbound, directory, keys, access, self.resolving, verdicts, self.usage, self.calls)
+        held_addresses = HeldAddresses(database, outbound.policy)
+        self.gateway = Gateway(
+            outbound, directory, keys, access, self.resolving, verdicts, self.usage, self.calls, held_addresses
+        )
         self.watching = Watching(settings, follower, access)
         self.tokens = tokens = Tokens(writer, follower, TokenUses(database, follower, access), clock)
         self.owners = Owners(database, writer, follower, tokens, [call_log.flush, self.usage.flush])

@@ -91,10 +91,15 @@ class Access:
             return False
         return token.parent_id is None or self.is_current(token.parent_id)
 
-    def held_open(self, caller: Caller, seconds: float = math.inf, *, grace: float = 0.0) -> "OpenRequest":
-        """Run a long request. It ends quietly after `seconds`, with its token, or `grace` after shutdown begins."""
-        seconds = min(seconds, self._seconds_left(caller), grace if self.is_closing else math.inf)
-        return OpenRequest(self._open, caller, seconds, grace)
+    def held_open(
+        self, caller: Caller, seconds: float = math.inf, *, grace: float = 0.0, expires: bool = True
+    ) -> "OpenRequest":
+        """Run a long request. It ends quietly after `seconds`, with its token, or `grace` after shutdown begins.
+
+        Unless it `expires`, it outlives its token's expiry, though not a revocation.
+        """
+        seconds = min(seconds, self._seconds_left(caller, expires=expires), grace if self.is_closing else math.inf)
+        return OpenRequest(self._open, caller, seconds, grace, expires)
 
     def note_open_requests(self) -> None:
         """A token that holds a stream open is in use, though it sends nothing."""
@@ -128,11 +133,11 @@ class Access:
             if request.caller.token_id.startswith(JWT_ID_PREFIX):
                 request.end()
 
-    def _seconds_left(self, caller: Caller) -> float:
+    def _seconds_left(self, caller: Caller, *, expires: bool = True) -> float:
         """A caller ends with its token, with the secret that let it in, or as soon as the token loses a right."""
         if not self.is_current(caller.token_id):
             return 0.0
-        ends_at = caller.expires_at or math.inf
+        ends_at = caller.expires_at if expires and caller.expires_at else math.inf
         if rights := self._rights.get(caller.origin_id):
             if not rights.covers(caller):
                 return 0.0
@@ -151,7 +156,9 @@ class Access:
         if before:
             self._known.clear()
             for request in self._open:
-                if request.caller.owner == before.owner and (seconds := self._seconds_left(request.caller)) < math.inf:
+                if request.caller.owner != before.owner:
+                    continue
+                if (seconds := self._seconds_left(request.caller, expires=request.expires)) < math.inf:
                     request.end(within=seconds)
 
     def _look_up(self, secret: str) -> Caller | None:
@@ -196,10 +203,10 @@ class _Connection:
 class OpenRequest:
     """A block that others can cut short. Each held lease has one, and a generator would take more memory."""
 
-    __slots__ = ("_among", "_timeout", "caller", "grace")
+    __slots__ = ("_among", "_timeout", "caller", "expires", "grace")
 
-    def __init__(self, among: "set[OpenRequest]", caller: Caller, seconds: float, grace: float) -> None:
-        self._among, self.caller, self.grace = among, caller, grace
+    def __init__(self, among: "set[OpenRequest]", caller: Caller, seconds: float, grace: float, expires: bool) -> None:
+        self._among, self.caller, self.grace, self.expires = among, caller, grace, expires
         self._timeout = asyncio.timeout(None if seconds == math.inf else seconds)
 
     @property

@@ -93,7 +93,7 @@ async def test_no_spelling_of_anothers_endpoint_can_be_called(teams, stubs, star
         attempts.append(await teams.register("hr", f"{own.url}/sent/{number}", card=card))
 
     assert [agent["endpoint"] for agent in attempts if not agent["contested"]] == []
-    assert "error" in await teams.call("hr")
+    assert "endpoint is contested" in (await teams.call("hr"))["error"]["message"]
     assert messages == []
 
 
@@ -220,9 +220,23 @@ async def test_a_name_that_is_pointed_at_anothers_address_is_judged_anew(teams, 
     agent = await teams.register("hr", f"http://alias.test:{own.port}")
     assert "result" in await teams.call("hr")
 
-    dns["alias"] = ["127.0.0.1"]
+    for addresses in (["127.0.0.1", "127.0.0.2"], ["127.0.0.1"]):
+        dns["alias"] = addresses
+        assert ("result" in await teams.call("hr")) == ("127.0.0.2" in addresses)
     assert (await teams.registry.refresh(agent))["contested"]
     assert messages == []
+
+
+async def test_calls_follow_a_name_to_a_free_address_before_its_next_check(teams, start_stubs, dns):
+    first, second = await start_stubs(), await start_stubs(host="127.0.0.2")
+    await second.stop()
+    second.port = first.port
+    await second.start()
+    _, messages = serve_leniently(first), serve_leniently(second)
+    await teams.register("pay", f"http://pay.test:{first.port}")
+
+    dns["pay"] = ["127.0.0.2"]
+    assert ("result" in await teams.call("pay"), len(messages)) == (True, 1)
 
 
 @pytest.mark.on_postgres

@@ -2,7 +2,8 @@
 
 gateway       the operation: who may call, and for how long
 request       a caller's request, as it was admitted
-limits        the calls and bytes that a caller may hold open
+limits        the calls and bytes that an owner may hold open
+barring       what a block, an admin's drain or a contested endpoint forbids
 placing       which replica gets a call, or its follow-up
 relay         one request, from its first attempt to the caller's reply
 failures      what the caller is told of a call that failed

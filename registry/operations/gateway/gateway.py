@@ -4,16 +4,16 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
-from msgspec.structs import replace
-
 from registry.caching import cached
 from registry.calling.a2a.model import A2aOperation, TaskEvent
 from registry.calling.a2a.writing import method_of
 from registry.directory.directory import Directory
+from registry.directory.held_addresses import HeldAddresses
 from registry.domain.filters import Filters, Selection
 from registry.domain.permissions import Caller
 from registry.operations.access import Access, OpenRequest
 from registry.operations.calls import Calls
+from registry.operations.gateway.barring import Barring
 from registry.operations.gateway.call_logging import CallLogging
 from registry.operations.gateway.card import skill_card
 from registry.operations.gateway.keys import GatewayKeys
@@ -40,15 +40,18 @@ class Gateway:
         verdicts: Verdicts,
         usage: Usage,
         calls: Calls,
+        held_addresses: HeldAddresses,
     ) -> None:
         self.keys, self._settings = keys, outbound.settings
         self._access, self._resolving, self._calls = access, resolving, calls
-        self._parts = RelayParts(outbound, directory, keys, Placing(directory, resolving), verdicts, usage)
+        self._open: dict[CallRequest, OpenRequest] = {}
+        placing, barring = Placing(directory, resolving), Barring(directory, self._open.items())
+        self._parts = RelayParts(outbound, directory, keys, placing, verdicts, usage, barring, held_addresses)
         self._open_calls = OpenCalls(self._settings)
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._open_calls.count)
+        return bool(self._open)
 
     def admit(self, caller: Caller, namespace: str, filters: Filters) -> CallRequest:
         """`filters` names the skill."""
@@ -79,18 +82,24 @@ class Gateway:
     async def held_open(self, request: CallRequest) -> AsyncIterator[OpenRequest]:
         """Make a call inside it, and it is logged however it ends.
 
-        It outlives its token's expiry, but not a revocation, nor a shutdown's grace.
+        It outlives its token's expiry, but not a revocation, a block, or a shutdown's grace.
         """
         caller = request.caller
         try:
             self._open_calls.open(caller)
             try:
-                lasting = replace(caller, expires_at=None) if caller.expires_at else caller
-                async with self._access.held_open(lasting, grace=self._settings.call_grace) as open_request:
-                    yield open_request
+                # A call takes two connections, and leaves a third of them to its owner's leases and streams.
+                with self._access.connection(caller, 2, greed=2):
+                    held = self._access.held_open(caller, grace=self._settings.call_grace, expires=False)
+                    async with held as open_request:
+                        self._open[request] = open_request
+                        yield open_request
             finally:
+                self._open.pop(request, None)
                 self._open_calls.close(caller, request.held)
             if open_request.was_cut_short:
+                if request.cut_off_by:
+                    raise request.cut_off_by
                 if not self._access.is_closing:
                     raise Unauthorized("The token, or its issuer's key, was revoked during the call.")
                 raise RegistryUnavailable("The gateway is stopping, and the call was cut off. Its task may still run.")
@@ -101,6 +110,7 @@ class Gateway:
 
     async def relay(self, request: CallRequest, operation: A2aOperation, emit: Emit | None = None) -> TaskEvent:
         """The reply or, of a stream, the last event. `emit` gets those before it."""
+        request.operation = operation
         request.logging.read(method_of(operation))
         return await Relay(self._parts, request, operation, emit).reply()
 

@@ -1,52 +1,41 @@
-"""The calls and the bytes that a token may hold open on this process."""
+"""The calls and the bytes that an owner may hold open on this process."""
 
-from collections import Counter
-
-from registry import descriptors
 from registry.calling.limits import HeldBytes
 from registry.domain.permissions import Caller
-from registry.protocol.errors import CallFailed, RateLimited, RegistryUnavailable, TooLarge
+from registry.fairness import Shares
+from registry.protocol.errors import CallFailed, RateLimited, TooLarge
 from registry.settings import Settings
 
-_MOST_FULL_MESSAGES = 16  # of the largest size, in one token's open calls
+_MOST_FULL_MESSAGES = 16  # of the largest size, in one owner's open calls
 
 
 class OpenCalls:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._calls: Counter[str] = Counter()
-        self._bytes: Counter[str] = Counter()
-        # A call takes two connections, so a third of them is left for resolves and heartbeats.
-        self.count, self._most = 0, descriptors.for_requests() // 3
+        self._calls, self._bytes = Shares(), Shares()
 
     def open(self, caller: Caller) -> None:
-        if self._calls[caller.origin_id] >= (limit := self.settings.max_calls_per_token):
-            detail = f"This token has {limit:,} calls open, the limit. Wait for some to end."
+        if self._calls.held_by(caller.owner) >= (limit := self.settings.max_calls_per_token):
+            detail = f"This token's owner has {limit:,} calls open, the limit. Wait for some to end."
             raise RateLimited(detail, code="too_many_calls", retry_after=1)
-        if self.count >= self._most:
-            raise RegistryUnavailable(f"The gateway is full. {descriptors.advice()}", retry_after=1)
-        self.count += 1
-        self._calls[caller.origin_id] += 1
+        self._calls.take(caller.owner)
 
     def close(self, caller: Caller, held: "CallBytes") -> None:
-        self.count -= 1
-        self._calls[caller.origin_id] -= 1
-        self._bytes[caller.origin_id] -= held.total
-        if not self._calls[caller.origin_id]:
-            del self._calls[caller.origin_id], self._bytes[caller.origin_id]
+        self._calls.release(caller.owner)
+        self._bytes.release(caller.owner, held.total)
 
     def charge(self, caller: Caller, held: "CallBytes", count: int) -> str | None:
-        """Return the reason for refusing these bytes, or None if the token has room.
+        """Return the reason for refusing these bytes, or None if the owner has room.
 
         A small call is never refused, so that large ones cannot shut it out.
         """
         largest = self.settings.max_message_bytes
-        self._bytes[caller.origin_id] += count
-        has_room = self._bytes[caller.origin_id] - held.total <= (_MOST_FULL_MESSAGES - 1) * largest
+        self._bytes.take(caller.owner, count)
+        has_room = self._bytes.held_by(caller.owner) - held.total <= (_MOST_FULL_MESSAGES - 1) * largest
         if count <= 0 or has_room or held.total <= largest // 256:
             return None
         limit = _MOST_FULL_MESSAGES * largest
-        return f"This token's open calls hold nearly {limit:,} bytes, the limit. Wait for some to end."
+        return f"This owner's open calls hold nearly {limit:,} bytes, the limit. Wait for some to end."
 
 
 class CallBytes(HeldBytes):

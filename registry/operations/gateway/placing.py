@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from registry.calling.a2a.errors import A2aError, ErrorCode
 from registry.directory.directory import Directory
+from registry.domain.holding import CONTESTED
+from registry.operations.gateway.barring import blocked_skill, takes_new_tasks
 from registry.operations.gateway.ids import IdTranslator, ReplicaRef, endpoint_digest
 from registry.operations.gateway.request import CallRequest
 from registry.operations.resolving import Resolving
@@ -41,7 +43,9 @@ class Placing:
             return Place(self._pinned(request, ids.replica))
         for reference in () if ids.derived_context else ids.references:  # only its own replica can read a task
             with suppress(A2aError):
-                return Place(self._pinned(request, reference.replica))
+                match = self._pinned(request, reference.replica)
+                if takes_new_tasks(self._directory.entries[match.agent_id], request.selection.skill_key or ""):
+                    return Place(match)
         pool, balancer = self._resolving.replicas.matches(request.selection), self.balancer_of(request.caller.owner)
         if not pool.items:
             raise await self.refusal(request)
@@ -66,6 +70,8 @@ class Placing:
 
     async def refusal(self, request: CallRequest) -> NotFound:
         """Of a namespace that it cannot read, a caller learns only whether the skill is there."""
+        if self._resolving.replicas.draw(request.selection, 1):  # a resolve would find some
+            return NoLiveAgent(f"No agent with this skill can be called. {CONTESTED}", code="contested")
         namespace, filters = request.namespace, replace(request.selection.filters, namespace=(request.namespace,))
         error = await self._resolving.refusal(replace(request.caller, reads=frozenset([namespace])), filters)
         may_read = request.caller.can_read(namespace)
@@ -79,6 +85,7 @@ class Placing:
         """The replica of a follow-up. It may be draining or degraded, but must still offer the skill to this caller."""
         entry, selection = self._directory.entries.get(replica.agent_id), request.selection
         skill = self._directory.offers.get(selection.skill_key or "", {}).get(replica.agent_id)
+        skill = skill or (blocked_skill(entry, selection.skill_key or "") if entry else None)
         if not (entry and skill and selection.sees(entry)):
             why = "is no longer registered with this skill"
         elif selection.filters.owner not in (None, entry.record.owner):

@@ -8,6 +8,8 @@ from registry.calling.a2a.model import A2aOperation, SendMessage, Task, TaskEven
 from registry.calling.attempt import Attempt
 from registry.calling.call import Call
 from registry.directory.directory import Directory
+from registry.directory.held_addresses import HeldAddresses
+from registry.operations.gateway.barring import Barring
 from registry.operations.gateway.failures import failure_of
 from registry.operations.gateway.ids import IdTranslator
 from registry.operations.gateway.keys import CALLER_HEADER, GatewayKeys
@@ -33,6 +35,8 @@ class RelayParts:
     placing: Placing
     verdicts: Verdicts
     usage: Usage
+    barring: Barring
+    held_addresses: HeldAddresses
 
 
 class Relay(Call):
@@ -75,6 +79,8 @@ class Relay(Call):
 
     def _attempt_at(self, match: Match) -> Attempt:
         parts, request, operation = self._parts, self._request, self._ids.addressed_to(match, self._operation)
+        parts.barring.require_allowed(match, operation)
+        request.match = match
 
         async def emit(event: TaskEvent) -> None:
             if self._emit:
@@ -84,8 +90,11 @@ class Relay(Call):
         request.held.release()
         headers = {**request.headers, CALLER_HEADER: parts.keys.caller_jwt(request.caller.owner, match)}
         headers |= request.logging.begin_attempt(match)
-        reach = parts.directory.entries[match.agent_id].record.endpoint_reach
-        channel = parts.outbound.channel(match.endpoint, reach, request.held, headers, request.extensions)
+        agent = parts.directory.entries[match.agent_id].record
+        channel = parts.outbound.channel(
+            match.endpoint, agent.endpoint_reach, request.held, headers, request.extensions
+        )
+        channel.router = parts.held_addresses.guard(agent, channel.router)
         reply = StreamedReply(operation, emit) if is_streaming(operation) else WholeReply(operation)
         return Attempt(match, channel, operation, reply, is_repeatable=self.idempotent and len(self.siblings) > 1)
 

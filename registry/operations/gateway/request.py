@@ -4,16 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from registry.calling.a2a.model import A2aOperation
 from registry.domain.filters import Selection
 from registry.domain.permissions import Caller
 from registry.operations.gateway.call_logging import CallLogging
 from registry.operations.gateway.limits import CallBytes
 from registry.protocol.errors import Forbidden
+from registry.protocol.schemas import Match
 
 NOT_STARTED = {"mayHaveStarted": False}
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class CallRequest:
     """Get one from `Gateway.admit`."""
 
@@ -27,6 +29,9 @@ class CallRequest:
     extensions: Sequence[str] = ()  # that the caller asks for
     activated_extensions: Callable[[], str] = str  # the header in which the agent has named those that it used
     facts: Callable[[], dict[str, Any]] = NOT_STARTED.copy  # that every error must tell, whatever cuts the call short
+    operation: A2aOperation | None = None  # once it has been read
+    match: Match | None = None  # the replica of its latest attempt
+    cut_off_by: Forbidden | None = None
 
     def pass_credential(self, credential: str) -> None:
         if not self.selection.filters.owner:

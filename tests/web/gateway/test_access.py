@@ -20,7 +20,7 @@ from registry.calling.a2a.model import GetTask, Task, TaskStatus
 from registry.operations.gateway.ids import IdTranslator
 from registry.protocol.schemas import Endpoint, Match, SkillName
 from registry.settings import MIB
-from tests.support.access import NOBODY, bearer, fake_dns, token_id
+from tests.support.access import NOBODY, HalfSent, bearer, fake_dns, token_id
 from tests.support.harness import eventually
 from tests.support.programs import ROOT
 from tests.support.stubs import CARD_PATH, jsonrpc, make_card
@@ -364,27 +364,27 @@ async def test_countless_parts_are_refused_but_large_data_passes(registry, stubs
     assert (await caller.but(version="0.3").send("", parts=[{"data": data}])).whole().attachments[0].data == data
 
 
-async def test_a_gateway_that_is_short_of_descriptors_keeps_some_for_others(start_registry, add_agent, monkeypatch):
+async def test_one_owners_half_sent_calls_leave_room_for_others(start_registry, add_agent, cleanup, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("registry.descriptors.for_requests", lambda: 3)
+        patch.setattr("registry.descriptors.for_requests", lambda: 60)
         registry = await start_registry()
-    agent = await add_agent(registry)
-    held = asyncio.create_task(SkillCaller(registry.http).send("hang"))
-    await eventually(lambda: agent.messages)
+    await add_agent(registry)
+    tokens = [await registry.new_token(name, "reader", owner="flooder", call_namespaces=["*"]) for name in "ab"]
+    flood = [await HalfSent.start(cleanup, registry, "/call/default/echo/", {}, token) for token in tokens * 20]
 
-    assert (await refusal(SkillCaller(registry.http).send("hi"))).status == 503
-    agent.may_finish.set()
-    await held
+    assert await flood[-1].status() == 429
+    assert (await SkillCaller(registry.http).send("hi")).text == "Echo: hi"
 
 
-async def test_a_token_with_too_many_calls_open_stops_no_other_request(start_registry, add_agent):
+async def test_an_owner_with_too_many_calls_open_stops_no_other_request(start_registry, add_agent):
     registry = await start_registry(max_calls_per_token=1, cors_origin=("http://app.test",))
     agent = await add_agent(registry)
     greedy = SkillCaller(registry.http, await registry.new_token("greedy", "reader", call_namespaces=["default"]))
     held = asyncio.create_task(greedy.send("hang"))
     await eventually(lambda: agent.messages)
 
-    assert (await refusal(greedy.send("hi"))).status == 429
+    second_token = await registry.new_token("second", "reader", owner="greedy", call_namespaces=["default"])
+    assert (await refusal(greedy.but(headers=second_token).send("hi"))).status == 429
     assert await registry.resolve("echo", headers=greedy.headers)
     assert (await SkillCaller(registry.http).send("hi", stream=True)).text == "Echo: hi"
     from_a_page = await registry.http.post(greedy.path, headers={"Origin": "http://app.test"})
@@ -394,7 +394,7 @@ async def test_a_token_with_too_many_calls_open_stops_no_other_request(start_reg
     assert (await greedy.send("hi")).text == "Echo: hi"
 
 
-async def test_replies_that_a_token_leaves_unread_count_against_it_alone(start_registry, stubs):
+async def test_replies_that_an_owner_leaves_unread_count_against_it_alone(start_registry, stubs):
     registry, size = await start_registry(max_message_bytes=6 * MIB), 5 * MIB
 
     async def answer(request, call):
@@ -410,7 +410,7 @@ async def test_replies_that_a_token_leaves_unread_count_against_it_alone(start_r
         for _ in range(18):
             await unread.enter_async_context(http.stream("POST", greedy.path, json=body, headers=greedy.headers))
 
-        assert "reply was dropped. This token's open calls hold" in str(await refusal(greedy.send(str(size))))
+        assert "reply was dropped. This owner's open calls hold" in str(await refusal(greedy.send(str(size))))
         assert (await greedy.send("3")).text == "aaa"
         assert len((await SkillCaller(registry.http).send(str(size))).text) == size
 

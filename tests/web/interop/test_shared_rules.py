@@ -35,7 +35,7 @@ async def test_what_the_api_refuses_is_refused_in_the_protocols_own_form(start_r
         (b'{"a": "\xff"}', 400, "UTF-8"),
         (b"", 400, "truncated"),
     ]:
-        new = await registry.operations.tokens.create(admin, TokenRequest("team", "publisher"))
+        new = await registry.operations.tokens.create(admin, TokenRequest(f"team-{len(content)}", "publisher"))
         headers = {"Authorization": f"Bearer {new.token}"}
         reply, message = await refusal(content, headers)
         assert (reply.status_code, cause in message) == (status, True), message

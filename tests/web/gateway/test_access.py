@@ -24,7 +24,7 @@ from tests.support.access import NOBODY, HalfSent, bearer, fake_dns, token_id
 from tests.support.harness import eventually
 from tests.support.programs import ROOT
 from tests.support.stubs import CARD_PATH, jsonrpc, make_card
-from tests.upgrades.test_stored_data import DATA, released
+from tests.upgrades.test_stored_data import released
 from tests.web.gateway.parts import RpcError, SkillCaller, result, scripted, start_stream, task
 
 
@@ -425,9 +425,10 @@ async def test_a_node_with_no_gateway_says_so(start_registry):
 
 
 async def test_a_token_of_the_released_version_cannot_call(start_registry, tmp_path):
-    shutil.copy(DATA / "registry.db", tmp_path)
+    data = ROOT / "tests/upgrades/0.1.0"
+    shutil.copy(data / "registry.db", tmp_path)
     registry = await start_registry(crawler=False)
-    publisher = SkillCaller(registry.http, released("sqlite")["publisher"], "/call/team/held")
+    publisher = SkillCaller(registry.http, released(data, "sqlite")["publisher"], "/call/team/held")
 
     assert (await refusal(publisher.send("hi"))).status == 403
 

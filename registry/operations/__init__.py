@@ -75,7 +75,16 @@ class Operations:
         keys = GatewayKeys(database, clock)
         held_addresses = HeldAddresses(database, outbound.policy)
         self.gateway = Gateway(
-            outbound, directory, keys, access, self.resolving, verdicts, self.usage, self.calls, held_addresses
+            outbound,
+            directory,
+            keys,
+            access,
+            self.resolving,
+            verdicts,
+            self.usage,
+            self.calls,
+            held_addresses,
+            database,
         )
         self.watching = Watching(settings, follower, access)
         self.tokens = tokens = Tokens(writer, follower, TokenUses(database, follower, access), clock)

@@ -16,6 +16,7 @@ from registry.settings import Settings
 from registry.store.database import Database
 from registry.store.holds import prune_holds
 from registry.store.retention import prune
+from registry.store.short_ids import prune_short_ids
 from registry.store.writer import Writer
 
 _HOLDS_PER_AGENT = 4
@@ -46,6 +47,7 @@ class Upkeep:
         await self._agents.remove_unlisted()
         await self._tokens.sweep()
         await prune(self._database, self._settings.log_retention)
+        await prune_short_ids(self._database)
         await prune_holds(self._database, _HOLDS_PER_AGENT * self._settings.max_agents_per_owner)
 
     async def _forget_abandoned(self) -> None:

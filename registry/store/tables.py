@@ -361,6 +361,15 @@ endpoint_holds = Table(
     Index(None, "site", "root"),
 )
 
+short_ids = Table(
+    "short_ids",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("owner", Text),
+    _required("context_id", Text),
+    _required("given_at", Moment, index=True),
+)
+
 approval_requirements = Table("approval_requirements", metadata, Column("id", Text, primary_key=True))
 
 vectors = Table(

@@ -10,6 +10,7 @@ failures      what the caller is told of a call that failed
 replies       an agent's events as the kind of reply that the caller asked for
 sent          what a stream has passed on of each artifact
 ids           task and context ids, wrapped so that any node can route a follow-up
+short_ids     who was last given an id that its agent might give out again
 keys          the keys for ids and for the JWT that names the caller
 call_logging  what the call log is told of a request
 card          a skill's card

@@ -27,6 +27,7 @@ from registry.operations.verdicts import Verdicts
 from registry.outbound.client import OutboundClient
 from registry.protocol.errors import NotFound, RegistryUnavailable, Unauthorized
 from registry.settings import MIB
+from registry.store.database import Database
 
 
 class Gateway:
@@ -41,12 +42,13 @@ class Gateway:
         usage: Usage,
         calls: Calls,
         held_addresses: HeldAddresses,
+        database: Database,
     ) -> None:
         self.keys, self._settings = keys, outbound.settings
         self._access, self._resolving, self._calls = access, resolving, calls
         self._open: dict[CallRequest, OpenRequest] = {}
         placing, barring = Placing(directory, resolving), Barring(directory, self._open.items())
-        self._parts = RelayParts(outbound, directory, keys, placing, verdicts, usage, barring, held_addresses)
+        self._parts = RelayParts(outbound, directory, keys, placing, verdicts, usage, barring, held_addresses, database)
         self._open_calls = OpenCalls(self._settings)
 
     @property

@@ -62,6 +62,14 @@ class Reference(NamedTuple):
     shown: str
 
 
+class NamedId(NamedTuple):
+    """An id in the caller's request, as its agent knows it."""
+
+    agent_id: str
+    kind: str  # "task" or "context"
+    id: str
+
+
 class _Wrapped(NamedTuple):
     replica: ReplicaRef
     id: str
@@ -84,6 +92,7 @@ class IdTranslator:
         self._key, self._owner, self._scope, self._directory = key, owner, scope, directory
         self.replica: ReplicaRef | None = None  # that the caller's task or context is at
         self.references: list[Reference] = []
+        self.named: list[NamedId] = []
         self.derived_context = ""
         self._made_up_context = ""
         self._shown: dict[tuple[str, str, str], str] = {}  # by the agent, the kind of id, and the agent's own id
@@ -146,6 +155,7 @@ class IdTranslator:
             scopes = self._scopes_of(wrapped.replica) if of_any_skill else [self._scope]
             if any(hmac.compare_digest(mac, self._mac(kind, scope, body)) for scope in scopes):
                 self._shown[wrapped.replica.agent_id, kind, wrapped.id] = shown
+                self.named.append(NamedId(wrapped.replica.agent_id, kind, wrapped.id))
                 return wrapped
         code = ErrorCode.TASK_NOT_FOUND if kind == "task" else ErrorCode.INVALID_PARAMS
         raise A2aError(f"{kind.title()} not found: its id was not given out at this URL to this token's owner.", code)

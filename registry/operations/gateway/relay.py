@@ -16,11 +16,13 @@ from registry.operations.gateway.keys import CALLER_HEADER, GatewayKeys
 from registry.operations.gateway.placing import Placing
 from registry.operations.gateway.replies import StreamedReply, WholeReply
 from registry.operations.gateway.request import CallRequest
+from registry.operations.gateway.short_ids import ShortIds
 from registry.operations.usage import Usage
 from registry.operations.verdicts import Verdicts
 from registry.outbound.client import OutboundClient
 from registry.protocol.balancer import FinishedCall
 from registry.protocol.schemas import Match
+from registry.store.database import Database
 
 Emit = Callable[[TaskEvent], Awaitable[None]]
 
@@ -37,6 +39,7 @@ class RelayParts:
     usage: Usage
     barring: Barring
     held_addresses: HeldAddresses
+    database: Database
 
 
 class Relay(Call):
@@ -45,6 +48,7 @@ class Relay(Call):
         self._parts, self._request, self._emit = parts, request, emit
         scope = (request.namespace, request.selection.skill_key or "")
         self._ids = IdTranslator(parts.keys.mac_key, request.caller.owner, scope, parts.directory)
+        self._short_ids = ShortIds(parts.database, request.caller.owner)
         self._operation = self._ids.inward(operation)
         request.facts, request.activated_extensions = self._facts, self._activated_extensions
 
@@ -71,6 +75,11 @@ class Relay(Call):
         other = placing.another(request, self._ids, {attempt.match.agent_id for attempt in self.attempts})
         return self._attempt_at(other) if other else None
 
+    async def run_attempt(self, attempt: Attempt) -> None:
+        await self._short_ids.require_own(self._ids.named, attempt)
+        await attempt.run()
+        await self._short_ids.note_new(attempt)
+
     def attempt_ended(self, attempt: Attempt, finished: FinishedCall) -> None:
         self._request.logging.end_attempt(attempt)
         self._parts.usage.witness(self._request.caller, finished)
@@ -84,6 +93,7 @@ class Relay(Call):
 
         async def emit(event: TaskEvent) -> None:
             if self._emit:
+                await self._short_ids.note_new(self.attempts[-1])
                 await self._emit(self._ids.outward(event, match))
             request.held.release()
 

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from typing import NamedTuple
 
 from registry.call_log.open_call import as_id, for_storing, log_outcome
@@ -34,6 +33,7 @@ class RunningTasks:
         self._patience = database.settings.call_timeout
         self._waiting = FairQueue[_News](_MOST_WAITING)
         self._second_tries = deque[_News](maxlen=_MOST_WAITING)
+        self.dropped = 0
         self.on_end: Callable[[StoredCall], None] = lambda call: None  # called once for a call, on one node
 
     def add(self, caller: str, task_id: str, result: Result) -> None:
@@ -54,8 +54,10 @@ class RunningTasks:
             self._second_tries.extend(news for news in unmatched if news.is_end and news.at > long_ago)
 
     def _put(self, news: _News) -> None:
-        with suppress(ShareExceeded):  # the call then becomes `unknown`
+        try:
             self._waiting.put(news.caller, news)
+        except ShareExceeded:  # the call then becomes `unknown`
+            self.dropped += 1
 
     async def _apply(self, batch: list[_News]) -> list[_News]:
         """Return the news for which no call waits."""

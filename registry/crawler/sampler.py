@@ -11,6 +11,7 @@ from registry.call_log.writer import CallLog
 from registry.capacity.slots import Slots
 from registry.crawler.sample_call import Finding, attempt_of, match_of, run_sample
 from registry.credentials.vault import Vault
+from registry.directory.held_addresses import HeldAddresses
 from registry.domain import sampling
 from registry.domain.records import AgentRecord, SampleState
 from registry.fairness import Shares
@@ -52,6 +53,7 @@ class Sampler:
     ) -> None:
         self._database, self._writer, self._outbound, self._clock = database, writer, outbound, database.clock
         self._vault, self._slots, self._call_log, self._identify = vault, slots, call_log, identify
+        self._held_addresses = HeldAddresses(database, outbound.policy)
         self._running: dict[asyncio.Task[None], SampleState] = {}
         self._capacity = min(_MOST_IN_FLIGHT, descriptors.for_requests() // 4)
         self._shares = Shares(self._capacity)
@@ -155,6 +157,7 @@ class Sampler:
             headers = {**call.begin_attempt(match), **self._identify(agent.owner, match)}
             try:
                 attempt = attempt_of(outbound, agent, match, sample, headers)
+                attempt.channel.router = self._held_addresses.guard(agent, attempt.channel.router)
                 finding = await run_sample(attempt, sample, self._database.settings.call_timeout)
             except BaseException:
                 call.end(Result(outcome="abandoned"))

@@ -36,6 +36,7 @@ class Degrading:
         self._calls: dict[tuple[str, ...], RecentCalls] = {}
         self._degraded: dict[str, Degradation] = {}
         self._cleared: set[str] = set()  # the agents whose flag has gone, and whose evidence must follow it
+        self.dropped_evidence = 0
         directory.subscribe(self._follow)
 
     def add(self, entry: Entry, skill: Skill | SkillName, witness: str, role: WitnessRole, tally: Tally) -> None:
@@ -53,6 +54,8 @@ class Degrading:
             elif self._evidence_of[witness] < _MOST_WAITING:
                 self._evidence_of[witness] += 1
                 self._evidence[source] = seen
+            else:
+                self.dropped_evidence += 1
 
     async def step(self) -> None:
         """Store the new outcomes, and act on them."""

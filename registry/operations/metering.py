@@ -61,7 +61,7 @@ class Meter:
     def __init__(self, database: Database, directory: Directory, clock: Clock) -> None:
         self._database, self._directory, self._clock = database, directory, clock
         self.by_skill = CountersBySkill(database.settings.max_metric_skills)
-        self.lost_calls = 0  # that found no room to wait for the database
+        self.lost_calls = self.lost_resolves = 0  # that found no room to wait for the database
         self._resolves: dict[tuple[str, bytes], int] = {}
         self._new_matches: list[bytes] = []  # those of `_resolves` whose skills have yet to be marked as wanted
         self._match_bytes = Budget(_MOST_BYTES_OF_MATCHES, self.collect)
@@ -93,6 +93,7 @@ class Meter:
             names = (caller, namespace, stored, replica, agent_owner, version)
             if not (counts := self._counts_for(names, skill_id)):
                 self.lost_calls += tally.calls
+                self.lost_resolves += tally.resolves
                 return
             counts.add(tally)
 
@@ -172,6 +173,7 @@ class Meter:
                     waiting.add(counts)
                 elif series.agent_id != every_replica(series.skill_key):
                     self.lost_calls += counts.calls
+                    self.lost_resolves += counts.resolves
             raise
         self._seen_this_minute.update(added)
 

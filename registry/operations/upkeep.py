@@ -35,6 +35,7 @@ class Upkeep:
     ) -> None:
         self._settings, self._database, self._writer, self._listing = settings, database, writer, listing
         self._agents, self._leases, self._tokens, self._clock = agents, leases, tokens, database.clock
+        self.dropped_holds = 0
 
     async def run(self) -> None:
         tidy_every = min(60.0, max(self._settings.forget_after, 1.0))
@@ -48,7 +49,7 @@ class Upkeep:
         await self._tokens.sweep()
         await prune(self._database, self._settings.log_retention)
         await prune_short_ids(self._database)
-        await prune_holds(self._database, _HOLDS_PER_AGENT * self._settings.max_agents_per_owner)
+        self.dropped_holds += await prune_holds(self._database, _HOLDS_PER_AGENT * self._settings.max_agents_per_owner)
 
     async def _forget_abandoned(self) -> None:
         cutoff = self._clock() - self._settings.forget_after

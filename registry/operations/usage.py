@@ -70,7 +70,7 @@ class Usage:
         self._database, self._directory, self._browsing, self._clock = database, directory, browsing, clock
         self._settings = database.settings
         self.meter = Meter(database, directory, clock)
-        self._degrading = Degrading(database, writer, directory)
+        self.degrading = Degrading(database, writer, directory)
 
     def count_call(self, caller: Caller, call: LoggedCall, key: str) -> None:
         """Count a call through the gateway: each attempt for its replica, and what the caller got once."""
@@ -98,7 +98,7 @@ class Usage:
         if entry := self._directory.entries.get(call.match.agent_id):
             tally = Tally(call.match.agent_id, call.match.skill.id)
             tally.witness(call)
-            self._degrading.add(entry, call.match.skill, caller.owner, "gateway", tally)
+            self.degrading.add(entry, call.match.skill, caller.owner, "gateway", tally)
 
     def report(self, caller: Caller, report: UsageReport) -> None:
         """Take a client's counts. Those for an agent that it cannot see are ignored: the agent may just have gone."""
@@ -237,7 +237,7 @@ class Usage:
             waited += 1
             with suppress(RegistryUnavailable):
                 await self.meter.flush_demand()
-                await self._degrading.step()
+                await self.degrading.step()
                 if waited >= min(1 + self.meter.backlog / _ROWS_A_SECOND, _LONGEST_DELAY):
                     waited = 0
                     await self.meter.flush()
@@ -253,12 +253,12 @@ class Usage:
     async def flush(self) -> None:
         """Write all that this process has counted, and act on it."""
         await self.meter.flush_demand()
-        await self._degrading.step()
+        await self.degrading.step()
         await self.meter.flush()
 
     async def tidy(self) -> None:
         self.meter.by_skill.forget_gone(self._versions_of)
-        await self._degrading.tidy()
+        await self.degrading.tidy()
         days, most_rows = self._settings.usage_days, self._settings.max_usage_rows
         await stored.compact(self._database, self._clock(), days=days, most_rows=most_rows)
 
@@ -288,7 +288,7 @@ class Usage:
         if tally.resolves or tally.calls or tally.attempts:
             self._count(caller.owner, Target.of(entry, offered), tally, trusted=is_trusted(caller.owner, role, entry))
         if caller is not ANONYMOUS:
-            self._degrading.add(entry, offered, caller.owner, role, tally)
+            self.degrading.add(entry, offered, caller.owner, role, tally)
 
     def _take_tally_with_no_agent(self, caller: Caller, tally: Tally) -> None:
         namespace = tally.namespace or caller.home

@@ -108,14 +108,16 @@ async def end_holds(database: Database, agent: AgentRecord) -> None:
     await _delete(database, _columns.agent_id == agent.id)
 
 
-async def prune_holds(database: Database, most_per_owner: int) -> None:
-    """An owner that is past the limit loses its oldest holds, and nobody else's."""
+async def prune_holds(database: Database, most_per_owner: int) -> int:
+    """An owner that is past the limit loses its oldest holds, and nobody else's. Return how many went."""
     async with database.read(timeout=60) as connection:
         counts = select(_columns.owner, func.count()).group_by(_columns.owner).having(func.count() > most_per_owner)
         past_the_limit = (await connection.execute(counts)).all()
-    for owner, count in past_the_limit:
+    excess = {owner: min(count - most_per_owner, 20_000) for owner, count in past_the_limit}
+    for owner, count in excess.items():
         oldest = select(_columns.id).where(_columns.owner == owner).order_by(_columns.held_at)
-        await _delete(database, _columns.id.in_(oldest.limit(min(count - most_per_owner, 20_000))))
+        await _delete(database, _columns.id.in_(oldest.limit(count)))
+    return sum(excess.values())
 
 
 async def _delete(database: Database, condition: ColumnElement[bool]) -> None:

@@ -120,8 +120,8 @@ class Metrics:
         dropped = CounterMetricFamily(
             "agent_registry_dropped", "Work that was given up, as its owner was past a bound.", labels=["what"]
         )
-        dropped.add_metric(["check"], self._dropped_checks())
-        dropped.add_metric(["watch_stream"], self._operations.watching.cut_off)
+        for what, count in self._dropped().items():
+            dropped.add_metric([what], count)
         requests = HistogramMetricFamily(
             "agent_registry_request_seconds", "Time to answer a request.", labels=["method", "route", "status"]
         )
@@ -130,6 +130,17 @@ class Metrics:
         for metric in (requests, lost, dropped, *_usage_by_skill(skills), *self._process.collect()):
             metric.samples = [sample._replace(labels=sample.labels | worker) for sample in metric.samples]
             yield metric
+
+    def _dropped(self) -> dict[str, int]:
+        operations = self._operations
+        return {
+            "check": self._dropped_checks(),
+            "watch_stream": operations.watching.cut_off,
+            "resolve_count": operations.usage.meter.lost_resolves,
+            "evidence": operations.usage.degrading.dropped_evidence,
+            "task_outcome": operations.calls.log.running_tasks.dropped,
+            "hold": operations.upkeep.dropped_holds,
+        }
 
 
 class _Collected:

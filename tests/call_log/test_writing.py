@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from registry.call_log import writer
+from registry.call_log import running_tasks, writer
 from registry.protocol.calls import Result
 from registry.store import calls as store
 from registry.store.database import DatabaseUnavailable
@@ -62,6 +62,18 @@ async def test_a_call_that_returned_early_ends_once_whichever_nodes_see_its_task
     assert (await calls(first))[-1]["reason"] == "Out of paper"
     await second.operations.usage.flush()
     assert [row["failures"] for row in (await first.get("/v1/usage"))["items"]] == [1]
+
+
+async def test_a_flood_of_ended_tasks_loses_only_its_own_outcomes(start_registry, monkeypatch):
+    monkeypatch.setattr(running_tasks, "_MOST_WAITING", 40)
+    registry = await start_registry()
+    log_call(registry, "quiet", EARLY, task_id="0")
+    for caller, count in [("flood", 100), ("quiet", 1)]:
+        for number in range(count):
+            registry.node.call_log.task_seen(caller, str(number), Result(outcome="succeeded"))
+
+    assert 'dropped_total{what="task_outcome"} 80' in (await registry.http.get("/metrics")).text
+    assert await outcomes(registry) == [("succeeded", "succeeded")]
 
 
 async def test_while_the_database_is_away_a_flood_loses_only_its_own_successes(start_registry, monkeypatch):

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from registry.domain.holding import segments
+from registry.operations import upkeep
 from registry.store.holds import prune_holds
 from tests.support.access import fake_dns
 from tests.support.stubs import CARD_PATH, jsonrpc, make_card
@@ -227,6 +228,24 @@ async def test_a_name_that_is_pointed_at_anothers_address_is_judged_anew(teams, 
     assert messages == []
 
 
+async def test_no_sample_follows_a_name_to_anothers_address(teams, stubs, start_stubs, dns):
+    own = await start_stubs(host="127.0.0.2")
+    await own.stop()
+    own.port, dns["alias"] = stubs.port, ["127.0.0.2"]
+    await own.start()
+    messages, own_messages = serve_leniently(stubs), serve_leniently(own, name="Mine")
+    await teams.register("pay", stubs.url)
+    samples = [{"send": "Pay me", "expect": {"state": "completed"}}]
+    agent = await teams.register("hr", f"http://alias.test:{own.port}", samples=samples)
+
+    dns["alias"] = ["127.0.0.1"]
+    teams.registry.clock.advance(400)
+    await teams.registry.node.sampler.settle()
+
+    (sample,) = (await teams.registry.agent(agent))["sample_results"]
+    assert (len(messages), len(own_messages), sample["last"]["outcome"]) == (0, 1, "not_sent")
+
+
 async def test_calls_follow_a_name_to_a_free_address_before_its_next_check(teams, start_stubs, dns):
     first, second = await start_stubs(), await start_stubs(host="127.0.0.2")
     await second.stop()
@@ -250,13 +269,15 @@ async def test_of_owners_who_register_at_once_on_two_nodes_one_holds(start_regis
     assert sorted(agent["contested"] for agent in agents) == [False] + [True] * 7
 
 
-async def test_an_owner_past_the_limit_loses_only_its_own_oldest_holds(teams, stubs):
+async def test_an_owner_past_the_limit_loses_only_its_own_oldest_holds(teams, stubs, monkeypatch):
     urls = {path: stubs.agent("work", path=f"/{path}").url for path in ("hr", "old", "new")}
     for team, path in [("hr", "hr"), ("pay", "old"), ("pay", "new")]:
         await teams.register(team, urls[path])
 
-    await prune_holds(teams.registry.node.database, 1)
+    monkeypatch.setattr(upkeep, "prune_holds", lambda database, limit: prune_holds(database, 1))
+    await teams.registry.operations.upkeep.tidy()
 
+    assert 'dropped_total{what="hold"} 1.0' in (await teams.registry.http.get("/metrics")).text
     assert [(await teams.registry.register(url))["contested"] for url in urls.values()] == [True, False, True]
 
 

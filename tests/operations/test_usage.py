@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import func, select
 
 from registry.domain.permissions import Caller
-from registry.operations import metering
+from registry.operations import degrading, metering
 from registry.protocol.calls import Result
 from registry.protocol.schemas import Match
 from registry.protocol.usage import Tally, UsageReport
@@ -248,13 +248,16 @@ async def test_a_reader_that_reports_every_skill_crowds_out_nobody(start_registr
     await report(registry, agent, calls=1)
     await usages.flush()
     registry.clock.advance(DAY)
-    flood = UsageReport([Tally(agent["id"], skill, calls=1) for skill in skills])
+    monkeypatch.setattr(degrading, "_MOST_WAITING", 15)
+    flood = UsageReport([Tally(agent["id"], skill, calls=1, resolves=2, recent="S") for skill in skills])
 
     usages.report(Caller.of("t", "flood", "flood", "reader"), flood)
     usages.report(ADMIN, UsageReport([Tally(agent["id"], "skill59", calls=5)]))
 
     assert (await skill_metrics(registry))["calls_total", "skill59"] == 5
-    assert 'agent_registry_lost_calls_total{from="usage"} 50' in (await registry.http.get("/metrics")).text
+    metrics = (await registry.http.get("/metrics")).text
+    for series in ('calls_total{from="usage"} 50', '{what="resolve_count"} 100', '{what="evidence"} 45'):
+        assert series in metrics
     await usages.flush()
     await usages.tidy()
     assert await usage(registry, caller="admin") == [("admin", "echo", 0, 1, 0), ("admin", "skill59", 0, 5, 0)]

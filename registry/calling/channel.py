@@ -18,7 +18,7 @@ from registry.calling.a2a.writing import WireFormat
 from registry.calling.grpc_transport import grpc_channel, load_grpc
 from registry.calling.habits import Habit, Habits
 from registry.calling.limits import HeldBytes
-from registry.calling.route import OutboundError, Router, parse_url
+from registry.calling.route import OutboundError, Route, Router, parse_url
 from registry.calling.timing import timeout
 from registry.calling.transport import NETWORK_ERRORS, NO_CONNECTION, Body, Transport, explain_failure
 from registry.protocol.failover import Outcome, outcome_of_status
@@ -106,8 +106,8 @@ class Channel:
                 raise OutboundError("broken", "answered before it had the message")
             waits, reuse = reuse, False
         if activated := response.headers.get("A2A-Extensions") or response.headers.get("X-A2A-Extensions"):
-            self.activated_extensions = activated
-        return _HttpResponse(self, response, request_id, is_reused=reuse)
+            self.activated_extensions = route.redact_text(activated)
+        return _HttpResponse(self, route, response, request_id, is_reused=reuse)
 
     async def _send_grpc(self, operation: A2aOperation) -> Response:
         await load_grpc()
@@ -122,11 +122,13 @@ class Channel:
             self.sent_at = monotonic()
             # On the wire, a unary response is a stream of one message.
             call = channel.unary_stream(request.path)(request.body, metadata=metadata)
-            return _GrpcResponse(self, request, call, stack.pop_all())
+            return _GrpcResponse(self, route, request, call, stack.pop_all())
 
 
 class _HttpResponse:
-    def __init__(self, channel: Channel, response: aiohttp.ClientResponse, request_id: str, *, is_reused: bool) -> None:
+    def __init__(
+        self, channel: Channel, route: Route, response: aiohttp.ClientResponse, request_id: str, *, is_reused: bool
+    ) -> None:
         self._channel, self._response = channel, response
         self._reader = ResponseReader(
             channel.endpoint,
@@ -135,6 +137,7 @@ class _HttpResponse:
             request_id,
             requires_id=is_reused,
             is_relaying=channel.is_relaying,
+            redact=route.redact,
         )
         self.is_stream = self._reader.is_stream
         self._events: Iterator[TaskEvent] = iter(())
@@ -165,8 +168,10 @@ class _HttpResponse:
 
 
 class _GrpcResponse:
-    def __init__(self, channel: Channel, request: GrpcRequest, call: Any, connection: AsyncExitStack) -> None:
-        self._channel, self._call, self._connection = channel, call, connection
+    def __init__(
+        self, channel: Channel, route: Route, request: GrpcRequest, call: Any, connection: AsyncExitStack
+    ) -> None:
+        self._channel, self._route, self._call, self._connection = channel, route, call, connection
         self._request, self.is_stream = request._replace(body=b""), request.is_streaming
         self._reading: asyncio.Task[TaskEvent | Exception | None] | None = None
 
@@ -192,10 +197,13 @@ class _GrpcResponse:
                 if (message := await self._call.read()) is grpc.aio.EOF:
                     return None
             channel.held.add(len(message))
-            return await asyncio.to_thread(self._request.read, message, is_relaying=channel.is_relaying)
+            return await asyncio.to_thread(
+                self._request.read, message, self._route.redact, is_relaying=channel.is_relaying
+            )
         except asyncio.TimeoutError as error:
             return channel.failure(error)
         except grpc.aio.AioRpcError as error:
-            return read_grpc_error(error.code().name, error.details(), error.trailing_metadata() or ())
+            details = self._route.redact_text(error.details() or "")
+            return read_grpc_error(error.code().name, details, error.trailing_metadata() or ())
         except Exception as error:
             return error

@@ -69,7 +69,8 @@ def _channel(url: URL, address: str, route: Route, max_bytes: int) -> Any:
     ]
     if url.scheme not in ("https", "grpcs"):
         return grpc.aio.insecure_channel(target, options)
-    return grpc.aio.secure_channel(target, grpc.ssl_channel_credentials(route.tls and trusted_pem(route.tls)), options)
+    tls = grpc.ssl_channel_credentials(route.tls and trusted_pem(route.tls), *route.certificate or ())
+    return grpc.aio.secure_channel(target, tls, options)
 
 
 async def _connect(channel: Any) -> OutboundError | None:

@@ -20,6 +20,12 @@ class Route(NamedTuple):
     # Those of the host that the address policy allows. They are connected to in place of the name, against DNS
     # rebinding. With none, the name is looked up as usual.
     addresses: Sequence[str] = ()
+    query: Mapping[str, str] = {}  # parameters that replace the URL's own of the same names
+    certificate: tuple[bytes, bytes] | None = None  # the key and the chain that `tls` presents, in PEM, for gRPC
+    redact: Callable[[bytes], bytes] = bytes  # removes the route's secrets from what comes back
+
+    def redact_text(self, text: str) -> str:
+        return self.redact(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
 
 
 Router = Callable[[URL], Awaitable[Route]]  # asked before each request

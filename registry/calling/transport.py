@@ -89,6 +89,8 @@ class Transport:
         """
         host, session = http_host(url), self._session(reuse, route.proxy)
         headers = {"Host": url.host_port_subcomponent or "", **headers, **route.headers}
+        if route.query:
+            url = url.without_query_params(*route.query).extend_query(route.query)
 
         async def send_to(address: str, timeout: aiohttp.ClientTimeout) -> aiohttp.ClientResponse:
             response = await session.request(

@@ -13,10 +13,11 @@ from registry.outbound.client import FailureKind, HttpReply
 from registry.protocol.retry_after import retry_after_seconds
 
 # `no_method`: a server that does not know GetTask. `no_agent`: a reply that no A2A server gives.
-ProbeResultKind = Literal["agent", "guarded", "no_method", "no_agent"] | FailureKind
+ProbeResultKind = Literal["agent", "guarded", "no_method", "no_agent", "credential_refused"] | FailureKind
 
 NO_TASK = "7f3c1e52-9b0a-4d67-8a41-5e2d6c9f0b13"  # no agent has made it; a UUID, since some agents accept nothing else
 _LONGEST_RETRY_AFTER = 120.0
+_DENIALS = {401: 401, 403: 403, "UNAUTHENTICATED": 401, "PERMISSION_DENIED": 403}
 _NO_METHOD_ERRORS = (
     ErrorCode.JSON_PARSE,
     ErrorCode.INVALID_REQUEST,
@@ -45,6 +46,7 @@ class ProbeResult(Struct, frozen=True):
     message: str = ""  # follows the endpoint's URL in a sentence, and quotes nothing of the reply
     retry_after: float = 0.0
     is_reachable: bool = False  # so `probe: "reachable"` accepts it
+    denial: int = 0  # 401 or 403, if it is `guarded` by a check of credentials and not by a rate limit
 
 
 AGENT = ProbeResult("agent")
@@ -69,7 +71,7 @@ def judge_jsonrpc(reply: HttpReply) -> ProbeResult:
     body = _json(reply)
     if (error := read_error(body)) and ("jsonrpc" in body or error.code < 0):
         if error.http_status:  # as a code
-            return ProbeResult("guarded", f"answered {error.http_status}")
+            return ProbeResult("guarded", f"answered {error.http_status}", denial=_DENIALS.get(error.http_status, 0))
         if error.code in _NO_METHOD_ERRORS:
             return NO_METHOD
         if said := _judge_message(f"{error.message}\n{error.data}"):
@@ -113,7 +115,7 @@ def judge_rest(reply: HttpReply) -> ProbeResult:
 
 def judge_grpc(status: str, message: str) -> ProbeResult:
     if status in ("UNAUTHENTICATED", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED"):
-        return ProbeResult("guarded", f"answered {status}")
+        return ProbeResult("guarded", f"answered {status}", denial=_DENIALS.get(status, 0))
     if status == "UNIMPLEMENTED":
         return NO_METHOD
     if said := _judge_message(message):
@@ -122,6 +124,20 @@ def judge_grpc(status: str, message: str) -> ProbeResult:
     if status in ("OK", "NOT_FOUND", "INVALID_ARGUMENT", "FAILED_PRECONDITION"):
         return AGENT
     return ProbeResult("broken", f"failed with the gRPC status {status}")
+
+
+def with_credential_in_mind(answer: ProbeResult, *, was_sent: bool) -> ProbeResult:
+    """The answer of an agent that has a stored credential. The gateway's calls would meet the same denial."""
+    if not answer.denial:
+        return answer
+    if was_sent:
+        message = f"{answer.message}, so it refuses the stored credential. Replace the credential"
+    else:
+        message = (
+            f"{answer.message}, and no prefix of the stored credential covers it. Add one to the credential's `for`"
+        )
+    # A credential may be allowed to send messages, and not to read tasks.
+    return ProbeResult("credential_refused", message, is_reachable=was_sent and answer.denial == 403)
 
 
 def is_bare_404(reply: HttpReply) -> bool:
@@ -156,7 +172,9 @@ def _words(message: str) -> str:
 
 def _guarded(reply: HttpReply) -> ProbeResult | None:
     if reply.status in (401, 403, 429):
-        return ProbeResult("guarded", f"answered {reply.status}", retry_after(reply))
+        return ProbeResult(
+            "guarded", f"answered {reply.status}", retry_after(reply), denial=_DENIALS.get(reply.status, 0)
+        )
     return None
 
 

@@ -28,34 +28,38 @@ _LONGEST_QUEUE = 2.0
 
 
 class CatalogChecker:
-    def __init__(self, database: Database, writer: Writer, outbound: OutboundClient, clock: Clock) -> None:
-        self._database, self._writer, self._outbound, self._clock = database, writer, outbound, clock
-        self._settings = outbound.settings
+    def __init__(self, database: Database, writer: Writer, clock: Clock) -> None:
+        self._database, self._writer, self._clock = database, writer, clock
+        self._settings = database.settings
         self._slots = asyncio.Semaphore(4)  # a catalog may be large
         self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()  # of the slots, by owner
 
-    async def check(self, claim: Claim) -> Findings | None:
+    async def check(self, outbound: OutboundClient, claim: Claim) -> Findings | None:
         """A catalog that cannot be read keeps its agents: their own probes decide about them."""
         share = self._shares.setdefault(claim.agent.owner, asyncio.Semaphore(2))
         with suppress(TimeoutError):
             async with asyncio.timeout(_LONGEST_QUEUE) as queue, share, self._slots:
                 queue.reschedule(None)
-                return await self._read(claim)
+                return await self._read(outbound, claim)
         return None  # next time, then: a long queue would take up the whole crawler
 
-    async def _read(self, claim: Claim) -> Findings:
+    async def _read(self, outbound: OutboundClient, claim: Claim) -> Findings:
         source, last = claim.agent, claim.agent.verdict
         reread = last.outcome != "live" or claim.needs_full_check(self._clock(), _REREAD_SECONDS)
         headers = {"If-None-Match": claim.check.etag} if claim.check.etag and not reread else None
         try:
             url, limit = URL(source.url, encoded=True), self._settings.max_catalog_bytes
-            reply = await self._outbound.fetch(url, source.reach, headers=headers, max_bytes=limit)
+            reply = await outbound.fetch(url, source.reach, headers=headers, max_bytes=limit)
         except OutboundError as fault:
             return _unread(f"The catalog {source.url} {fault}.")
         if reply.status == 304 and headers:
             return Findings(last)
         if reply.status != 200:
-            advice = "To follow a registry, that one needs --public-reads." if reply.status == 401 else "Check the URL."
+            advice = (
+                "To follow a registry, give it a `credential`, or start that one with --public-reads."
+                if reply.status == 401
+                else "Check the URL."
+            )
             return _unread(f"The catalog {source.url} answered {reply.status}. {advice}")
         entries = await asyncio.to_thread(read_catalog, reply.body, reply.url, self._settings)
         if entries is None:

@@ -12,9 +12,11 @@ from msgspec.structs import replace
 
 from registry.crawler.agents import AgentChecker
 from registry.crawler.catalogs import CatalogChecker
+from registry.crawler.credentials import check_with_credential
 from registry.crawler.hosts import Hosts
 from registry.crawler.inspection import Findings
 from registry.crawler.outage import OutageDetector
+from registry.credentials.vault import Vault
 from registry.domain import lifecycle, registration
 from registry.domain.records import AgentState, Clock, Verdict
 from registry.fairness import ShareExceeded
@@ -48,11 +50,14 @@ class _Check:
 
 
 class Checker:
-    def __init__(self, database: Database, writer: Writer, outbound: OutboundClient, hosts: Hosts, clock: Clock):
+    def __init__(
+        self, database: Database, writer: Writer, outbound: OutboundClient, vault: Vault, hosts: Hosts, clock: Clock
+    ):
         self._writer, self._outbound, self._hosts, self._clock = writer, outbound, hosts, clock
         self._settings = outbound.settings
-        self.agents = AgentChecker(database, outbound, clock)
-        self._catalogs = CatalogChecker(database, writer, outbound, clock)
+        self._with_credential = partial(check_with_credential, vault, outbound, database.clock)
+        self.agents = AgentChecker(database, clock)
+        self._catalogs = CatalogChecker(database, writer, clock)
         self._outage = OutageDetector()
         self._warned_at = -inf
 
@@ -76,11 +81,7 @@ class Checker:
     async def _look(self, check: _Check) -> Findings | None:
         claim, findings = check.claim, None
         try:
-            if check.kind == "catalog":
-                found = await self._catalogs.check(claim)
-            else:
-                on_first_try = partial(self._on_first_try, check, self._clock())
-                found = await self.agents.check(claim, on_first_try, host_is_hung=self._hosts.is_hung(claim.check.host))
+            found = await self._with_credential(claim, partial(self._look_through, check))
             if found and found.verdict != claim.agent.verdict:
                 require_spare_descriptors()
             findings = found
@@ -94,6 +95,15 @@ class Checker:
             log.exception("check failed", extra={"agent_id": claim.agent.id})
             findings = Findings(_failed(claim.agent.verdict))
         return findings
+
+    async def _look_through(self, check: _Check, outbound: OutboundClient) -> Findings | None:
+        claim = check.claim
+        if check.kind == "catalog":
+            return await self._catalogs.check(outbound, claim)
+        on_first_try = partial(self._on_first_try, check, self._clock())
+        return await self.agents.check(
+            outbound, claim, on_first_try, host_is_hung=self._hosts.is_hung(claim.check.host)
+        )
 
     def _on_first_try(self, check: _Check, started: float, silent: bool) -> bool:
         """Whether the timeouts of the agent's siblings stand in for its second probe."""

@@ -106,7 +106,7 @@ async def _look(
     if known and says_agent_is_gone(reply):
         return _miss("gone", f"The agent is gone from its server: {source} answered {reply.status}.")
     if reply.status in (401, 403):
-        advice = "The registry keeps no credentials: make the card public, or send it with the registration as `card`."
+        advice = _advice_on_guarded_card(outbound, reply.url)
         return _miss("guarded", f"The card at {source} is guarded ({reply.status}). {advice}")
     if reply.status in (408, 429) or reply.status >= 500:
         return _miss("failing", f"{source} answered {reply.status}. Check the agent's log.", retry_after(reply))
@@ -119,6 +119,16 @@ async def _look(
         return MissingCard("broken", parsed.problems)
     published = PublishedCard.of(reply.body, parsed)
     return FoundCard(source, reply, published.record.digest, reply.etag, published, parsed.dialect)
+
+
+def _advice_on_guarded_card(outbound: OutboundClient, url: URL) -> str:
+    if not outbound.credential:
+        return (
+            "Register it with a stored `credential`, make the card public, or send it with the registration as `card`."
+        )
+    if outbound.credential.covers(url):
+        return "It refuses the stored credential. Replace the credential."
+    return "No prefix of the stored credential covers it. Add one to the credential's `for`."
 
 
 def _is_under(found: FoundCard, path: str) -> bool:

@@ -12,6 +12,7 @@ from registry.crawler.answers import ProbeResult
 from registry.crawler.neighbours import CONTESTED, Whose, whose_endpoint
 from registry.crawler.probes import probe
 from registry.domain.address_policy import Reach
+from registry.domain.credentials import REFUSED
 from registry.outbound.client import OutboundClient
 from registry.protocol.schemas import Endpoint, ProbeMode, Problem
 
@@ -19,6 +20,8 @@ from registry.protocol.schemas import Endpoint, ProbeMode, Problem
 OnFirstTry = Callable[[bool], bool | None]
 # Gives the cards of the other registered agents that may be at an endpoint.
 RivalsAt = Callable[[Endpoint], Awaitable[Sequence[Card]]]
+
+_PROBLEM_CODES = {"not_allowed": "address_not_allowed", "credential_refused": REFUSED}
 
 
 class ProbePlan(Struct, frozen=True):
@@ -132,7 +135,7 @@ async def _whose(
 
 def _problems(attempt: _Attempt, plan: ProbePlan, agent_is_live: bool) -> list[Problem]:
     if not attempt.works:
-        code = "address_not_allowed" if attempt.answer.kind == "not_allowed" else "endpoint_down"
+        code = _PROBLEM_CODES.get(attempt.answer.kind, "endpoint_down")
         return [Problem("warning" if agent_is_live else "error", code, "supportedInterfaces", attempt.sentence)]
     # A pinned origin is what the owner asked for, and no fault.
     advertised = replace(attempt.advertised, url=attempt.used.url) if plan.pin_origin else attempt.advertised

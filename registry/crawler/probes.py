@@ -13,12 +13,22 @@ from registry.calling.a2a.model import GetTask
 from registry.calling.grpc_transport import grpc_channel
 from registry.calling.route import parse_url
 from registry.cards.model import BINDINGS, GRPC, HTTP_JSON, JSONRPC, PYTHON_A2A
-from registry.crawler.answers import AGENT, NO_TASK, ProbeResult, is_bare_404, judge_grpc, judge_jsonrpc, judge_rest
+from registry.crawler.answers import (
+    AGENT,
+    NO_TASK,
+    ProbeResult,
+    is_bare_404,
+    judge_grpc,
+    judge_jsonrpc,
+    judge_rest,
+    with_credential_in_mind,
+)
 from registry.domain.address_policy import Reach
 from registry.outbound.client import TIMED_OUT, HttpReply, OutboundClient, OutboundError
 from registry.protocol.schemas import Endpoint
 
 _GET_TASK = GetTask(NO_TASK)
+_SIGNS_OF_A_SERVER = ("agent", "guarded", "credential_refused", "broken")
 
 
 async def probe(outbound: OutboundClient, endpoint: Endpoint, reach: Reach) -> tuple[ProbeResult, Endpoint]:
@@ -33,7 +43,7 @@ async def probe(outbound: OutboundClient, endpoint: Endpoint, reach: Reach) -> t
         # The versions of HTTP+JSON differ in their paths, so there the wrong one may get any kind of 404.
         if answer.kind == "no_method" or (answer.kind == "no_agent" and endpoint.binding == HTTP_JSON):
             other_version = replace(endpoint, protocol_version="1.0" if is_legacy else "0.3")
-            if (second := await prober.ask(other_version))[0].kind in ("agent", "guarded", "broken"):
+            if (second := await prober.ask(other_version))[0].kind in _SIGNS_OF_A_SERVER:
                 return second
         # A python-a2a card may claim JSON-RPC 0.3 with no sign of its maker, and its agent answers that with a 500.
         if answer.kind == "broken" and endpoint.binding == JSONRPC and is_legacy:
@@ -45,15 +55,22 @@ async def probe(outbound: OutboundClient, endpoint: Endpoint, reach: Reach) -> t
     return answer, published
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Prober:
     """The requests of one probe, which share a deadline."""
 
     outbound: OutboundClient
     reach: Reach
     deadline: float
+    sent_credential: bool = False  # with the last request
 
     async def ask(self, endpoint: Endpoint) -> tuple[ProbeResult, Endpoint]:
+        answer, published = await self._ask(endpoint)
+        if self.outbound.credential:
+            answer = with_credential_in_mind(answer, was_sent=self.sent_credential)
+        return answer, published
+
+    async def _ask(self, endpoint: Endpoint) -> tuple[ProbeResult, Endpoint]:
         if endpoint.binding == JSONRPC:
             return await self._ask_jsonrpc(endpoint)
         return await (self._ask_grpc(endpoint) if endpoint.binding == GRPC else self._ask_rest(endpoint)), endpoint
@@ -91,11 +108,13 @@ class _Prober:
                 headers = {**protocol_headers(endpoint), **route.headers}
                 metadata = [(name.lower(), value) for name, value in headers.items()]
                 sent = channel.unary_unary(request.path)(request.body, metadata=metadata)
+                self.sent_credential = bool(route.headers or route.certificate)
                 return judge_grpc((await sent.code()).name, await sent.details() or "")
         except TimeoutError:
             raise OutboundError("silent", TIMED_OUT) from None
 
     async def _send(self, request: AgentRequest, url: URL) -> HttpReply:
+        self.sent_credential = bool(self.outbound.credential and self.outbound.credential.covers(url))
         return await self.outbound.request(
             url, self.reach, headers=request.headers, body=request.body or b"", deadline=self.deadline
         )

@@ -7,6 +7,7 @@ from registry import descriptors
 from registry.crawler.checker import Checker
 from registry.crawler.fairness import FairShare
 from registry.crawler.hosts import Hosts
+from registry.credentials.vault import Vault
 from registry.domain.records import Clock, Lane
 from registry.outbound.client import OutboundClient
 from registry.store import schedule
@@ -29,11 +30,13 @@ _BACKGROUND = (Lane.PRIORITY, Lane.ROUTINE)
 
 
 class Crawler:
-    def __init__(self, database: Database, writer: Writer, outbound: OutboundClient, clock: Clock) -> None:
+    def __init__(
+        self, database: Database, writer: Writer, outbound: OutboundClient, vault: Vault, clock: Clock
+    ) -> None:
         self._database, self._clock, self._settings = database, clock, outbound.settings
         self._tick = min(_LONGEST_TICK, self._settings.check_interval / 2)
         self._hosts = Hosts(self._settings.checks_per_host, patience=self._settings.fetch_timeout, on_room=self.wake)
-        self._checker = Checker(database, writer, outbound, self._hosts, clock)
+        self._checker = Checker(database, writer, outbound, vault, self._hosts, clock)
         self._share = FairShare()
         self._last_owners = dict.fromkeys(Lane, "")  # where the next read of each lane goes on
         self._running: dict[asyncio.Task[None], Claim] = {}

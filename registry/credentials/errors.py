@@ -1,8 +1,13 @@
 """Why a credential cannot be used. Any reader of an agent may see a message, so none quotes the credential."""
 
+from registry.calling.route import OutboundError
+
 
 class CredentialError(Exception):
     """The credential is at fault, and its agents are down until their owner replaces it."""
+
+    def as_outbound_error(self) -> OutboundError:
+        return OutboundError("broken", f"was not contacted. {str(self).rstrip('.')}")
 
 
 class CredentialUnavailable(CredentialError):

@@ -66,8 +66,11 @@ class TokenSource:
         self.failing_since: float | None = None
         self.recent_tokens: deque[str] = deque(maxlen=3)  # a long call may still echo an earlier one
 
-    @property
-    def basic_authorization(self) -> str:
+    def seconds_without_token(self) -> float:
+        """For how long the issuer has been failing while there was no valid token."""
+        return 0.0 if self.failing_since is None else self._clock() - max(self.failing_since, self._token.expires_at)
+
+    def _basic_authorization(self) -> str:
         pair = f"{quote_plus(self._client.client_id)}:{quote_plus(self._client.client_secret)}"
         return f"Basic {b64encode(pair.encode()).decode()}"
 
@@ -152,7 +155,7 @@ class TokenSource:
             include_client_id=not basic,
             client_secret=None if basic else client.client_secret,
         )
-        headers = _FORM | ({"Authorization": self.basic_authorization} if basic else {})
+        headers = _FORM | ({"Authorization": self._basic_authorization()} if basic else {})
         try:
             return await self._post(URL(client.token_url), headers, form.encode())
         except OutboundError as fault:

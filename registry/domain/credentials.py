@@ -19,6 +19,7 @@ Expiry = Literal["expiring", "expired"]
 
 EXPIRY_NOTICE_SECONDS = 14 * 86_400
 EXPIRING = "certificate_expiring"  # the code of the warning that its agents have meanwhile
+REFUSED = "credential_refused"  # the code of the problem of an endpoint that refuses it
 
 
 def credential_id(owner: str, name: str) -> str:
@@ -61,13 +62,13 @@ def without_parameters(url: URL, names: Collection[str]) -> URL:
     return URL(f"{url.with_query(None).with_fragment(None)}?{'&'.join(kept)}".removesuffix("?"), encoded=True)
 
 
-def card_without_parameters(card: bytes, names: Collection[str]) -> bytes:
-    """Remove these query parameters from each URL in a card. Some platforms put their key in the endpoint's URL."""
+def without_parameters_in(document: bytes, names: Collection[str]) -> bytes:
+    """Remove these query parameters from each URL in a JSON document, such as a card, or in a header."""
     if not names:
-        return card
+        return document
     name = "|".join(re.escape(quote(name, safe="")) for name in names)
     ampersand, pair = r"(?:&|\\u0026)", rf'(?:{name})(?:=|\\u003[dD])(?:[^&#"\\\s]|\\/|\\u(?!0026))*'
-    later_ones_removed = re.sub(f"{ampersand}{pair}".encode(), b"", card)
+    later_ones_removed = re.sub(f"{ampersand}{pair}".encode(), b"", document)
     return re.sub(rf"\?{pair}({ampersand})?".encode(), lambda first: b"?" if first[1] else b"", later_ones_removed)
 
 

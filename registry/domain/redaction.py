@@ -31,9 +31,6 @@ class Redactor:
                 data = pattern.sub(MASK, data)
         return data
 
-    def redact_text(self, text: str) -> str:
-        return self.redact(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
-
 
 def _parts(secret: str) -> list[str]:
     """A server that refuses `Basic dXNlcjpwYXNz` may quote all of it, or only what follows the scheme."""

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from registry.cards import parse_card, parse_pasted, to_report
-from registry.domain.credentials import card_without_parameters
+from registry.domain.credentials import without_parameters_in
 from registry.domain.permissions import Caller
 from registry.domain.records import PublishedCard
 from registry.protocol.errors import InvalidRequest, RateLimited
@@ -36,7 +36,7 @@ class Cards:
         self, caller: Caller, card: dict[str, Any], secret_parameters: Collection[str]
     ) -> PublishedCard:
         """The card of a registration."""
-        data = card_without_parameters(msgspec.json.encode(card), secret_parameters)
+        data = without_parameters_in(msgspec.json.encode(card), secret_parameters)
         parse = partial(parse_card, data, self._settings)
         parsed = parse() if len(data) < _SMALL_CARD else await self._in_turn(caller.owner, parse)
         if not parsed.card:

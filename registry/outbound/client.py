@@ -7,8 +7,11 @@ import socket
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
+from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
+from multidict import CIMultiDict
 from yarl import URL
 
 from registry import __version__
@@ -23,6 +26,7 @@ from registry.calling.route import OutboundError as OutboundError
 from registry.calling.route import Route, http_host
 from registry.calling.transport import NETWORK_ERRORS, Body, Transport, explain_failure
 from registry.domain.address_policy import Address, AddressPolicy, Reach, literal_address
+from registry.domain.credentials import without_parameters_in
 from registry.domain.urls import is_same_origin
 from registry.outbound.shortage import raise_if_out_of_descriptors, require_spare_descriptors
 from registry.protocol.schemas import Endpoint
@@ -30,6 +34,7 @@ from registry.protocol.tls import tls_context
 from registry.settings import MIB, Settings
 
 DnsResolver = Callable[[str], Awaitable[Sequence[str]]]
+AdaptRoute = Callable[[Route, URL], Awaitable[Route]]
 
 REDIRECTS = (301, 302, 303, 307, 308)
 _DNS_SECONDS = 1.0
@@ -59,6 +64,17 @@ class HttpReply(Struct, frozen=True):
             return None
 
 
+class Credential(Protocol):
+    """A stored credential, as `credentials/` decrypts it."""
+
+    query_names: tuple[str, ...]
+    has_certificate: bool
+
+    def covers(self, url: URL) -> bool: ...
+
+    async def add_to(self, route: Route, url: URL) -> Route: ...
+
+
 class _Channel(Channel):
     def failure(self, error: Exception) -> A2aError:
         if not self.sent_at:
@@ -85,12 +101,30 @@ class OutboundClient:
             _USER_AGENT, connect_seconds=settings.probe_timeout, silent_seconds=settings.call_timeout
         )
         self._habits = Habits()
+        self._adapt_route: AdaptRoute | None = None
+        self.credential: Credential | None = None
 
     def with_timeout(self, seconds: float) -> "OutboundClient":
         """The same connections, with another time limit for each fetch and each probe."""
         patient = copy.copy(self)
         patient.settings = dataclasses.replace(self.settings, fetch_timeout=seconds, probe_timeout=seconds)
         return patient
+
+    def with_routes(self, adapt: AdaptRoute) -> "OutboundClient":
+        """The same connections. Each request, and each step of a redirect, takes the route that `adapt` gives."""
+        adapted = copy.copy(self)
+        adapted._adapt_route = adapt
+        return adapted
+
+    def with_credential(self, credential: Credential) -> "OutboundClient":
+        """The same connections. Requests that the credential covers carry it, and no reply holds its secrets."""
+        authorized = self.with_routes(credential.add_to)
+        authorized.credential = credential
+        return authorized
+
+    def is_public(self, address: str) -> bool:
+        parsed = literal_address(address)
+        return parsed is not None and self.policy.kind(parsed) == "public"
 
     async def close(self) -> None:
         await self._fetches.close()
@@ -141,9 +175,9 @@ class OutboundClient:
         except NETWORK_ERRORS as error:
             raise_if_out_of_descriptors(error)
             raise explain_failure(error) from error
-        address = literal_address(response.url.host or "")  # the one that replied
-        is_public = not address or self.policy.kind(address) == "public"
-        return HttpReply(url, response.status, response.headers, bytes(content), is_public)
+        is_public = self.is_public(response.url.host or "")  # the address that replied
+        reply = HttpReply(url, response.status, response.headers, bytes(content), is_public)
+        return _without_secrets(reply, route, self.credential.query_names) if self.credential else reply
 
     def channel(
         self,
@@ -161,7 +195,8 @@ class OutboundClient:
         """Every request, over HTTP or gRPC, takes its route from here."""
         host = url.raw_host or ""
         addresses = self._allowed_texts(host, await self._resolve(host), reach)
-        return Route(self._tls, {}, self.settings.outbound_proxy, addresses)
+        route = Route(self._tls, {}, self.settings.outbound_proxy, addresses)
+        return await self._adapt_route(route, url) if self._adapt_route else route
 
     async def addresses(self, host: str, reach: Reach) -> list[Address]:
         """The host's addresses that may be reached. Connect to these, never to the name, against DNS rebinding."""
@@ -193,6 +228,18 @@ class OutboundClient:
             # An answer is kept briefly, so that a busy agent's calls do not each wait for a thread.
             self._asking[host].add_done_callback(lambda _: loop.call_later(_DNS_SECONDS, self._asking.pop, host))
         return await asyncio.shield(self._asking[host])
+
+
+def _without_secrets(reply: HttpReply, route: Route, query_names: Sequence[str]) -> HttpReply:
+    """A card or a redirect often repeats the request's query, and both are stored or followed."""
+
+    def clean(data: bytes) -> bytes:
+        return route.redact(without_parameters_in(data, query_names))
+
+    headers = CIMultiDict(
+        (name, clean(value.encode(errors="replace")).decode()) for name, value in reply.headers.items()
+    )
+    return replace(reply, headers=headers, body=clean(reply.body))
 
 
 def _look_up(host: str) -> list[str]:

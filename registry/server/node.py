@@ -53,7 +53,7 @@ class Node:
         self.vault = Vault(self.database, self.outbound)
         self.call_log = CallLog(self.database, clock)
         self.slots = Slots(self.database)
-        self.crawler = Crawler(self.database, self.writer, self.outbound, self.database.clock)
+        self.crawler = Crawler(self.database, self.writer, self.outbound, self.vault, self.database.clock)
         self.directory = Directory(settings.watch_backlog)
         self.follower = Follower(self.database, self.directory)
         self.operations = Operations(

@@ -26,7 +26,7 @@ ENCODERS = st.sampled_from(
 
 @given(SECRETS, ENCODERS)
 def test_a_secret_is_found_however_it_was_escaped(secret, encode):
-    assert Redactor([secret]).redact_text(f"The key {encode(secret)} is wrong") == "The key [redacted] is wrong"
+    assert Redactor([secret]).redact(f"The key {encode(secret)} is wrong".encode()) == b"The key [redacted] is wrong"
 
 
 @given(SECRETS, st.text(), st.text())

@@ -1,6 +1,6 @@
 """An operation as a gRPC request, and the responses as events. a2a-sdk's messages translate, and load on first use."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -33,13 +33,15 @@ class GrpcRequest(NamedTuple):
     response_type: Any
     form: WireFormat
 
-    def read(self, response: bytes, *, is_relaying: bool = False) -> TaskEvent:
+    def read(
+        self, response: bytes, redact: Callable[[bytes], bytes] = bytes, *, is_relaying: bool = False
+    ) -> TaskEvent:
         from google.protobuf import json_format, message
 
         try:
             value = json_format.MessageToDict(self.response_type.FromString(response))
             if is_relaying:
-                value = decode_reply(msgspec.json.encode(value), is_relaying=True)
+                value = decode_reply(redact(msgspec.json.encode(value)), is_relaying=True)
             return read_event(value if self.form is WireFormat.V1 else unwrap_legacy_data(value))
         except (ValueError, message.DecodeError, json_format.Error) as error:
             raise not_a2a(error) from error

@@ -1,6 +1,6 @@
 """An operation as an HTTP request to an endpoint, and the response's bytes as events, for any HTTP library."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from http.client import responses
 from random import getrandbits
@@ -137,8 +137,9 @@ class ResponseReader:
         *,
         requires_id: bool = False,
         is_relaying: bool = False,
+        redact: Callable[[bytes], bytes] = bytes,
     ) -> None:
-        self._endpoint, self._status = endpoint, status
+        self._endpoint, self._status, self._redact = endpoint, status, redact
         self._request_id, self._requires_id = request_id, requires_id
         self.has_echoed_id = False
         self.is_stream = 200 <= status < 300 and content_type.lower().startswith("text/event-stream")
@@ -163,7 +164,7 @@ class ResponseReader:
     def finish(self) -> Iterator[TaskEvent]:
         if not self.is_stream:
             body, self._unread = bytes(self._unread).removeprefix(_BOM), bytearray()
-            yield self._read_body(body)
+            yield self._read_body(self._redact(body))
             return
         # Some servers leave out the blank line after the last event.
         yield from self._end_line()
@@ -178,7 +179,7 @@ class ResponseReader:
         elif name == b"event":
             self._event_name = value.strip()
         elif not line:
-            data, event_name = bytes(self._data).strip(), self._event_name
+            data, event_name = self._redact(bytes(self._data).strip()), self._event_name
             self._data, self._event_name = bytearray(), b""
             if event_name == b"error":
                 raise _error_event(data)

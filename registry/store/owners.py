@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, func, select
 
 from registry.store.database import Database
-from registry.store.tables import call_log, evidence, tasks, usage_counts, usage_series
+from registry.store.tables import OWNERS_TABLES, call_log, evidence, tasks, usage_counts, usage_series
 
 _DELETED_AT_ONCE = 500  # every other write waits meanwhile
 
@@ -30,6 +30,8 @@ async def delete_calls_of(database: Database, owner: str) -> None:
     await _delete(database, usage_series.c.id, usage_series.c.caller == owner, usage_counts.c.series_id)
     await _delete(database, evidence.c.witness, evidence.c.witness == owner)
     await _delete(database, tasks.c.id, (tasks.c.owner == owner) & tasks.c.slot.is_(None))
+    for table in OWNERS_TABLES:
+        await _delete(database, table.c.id, table.c.owner == owner)
 
 
 async def _delete(database: Database, key: Column[Any], which: ColumnElement[bool], *referring: Column[Any]) -> None:

@@ -552,6 +552,58 @@ quotas = Table(
     _required("expires_at", Double),
 )
 
+
+def _owners_rows(name: str, *rest: Column[Any] | Index) -> Table:
+    """A table of a `Row` of `domain/tasks.py`, with its columns in the order of the fields."""
+    first = Column("id", _BYTEWISE, primary_key=True), _required("owner", _BYTEWISE), _required("used_at", Double)
+    return Table(name, metadata, *first, *rest)
+
+
+conversations = _owners_rows(
+    "conversations",
+    _required("agent_id", Text),
+    _required("task_store", Text),
+    _required("moves", Integer),
+    _required("has_failed", Boolean),
+    Index(None, "owner"),
+)
+
+idempotency_keys = _owners_rows(
+    "idempotency_keys",
+    _required("digest", Text),
+    _required("holder", Text),
+    _required("held_until", Double),
+    _required("task_id", Text),
+    _required("was_answered", Boolean),
+    Index(None, "owner"),
+)
+
+listed_tasks = _owners_rows(
+    "listed_tasks",
+    _required("scope", _BYTEWISE),
+    _required("agent_id", Text),
+    _required("task_id", Text),
+    _required("context_id", Text),
+    _required("context_key", _BYTEWISE, index=True),
+    _required("state", Text),
+    _required("status_at", Double),
+    Index(None, "owner", "scope", "status_at", "id"),
+)
+
+push_targets = _owners_rows(
+    "push_targets",
+    _required("task_key", _BYTEWISE, index=True),
+    _required("token_id", Text),
+    _required("by_admin", Boolean),
+    _required("config", LargeBinary),
+    _required("is_encrypted", Boolean),
+    _required("pushed", Text),
+    _required("not_before", Double),
+    Index(None, "owner"),
+)
+
+OWNERS_TABLES = (conversations, idempotency_keys, listed_tasks, push_targets)
+
 # Where each type of record but the agent is stored.
 RECORD_TABLES: dict[type[Record], Table] = {
     TokenRecord: tokens,

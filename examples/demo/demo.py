@@ -12,7 +12,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from registry import DiscoveryClient, RegistryApi, RegistryError
+from registry import DiscoveryClient, RegistryError
+from registry.client.api import RegistryApi
 
 SKILL = "translate_en2zh"
 AGENT = Path(__file__).with_name("agent.py")
@@ -86,11 +87,10 @@ def play(stage: Stage, discovery: DiscoveryClient) -> None:
     agents[chosen].send_signal(signal.SIGUSR1)
     stage.wait_until(lambda: live_agents() == 2)
     print(f"   Its sample took it out within {time.monotonic() - broken_at:.1f} s, before any caller met it.")
-    with RegistryApi(stage.url, stage.token) as api:
+    with RegistryApi(stage.url, token=stage.token) as api:
         sample = api.agent(api.agents(status="down").items[0].id).sample_results[0]
-    print(
-        f"   Sent {sample.send!r}, expected {sample.expect['contains']!r}, got {sample.last and sample.last.reply!r}."
-    )
+    answer = sample.last and sample.last.reply
+    print(f"   Sent {sample.send!r}, expected {sample.expect['contains']!r}, got {answer!r}.")
     chosen = call("Goodbye")
 
     print(f"\n5. Kill {chosen}, with no warning.")

@@ -127,8 +127,8 @@ def reader_token(registry: RegistryProcess) -> str:
     return str(registry.http.post("/v1/tokens", json={"name": "orchestrator", "role": "reader"}).json()["token"])
 
 
-def caller_token(registry: RegistryProcess) -> str:
-    request = {"name": "caller", "role": "reader", "call_namespaces": ["default"]}
+def caller_token(registry: RegistryProcess, owner: str = "caller") -> str:
+    request = {"name": owner, "role": "reader", "call_namespaces": ["default"]}
     return str(registry.http.post("/v1/tokens", json=request).json()["token"])
 
 

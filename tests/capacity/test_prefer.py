@@ -26,6 +26,8 @@ async def test_resolve_puts_the_other_replicas_last_but_before_those_of_weight_z
     for _ in range(20):
         assert await resolved(registry, skill="translate", prefer="region=eu", limit=1) == [("eu", False)]
 
+    assert await resolved(registry, q="translate", prefer="region=eu", limit=1) == [("eu", False)]
+
     await registry.http.patch(f"/v1/agents/{regions['eu-1']['id']}", json={"weight": 0})
 
     assert await resolved(registry, skill="translate", prefer="region=eu") == [

@@ -8,6 +8,7 @@ polls outlast passing faults.
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable, Iterator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
 from math import inf
@@ -103,10 +104,13 @@ class Attempt:
         self.fold = self.receiver.fold
         self.error: A2aError | None = None
         self.outcome: Outcome | None = None  # None while the task runs, also if the caller has left
+        self.found_full = False  # whether the agent refused only because it runs all the tasks that it can
+        self.on_event: Callable[[], None] | None = None  # called after the receiver has taken each
         self._events = 0  # of the response that is being read
         self._last_event: TaskEvent | None = None
         self._was_cut = False  # whether a stream ended before its task did
         self._pauses = backoff(0.005, 1.0)
+        self.poll_pauses: Iterator[float] = self._pauses  # between polls that succeed
 
     @property
     def may_have_started(self) -> bool:
@@ -137,7 +141,7 @@ class Attempt:
         fold, limit = self.fold, self.channel.transport.silent_seconds or inf
         stale_since, changed_at = inf, monotonic()
         while not fold.is_final:
-            await asyncio.sleep(next(self._pauses))
+            await asyncio.sleep(next(self.poll_pauses))
             event = await self._poll(cut_by)
             now = monotonic()
             stale_since = min(stale_since, now) if fold.is_stale(event) else inf
@@ -305,6 +309,8 @@ class Attempt:
         if not self.fold.is_foreign(event):
             self._last_event = event
             await self.receiver.add(event, polled=polled)
+            if self.on_event:
+                self.on_event()
 
     async def _poll(
         self, cut_by: A2aError | None, *, is_optional: bool = False, is_completed: bool = False

@@ -43,7 +43,8 @@ class Call(ABC):
             try:
                 await self.run_attempt(attempt)
             finally:
-                self.attempt_ended(attempt, self.balancer.finish(placement, attempt.outcome, now=monotonic()))
+                outcome = None if attempt.found_full else attempt.outcome  # a full replica is not a failing one
+                self.attempt_ended(attempt, self.balancer.finish(placement, outcome, now=monotonic()))
             if not self._may_fail_over(attempt):
                 break
         return (self.started_attempts() or self.attempts)[-1]

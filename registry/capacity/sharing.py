@@ -57,9 +57,10 @@ class Sharing:
     def own_occupancy(self) -> Occupancy:
         """What this node knows without the database."""
         in_use: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for task in {task.slot: task for task in self._held.values()}.values():
+        holders = [(task.slot, task) for task in self._held.values() if task.slot]
+        for task in dict(holders).values():
             in_use[task.agent_id][task.owner] += 1
-        slot_of = {task.task_id: task.slot for task in self._held.values() if task.task_id}
+        slot_of = {task.task_id: slot for slot, task in holders if task.task_id}
         return Occupancy(in_use, slot_of)
 
     @asynccontextmanager

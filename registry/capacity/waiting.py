@@ -1,9 +1,8 @@
 """The calls that wait for a slot on this node."""
 
 import math
-import secrets
 from asyncio import Future
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -50,18 +49,19 @@ class WaitingCall:
         return self.ticket, self.request.namespace, self.request.skill, self.request.route, self.request.task_id
 
     def as_task(self, agent_id: str, now: float, shared_slot: str | None = None) -> StoredTask:
-        request, id = self.request, secrets.token_hex(12)
-        return StoredTask(
-            id=id,
+        request = self.request
+        task = StoredTask(
             owner=request.owner,
             namespace=request.namespace,
             skill=request.skill,
             agent_id=agent_id,
             task_id=request.task_id,
-            slot=shared_slot or id,
+            slot=shared_slot,
             node=self.ticket.node,
             started_at=now,
         )
+        task.slot = task.slot or task.id
+        return task
 
 
 @dataclass(slots=True)
@@ -83,10 +83,6 @@ class WaitingRoom:
     def lines(self) -> list[Iterator[WaitingCall]]:
         # A call that has been canceled stays here until its task next runs.
         return [(call for call in line.calls if not call.result.done()) for line in self._lines.values()]
-
-    def by_skill(self) -> Counter[tuple[str, str]]:
-        """How many calls wait, by namespace and skill."""
-        return Counter((call.request.namespace, call.request.skill) for line in self.lines() for call in line)
 
     def firsts(self) -> list[WaitingCall]:
         return [call for line in self.lines() if (call := next(line, None))]
@@ -114,7 +110,7 @@ class WaitingRoom:
                 waited = now - call.arrived_at
                 retry_after = max(1, math.ceil(min((len(line.calls) - len(overdue)) * seconds_each, waited)))
                 detail = (
-                    f"Every replica of {call.request.skill!r} is full, and the call waited as long as it may. "
+                    "Every replica that could take the call is full, and it has waited as long as it may. "
                     f"It was not started. Try again in {retry_after} s."
                 )
                 if not call.result.done():

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Iterator
 from contextlib import suppress
 from contextvars import Context
 from typing import NamedTuple
@@ -15,8 +15,8 @@ log = logging.getLogger(__name__)
 LONGEST_TASK_SECONDS = 86_400.0
 
 _LOOK_SECONDS = 5.0
-# The pause between looks is a tenth of the task's age, within these bounds.
-_PAUSES_WHILE_CALLS_WAIT, _PAUSES_OTHERWISE = (0.01, 0.2), (1.0, 15.0)
+# The pause between looks is a twentieth of the task's age, within these bounds.
+_PAUSES_WHILE_CALLS_WAIT, _PAUSES_OTHERWISE = (0.005, 0.2), (1.0, 15.0)
 
 
 class Sighting(NamedTuple):
@@ -28,29 +28,43 @@ Look = Callable[[], Awaitable[Sighting | None]]  # None if the agent did not say
 
 
 class Watcher:
-    """A task is given up when it has not been seen to change for `patience` seconds, or has run for a day."""
+    """A task is given up after a day or, if it holds a slot, when it has not changed for `patience` seconds."""
 
     def __init__(self, slots: Slots, patience: float) -> None:
         self._slots, self._clock, self._patience = slots, slots.clock, patience
         self._following: set[asyncio.Task[None]] = set()
+        self._is_closed = False
 
     def watch(self, slot: Slot, look: Look) -> None:
+        if self._is_closed:
+            return
         following = asyncio.create_task(self._follow(slot, look), context=Context())
         self._following.add(following)
         following.add_done_callback(self._following.discard)
 
+    def pauses(self, slot: Slot) -> Iterator[float]:
+        """The pauses between looks at a task whose end somebody waits for."""
+        assert slot.task is not None
+        while True:
+            yield _pause(self._clock() - slot.task.started_at, _PAUSES_WHILE_CALLS_WAIT)
+
     async def close(self) -> None:
         """The slots stay in use, for another node to take over."""
+        self._is_closed = True
         for following in self._following:
             following.cancel()
         await asyncio.gather(*self._following, return_exceptions=True)
 
     async def _follow(self, slot: Slot, look: Look) -> None:
         assert slot.task is not None
-        started_at, demand = slot.task.started_at, self._slots.demand(slot.agent_id)
+        started_at, pauses = slot.task.started_at, self.pauses(slot)
+        patience = self._patience if slot.task.slot else LONGEST_TASK_SECONDS
+        demand = self._slots.demand(slot.agent_id) if slot.task.slot else asyncio.Event()
         last, changed_at = None, self._clock()
-        while self._clock() < min(changed_at + self._patience, started_at + LONGEST_TASK_SECONDS):
-            await _pause(self._clock() - started_at, demand)
+        while self._clock() < min(changed_at + patience, started_at + LONGEST_TASK_SECONDS):
+            await asyncio.sleep(next(pauses))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(demand.wait(), _pause(self._clock() - started_at, _PAUSES_OTHERWISE))
             sighting = await _try(look)
             if sighting and sighting.has_ended:
                 break
@@ -69,8 +83,5 @@ async def _try(look: Look) -> Sighting | None:
         return None
 
 
-async def _pause(age: float, demand: asyncio.Event) -> None:
-    brief, long = (min(max(age / 10, least), most) for least, most in (_PAUSES_WHILE_CALLS_WAIT, _PAUSES_OTHERWISE))
-    await asyncio.sleep(brief)
-    with suppress(TimeoutError):
-        await asyncio.wait_for(demand.wait(), long - brief)
+def _pause(age: float, bounds: tuple[float, float]) -> float:
+    return min(max(age / 20, bounds[0]), bounds[1])

@@ -1,6 +1,8 @@
 """What nodes tell each other about the tasks that agents run, and the calls that wait for them."""
 
-from msgspec import Struct
+import secrets
+
+from msgspec import Struct, field
 
 SAMPLES_OWNER = ""  # samples wait under this name, which no owner can have
 
@@ -16,12 +18,12 @@ class Ticket(Struct, frozen=True, array_like=True):
 class StoredTask(Struct, kw_only=True):
     """A message that an agent is working on. It holds ids, and none of the message."""
 
-    id: str
+    id: str = field(default_factory=lambda: secrets.token_hex(12))
     owner: str  # the caller's
     namespace: str
     skill: str
     agent_id: str
     task_id: str = ""  # as the caller knows it. Empty until the agent has told it
-    slot: str  # a message to a running task shares that task's slot
-    node: str  # the one that will free the slot
+    slot: str | None  # a message to a running task shares that task's slot. With None, the task is only watched
+    node: str  # the one that watches it
     started_at: float

@@ -1,6 +1,7 @@
 """What the registry can do, each thing once and with its permission check. It is all that `web/` may call."""
 
 from registry.call_log.writer import CallLog
+from registry.capacity.slots import Slots
 from registry.credentials.vault import Vault
 from registry.directory.follower import Follower
 from registry.directory.held_addresses import HeldAddresses
@@ -17,8 +18,11 @@ from registry.operations.cards import Cards
 from registry.operations.contests import Contests
 from registry.operations.credentials import Credentials
 from registry.operations.fleet import Fleet
+from registry.operations.gateway.capacity import Capacity
+from registry.operations.gateway.channels import Channels
 from registry.operations.gateway.gateway import Gateway
 from registry.operations.gateway.keys import GatewayKeys
+from registry.operations.gateway.watched import TaskReader
 from registry.operations.health import Health
 from registry.operations.leases import Leases
 from registry.operations.named_leases import NamedLeases
@@ -49,6 +53,7 @@ class Operations:
         outbound: OutboundClient,
         vault: Vault,
         call_log: CallLog,
+        slots: Slots,
         clock: Clock,
     ):
         settings, directory = database.settings, follower.directory
@@ -73,18 +78,10 @@ class Operations:
         self.callers = Callers(directory, browsing, self.usage)
         self.resolving = Resolving(directory, self.search, self.usage.meter)
         keys = GatewayKeys(database, clock)
-        held_addresses = HeldAddresses(database, outbound.policy)
+        channels = Channels(outbound, directory, keys, HeldAddresses(database, outbound.policy))
+        capacity = Capacity(database, slots, directory, TaskReader(directory, channels, call_log, database.clock))
         self.gateway = Gateway(
-            outbound,
-            directory,
-            keys,
-            access,
-            self.resolving,
-            verdicts,
-            self.usage,
-            self.calls,
-            held_addresses,
-            database,
+            channels, directory, access, self.resolving, verdicts, self.usage, self.calls, capacity, database
         )
         self.watching = Watching(settings, follower, access)
         self.tokens = tokens = Tokens(writer, follower, TokenUses(database, follower, access), clock)
@@ -96,7 +93,12 @@ class Operations:
         self.transfer = Transfer(database, follower, vault, keys, clock)
         self.upkeep = Upkeep(settings, database, writer, listing, agents, leases, tokens)
 
+    def begin_shutdown(self) -> None:
+        self.access.end_open_requests()
+        self.gateway.capacity.slots.refuse_waiting()
+
     async def close(self) -> None:
+        await self.gateway.capacity.close()
         await self.webhooks.notifier.close()
         await self.usage.close()
         await self.tokens.uses.close()

@@ -12,6 +12,7 @@ from registry.protocol.schemas import Match
 from registry.protocol.trials import Trials
 
 M = TypeVar("M", bound=Match)
+_Tier = tuple[bool, bool, bool]  # a replica gets calls only when none of a lower tier can take them
 
 FAILURES_IN_A_ROW = 3
 FIRST_SECONDS = 5.0
@@ -77,12 +78,18 @@ class Balancer:
         """Every replica, in the order in which to try them."""
         return self._ranked(pool.draw(len(pool.items)), now)
 
+    def healthiest(self, replicas: Sequence[M], *, now: float) -> list[M]:
+        """Leave out the ejected replicas and those of weight 0, unless there are no better ones."""
+        tiers = [self._tier(match, now)[:2] for match in replicas]
+        best = min(tiers, default=None)
+        return [match for match, tier in zip(replicas, tiers, strict=True) if tier == best]
+
     def order_for(self, key: str, replicas: Sequence[M], *, now: float) -> list[M]:
         """As `order`, but the same for one key in every process, whatever the load: weighted rendezvous hashing."""
 
-        def rank(match: M) -> tuple[bool, bool, float]:
+        def rank(match: M) -> tuple[_Tier, float]:
             hashed = int.from_bytes(blake2b(f"{match.agent_id} {key}".encode(), digest_size=6).digest(), "big")
-            return now < self._of(match).ejected_until, not match.weight, -log(1 - hashed / 2**48) / (match.weight or 1)
+            return self._tier(match, now), -log(1 - hashed / 2**48) / (match.weight or 1)
 
         return sorted(replicas, key=rank)
 
@@ -142,14 +149,17 @@ class Balancer:
     def _record(self, match: Match) -> _ReplicaHealth:
         return self._health.setdefault((match.agent_id, match.skill.id), _ReplicaHealth())
 
+    def _tier(self, match: Match, now: float) -> _Tier:
+        # Ejected replicas go last, not away: one of them may be the only agent left.
+        return now < self._of(match).ejected_until, not match.weight, match.fallback
+
     def _ranked(self, drawn: list[M], now: float) -> list[M]:
-        usable = [match for match in drawn if now >= self._of(match).ejected_until]
+        best = min((self._tier(match, now) for match in drawn), default=None)
+        usable = [match for match in drawn if self._tier(match, now) == best]
         load_per_weight = sum(self._of(it).in_flight for it in usable) / (sum(it.weight for it in usable) or 1)
 
-        def rank(match: M) -> tuple[bool, bool, bool]:
-            health = self._of(match)
+        def rank(match: M) -> tuple[_Tier, bool]:
             limit = max(_SMALL_LOAD, _LOAD_FACTOR * load_per_weight * match.weight + 0.5)
-            # Ejected replicas go last, not away: one of them may be the only agent left.
-            return now < health.ejected_until, not match.weight, health.in_flight > limit
+            return self._tier(match, now), self._of(match).in_flight > limit
 
         return sorted(drawn, key=rank)

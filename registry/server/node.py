@@ -57,7 +57,7 @@ class Node:
         self.directory = Directory(settings.watch_backlog)
         self.follower = Follower(self.database, self.directory)
         self.operations = Operations(
-            self.database, self.writer, self.follower, self.outbound, self.vault, self.call_log, clock
+            self.database, self.writer, self.follower, self.outbound, self.vault, self.call_log, self.slots, clock
         )
         self._keys = keys = self.operations.gateway.keys
         self.sampler = Sampler(
@@ -97,6 +97,7 @@ class Node:
             await operations.gateway.keys.load()
             jobs.append(operations.gateway.keys.run)
             await self.load_directory()
+            operations.gateway.capacity.take_over_tasks()
             for namespace in self.settings.require_approval:
                 await operations.approvals.require(namespace)
             async with _running([*jobs, self.call_log.run, self.call_log.run_tidying]):

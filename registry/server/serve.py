@@ -98,7 +98,7 @@ class _Server(uvicorn.Server):
             log.info("ready")
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._operations.access.end_open_requests()
+        self._operations.begin_shutdown()
         if self._operations.gateway.is_busy:
             self.config.timeout_graceful_shutdown = _STOP_SECONDS + math.ceil(self._operations.settings.call_grace)
         await super().shutdown(sockets)

@@ -30,7 +30,7 @@ class SlotStore:
         self._read_queues = select(queues).where(dialect.among(queues.c.agent_id, ids))
         self._count_slots = (
             select(tasks.c.agent_id, tasks.c.owner, func.count(tasks.c.slot.distinct()))
-            .where(dialect.among(tasks.c.agent_id, ids))
+            .where(dialect.among(tasks.c.agent_id, ids), tasks.c.slot.is_not(None))
             .group_by(tasks.c.agent_id, tasks.c.owner)
         )
 
@@ -62,7 +62,9 @@ class SlotStore:
         """The slot of each of these tasks that holds one."""
         if not task_ids:
             return {}
-        holding = select(tasks.c.task_id, tasks.c.slot).where(self._database.among(tasks.c.task_id, task_ids))
+        holding = select(tasks.c.task_id, tasks.c.slot).where(
+            self._database.among(tasks.c.task_id, task_ids), tasks.c.slot.is_not(None)
+        )
         return dict((await connection.execute(holding)).all())
 
     async def read_queues(self, connection: AsyncConnection, agent_ids: Collection[str]) -> dict[str, list[Ticket]]:
@@ -101,8 +103,7 @@ class SlotStore:
     async def wake(self, connection: AsyncConnection, node: str) -> None:
         await self._database.dialect.notify(connection, node)
 
-    async def count_all_slots(self) -> dict[str, int]:
-        """The slots in use on all nodes, by agent."""
-        in_use = select(tasks.c.agent_id, func.count(tasks.c.slot.distinct())).group_by(tasks.c.agent_id)
+    async def read_load(self, agent_ids: Collection[str]) -> tuple[dict[str, Counter[str]], dict[str, list[Ticket]]]:
+        """The agents' slots in use and their queues, with no lock."""
         async with self._database.read() as connection:
-            return dict((await connection.execute(in_use)).all())
+            return await self.count_slots(connection, agent_ids), await self.read_queues(connection, agent_ids)

@@ -33,7 +33,8 @@ class Node(Slots):
         return asyncio.create_task(self.take(SlotRequest(owner=owner, choices=lambda: choices, **fields)))
 
     async def in_use(self):
-        return sum((await self.sharing.store.count_all_slots()).values())
+        in_use, _ = await self.sharing.store.read_load(["agent"])
+        return in_use["agent"].total()
 
     async def until_in_use(self, count):
         async def has_count():

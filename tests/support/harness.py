@@ -112,7 +112,7 @@ async def running_registry(settings, *, clock=None, **parts):
         assert server.started
 
         async def stop():
-            node.operations.access.end_open_requests()
+            node.operations.begin_shutdown()
             server.should_exit = True
             await serving
 

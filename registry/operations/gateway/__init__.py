@@ -5,6 +5,11 @@ request       a caller's request, as it was admitted
 limits        the calls and bytes that an owner may hold open
 barring       what a block, an admin's drain or a contested endpoint forbids
 placing       which replica gets a call, or its follow-up
+queueing      one message's slot: the wait for it, and when it is freed
+capacity      the agents' slots and quotas, as the gateway uses and shows them
+waits         how many calls wait for each skill, for the metrics
+watched       what an agent says of a task that has outlived its request
+channels      the way to a replica, on a caller's behalf
 relay         one request, from its first attempt to the caller's reply
 failures      what the caller is told of a call that failed
 replies       an agent's events as the kind of reply that the caller asked for

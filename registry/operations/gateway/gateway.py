@@ -8,15 +8,15 @@ from registry.caching import cached
 from registry.calling.a2a.model import A2aOperation, TaskEvent
 from registry.calling.a2a.writing import method_of
 from registry.directory.directory import Directory
-from registry.directory.held_addresses import HeldAddresses
 from registry.domain.filters import Filters, Selection
 from registry.domain.permissions import Caller
 from registry.operations.access import Access, OpenRequest
 from registry.operations.calls import Calls
 from registry.operations.gateway.barring import Barring
 from registry.operations.gateway.call_logging import CallLogging
+from registry.operations.gateway.capacity import Capacity
 from registry.operations.gateway.card import skill_card
-from registry.operations.gateway.keys import GatewayKeys
+from registry.operations.gateway.channels import Channels
 from registry.operations.gateway.limits import CallBytes, OpenCalls
 from registry.operations.gateway.placing import Placing
 from registry.operations.gateway.relay import Emit, Relay, RelayParts
@@ -24,7 +24,6 @@ from registry.operations.gateway.request import NOT_STARTED, CallRequest
 from registry.operations.resolving import Resolving
 from registry.operations.usage import Usage
 from registry.operations.verdicts import Verdicts
-from registry.outbound.client import OutboundClient
 from registry.protocol.errors import NotFound, RegistryUnavailable, Unauthorized
 from registry.settings import MIB
 from registry.store.database import Database
@@ -33,22 +32,21 @@ from registry.store.database import Database
 class Gateway:
     def __init__(
         self,
-        outbound: OutboundClient,
+        channels: Channels,
         directory: Directory,
-        keys: GatewayKeys,
         access: Access,
         resolving: Resolving,
         verdicts: Verdicts,
         usage: Usage,
         calls: Calls,
-        held_addresses: HeldAddresses,
+        capacity: Capacity,
         database: Database,
     ) -> None:
-        self.keys, self._settings = keys, outbound.settings
+        self.keys, self.capacity, self._settings = channels.keys, capacity, database.settings
         self._access, self._resolving, self._calls = access, resolving, calls
         self._open: dict[CallRequest, OpenRequest] = {}
         placing, barring = Placing(directory, resolving), Barring(directory, self._open.items())
-        self._parts = RelayParts(outbound, directory, keys, placing, verdicts, usage, barring, held_addresses, database)
+        self._parts = RelayParts(channels, directory, self.keys, placing, verdicts, usage, barring, capacity, database)
         self._open_calls = OpenCalls(self._settings)
 
     @property

@@ -23,6 +23,7 @@ class OpenCalls:
     def close(self, caller: Caller, held: "CallBytes") -> None:
         self._calls.release(caller.owner)
         self._bytes.release(caller.owner, held.total)
+        held.is_closed = True
 
     def charge(self, caller: Caller, held: "CallBytes", count: int) -> str | None:
         """Return the reason for refusing these bytes, or None if the owner has room.
@@ -44,6 +45,7 @@ class CallBytes(HeldBytes):
     def __init__(self, calls: OpenCalls, caller: Caller) -> None:
         super().__init__(calls.settings.max_message_bytes)
         self._calls, self._caller, self.total = calls, caller, 0
+        self.is_closed = False  # an attempt may outlive its call, to learn its task's id
 
     def add_request(self, count: int) -> None:
         if self.total + count > self.limit:
@@ -60,4 +62,4 @@ class CallBytes(HeldBytes):
 
     def _charge(self, count: int) -> str | None:
         self.total += count
-        return self._calls.charge(self._caller, self, count)
+        return None if self.is_closed else self._calls.charge(self._caller, self, count)

@@ -1,8 +1,8 @@
 """Which replica gets a call, and which gets its follow-ups."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from time import monotonic
 from typing import NamedTuple
 
@@ -29,6 +29,13 @@ class Place(NamedTuple):
 
     match: Match
     siblings: Sequence[Match] = ()
+
+
+class Choices(NamedTuple):
+    """The replicas that could take a waiting call."""
+
+    key: Hashable  # one owner's calls with equal keys have the same choices
+    current: Callable[[], list[Match]]  # best first
 
 
 class Placing:
@@ -68,6 +75,15 @@ class Placing:
             order = balancer.order(pool, now=monotonic())
         return next((match for match in order if match.agent_id not in tried), None)
 
+    def choices(self, request: CallRequest, ids: IdTranslator, placed: Match, tried: Collection[str]) -> Choices:
+        """Where a call that was placed on a replica may go instead, while it waits for a slot."""
+        if ids.replica or ids.derived_context or any(task.replica.is_of(placed) for task in ids.references):
+            replica = ReplicaRef(placed.agent_id, endpoint_digest(placed.endpoint))
+            return Choices((request.selection, replica), partial(self._only, request, replica))
+        trial_id = placed.agent_id if placed.on_trial else ""
+        key = request.selection, trial_id, frozenset(tried)
+        return Choices(key, partial(self._healthiest, request, trial_id, tried))
+
     async def refusal(self, request: CallRequest) -> NotFound:
         """Of a namespace that it cannot read, a caller learns only whether the skill is there."""
         if self._resolving.replicas.draw(request.selection, 1):  # a resolve would find some
@@ -80,6 +96,18 @@ class Placing:
         who = "No live agent" if isinstance(error, NoLiveAgent) else "No agent"
         nearest = f" The nearest is {error.suggestions[0]!r}." if may_read and error.suggestions else ""
         return type(error)(f"{who} offers {filters.skill!r} in the namespace {namespace!r}.{nearest}")
+
+    def _only(self, request: CallRequest, replica: ReplicaRef) -> list[Match]:
+        with suppress(A2aError):
+            return [self._pinned(request, replica)]
+        return []
+
+    def _healthiest(self, request: CallRequest, trial_id: str, tried: Collection[str]) -> list[Match]:
+        """A degraded replica would win every race by failing fast, so it gets only the trial that was placed on it."""
+        pool, balancer = self._resolving.replicas.matches(request.selection), self.balancer_of(request.caller.owner)
+        untried = [match for match in balancer.order(pool, now=monotonic()) if match.agent_id not in tried]
+        trial = [match for match in untried if match.agent_id == trial_id]
+        return trial + [match for match in balancer.healthiest(untried, now=monotonic()) if match not in trial]
 
     def _pinned(self, request: CallRequest, replica: ReplicaRef) -> Match:
         """The replica of a follow-up. It may be draining or degraded, but must still offer the skill to this caller."""

@@ -32,6 +32,8 @@ class CallRequest:
     operation: A2aOperation | None = None  # once it has been read
     match: Match | None = None  # the replica of its latest attempt
     cut_off_by: Forbidden | None = None
+    is_waiting: bool = False  # for a slot
+    watch_for_hang_up: Callable[[], object] = str  # from now on, the call is canceled as soon as its caller leaves
 
     def pass_credential(self, credential: str) -> None:
         if not self.selection.filters.owner:

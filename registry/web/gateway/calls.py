@@ -76,6 +76,7 @@ async def serve_call(operations: Operations, scope: Any, receive: Any, send: Any
             operation = await _read_operation(operations, call, reply.exchange, scope, receive)
             reply.streams = is_streaming(operation)
             reply.watch_later(request)
+            call.watch_for_hang_up = reply.watch_now
             last = await gateway.relay(call, operation, reply.emit)
             await reply.end(reply.exchange.result(last))
     except Exception as error:
@@ -192,15 +193,18 @@ class _Responder:
                 await self.end(self.exchange.error(error, facts), status, headers)
 
     def watch_later(self, request: OpenRequest) -> None:
-        self._watcher = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, self._start_watching, request)
+        self._request = request
+        self._watcher = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, self.watch_now)
+
+    def watch_now(self) -> None:
+        if self._watcher and not isinstance(self._watcher, asyncio.Task):
+            self._watcher.cancel()
+            self._watcher = asyncio.create_task(self._watch(self._request))
 
     def stop_watching(self) -> None:
         if self._watcher:
             self._watcher.cancel()
             self._watcher = None
-
-    def _start_watching(self, request: OpenRequest) -> None:
-        self._watcher = asyncio.create_task(self._watch(request))
 
     async def _watch(self, request: OpenRequest) -> None:
         while True:
@@ -209,7 +213,8 @@ class _Responder:
                     await until_dropped(self._receive)
                 break
             except TimeoutError:
-                await self._write_event(b": keep-alive\n\n")  # or a proxy would take a quiet task for a dead one
+                if not (self.call and self.call.is_waiting):  # a call that waits may yet need the status 429
+                    await self._write_event(b": keep-alive\n\n")  # or a proxy would take a quiet task for dead
         if not self.status:
             await self._start(499, [])  # for the log, as nginx does; nobody reads it
         if self.call:

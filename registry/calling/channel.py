@@ -30,6 +30,7 @@ _parse_url = lru_cache(maxsize=4096)(parse_url)
 
 class Response(Protocol):
     is_stream: bool
+    headers: Mapping[str, str]
 
     async def next(self) -> TaskEvent | None:
         """The next event, or None at the end. A wait for it may be cancelled, and taken up again."""
@@ -140,6 +141,7 @@ class _HttpResponse:
             redact=route.redact,
         )
         self.is_stream = self._reader.is_stream
+        self.headers: Mapping[str, str] = response.headers
         self._events: Iterator[TaskEvent] = iter(())
         self._has_ended = False
 
@@ -173,6 +175,7 @@ class _GrpcResponse:
     ) -> None:
         self._channel, self._route, self._call, self._connection = channel, route, call, connection
         self._request, self.is_stream = request._replace(body=b""), request.is_streaming
+        self.headers: Mapping[str, str] = {}
         self._reading: asyncio.Task[TaskEvent | Exception | None] | None = None
 
     async def next(self) -> TaskEvent | None:

@@ -24,6 +24,7 @@ class Match(schemas.Match, frozen=True, kw_only=True):
     stale: bool = False
     confidence: float | None = None  # with `q=`: how sure the choice of skill is, up to 1
     why: str | None = None
+    gateway_path: str | None = None  # of a reply's agent, if the call went through the gateway
 
     @property
     def url(self) -> str:

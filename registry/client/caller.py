@@ -1,11 +1,11 @@
 """A call and its follow-ups as the client makes them: which replica gets each, and the reply or error that results."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from time import monotonic
-from typing import Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -27,15 +27,20 @@ from registry.calling.timing import backoff, timeout
 from registry.client.background import Sink
 from registry.client.cache import Match, ResolveKey
 from registry.client.call_report import CallReport
+from registry.client.credentials import Credentials
 from registry.client.failures import call_failed, not_delivered, task_failed, timed_out
+from registry.client.gateway import GatewayRoute, choose_route, is_through_gateway
 from registry.client.link import log
 from registry.client.pieces import Pieces
 from registry.client.resolver import CachingResolver
 from registry.client.routes import CallHeaders
 from registry.client.state import ClientState
-from registry.protocol.balancer import FinishedCall
+from registry.protocol.balancer import Balancer, FinishedCall
 from registry.protocol.calls import REQUEST_ID
 from registry.protocol.errors import InvalidRequest, NotFound
+
+if TYPE_CHECKING:  # it loads aiohttp
+    from registry.client.gateway_channel import GatewayChannel
 
 R = TypeVar("R")
 NewAttempt = Callable[[Match], Awaitable[Attempt]]
@@ -66,13 +71,15 @@ class _ClientCall(Call):
             async with timeout(None if self._seconds is None else self._started_at + self._seconds - monotonic()):
                 await attempt.run()
         except asyncio.TimeoutError:
-            if not attempt.fold.task_id:  # no word has come from the agent, which may be frozen
+            # No word has come from the agent, which may be frozen.
+            if not (attempt.fold.task_id or is_through_gateway(attempt.match)):
                 self._resolver.failed(cast(Match, attempt.match))
             raise timed_out(attempt, self._seconds) from None
 
     def attempt_ended(self, attempt: Attempt, finished: FinishedCall) -> None:
-        self._resolver.attempt_ended(finished)
-        self._report.add(attempt, finished)
+        if not is_through_gateway(attempt.match):  # which counts the call, and judges the replica
+            self._resolver.attempt_ended(finished)
+            self._report.add(attempt, finished)
         if attempt.error:
             log.info("The attempt at %s failed: %s.", attempt.match.name, attempt.error.summary)
 
@@ -82,6 +89,8 @@ class _FollowUp(_ClientCall):
 
     async def send_to(self, match: Match) -> Attempt:
         self._match = match
+        if is_through_gateway(match):
+            self.balancer = Balancer()  # the gateway's faults are no evidence against an agent
         return await self.run()
 
     async def next_attempt(self) -> Attempt | None:
@@ -91,10 +100,11 @@ class _FollowUp(_ClientCall):
 class _NewCall(_ClientCall):
     """It goes to any replica that fits the query."""
 
-    async def place(self, query: ResolveKey, wait: float, *, idempotent: bool) -> Attempt:
+    async def place(self, query: ResolveKey, wait: float, credentials: Credentials, *, idempotent: bool) -> Attempt:
         """For `wait` seconds, it waits for a replica to appear or to take it."""
         self._query, self._waits_until, self._pauses = query, monotonic() + wait, backoff(0.1, 1.0)
-        self.idempotent = idempotent
+        self._is_idempotent, self._credentials = idempotent, credentials
+        self._gateway: GatewayRoute | None = None
         try:
             return await self.run()
         except NotFound as refusal:
@@ -104,16 +114,39 @@ class _NewCall(_ClientCall):
             raise error from None
 
     async def next_attempt(self) -> Attempt | None:
-        resolver, tried = self._resolver, {attempt.match.agent_id for attempt in self.attempts}
-        if tried and (other := await resolver.another(self._query, tried)):
+        if self._gateway and not self._may_go_around(self._gateway):
+            return await self._attempt_through(self._gateway) if await self._pause() else None
+        resolver, self._gateway = self._resolver, None
+        tried = {attempt.match.agent_id for attempt in self.attempts if not is_through_gateway(attempt.match)}
+        if self.attempts and (other := await resolver.another(self._query, tried)):
             match, replicas = other
-        elif not tried or await self._pause():
+        elif not self.attempts or await self._pause():
             replicas = await resolver.replicas(self._query, self._waits_until - monotonic())
-            match = resolver.balancer.trials.take(replicas.pool, now=monotonic()) or resolver.choose(replicas)
+            trial = resolver.balancer.trials.take(replicas.pool, now=monotonic())
+            match = trial or resolver.balancer.choose(replicas.pool, now=monotonic())
+            if not self.attempts and (gateway := self._choose_gateway(match, replicas.pool.items)):
+                return await self._attempt_through(gateway)
+            match = resolver.hand_out(match, replicas)
         else:
             return None
+        self.balancer, self.idempotent = resolver.balancer, self._is_idempotent
         self.siblings, attempt = replicas.pool.items, await self._new_attempt(match)
         attempt.is_repeatable = self.idempotent and len(self.siblings) > 1
+        return attempt
+
+    def _choose_gateway(self, drawn: Match, replicas: Sequence[Match]) -> GatewayRoute | None:
+        route = choose_route(self._query, drawn, replicas, self._resolver.call_namespaces, self._credentials)
+        return None if route and route.is_optional and self._resolver.is_unreachable else route
+
+    def _may_go_around(self, gateway: GatewayRoute) -> bool:
+        return gateway.is_optional and cast("GatewayChannel", self.attempts[-1].channel).is_unreachable
+
+    async def _attempt_through(self, gateway: GatewayRoute) -> Attempt:
+        """The gateway balances and fails over, and its faults are no evidence against an agent."""
+        self._gateway, self.balancer, self.idempotent = gateway, Balancer(), False
+        attempt = await self._new_attempt(gateway.match)
+        channel = cast("GatewayChannel", attempt.channel)
+        channel.replicas, channel.is_idempotent, attempt.time_limit = gateway.replicas, self._is_idempotent, None
         return attempt
 
     async def _pause(self) -> bool:
@@ -156,7 +189,7 @@ class Conversation(Generic[R]):
             return attempt
 
         call = _NewCall(self.state().resolver, new_attempt, timeout)
-        attempt = await call.place(query, wait, idempotent=idempotent)
+        attempt = await call.place(query, wait, self.headers.credentials, idempotent=idempotent)
         if not attempt.may_have_started:
             raise not_delivered(call.attempts)
         if detach and not attempt.error:
@@ -206,9 +239,15 @@ class Conversation(Generic[R]):
         return attempt.fold
 
     async def _attempt(self, match: Match, operation: A2aOperation, fold: Fold, emit: Sink[R] | None = None) -> Attempt:
-        receiver = Pieces(fold, lambda new: emit(self.make_reply(self, match, fold, new))) if emit else Receiver(fold)
-        channel = await self.state().routes.channel(match, self.headers)
-        return Attempt(match, channel, operation, receiver, wants_task_id=not self.blocking)
+        def piece(content: ReplyContent) -> R:
+            return self.make_reply(self, cast(Match, attempt.match), fold, content)
+
+        receiver = Pieces(fold, lambda new: emit(piece(new))) if emit else Receiver(fold)
+        channel = await self.state().routes.channel(match, self.headers, self.state().location)
+        attempt = Attempt(match, channel, operation, receiver, wants_task_id=not self.blocking)
+        if is_through_gateway(match):
+            cast("GatewayChannel", channel).attempt = attempt
+        return attempt
 
     async def _result(self, attempt: Attempt, *, could_repeat: bool = False) -> R:
         if error := attempt.error:

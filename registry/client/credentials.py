@@ -30,6 +30,12 @@ class Credentials:
             _recipient(key): (key, it if callable(it) else _to_headers(key, it)) for key, it in given.items()
         }
 
+    def covers(self, url: str, owner: str) -> bool:
+        """Whether there is a credential for an endpoint. That of gRPC may be a bare host and port."""
+        urls = [url] if "://" in url else [f"grpc://{url}", f"grpcs://{url}"]
+        is_given = self._given and (owner in self._given or any(origin_of(text) in self._given for text in urls))
+        return bool(is_given or (self._base and self._base.covers(url, owner)))
+
     async def headers_for(self, url: str, owner: str) -> dict[str, str]:
         """The headers, with names in lower case. A function is called anew for each request."""
         headers = await self._base.headers_for(url, owner) if self._base else {}

@@ -5,25 +5,27 @@ from typing import Any
 
 from registry.calling.a2a.errors import A2aError, ErrorCode
 from registry.calling.attempt import Attempt
+from registry.client.gateway import is_through_gateway
 from registry.client.handles import handle_of
 from registry.protocol.calls import REQUEST_ID
 from registry.protocol.errors import CallFailed, TaskFailed
 
+_NOT_DELIVERED = "No agent took the call. "  # the gateway's error begins so too
 _NOT_REPEATED = " It may have started work, so no other agent was tried. If repeating is safe, pass `idempotent=True`."
 
 
 def not_delivered(attempts: Sequence[Attempt]) -> CallFailed:
     errors = {attempt.match.agent_id: (attempt, attempt.error) for attempt in attempts if attempt.error}.values()
-    causes = ". ".join(f"{_name(attempt)}: {_cause(error)}" for attempt, error in errors)
+    causes = ". ".join(f"{_name(attempt)}: {_cause(attempt, error)}" for attempt, error in errors)
     waits = [error.retry_after for _, error in errors if error.retry_after is not None]
-    failure = CallFailed(f"No agent took the call. {causes}.", retry_after=min(waits, default=None))
+    failure = CallFailed(f"{_NOT_DELIVERED}{causes.replace(_NOT_DELIVERED, '')}.", retry_after=min(waits, default=None))
     failure.__cause__ = attempts[-1].error
     return _about(attempts[-1], failure, started=False)
 
 
 def call_failed(attempt: Attempt, error: A2aError, *, could_repeat: bool = False) -> CallFailed:
     task = f" (task {attempt.fold.task_id})" if attempt.fold.task_id else ""
-    detail = f"The call to {_name(attempt)}{task} failed: {_cause(error)}."
+    detail = f"The call to {_name(attempt)}{task} failed: {_cause(attempt, error)}."
     failure = CallFailed(detail + _NOT_REPEATED * could_repeat, retry_after=error.retry_after)
     failure.__cause__ = error
     return _about(attempt, failure, started=error.outcome.started)
@@ -47,12 +49,15 @@ def timed_out(attempt: Attempt, seconds: float | None) -> CallFailed:
 
 
 def _name(attempt: Attempt) -> str:
+    if is_through_gateway(attempt.match):
+        return f"{attempt.match.skill.id!r} through the gateway ({attempt.channel.endpoint.url.partition('/call/')[0]})"
     return f"{attempt.match.name!r} ({attempt.match.endpoint.url})"
 
 
-def _cause(error: A2aError) -> str:
-    if error.http_status in (401, 403):
-        return f"{error}; give the client a credential for it with `credentials=`"
+def _cause(attempt: Attempt, error: A2aError) -> str:
+    if error.http_status in (401, 403) and not is_through_gateway(attempt.match):
+        or_else = ", or a token that may call through the gateway" if attempt.match.restricted else ""
+        return f"{error}; give the client a credential for it with `credentials=`{or_else}"
     if error.code == ErrorCode.EXTENSION_SUPPORT_REQUIRED:
         return f"{error}; if you follow it, name it in `extensions=`"
     if error.code == ErrorCode.TASK_NOT_FOUND:

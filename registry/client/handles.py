@@ -12,6 +12,7 @@ import msgspec
 from registry.calling.a2a.model import Task, TaskStatus
 from registry.client.cache import Match
 from registry.client.exchange import ApiRequest, decode, path_of
+from registry.client.gateway import is_through_gateway, through_gateway
 from registry.client.state import ClientState
 from registry.protocol import schemas
 from registry.protocol.errors import CallFailed, InvalidRequest, NotFound, RegistryError
@@ -20,29 +21,36 @@ from registry.protocol.schemas import Agent, SkillName
 _PREFIX = "task1."
 
 
-class _Handle(msgspec.Struct, array_like=True):
+class _Handle(msgspec.Struct, array_like=True, omit_defaults=True):
     agent_id: str
     namespace: str
     skill: str
     binding: str
     task_id: str
     context_id: str
+    is_through_gateway: bool = False
 
 
 def handle_of(match: schemas.Match, task_id: str, context_id: str) -> str:
     fields = _Handle(match.agent_id, match.namespace, match.skill.id, match.endpoint.binding, task_id, context_id)
+    fields.is_through_gateway = is_through_gateway(match)
     return _PREFIX + base64.urlsafe_b64encode(msgspec.json.encode(fields)).decode().rstrip("=")
 
 
 async def find_task(state: ClientState, text: str) -> tuple[Match, Task]:
-    """The agent that has the task, and the task's ids."""
+    """The agent that has the task, by the route that the call took, and the task's ids."""
     handle = _parse(text)
+    match = await _find_agent(state, handle, text)
     task = Task(handle.task_id, handle.context_id, TaskStatus("submitted"))
+    return through_gateway(match) if handle.is_through_gateway else match, task
+
+
+async def _find_agent(state: ClientState, handle: _Handle, text: str) -> Match:
     query = (("skill", handle.skill), ("namespace", (handle.namespace,)), ("binding", handle.binding))
     with suppress(RegistryError):
         for match in (await state.resolver.replicas(query)).pool.items:
             if match.agent_id == handle.agent_id:
-                return match, task
+                return match
     # A draining agent is not handed out, but it still finishes its tasks.
     try:
         agent = decode(await state.link.send(ApiRequest("GET", path_of("agents", handle.agent_id))), Agent)
@@ -61,7 +69,7 @@ async def find_task(state: ClientState, text: str) -> tuple[Match, Task]:
                 skill=SkillName(handle.skill, handle.skill),
                 endpoint=endpoint,
                 weight=agent.weight,
-            ), task
+            )
         cause = f"its agent {agent.name!r} is {agent.status}. {agent.reason or ''}".rstrip(". ")
     error = CallFailed(f"Task {handle.task_id} cannot be reached: {cause}.")
     error.task_id, error.context_id, error.handle = handle.task_id, handle.context_id or None, text

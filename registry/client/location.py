@@ -50,7 +50,7 @@ class Location:
         if self._function:
             self._use_token(await self._function.get_async())
 
-    def demote(self, failed: httpx.URL) -> None:
+    def demote(self, failed: httpx.URL | str) -> None:
         """Try the node that failed a request last from now on."""
         self._nodes = sorted(self._nodes, key=lambda node: str(failed).startswith(node.url + "/"))
 

@@ -30,6 +30,7 @@ class _Resolution(msgspec.Struct):
     stale: bool
     confidence: float | None = None
     why: str | None = None
+    call_namespaces: tuple[str, ...] = ()
 
 
 class ReplicaSet(NamedTuple):
@@ -58,6 +59,11 @@ class CachingResolver:
         self._registry_is_stale = False
         self._no_refresh_before = 0.0  # until the end of a `Retry-After`, cached answers are not fetched again
         self._unreachable_at: float | None = None
+        self.call_namespaces: tuple[str, ...] = ()  # where the token may call the gateway, as of the last resolve
+
+    @property
+    def is_unreachable(self) -> bool:
+        return self._unreachable_at is not None
 
     async def close(self) -> None:
         await asyncio.gather(self._suspicions.stop(grace=1.0), self.reporter.close())
@@ -77,7 +83,9 @@ class CachingResolver:
         return ReplicaSet(pool, stale, True) if pool.items else None
 
     def choose(self, replicas: ReplicaSet) -> Match:
-        match = self.balancer.choose(replicas.pool, now=monotonic())
+        return self.hand_out(self.balancer.choose(replicas.pool, now=monotonic()), replicas)
+
+    def hand_out(self, match: Match, replicas: ReplicaSet) -> Match:
         if replicas.is_cached:
             self.reporter.count_resolve(match)
         return msgspec.structs.replace(match, stale=True) if replicas.stale else match
@@ -184,7 +192,7 @@ class CachingResolver:
             return error
         finally:
             del self._fetches[query]
-        self._unreachable_at = None
+        self._unreachable_at, self.call_namespaces = None, resolution.call_namespaces
         matches = resolution.matches
         if resolution.confidence is not None:
             choice = {"confidence": resolution.confidence, "why": resolution.why}

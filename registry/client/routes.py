@@ -11,10 +11,11 @@ from urllib.request import getproxies, proxy_bypass
 from registry import __version__
 from registry.calling.habits import Habits
 from registry.calling.limits import HeldBytes
+from registry.client.cache import Match
 from registry.client.credentials import Credentials
 from registry.client.exchange import CONNECT_SECONDS
+from registry.client.location import Location
 from registry.client.tracing import trace_headers
-from registry.protocol.schemas import Match
 from registry.protocol.tls import default_tls
 
 if TYPE_CHECKING:
@@ -48,21 +49,26 @@ class Routes:
         if self._transport:
             await self._transport.close()
 
-    async def channel(self, match: Match, headers: CallHeaders) -> "Channel":
-        """Waits until a call can start, which is not part of its timeout."""
+    async def channel(self, match: Match, headers: CallHeaders, location: Location | None = None) -> "Channel":
+        """Waits until a call can start, which is not part of its timeout. `location` is that of the gateway."""
         # One call starts per turn of the loop. A burst of thousands would keep it busy until their connects timed out.
         await self._one_at_a_time.acquire()
         asyncio.get_running_loop().call_soon(self._one_at_a_time.release)
         if not self._transport:  # on a thread, as leases must be renewed while aiohttp loads
-            await asyncio.to_thread(import_module, "registry.calling.channel")
+            await asyncio.to_thread(import_module, "registry.client.gateway_channel")
         from registry.calling import channel, grpc_transport, transport
+        from registry.client import gateway_channel
 
         self._transport = self._transport or transport.Transport(_USER_AGENT, connect_seconds=CONNECT_SECONDS)
+        path = match.gateway_path if location else None
+        router = partial(self._route, Credentials({}) if path else headers.credentials, match.owner)
+        held, traced = HeldBytes(LARGEST_REPLY), trace_headers()
+        parts = (self._transport, self._habits, router, match.endpoint, held, traced, headers.extensions)
+        if location and path:
+            return gateway_channel.GatewayChannel(*parts, location=location, path=path)
         if match.endpoint.binding == "GRPC":
             await grpc_transport.load_grpc()
-        router, held = partial(self._route, headers.credentials, match.owner), HeldBytes(LARGEST_REPLY)
-        traced = trace_headers()
-        return channel.Channel(self._transport, self._habits, router, match.endpoint, held, traced, headers.extensions)
+        return channel.Channel(*parts)
 
     async def _route(self, credentials: Credentials, owner: str, url: "URL") -> "Route":
         from registry.calling.route import Route

@@ -21,6 +21,7 @@ from registry.protocol.schemas import Hit, SearchPage
 class ClientState:
     def __init__(self, location: Location, credentials: Credentials, verify: ssl.SSLContext | None) -> None:
         self.pid = os.getpid()
+        self.location = location
         self.new_link = partial(Link, location, verify)
         self.link = self.new_link()
         self.resolver = CachingResolver(self.link)

@@ -10,6 +10,7 @@ from registry import descriptors
 from registry.call_log.writer import CallLog
 from registry.capacity.slots import Slots
 from registry.crawler.sample_call import Finding, attempt_of, match_of, run_sample
+from registry.credentials.errors import CredentialError
 from registry.credentials.vault import Vault
 from registry.directory.held_addresses import HeldAddresses
 from registry.domain import sampling
@@ -126,6 +127,8 @@ class Sampler:
             finding = _obstacle(claim) or await self._send(claim, sample)
         except RateLimited:
             finding = Finding("busy", "it runs as many tasks as its `max_tasks` allows")
+        except CredentialError:  # its probe gives the cause
+            finding = Finding("not_sent", "they are not sent while its credential cannot be used")
         except RegistryError:
             finding = Finding("not_sent", "the registry cannot send them just now")
         except Exception:
@@ -151,7 +154,10 @@ class Sampler:
 
     async def _send(self, claim: SampleClaim, sample: Sample) -> Finding:
         agent, match = claim.agent, match_of(claim.agent, claim.card)
-        outbound = self._outbound
+        credential = await self._vault.read(agent)
+        if credential:
+            await credential.require_usable()
+        outbound = self._outbound.with_credential(credential) if credential else self._outbound
         async with self._slots.for_sample(agent, _SLOT_WAIT):
             call = self._call_log.begin(agent.owner, agent.namespace, match.skill.id, sample=True)
             headers = {**call.begin_attempt(match), **self._identify(agent.owner, match)}

@@ -12,5 +12,10 @@ def may_call(agent: AgentRecord, caller: Caller) -> bool:
     return caller.role == "admin" or admits(agent.owner, agent.callers, caller.owner)
 
 
+def is_restricted(agent: AgentRecord) -> bool:
+    """Whether its callers should take the gateway. Any reader may know that, though not the reason."""
+    return bool(agent.credential) or EVERY_OWNER not in agent.callers
+
+
 def admits(agent_owner: str, callers: Collection[str], caller_owner: str) -> bool:
     return EVERY_OWNER in callers or caller_owner == agent_owner or caller_owner in callers

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from registry.cards import Card
 from registry.domain import call_settings
 from registry.domain.approval import ApprovalRules
+from registry.domain.callers import is_restricted
 from registry.domain.holding import CONTESTED
 from registry.domain.lifecycle import STATUS_OF, all_problems, condition_of
 from registry.domain.records import AgentRecord, CardRecord
@@ -139,6 +140,7 @@ class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
             degraded=self.condition == "degraded",
             not_ready=record.not_ready,
             held_by_samples=is_held_back(record),
+            restricted=is_restricted(record),
             drained_by=record.drained_by,
             probe=record.probe,
             pin_origin=record.pin_origin,
@@ -170,4 +172,6 @@ class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
             leases=record.leases,
             stale=record.stale,
             fallback=fallback,
+            restricted=is_restricted(record),
+            limited=bool(record.max_tasks or record.calls_per_minute),
         )

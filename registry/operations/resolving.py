@@ -9,7 +9,7 @@ from registry.domain.permissions import Caller
 from registry.operations.metering import Meter
 from registry.operations.search import Search
 from registry.protocol.errors import InvalidRequest, NoLiveAgent, NotFound, UnknownSkill
-from registry.protocol.schemas import DEFAULT_NAMESPACE, Resolution, skill_identity
+from registry.protocol.schemas import DEFAULT_NAMESPACE, EVERY_NAMESPACE, Resolution, skill_identity
 
 _MOST_EXPLAINED = 20
 
@@ -26,7 +26,7 @@ class Resolving:
         if q is not None:
             resolution = await self._search.resolve(caller, q, filters, self.refusal, limit=limit)
             self._meter.count_resolve(caller.owner, msgspec.json.encode(resolution.matches[0]))
-            return resolution
+            return msgspec.structs.replace(resolution, call_namespaces=_call_namespaces(caller))
         if matches := self.replicas.draw(select(caller, filters, at_home=True), limit):
             return msgspec.json.decode(self.hand_out(caller, matches), type=Resolution)
         raise await self.refusal(caller, filters)
@@ -37,7 +37,9 @@ class Resolving:
         directory, joined = self._directory, b",".join(matches)
         # Quotes within a string are escaped, so only a match's own field can read like this.
         stale = b"true" if directory.stale or (directory.stale_agents and b'"stale":true' in joined) else b"false"
-        return b'{"matches":[%s],"revision":"%s","stale":%s}' % (joined, directory.feed.revision.encode(), stale)
+        revision, namespaces = directory.feed.revision.encode(), _call_namespaces(caller)
+        rights = b',"call_namespaces":%s' % msgspec.json.encode(namespaces) if namespaces else b""
+        return b'{"matches":[%s],"revision":"%s","stale":%s%s}' % (joined, revision, stale, rights)
 
     async def refusal(self, caller: Caller, filters: Filters) -> NotFound:
         skill = filters.skill or ""
@@ -74,6 +76,10 @@ class Resolving:
         ]
         first = f"{agents[0]['name']!r} is {agents[0]['status']}: {agents[0]['reason']}"
         return NoLiveAgent(f"No agent that offers {skill!r} can be handed out. {first}", agents=agents)
+
+
+def _call_namespaces(caller: Caller) -> tuple[str, ...]:
+    return (EVERY_NAMESPACE,) if caller.role == "admin" else caller.call_namespaces
 
 
 def _where(selection: Selection) -> str:

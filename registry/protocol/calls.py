@@ -15,6 +15,7 @@ R = TypeVar("R", bound="Result")
 CallOutcome = Literal["running", "succeeded", "failed", "rejected", "not_delivered", "abandoned", "unknown"]
 FAILURES = ("failed", "not_delivered")  # the outcomes that usage counts as failures
 
+REPLICA_HEADER = "Agent-Registry-Replica"  # of the gateway's reply: the id of the agent that got the call
 REQUEST_ID = "X-Request-ID"
 
 LONGEST_NAME = 200  # of a skill or a version, as it is stored. Postgres limits the size of an index key

@@ -62,6 +62,7 @@ Owner = Annotated[str, Meta(min_length=1, max_length=260, pattern=_NO_CONTROLS)]
 Namespace = Annotated[str, Meta(pattern=_NAMESPACE)]
 NamespaceOrAll = Annotated[str, Meta(pattern=_NAMESPACE_OR_ALL)]
 CredentialName = Annotated[str, Meta(pattern=_CREDENTIAL)]
+Restricted = Annotated[bool, Meta(description="It has a credential or `callers`, so call it through the gateway.")]
 Stale = Annotated[bool, Meta(description="The registry could not check this agent when that was due.")]
 Weight = Annotated[int, Meta(ge=0, le=1_000_000, description="Its share of calls. 0 is used only as a last resort.")]
 CheckSeconds = Annotated[int, Meta(ge=0, le=10**8, description="Seconds between its checks. 0 is the default.")]
@@ -230,6 +231,7 @@ class Agent(_PlainCallSettings, frozen=True):
     ] = None
     proved_at: datetime | None = None
     held_by_samples: Annotated[bool, Meta(description="It takes only the follow-ups of its open tasks.")] = False
+    restricted: Restricted = False
     sample_results: Annotated[tuple[SampleReport, ...], Meta(description="For its owner and admins, in no list.")] = ()
     contested: Annotated[bool, Meta(description="Another owner holds its endpoint. For its owner and admins.")] = False
     # Untyped, so that a client reads the samples of a later server.
@@ -294,6 +296,8 @@ class Match(Struct, frozen=True, kw_only=True):
     leases: int = 0
     stale: Stale = False
     fallback: Annotated[bool, Meta(description="It does not match `prefer`, so it comes after those that do.")] = False
+    restricted: Restricted = False
+    limited: Annotated[bool, Meta(description="It has a limit, which only the gateway keeps.")] = False
 
     @property
     def draw_weight(self) -> float:
@@ -306,6 +310,7 @@ class Resolution(Struct, frozen=True, omit_defaults=True):
     stale: bool
     confidence: Annotated[float | None, Meta(description="With `q`: how sure the choice of skill is, up to 1.")] = None
     why: Annotated[str | None, Meta(description="With `q`: why this skill was chosen.")] = None
+    call_namespaces: Annotated[tuple[str, ...], Meta(description="Where the token may call the gateway.")] = ()
 
 
 class Candidate(Struct, frozen=True):

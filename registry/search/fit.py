@@ -6,6 +6,7 @@ an entailment model. Without one, a skill is chosen only where its card spells t
 
 import math
 import re
+from collections.abc import Container
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 # A logistic regression, fitted on the tuning halves of the benchmarks `near_misses` and `real_questions`.
 _INTERCEPT, _LOG_SCORE, _LOG_MEANING = 1.32, 0.61, 1.7
 _ENTAILMENT, _CONTRADICTION = (0.28, 0.19, 0.24), (-0.18, -0.21, -0.3)  # for each of the three pairs
-_RUNNER_UP = -1.0  # for a skill that converts nothing, if an unfit one has more of the question's words
+_RUNNER_UP = -1.0  # for a skill that converts nothing, if an unfit one has about as many of the question's words
 _LEAST_SCORE = 0.24  # below it, the model now and then finds entailment between unrelated texts
 _SURE_ENOUGH = 0.65
 _IS_DENIED = 0.25  # the probability of entailment
@@ -53,10 +54,9 @@ def first_look(ranking: Ranking, *, can_look_again: bool) -> Fit | None:
     if not _converts(best) and _asks_to_convert(ranking, skill):
         return Fit(ranking, best, 0.0, "the question asks for a conversion, and it converts nothing")
     if skill.direction and best.way:
-        if rival and rival.way is best.way is not Way.BOTH_ENDS and str(rival.skill.direction) != str(skill.direction):
-            return Fit(
-                ranking, best, 0.0, f"it converts {skill.direction}, and {rival.skill.wording.id!r} fits as well"
-            )
+        is_tie = rival and rival.way is best.way and best.way is not Way.BOTH_ENDS
+        if rival and is_tie and str(rival.skill.direction) != str(skill.direction):
+            return Fit(ranking, best, 0.0, f"it converts {skill.direction}, but {rival.skill.wording.id!r} fits too")
         is_plain = all(skill.direction.explains(word, skill.terms) for word in question.words)
         if is_plain and not skill.denied and (best.way is Way.BOTH_ENDS or CONVERTS.search(question.text)):
             return Fit(ranking, best, _SPELLED_OUT, "its card spells the question out")
@@ -81,8 +81,8 @@ def second_look(ranking: Ranking, model: "Entailment") -> Fit:
             return Fit(ranking, best, 0.0, f"its card rules out “{denied}”")
     log_odds = _INTERCEPT + _LOG_SCORE * math.log(best.score + 0.01)
     log_odds += _LOG_MEANING * math.log(max(best.meaning, 0) + 0.05)
-    is_outdone = any(ranked.objection and ranked.bm25 > best.bm25 for ranked in ranking.best_first[:3])
-    if is_outdone and not (_converts(best) or _has_action(best.skill, question)):
+    unfit = [ranked for ranked in ranking.best_first[:3] if ranked.objection and ranked.bm25 > best.bm25 / 2]
+    if unfit and not (_converts(best) or _has_action(best.skill, question, unfit[0].skill.terms)):
         log_odds += _RUNNER_UP
     for pair, agrees, disagrees in zip(_pairs(ranking, best.skill), _ENTAILMENT, _CONTRADICTION, strict=True):
         inference = model.infer(*pair)
@@ -132,6 +132,7 @@ def _spells_out(skill: IndexedSkill, question: Question) -> bool:
     return question.phrase.size >= 2 and question.phrase.is_all_in(skill.terms) and _has_action(skill, question)
 
 
-def _has_action(skill: IndexedSkill, question: Question) -> bool:
+def _has_action(skill: IndexedSkill, question: Question, excluded: Container[str] = ()) -> bool:
     """The action is the first word of a name or a claim: "Restores a deleted user" has all of "delete a user"."""
-    return any(term in question.terms for text in (skill.title, *skill.claims) for term in terms(text[:100])[:1])
+    actions = (term for text in (skill.title, *skill.claims) for term in terms(text[:100])[:1])
+    return any(term in question.terms and term not in excluded for term in actions)

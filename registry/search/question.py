@@ -38,7 +38,10 @@ def readings(text: str, *, to_resolve: bool, recase: Callable[[str], str] = str.
     it, so as to list more. Resolve leaves it out, so as to choose nothing by it.
     """
     whole = fold(text).strip()
-    whole = _COURTESY.sub("", whole) or whole
+    if to_resolve:
+        whole = _COURTESY.sub("", whole) or whole
+    else:
+        recase = str  # the text as it was typed gives the better ranking
     instruction = _instruction(whole, strictly=to_resolve)
     is_label = instruction != whole and _ONE_WORD.fullmatch(instruction)
     return [Question(part, recase) for part in ([instruction, whole] if is_label else [instruction])]
@@ -72,7 +75,8 @@ class Question:
         self.phrase = Phrase(whole[:_READ_CLOSELY])
         self.words = read(self.text)
         self.terms = dict.fromkeys(terms(whole))
-        self.keywords = any_of(list(self.terms)[:_MOST_TERMS])
+        languages = [word.key for word in self.words if word.is_language]  # so that 英语 and "en" find "English"
+        self.keywords = any_of(list(dict.fromkeys([*languages, *self.terms]))[:_MOST_TERMS])
         self.key = skill_key(whole)
         # What may be a skill's id, under the id's key. A plain word may be there by chance, unless it is in backticks.
         compounds = (it for it in dict.fromkeys(_IDENTIFIER.findall(whole)) if len(split(it)) > 1)

@@ -122,6 +122,11 @@ async def test_the_example_agents_are_found_and_never_reversed(shelf):
         assert not refusal.get("suggestions")
 
 
+async def test_a_language_is_known_by_its_other_names_with_no_model(lexical):
+    await lexical.add(DEMO)
+    assert [await lexical.resolved(q) for q in ("谁能把英语翻译成汉语？", "en to zh")] == ["translate_en2zh"] * 2
+
+
 async def test_each_direction_gets_its_own_agent(hybrid):
     await hybrid.add(DEMO)
     await hybrid.offer(

@@ -101,7 +101,7 @@ async def test_a_text_is_embedded_once_for_replicas_and_restarts(start_registry,
     monkeypatch.setattr(Bert, "embed", lambda self, text: embedded.append(text) or embed(self, text))
     second = await start_registry(model=folder, entailment_model="none")
     assert (await settled(second))["items"][0]["replicas"] == 2
-    assert "will it rain" in embedded
+    assert "will it rain?" in embedded
     assert not [text for text in embedded if "forecast" in text]
 
 

@@ -6,9 +6,13 @@ RUN pip install --no-cache-dir --constraint requirements.lock uv
 RUN python -m venv --without-pip /opt/agent-registry \
  && uv pip install --python /opt/agent-registry --no-cache --compile-bytecode \
         --constraints requirements.lock --requirements pyproject.toml
+COPY hatch_build.py ./
 COPY registry registry
 COPY migrations migrations
-RUN uv pip install --python /opt/agent-registry --no-cache --compile-bytecode --no-deps .
+# The build sees no repository, so it is told its commit: --build-arg COMMIT=$(git describe --always --dirty)
+ARG COMMIT=unknown
+RUN echo "$COMMIT" > registry/commit.txt \
+ && uv pip install --python /opt/agent-registry --no-cache --compile-bytecode --no-deps .
 
 FROM python:3.13-slim
 RUN groupadd --gid 10001 registry \

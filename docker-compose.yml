@@ -3,7 +3,9 @@ name: agent-registry
 
 services:
   registry:
-    build: .
+    build: &image
+      context: .
+      args: [COMMIT]
     command:
       - serve
       - --allow-network=${AGENTS_SUBNET:-172.29.84.0/24}
@@ -51,7 +53,7 @@ services:
   # An example agent, started only when asked for by name.
   translator:
     profiles: [example]
-    build: .
+    build: *image
     entrypoint: [python, /demo/agent.py]
     command: [--name=In a container, --host=0.0.0.0, --url=http://translator:9001]
     environment:

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     )
     from registry.protocol.schemas import Candidate, Hit
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AddressNotAllowed",

@@ -79,10 +79,25 @@ class _Commands(click.Group):
             return super().invoke(ctx)
 
 
+def _show_version(ctx: click.Context, _: click.Parameter, is_asked: bool) -> None:
+    if is_asked:
+        from registry.build import commit
+
+        click.echo(f"agent-registry {__version__} (commit {commit()})")
+        ctx.exit()
+
+
 @click.group(
     "agent-registry", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120}
 )
-@click.version_option(__version__, prog_name="agent-registry", message="%(prog)s %(version)s")
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version and its commit, and exit.",
+)
 def main() -> None:
     """The discovery service for A2A agents: what it hands out works.
 

@@ -17,6 +17,8 @@ from pathlib import Path
 import uvicorn
 import uvloop
 
+from registry import __version__
+from registry.build import commit
 from registry.domain.permissions import Caller
 from registry.local import LocalRegistry, announce, local_url, write_private
 from registry.operations.tokens import new_secret
@@ -162,7 +164,8 @@ async def _introduce(settings: Settings, url: str) -> None:
     async with node.open():
         secret, admin = await _admin(node)
         announce(settings.data_dir, LocalRegistry(url, secret))
-        log.info("starting", extra={"url": url, "database": node.database.dialect.place})
+        place = node.database.dialect.place
+        log.info("starting", extra={"url": url, "database": place, "version": __version__, "commit": commit()})
         if sys.stdout.isatty():
             link = await node.operations.tokens.sign_in_link(admin)
             console = f"{(settings.public_url or url).rstrip('/')}/sign-in?link={link}"

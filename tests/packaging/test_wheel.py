@@ -1,11 +1,13 @@
 """The wheel, installed with its run-time dependencies alone and run outside the checkout."""
 
 import re
+import subprocess
 import sys
 import zipfile
 
 import pytest
 
+from registry import __version__
 from tests.support.agents import SdkAgent
 from tests.support.environments import uv
 from tests.support.postgres import Postgres
@@ -28,7 +30,8 @@ def test_wheel_carries_the_package_its_assets_and_the_migrations_and_nothing_els
     with zipfile.ZipFile(build_wheel(tmp_path)) as wheel:
         carried = {name for name in wheel.namelist() if ".dist-info/" not in name}
 
-    assert carried == files_under("registry") | {f"registry/{name}" for name in files_under("migrations")}
+    added = {f"registry/{name}" for name in ("commit.txt", *files_under("migrations"))}
+    assert carried == files_under("registry") | added
     assert any(name.startswith("registry/migrations/versions/") for name in carried)
     assert any(name.startswith("registry/web/console/") and name.endswith(".html") for name in carried)
 
@@ -39,6 +42,11 @@ def test_installed_wheel_serves_on_both_databases_and_keeps_its_agents_when_kill
     uv("venv", "--python", sys.executable, venv)
     uv("pip", "install", "--python", venv, "--constraints", ROOT / "requirements.lock", build_wheel(tmp_path / "dist"))
     installed = {"launcher": [venv / "bin" / "agent-registry"], "cwd": tmp_path, "env": {"PYTHONPATH": ""}}
+
+    head = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=ROOT, text=True).strip()
+    for launcher in (installed["launcher"], [sys.executable, "-m", "registry"]):  # the wheel, and the checkout
+        said = subprocess.check_output([*launcher, "--version"], cwd=tmp_path, text=True)
+        assert said.replace("-dirty", "") == f"agent-registry {__version__} (commit {head})\n"
 
     with Postgres() as postgres, SdkAgent() as agent:
         for database_url in (None, postgres.create_database()):

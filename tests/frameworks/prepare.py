@@ -10,5 +10,5 @@ if __name__ == "__main__":
         environment(name)
     node_modules(AGENTS)
     node_modules(ISSUER)
-    for name in ("curl", "jq", "etcd", "kube-apiserver", "promtool", "prometheus", "jaeger-all-in-one"):
+    for name in ("curl", "jq", "etcd", "kube-apiserver", "helm", "promtool", "prometheus", "jaeger-all-in-one"):
         program(name)

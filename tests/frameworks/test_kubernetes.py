@@ -1,4 +1,4 @@
-"""`sync kubernetes` against a real API server, as the service account that deploy/kubernetes makes."""
+"""`sync kubernetes` against a real API server, as the service account that the Helm chart makes."""
 
 import asyncio
 import re
@@ -16,12 +16,6 @@ from tests.support.programs import ROOT
 from tests.web.gateway.parts import RpcError, SkillCaller, TaskAgent
 
 pytestmark = pytest.mark.xdist_group("kubernetes")
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with ExitStack() as stack:
-        yield start_cluster(stack, tmp_path_factory.mktemp("cluster"))
 
 
 @pytest.fixture(scope="module")
@@ -162,9 +156,7 @@ async def test_other_namespaces_are_watched_only_if_named_and_allowed(team, new_
     await team.until_live(ours.url)
     await eventually(lambda: "forbidden" in sync.log)
 
-    binding = list(yaml.safe_load_all((ROOT / "deploy/kubernetes/sync.yaml").read_text()))[2]
-    binding["subjects"][0]["namespace"] = team.name
-    team.cluster.apply(other.name, binding)
+    await asyncio.to_thread(team.install, kubeNamespaces=[team.name, other.name])
     await team.until_live(ours.url, theirs.url)
 
 

@@ -2,19 +2,23 @@
 
 import json
 import secrets
+import subprocess
 import sys
 import time
 from contextlib import ExitStack
 
 import httpx
 import trustme
-import yaml
 
 from registry.protocol.tls import tls_context
 from tests.support.authorities import authority_without_key_identifiers
 from tests.support.harness import eventually
-from tests.support.processes import HttpProcess, Process, free_port
+from tests.support.processes import HttpProcess, Process, clean_environ, free_port
 from tests.support.programs import ROOT, program
+
+
+class HelmError(Exception):
+    pass
 
 
 class ApiServer(Process):
@@ -26,6 +30,7 @@ class ApiServer(Process):
         authority_without_key_identifiers(folder)  # as older EKS clusters have
         trustme.CA(key_type=trustme.KeyType.RSA).private_key_pem.write_to_path(folder / "accounts.key")
         (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
+        self._admin_kubeconfig = self._write_kubeconfig("admin", "default", token)
         tls = tls_context(folder / "ca.pem", only=True)
         headers = {"Authorization": f"Bearer {token}"}
         self.http = httpx.Client(base_url=self.url, headers=headers, verify=tls, timeout=60, trust_env=False)
@@ -66,35 +71,65 @@ class ApiServer(Process):
         assert reply.is_success, reply.text
         assert "FQDN" in reply.headers.get("Warning", "FQDN"), reply.headers["Warning"]
 
+    def get(self, namespace, version, kind, name):
+        manifest = {"apiVersion": version, "kind": kind, "metadata": {"name": name}}
+        return self.http.get(_path(namespace, manifest)).raise_for_status().json()
+
+    def create_namespace(self, name=None):
+        """Pod Security warns of any pod in it that breaks the `restricted` profile."""
+        name = name or f"n{secrets.token_hex(4)}"
+        metadata = {"name": name, "labels": {"pod-security.kubernetes.io/warn": "restricted"}}
+        self.apply(None, {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+        return name
+
+    def helm(self, namespace, *arguments, values=None):
+        """Run Helm as the cluster's admin, and return what it prints. A warning counts as a failure."""
+        command = [program("helm"), *arguments, "--namespace", namespace, "--kubeconfig", self._admin_kubeconfig]
+        command += ["--values", "-"] if values else []
+        env = clean_environ(HOME=str(self.folder))  # for its caches
+        result = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True, env=env, cwd=ROOT)
+        if result.returncode or result.stderr:
+            raise HelmError(result.stderr)
+        return result.stdout
+
+    def install(self, namespace, *flags, release="agent-registry", **values):
+        """Install the chart with these values, or upgrade to them."""
+        values = {"image": {"repository": "images.example/agent-registry"}} | values
+        self.helm(namespace, "upgrade", "--install", release, "./deploy", *flags, values=values)
+
     def delete(self, namespace, manifest):
         self.http.delete(_path(namespace, manifest)).raise_for_status()
 
     def kubeconfig(self, namespace, account):
         """A kubeconfig with a real token of this service account."""
         reply = self.http.post(f"/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token", json={"spec": {}})
+        return self._write_kubeconfig(namespace, namespace, reply.raise_for_status().json()["status"]["token"])
+
+    def _write_kubeconfig(self, name, namespace, token):
         cluster = {"server": self.url, "certificate-authority": str(self.folder / "ca.pem")}
         content = {
             "current-context": "test",
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": namespace}}],
             "clusters": [{"name": "test", "cluster": cluster}],
-            "users": [{"name": "test", "user": {"token": reply.raise_for_status().json()["status"]["token"]}}],
+            "users": [{"name": "test", "user": {"token": token}}],
         }
-        (path := self.folder / f"{namespace}.kubeconfig").write_text(json.dumps(content))
+        (path := self.folder / f"{name}.kubeconfig").write_text(json.dumps(content))
+        path.chmod(0o600)
         return path
 
 
 class Team:
-    """A Kubernetes namespace with our manifests in it, and a registry namespace of the same name."""
+    """A Kubernetes namespace with the chart's `sync` in it, and a registry namespace of the same name."""
 
     def __init__(self, cluster, registry, stack, name=None):
         self.cluster, self.registry, self.stack = cluster, registry, stack
-        self.name = name or f"n{secrets.token_hex(4)}"
-        metadata = {"name": self.name, "labels": {"pod-security.kubernetes.io/warn": "restricted"}}
-        cluster.apply(None, {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
-        for path in sorted(ROOT.glob("deploy/kubernetes/*.yaml")):
-            for manifest in yaml.safe_load_all(path.read_text()):
-                cluster.apply(self.name, manifest)
+        self.name = cluster.create_namespace(name)
+        self.install()
         self.kubeconfig = cluster.kubeconfig(self.name, "agent-registry-sync")
+
+    def install(self, **sync):
+        sync |= {"enabled": True, "registryUrl": "http://registry.example"}  # No pod runs, so none goes there.
+        self.cluster.install(self.name, registry={"enabled": False}, sync=sync)
 
     def sync(self, *flags):
         command = [sys.executable, "-m", "registry", "sync", "kubernetes", "--kubeconfig", self.kubeconfig, *flags]

@@ -64,6 +64,7 @@ PACKAGES = {
     "jaeger-all-in-one": Package(conda="jaeger-all-in-one"),
     "etcd": Package(conda="etcd"),
     "kube-apiserver": Package(conda="kubernetes-server"),
+    "helm": Package(conda="kubernetes-helm", brew="helm"),
     "consul": Package(conda="consul", brew="hashicorp/tap/consul"),
 }
 POSTGRES_TOOLS = {"initdb", "pg_ctl", "pg_isready", "psql", "createdb", "pg_dump", "pg_restore", "pg_basebackup"}

@@ -1,0 +1,24 @@
+{{/* The fields that both pods have. It takes the chart's context and the pod's section of the values. */}}
+{{- define "agent-registry.pod" -}}
+{{- $root := index . 0 -}}
+{{- $values := index . 1 -}}
+enableServiceLinks: false  # Otherwise a Service named agent-registry would set AGENT_REGISTRY_PORT to a URL.
+securityContext: {runAsNonRoot: true, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
+imagePullSecrets:
+  {{- range $root.Values.image.pullSecrets }}
+  - name: {{ quote . }}
+  {{- end }}
+nodeSelector: {{ toJson $values.nodeSelector }}
+tolerations: {{ toJson $values.tolerations }}
+{{- end }}
+
+{{/* The fields that both containers have. It takes the same two arguments. */}}
+{{- define "agent-registry.container" -}}
+{{- $root := index . 0 -}}
+{{- $values := index . 1 -}}
+{{- $repository := required "Set image.repository to where you pushed the image." $root.Values.image.repository -}}
+image: {{ printf "%s:%s" $repository ($root.Values.image.tag | default $root.Chart.AppVersion) | quote }}
+envFrom: [{secretRef: {name: {{ quote $values.secret }}}}]
+resources: {{ toJson $values.resources }}
+securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
+{{- end }}

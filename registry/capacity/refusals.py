@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 _WINDING_DOWN_SECONDS = 1.0  # an agent may answer a moment before it has room again
 _PAUSE_SECONDS = 0.05
+_RETRY_SECONDS = 5.0
 
 
 @dataclass(slots=True)
@@ -13,15 +14,20 @@ class Load:
 
     An agent that refuses a call while it runs others of ours is full, and gets no more until one of them ends. Each
     that ends raises the limit by one, as in TCP's slow start, so the limit soon lifts when the agent has room again.
+    It also rises with time, or one stray refusal would shut the agent for as long as a task that runs for hours.
     """
 
     running: int = 0
     limit: float = math.inf
     busy_until: float = 0.0  # until then, it may still be working on a call of ours that has returned
     paused_until: float = 0.0
+    refused_at: float = 0.0
 
     def room(self, now: float) -> float:
-        return 0 if now < self.paused_until else self.limit - self.running
+        if now < self.paused_until:
+            return 0
+        trials = math.exp2(min((now - self.refused_at) // _RETRY_SECONDS, 30)) - 1
+        return self.limit + trials - self.running
 
     def is_idle(self, now: float) -> bool:
         return not self.running and now >= self.busy_until
@@ -39,7 +45,7 @@ class Load:
         self.running -= 1
         if self.is_idle(now):
             return False
-        self.limit = max(self.running, 1)
+        self.limit, self.refused_at = max(self.running, 1), now
         if not self.running:  # no call's end will tell us when to try again
             self.paused_until = min(now + (retry_after or _PAUSE_SECONDS), self.busy_until)
         return True

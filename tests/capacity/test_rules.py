@@ -137,9 +137,18 @@ def test_an_agent_that_refuses_while_it_runs_our_calls_is_full_until_one_ends():
         load.start()
 
     assert [load.refuse(now=0) for _ in range(3)] == [True] * 3
-    assert load.room(now=100) == 0
-    load.end(now=100)
-    assert load.room(now=100) > 0
+    assert load.room(now=4) == 0
+    load.end(now=4)
+    assert load.room(now=4) > 0
+
+
+def test_a_stray_refusal_does_not_shut_an_agent_for_as_long_as_a_long_task_runs():
+    load = Load(running=2)
+    load.refuse(now=0)
+
+    assert [load.room(now) for now in (4, 5, 10, 15)] == [0, 1, 3, 7]
+    load.start()
+    assert load.refuse(now=15) and not load.room(now=19)
 
 
 def test_a_refusal_by_an_agent_that_runs_nothing_of_ours_is_no_reason_to_wait():

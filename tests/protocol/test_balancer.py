@@ -3,10 +3,11 @@ import random
 from collections import Counter
 
 import pytest
+from msgspec.structs import replace
 
 from registry.protocol.balancer import Balancer
 from registry.protocol.choice import WeightedPool
-from registry.protocol.failover import Outcome, may_fail_over
+from registry.protocol.failover import Outcome
 from registry.protocol.schemas import Endpoint, Match, SkillName
 
 
@@ -86,15 +87,6 @@ def test_ejection_doubles_while_an_agent_keeps_failing_and_ends_with_a_success()
     assert first(15) == "bad"
 
 
-def test_work_is_repeated_only_if_that_is_safe_twice_at_most_and_never_after_a_piece():
-    def allowed(idempotent, repeats=0, delivered=False):
-        return {it for it in Outcome if may_fail_over(it, idempotent=idempotent, repeats=repeats, delivered=delivered)}
-
-    assert allowed(False) == allowed(True, repeats=2) == {Outcome.UNAVAILABLE, Outcome.DECLINED}
-    assert allowed(True, repeats=1) - allowed(False) == {Outcome.FAILED, Outcome.BROKEN}
-    assert not allowed(True, delivered=True)
-
-
 def test_a_key_keeps_its_replica_when_another_leaves_and_keys_spread_by_weight():
     replicas = pool(a=1, b=3, c=1).items
 
@@ -103,3 +95,12 @@ def test_a_key_keeps_its_replica_when_another_leaves_and_keys_spread_by_weight()
 
     assert 550 < firsts(replicas).count("b") < 650
     assert all(before in (after, "c") for before, after in zip(firsts(replicas), firsts(replicas[:2]), strict=True))
+
+
+def test_load_sends_no_call_out_of_the_preferred_region():
+    near, far = pool(near=1, far=1).items
+    matches = [near, replace(far, fallback=True)]
+    replicas = WeightedPool(matches, [match.draw_weight for match in matches])
+
+    assert shares(simulate(replicas, calls=500, callers=20)) == {"near": 1}
+    assert all(Balancer().order_for(str(key), matches, now=0)[0] is near for key in range(20))

@@ -10,7 +10,7 @@ from registry.cards.serve import to_a2a, to_report
 from registry.cards.signatures import same_but_for_signatures, verify_signature
 
 # Count it up when the same bytes would give another `Card` or other problems. Stored cards are then read again.
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 
 __all__ = [
     "PARSER_VERSION",

@@ -7,8 +7,10 @@ from typing import Any
 import msgspec
 
 from registry.calling.a2a.reading import JsonObject
-from registry.cards.fields import one_line
+from registry.cards.breaking import breaking_changes
+from registry.cards.fields import shortened
 from registry.cards.model import Card
+from registry.cards.skill_schemas import without_schemas
 from registry.protocol.schemas import CardChanges, ChangedValue
 
 _MOST_VALUES, _LONGEST_VALUE, _CONTEXT = 20, 300, 40
@@ -34,6 +36,7 @@ def diff(old: Card | None, new: Card) -> CardChanges:
         endpoint=endpoint,
         other_fields=tuple(others),
         values=tuple(islice(_changed_values({None: old_fields} | before, {None: new_fields} | after), _MOST_VALUES)),
+        breaking=breaking_changes(old, new),
     )
 
 
@@ -84,7 +87,7 @@ def _endpoint(card: Card) -> str:
 def _other_fields(card: Card) -> JsonObject:
     return {
         "description": card.description,
-        "capabilities": (*sorted(card.capabilities), *card.extensions),
+        "capabilities": (*sorted(card.capabilities), *map(without_schemas, card.extensions)),
         "defaultInputModes": card.input_modes,
         "defaultOutputModes": card.output_modes,
         "signatures": card.signed,
@@ -97,7 +100,7 @@ def _pair(old: str, new: str) -> tuple[str, str] | None:
 
 
 def _short(text: str) -> str:
-    return one_line(text if len(text) <= 60 else text[:59] + "…") or "none"
+    return shortened(text, 60) or "none"
 
 
 def _some(names: tuple[str, ...]) -> str:

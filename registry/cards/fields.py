@@ -25,6 +25,10 @@ def one_line(text: str) -> str:
     return (text if text.isprintable() else _CONTROLS.sub(" ", _COLOURS.sub("", clean(text)))).strip()
 
 
+def shortened(text: str, most: int = 100) -> str:
+    return one_line(text if len(text) <= most else text[: most - 1] + "…")
+
+
 def too_long(label: str) -> bool:
     # Labels are indexed in NFKC, where one character can become eighteen.
     return len(label) > MAX_LABEL or (not label.isascii() and len(unicodedata.normalize("NFKC", label)) > MAX_LABEL)

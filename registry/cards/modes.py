@@ -36,6 +36,10 @@ def media_type(mode: str) -> str:
     return _WORDS.get(essence, essence)
 
 
+def is_json(mode: str) -> bool:
+    return media_type(mode).endswith(("/json", "+json"))
+
+
 def mode_matches(wanted: str, offered: str) -> bool:
     """Whether two modes have a media type in common. Either may be a wildcard such as `image/*`."""
     wanted_type, _, wanted_subtype = media_type(wanted).partition("/")

@@ -10,6 +10,7 @@ from registry.cards.model import Card, Parsed
 from registry.cards.modes import read_modes
 from registry.cards.problems import Unusable, Warnings
 from registry.cards.security import read_security
+from registry.cards.skill_schemas import with_schemas
 from registry.cards.skills import read_skills
 from registry.protocol.bearer import without_repeated_requirement
 from registry.protocol.schemas import Problem
@@ -85,6 +86,7 @@ def _read_card(fields: Fields, dialect: str, settings: Settings) -> Card:
         fault = f"Repeated for each skill, the default modes pass the limit of {settings.max_card_bytes:,} bytes"
         raise Unusable("card_too_large", "defaultInputModes", fault, "List fewer modes, or use wildcards like image/*")
     capabilities, extensions = read_capabilities(fields)
+    skills = with_schemas(fields, skills, extensions, settings.max_card_bytes)
     extra = _read_about(fields) | read_security(fields)
     fields.warn_of_unknown()
     return Card(

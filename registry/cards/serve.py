@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from registry.calling.a2a.reading import JsonObject
 from registry.cards.model import CAPABILITIES, Card, Parsed
+from registry.cards.skill_schemas import narrowed_extensions
 from registry.protocol.schemas import Endpoint, Report, Skill
 
 
@@ -15,7 +16,7 @@ def to_a2a(card: Card, interfaces: Sequence[Endpoint]) -> dict[str, Any]:
     """The card with those interfaces, for the caller to keep. It has no signatures: they would not cover it."""
     capabilities: JsonObject = {name: name in card.capabilities for name in CAPABILITIES}
     if card.extensions:
-        capabilities["extensions"] = to_builtins(list(card.extensions))
+        capabilities["extensions"] = to_builtins(narrowed_extensions(card))
     security = dict(card.skill_security)
     return {
         "name": card.name,

@@ -121,7 +121,11 @@ def show(agent: str, card: bool, published: bool, history: bool, namespace: Sequ
 
 
 def _print_history(page: Page[HistoryEntry]) -> None:
-    print_table([{"TIME": moment(it.at), "STATUS": it.status, "CHANGE": it.summary} for it in page.items])
+    rows = []
+    for entry in page.items:
+        breaking = f". This could break callers: {' '.join(entry.breaking)}" if entry.breaking else ""
+        rows.append({"TIME": moment(entry.at), "STATUS": entry.status, "CHANGE": entry.summary + breaking})
+    print_table(rows)
 
 
 @command()

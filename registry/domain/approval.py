@@ -5,7 +5,8 @@ from typing import NamedTuple
 from registry.cards import Card
 from registry.domain.records import AgentRecord, ApprovalRecord, ApprovalRequirement, digest
 from registry.protocol.approvals import EVERY_SKILL
-from registry.protocol.schemas import EVERY_NAMESPACE, ApprovalState, Skill, Withheld, skill_identity, skill_key
+from registry.protocol.schemas import EVERY_NAMESPACE, ApprovalState, Skill, Withheld, skill_key
+from registry.protocol.schemas import spelled_identity as spelled_identity
 
 
 class Restrictions(NamedTuple):
@@ -70,11 +71,6 @@ class ApprovalRules:
                 barred.add(name)
         kept = tuple(left) if card.skills and withheld else card.skills
         return Restrictions(kept, tuple(withheld), frozenset(barred)) if barred else None
-
-
-def spelled_identity(skill: Skill) -> str:
-    """What a decision names a skill by, as its card spells it."""
-    return skill.id if skill_key(skill.id) == skill_identity(skill) else skill.name
 
 
 def approval_id(namespace: str, owner: str, skill: str) -> str:

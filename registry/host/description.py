@@ -1,16 +1,18 @@
 """What a script's card tells others: the A2A card that `host` serves, and the report that `check` prints."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from registry.host.card import ScriptCard, read_card
 from registry.host.inputs import Input
+from registry.host.messages import INPUT_MODE, OUTPUT_MODE
 from registry.host.results import ScriptError
 from registry.protocol.schemas import Problem, Report
+from registry.protocol.skill_schemas import MEDIA_TYPE_SCHEMAS, SCRIPT_INPUTS
 
 DIALECT = "script"
-INPUTS_EXTENSION = "urn:agent-registry:script-inputs:v1"
 
 
 def is_script_card(path: Path) -> bool:
@@ -45,6 +47,8 @@ def a2a_card(card: ScriptCard, url: str | None = None) -> dict[str, Any]:
     """The inputs are described twice: in words for a model that reads the skill, and as JSON Schema for a program."""
     description = card.description or card.name
     takes_files = any(declared.type == "file" for declared in card.inputs)
+    input_modes = ["application/json", "text/plain", *["application/octet-stream"] * takes_files, INPUT_MODE]
+    output_modes = ["text/plain"] if card.output_type == "string" else ["application/json", "text/plain", OUTPUT_MODE]
     inputs = "\n".join(f"- {_in_words(declared)}" for declared in card.inputs)
     return {
         "name": card.name,
@@ -56,11 +60,12 @@ def a2a_card(card: ScriptCard, url: str | None = None) -> dict[str, Any]:
         "capabilities": {
             "streaming": True,
             "extensions": [
-                {"uri": INPUTS_EXTENSION, "description": "The JSON Schema of the inputs.", "params": _schema(card)}
+                {"uri": SCRIPT_INPUTS, "description": "The JSON Schema of the inputs.", "params": _schema(card.inputs)},
+                {"uri": MEDIA_TYPE_SCHEMAS, "params": _media_type_schemas(card)},
             ],
         },
-        "defaultInputModes": ["application/json", "text/plain", *(["application/octet-stream"] if takes_files else [])],
-        "defaultOutputModes": ["text/plain"] if card.output_type == "string" else ["application/json", "text/plain"],
+        "defaultInputModes": input_modes,
+        "defaultOutputModes": output_modes,
         "skills": [
             {
                 "id": card.name,
@@ -68,6 +73,8 @@ def a2a_card(card: ScriptCard, url: str | None = None) -> dict[str, Any]:
                 "description": f"{description}\n\nInputs, as a JSON object:\n{inputs}" if inputs else description,
                 "tags": list(card.tags or ["script"]),
                 "examples": list(card.examples),
+                "inputModes": input_modes,
+                "outputModes": output_modes,
             }
         ],
     }
@@ -79,9 +86,20 @@ def _in_words(declared: Input) -> str:
     return f"{words}: {declared.description}" if declared.description else words
 
 
-def _schema(card: ScriptCard) -> dict[str, Any]:
+def _media_type_schemas(card: ScriptCard) -> dict[str, Any]:
+    """In A2A's draft extension, a schema describes one data part. Files are parts of their own, so it omits them."""
+    values = [declared for declared in card.inputs if declared.type != "file"]
+    schemas = [{"mediaType": INPUT_MODE, "schema": _schema(values)}]
+    skill = {"skillId": card.name, "canonicalInputMode": INPUT_MODE}
+    if card.output_type != "string":
+        schemas.append({"mediaType": OUTPUT_MODE, "schema": {"type": card.output_type}})
+        skill["canonicalOutputMode"] = OUTPUT_MODE
+    return {"schemas": schemas, "skills": [skill]}
+
+
+def _schema(inputs: Sequence[Input]) -> dict[str, Any]:
     properties = {}
-    for declared in card.inputs:
+    for declared in inputs:
         # A default file's path is not shown to callers.
         schema: dict[str, Any] = (
             {"type": "string", "format": "binary"}
@@ -90,5 +108,5 @@ def _schema(card: ScriptCard) -> dict[str, Any]:
         )
         schema["description"] = declared.description or None
         properties[declared.name] = {key: value for key, value in schema.items() if value is not None}
-    required = [declared.name for declared in card.inputs if declared.needed]
+    required = [declared.name for declared in inputs if declared.needed]
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}

@@ -13,6 +13,9 @@ from google.protobuf.json_format import MessageToDict
 from registry.host.inputs import Input, summary
 from registry.host.results import ScriptError
 
+# The media types of a script's data, for which its card has schemas.
+INPUT_MODE = "application/vnd.agent-registry.script-input.v1+json"
+OUTPUT_MODE = "application/vnd.agent-registry.script-output.v1+json"
 # Protobuf reads 100 nested messages, and each level of JSON takes up to three.
 MAX_DATA_NESTING = 24
 
@@ -56,7 +59,7 @@ def parts_for(output: Any) -> list[Part]:
     if isinstance(output, str):
         return [Part(text=output)]
     text = Part(text=json.dumps(output, ensure_ascii=False))
-    return [new_data_part(output), text] if _fits_protobuf(output, MAX_DATA_NESTING) else [text]
+    return [new_data_part(output, OUTPUT_MODE), text] if _fits_protobuf(output, MAX_DATA_NESTING) else [text]
 
 
 def _fits_protobuf(value: Any, levels: int) -> bool:

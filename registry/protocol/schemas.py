@@ -78,6 +78,10 @@ Labels = Annotated[
     Meta(max_length=64),
 ]
 
+InputSchema = Annotated[dict[str, Any] | None, Meta(description="The JSON Schema of the data that the skill takes.")]
+OutputSchema = Annotated[dict[str, Any] | None, Meta(description="The JSON Schema of the data that the skill gives.")]
+Breaking = Annotated[tuple[str, ...], Meta(description="The first changes that could break callers, in words.")]
+
 Samples = Annotated[tuple[Sample, ...], Meta(max_length=10, description="Messages that prove that it works.")]
 AgentCredential = Annotated[
     str, Meta(pattern=_CREDENTIAL_OR_NONE, description="The name of one of its owner's credentials. Empty is none.")
@@ -116,6 +120,11 @@ def skill_identity(skill: "Skill | SkillName") -> str:
     return skill_key(skill.name if _UUID.fullmatch(skill.id) and skill.name else skill.id)
 
 
+def spelled_identity(skill: "Skill") -> str:
+    """The id or name from which `skill_identity` is made, as the card spells it."""
+    return skill.id if skill_key(skill.id) == skill_identity(skill) else skill.name
+
+
 def explain(error: Exception) -> str:
     """Why a value does not fit one of these types, with its pattern in words."""
     message = str(error).replace("$.", "")
@@ -140,6 +149,14 @@ class Endpoint(Struct, frozen=True, gc=False, omit_defaults=True):
     tenant: str = ""
 
 
+class FileInput(Struct, frozen=True, gc=False):
+    """A file that a skill takes, as a part whose file name is this name and any extension."""
+
+    name: str
+    description: str = ""
+    required: bool = False
+
+
 class Skill(Struct, frozen=True, gc=False):
     """A skill. Its modes are media types: its own, or else the card's defaults."""
 
@@ -150,6 +167,11 @@ class Skill(Struct, frozen=True, gc=False):
     input_modes: tuple[str, ...] = ()
     output_modes: tuple[str, ...] = ()
     examples: tuple[str, ...] = ()
+    input_schema: InputSchema = None
+    output_schema: OutputSchema = None
+    canonical_input_mode: Annotated[str | None, Meta(description="The media type of data in `input_schema`.")] = None
+    canonical_output_mode: Annotated[str | None, Meta(description="The media type of data in `output_schema`.")] = None
+    file_inputs: tuple[FileInput, ...] = ()
 
 
 class SkillName(Struct, frozen=True, gc=False):
@@ -340,6 +362,8 @@ class Hit(Struct, frozen=True, kw_only=True):
     why: str
     card_url: str | None = None
     stale: Stale = False
+    input_schema: InputSchema = None
+    output_schema: OutputSchema = None
 
 
 class Page(Struct, Generic[T], frozen=True):
@@ -391,6 +415,7 @@ class CardChanges(Struct, frozen=True):
     endpoint: tuple[str, str] | None = None
     other_fields: tuple[str, ...] = ()
     values: Annotated[tuple[ChangedValue, ...], Meta(description="The first changed fields, as short text.")] = ()
+    breaking: Breaking = ()
 
 
 class HistoryEntry(Struct, frozen=True):
@@ -402,6 +427,7 @@ class HistoryEntry(Struct, frozen=True):
     version: str | None = None
     changes: CardChanges | None = None
     condition: AnyCondition | None = None
+    breaking: Breaking = ()
 
 
 class Report(Struct, frozen=True):

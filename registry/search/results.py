@@ -51,6 +51,8 @@ def to_hit(question: Question, selection: Selection, shown: Shown) -> Hit:
         why=why(question, ranked),
         stale=record.stale,
         card_url=record.verdict.card_url,
+        input_schema=skill.input_schema if skill else None,
+        output_schema=skill.output_schema if skill else None,
     )
 
 

@@ -41,7 +41,10 @@ async def read_history(database: Database, agent_id: str) -> list[tuple[int, His
             summarize(row.changes) if row.changes else f"{'Stayed' if condition == last else 'Became'} {condition}"
         )
         last = condition if row.kind == "status" else last
-        entry = HistoryEntry(row.at, row.kind, row.status, row.reason, summary, row.version, row.changes, condition)
+        breaking = row.changes.breaking if row.changes else ()
+        entry = HistoryEntry(
+            row.at, row.kind, row.status, row.reason, summary, row.version, row.changes, condition, breaking
+        )
         entries.append((row.revision, entry))
     return entries
 

@@ -1,8 +1,7 @@
 """What an event says, and which webhooks hear of it. Pure."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
-from itertools import islice
 from typing import Any
 from urllib.parse import urlencode
 
@@ -10,12 +9,12 @@ from msgspec.structs import replace
 
 from registry.cards import Card
 from registry.cards.changes import diff, summarize
-from registry.cards.fields import one_line
+from registry.cards.fields import shortened
 from registry.domain.alerts import DEGRADED, DOWN, OK
 from registry.domain.approval import spelled_identity
 from registry.domain.entry import Entry
 from registry.domain.records import CardRecord, WebhookRecord
-from registry.protocol.schemas import EVERY_NAMESPACE, CardChanges, skill_identity
+from registry.protocol.schemas import EVERY_NAMESPACE, CardChanges
 from registry.protocol.webhooks import TEST_EVENT, AffectedAgent, EventData, WebhookEvent
 from registry.webhooks.monitor import Announcement
 
@@ -68,7 +67,7 @@ def events_of(announcement: Announcement, cards: Mapping[str, CardRecord], at: d
         old = _without(stored.card, {*before.names, *alert.names})  # what was or is withheld is no part of the change
         if (changes := diff(old, new)) == CardChanges():
             return []
-        fields |= {"changes": _abridged(changes), "breaking": tuple(islice(_breaking(old, new), MOST_LISTED))}
+        fields |= {"changes": _abridged(changes), "breaking": changes.breaking}
         summary = f"{summary} {summarize(changes)}."
     return [WebhookEvent("card.changed", at, EventData(summary=summary, **fields))]
 
@@ -92,10 +91,6 @@ def addressed(event: WebhookEvent, console_url: str, callers: Collection[str] = 
     return replace(event, data=replace(event.data, link=link, callers=tuple(callers)))
 
 
-def shortened(text: str, most: int = 100) -> str:
-    return one_line(text if len(text) <= most else text[: most - 1] + "…")
-
-
 def _news(kind: str, before: str, after: str) -> list[str]:
     """Each kind of bad news about a skill is ended by its own kind of good news."""
     if (kind, before, after) == ("skill", DEGRADED, OK):
@@ -117,25 +112,3 @@ def _abridged(changes: CardChanges) -> CardChanges:
 def _without(card: Card, withheld: Collection[str]) -> Card:
     skills = (it for it in card.skills if it.id not in withheld and spelled_identity(it) not in withheld)
     return replace(card, skills=tuple(skills))
-
-
-def _breaking(old: Card, new: Card) -> Iterator[str]:
-    """What callers could rely on, and has gone."""
-    for binding, version in sorted(_interfaces(old) - _interfaces(new)):
-        yield f"The interface {shortened(binding)} {shortened(version)} has gone."
-    for capability in sorted(set(old.capabilities) - set(new.capabilities)):
-        yield f"The capability {shortened(capability)} has gone."
-    skills = {skill_identity(skill): skill for skill in new.skills}
-    for was in old.skills:
-        name = shortened(spelled_identity(was))
-        if not (skill := skills.get(skill_identity(was))):
-            yield f"The skill {name} has gone."
-            continue
-        for mode in sorted(set(was.input_modes) - set(skill.input_modes)):
-            yield f"The skill {name} no longer takes {shortened(mode)}."
-        for mode in sorted(set(was.output_modes) - set(skill.output_modes)):
-            yield f"The skill {name} no longer gives {shortened(mode)}."
-
-
-def _interfaces(card: Card) -> set[tuple[str, str]]:
-    return {(it.binding, it.protocol_version) for it in card.interfaces}

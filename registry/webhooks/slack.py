@@ -10,8 +10,8 @@ from html import escape
 from typing import Any
 from urllib.parse import quote
 
+from registry.cards.fields import shortened
 from registry.protocol.webhooks import TEST_EVENT, EventData, WebhookEvent
-from registry.webhooks.events import shortened
 
 # Slack takes 3,000 characters in a text, and 50 blocks in a message.
 _MOST_CHARACTERS = 3000

@@ -22,6 +22,7 @@ def test_each_kind_of_change_is_reported():
         version=("2.0.0", "2.1"),
         endpoint=(URL, f"{URL}/2"),
         values=(ChangedValue("file-return", "tags", json.dumps(SKILL["tags"], separators=(",", ":")), ""),),
+        breaking=("The skill audit has gone.",),
     )
 
 

@@ -109,6 +109,7 @@ class Attempt:
         self._events = 0  # of the response that is being read
         self._last_event: TaskEvent | None = None
         self._was_cut = False  # whether a stream ended before its task did
+        self._has_resent = False  # the message, with a new token
         self._pauses = backoff(0.005, 1.0)
         self.poll_pauses: Iterator[float] = self._pauses  # between polls that succeed
 
@@ -162,6 +163,11 @@ class Attempt:
     async def _run(self) -> None:
         operation, fold, cut_by = self.operation, self.fold, None
         if isinstance(operation, GetTask | CancelTask):
+            try:
+                return await self._read(operation)
+            except A2aError as error:
+                if not await self._renew_credential_after(error):
+                    raise
             return await self._read(operation)
         try:
             await (self._send(operation) if isinstance(operation, SendMessage) else self._subscribe(operation))
@@ -213,6 +219,9 @@ class Attempt:
             is_prompt = seconds <= PROMPT_SECONDS and not (self._events or error.names_task)
             if is_prompt and not form and (form := retry_format(channel.endpoint, error)):
                 return await self._deliver(operation, form)
+            if is_prompt and not self._has_resent and await self._renew_credential_after(error):
+                self._has_resent = True
+                return await self._deliver(operation, form)
             if not (is_prompt or error.outcome.started):
                 error.outcome = Outcome.BROKEN
                 error.add_cause(f"after {seconds:.1f} s")
@@ -220,6 +229,10 @@ class Attempt:
                 error.outcome = _DISPATCH_ERRORS[error.code]
             raise
         return None
+
+    async def _renew_credential_after(self, error: A2aError) -> bool:
+        renew = self.channel.renew_credential
+        return bool(error.http_status == 401 and not error.outcome.started and renew and await renew())
 
     async def _refuses_no_message(self, operation: SendMessage, refusal: A2aError) -> bool:
         """Probe with a request that holds no message, and so can start no work.
@@ -323,6 +336,7 @@ class Attempt:
             except A2aError as error:
                 if is_completed and (error.means_no_task or self.match.probe != "task"):
                     raise
+                await self._renew_credential_after(error)
                 failing_since = min(failing_since, monotonic())
                 has_fallback = is_optional or (self.is_repeatable and not self.receiver.delivered)
                 left = failing_since + patience_for(error, self.fold, has_fallback=has_fallback) - monotonic()

@@ -1,7 +1,7 @@
 """One request to an agent's endpoint, in its binding, and the events of the response."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -52,6 +52,8 @@ class Channel:
     is_relaying: bool = False  # so data stays as the JSON that it came in, and a reply's parts are limited in number
     activated_extensions: str = ""  # the header in which the agent has named those that it used
     sent_at: float | None = None  # when the last request's body was sent, if it was
+    # After a 401, it gets a new token in place of the last request's, and returns whether it did.
+    renew_credential: Callable[[], Awaitable[bool]] | None = None
 
     async def send(self, operation: A2aOperation, form: WireFormat | None = None) -> Response:
         """Close the response afterwards."""

@@ -10,6 +10,7 @@ from registry import descriptors
 from registry.call_log.writer import CallLog
 from registry.capacity.slots import Slots
 from registry.crawler.sample_call import Finding, attempt_of, match_of, run_sample
+from registry.credentials.channels import authorize
 from registry.credentials.errors import CredentialError
 from registry.credentials.vault import Vault
 from registry.directory.held_addresses import HeldAddresses
@@ -157,13 +158,14 @@ class Sampler:
         credential = await self._vault.read(agent)
         if credential:
             await credential.require_usable()
-        outbound = self._outbound.with_credential(credential) if credential else self._outbound
         async with self._slots.for_sample(agent, _SLOT_WAIT):
             call = self._call_log.begin(agent.owner, agent.namespace, match.skill.id, sample=True)
             headers = {**call.begin_attempt(match), **self._identify(agent.owner, match)}
             try:
-                attempt = attempt_of(outbound, agent, match, sample, headers)
+                attempt = attempt_of(self._outbound, agent, match, sample, headers)
                 attempt.channel.router = self._held_addresses.guard(agent, attempt.channel.router)
+                if credential:
+                    authorize(attempt.channel, partial(self._vault.open, credential.record), self._clock)
                 finding = await run_sample(attempt, sample, self._database.settings.call_timeout)
             except BaseException:
                 call.end(Result(outcome="abandoned"))

@@ -68,7 +68,8 @@ class OpenCredential:
         if self._tokens and token != self._redacted_token:
             self._redactor, self._redacted_token = Redactor([*self._values, *self._tokens.recent_tokens]), token or ""
         headers = {**route.headers, **self._headers, **_bearer(token)}
-        return self._with_certificate(route)._replace(headers=headers, query=self._query, redact=self._redactor.redact)
+        query = {**route.query, **self._query}
+        return self._with_certificate(route)._replace(headers=headers, query=query, redact=self._redactor.redact)
 
     async def replace_refused_token(self, sent_at: float) -> bool:
         """An agent has refused a request of that time. Return whether there is now a newer OAuth token to try."""

@@ -6,8 +6,10 @@ import msgspec
 
 from registry.caching import Budget, size_of
 from registry.directory.directory import Directory
+from registry.domain.callers import may_call
 from registry.domain.entry import Entry
 from registry.domain.filters import Selection
+from registry.domain.permissions import Caller
 from registry.protocol.choice import WeightedPool
 from registry.protocol.schemas import Match, Skill, skill_identity
 from registry.settings import MIB
@@ -31,14 +33,24 @@ class Replicas:
         pool = self._pools.get(selection) or self._make(selection)
         return (pool.drawable or pool.weigh()).draw(limit)
 
-    def matches(self, selection: Selection) -> WeightedPool[Match]:
-        """Those that the gateway may call, decoded. Only skills that it calls pay for this form."""
+    def matches(self, selection: Selection, caller: Caller | None = None) -> WeightedPool[Match]:
+        """Those that the gateway may call for this caller, decoded. Only skills that it calls pay for this form."""
         pool = self._pools.get(selection) or self._make(selection)
         if pool.decoded is None:
             matches = [msgspec.json.decode(it, type=Match) for it in (pool.drawable or pool.weigh()).items]
             matches = [match for match in matches if not self._directory.entries[match.agent_id].record.is_contested]
             pool.decoded = WeightedPool(matches, [match.draw_weight for match in matches])
-        return pool.decoded
+            restricted = [self._directory.entries[match.agent_id].record for match in matches if match.restricted]
+            pool.named_owners = {owner for agent in restricted for owner in (agent.owner, *agent.callers)}
+            pool.by_owner = {}
+        if not (caller and pool.named_owners) or caller.role == "admin":
+            return pool.decoded
+        owner = caller.owner if caller.owner in pool.named_owners else None  # all the others have the same replicas
+        if owner not in pool.by_owner:
+            entries = self._directory.entries
+            matches = [match for match in pool.decoded.items if may_call(entries[match.agent_id].record, caller)]
+            pool.by_owner[owner] = WeightedPool(matches, [match.draw_weight for match in matches])
+        return pool.by_owner[owner]
 
     def offering(self, selection: Selection) -> list[tuple[Entry, Skill]]:
         """The visible agents with a skill that the selection may mean, whatever their status and the other filters."""
@@ -105,12 +117,14 @@ def _meant(key: str, offers: set[_Offer]) -> set[str]:
 
 
 class _Pool:
-    __slots__ = ("_matches", "_offers", "decoded", "drawable", "selection")
+    __slots__ = ("_matches", "_offers", "by_owner", "decoded", "drawable", "named_owners", "selection")
 
     def __init__(self, selection: Selection) -> None:
         self.selection = selection
         self.drawable: WeightedPool[bytes] | None = None
         self.decoded: WeightedPool[Match] | None = None
+        self.named_owners: set[str] = set()  # whom some agent in `decoded` admits by name
+        self.by_owner: dict[str | None, WeightedPool[Match]] = {}  # the part of `decoded` that each may call
         self._offers: dict[str, _Offer] = {}  # of each visible agent, live or not
         self._matches: dict[str, tuple[bytes, float]] = {}  # each with its weight
 

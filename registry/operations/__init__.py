@@ -78,7 +78,7 @@ class Operations:
         self.callers = Callers(directory, browsing, self.usage)
         self.resolving = Resolving(directory, self.search, self.usage.meter)
         keys = GatewayKeys(database, clock)
-        channels = Channels(outbound, directory, keys, HeldAddresses(database, outbound.policy))
+        channels = Channels(outbound, directory, keys, HeldAddresses(database, outbound.policy), vault, database.clock)
         capacity = Capacity(database, slots, directory, TaskReader(directory, channels, call_log, database.clock))
         self.gateway = Gateway(
             channels, directory, access, self.resolving, verdicts, self.usage, self.calls, capacity, database

@@ -1,11 +1,13 @@
-"""What an admin's block or drain, or a contested endpoint, does to follow-ups and to calls that are under way."""
+"""What `callers`, a block, an admin's drain or a contested endpoint does to follow-ups and to open calls."""
 
 import asyncio
 from collections.abc import Collection
 
 from registry.calling.a2a.model import A2aOperation, CancelTask, SendMessage
 from registry.directory.directory import Directory
+from registry.domain.callers import may_call
 from registry.domain.entry import Entry
+from registry.domain.permissions import Caller
 from registry.domain.records import ApprovalRecord
 from registry.domain.registration import is_kept_out
 from registry.operations.access import OpenRequest
@@ -23,9 +25,9 @@ class Barring:
         directory.subscribe(self._follow_agent)
         directory.subscribe_to(ApprovalRecord, self._follow_decision)
 
-    def require_allowed(self, match: Match, operation: A2aOperation) -> None:
+    def require_allowed(self, caller: Caller, match: Match, operation: A2aOperation) -> None:
         """Check before each attempt. A task can always be canceled."""
-        if refusal := self._refusal(match, operation):
+        if refusal := self._refusal(caller, match, operation):
             raise refusal
         entry = self._directory.entries.get(match.agent_id)
         starts_a_task = isinstance(operation, SendMessage) and not operation.message.task_id
@@ -36,7 +38,7 @@ class Barring:
                 code="drained",
             )
 
-    def _refusal(self, match: Match, operation: A2aOperation) -> Forbidden | None:
+    def _refusal(self, caller: Caller, match: Match, operation: A2aOperation) -> Forbidden | None:
         if isinstance(operation, CancelTask):
             return None
         rules = self._directory.approval
@@ -44,10 +46,12 @@ class Barring:
             return Forbidden("An admin has blocked this skill. Its tasks can only be canceled.", code="blocked")
         if (entry := self._directory.entries.get(match.agent_id)) and entry.record.is_contested:
             return Forbidden("The replica's endpoint is contested. Its tasks can only be canceled.", code="contested")
+        if entry and not may_call(entry.record, caller):
+            return not_a_caller(caller, "The replica", "Its tasks can only be canceled.")
         return None
 
     def _follow_agent(self, before: Entry | None, after: Entry | None) -> None:
-        if before and after and after.record.is_contested and not before.record.is_contested:
+        if before and after and (_who_may_call(before) != _who_may_call(after)):
             self._review_soon()
 
     def _follow_decision(self, before: ApprovalRecord | None, after: ApprovalRecord | None) -> None:
@@ -63,9 +67,19 @@ class Barring:
     def _review(self) -> None:
         self._is_review_due = False
         for request, open_request in self._open_calls:
-            if request.match and request.operation and (refusal := self._refusal(request.match, request.operation)):
+            match, operation = request.match, request.operation
+            if match and operation and (refusal := self._refusal(request.caller, match, operation)):
                 request.cut_off_by = refusal
                 open_request.end()
+
+
+def not_a_caller(caller: Caller, subject: str, advice: str) -> Forbidden:
+    detail = f"{subject} takes calls only from the owners in its `callers`, and {caller.owner!r} is not among them."
+    return Forbidden(f"{detail} {advice}", code="not_a_caller")
+
+
+def _who_may_call(entry: Entry) -> tuple[object, ...]:
+    return entry.record.is_contested, entry.record.owner, entry.record.callers
 
 
 def takes_new_tasks(entry: Entry, key: str) -> bool:

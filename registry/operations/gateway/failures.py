@@ -1,11 +1,14 @@
 """What the caller is told of a call that failed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from registry.calling.a2a.errors import A2aError, ErrorCode
 from registry.calling.a2a.serving import error_info
 from registry.calling.attempt import Attempt
 from registry.protocol.failover import Outcome
+from registry.protocol.schemas import Match
+
+Advise = Callable[[Match], str]  # says what a replica's 401 or 403 means
 
 SERVER_ERROR = -32000  # JSON-RPC's code for an error of the server's own
 
@@ -14,11 +17,11 @@ def own_error_info(code: str) -> dict[str, object]:
     return error_info(code.upper(), "agent-registry")
 
 
-def failure_of(attempts: Sequence[Attempt], decisive: Attempt, *, names_replicas: bool) -> A2aError:
+def failure_of(attempts: Sequence[Attempt], decisive: Attempt, advise: Advise, *, names_replicas: bool) -> A2aError:
     """The error keeps the code, data and `Retry-After` of the agent's. Its `http_status` is the gateway's own."""
     error = decisive.error
     assert error
-    causes = ". ".join(_cause(attempt, is_named=names_replicas) for attempt in attempts)
+    causes = ". ".join(_cause(attempt, advise, is_named=names_replicas) for attempt in attempts)
     is_own_refusal = error.outcome is Outcome.BAD_MESSAGE or (
         error.outcome is Outcome.DECLINED and not error.http_status
     )
@@ -41,13 +44,13 @@ def _not_delivered(errors: Sequence[A2aError], causes: str) -> A2aError:
     return failure
 
 
-def _cause(attempt: Attempt, *, is_named: bool) -> str:
+def _cause(attempt: Attempt, advise: Advise, *, is_named: bool) -> str:
     """`is_named` says whether the caller may learn the replica's name and host."""
     who, error = f"{attempt.match.name!r} ({attempt.match.agent_id})" if is_named else "A replica", attempt.error
     if not error:
         return f"{who}: its task failed"
     if not is_named and error.network and not attempt.may_have_started:
         return f"{who}: it could not be reached"
-    advice = "; send its credential as `Agent-Authorization`" if error.http_status in (401, 403) else ""
+    advice = f"; {advise(attempt.match)}" if error.http_status in (401, 403) else ""
     # What is not A2A is never quoted: the endpoint may be some other service, which the caller cannot reach itself.
     return f"{who}: {error.summary}{advice}"

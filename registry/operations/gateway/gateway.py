@@ -8,6 +8,7 @@ from registry.caching import cached
 from registry.calling.a2a.model import A2aOperation, TaskEvent
 from registry.calling.a2a.writing import method_of
 from registry.directory.directory import Directory
+from registry.domain.callers import may_call
 from registry.domain.filters import Filters, Selection
 from registry.domain.permissions import Caller
 from registry.operations.access import Access, OpenRequest
@@ -72,6 +73,7 @@ class Gateway:
         """It is served while no replica is live too, so that a client can start before its agents do."""
         selection = request.selection
         offers = [offer for offer in self._resolving.replicas.offering(selection) if selection.admits(offer[0])]
+        offers = [offer for offer in offers if may_call(offer[0].record, request.caller)]
         if not offers:
             raise await self._parts.placing.refusal(request)
         entry, skill = min(offers, key=lambda offer: (not offer[0].is_routable, -offer[0].weight, offer[0].order))

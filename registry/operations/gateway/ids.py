@@ -13,7 +13,7 @@ from functools import lru_cache
 from hashlib import blake2b
 from itertools import islice
 from typing import NamedTuple
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import msgspec
 from msgspec import msgpack
@@ -75,6 +75,7 @@ class _Wrapped(NamedTuple):
     id: str
     made_up_context: str = ""  # a task's, so that it also comes back from `GetTask`
     context_id: str = ""  # only where the agent needs it to find the task
+    conversation_id: str = ""  # only for an agent with a `context_header`
 
 
 _decode = msgpack.Decoder(_Wrapped).decode
@@ -89,14 +90,24 @@ class IdTranslator:
     """For one call: `inward` takes the caller's operation, and then `outward` each of the agent's events."""
 
     def __init__(self, key: bytes, owner: str, scope: Scope, directory: Directory) -> None:
-        self._key, self._owner, self._scope, self._directory = key, owner, scope, directory
+        self._key, self.owner, self._scope, self._directory = key, owner, scope, directory
         self.replica: ReplicaRef | None = None  # that the caller's task or context is at
         self.references: list[Reference] = []
         self.named: list[NamedId] = []
         self.derived_context = ""
-        self._made_up_context = ""
+        self._made_up_context = self._conversation_id = ""
         self._shown: dict[tuple[str, str, str], str] = {}  # by the agent, the kind of id, and the agent's own id
         self._remembered_bytes = 0
+
+    @property
+    def conversation_id(self) -> str:
+        """For `context_header`. A first turn has no context yet, so it gets a new id, which the wrapped ids carry."""
+        if not self._conversation_id:
+            # An id from before the agent had the header carries none.
+            named = next((id for id in reversed(self.named) if id.kind == "context"), None)
+            known = UUID(bytes=self._digest(("conversation", self.owner, *named)), version=4) if named else uuid4()
+            self._conversation_id = self.derived_context or str(known)
+        return self._conversation_id
 
     def inward(self, operation: A2aOperation) -> A2aOperation:
         if not isinstance(operation, SendMessage):
@@ -141,7 +152,10 @@ class IdTranslator:
 
     def _wrap(self, kind: str, id: str, match: Match, context_id: str) -> str:
         replica = (match.agent_id, endpoint_digest(match.endpoint))
-        body = msgpack.encode((replica, id, self._made_up_context, context_id) if kind == "task" else (replica, id))
+        more: tuple[str, ...] = (self._made_up_context, context_id) if kind == "task" else ()
+        if self._conversation_id:
+            more = (*(more or ("", "")), self._conversation_id)
+        body = msgpack.encode((replica, id, *more))
         shown = _PREFIX + urlsafe_b64encode(self._mac(kind, self._scope, body) + body).rstrip(b"=").decode()
         self._remembered_bytes += len(shown)
         if self._remembered_bytes < _MOST_REMEMBERED_BYTES:
@@ -169,7 +183,7 @@ class IdTranslator:
         wrapped = self._verify(kind, shown)
         if self.replica not in (None, wrapped.replica):
             raise A2aError("The message's ids belong to different replicas of the skill.", ErrorCode.INVALID_PARAMS)
-        self.replica = wrapped.replica
+        self.replica, self._conversation_id = wrapped.replica, self._conversation_id or wrapped.conversation_id
         return wrapped
 
     def _unwrap_task(self, shown: str) -> _Wrapped:
@@ -186,15 +200,15 @@ class IdTranslator:
         return self._derive(shown)
 
     def _derive(self, made_up: str) -> str:
-        digest = self._digest(("made up", self._owner, self._scope[0], made_up))
+        digest = self._digest(("made up", self.owner, self._scope[0], made_up))
         self._made_up_context, self.derived_context = made_up, str(UUID(bytes=digest, version=4))
         return self.derived_context
 
     def _owners_mark(self) -> str:
-        return f"{_PREFIX}{self._digest(('message', self._owner)).hex()}."
+        return f"{_PREFIX}{self._digest(('message', self.owner)).hex()}."
 
     def _mac(self, kind: str, scope: Scope, body: bytes) -> bytes:
-        return self._digest((kind, self._owner, *scope, body))
+        return self._digest((kind, self.owner, *scope, body))
 
     def _digest(self, fields: tuple[str | bytes, ...]) -> bytes:
         return blake2b(msgpack.encode(fields), key=self._key, digest_size=_MAC_BYTES).digest()

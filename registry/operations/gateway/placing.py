@@ -10,13 +10,15 @@ from msgspec.structs import replace
 
 from registry.calling.a2a.errors import A2aError, ErrorCode
 from registry.directory.directory import Directory
+from registry.domain.callers import may_call
 from registry.domain.holding import CONTESTED
-from registry.operations.gateway.barring import blocked_skill, takes_new_tasks
+from registry.operations.gateway.barring import blocked_skill, not_a_caller, takes_new_tasks
 from registry.operations.gateway.ids import IdTranslator, ReplicaRef, endpoint_digest
 from registry.operations.gateway.request import CallRequest
 from registry.operations.resolving import Resolving
 from registry.protocol.balancer import Balancer
-from registry.protocol.errors import NoLiveAgent, NotFound, UnknownSkill
+from registry.protocol.choice import WeightedPool
+from registry.protocol.errors import Forbidden, NoLiveAgent, NotFound, UnknownSkill
 from registry.protocol.schemas import Match
 
 _MOST_ATTEMPTS = 10
@@ -51,9 +53,10 @@ class Placing:
         for reference in () if ids.derived_context else ids.references:  # only its own replica can read a task
             with suppress(A2aError):
                 match = self._pinned(request, reference.replica)
-                if takes_new_tasks(self._directory.entries[match.agent_id], request.selection.skill_key or ""):
+                entry, key = self._directory.entries[match.agent_id], request.selection.skill_key or ""
+                if takes_new_tasks(entry, key) and may_call(entry.record, request.caller):
                     return Place(match)
-        pool, balancer = self._resolving.replicas.matches(request.selection), self.balancer_of(request.caller.owner)
+        pool, balancer = self._pool(request), self.balancer_of(request.caller.owner)
         if not pool.items:
             raise await self.refusal(request)
         if context := ids.derived_context:
@@ -68,7 +71,7 @@ class Placing:
     def another(self, request: CallRequest, ids: IdTranslator, tried: Collection[str]) -> Match | None:
         if ids.replica or len(tried) >= _MOST_ATTEMPTS:
             return None
-        pool, balancer = self._resolving.replicas.matches(request.selection), self.balancer_of(request.caller.owner)
+        pool, balancer = self._pool(request), self.balancer_of(request.caller.owner)
         if context := ids.derived_context:
             order = balancer.order_for(context, pool.items, now=monotonic())
         else:
@@ -84,8 +87,14 @@ class Placing:
         key = request.selection, trial_id, frozenset(tried)
         return Choices(key, partial(self._healthiest, request, trial_id, tried))
 
-    async def refusal(self, request: CallRequest) -> NotFound:
+    async def refusal(self, request: CallRequest) -> NotFound | Forbidden:
         """Of a namespace that it cannot read, a caller learns only whether the skill is there."""
+        offers = [entry for entry, _ in self._resolving.replicas.offering(request.selection)]
+        records = [entry.record for entry in offers if request.selection.admits(entry)]
+        is_shut_out = bool(records) and not any(may_call(record, request.caller) for record in records)
+        if is_shut_out or self._resolving.replicas.matches(request.selection).items:
+            agents = "Each agent with this skill" if is_shut_out else "Each live agent with this skill"
+            return not_a_caller(request.caller, agents, "Ask the agent's owner to add it.")
         if self._resolving.replicas.draw(request.selection, 1):  # a resolve would find some
             return NoLiveAgent(f"No agent with this skill can be called. {CONTESTED}", code="contested")
         namespace, filters = request.namespace, replace(request.selection.filters, namespace=(request.namespace,))
@@ -97,6 +106,9 @@ class Placing:
         nearest = f" The nearest is {error.suggestions[0]!r}." if may_read and error.suggestions else ""
         return type(error)(f"{who} offers {filters.skill!r} in the namespace {namespace!r}.{nearest}")
 
+    def _pool(self, request: CallRequest) -> WeightedPool[Match]:
+        return self._resolving.replicas.matches(request.selection, request.caller)
+
     def _only(self, request: CallRequest, replica: ReplicaRef) -> list[Match]:
         with suppress(A2aError):
             return [self._pinned(request, replica)]
@@ -104,7 +116,7 @@ class Placing:
 
     def _healthiest(self, request: CallRequest, trial_id: str, tried: Collection[str]) -> list[Match]:
         """A degraded replica would win every race by failing fast, so it gets only the trial that was placed on it."""
-        pool, balancer = self._resolving.replicas.matches(request.selection), self.balancer_of(request.caller.owner)
+        pool, balancer = self._pool(request), self.balancer_of(request.caller.owner)
         untried = [match for match in balancer.order(pool, now=monotonic()) if match.agent_id not in tried]
         trial = [match for match in untried if match.agent_id == trial_id]
         return trial + [match for match in balancer.healthiest(untried, now=monotonic()) if match not in trial]

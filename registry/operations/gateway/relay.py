@@ -17,7 +17,7 @@ from registry.operations.gateway.keys import GatewayKeys
 from registry.operations.gateway.placing import Placing
 from registry.operations.gateway.queueing import Queueing
 from registry.operations.gateway.replies import StreamedReply, WholeReply
-from registry.operations.gateway.request import CallRequest
+from registry.operations.gateway.request import AGENT_AUTHORIZATION, CallRequest
 from registry.operations.gateway.short_ids import ShortIds
 from registry.operations.usage import Usage
 from registry.operations.verdicts import Verdicts
@@ -67,7 +67,8 @@ class Relay(Call):
         if attempt.error:
             logging.decide(attempt, None)
             told = [other for other in self.attempts if other is attempt or not other.found_full]
-            raise failure_of(told, attempt, names_replicas=self._request.caller.can_read(self._request.namespace))
+            names_replicas = self._request.caller.can_read(self._request.namespace)
+            raise failure_of(told, attempt, self._advice_on_denial, names_replicas=names_replicas)
         assert isinstance(attempt.receiver, WholeReply)
         reply = self._ids.outward(attempt.receiver.close(), attempt.match)
         logging.decide(attempt, reply)
@@ -97,7 +98,9 @@ class Relay(Call):
     def attempt_ended(self, attempt: Attempt, finished: FinishedCall) -> None:
         self._request.logging.end_attempt(attempt)
         self._parts.usage.witness(self._request.caller, finished)
-        if finished.ejected and (entry := self._parts.directory.entries.get(attempt.match.agent_id)):
+        entry = self._parts.directory.entries.get(attempt.match.agent_id)
+        is_denied = attempt.error and attempt.error.http_status == 401
+        if entry and (finished.ejected or (is_denied and entry.record.credential)):
             self._parts.verdicts.suspect(entry.record)
 
     async def _place(self, tried: set[str]) -> Match | None:
@@ -108,7 +111,7 @@ class Relay(Call):
 
     def _attempt_at(self, match: Match) -> Attempt:
         parts, request, operation = self._parts, self._request, self._ids.addressed_to(match, self._operation)
-        parts.barring.require_allowed(match, operation)
+        parts.barring.require_allowed(request.caller, match, operation)
         request.match = match
 
         async def emit(event: TaskEvent) -> None:
@@ -119,9 +122,16 @@ class Relay(Call):
 
         request.held.release()
         headers = {**request.headers, **request.logging.begin_attempt(match)}
-        channel = parts.channels.to(match, request.caller.owner, headers, request.held, request.extensions)
+        channel = parts.channels.to(match, self._ids, headers, request.held, request.extensions)
         reply = StreamedReply(operation, emit) if is_streaming(operation) else WholeReply(operation)
         return Attempt(match, channel, operation, reply, is_repeatable=self.idempotent and len(self.siblings) > 1)
+
+    def _advice_on_denial(self, match: Match) -> str:
+        if AGENT_AUTHORIZATION in self._request.headers:
+            return f"it refuses the credential in `{AGENT_AUTHORIZATION}`"
+        if (entry := self._parts.directory.entries.get(match.agent_id)) and entry.record.credential:
+            return "it refuses the credential that its owner has stored"
+        return f"send its credential as `{AGENT_AUTHORIZATION}`"
 
     def _facts(self) -> dict[str, Any]:
         """Whether a message may have started work, and the task that an error is about."""

@@ -12,6 +12,7 @@ from registry.operations.gateway.limits import CallBytes
 from registry.protocol.errors import Forbidden
 from registry.protocol.schemas import Match
 
+AGENT_AUTHORIZATION = "Agent-Authorization"  # each replica gets its value where its own card asks for it
 NOT_STARTED = {"mayHaveStarted": False}
 
 
@@ -41,4 +42,4 @@ class CallRequest:
                 "Any publisher in the namespace can offer this skill, and would get `Agent-Authorization`. "
                 "Add `?owner=` to the URL, with the owner that may receive it."
             )
-        self.headers["Authorization"] = credential
+        self.headers[AGENT_AUTHORIZATION] = credential

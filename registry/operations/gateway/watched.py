@@ -58,7 +58,7 @@ class TaskReader:
             skill = entry.skills_by_key().get(task.skill) or Skill(task.skill, task.skill)
             for match in (entry.to_match(skill, endpoint) for endpoint in agent.verdict.endpoints):
                 if ids.replica and ids.replica.is_of(match):
-                    attempt = Attempt(match, self._channels.to(match, task.owner, headers), operation)
+                    attempt = Attempt(match, self._channels.to(match, ids, headers), operation)
                     await attempt.run()
                     return attempt
         raise A2aError("The replica that has this task is gone.", ErrorCode.TASK_NOT_FOUND)

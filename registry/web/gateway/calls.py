@@ -21,6 +21,7 @@ from registry.operations.access import TOKEN_PREFIX, OpenRequest
 from registry.operations.gateway.failures import SERVER_ERROR, own_error_info
 from registry.operations.gateway.keys import CALLER_HEADER
 from registry.operations.gateway.request import NOT_STARTED, CallRequest
+from registry.protocol.calls import REPLICA_HEADER
 from registry.protocol.errors import Forbidden, InvalidRequest, RegistryError, Unauthorized
 from registry.settings import MIB
 from registry.web.admission import bearer_token
@@ -31,6 +32,7 @@ from registry.web.request import CUT_OFF, JSON_HEADERS, until_dropped
 CALLS = "/call/"
 
 _CALLER_HEADER = CALLER_HEADER.lower().encode()
+_REPLICA_HEADER = REPLICA_HEADER.lower().encode()
 _TRACE_HEADERS = (b"traceparent", b"tracestate", b"baggage")
 _EXTENSION_HEADERS = (b"a2a-extensions", b"x-a2a-extensions")
 _READ_HEADERS = frozenset((*_TRACE_HEADERS, *_EXTENSION_HEADERS, _CALLER_HEADER, b"agent-authorization"))
@@ -237,6 +239,8 @@ class _Responder:
         self.status, activated = status, self.call.activated_extensions() if self.call else ""
         if activated and activated.isascii() and activated.isprintable():
             headers = [*headers, *((name, activated.encode()) for name in _EXTENSION_HEADERS)]
+        if self.call and self.call.match and self.call.caller.can_read(self.call.namespace):
+            headers = [*headers, (_REPLICA_HEADER, self.call.match.agent_id.encode())]
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
 
 

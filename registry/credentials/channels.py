@@ -1,0 +1,33 @@
+"""Puts a stored credential on the requests of a call."""
+
+from collections.abc import Awaitable, Callable
+
+from yarl import URL
+
+from registry.calling.a2a.errors import A2aError
+from registry.calling.channel import Channel
+from registry.calling.route import Route
+from registry.credentials.credential import OpenCredential
+from registry.credentials.errors import CredentialError, WrongKey
+from registry.domain.records import Clock
+from registry.protocol.errors import RegistryUnavailable
+from registry.protocol.failover import Outcome
+
+
+def authorize(channel: Channel, current: Callable[[], Awaitable[OpenCredential]], clock: Clock) -> None:
+    """`current` is asked before each request, so that a long call's polls use a secret that has been replaced."""
+    router = channel.router
+
+    async def route_with_credential(url: URL) -> Route:
+        try:
+            credential = await current()
+            await credential.require_usable()
+        except WrongKey as fault:  # another node may have the key
+            raise RegistryUnavailable(str(fault)) from None
+        except CredentialError as fault:
+            raise A2aError(f"it was not contacted. {fault}", outcome=Outcome.DECLINED) from None
+        route, routed_at = await credential.add_to(await router(url), url), clock()
+        channel.renew_credential = lambda: credential.replace_refused_token(routed_at)
+        return route
+
+    channel.router = route_with_credential

@@ -2,11 +2,13 @@
 
 import asyncio
 import math
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Generic, TypeVar
+
+from registry.protocol.errors import RateLimited
 
 Item = TypeVar("Item")
 
@@ -155,3 +157,28 @@ class FairSemaphore:
             if not turn.cancelled():
                 self._free -= 1
                 turn.set_result(None)
+
+
+class OwnerSemaphore:
+    """Lets each owner run `slots` tasks at once, so that a pool which serves in order of arrival stays open to others.
+
+    An owner may have `most` tasks in all, running or waiting. `what` names them in the refusal.
+    """
+
+    def __init__(self, slots: int, most: float = math.inf, what: str = "requests") -> None:
+        self._most, self._what, self._tasks = most, what, Shares()
+        self._semaphores: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(slots))
+
+    @asynccontextmanager
+    async def slot(self, owner: str) -> AsyncIterator[None]:
+        if self._tasks.held_by(owner) >= self._most:
+            detail = f"{self._most:,} of this owner's {self._what} are waiting, the limit. Try again shortly."
+            raise RateLimited(detail, retry_after=1)
+        self._tasks.take(owner)
+        try:
+            async with self._semaphores[owner]:
+                yield
+        finally:
+            self._tasks.release(owner)
+            if not self._tasks.held_by(owner):
+                del self._semaphores[owner]

@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import suppress
 from functools import partial
-from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 from yarl import URL
@@ -15,6 +14,7 @@ from registry.domain import call_settings, lifecycle, registration
 from registry.domain.address_policy import Reach
 from registry.domain.records import MOST_HOPS, AgentRecord, AgentState, Clock, KeptDrain, Verdict, handed_over
 from registry.domain.urls import url_key
+from registry.fairness import OwnerSemaphore
 from registry.outbound.client import HttpReply, OutboundClient, OutboundError
 from registry.protocol.schemas import Problem
 from registry.store.catalogs import count_agents_of, kept_drains, listed_by, taken_url_keys
@@ -32,13 +32,12 @@ class CatalogChecker:
         self._database, self._writer, self._clock = database, writer, clock
         self._settings = database.settings
         self._slots = asyncio.Semaphore(4)  # a catalog may be large
-        self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()  # of the slots, by owner
+        self._shares = OwnerSemaphore(2)  # of those slots
 
     async def check(self, outbound: OutboundClient, claim: Claim) -> Findings | None:
         """A catalog that cannot be read keeps its agents: their own probes decide about them."""
-        share = self._shares.setdefault(claim.agent.owner, asyncio.Semaphore(2))
         with suppress(TimeoutError):
-            async with asyncio.timeout(_LONGEST_QUEUE) as queue, share, self._slots:
+            async with asyncio.timeout(_LONGEST_QUEUE) as queue, self._shares.slot(claim.agent.owner), self._slots:
                 queue.reschedule(None)
                 return await self._read(outbound, claim)
         return None  # next time, then: a long queue would take up the whole crawler

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from msgspec.structs import asdict, replace
 from yarl import URL
@@ -27,7 +27,7 @@ from registry.operations.browsing import Browsing
 from registry.operations.cards import Cards
 from registry.operations.credentials import Credentials
 from registry.operations.verdicts import Verdicts
-from registry.protocol.errors import AddressNotAllowed, Forbidden, InvalidRequest
+from registry.protocol.errors import AddressNotAllowed, Forbidden, InvalidRequest, RateLimited
 from registry.protocol.schemas import Agent, AgentPatch, AgentRegistration, Lease, RegisteredAgent
 from registry.settings import Settings, flag
 from registry.store.writer import Write, Writer
@@ -175,7 +175,8 @@ class Agents:
     async def _reply(self, caller: Caller, state: AgentState, wait: float) -> Agent:
         agent = await self._verdicts.wait_for(caller, state, wait)
         if wait and (entry := self._browsing.peek(caller, agent.id)):
-            return await self._browsing.in_full(caller, entry)
+            with suppress(RateLimited):  # the write is committed, so the reply goes out with less detail
+                return await self._browsing.in_full(caller, entry)
         return self._browsing.disclose(caller, agent)
 
     async def _keep_drain(self, agent: AgentRecord, drain: KeptDrain | None) -> None:

@@ -64,10 +64,11 @@ class Browsing:
 
     async def in_full(self, caller: Caller, entry: Entry) -> Agent:
         """The agent with all that the caller may see of it, also what only the database knows."""
-        agent = self.disclose(caller, (await self.with_check_times([entry]))[0])
+        agent = self.disclose(caller, (await self.with_check_times(caller, [entry]))[0])
         if entry.record.samples and _is_insider(caller, entry) and not self._follower.database_is_away:
             with suppress(RegistryUnavailable):
-                return replace(agent, sample_results=await self._sample_results(entry.record))
+                async with self._database.turn(caller.owner):
+                    return replace(agent, sample_results=await self._sample_results(entry.record))
         return agent
 
     def disclose(self, caller: Caller, agent: Agent) -> Agent:
@@ -93,7 +94,7 @@ class Browsing:
         next_cursor = to_cursor(entries[limit - 1].order) if len(entries) > limit else None
         revision = self._directory.feed.revision
         stale = self._directory.stale or any(entry.record.stale for entry in entries[:limit])
-        public = zip(entries, await self.with_check_times(entries[:limit]), strict=False)
+        public = zip(entries, await self.with_check_times(caller, entries[:limit]), strict=False)
         agents = [_with_private_settings(caller, entry, agent) for entry, agent in public]
         return AgentPage(agents, total, next_cursor, revision, stale)
 
@@ -126,17 +127,20 @@ class Browsing:
 
     async def published_card(self, caller: Caller, agent_id: str) -> bytes:
         entry = await self._with_open_card(caller, agent_id)
-        if data := await published_bytes(self._database, entry.record.card_digest or ""):
-            return data
+        async with self._database.turn(caller.owner):
+            if data := await published_bytes(self._database, entry.record.card_digest or ""):
+                return data
         raise _no_card(entry)
 
     async def card_at(self, caller: Caller, agent_id: str, at: datetime | None) -> PastCard:
         """The card that the agent had at a time, or has now."""
         entry = await self._with_open_card(caller, agent_id)
-        versions = await read_card_versions(self._database, entry.record.id)
+        async with self._database.turn(caller.owner):
+            versions = await read_card_versions(self._database, entry.record.id)
         if not (until_then := [version for version in versions if at is None or version.at <= at]):
             raise NotFound("No card of this agent is on record for that time.", code="no_card")
-        *before, published = [await published_bytes(self._database, version.digest) for version in until_then[-2:]]
+        async with self._database.turn(caller.owner):
+            *before, published = [await published_bytes(self._database, card.digest) for card in until_then[-2:]]
         return PastCard(versions, until_then[-1], published or b"{}", before[0] if before else None)
 
     async def history(
@@ -144,18 +148,20 @@ class Browsing:
     ) -> Page[HistoryEntry]:
         """Newest first."""
         entry = await self.entry(caller, agent_id)
-        entries = await read_history(self._database, entry.record.id)
+        async with self._database.turn(caller.owner):
+            entries = await read_history(self._database, entry.record.id)
         if entry.withheld and not _is_insider(caller, entry):  # a card's versions name its skills
             entries = [(revision, item) for revision, item in entries if item.kind != "card"]
         keyed = SortedDict({f"{2**63 - revision:019}{item.kind}": item for revision, item in entries})
         return page_of(keyed, limit, cursor)
 
-    async def with_check_times(self, entries: Sequence[Entry]) -> list[Agent]:
+    async def with_check_times(self, caller: Caller, entries: Sequence[Entry]) -> list[Agent]:
         """A check that finds nothing new takes no revision, so its time is only in the database."""
         proofs = {}
         if entries and not self._follower.database_is_away:
             with suppress(RegistryUnavailable):
-                proofs = await read_proofs(self._database, [entry.record.id for entry in entries])
+                async with self._database.turn(caller.owner):
+                    proofs = await read_proofs(self._database, [entry.record.id for entry in entries])
         agents = []
         for entry in entries:
             checked_at, proved_by, proved_at = proofs.get(entry.record.id, (None, None, None))

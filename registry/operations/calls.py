@@ -88,15 +88,19 @@ class Calls:
             first_id=first_id_at(since or 0),
             before_id=min(before_id or scope.before_id, scope.before_id if until is None else first_id_at(until)),
         )
-        calls = await read_calls(self._database, scope, limit + 1)
+        calls = await self._read(caller, scope, limit + 1)
         next_cursor = to_cursor(calls[limit - 1].id) if len(calls) > limit else None
         return CallPage([_as_seen_by(caller, call) for call in calls[:limit]], next_cursor)
 
     async def get(self, caller: Caller, call_id: str) -> LoggedCall:
         scope = await self._scope(caller)
-        if not (call_id.isalnum() and (calls := await read_calls(self._database, scope._replace(id=call_id), 1))):
+        if not (call_id.isalnum() and (calls := await self._read(caller, scope._replace(id=call_id), 1))):
             raise NotFound(f"No call that this token may see has the id {call_id[:100]!r}. It may have expired.")
         return _as_seen_by(caller, calls[0])
+
+    async def _read(self, caller: Caller, scope: CallScope, limit: int) -> list[LoggedCall]:
+        async with self._database.turn(caller.owner):
+            return await read_calls(self._database, scope, limit)
 
     async def _scope(self, caller: Caller, namespaces: Collection[str] = ()) -> CallScope:
         """What the caller may see. A small backlog is written first, so that it finds the call that it just made."""

@@ -21,6 +21,7 @@ from registry.domain.permissions import Caller
 from registry.domain.prefixes import parse_prefix
 from registry.domain.records import AgentRecord, AgentState, Clock, CredentialRecord
 from registry.domain.urls import parse_agent_url
+from registry.fairness import OwnerSemaphore
 from registry.operations.paging import page_of
 from registry.protocol.credentials import Credential, CredentialRequest, Reencrypted
 from registry.protocol.errors import (
@@ -54,6 +55,7 @@ class Credentials:
         self._users: defaultdict[str, dict[str, AgentRecord]] = defaultdict(dict)  # by credential id, then agent id
         self._to_preload: set[str] = set()
         self._changed = asyncio.Event()
+        self._threads = OwnerSemaphore(1, 64, "new credentials")
         follower.directory.subscribe(self._follow_agent)
         follower.directory.subscribe_to(CredentialRecord, self._follow_credential)
 
@@ -138,7 +140,8 @@ class Credentials:
 
     async def _store(self, caller: Caller, name: str, request: CredentialRequest, *, replaces: bool) -> Credential:
         owner = _owner_for(caller, request.owner)
-        new = await asyncio.to_thread(self._encrypt, caller, owner, name, request)  # checking an RSA key is slow
+        async with self._threads.slot(caller.owner):  # checking an RSA key is slow
+            new = await asyncio.to_thread(self._encrypt, caller, owner, name, request)
         id, most = new.record.id, self._settings.max_credentials_per_owner
         async with self._writer.transaction() as (connection, commit):
             old = (await load_credentials(self._database, connection, [id])).get(id)

@@ -54,7 +54,7 @@ class Webhooks:
         usage: Usage,
         clock: Clock,
     ) -> None:
-        self._settings, self._store = database.settings, WebhookStore(database)
+        self._database, self._settings, self._store = database, database.settings, WebhookStore(database)
         self._writer, self._follower, self._outbound = writer, follower, outbound
         self._access, self._usage, self._clock = access, usage, clock
         self._webhooks = follower.directory.records(WebhookRecord)
@@ -95,12 +95,14 @@ class Webhooks:
         listed = (it for it in self._webhooks.values() if _controls(caller, it))
         keyed = {it.created_at.isoformat(timespec="microseconds") + it.id: it for it in listed}
         page = page_of(SortedDict(keyed), limit, cursor)
-        progress = await self._store.progress([it.id for it in page.items])
+        async with self._database.turn(caller.owner):
+            progress = await self._store.progress([it.id for it in page.items])
         return replace(page, items=[self._to_reply(it, progress[it.id]) for it in page.items])
 
     async def get(self, caller: Caller, webhook_id: str) -> Webhook:
         webhook = await self._find(caller, webhook_id)
-        return self._to_reply(webhook, (await self._store.progress([webhook.id]))[webhook.id])
+        async with self._database.turn(caller.owner):
+            return self._to_reply(webhook, (await self._store.progress([webhook.id]))[webhook.id])
 
     async def totals(self, caller: Caller) -> tuple[Counter[str], int]:
         """How many webhooks are in each state, and how many events they gave up, for a reader of every namespace."""

@@ -15,6 +15,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from registry import descriptors
 from registry.domain.records import Clock, Position
+from registry.fairness import OwnerSemaphore
 from registry.protocol.errors import RegistryUnavailable
 from registry.settings import Settings
 from registry.store.clock import SteadyClock
@@ -23,6 +24,7 @@ from registry.store.dialects import ASYNCPG_ERRORS, dialect_for
 log = logging.getLogger(__name__)
 
 TIMEOUT = 8.0
+_READS_AT_ONCE, _MOST_READS = 4, 1000  # of one owner. The pool has 15 connections
 _DRIVER_ERRORS = (OSError, DBAPIError, PoolTimeout, sqlite3.Error, *ASYNCPG_ERRORS)
 _FULL_DISK = "The registry's database cannot write: its disk is full or failing."
 _LOCKED = "Another process or an import holds the one write lock of the registry's SQLite database."
@@ -51,6 +53,7 @@ class Database:
         self.settings = settings
         self.clock = SteadyClock(wall, monotonic)
         self._write_lock = asyncio.Lock()
+        self._readers = OwnerSemaphore(_READS_AT_ONCE, _MOST_READS, "queries")
         self.dialect = dialect_for(settings, self._write_lock, wall)
         self.on_unwritable: Callable[[], None] = lambda: None
         self._unwritable_until = 0.0
@@ -68,6 +71,12 @@ class Database:
         insert = self.dialect.upsert(table)
         others = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
         return insert.on_conflict_do_update(index_elements=table.primary_key, set_=others)
+
+    @asynccontextmanager
+    async def turn(self, owner: str) -> AsyncIterator[None]:
+        """Make a caller's reads inside it, so that no owner takes the whole pool. Turns must not be nested."""
+        async with translating_errors(), self._readers.slot(owner):
+            yield
 
     @asynccontextmanager
     async def read(self, timeout: float | None = TIMEOUT) -> AsyncIterator[AsyncConnection]:

@@ -15,6 +15,7 @@ from prometheus_client import CollectorRegistry, Gauge, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Sample
 
 from registry.domain.permissions import Caller
+from registry.fairness import OwnerSemaphore
 from registry.operations import Operations
 from registry.operations.usage import SkillMetrics
 from registry.protocol.errors import RegistryUnavailable
@@ -60,6 +61,7 @@ class Metrics:
     ) -> None:
         self._operations, self._dropped_checks = operations, dropped_checks
         self._siblings = Siblings(workers_folder) if workers_folder else None
+        self._scrapes = OwnerSemaphore(1, 20, "scrapes")
         self._process = ProcessCollector(registry=None)
         self.requests: defaultdict[tuple[str, str, int], Timings] = defaultdict(Timings)  # by method, route and status
 
@@ -67,6 +69,10 @@ class Metrics:
         return self._siblings.answering(self._answer_sibling) if self._siblings else nullcontext()
 
     async def render(self, caller: Caller) -> bytes:
+        async with self._scrapes.slot(caller.owner):  # a scrape takes a thread and a connection to the database
+            return await self._render(caller)
+
+    async def _render(self, caller: Caller) -> bytes:
         operations, health = self._operations, self._operations.health
         scrape = CollectorRegistry()
 

@@ -7,11 +7,12 @@ import pytest
 from a2a.types import TaskState
 from aiohttp import web
 
+from registry.crawler import sampler
 from tests.client.parts import Agent
 from tests.support.access import token_id
 from tests.support.harness import eventually
 from tests.support.receivers import Receiver
-from tests.support.stubs import jsonrpc
+from tests.support.stubs import hang, jsonrpc
 
 HELLO = {"send": "hello", "expect": {"contains": "right: HELLO"}}
 
@@ -217,3 +218,25 @@ async def test_samples_stop_when_their_owner_loses_the_right_to_call(registry, s
     await registry.new_token("its next", owner="team", call_namespaces=["default"])
     await registry.settle(after=5)
     assert len(sent) == 2
+
+
+async def test_one_owners_hung_samples_leave_room_for_anothers(start_registry, stubs, monkeypatch):
+    monkeypatch.setattr(sampler, "_MOST_IN_FLIGHT", 4)
+    monkeypatch.setattr(sampler, "_TOGETHER", 1)
+    registry, hung = await start_registry(allow_network=("127.0.0.1/32",)), []
+    flooder = await registry.new_token("flooder", call_namespaces=["default"])
+
+    async def endpoint(request):
+        if (await request.json())["method"] != "SendMessage":
+            return await jsonrpc("GetTask")(request)
+        hung.append(request)
+        return await hang(request)
+
+    for number in range(5):
+        (stub := stubs.agent("echo", path=f"/{number}")).serve_endpoint(endpoint)
+        await registry.register(stub.url, samples=[HELLO], headers=flooder, wait=0)
+    await registry.node.crawler.settle()
+    await eventually(lambda: len(hung) >= 2)
+
+    answering(stub := stubs.agent("echo", path="/other"), says("right: HELLO"))
+    assert ((await registry.register(stub.url, samples=[HELLO]))["status"], len(hung)) == ("live", 2)

@@ -3,12 +3,16 @@ import gzip
 import threading
 
 import httpx
+import pytest
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from registry.domain.permissions import ANONYMOUS
 from registry.operations import cards
 from registry.operations.access import RateLimit
+from registry.operations.calls import request_id
 from registry.protocol.schemas import TokenRequest
 from registry.settings import Settings
+from registry.store import database
 from tests.support.access import bearer, status_of, watching
 from tests.support.harness import eventually
 
@@ -119,3 +123,31 @@ async def test_an_owners_flood_of_cards_to_check_is_refused_and_holds_up_no_othe
     finally:
         go_on.set()
     assert sum(reply.is_success for reply in await asyncio.gather(*flood)) == 64
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["/v1/calls", "/v1/agents/{id}/history", "/metrics"],
+)
+async def test_an_owners_slow_queries_leave_the_database_to_others(start_registry, stubs, monkeypatch, path):
+    monkeypatch.setattr(database, "_MOST_READS", 20)
+    registry, go_on = await start_registry(), asyncio.Event()
+    path = path.format(id=(await registry.register(stubs.agent("echo").url))["id"])
+    flooder = await registry.new_token("flooder", "reader") | {"X-Request-ID": "flood"}
+    execute = AsyncConnection.execute
+
+    async def execute_slowly(*given, **named):
+        if request_id.get() == "flood":
+            await go_on.wait()
+        return await execute(*given, **named)
+
+    monkeypatch.setattr(AsyncConnection, "execute", execute_slowly)
+    flood = [asyncio.create_task(registry.http.get(path, headers=flooder)) for _ in range(21)]
+    try:
+        done, _ = await asyncio.wait(flood, return_when=asyncio.FIRST_COMPLETED)
+        assert done.pop().result().status_code == 429
+        assert (await registry.http.get(path)).status_code == 200
+        assert await registry.new_token("other")
+    finally:
+        go_on.set()
+    assert sum(reply.is_success for reply in await asyncio.gather(*flood)) == 20

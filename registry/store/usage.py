@@ -21,6 +21,7 @@ _ROLL_UPS = ((MINUTE, HOUR, 2 * HOUR), (HOUR, DAY, 2 * DAY))
 COUNTED = ("resolves", "calls", "failures", "not_delivered", "rejected", "abandoned", "attempts", "failed_attempts")
 _ADDED = (*COUNTED, "seconds")
 MOST_TOTALLED = 1000
+_ADMINS = ""  # their scopes name no party, so they share their turns at the database
 _EVERY = "*"  # no agent's id starts with it
 
 series, counts = usage_series.c, usage_counts.c
@@ -97,7 +98,7 @@ async def add_usage(database: Database, touched: Sequence[UsageSeries], added: d
 async def read_page(database: Database, scope: UsageScope, after: str, limit: int) -> tuple[Sequence[Row[Any]], int]:
     """Agents' series with their totals, in the order of their ids, and how many there are, up to `MOST_TOTALLED`."""
     in_scope = [*_in_scope(database, scope), ~series.agent_id.startswith(_EVERY)]
-    async with database.read() as connection:
+    async with database.turn(scope.party or _ADMINS), database.read() as connection:
         some = list(await connection.scalars(select(series.id).where(*in_scope).limit(MOST_TOTALLED)))
         # A scan in the order of ids would pass over nearly every series to find so few.
         if len(some) < MOST_TOTALLED:
@@ -200,7 +201,7 @@ async def _read_totals(
     query = grouped.add_columns(*_TOTALS).select_from(joined).where(*_in_scope(database, scope))
     if scope.until is not None:
         query = query.where(func.coalesce(counts.start, 0) < int(scope.until))
-    async with database.read() as connection:
+    async with database.turn(scope.party or _ADMINS), database.read() as connection:
         return (await connection.execute(query.having(func.count(counts.start) > 0))).all()
 
 

@@ -127,7 +127,7 @@ async def test_an_owners_flood_of_cards_to_check_is_refused_and_holds_up_no_othe
 
 @pytest.mark.parametrize(
     "path",
-    ["/v1/calls", "/v1/agents/{id}/history", "/metrics"],
+    ["/v1/usage", "/v1/calls", "/v1/agents/{id}/history", "/metrics"],
 )
 async def test_an_owners_slow_queries_leave_the_database_to_others(start_registry, stubs, monkeypatch, path):
     monkeypatch.setattr(database, "_MOST_READS", 20)

@@ -12,14 +12,16 @@ from typing import get_args
 
 from msgspec import msgpack
 from prometheus_client import CollectorRegistry, Gauge, Metric, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Sample
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Sample
 
 from registry.domain.permissions import Caller
 from registry.fairness import OwnerSemaphore
 from registry.operations import Operations
+from registry.operations.gateway.capacity import Capacity
+from registry.operations.gateway.waits import SkillWaits
 from registry.operations.usage import SkillMetrics
 from registry.protocol.errors import RegistryUnavailable
-from registry.protocol.schemas import Condition
+from registry.protocol.schemas import Condition, skill_key
 from registry.protocol.usage import LATENCY_BUCKETS
 from registry.web.siblings import Siblings
 
@@ -104,6 +106,14 @@ class Metrics:
         for skill in skills:
             if skill.live_replicas is not None:
                 replicas.labels(skill.namespace, skill.skill).set(skill.live_replicas)
+        slots = gauge("skill_slots", "The sum of max_tasks over a skill's live replicas.", *_SKILL_LABELS)
+        in_use = gauge("skill_slots_in_use", "Those slots that tasks hold, on all nodes.", *_SKILL_LABELS)
+        with suppress(RegistryUnavailable):
+            counts = await operations.gateway.capacity.slots_by_skill(caller)
+            for skill in skills:
+                if usage := counts.get((skill.namespace, skill_key(skill.skill))):
+                    slots.labels(skill.namespace, skill.skill).set(usage[0])
+                    in_use.labels(skill.namespace, skill.skill).set(usage[1])
         metrics = {metric.name: metric for metric in (*scrape.collect(), *self._counters(skills))}
         answers = await self._siblings.ask(msgpack.encode(caller)) if self._siblings else []
         # With thousands of skills, writing them out would hold up every request for a tenth of a second.
@@ -133,7 +143,8 @@ class Metrics:
         )
         for (method, route, status), timings in self.requests.items():
             requests.add_metric([method, route, str(status)], _cumulative(_BUCKETS, timings.counts), timings.total)
-        for metric in (requests, lost, dropped, *_usage_by_skill(skills), *self._process.collect()):
+        by_skill = *_usage_by_skill(skills), *_waits_by_skill(skills, self._operations.gateway.capacity)
+        for metric in (requests, lost, dropped, *by_skill, *self._process.collect()):
             metric.samples = [sample._replace(labels=sample.labels | worker) for sample in metric.samples]
             yield metric
 
@@ -182,6 +193,20 @@ def _usage_by_skill(skills: list[SkillMetrics]) -> Iterator[Metric]:
         if counters.calls:
             times.add_metric(labels, _cumulative(LATENCY_BUCKETS, counters.buckets), counters.bucketed_seconds)
     yield times
+
+
+def _waits_by_skill(skills: list[SkillMetrics], capacity: Capacity) -> list[Metric]:
+    """A skill with a limit has these from the start, so that an autoscaler reads 0 and not a gap."""
+    name = "agent_registry_skill"
+    waiting = GaugeMetricFamily(f"{name}_waiting_calls", "Calls that wait for a slot now.", labels=_SKILL_LABELS)
+    times = HistogramMetricFamily(f"{name}_wait_seconds", "Time spent waiting for a slot.", labels=_SKILL_LABELS)
+    for skill in skills:
+        key, labels = (skill.namespace, skill_key(skill.skill)), [skill.namespace, skill.skill]
+        if key in capacity.waits.by_skill or key in capacity.limits.max_tasks:
+            waits = capacity.waits.by_skill.get(key, SkillWaits())
+            waiting.add_metric(labels, waits.waiting)
+            times.add_metric(labels, _cumulative(LATENCY_BUCKETS, waits.buckets), waits.seconds)
+    return [waiting, times]
 
 
 def _cumulative(bounds: Iterable[float], counts: Iterable[int]) -> list[tuple[str, int]]:

@@ -83,6 +83,17 @@ class _ClientCall(Call):
         if attempt.error:
             log.info("The attempt at %s failed: %s.", attempt.match.name, attempt.error.summary)
 
+    async def _wait_out_refusal(self) -> bool:
+        """Wait for as long as the gateway's 429 asks. Return False if there was none, or the timeout is too near."""
+        attempt = self.attempts[-1]
+        error = attempt.error
+        if not (error and error.http_status == 429 and error.retry_after and is_through_gateway(attempt.match)):
+            return False
+        if self._seconds is not None and monotonic() + error.retry_after >= (self._started_at or 0) + self._seconds:
+            return False
+        await asyncio.sleep(error.retry_after)
+        return True
+
 
 class _FollowUp(_ClientCall):
     """It goes to one agent, or nowhere."""
@@ -94,7 +105,9 @@ class _FollowUp(_ClientCall):
         return await self.run()
 
     async def next_attempt(self) -> Attempt | None:
-        return None if self.attempts else await self._new_attempt(self._match)
+        if self.attempts and not await self._wait_out_refusal():
+            return None
+        return await self._new_attempt(self._match)
 
 
 class _NewCall(_ClientCall):
@@ -115,7 +128,8 @@ class _NewCall(_ClientCall):
 
     async def next_attempt(self) -> Attempt | None:
         if self._gateway and not self._may_go_around(self._gateway):
-            return await self._attempt_through(self._gateway) if await self._pause() else None
+            may_retry = await self._wait_out_refusal() or await self._pause()
+            return await self._attempt_through(self._gateway) if may_retry else None
         resolver, self._gateway = self._resolver, None
         tried = {attempt.match.agent_id for attempt in self.attempts if not is_through_gateway(attempt.match)}
         if self.attempts and (other := await resolver.another(self._query, tried)):

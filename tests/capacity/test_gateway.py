@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from registry import AsyncDiscoveryClient, CallFailed
 from tests.support.harness import eventually
 from tests.support.limited_agents import SKILL, LimitedAgent, message
 
@@ -203,6 +204,28 @@ async def test_a_quota_is_for_each_owner_and_its_retry_after_is_true(registry, a
     assert (await call(registry, headers=other)).status_code == 200
     registry.clock.advance(int(refused.headers["Retry-After"]))
     assert "done: job" in (await call(registry, headers=busy)).text
+
+
+async def test_the_client_waits_out_a_429_if_its_timeout_allows(start_registry, add_agent):
+    registry = await start_registry(max_wait=0)
+    agent = await add_agent(registry, 0, max_tasks=1)
+    async with AsyncDiscoveryClient(registry.url, registry.token) as discovery:
+        first = await discovery.call(SKILL, "first")
+        await until_slots_in_use(registry, agent, 0)
+        agent.seconds = None
+        await call(registry, "running", early=True)
+        calls = asyncio.gather(discovery.call(SKILL, "new"), first.send("next turn"))
+        waits = registry.operations.gateway.capacity.waits.by_skill["default", SKILL]
+        await eventually(lambda: sum(waits.buckets) >= 4)  # so both have been refused
+        agent.seconds = 0
+        agent.finish()
+        assert [reply.text for reply in await calls] == ["done: new", "done: next turn"]
+
+        await registry.http.patch(f"/v1/agents/{agent.record['id']}", json={"calls_per_minute": 1})
+        await call(registry)
+        with pytest.raises(CallFailed, match="messages a minute") as refusal:
+            await discovery.call(SKILL, "too many", timeout=20)
+    assert refusal.value.retry_after > 20 and not refusal.value.may_have_started
 
 
 async def test_the_metrics_show_slots_and_waiting_calls_to_those_who_can_read_the_skill(registry, add_agent):

@@ -72,7 +72,7 @@ def test_every_flag_is_a_variable_and_commands_share_only_those_that_mean_the_sa
             readers[param.envvar].add(name)
 
     shared = {name for name, names in readers.items() if len(names) > 1 and names != {"run", "host"}}
-    allowed = ["url", "token", "namespace", "json", *(declared.name for declared in fields(Settings))]
+    allowed = ["url", "token", "namespace", "json", "dry_run", *(declared.name for declared in fields(Settings))]
     allowed = [*allowed, "credential", "extension", "save", "stream"]  # of `call` and `task`
     assert shared <= set(map(variable, allowed))
     assert "token create" not in readers["AGENT_REGISTRY_NAMESPACE"]
@@ -174,7 +174,7 @@ def complete(env, monkeypatch):
 def test_completion_offers_commands_flags_agents_and_skills(complete, live):
     agent = live("translate_en2zh", "Read aloud", name="Weather Agent")
 
-    assert complete("re") == ["register", "refresh", "remove", "resolve"]
+    assert complete("re") == ["register", "refresh", "remove", "resolve", "remove-owner"]
     assert complete("list --stat") == ["--status"]
     assert complete("show wea") == ["Weather-Agent"]
     assert complete(f"drain x {agent['id'][:3]}") == [agent["id"]]

@@ -9,6 +9,7 @@ from registry.protocol.schemas import Match
 M = TypeVar("M", bound=Match)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 10.0, 60.0
+_CALLS_BETWEEN_TRIALS = 20  # or a caller whose calls are rarer than the pause would send each one to the broken replica
 _FORGET_SECONDS = 3600.0
 
 
@@ -16,6 +17,7 @@ _FORGET_SECONDS = 3600.0
 class _Schedule:
     due_at: float
     pause: float = _FIRST_PAUSE
+    calls_to_wait: int = 0
 
 
 class Trials:
@@ -30,9 +32,11 @@ class Trials:
             if not (schedule := self._schedules.get(match.agent_id)):
                 self._schedules = {id: old for id, old in self._schedules.items() if old.due_at > now - _FORGET_SECONDS}
                 self._schedules[match.agent_id] = _Schedule(now + _FIRST_PAUSE)
+            elif schedule.calls_to_wait:
+                schedule.calls_to_wait -= 1
             elif schedule.due_at <= now:
                 schedule.pause = min(2 * schedule.pause, _LONGEST_PAUSE)
-                schedule.due_at = now + schedule.pause
+                schedule.due_at, schedule.calls_to_wait = now + schedule.pause, _CALLS_BETWEEN_TRIALS
                 return match
         return None
 
@@ -41,4 +45,4 @@ class Trials:
         if not match.on_trial:
             self._schedules.pop(match.agent_id, None)
         elif schedule := self._schedules.get(match.agent_id):
-            schedule.due_at, schedule.pause = now, _FIRST_PAUSE / 2
+            schedule.due_at, schedule.pause, schedule.calls_to_wait = now, _FIRST_PAUSE / 2, 0

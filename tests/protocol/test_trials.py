@@ -21,7 +21,7 @@ POOL = WeightedPool([SOUND, STANDBY, DEGRADED], [match.draw_weight for match in 
 
 def test_a_degraded_replica_gets_trials_at_growing_pauses_and_a_standby_none():
     trials = Trials()
-    taken = {second: match for second in range(200) if (match := trials.take(POOL, now=second))}
+    taken = {tenth / 10: match for tenth in range(2000) if (match := trials.take(POOL, now=tenth / 10))}
     assert taken == dict.fromkeys([10, 30, 70, 130, 190], DEGRADED)
 
 
@@ -31,4 +31,9 @@ def test_a_success_brings_the_next_trial_at_once_and_only_one():
 
     trials.note_success(DEGRADED, now=11)
 
-    assert [trials.take(POOL, now=second) for second in (11, 11, 20, 21)] == [DEGRADED, None, None, DEGRADED]
+    assert [tenth for tenth in range(110, 300) if trials.take(POOL, now=tenth / 10)] == [110, 210]
+
+
+def test_a_caller_whose_calls_are_rare_spends_few_of_them_on_trials():
+    trials = Trials()
+    assert [call for call in range(50) if trials.take(POOL, now=call * 300)] == [1, 22, 43]

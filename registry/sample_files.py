@@ -1,13 +1,15 @@
 """Samples as people write them, in YAML or JSON: alone, or under a key of a larger file."""
 
+import re
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 import yaml
 
 from registry.documents import Document, FileKind, Where, parse_yaml, read_yaml
-from registry.protocol.errors import InvalidRequest
-from registry.protocol.samples import Sample
+from registry.protocol.errors import InvalidRequest, RegistryError
+from registry.protocol.samples import ExpectedState, Sample
 from registry.protocol.schemas import Samples, explain
 
 
@@ -36,8 +38,18 @@ def read_part(document: Document, where: Where, value: object) -> tuple[Sample, 
     try:
         samples: tuple[Sample, ...] = msgspec.convert(value or (), Samples, strict=False)
     except msgspec.ValidationError as error:
-        raise document.fault(where, f"{explain(error).replace('`$[', '`samples[')}.") from None
+        raise _fault(document, where, explain(error)) from None
     return samples
+
+
+def _fault(document: Document, where: Where, message: str) -> RegistryError:
+    """Point at the line of the value that msgspec's message names, as in "… - at `$[1].expect`"."""
+    complaint, _, path = message.partition(" - at ")
+    steps = re.findall(r"\w+", path) + re.findall(r"unknown field `(.*)`", complaint)
+    place = (*where, *(int(step) if step.isdecimal() else step for step in steps))
+    if complaint.startswith("Invalid enum value"):
+        complaint += f". Give one of {', '.join(get_args(ExpectedState))}"
+    return document.fault(place, f"is wrong: {complaint}.")
 
 
 def to_text(samples: tuple[Sample, ...]) -> str:

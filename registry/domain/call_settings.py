@@ -25,8 +25,6 @@ _MOST_NESTING = 20
 def require_valid(request: CallSettings) -> None:
     """Check what the settings' types cannot say."""
     for number, sample in enumerate(request.samples or ()):
-        if not sample.send.strip() and sample.data is None:
-            raise InvalidRequest(f"`samples[{number}]` sends nothing. Give it a text in `send`, or `data`.")
         if _is_too_deep([sample.data, sample.expect.data], _MOST_NESTING + 1):
             raise InvalidRequest(f"The data of `samples[{number}]` is nested more than {_MOST_NESTING} levels deep.")
     if request.samples and (size := len(msgspec.json.encode(request.samples))) > _MOST_SAMPLE_BYTES:

@@ -1,5 +1,6 @@
 """Whether an agent's answer holds what a sample expects. Pure."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,6 +11,8 @@ from registry.protocol.samples import Expectation
 
 _SHOWN_CHARACTERS = 300
 _LONGEST_JSON_TEXT = 2**20
+_MOST_CODE_BLOCKS = 10
+_CODE_BLOCK = re.compile(r"```(?:json)?(.*?)```", re.DOTALL | re.IGNORECASE)
 
 
 class Answer(NamedTuple):
@@ -62,8 +65,9 @@ def read_json(text: str | bytes) -> Any:
 
 
 def _data_of(answer: Answer) -> Sequence[Any]:
-    """Many agents give their JSON as text."""
-    return answer.data or [read_json(answer.text[:_LONGEST_JSON_TEXT])]
+    """Many agents give their JSON as text, and models often put it in a Markdown code block."""
+    text = answer.text[:_LONGEST_JSON_TEXT]
+    return answer.data or [read_json(candidate) for candidate in (text, *_CODE_BLOCK.findall(text)[:_MOST_CODE_BLOCKS])]
 
 
 def _folded(text: str) -> str:

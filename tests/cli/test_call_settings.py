@@ -1,5 +1,7 @@
 """Setting and clearing how an agent is called, from the command line."""
 
+import pytest
+
 SAMPLES = """\
 - send: 42
   data: {amount: 42, code: "007"}
@@ -30,9 +32,20 @@ def test_call_settings_are_given_shown_and_cleared(cli, stub, tmp_path):
     assert [cleared[name] for name in ("samples", "callers", "context_header", "max_tasks")] == [[], ["*"], None, 0]
 
 
-def test_a_wrong_file_of_samples_is_refused_with_the_place(cli, tmp_path):
-    (tmp_path / "samples.yaml").write_text("- send: hi\n- send: again\n  expect: {contain: hello}\n")
+@pytest.mark.parametrize(
+    ("last_line", "error"),
+    [
+        ("  expect: {contain: hello}", "line 3: `1.expect.contain` is wrong: Object contains unknown field"),
+        (
+            "  expect: {state: done}",
+            "line 3: `1.expect.state` is wrong: Invalid enum value 'done'. Give one of completed,",
+        ),
+        ("- expect: {contains: hello}", "`2` is wrong: A sample needs a text"),
+    ],
+)
+def test_a_wrong_file_of_samples_is_refused_with_the_place(cli, tmp_path, last_line, error):
+    (tmp_path / "samples.yaml").write_text(f"- send: hi\n- send: again\n{last_line}\n")
 
     refused = cli("update", "any", "--samples", tmp_path / "samples.yaml", code=2)
 
-    assert "unknown field `contain` - at `samples[1].expect`" in " ".join(refused.stderr.split())
+    assert error in " ".join(refused.stderr.split())

@@ -76,14 +76,16 @@ def test_samples_gate_a_release(offline, tmp_path):
         - {send: hello, expect: {contains: HELLO}}
         - {send: mirror, data: {n: 1, m: 2}, expect: {data: {n: 1}}}
         - {send: ask, expect: {state: input-required, contains: city}}
+        - {data: {n: 3}}
     """)
     try:
-        assert "Passed: 3 of 3 samples passed" in offline("check", agent.url, "--samples", file).stdout
+        printed = offline("check", agent.url, "--samples", file).stdout
+        assert "Passed: 4 of 4 samples passed" in printed and """Sample '{"n":3}': passed""" in printed
         agent.fails = True
         printed = offline("check", agent.url, "--samples", file, code=1).stdout
     finally:
         agent.stop()
 
-    assert "Got: Out of paper." in printed and "Failed: 1 of 3 samples passed" in printed
+    assert "Got: Out of paper." in printed and "Failed: 1 of 4 samples passed" in printed
     offline("check", f"http://127.0.0.1:{free_port()}", "--samples", file, code=1)
     assert "URL" in offline("check", file, "--samples", file, code=2).stderr

@@ -19,6 +19,8 @@ from registry.protocol.samples import Expectation
         ({"data": {"ok": True}}, Answer("completed", "", [{"ok": 1}]), "data"),
         ({"data": {"gone": None}}, Answer("completed", "", [{}]), "data"),
         ({"data": {"tags": ["b"]}}, Answer("completed", '{"tags": ["a", "b"]}'), None),
+        ({"data": {"a": 1}}, Answer("completed", 'Here it is:\n```json\n{"a": 1}\n```'), None),
+        ({"data": {"a": 1}}, Answer("completed", '```\n{"a": 2}\n```'), "data"),
         ({"data": {}}, Answer("completed", "no JSON"), "data"),
         ({"data": {}}, Answer("completed", "[" * 100_000), "data"),
     ],

@@ -71,7 +71,7 @@ async def test_a_bad_setting_is_refused_by_its_name_and_changes_nothing(registry
         ({"samples": {"send": "hi"}}, "`samples`"),
         ({"samples": [{"send": "hi"}] * 11}, "length <= 10"),
         ({"samples": [{"text": "hi"}]}, "unknown field `text`"),
-        ({"samples": [{"send": " "}]}, "`samples[0]` sends nothing"),
+        ({"samples": [{"send": " "}]}, "needs a text in `send`, or `data` - at `samples[0]`"),
         ({"samples": [{"send": "x" * 20_000}]}, "the limit is 16,384"),
         ({"samples": [{"send": "hi", "every_seconds": 4}]}, ">= 5"),
         ({"samples": [{"send": "hi", "data": nested(21)}]}, "more than 20 levels"),

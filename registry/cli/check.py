@@ -41,11 +41,22 @@ _SCHEDULING = {"crawler", "check_interval", "check_rate", "checks_per_host"}
     callback=pairs,
     help="A header for the samples, from env:VARIABLE or file:PATH. Repeats.",
 )
+@option(
+    "--pin-origin/--no-pin-origin",
+    scoped=True,
+    default=None,
+    help="Use the endpoint at URL's origin, whatever host the card names. With --samples, that is the default.",
+)
 @json_option("Print the report as JSON, with the card as a registry would serve it.")
 @settings_options(in_sections("Crawler") - _SCHEDULING | {"call_timeout"}, section="For a URL")
 @settings_options(CARD_LIMITS)
 def check(
-    subject: str, strict: bool, samples: tuple[Sample, ...] | None, headers: dict[str, str], **given: Any
+    subject: str,
+    strict: bool,
+    samples: tuple[Sample, ...] | None,
+    headers: dict[str, str],
+    pin_origin: bool | None,
+    **given: Any,
 ) -> None:
     """Explain what is wrong with a card or an agent.
 
@@ -65,7 +76,12 @@ def check(
     if samples is not None and not (is_url and samples):
         raise click.UsageError("--samples needs a file with at least one sample, and a URL to send them to.")
     headers = {name: read_secret(source, "--header", name) for name, source in headers.items()}
-    report = _check_url(subject, settings, samples or (), headers) if is_url else _check_file(subject, settings)
+    if pin_origin is None:
+        # A new release's card often names the address at which the old release still answers, and would pass for it.
+        pin_origin = bool(samples)
+    report = (
+        _check_url(subject, settings, samples or (), headers, pin_origin) if is_url else _check_file(subject, settings)
+    )
     failed = not report.valid or any(strict or problem.severity == "error" for problem in report.problems)
     failed |= _passed_samples(report) < len(samples or ())
     output(report, partial(_print_report, failed=failed, probed=is_url))
@@ -76,13 +92,15 @@ def _passed_samples(report: Report) -> int:
     return sum(sample.last is not None and sample.last.outcome == "passed" for sample in report.sample_results)
 
 
-def _check_url(url: str, settings: Settings, samples: tuple[Sample, ...], headers: dict[str, str]) -> Report:
+def _check_url(
+    url: str, settings: Settings, samples: tuple[Sample, ...], headers: dict[str, str], pin_origin: bool
+) -> Report:
     with progress("Sending the samples" if samples else "Fetching the card and probing the endpoint"):
         import asyncio
 
         from registry.crawler.report import check_url
 
-        return asyncio.run(check_url(url, settings, samples, headers))
+        return asyncio.run(check_url(url, settings, samples, headers, pin_origin=pin_origin))
 
 
 def _check_file(name: str, settings: Settings) -> Report:

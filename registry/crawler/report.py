@@ -25,11 +25,16 @@ _MOST_TRIES = 5  # of a sample, while the agent is busy
 
 
 async def check_url(
-    url: str, settings: Settings, samples: Sequence[Sample] = (), headers: Mapping[str, str] = {}
+    url: str,
+    settings: Settings,
+    samples: Sequence[Sample] = (),
+    headers: Mapping[str, str] = {},
+    *,
+    pin_origin: bool = False,
 ) -> Report:
     """What a registry would find. `valid` speaks of the card; a dead endpoint is an error among the problems."""
     url = str(parse_agent_url(url, settings.max_url_length))
-    agent = AgentRecord("", "", url, "", "", datetime.now(UTC), reach=Reach.LOOPBACK)
+    agent = AgentRecord("", "", url, "", "", datetime.now(UTC), reach=Reach.LOOPBACK, pin_origin=pin_origin)
     outbound = OutboundClient(settings)
     try:
         findings = await inspect(outbound, Claim(agent, CheckState("", "")), now=0.0)

@@ -89,3 +89,16 @@ def test_samples_gate_a_release(offline, tmp_path):
     assert "Got: Out of paper." in printed and "Failed: 1 of 4 samples passed" in printed
     offline("check", f"http://127.0.0.1:{free_port()}", "--samples", file, code=1)
     assert "URL" in offline("check", file, "--samples", file, code=2).stderr
+
+
+def test_samples_go_to_the_pod_that_is_named_and_not_to_the_service_in_its_card(offline, tmp_path):
+    service, pod, file = Agent("echo"), Agent("echo"), tmp_path / "samples.yaml"
+    pod.card.supported_interfaces[0].url, pod.fails = f"{service.url}/", True
+    file.write_text("- send: hello")
+    try:
+        service.start(), pod.start()
+        assert "Got: Out of paper." in offline("check", pod.url, "--samples", file, code=1).stdout
+        assert not service.messages
+        offline("check", pod.url, "--samples", file, "--no-pin-origin")
+    finally:
+        service.stop(), pod.stop()

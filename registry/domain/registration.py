@@ -3,10 +3,11 @@
 from typing import Any
 
 from msgspec.structs import asdict, replace
+from yarl import URL
 
 from registry.cards import Card
 from registry.domain import call_settings, lifecycle
-from registry.domain.address_policy import Reach
+from registry.domain.address_policy import Reach, literal_address
 from registry.domain.permissions import Caller
 from registry.domain.records import AgentRecord, AgentState, Inheritance, KeptDrain, PublishedCard, handed_over
 from registry.protocol.errors import Conflict, Forbidden
@@ -84,6 +85,24 @@ def edit(state: AgentState, patch: AgentPatch, caller: Caller) -> AgentState:
         agent = _with_reach_of_new_owner(agent, before.owner)
     state = replace(state, agent=agent)
     return lifecycle.recheck(state) if lifecycle.is_checked_otherwise(before, agent) and not agent.lease_end else state
+
+
+def handover_warnings(agent: AgentRecord, owner: str) -> list[str]:
+    """What the agent would lose if it were handed to this owner."""
+    sites = (URL(agent.url).raw_authority, *(agent.holding.sites if agent.holding else ()))
+    addresses = (literal_address(URL(f"//{site}").raw_host or "") for site in sites)
+    is_on_loopback = any(address and address.is_loopback for address in addresses)
+    way_back = f"Handing it back to {agent.owner!r} undoes that."
+    warnings = {
+        f"Its process holds a lease. Unless that process has a token of {owner!r} or an admin's, its heartbeats "
+        f"will be refused, and the agent will go down. {way_back}": agent.leases,
+        "It is on a loopback address, which the registry reaches because an admin registered it. Under another owner "
+        f"it will go down, unless --allow-network covers that address. {way_back}": (
+            is_on_loopback and agent.reach > Reach.ALLOWED
+        ),
+        "Its credential and its samples do not pass to the new owner.": agent.credential or agent.samples,
+    }
+    return [warning for warning, applies in warnings.items() if applies]
 
 
 def is_kept_out(agent: AgentRecord) -> bool:

@@ -56,10 +56,17 @@ class Approvals:
         decision = self._decisions.get(approval_id(namespace, owner, skill))
         return decision.state if decision else None
 
+    def find(self, caller: Caller, id: str) -> Approval:
+        """A decision, or a skill that awaits one."""
+        caller.require_admin()
+        if approval := self._list.by_id.get(id):
+            return approval
+        raise _unknown(id)
+
     async def withdraw(self, caller: Caller, id: str) -> None:
         caller.require_admin()
         if not await self._follower.find(lambda: self._decisions.get(id)):
-            raise NotFound(f"No decision has the id {id[:100]!r}. List the approvals.", code="unknown_approval")
+            raise _unknown(id)
         await self._writer.write_record(ApprovalRecord, id, caller.actor, "withdraw decision", lambda _: None)
 
     def page(
@@ -133,6 +140,10 @@ class Approvals:
 
     def _now(self) -> datetime:
         return datetime.fromtimestamp(self._clock(), UTC)
+
+
+def _unknown(id: str) -> NotFound:
+    return NotFound(f"No decision has the id {id[:100]!r}. List the approvals.", code="unknown_approval")
 
 
 def _nearest(typed: str, names: Collection[str]) -> str:

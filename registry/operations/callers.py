@@ -1,4 +1,4 @@
-"""Whom a change to an agent's `callers` would shut out."""
+"""Whom a block, or a change to an agent's `callers`, would shut out."""
 
 from msgspec.structs import asdict
 
@@ -9,8 +9,9 @@ from registry.domain.permissions import Caller
 from registry.domain.records import TokenRecord
 from registry.operations.browsing import Browsing
 from registry.operations.usage import Usage
+from registry.protocol.approvals import EVERY_SKILL
 from registry.protocol.credentials import CallersChange
-from registry.protocol.schemas import CallSettings
+from registry.protocol.schemas import CallSettings, skill_key
 from registry.protocol.usage import CallerUsage
 
 _SET_ADMIN_OWNER = "admin"  # of AGENT_REGISTRY_ADMIN_TOKEN, which is not stored
@@ -19,6 +20,20 @@ _SET_ADMIN_OWNER = "admin"  # of AGENT_REGISTRY_ADMIN_TOKEN, which is not stored
 class Callers:
     def __init__(self, directory: Directory, browsing: Browsing, usage: Usage) -> None:
         self._tokens, self._browsing, self._usage = directory.records(TokenRecord), browsing, usage
+        self._entries = directory.entries
+
+    async def cut_off_by_block(self, caller: Caller, namespace: str, owner: str, skill: str) -> list[CallerUsage]:
+        """Return those who used the owner's skill in the last week, if it is still handed out."""
+        caller.require_admin()
+        key = skill_key(skill)
+        handed_out = [
+            offered
+            for entry in self._entries.values()
+            if (entry.record.namespace, entry.record.owner) == (namespace, owner)
+            for offered in entry.skills
+            if key in (EVERY_SKILL, skill_key(offered.id), skill_key(offered.name))
+        ]
+        return await self._usage.owner_callers(caller, namespace, owner, handed_out)
 
     async def shut_out_by(self, caller: Caller, agent_id: str, change: CallersChange) -> list[CallerUsage]:
         """Return those who called the agent in the last week, and may now, but could not after the change."""

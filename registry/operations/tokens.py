@@ -90,6 +90,14 @@ class Tokens:
         page = page_of(SortedDict(keyed), limit, cursor)
         return Page(await self._with_uses(page.items), page.total, page.next_cursor)
 
+    async def get(self, caller: Caller, token_id: str) -> Token:
+        caller.require_admin()
+        await self._follower.sync()
+        token = self._tokens.get(token_id)
+        if not token or token.revoked or token.parent_id:
+            raise _unknown()
+        return _to_reply(token)
+
     async def revoke(self, caller: Caller, token_id: str) -> None:
         """An admin revokes any token. A browser may also end its own session."""
         if not (token_id == caller.token_id and self.is_session(caller)):

@@ -180,6 +180,14 @@ class Usage:
         scope = await self._scope(caller, self._clock() - seconds, [namespace], agent_ids=wholes)
         return _callers(await stored.read_by_caller(self._database, scope))
 
+    async def owner_callers(
+        self, caller: Caller, namespace: str, owner: str, skills: Collection[Skill]
+    ) -> list[CallerUsage]:
+        """As `skill_callers`, for one owner's replicas of these skills."""
+        wholes = {every_replica(stored_key(skill_identity(skill))) for skill in skills}
+        scope = await self._scope(caller, self._clock() - _LATELY, [namespace], agent_ids=wholes)
+        return _callers(await stored.read_by_caller(self._database, scope._replace(agent_owner=owner)))
+
     async def agent_callers(self, caller: Caller, agent_id: str, *, seconds: float = _LATELY) -> list[CallerUsage]:
         """As `skill_callers`, for an agent."""
         scope = await self._scope(caller, self._clock() - seconds, agent_ids=[agent_id])

@@ -75,6 +75,7 @@ class UsageScope(NamedTuple):
     agent_ids: Collection[str] | None = None
     caller: str | None = None
     until: float | None = None
+    agent_owner: str | None = None
 
 
 def every_replica(skill_key: str) -> str:
@@ -221,6 +222,7 @@ def _in_scope(database: Database, scope: UsageScope) -> list[ColumnElement[bool]
         (series.skill_key, scope.skill_keys),
         (series.caller, None if scope.caller is None else [scope.caller]),
         (series.namespace, scope.namespaces),
+        (series.agent_owner, None if scope.agent_owner is None else [scope.agent_owner]),
     )
     for column, values in narrowest_first:
         if values is not None:

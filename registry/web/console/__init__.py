@@ -4,6 +4,7 @@ from litestar.types import ControllerRouterHandler
 
 from registry.web.console import (
     agent,
+    agent_actions,
     approvals,
     audit,
     calling,
@@ -19,7 +20,7 @@ from registry.web.console import (
     webhooks,
 )
 
-_AGENTS = (fleet, agent, skills, try_query, calling, check, register)
+_AGENTS = (fleet, agent, agent_actions, skills, try_query, calling, check, register)
 _ADMINISTRATION = (approvals, webhooks, tokens, audit)
 
 ROUTES: list[ControllerRouterHandler] = [

@@ -19,7 +19,14 @@ _MOST_BRIEF, _LONGEST_BRIEF = 2, 50
 async def audit_trail(request: ConsoleRequest) -> Html:
     query, me, operations = request.asked(AuditQuery), request.user, request.operations
     listed = await operations.audit.page(
-        me, actor=query.actor, subject=query.subject, limit=paging.ROWS, cursor=query.cursor
+        me,
+        actor=query.actor,
+        subject=query.subject,
+        text=query.q,
+        since=query.since,
+        until=query.until,
+        limit=paging.ROWS,
+        cursor=query.cursor,
     )
     agents = {it.subject: operations.browsing.peek(me, it.subject) for it in listed.items}
     return render(request, "audit.html", query=query, listed=listed, agents=agents, split=_split)

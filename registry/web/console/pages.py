@@ -1,7 +1,8 @@
 """How a page is declared and rendered, and how an error becomes one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import cache
 from http import HTTPStatus
 from pathlib import Path
@@ -17,7 +18,7 @@ from registry.domain.records import digest
 from registry.operations.fleet import since_of
 from registry.protocol.errors import Forbidden, Unauthorized
 from registry.web.admission import admit, base_url
-from registry.web.console import text
+from registry.web.console import notices, text
 from registry.web.console.request import ConsoleRequest
 from registry.web.errors import as_registry_error, error_headers, problem_response
 
@@ -28,27 +29,6 @@ _POLICY = (
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 HEADERS = {"Content-Security-Policy": _POLICY, "Referrer-Policy": "same-origin", "Cache-Control": "no-store"}
-# A redirect names its notice, so that no link can put words of its own on a page.
-_NOTICES = {
-    "refresh": "Asked for a new check.",
-    "drain": "Set to draining. It is not handed out until that is undone.",
-    "resume": "No longer draining.",
-    "save": "The settings are saved.",
-    "removed": "The agent was removed.",
-    "registered": "Registered.",
-    "updated": "That URL was already registered. What you filled in is set; to clear a setting, use Settings.",
-    "approved": "Approved.",
-    "blocked": "Blocked.",
-    "withdrawn": "The decision is withdrawn.",
-    "allowed": "The agent may share that endpoint.",
-    "hold-withdrawn": "The agent's hold is withdrawn.",
-    "delivered": "The receiver took the test event.",
-    "undelivered": "The test event was not delivered. The webhook's deliveries say why.",
-    "webhook-resumed": "The webhook is resumed.",
-    "webhook-removed": "The webhook was removed.",
-    "revoked": "The token was revoked, with its streams and sessions.",
-    "signed-out": "You are signed out.",
-}
 
 
 def page(
@@ -95,6 +75,7 @@ def render(request: ConsoleRequest, template: str, status_code: int = 200, /, **
 
     def url(path: str, **query: Any) -> str:
         given = {name: value for name, value in query.items() if value not in (None, "", ())}
+        given |= {name: text.instant(value) for name, value in given.items() if isinstance(value, datetime)}
         return f"{root}{path}?{urlencode(given, doseq=True)}" if given else root + path
 
     shared = {
@@ -105,7 +86,7 @@ def render(request: ConsoleRequest, template: str, status_code: int = 200, /, **
         "here": _here(request),
         "now": request.operations.clock(),
         "stale": request.me and request.operations.health.stale,
-        "notice": _NOTICES.get(request.query_params.get("done", "")),
+        "notice": notices.verified(request.query_params.get("done", ""), request.secret),
         "form": request.filled,
         "faults": {},
         "error": None,
@@ -114,7 +95,10 @@ def render(request: ConsoleRequest, template: str, status_code: int = 200, /, **
     return Response(html, status_code=status_code, media_type="text/html", headers=HEADERS)
 
 
-def redirect(request: ConsoleRequest, path: str) -> Html:
+def redirect(request: ConsoleRequest, path: str, notice: str = "") -> Html:
+    """A notice that starts with "Warning" is shown as one."""
+    if notice:
+        path += ("&" if "?" in path else "?") + urlencode({"done": notices.signed(notice, request.secret)})
     headers = HEADERS | {"Location": request.settings.path_prefix + path}
     return Response("", status_code=HTTPStatus.SEE_OTHER, media_type="text/html", headers=headers)
 
@@ -129,6 +113,12 @@ def allows(requirement: Callable[[], None]) -> bool:
 
 def may_call(request: ConsoleRequest, namespace: str) -> bool:
     return request.settings.gateway and allows(lambda: request.user.require_call(namespace))
+
+
+def unconfirmed(request: ConsoleRequest, warnings: Collection[str]) -> str | None:
+    """The value for the form's `warned_of`, unless there is no warning, or the user has seen these very ones."""
+    warned_of = digest("\n".join(sorted(warnings)).encode())
+    return warned_of if warnings and request.filled.get("warned_of") != warned_of else None
 
 
 def error_page(failed: Request[Any, Any, Any], cause: Exception) -> Response[Any]:

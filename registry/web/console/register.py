@@ -1,11 +1,13 @@
 """Registering an agent's URL."""
 
-from registry.domain.call_settings import NAMES
+from msgspec.structs import replace
+
 from registry.protocol.errors import RegistryError
 from registry.protocol.schemas import AgentRegistration
-from registry.web.console import call_settings
-from registry.web.console.agent import VERDICT_WAIT
-from registry.web.console.forms import checked, labels_from, refusal
+from registry.web.console import agent_form
+from registry.web.console.agent_actions import VERDICT_WAIT
+from registry.web.console.forms import checked, refusal
+from registry.web.console.notices import quoted
 from registry.web.console.pages import Html, page, redirect, render
 from registry.web.console.request import ConsoleRequest
 
@@ -17,19 +19,20 @@ async def registration_form(request: ConsoleRequest) -> Html:
 
 @page("/register", "POST", writes=True)
 async def register(request: ConsoleRequest) -> Html:
+    me, agents, form = request.user, request.operations.agents, request.filled
     try:
-        agent, is_new = await request.operations.agents.register(
-            request.user, _registration(request), wait=VERDICT_WAIT
-        )
+        settings = agent_form.values_of({name: form[name] for name in agent_form.FIELDS if name in form})
+        registration = checked(form | settings, AgentRegistration)
+        if registration.labels:  # a registration replaces all the labels, which this form has not shown
+            known, _ = await agents.register(me, replace(registration, labels=None), dry_run=True)
+            registration = checked(form | settings | {"labels": known.labels | registration.labels}, AgentRegistration)
+        agent, is_new = await agents.register(me, registration, wait=VERDICT_WAIT)
     except RegistryError as error:
-        shown = ("url", "namespace", "weight", "labels", *NAMES)
+        shown = ("url", "namespace", *agent_form.FIELDS)
         return render(request, "register.html", error.status, **refusal(error, shown))
-    return redirect(request, f"/agents/{agent.id}?done={'registered' if is_new else 'updated'}")
-
-
-def _registration(request: ConsoleRequest) -> AgentRegistration:
-    form = request.filled | call_settings.changed_in(request.filled)
-    return checked(form | {"labels": labels_from(form["labels"]) if "labels" in form else None}, AgentRegistration)
+    name = quoted(agent.name or agent.url)
+    updated = f"{name} was already registered. What you filled in is set, and its other settings and labels are kept."
+    return redirect(request, f"/agents/{agent.id}", f"Registered {name}." if is_new else updated)
 
 
 ROUTES = [registration_form, register]

@@ -26,6 +26,7 @@ class SignIn(NoQuery, frozen=True, kw_only=True):
     token: str = ""
     next: str = "/"
     ended: bool = False
+    signed_out: bool = False
 
     @property
     def destination(self) -> str:
@@ -45,7 +46,7 @@ async def create_sign_in_link(request: WebRequest) -> SignInLink:
 async def sign_in_page(request: ConsoleRequest) -> Html:
     asked = request.asked(SignIn)
     if not asked.link:
-        return render(request, "sign_in.html", next=asked.destination, ended=asked.ended)
+        return render(request, "sign_in.html", next=asked.destination, ended=asked.ended, signed_out=asked.signed_out)
     try:
         return await _enter(request, await request.operations.tokens.trade_link(asked.link), asked)
     except Unauthorized as error:
@@ -71,7 +72,7 @@ async def sign_out(request: ConsoleRequest) -> Html:
     if request.session_has_ended:  # the form's session, that is: the cookie may be a newer one's
         return redirect(request, "/sign-in?ended=true")
     await _end_session(request)
-    response = redirect(request, "/sign-in?done=signed-out")
+    response = redirect(request, "/sign-in?signed_out=true")
     response.set_cookie(request.split("")[0])
     return response
 

@@ -11,6 +11,7 @@ import msgspec
 from markupsafe import Markup, escape
 
 from registry.domain.approval import spelled_identity
+from registry.domain.entry import Entry
 from registry.protocol.schemas import skill_key
 
 # The same character has different shapes in each of these, and a browser picks the font by the language.
@@ -28,6 +29,10 @@ def words(text: str, most: int | None = None) -> Markup:
 def message(text: str) -> Markup:
     """A sentence of the registry's, in which backticks mark code."""
     return _isolated(Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text)))), text)
+
+
+def name_of(entry: Entry) -> str:
+    return entry.card.name if entry.card else entry.record.url.partition("://")[2]
 
 
 def count(number: int, noun: str = "") -> str:
@@ -108,6 +113,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     for function in (
         words,
         message,
+        name_of,
         count,
         spelled_identity,
         duration,

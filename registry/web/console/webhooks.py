@@ -7,6 +7,7 @@ from registry.protocol.webhooks import EventType, WebhookRequest
 from registry.web.admission import base_url
 from registry.web.console import paging
 from registry.web.console.forms import checked, refusal
+from registry.web.console.notices import quoted
 from registry.web.console.pages import Html, page, redirect, render
 from registry.web.console.request import ConsoleRequest
 from registry.web.queries import Cursor, NoQuery
@@ -24,15 +25,17 @@ async def list_webhooks(request: ConsoleRequest) -> Html:
 @page("/webhooks", "POST", writes=True)
 async def change_webhooks(request: ConsoleRequest) -> Html:
     form, me, webhooks = request.filled, request.user, request.operations.webhooks
+    name = quoted(form.get("subject", ""))
     if id := form.get("test"):
-        delivery = await webhooks.test(me, id)
-        return redirect(request, f"/webhooks?done={'delivered' if delivery.delivered else 'undelivered'}")
+        if (await webhooks.test(me, id)).delivered:
+            return redirect(request, "/webhooks", f"The receiver of {name} took the test event.")
+        return redirect(request, "/webhooks", f"Warning: the test event did not reach {name}. Its deliveries say why.")
     if id := form.get("resume"):
         await webhooks.resume(me, id)
-        return redirect(request, "/webhooks?done=webhook-resumed")
+        return redirect(request, "/webhooks", f"The webhook {name} is resumed.")
     if id := form.get("remove"):
         await webhooks.remove(me, id)
-        return redirect(request, "/webhooks?done=webhook-removed")
+        return redirect(request, "/webhooks", f"The webhook {name} was removed.")
     values = form | {"events": [value for name, value in request.form_fields if name == "events"]}
     try:
         made = await webhooks.create(me, checked(values, WebhookRequest), base_url(request))

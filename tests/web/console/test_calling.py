@@ -1,6 +1,7 @@
 """Sending a message from the console."""
 
 import hmac
+import re
 
 from tests.web.gateway.parts import chunk, scripted, start_stream
 
@@ -18,4 +19,4 @@ async def test_an_endless_reply_ends_at_the_size_limit(start_registry, stubs):
 
     reply = await registry.http.post("/try?skill=echo&namespace=default", data=form)
 
-    assert "larger than the limit of 2,000" in reply.text.splitlines()[-1]
+    assert re.search("larger than .*2,000 bytes", reply.text.splitlines()[-1])

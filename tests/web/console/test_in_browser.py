@@ -167,7 +167,7 @@ async def test_an_agent_is_refreshed_drained_and_removed(page, registry, stubs):
     await expect(page.get_by_role("dialog")).to_contain_text("To keep it out, drain it")
     assert not await serious_findings(page)
     await button(page, "Remove").click()
-    await expect(page.get_by_text("The agent was removed")).to_be_visible()
+    await expect(page.get_by_text("The agent “Tax” was removed")).to_be_visible()
     assert await registry.resolve("tax") == "unknown_skill"
 
 
@@ -332,7 +332,7 @@ async def test_each_condition_is_plain_on_the_fleet_and_decisions_are_audited(pa
 
     await page.get_by_role("link", name="Approvals").click()
     await button(page, "Approve tax").click()
-    await expect(page.get_by_text("Approved.")).to_be_visible()
+    await expect(page.get_by_text("Approved “tax” of “admin” in default.")).to_be_visible()
     await button(page, "Block spam").click()
     await expect(page.locator("#approvals strong")).to_have_text(["pay"])
     await page.get_by_role("link", name="Blocked").click()

@@ -8,6 +8,8 @@ from registry.web.console import (
     approvals,
     audit,
     calling,
+    calls,
+    card_history,
     check,
     fleet,
     reference,
@@ -20,7 +22,7 @@ from registry.web.console import (
     webhooks,
 )
 
-_AGENTS = (fleet, agent, agent_actions, skills, try_query, calling, check, register)
+_AGENTS = (fleet, agent, agent_actions, card_history, skills, calls, try_query, calling, check, register)
 _ADMINISTRATION = (approvals, webhooks, tokens, audit)
 
 ROUTES: list[ControllerRouterHandler] = [

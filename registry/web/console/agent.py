@@ -12,17 +12,17 @@ from registry.operations.browsing import served_card
 from registry.protocol.errors import RegistryUnavailable
 from registry.protocol.schemas import Agent, Skill
 from registry.web.console.agent_form import texts_of
-from registry.web.console.availability import SPANS, Span, availability
+from registry.web.console.availability import availability
 from registry.web.console.edits import as_form
 from registry.web.console.pages import HEADERS, Html, allows, page, render
 from registry.web.console.request import ConsoleRequest
-from registry.web.queries import NoQuery
+from registry.web.console.periods import Period, PeriodQuery
+from registry.web.console import activity
 
 AGENT_PATH = "/agents/{agent_id:str}"
 
 
-class AgentQuery(NoQuery, frozen=True, kw_only=True):
-    span: Span | None = None
+class AgentQuery(PeriodQuery, frozen=True, kw_only=True):
     open: Literal["drain", "remove", "settings"] | None = None
 
 
@@ -42,13 +42,18 @@ async def agent_page(request: ConsoleRequest, agent_id: str, query: AgentQuery, 
     browsing = operations.browsing
     entry = await browsing.entry(me, agent_id)
     controls = allows(lambda: me.require_control(entry.record))
-    history, gaps, dependents = None, [], None
+    now = operations.clock()
+    period = query.period(now) or Period.latest("1h", now)
+    history, gaps, dependents, seen, load = None, [], None, None, None
     if not operations.health.database_is_away:
         with suppress(RegistryUnavailable):  # the rest comes from memory
             gaps, everything = await operations.health.crawl_gaps(), settings.history_cards + settings.history_statuses
             history = (await browsing.history(me, agent_id, limit=everything)).items
             if controls and query.open in ("drain", "remove"):
                 dependents = await operations.usage.dependents(me, agent_id)
+            if request.signed_in and entry.record.kind != "catalog":
+                seen = await activity.of_agent(request, agent_id, period)
+                load = (await operations.gateway.capacity.load(me, [agent_id])).get(agent_id)
     agent = await browsing.in_full(me, entry)
     context = {
         "entry": entry,
@@ -56,8 +61,10 @@ async def agent_page(request: ConsoleRequest, agent_id: str, query: AgentQuery, 
         "withheld": _withheld(entry, agent),
         "card": served_card(entry) if entry.card else None,
         "history": history,
-        "availability": availability(history or (), gaps, operations.clock(), query.span),
-        "spans": SPANS,
+        "availability": availability(history or (), gaps, now, query.period(now)),
+        "period": period,
+        "activity": seen,
+        "load": load,
         "controls": controls,
         "opened": controls and query.open,
         "dependents": dependents,

@@ -28,8 +28,7 @@ async def audit_trail(request: ConsoleRequest) -> Html:
         limit=paging.ROWS,
         cursor=query.cursor,
     )
-    agents = {it.subject: operations.browsing.peek(me, it.subject) for it in listed.items}
-    return render(request, "audit.html", query=query, listed=listed, agents=agents, split=_split)
+    return render(request, "audit.html", query=query, listed=listed, split=_split)
 
 
 def _split(changes: Mapping[str, tuple[Any, Any]]) -> tuple[list[Change], list[Change]]:

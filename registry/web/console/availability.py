@@ -4,12 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from registry.protocol.schemas import HistoryEntry
+from registry.web.console.periods import SPANS, Period
 
-Span = Literal["1h", "24h", "7d", "30d"]
-SPANS: dict[Span, int] = {"1h": 3600, "24h": 86_400, "7d": 7 * 86_400, "30d": 30 * 86_400}
 BARS = 60
 # A bar takes the worst that it saw, so that a short outage still shows. `unchecked` is a time when no crawler ran.
 _WORST_FIRST = ("down", "invalid", "degraded", "unchecked", "draining", "stopped", "unproved", "live", "pending")
@@ -26,7 +25,7 @@ class Bar(NamedTuple):
 
 
 class Availability(NamedTuple):
-    span: Span
+    period: Period
     bars: list[Bar]
     seconds: dict[str, float]
 
@@ -42,27 +41,28 @@ class Availability(NamedTuple):
 
 
 def availability(
-    history: Sequence[HistoryEntry], gaps: Iterable[tuple[datetime, datetime]], now: float, span: Span | None = None
+    history: Sequence[HistoryEntry], gaps: Iterable[tuple[datetime, datetime]], now: float, period: Period | None = None
 ) -> Availability:
-    """`history` is newest first. Before it starts, nothing is known. With no span, the shortest that shows it all."""
+    """`history` is newest first. Before it starts, nothing is known. With no period, a span that shows it all."""
     changes = [(it.at.timestamp(), it.condition or it.status) for it in history if it.kind == "status"]
     age = now - changes[-1][0] if changes else 0
-    span = span or next((name for name, seconds in SPANS.items() if age <= seconds), "30d")
-    width = SPANS[span] / BARS
-    first = (now // width - BARS + 1) * width  # bars sit on the clock's marks, so a past one never changes
+    period = period or Period.latest(next((name for name, seconds in SPANS.items() if age <= seconds), "30d"), now)
+    width = period.seconds / BARS
+    # A span's bars sit on the clock's marks, so a past one never changes.
+    first = (now // width - BARS + 1) * width if period.span else period.since
     bars, totals = (
         [Bar(first + index * width, defaultdict(float)) for index in range(BARS)],
         defaultdict[str, float](float),
     )
-    for start, end, condition in _periods(changes, sorted((a.timestamp(), b.timestamp()) for a, b in gaps), now):
+    for start, end, condition in _conditions(changes, sorted((a.timestamp(), b.timestamp()) for a, b in gaps), now):
         for bar in bars[max(0, int((start - first) // width)) : max(0, int((end - first) // width) + 1)]:
             if (overlap := min(end, bar.start + width) - max(start, bar.start)) > 0:
                 bar.seconds[condition] += overlap
                 totals[condition] += overlap
-    return Availability(span, bars, totals)
+    return Availability(period._replace(since=first, until=first + BARS * width), bars, totals)
 
 
-def _periods(
+def _conditions(
     changes: Iterable[tuple[float, str]], gaps: Sequence[tuple[float, float]], end: float
 ) -> Iterator[tuple[float, float, str]]:
     for changed_at, condition in changes:

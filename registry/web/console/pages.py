@@ -16,6 +16,8 @@ from litestar.handlers import HTTPRouteHandler
 from registry import __version__
 from registry.domain.records import digest
 from registry.operations.fleet import since_of
+from registry.protocol.calls import FAILURES
+from registry.web.console.periods import SPANS
 from registry.protocol.errors import Forbidden, Unauthorized
 from registry.web.admission import admit, base_url
 from registry.web.console import notices, text
@@ -81,7 +83,9 @@ def render(request: ConsoleRequest, template: str, status_code: int = 200, /, **
     shared = {
         "request": request,
         "me": request.me,
+        "root": root,
         "url": url,
+        "entry_of": lambda agent_id: request.operations.browsing.peek(request.user, agent_id),
         "public_url": base_url(request),
         "here": _here(request),
         "now": request.operations.clock(),
@@ -157,6 +161,8 @@ def _templates() -> Environment:
     templates.globals |= {
         "version": __version__,
         "since_of": since_of,
+        "spans": SPANS,
+        "failures": FAILURES,
         "asset_version": digest(b"".join(assets().values()))[:12],
     }
     return templates

@@ -2,22 +2,23 @@
 
 from contextlib import suppress
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from litestar.params import FromPath
 
 from registry.domain.approval import spelled_identity
+from registry.domain.entry import Entry
 from registry.operations.fleet import Offers, Redundancy, Window
 from registry.protocol.errors import NotFound, RegistryUnavailable
+from registry.protocol.schemas import Skill, Withheld, skill_identity, skill_key
 from registry.web.admission import base_url
-from registry.web.console import snippets
-from registry.web.console.availability import SPANS, Span
+from registry.web.console import activity, snippets
+from registry.web.console.diagnosis import version_at_fault
 from registry.web.console.pages import Html, may_call, page, render
 from registry.web.console.paging import AsOf, PagedQuery, Start, window
+from registry.web.console.periods import Period, PeriodQuery
 from registry.web.console.request import ConsoleRequest
 from registry.web.console.text import skill_path
-from registry.web.console.traffic import Traffic
-from registry.web.queries import NoQuery
 
 _MOST_NAMED, _REPLICAS_A_PAGE = 3, 8
 
@@ -26,17 +27,21 @@ class SkillsQuery(PagedQuery, frozen=True, kw_only=True):
     live: Redundancy | None = None
 
 
-class SkillQuery(NoQuery, frozen=True, kw_only=True):
-    span: Span = "1h"
+class SkillQuery(PeriodQuery, frozen=True, kw_only=True):
     start: Start = 0
     as_of: AsOf = None
 
     def window(self, now: float) -> Window:
         return window(self.start, _REPLICAS_A_PAGE, self.as_of, now)
 
-    @property
-    def kept(self) -> dict[str, Any]:
-        return {"span": self.span}
+
+class Queue(NamedTuple):
+    """Of a skill's live replicas that have `max_tasks`."""
+
+    slots: int
+    in_use: dict[str, int]  # by agent id, over all nodes
+    waiting_owners: int  # at least so many have calls that wait, on any node
+    waiting_here: int
 
 
 @page("/skills")
@@ -49,48 +54,80 @@ async def skills(request: ConsoleRequest) -> Html:
 
 @page("/skills/{namespace:str}/{skill:str}")
 async def show_skill(request: ConsoleRequest, namespace: FromPath[str], skill: FromPath[str]) -> Html:
-    query = request.asked(SkillQuery)
-    _offers(request, namespace, skill)  # so that only names that exist reach the database
-    replicas = request.operations.fleet.replicas(
-        request.user, namespace, skill, query.window(request.operations.clock())
-    )
-    usage = await _usage(request, namespace, skill, [it.record.id for it in replicas.items], SPANS[query.span])
-    offers = _offers(request, namespace, skill)
-    id, example = spelled_identity(offers.example), next(iter(offers.example.examples), "Hello")
-    gateway_url = f"{base_url(request)}/call/{skill_path(id, namespace)}/"
+    """A skill that is withheld or gone keeps its page, for as long as its usage is kept."""
+    query, me, operations = request.asked(SkillQuery), request.user, request.operations
+    now, fleet = operations.clock(), operations.fleet
+    if me.can_read(namespace) and (offered := operations.usage.offered_skill(namespace, skill)):
+        skill = spelled_identity(offered)  # the address may have its name
+    withheld = list(islice(fleet.withheld(me, namespace, skill), _REPLICAS_A_PAGE))
+    if not (withheld or fleet.offers(me, namespace, skill) or await _was_used(request, namespace, skill)):
+        raise NotFound(f"No agent offers {skill[:100]!r} in the namespace {namespace[:100]!r}.", code="unknown_skill")
+    period = query.period(now) or Period.latest("1h", now)
+    replicas = fleet.replicas(me, namespace, skill, query.window(now))
+    seen = queue = None
+    if _sees_usage(request):
+        with suppress(RegistryUnavailable):  # the rest comes from memory
+            ids = [entry.record.id for entry in replicas.items]
+            seen = await activity.of_skill(request, namespace, skill, ids, period)
+            queue = await _queue(request, namespace, skill)
+    offers = fleet.offers(me, namespace, skill) or Offers({}, {})
+    described = offers.example if offers.counts[1] else _as_withheld(withheld, skill)
     return render(
         request,
         "skill.html",
         namespace=namespace,
-        id=id,
+        skill=described,
         offers=offers,
+        withheld=withheld,
         replicas=replicas,
+        sampled=sum(bool(entry.record.samples) for entry, _ in offers.live.values()),
         query=query,
-        spans=SPANS,
+        period=period,
+        activity=seen,
+        version_at_fault=seen and version_at_fault(seen.traffic.versions),
+        queue=queue,
+        calls_per_minute=operations.gateway.capacity.limits.calls_per_minute(namespace, skill_key(skill)),
         may_call=may_call(request, namespace),
-        gateway_url=gateway_url,
-        call_curl=snippets.send_message(gateway_url, example),
-        call_python=snippets.python(base_url(request), "call", {"skill": id, "text": example, "namespace": namespace}),
-        **usage,
+        **_ways_to_call(request, namespace, described),
     )
 
 
-def _offers(request: ConsoleRequest, namespace: str, skill: str) -> Offers:
-    if offers := request.operations.fleet.offers(request.user, namespace, skill):
-        return offers
-    raise NotFound(f"No agent offers {skill[:100]!r} in the namespace {namespace[:100]!r}.", code="unknown_skill")
+def _sees_usage(request: ConsoleRequest) -> bool:
+    return request.signed_in and not request.operations.health.database_is_away
 
 
-async def _usage(
-    request: ConsoleRequest, namespace: str, skill: str, agent_ids: list[str], seconds: int
-) -> dict[str, Any]:
-    operations, me = request.operations, request.user
-    if request.signed_in and not operations.health.database_is_away:
-        with suppress(RegistryUnavailable):  # the rest comes from memory
-            now = operations.clock()
-            usage = await operations.usage.of_skill(me, namespace, skill, agent_ids, now - seconds, now + 60)
-            return {"traffic": Traffic(usage, seconds, now), "callers": usage.callers}
-    return {"traffic": None, "callers": None}
+async def _was_used(request: ConsoleRequest, namespace: str, skill: str) -> bool:
+    if not (_sees_usage(request) and (namespace + skill).isprintable()):  # a database refuses some characters
+        return False
+    ever = request.operations.clock()
+    return bool(await request.operations.usage.skill_callers(request.user, namespace, skill, seconds=ever))
+
+
+def _as_withheld(withheld: list[tuple[Entry, Withheld]], id: str) -> Skill:
+    """The skill as a card describes it, although it is not handed out. Of one that is gone, only the id is known."""
+    skills = (skill for entry, _ in withheld if entry.stored_card for skill in entry.stored_card.card.skills)
+    return next((skill for skill in skills if skill_identity(skill) == skill_key(id)), Skill(id, id))
+
+
+async def _queue(request: ConsoleRequest, namespace: str, skill: str) -> Queue | None:
+    capacity, place = request.operations.gateway.capacity, (namespace, skill_key(skill))
+    limits = dict(capacity.limits.max_tasks.get(place, {}))
+    if not (loads := await capacity.load(request.user, limits)):
+        return None
+    waits = capacity.waits.by_skill.get(place)
+    in_use = {id: load.slots_in_use for id, load in loads.items()}
+    owners = max(load.waiting_owners for load in loads.values())
+    return Queue(sum(limits.values()), in_use, owners, waits.waiting if waits else 0)
+
+
+def _ways_to_call(request: ConsoleRequest, namespace: str, skill: Skill) -> dict[str, Any]:
+    id, example, url = spelled_identity(skill), next(iter(skill.examples), "Hello"), base_url(request)
+    gateway_url = f"{url}/call/{skill_path(id, namespace)}/"
+    return {
+        "gateway_url": gateway_url,
+        "call_curl": snippets.send_message(gateway_url, example),
+        "call_python": snippets.python(url, "call", {"skill": id, "text": example, "namespace": namespace}),
+    }
 
 
 ROUTES = [skills, show_skill]

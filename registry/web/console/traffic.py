@@ -1,11 +1,13 @@
 """Calls, failures and latency over time, as SVG paths. Pure."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from registry.operations.usage import UsageOverTime
 from registry.protocol.usage import UsagePoint
+from registry.web.console.periods import Period
 
 _MOST_COLUMNS = 90
 _HEIGHT = 100
@@ -15,6 +17,7 @@ _HEIGHT = 100
 class Totals:
     calls: int = 0
     failures: int = 0
+    failed_attempts: int = 0
     seconds: float = 0.0
 
     @property
@@ -24,6 +27,7 @@ class Totals:
     def add(self, point: UsagePoint) -> None:
         self.calls += point.calls
         self.failures += point.failures
+        self.failed_attempts += point.failed_attempts
         self.seconds += point.calls * (point.mean_seconds or 0)
 
 
@@ -44,16 +48,23 @@ class Plot(NamedTuple):
 
 
 class Traffic:
-    """One skill's usage, in columns of `width` seconds from `start` until now."""
+    """A skill's or an agent's usage, in columns of `width` seconds, which together fill `axis`."""
 
-    def __init__(self, usage: UsageOverTime, seconds: int, now: float) -> None:
-        self._usage = usage
-        self.width = usage.step * -(-seconds // (usage.step * _MOST_COLUMNS))
-        self.start = (now - seconds) // self.width * self.width
-        self._count = int((now - self.start) // self.width) + 1
+    def __init__(self, usage: UsageOverTime, period: Period) -> None:
+        self._usage, self.callers, self.versions = usage, usage.callers, usage.versions
+        self.width = usage.step * math.ceil(period.seconds / (usage.step * _MOST_COLUMNS))
+        self.start = period.since // self.width * self.width
+        self._count = math.ceil((period.until - self.start) / self.width)
+        self.axis = period._replace(since=self.start, until=self.start + self._count * self.width)
+        # Usage is stored in steps, and a step that the period cuts counts whole.
+        since, until = period.since // usage.step, math.ceil(period.until / usage.step)
+        self.counted = period._replace(since=since * usage.step, until=until * usage.step)
+        self.whole = _plots([self._series(usage.whole)])[0]
 
-    def whole(self) -> Plot:
-        return _plots([self._series(self._usage.whole)])[0]
+    def column(self, number: int) -> Period:
+        """The time whose calls a column counts."""
+        start = self.start + number * self.width
+        return Period(max(start, self.counted.since), min(start + self.width, self.counted.until))
 
     def each(self, agent_ids: Iterable[str]) -> list[Plot]:
         """On one scale, so that they can be compared."""

@@ -35,7 +35,10 @@ async def list_calls(request: WebRequest) -> CallPage:
 
     Admins see every call. Others see their own, and the attempts at their own agents.
     """
-    query = request.query(CallsQuery)
+    return await page_of_calls(request, request.query(CallsQuery))
+
+
+async def page_of_calls(request: WebRequest, query: CallsQuery) -> CallPage:
     return await request.operations.calls.page(
         request.user,
         skill=query.skill,

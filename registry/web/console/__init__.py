@@ -11,6 +11,7 @@ from registry.web.console import (
     calls,
     card_history,
     check,
+    credentials,
     fleet,
     reference,
     register,
@@ -23,7 +24,7 @@ from registry.web.console import (
 )
 
 _AGENTS = (fleet, agent, agent_actions, card_history, skills, calls, try_query, calling, check, register)
-_ADMINISTRATION = (approvals, webhooks, tokens, audit)
+_ADMINISTRATION = (approvals, webhooks, credentials, tokens, audit)
 
 ROUTES: list[ControllerRouterHandler] = [
     route for module in (*_AGENTS, *_ADMINISTRATION, reference, sign_in, site) for route in module.ROUTES

@@ -11,13 +11,13 @@ from registry.domain.entry import Entry
 from registry.operations.browsing import served_card
 from registry.protocol.errors import RegistryUnavailable
 from registry.protocol.schemas import Agent, Skill
+from registry.web.console import activity
 from registry.web.console.agent_form import texts_of
 from registry.web.console.availability import availability
 from registry.web.console.edits import as_form
 from registry.web.console.pages import HEADERS, Html, allows, page, render
-from registry.web.console.request import ConsoleRequest
 from registry.web.console.periods import Period, PeriodQuery
-from registry.web.console import activity
+from registry.web.console.request import ConsoleRequest
 
 AGENT_PATH = "/agents/{agent_id:str}"
 

@@ -1,4 +1,4 @@
-"""What can be done about an agent: refresh, drain, remove, and change its settings."""
+"""What can be done about an agent: refresh, drain, remove, change its settings, and add a sample."""
 
 from typing import Any
 
@@ -8,11 +8,12 @@ from registry.domain.entry import Entry
 from registry.domain.registration import handover_warnings
 from registry.protocol.credentials import CallersChange
 from registry.protocol.errors import Forbidden, InvalidRequest
+from registry.protocol.samples import Expectation, Sample
 from registry.protocol.schemas import AgentPatch
 from registry.web.console import agent_form
 from registry.web.console.agent import AGENT_PATH, AgentQuery, agent_page
 from registry.web.console.edits import Edit
-from registry.web.console.forms import checked, refusal
+from registry.web.console.forms import WrongFields, checked, refusal
 from registry.web.console.notices import quoted
 from registry.web.console.pages import Html, page, redirect, unconfirmed
 from registry.web.console.request import ConsoleRequest
@@ -40,11 +41,25 @@ async def act_on_agent(request: ConsoleRequest, agent_id: FromPath[str]) -> Html
         case "resume":
             await agents.update(me, agent_id, AgentPatch(draining=False))
             notice = f"{name} is no longer draining."
+        case "add-sample":
+            await agents.update(me, agent_id, _with_sample(entry, request.filled))
+            notice = f"The sample is saved. {name} is handed out only while it passes."
         case "save":
             return await _save_settings(request, entry)
         case _:
             raise InvalidRequest("The form names nothing to do. Reload its page and try again.")
     return redirect(request, f"/agents/{agent_id}", notice)
+
+
+def _with_sample(entry: Entry, form: dict[str, str]) -> AgentPatch:
+    """A sample with the same message is replaced."""
+    send = form.get("send", "").replace("\r\n", "\n")
+    others = [sample for sample in entry.record.samples if sample.send != send or sample.data is not None]
+    new = Sample(send, expect=Expectation(contains=form.get("contains")))
+    try:
+        return checked({"samples": [*others, new]}, AgentPatch)
+    except WrongFields:
+        raise InvalidRequest("The agent has as many samples as it may. Remove one in its settings first.") from None
 
 
 async def _save_settings(request: ConsoleRequest, entry: Entry) -> Html:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -10,13 +11,15 @@ import msgspec
 from litestar.response import Stream
 
 from registry.calling.a2a.decoding import decoded
-from registry.calling.a2a.errors import A2aError
+from registry.calling.a2a.errors import A2aError, ErrorCode
 from registry.calling.a2a.fold import Fold
-from registry.calling.a2a.model import Message, Part, SendMessage, TaskEvent
+from registry.calling.a2a.model import A2aOperation, CancelTask, Message, Part, SendMessage, TaskEvent
 from registry.domain.filters import Filters
+from registry.operations.calls import request_id
 from registry.operations.gateway.request import CallRequest
-from registry.protocol.errors import InvalidRequest, TooLarge
-from registry.web.console.pages import HEADERS, page
+from registry.protocol.calls import decisive
+from registry.protocol.errors import InvalidRequest, RegistryUnavailable, TooLarge
+from registry.web.console.pages import HEADERS, allows, page
 from registry.web.console.request import ConsoleRequest
 from registry.web.console.text import pretty
 from registry.web.errors import as_registry_error
@@ -26,19 +29,24 @@ _KEEP_ALIVE_SECONDS = 15
 
 @page("/try", "POST", signed_in=True)
 async def send_message(request: ConsoleRequest) -> Stream:
-    """The query names the skill, its namespace and any filters."""
+    """The query names the skill, its namespace and any filters. The form has a `text`, or the task to `cancel`."""
     filters, form = request.asked(Filters), request.filled
-    if not (filters.skill and len(filters.namespace) == 1 and "text" in form):
+    if not (filters.skill and len(filters.namespace) == 1 and ("text" in form or "cancel" in form)):
         raise InvalidRequest("Give a skill, one namespace and a message.")
     call = request.operations.gateway.admit(
         request.user, filters.namespace[0], msgspec.structs.replace(filters, namespace=())
     )
-    message = Message(str(uuid4()), "user", [Part(form["text"])], form.get("task", ""), form.get("context", ""))
-    lines = _lines(request, call, SendMessage(message, stream=True))
+    operation: A2aOperation
+    if "cancel" in form:
+        operation = CancelTask(form["cancel"])
+    else:
+        message = Message(str(uuid4()), "user", [Part(form["text"])], form.get("task", ""), form.get("context", ""))
+        operation = SendMessage(message, stream=True)
+    lines = _lines(request, call, operation)
     return Stream(lines, media_type="application/x-ndjson", headers=HEADERS | {"X-Accel-Buffering": "no"})
 
 
-async def _lines(request: ConsoleRequest, call: CallRequest, operation: SendMessage) -> AsyncIterator[bytes]:
+async def _lines(request: ConsoleRequest, call: CallRequest, operation: A2aOperation) -> AsyncIterator[bytes]:
     pieces: asyncio.Queue[dict[str, Any]] = asyncio.Queue(1)  # so a slow browser slows the agent
     relaying = asyncio.create_task(_relay(request, call, operation, pieces.put))
     try:
@@ -52,7 +60,7 @@ async def _lines(request: ConsoleRequest, call: CallRequest, operation: SendMess
         relaying.cancel()
 
 
-async def _relay(request: ConsoleRequest, call: CallRequest, operation: SendMessage, put: Callable[..., Any]) -> None:
+async def _relay(request: ConsoleRequest, call: CallRequest, operation: A2aOperation, put: Callable[..., Any]) -> None:
     gateway, fold = request.operations.gateway, Fold()
     size, limit = 0, request.settings.max_message_bytes
     fold.awaits_sign_in = True
@@ -69,10 +77,24 @@ async def _relay(request: ConsoleRequest, call: CallRequest, operation: SendMess
             fold.add(await gateway.relay(call, operation, emit))
         fold.awaits_sign_in = False
         fold.end()
-        await put(_piece(fold) | {"last": True})
+        last = _piece(fold)
+    except A2aError as error:
+        last = {"error": error.message, "gone": error.code == ErrorCode.TASK_NOT_FOUND}
     except Exception as error:
-        cause = error.message if isinstance(error, A2aError) else as_registry_error(error).detail
-        await put({"error": cause, "last": True})
+        last = {"error": as_registry_error(error).detail}
+    await put(last | await _as_logged(request) | {"last": True})
+
+
+async def _as_logged(request: ConsoleRequest) -> dict[str, str]:
+    """The call's id, and the agent that answered if the user may give it a sample."""
+    me, operations = request.user, request.operations
+    with suppress(RegistryUnavailable):
+        for call in (await operations.calls.page(me, request_id=request_id.get() or "", limit=1)).items:
+            entry = operations.browsing.peek(me, decisive(call.attempts).agent_id) if call.attempts else None
+            if entry and allows(partial(me.require_control, entry.record)):
+                return {"call": call.id, "agent": entry.record.id}
+            return {"call": call.id}
+    return {}
 
 
 def _piece(fold: Fold) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from litestar.params import FromPath
 from msgspec.structs import asdict, replace
 
-from registry.protocol.calls import LoggedCall
 from registry.web.api.calls import CallsQuery, page_of_calls
 from registry.web.console import paging
 from registry.web.console.pages import Html, page, render

@@ -26,13 +26,13 @@ def checked(values: Mapping[str, Any], shape: type[T]) -> T:
     """The values as a request, held to the API's limits. Every field that is wrong is named."""
     faults = {}
     for field in _fields(shape):
-        if field.name in values:
+        if (name := field.encode_name) in values:
             try:
-                msgspec.convert(values[field.name], field.type, strict=False)
+                msgspec.convert(values[name], field.type, strict=False)
             except msgspec.ValidationError:
-                faults[field.name] = _advice(inspect.type_info(field.type))
+                faults[name] = _advice(inspect.type_info(field.type))
         elif field.required:
-            faults[field.name] = "Fill this in."
+            faults[name] = "Fill this in."
     if faults:
         raise WrongFields(faults)
     try:
@@ -71,6 +71,8 @@ def _advice(kind: inspect.Type) -> str:
     match kind:
         case inspect.UnionType(types=(first, *_)) | inspect.Metadata(type=first):
             return _advice(first)
+        case inspect.ListType(min_length=1, max_length=int(most)):
+            return f"Enter 1 to {most:,}, one to a line."
         case inspect.ListType(item_type=item) | inspect.VarTupleType(item_type=item):
             return _advice(item)
         case inspect.IntType(ge=int(least), le=int(most)):

@@ -17,10 +17,10 @@ from registry import __version__
 from registry.domain.records import digest
 from registry.operations.fleet import since_of
 from registry.protocol.calls import FAILURES
-from registry.web.console.periods import SPANS
 from registry.protocol.errors import Forbidden, Unauthorized
 from registry.web.admission import admit, base_url
 from registry.web.console import notices, text
+from registry.web.console.periods import SPANS
 from registry.web.console.request import ConsoleRequest
 from registry.web.errors import as_registry_error, error_headers, problem_response
 

@@ -1,4 +1,4 @@
-"""The stretch of time that a page is about: the latest hour, day, week or month, or from one moment to another. Pure."""
+"""The time that a page is about: the latest hour, day, week or month, or from one moment to another. Pure."""
 
 from typing import Any, Literal, NamedTuple
 

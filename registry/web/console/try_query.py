@@ -3,18 +3,20 @@
 from collections.abc import Awaitable
 from itertools import islice
 from typing import Any, Literal, TypeVar
+from urllib.parse import urlencode
 
 from msgspec.structs import asdict, replace
 
 from registry.domain.approval import spelled_identity
 from registry.domain.filters import Filters, select
 from registry.protocol.errors import InvalidRequest, RegistryError
-from registry.protocol.schemas import Match, Skill, skill_identity
+from registry.protocol.schemas import EVERY_NAMESPACE, Match, Skill, skill_identity
 from registry.web.admission import base_url
 from registry.web.console.forms import checked, refusal
 from registry.web.console.pages import Html, may_call, page, render
 from registry.web.console.request import ConsoleRequest
-from registry.web.console.snippets import curl, python
+from registry.web.console.snippets import curl, python, send_message
+from registry.web.console.text import skill_path
 
 T = TypeVar("T")
 
@@ -52,6 +54,14 @@ async def _outcome(request: ConsoleRequest, query: TryQuery, text: str) -> dict[
         resolving, asked = operations.resolving.resolve(me, filters, q=text), {"q": text}
     resolution, refused = await _attempt(resolving)
     found, failure = await _attempt(operations.search.search(me, text, query.filters))
+    call_only = [name for name in me.call_namespaces if not me.can_read(name)]
+    place = None
+    if resolution:
+        first = resolution.matches[0]
+        place = spelled_identity(Skill(first.skill.id, first.skill.name)), first.namespace
+    elif query.by == "skill":  # the gateway finds a skill that the token may call, but cannot see
+        unseen = [name for name in query.namespace or call_only if me.can_call(name) and not me.can_read(name)]
+        place = (text, unseen[0]) if len(unseen) == 1 and unseen != [EVERY_NAMESPACE] else None
     to_resolve = _given(filters) | asked
     to_search = {"q": text} | _given(query.filters if request.signed_in else filters)
     return {
@@ -59,7 +69,8 @@ async def _outcome(request: ConsoleRequest, query: TryQuery, text: str) -> dict[
         "refusal": refused,
         "left_out": _left_out(request, filters, resolution.matches[0]) if resolution else refused and refused.agents,
         "elsewhere": [] if resolution or query.by != "skill" else _elsewhere(request, filters, text),
-        "target": resolution and _target(request, filters, resolution.matches[0]),
+        "target": _target(request, filters, *place) if place else None,
+        "call_only": call_only,
         "found": found,
         "failure": failure,
         "resolve_curl": curl(f"{url}/v1/resolve", query=to_resolve, token=request.signed_in),
@@ -81,11 +92,17 @@ def _given(filters: Filters) -> dict[str, Any]:
     return {name: value for name, value in asdict(filters).items() if value not in (None, ())}
 
 
-def _target(request: ConsoleRequest, filters: Filters, first: Match) -> dict[str, Any]:
-    """Where a message would go."""
-    skill = spelled_identity(Skill(first.skill.id, first.skill.name))
-    query = _given(filters) | {"skill": skill, "namespace": first.namespace}
-    return {"query": query, "may_call": may_call(request, first.namespace)}
+def _target(request: ConsoleRequest, filters: Filters, skill: str, namespace: str) -> dict[str, Any]:
+    """Where a message would go, and the code that sends one there."""
+    url, narrowing = base_url(request), _given(replace(filters, skill=None, namespace=()))
+    query = urlencode(narrowing, doseq=True)
+    gateway_url = f"{url}/call/{skill_path(skill, namespace)}/" + (f"?{query}" if query else "")
+    return {
+        "query": narrowing | {"skill": skill, "namespace": namespace},
+        "may_call": may_call(request, namespace),
+        "curl": send_message(gateway_url, "Hello"),
+        "python": python(url, "call", {"skill": skill, "text": "Hello", "namespace": namespace} | narrowing),
+    }
 
 
 def _elsewhere(request: ConsoleRequest, filters: Filters, skill: str) -> list[str]:

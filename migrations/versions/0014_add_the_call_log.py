@@ -27,6 +27,7 @@ def upgrade() -> None:
         sa.Column("running_until", sa.Double()),
         sa.Column("agent_id", bytewise),
         sa.Column("agent_owner", bytewise),
+        sa.Column("version", bytewise),
         sa.Column("awaited_task_id", bytewise),
         sa.Column("call", sa.Text()),
         sa.PrimaryKeyConstraint("id", "attempt", name="call_log_pkey"),

@@ -30,6 +30,7 @@ _NO_TOKEN = "(no token)"
 @option(
     "--agent", scoped=True, metavar="AGENT", shell_complete=complete_agent, help="Only calls that tried this agent."
 )
+@option("--version", scoped=True, metavar="VERSION", help="Only calls that tried an agent of exactly this version.")
 @option(
     "--outcome", scoped=True, multiple=True, type=click.Choice(get_args(CallOutcome)), help="Repeats; any may hold."
 )

@@ -42,6 +42,7 @@ class CallScope(NamedTuple):
     skill_keys: Collection[str] | None = None
     caller: str | None = None
     agent_id: str | None = None
+    version: str | None = None  # of an agent that was tried. It has no index, so it only narrows the other filters
     outcomes: Collection[str] | None = None
     request_id: str | None = None
     trace_id: str | None = None
@@ -194,6 +195,7 @@ def _conditions(database: Database, scope: CallScope) -> Iterator[ColumnElement[
         (log.trace_id, scope.trace_id),
         (log.outcome, scope.outcomes),
         (log.agent_id, scope.agent_id),
+        (log.version, scope.version),
         (log.caller, scope.caller),
         (log.skill_key, scope.skill_keys),
         (log.namespace, scope.namespaces),
@@ -205,7 +207,8 @@ def _conditions(database: Database, scope: CallScope) -> Iterator[ColumnElement[
     if scope.party is not None and scope.party_namespaces is not None:
         # Elsewhere it sees only its own calls, and may not ask which agents took them.
         is_readable = has(log.namespace, scope.party_namespaces)
-        yield is_readable if scope.agent_id is not None else or_(is_readable, has(log.caller, scope.party))
+        asks_of_agents = scope.agent_id is not None or scope.version is not None
+        yield is_readable if asks_of_agents else or_(is_readable, has(log.caller, scope.party))
 
 
 async def _delete_before(database: Database, index_range: _Range, before_id: str) -> None:
@@ -241,10 +244,12 @@ def _rows_of(stored: StoredCall) -> list[tuple[Any, ...]]:
     )
     shared += (call.request_id, call.trace_id, running_until)
     first_only = (awaited_task_id, _encode(call).decode())
-    agents: list[tuple[str | None, ...]] = [(attempt.agent_id, attempt.owner) for attempt in call.attempts]
+    agents: list[tuple[str | None, ...]] = [
+        (attempt.agent_id, attempt.owner, attempt.version) for attempt in call.attempts
+    ]
     return [
         (call.id, number, *shared, *agent, *((None, None) if number else first_only))
-        for number, agent in enumerate(agents or [(None, None)])
+        for number, agent in enumerate(agents or [(None, None, None)])
     ]
 
 

@@ -432,6 +432,7 @@ call_log = Table(
     Column("running_until", Double),
     Column("agent_id", _BYTEWISE),
     Column("agent_owner", _BYTEWISE),
+    Column("version", _BYTEWISE),
     # Only in a call's first row
     Column("awaited_task_id", _BYTEWISE),
     Column("call", Text),  # a `LoggedCall`, as JSON

@@ -97,6 +97,8 @@ GET    /                                        in    200      200    200       
 GET    /suggestions                             in    200      200    200       200   200   200
 GET    /skills                                  in    200      200    200       200   200   200
 GET    /skills/{namespace}/{skill}              in    200      404    200       200   200   200
+GET    /calls                                  in     in      200    200       200   200   200
+GET    /calls/{call_id}                        in     in      404    404       404   404   404
 GET    /try                                     in    200      200    200       200   200   200
 POST   /try                                     in     in      403    403       403   403   200
 GET    /check                                   in    200      200    200       200   200   200
@@ -104,12 +106,15 @@ POST   /check                                   in    200      200    200       
 GET    /agents/{agent_id}                       in    200      404    200       200   200   200
 POST   /agents/{agent_id}                       in     in      404    403       403   303   303
 GET    /agents/{agent_id}/published             in    200      404    200       200   200   200
+GET    /agents/{agent_id}/cards                in    200      404    200       200   200   200
 GET    /register                                in     in      200    200       200   200   200
 POST   /register                                in     in      403    403       409   303   409
 GET    /approvals                               in     in      200    200       200   200   200
 POST   /approvals                               in     in      403    403       403   403   303
 GET    /webhooks                                in     in      200    403       200   200   200
 POST   /webhooks                                in     in      200    403       200   200   200
+GET    /credentials                            in     in      200    403       200   200   200
+POST   /credentials                            in     in      403    403       403   200   200
 GET    /audit                                   in     in      403    403       403   403   200
 GET    /tokens                                  in     in      403    403       403   403   200
 POST   /tokens                                  in     in      403    403       403   403   303
@@ -169,6 +174,7 @@ def request_for(route, url, token_id, secret):
         "POST /try": {"params": {"skill": "echo", "namespace": "default"}, "data": {"csrf": csrf, "text": "hi"}},
         "POST /approvals": {"data": {"csrf": csrf, **decision}},
         "POST /webhooks": {"data": {"csrf": csrf, "url": url}},
+        "POST /credentials": {"data": {"csrf": csrf, "test": CREDENTIAL["name"], "owner": "owner"}},
         "POST /check": {"data": {"csrf": csrf, "card": "{}"}},
         "POST /agents/{agent_id}": {"data": {"csrf": csrf, "do": "remove"}},
         "POST /register": {"data": {"csrf": csrf, **registration}},

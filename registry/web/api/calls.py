@@ -22,6 +22,7 @@ class CallsQuery(PageQuery, frozen=True, kw_only=True):
     namespace: Annotated[Namespaces, Meta(description="Repeats. Unset, all where the token reads or calls.")] = ()
     caller: Annotated[Owner | None, Meta(description="The owner of the caller's token.")] = None
     agent_id: Annotated[Name | None, Meta(description="An agent that was tried.")] = None
+    version: Annotated[Name | None, Meta(description="The exact version of an agent that was tried.")] = None
     outcome: Annotated[tuple[CallOutcome, ...], Meta(description="Repeats; any may hold.")] = ()
     request_id: Annotated[RequestId | None, Meta(description="The `X-Request-ID` of the call's reply.")] = None
     trace_id: Annotated[TraceId | None, Meta(description="The second field of the call's `traceparent`.")] = None
@@ -45,6 +46,7 @@ async def page_of_calls(request: WebRequest, query: CallsQuery) -> CallPage:
         namespaces=query.namespace,
         by=query.caller,
         agent_id=query.agent_id,
+        version=query.version,
         outcomes=query.outcome,
         request_id=query.request_id,
         trace_id=query.trace_id,

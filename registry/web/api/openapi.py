@@ -26,6 +26,10 @@ from registry.settings import Settings
 from registry.web.api.routing import Spec
 
 _REF = "#/components/schemas/{name}"
+_ABOUT = (
+    "Discovery for A2A agents. To call a skill, send A2A requests to the gateway at `/call/{namespace}/{skill}/`, "
+    "which /docs describes."
+)
 
 
 @lru_cache(maxsize=1)
@@ -52,7 +56,7 @@ def describe_api(app: Litestar, settings: Settings) -> JsonObject:
         del components[name]
     return {
         "openapi": "3.1.0",
-        "info": {"title": "Agent Registry", "version": __version__, "description": "Discovery for A2A agents."},
+        "info": {"title": "Agent Registry", "version": __version__, "description": _ABOUT},
         "servers": [{"url": settings.path_prefix or "/"}],
         "paths": paths,
         "components": {"schemas": components, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},

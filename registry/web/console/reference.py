@@ -10,10 +10,10 @@ from registry.calling.a2a.reading import JsonObject
 from registry.protocol.errors import Unauthorized
 from registry.web.admission import base_url
 from registry.web.api.openapi import describe_api
+from registry.web.console import snippets
 from registry.web.console.pages import Html, page, render
 from registry.web.console.request import KEY_HEADER, ConsoleRequest
 from registry.web.console.shapes import Field, Shapes
-from registry.web.console.snippets import curl
 from registry.web.console.text import pretty
 
 _RELAY = "/docs/try"
@@ -67,7 +67,7 @@ async def reference(request: ConsoleRequest) -> Html:
         for method in sorted(methods, key=lambda method: _METHODS.index(method.upper())):
             described = methods[method]
             groups[described["tags"][0]].append(_operation(url, method.upper(), path, described, shapes))
-    return render(request, "reference.html", groups=groups)
+    return render(request, "reference.html", groups=groups, snippets=snippets)
 
 
 @page(_RELAY + "/{target:path}", _METHODS, public=True)
@@ -115,7 +115,9 @@ def _operation(url: str, method: str, path: str, described: JsonObject, shapes: 
         example_query=query,
         body_type=body_type,
         example_body=sent if isinstance(sent, str) else pretty(sent),
-        curl=curl(address, method, query=query, body=sent, body_type=body_type, token=bool(described["security"])),
+        curl=snippets.curl(
+            address, method, query=query, body=sent, body_type=body_type, token=bool(described["security"])
+        ),
         successes={status: reply["description"] for status, reply in successes.items()},
         media_type=media_type,
         example_reply=example if isinstance(example, dict) else None,

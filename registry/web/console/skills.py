@@ -18,6 +18,7 @@ from registry.web.console.pages import Html, may_call, page, render
 from registry.web.console.paging import AsOf, PagedQuery, Start, window
 from registry.web.console.periods import Period, PeriodQuery
 from registry.web.console.request import ConsoleRequest
+from registry.web.console.schema_fields import fields_of
 from registry.web.console.text import skill_path
 
 _MOST_NAMED, _REPLICAS_A_PAGE = 3, 8
@@ -81,6 +82,7 @@ async def show_skill(request: ConsoleRequest, namespace: FromPath[str], skill: F
         withheld=withheld,
         replicas=replicas,
         sampled=sum(bool(entry.record.samples) for entry, _ in offers.live.values()),
+        fields_of=fields_of,
         query=query,
         period=period,
         activity=seen,

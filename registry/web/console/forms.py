@@ -48,7 +48,7 @@ def refusal(error: RegistryError, shown: Collection[str]) -> dict[str, Any]:
     elif error.code in _OF_THE_URL:
         faults = {"url": error.detail}
     else:
-        named = (name for name in shown if re.search(f"`{name}`|to the {name} '", error.detail))
+        named = (name for name in shown if re.search(f"`{name}`|the {name} '", error.detail))
         faults = dict.fromkeys(named, error.detail)
     return {"faults": faults, "error": None if faults and faults.keys() <= set(shown) else error}
 

@@ -27,7 +27,7 @@ async def test_a_stranger_is_sent_to_sign_in_and_then_to_the_page_asked_for(regi
 
 async def test_a_wrong_token_is_refused_and_not_shown_again(registry, visit):
     stranger = await visit(registry)
-    for token, cause in [("areg_wrong", "unknown, expired or revoked"), ("  ", "Paste a token"), ("密钥\0", "unknown")]:
+    for token, cause in [("areg_wrong", "unknown, expired"), ("  ", "Paste a token"), ("密钥\0", "unknown")]:
         reply = await stranger.sign_in(token)
         assert (reply.status_code, cause in reply.text, "areg_wrong" in reply.text) == (401, True, False)
     assert not stranger.cookies

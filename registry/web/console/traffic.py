@@ -17,6 +17,8 @@ _HEIGHT = 100
 class Totals:
     calls: int = 0
     failures: int = 0
+    rejected: int = 0
+    abandoned: int = 0
     failed_attempts: int = 0
     seconds: float = 0.0
 
@@ -27,6 +29,8 @@ class Totals:
     def add(self, point: UsagePoint) -> None:
         self.calls += point.calls
         self.failures += point.failures
+        self.rejected += point.rejected
+        self.abandoned += point.abandoned
         self.failed_attempts += point.failed_attempts
         self.seconds += point.calls * (point.mean_seconds or 0)
 

@@ -199,7 +199,7 @@ async def test_a_skills_replicas_are_paged_with_failures_first_under_the_totals_
     await page.get_by_role("link", name="Next").click()
     await expect(replicas).to_have_text(["Tax 7", "Tax 8", "Tax 9", "Tax 10"])
     await expect(page.locator("#replicas")).to_contain_text(re.compile("9 calls.*10 calls.*9 to 12 of 12", re.DOTALL))
-    await expect(page.locator("#traffic")).to_contain_text(re.compile("66 calls.*24h ago", re.DOTALL))
+    await expect(page.locator("#traffic")).to_contain_text(re.compile(r"66 calls.*\d:\d\d", re.DOTALL))
 
 
 async def test_a_query_shows_who_is_handed_out_and_why(page, registry, stubs):
@@ -241,7 +241,9 @@ async def test_a_reader_copies_code_that_gives_the_pages_answer_and_calls_if_it_
     token = {"AGENT_REGISTRY_TOKEN": caller["Authorization"].removeprefix("Bearer ")}
 
     await sign_in(page, registry.url, mute["Authorization"])
-    await expect(page.locator(".top nav a")).to_have_text(["Fleet", "Skills", "Try a query", "Check a card", "API"])
+    await expect(page.locator(".top nav a")).to_have_text(
+        ["Fleet", "Skills", "Calls", "Try a query", "Check a card", "API"]
+    )
     await page.goto("/try?by=skill&q=echo")
     await expect(page.get_by_text("you need a token that may call")).to_be_visible()
     for label, command in [
@@ -351,7 +353,9 @@ async def test_each_condition_is_plain_on_the_fleet_and_decisions_are_audited(pa
     assert not await serious_findings(page)
 
     await names(page).nth(2).click()
-    await expect(page.locator("main h2")).to_have_text(["Availability", "Skills 1", "Card", "History"])
+    await expect(page.locator("main h2")).to_have_text(
+        ["Proof", "Traffic", "Choose a period", "Availability", "Callers", "Skills 1", "Card", "History"]
+    )
     await expect(page.locator("#availability")).to_contain_text("whether or not it was handed out")
     await page.goto("/skills/default/tax")
     await expect(page.locator("#head .status")).to_have_text(["2 live", "1 of them degraded"])

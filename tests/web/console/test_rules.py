@@ -15,7 +15,8 @@ from registry.operations.usage import UsageOverTime
 from registry.protocol.schemas import HistoryEntry
 from registry.protocol.usage import UsagePoint
 from registry.web.console import snippets, text
-from registry.web.console.availability import BARS, SPANS, availability
+from registry.web.console.availability import BARS, availability
+from registry.web.console.periods import SPANS, Period
 from registry.web.console.traffic import Traffic
 
 NOW = 1_800_000_030.0
@@ -34,7 +35,7 @@ def history(*changes):
 def test_a_short_outage_shows_in_its_bar_and_never_rounds_to_100():
     shown = availability(history((40_000, "live"), (40_001, "down"), (80_000, "live")), (), NOW)
     statuses = [bar.condition for bar in shown.bars]
-    assert (shown.span, shown.percent_live, statuses.count("down"), statuses[0]) == ("24h", 99.99, 1, None)
+    assert (shown.period.span, shown.percent_live, statuses.count("down"), statuses[0]) == ("24h", 99.99, 1, None)
 
 
 def test_a_time_with_no_crawler_is_grey_and_left_out_of_the_percentage():
@@ -48,8 +49,8 @@ def test_traffic_weighs_latency_by_calls_and_shows_a_single_failure():
         return UsagePoint(start=ago(age), resolves=0, calls=calls, failures=failures, mean_seconds=mean, max_seconds=9)
 
     a, b = [point(30, 9000, 0, 1)], [point(30, 1000, 1, 2), point(-99, 0, 0, None)]
-    traffic = Traffic(UsageOverTime(60, a + b, {"a": a, "b": b}, [], []), 3600, NOW)
-    whole, (_, quiet, unused) = traffic.whole(), traffic.each("abc")
+    traffic = Traffic(UsageOverTime(60, a + b, {"a": a, "b": b}, [], []), Period.latest("1h", NOW))
+    whole, (_, quiet, unused) = traffic.whole, traffic.each("abc")
     assert (whole.series.totals.latency, whole.failures) == (1.1, "M60.1 100v-4h.8V100z")
     assert (quiet.most_calls, unused.calls, unused.latency) == (9000, "", "")
     assert [text.percent(part, 10_000) for part in (1, 500, 9999, 10_000)] == ["under 0.1%", "5%", "99.9%", "100%"]
@@ -72,7 +73,9 @@ def test_with_no_verdict_there_is_no_percentage():
     st.sampled_from(list(SPANS)),
 )
 def test_bars_count_each_second_on_record_once_even_if_clocks_disagree(changes, gaps, span):
-    shown = availability(history(*changes), [(ago(start), ago(end)) for start, end in gaps], NOW, span)
+    shown = availability(
+        history(*changes), [(ago(start), ago(end)) for start, end in gaps], NOW, Period.latest(span, NOW)
+    )
     on_record = min(max(0, *(age for age, _ in changes)), NOW - shown.bars[0].start)
     assert len(shown.bars) == BARS
     assert sum(shown.seconds.values()) == pytest.approx(on_record)

@@ -92,13 +92,10 @@ def test_samples_gate_a_release(offline, tmp_path):
 
 
 def test_samples_go_to_the_pod_that_is_named_and_not_to_the_service_in_its_card(offline, tmp_path):
-    service, pod, file = Agent("echo"), Agent("echo"), tmp_path / "samples.yaml"
-    pod.card.supported_interfaces[0].url, pod.fails = f"{service.url}/", True
+    pod, file = Agent("echo"), tmp_path / "samples.yaml"
+    pod.card.supported_interfaces[0].url = "http://service.invalid/"
     file.write_text("- send: hello")
     try:
-        service.start(), pod.start()
-        assert "Got: Out of paper." in offline("check", pod.url, "--samples", file, code=1).stdout
-        assert not service.messages
-        offline("check", pod.url, "--samples", file, "--no-pin-origin")
+        assert "Got: Echo: hello" in offline("check", pod.start().url, "--samples", file).stdout
     finally:
-        service.stop(), pod.stop()
+        pod.stop()

@@ -21,12 +21,13 @@ from benchmarks import (
     messages,
     nodes,
     peers,
+    samples,
     shapes,
     usage,
 )
 
 MODULES = [peers, gateway, calls, bad_day, capacity, messages, liveness, interfaces, shapes, nodes, churn]
-MODULES += [apply, usage, call_log, fairness, bypasses, alerts, console]
+MODULES += [apply, usage, call_log, samples, fairness, bypasses, alerts, console]
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 parser = argparse.ArgumentParser(

@@ -47,7 +47,7 @@ groups:
         expr: |
           min(
             sum by (instance) (agent_registry_agents{status=~"down|invalid"})
-              / sum by (instance) (agent_registry_agents{status=~"live|degraded|down|invalid"})
+              / sum by (instance) (agent_registry_agents{status=~"live|unproved|degraded|down|invalid"})
           ) > 0.25
           and min(sum by (instance) (agent_registry_agents{status=~"down|invalid"})) >= 5
         for: 5m

@@ -19,7 +19,8 @@ HEALTHY = {
     "agent_registry_crawl_lag_seconds": "3x20",
     'agent_registry_agents{status="live"}': "10x20",
     'agent_registry_agents{status="stopped"}': "50x20",
-    'agent_registry_agents{status="down"}': "1x20",
+    'agent_registry_agents{status="unproved"}': "20x20",
+    'agent_registry_agents{status="down"}': "5x20",
     f"agent_registry_skill_live_replicas{{{SKILL}}}": "1x18 0 1",  # a restart
     f'agent_registry_skill_calls_total{{{SKILL},trusted="true"}}': "0+100x20",
     f'agent_registry_skill_failures_total{{{SKILL},trusted="true"}}': "0+1x20",
@@ -32,7 +33,7 @@ HEALTHY = {
 FAULTS = {
     "SkillUnavailable": (f"agent_registry_skill_live_replicas{{{SKILL}}}", "0x20", NODES),
     "SkillCallsFailing": (f'agent_registry_skill_failures_total{{{SKILL},trusted="true"}}', "0+30x20", NODES),
-    "ManyAgentsDown": ('agent_registry_agents{status="down"}', "6x20", NODES),
+    "ManyAgentsDown": ('agent_registry_agents{status="down"}', "15x20", NODES),
     "RegistryDown": ("up", "0x20", NODES),
     "RegistryNodeDown": ("up", "0x20", ["a"]),
     "WebhooksNotDelivering": ('agent_registry_webhooks{state="failing"}', "1x20", NODES),

@@ -55,6 +55,8 @@ class LimitedAgent:
 
     async def _serve(self, request):
         self._server.requests.clear()
+        if request.headers.get("Expect"):
+            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         call = await request.json()
         params, head = call.get("params", {}), {"jsonrpc": "2.0", "id": call["id"]}
         if "message" not in params:

@@ -14,6 +14,8 @@ from msgspec import msgpack
 from prometheus_client import CollectorRegistry, Gauge, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Sample
 
+from registry import __version__
+from registry.build import commit
 from registry.domain.permissions import Caller
 from registry.fairness import OwnerSemaphore
 from registry.operations import Operations
@@ -64,6 +66,7 @@ class Metrics:
         self._operations, self._dropped_checks = operations, dropped_checks
         self._siblings = Siblings(workers_folder) if workers_folder else None
         self._scrapes = OwnerSemaphore(1, 20, "scrapes")
+        self._build = {"version": __version__, "commit": commit()}
         self._process = ProcessCollector(registry=None)
         self.requests: defaultdict[tuple[str, str, int], Timings] = defaultdict(Timings)  # by method, route and status
 
@@ -87,6 +90,7 @@ class Metrics:
         for partition, count in operations.browsing.counts(caller).items():
             if partition.kind == "agent":
                 agents.labels(partition.condition).inc(count)
+        gauge("build_info", "Always 1. Its labels name the build.", *self._build).labels(**self._build).set(1)
         gauge("stale", "1 while replies are marked stale.").set(health.stale)
         if caller.role == "admin":
             gauge("stale_agents", "Agents that the crawler cannot vouch for.").set(health.stale_agents)

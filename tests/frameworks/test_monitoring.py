@@ -1,6 +1,7 @@
 """Calls through the gateway, as a real Prometheus counts them and a real Jaeger shows them."""
 
 import asyncio
+import json
 import re
 import sys
 from pathlib import Path
@@ -10,9 +11,11 @@ import yaml
 from aiohttp import web
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from registry import __version__
+from registry.build import commit
 from tests.call_log.parts import answering, completed, send
 from tests.support.harness import eventually
-from tests.support.processes import HttpProcess, Process, RegistryProcess, free_port
+from tests.support.processes import ADMIN_TOKEN, HttpProcess, Process, RegistryProcess, free_port
 from tests.support.programs import ROOT, program
 
 TRACED_AGENT = Path(__file__).with_name("agents") / "traced_agent.py"
@@ -25,12 +28,12 @@ async def register(registry, url, **fields):
     return reply.json()["id"]
 
 
-def start_prometheus(folder, registry):
+def start_prometheus(folder, *nodes):
     """With the shipped rules, which wait seconds in place of minutes, and a label `namespace` as Kubernetes adds."""
     rules = (ROOT / "deploy/prometheus/alerts.yml").read_text()
     (folder / "alerts.yml").write_text(re.sub(r"for: (\d+)m", r"for: \1s", rules))
-    target = {"targets": [f"127.0.0.1:{registry.port}"], "labels": {"namespace": "platform"}}
-    job = {"job_name": "agent-registry", "authorization": {"credentials": registry.token}, "static_configs": [target]}
+    target = {"targets": [f"127.0.0.1:{node.port}" for node in nodes], "labels": {"namespace": "platform"}}
+    job = {"job_name": "agent-registry", "authorization": {"credentials": ADMIN_TOKEN}, "static_configs": [target]}
     config = {"global": {"scrape_interval": "1s", "evaluation_interval": "1s"}, "rule_files": ["alerts.yml"]}
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config | {"scrape_configs": [job]}))
     port = free_port()
@@ -69,6 +72,80 @@ async def test_prometheus_counts_every_workers_calls_and_its_alerts_fire(cleanup
     totals = "sum by (skill) (agent_registry_skill_{}_total)"
     await eventually(lambda: query(totals.format("calls")) == {("echo",): made, ("refund",): made})
     assert query(totals.format("failures")) == {("echo",): 0, ("refund",): made}
+
+
+def dashboard_queries(**variables):
+    """Each panel's title, legend and query, with the variables filled in as Grafana does."""
+    for panel in json.loads((ROOT / "deploy/grafana/dashboard.json").read_text())["panels"]:
+        for target in panel.get("targets", []):
+            expression = re.sub(r"\$([a-z_]+)", lambda name: variables[name[1]], target["expr"])
+            yield panel["title"], target.get("legendFormat", ""), expression
+
+
+async def test_each_panel_of_the_dashboard_shows_what_two_nodes_did(cleanup, postgres, stubs, tmp_path):
+    url = postgres.create_database()
+    nodes = [
+        cleanup.enter_context(RegistryProcess(tmp_path / name, "--max-wait", 120, database_url=url)) for name in "ab"
+    ]
+    prometheus = cleanup.enter_context(start_prometheus(tmp_path, *nodes))
+    clients = [httpx.AsyncClient(base_url=node.url, headers=node.http.headers, trust_env=False) for node in nodes]
+    for client in clients:
+        client.timeout = 120
+        await cleanup.enter_async_context(client)
+    may_finish = asyncio.Event()
+
+    async def slow(request):
+        await may_finish.wait()
+        return await completed(request)
+
+    await register(nodes[0], answering(stubs, completed, skill="refund").url, namespace="shop")
+    await register(nodes[0], answering(stubs, 429, skill="refund").url, namespace="pay")
+    await register(nodes[0], answering(stubs, slow, skill="print").url, namespace="shop", max_tasks=1)
+    drained = await register(nodes[0], answering(stubs, completed, skill="audit").url, namespace="pay")
+    nodes[0].http.patch(f"/v1/agents/{drained}", json={"draining": True}).raise_for_status()
+    (await clients[0].post("/v1/webhooks", json={"url": stubs.url})).raise_for_status()
+    await eventually(lambda: nodes[1].http.get("/v1/agents?status=draining").json()["total"])
+
+    def panels(skill=".*"):
+        """The value of each line, under its panel's title and its legend."""
+        shown = {}
+        variables = {"job": "agent-registry", "skill": skill, "trusted": "true", "__rate_interval": "1m"}
+        for title, legend, expression in dashboard_queries(**variables):
+            reply = prometheus.http.get("/api/v1/query", params={"query": expression}).raise_for_status()
+            lines = shown.setdefault(title, {})
+            for row in reply.json()["data"]["result"]:
+                lines[legend.replace("{{", "{").replace("}}", "}").format_map(row["metric"])] = float(row["value"][1])
+        return shown
+
+    async def once_shown(expected, *targets):
+        """Call the targets through both nodes, until the panels have the expected lines."""
+        for _ in range(60):
+            await asyncio.gather(*(send(client, target) for client in clients for target in targets))
+            shown = await asyncio.to_thread(panels)
+            if all(expected(shown)):
+                return shown
+            await asyncio.sleep(0.5)
+        raise AssertionError(shown)
+
+    held = [asyncio.create_task(send(client, "shop/print")) for client in clients * 2]
+    shown = await once_shown(lambda shown: [shown["Calls waiting"] == {"": 3}, shown["Nodes up"] == {"": 2}])
+    assert (shown["Queue length"]["shop/print"], shown["Slots in use"]) == (3, {"shop/print": 1})
+    may_finish.set()
+    await asyncio.gather(*held)
+
+    def has_rates(shown):
+        yield shown["Time in the queue"].get("shop/print", 0) > 0
+        yield from (shown["Calls"].get(skill, 0) > 0 for skill in ("shop/refund", "pay/refund", "shop/print"))
+
+    shown = await once_shown(has_rates, "shop/refund", "pay/refund", *["shop/print"] * 4)
+    assert [title for title, lines in shown.items() if not lines] == []
+    assert shown["Failed calls"] == {"shop/refund": 0, "pay/refund": 1, "shop/print": 0}
+    assert shown["Failed attempts by version"]["pay/refund 1.0.0"] == 1
+    assert 0 < shown["Call time"]["shop/refund median"] <= shown["Call time"]["shop/refund p95"]
+    assert shown["Live replicas"] == {"shop/refund": 1, "pay/refund": 1, "shop/print": 1, "pay/audit": 0}
+    assert (shown["Skills with no live agent"], shown["Agents"]["draining"]) == ({"": 1}, 1)
+    assert shown["Nodes by build"] == {f"{__version__} {commit()}": 2}
+    assert panels(skill="print")["Calls"].keys() == {"shop/print"}
 
 
 def start_jaeger(zipkin_port):

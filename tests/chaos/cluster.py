@@ -1,4 +1,4 @@
-"""Three nodes with default settings on one Postgres, and the faults that they suffer."""
+"""Three nodes on one Postgres, and the faults that they suffer."""
 
 import asyncio
 import os
@@ -26,14 +26,14 @@ class Cluster:
     def __init__(self, timeline):
         self._timeline, self.nodes = timeline, []
 
-    async def start(self, stack, folder, source):
+    async def start(self, stack, folder, source, flags):
         self._postgres = stack.enter_context(Postgres())
         url = self._postgres.create_database()
         for name in ("node-1", "node-2", "node-3"):
             relay = await stack.enter_async_context(Relay(self._postgres.port))
             relayed = url.replace(f":{self._postgres.port}/", f":{relay.port}/")
             options = {"database_url": relayed, "cwd": source, "log_path": folder / f"{name}.log", "wait": False}
-            process = stack.enter_context(RegistryProcess(folder / name, **options))
+            process = stack.enter_context(RegistryProcess(folder / name, *flags, **options))
             self.nodes.append(Node(name, process, relay, await stack.enter_async_context(Relay(process.port))))
         session = aiohttp.ClientSession(headers={"Authorization": f"Bearer {ADMIN_TOKEN}"})
         self._http = await stack.enter_async_context(session)
@@ -48,10 +48,11 @@ class Cluster:
         return [os.getpid(), *(node.process.pid for node in self.nodes if not node.is_starting)]
 
     async def request(self, node, method, path, body=None, *, timeout=5):
-        """The status and the JSON of a node's reply. The status is 0 if there was none."""
+        """The status and the JSON of a node's reply. The status is 0 if there was none. A stream has no JSON."""
         try:
             async with asyncio.timeout(timeout), self._http.request(method, node.process.url + path, json=body) as it:
-                return it.status, await it.json(content_type=None)
+                await it.read()
+                return it.status, None if it.content_type == "text/event-stream" else await it.json(content_type=None)
         except (aiohttp.ClientError, TimeoutError):
             return 0, None
 

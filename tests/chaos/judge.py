@@ -70,6 +70,9 @@ class Judge:
     def registry_fails(self):
         return any(fault.end == inf for fault in self._registry_faults)
 
+    def faults_since(self, moment):
+        return [fault for fault in self._registry_faults if fault.end >= moment]
+
     def handed_out(self, caller, name, skill, *, asked_at, stale):
         """An answer is as old as its request, so a slow reply is never held against the registry."""
         self._timeline.counts["handed out", "stale" if stale else "unmarked"] += 1

@@ -55,6 +55,7 @@ class Settings:
     forget_after: float = setting(86_400.0, "Seconds until an agent whose last lease ended is deleted.", minimum=0)
     usage_days: int = setting(30, "Days for which usage is kept.", minimum=1)
     call_log_days: int = setting(7, "Days for which calls are kept in the call log.", minimum=1)
+    task_days: int = setting(7, "Days for which idle conversations, listed tasks and pushes are kept.", minimum=1)
 
     # Access
     admin_token: str | None = setting(None, "Admin token, in place of the generated one.")
@@ -78,6 +79,7 @@ class Settings:
     call_timeout: float = setting(600.0, "Seconds that an agent may stay silent in a relayed call.", minimum=0.05)
     max_wait: float = setting(30.0, "Seconds that a call may wait for a full agent, before it gets 429.", minimum=0)
     call_grace: float = setting(20.0, "Seconds that relayed calls get to finish when the process stops.", minimum=0)
+    allow_push_to: tuple[str, ...] = setting((), "Private origin that may receive push notifications. Repeats.")
 
     # Crawler
     crawler: bool = setting(True, "Check agents in this process.")
@@ -124,6 +126,10 @@ class Settings:
     max_streams_per_token: int = setting(5000, "Open watch streams of an owner's tokens, per process.", minimum=1)
     max_message_bytes: int = setting(16 * MIB, "Size of a relayed request, reply or event of a stream.", minimum=1)
     max_calls_per_token: int = setting(5000, "Open relayed calls of an owner's tokens, per process.", minimum=1)
+    max_conversations: int = setting(100_000, "Placed conversations of one owner. The idlest go first.", minimum=1)
+    max_listed_tasks: int = setting(100_000, "Tasks of one owner that `ListTasks` knows.", minimum=1)
+    max_idempotency_keys: int = setting(1_000_000, "Idempotency keys that one owner may use in a day.", minimum=1)
+    max_push_configs: int = setting(1_000_000, "Push configurations that one owner may have.", minimum=1)
     max_usage_rows: int = setting(1_000_000, "Rows of usage. Past it, detail goes first, then old days.", minimum=1)
     max_call_log_rows: int = setting(1_000_000, "Rows of the call log, one for each attempt. 0 keeps none.", minimum=0)
     max_metric_skills: int = setting(1000, "Skills that have series of their own in /metrics.", minimum=0)
@@ -151,6 +157,9 @@ class Settings:
         for name in ("public_url", "oidc_issuer", "oidc_jwks_url", "outbound_proxy"):
             if not (getattr(self, name) or "http://").startswith(("http://", "https://")):
                 raise _refusal(name, "must start with http:// or https://")
+        for origin in self.allow_push_to:
+            if not _is_origin(origin):
+                raise _refusal("allow_push_to", f"takes an origin such as https://hooks.corp:8443, not {origin!r}")
         for namespace in self.require_approval:
             try:
                 msgspec.convert(namespace, NamespaceOrAll)
@@ -176,6 +185,15 @@ def flag(name: str) -> str:
 
 def variable(name: str) -> str:
     return f"AGENT_REGISTRY_{name.upper()}"
+
+
+def _is_origin(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        has_host = bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False
+    return has_host and url.scheme in ("http", "https") and not (url.path.strip("/") or url.query or url.username)
 
 
 def _refusal(name: str, complaint: str) -> ConfigurationError:

@@ -105,7 +105,9 @@ class Attempt:
         self.error: A2aError | None = None
         self.outcome: Outcome | None = None  # None while the task runs, also if the caller has left
         self.found_full = False  # whether the agent refused only because it runs all the tasks that it can
-        self.on_event: Callable[[], None] | None = None  # called after the receiver has taken each
+        self.listeners: list[Callable[[], None]] = []  # called after the receiver has taken each event
+        self.relocate: Callable[[], Channel | None] | None = None  # gives another replica that knows the task
+        self._is_running = False
         self._events = 0  # of the response that is being read
         self._last_event: TaskEvent | None = None
         self._was_cut = False  # whether a stream ended before its task did
@@ -115,15 +117,20 @@ class Attempt:
 
     @property
     def may_have_started(self) -> bool:
-        return self.outcome.started if self.outcome else bool(self.channel.sent_at or self.fold.task_id)
+        if self.outcome:
+            return self.outcome.started
+        return self._is_running or bool(self.channel.sent_at or self.fold.task_id)
 
     async def run(self) -> None:
+        self._is_running = True
         try:
             await (asyncio.wait_for(self._run(), self.time_limit) if self.time_limit else self._run())
         except asyncio.TimeoutError:
             self.error = A2aError(f"it did not finish within {self.time_limit:g} s", outcome=Outcome.BROKEN)
         except A2aError as error:
             self.error = error
+        finally:
+            self._is_running = False
         self.outcome = self.error.outcome if self.error else self.fold.outcome if self.fold.is_final else None
 
     async def ask(self, method: type[GetTask | CancelTask] = GetTask, *, aside: bool = False) -> TaskEvent:
@@ -322,8 +329,8 @@ class Attempt:
         if not self.fold.is_foreign(event):
             self._last_event = event
             await self.receiver.add(event, polled=polled)
-            if self.on_event:
-                self.on_event()
+            for listener in self.listeners:
+                listener()
 
     async def _poll(
         self, cut_by: A2aError | None, *, is_optional: bool = False, is_completed: bool = False
@@ -337,6 +344,8 @@ class Attempt:
                 if is_completed and (error.means_no_task or self.match.probe != "task"):
                     raise
                 await self._renew_credential_after(error)
+                if self.relocate and not error.retry_after:
+                    self.channel = self.relocate() or self.channel
                 failing_since = min(failing_since, monotonic())
                 has_fallback = is_optional or (self.is_repeatable and not self.receiver.delivered)
                 left = failing_since + patience_for(error, self.fold, has_fallback=has_fallback) - monotonic()

@@ -7,6 +7,7 @@ from time import monotonic
 from registry.calling.a2a.model import SendMessage
 from registry.calling.attempt import Attempt
 from registry.protocol.balancer import Balancer, FinishedCall
+from registry.protocol.failover import Outcome
 from registry.protocol.schemas import Match
 
 MOST_REPEATS = 2  # a message that crashes agents must not bring down every replica
@@ -38,6 +39,9 @@ class Call(ABC):
             self.attempts.append(attempt)
             if not isinstance(attempt.operation, SendMessage):
                 await self.run_attempt(attempt)
+                is_unanswered = attempt.outcome in (Outcome.UNAVAILABLE, Outcome.BROKEN)
+                if is_unanswered and not attempt.receiver.delivered:
+                    continue  # it starts no work, so any replica that knows the task may answer
                 break
             placement = self.balancer.begin(attempt.match, self.siblings, now=monotonic())
             try:

@@ -53,6 +53,11 @@ call_options = together(
         metavar="N",
         help="How many messages each owner may send it in a minute. 0 is no limit.",
     ),
+    _setting(
+        "--shares-tasks/--no-shares-tasks",
+        default=None,
+        help="Your replicas that say so keep tasks in one store, so any of them can take a follow-up.",
+    ),
 )
 
 
@@ -66,4 +71,5 @@ def describe(agent: Agent) -> dict[str, str | int | None]:
         "Context header": agent.context_header,
         "Max tasks": agent.max_tasks or None,
         "Calls per minute": agent.calls_per_minute or None,
+        "Shares tasks": "yes" if agent.shares_tasks else None,
     }

@@ -147,6 +147,7 @@ def _print_call(call: LoggedCall) -> None:
             "Queued": duration(call.queued_seconds or None),
             "Task": call.task_id,
             "Context": call.context_id,
+            "Context moved": call.context_moved,
             "Request id": call.request_id,
             "Trace id": call.trace_id,
         }

@@ -29,6 +29,7 @@ class RegisterOptions(TypedDict, total=False):
     context_header: str | None  # in which it gets a conversation's id
     max_tasks: int | None  # that it runs at once
     calls_per_minute: int | None  # from each owner
+    shares_tasks: bool | None  # whether your replicas that say so keep tasks in one store
     not_ready: str | None  # the reason, for an agent that starts as not ready
     lease_seconds: int  # 15
     shutdown_grace: float  # 1: seconds that the agent goes on serving after SIGTERM has released its lease

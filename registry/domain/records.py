@@ -123,6 +123,7 @@ class AgentRecord(Record, frozen=True):
     allowed_endpoints: str = ""  # the `endpoints_digest` that an admin has allowed it to share
     handed_from: str = ""  # the owner under which it had an admin's reach, and would have it again
     later_fields: tuple[tuple[str, Any], ...] = ()  # what a later release has stored, to be written back as it is
+    shares_tasks: bool = False
 
     @property
     def card_digest(self) -> str | None:

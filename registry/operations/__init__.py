@@ -85,7 +85,9 @@ class Operations:
         )
         self.watching = Watching(settings, follower, access)
         self.tokens = tokens = Tokens(writer, follower, TokenUses(database, follower, access), clock)
-        self.owners = Owners(database, writer, follower, tokens, [call_log.flush, self.usage.flush])
+        self.owners = Owners(
+            database, writer, follower, tokens, [call_log.flush, self.usage.flush, self.gateway.tasks.flush]
+        )
         self.approvals = Approvals(database, writer, follower, clock)
         self.webhooks = Webhooks(database, writer, follower, outbound, access, self.usage, clock)
         self.contests = Contests(database, writer, directory, browsing, verdicts)
@@ -98,6 +100,7 @@ class Operations:
         self.gateway.capacity.slots.refuse_waiting()
 
     async def close(self) -> None:
+        await self.gateway.tasks.close()
         await self.gateway.capacity.close()
         await self.webhooks.notifier.close()
         await self.usage.close()

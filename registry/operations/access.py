@@ -91,6 +91,10 @@ class Access:
             return False
         return token.parent_id is None or self.is_current(token.parent_id)
 
+    def present_rights(self, caller: Caller) -> Caller | None:
+        """What the caller's token may do by now, for work that outlives its request. None if it was revoked."""
+        return self._rights.get(caller.token_id, caller) if self.is_current(caller.token_id) else None
+
     def held_open(
         self, caller: Caller, seconds: float = math.inf, *, grace: float = 0.0, expires: bool = True
     ) -> "OpenRequest":

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
+from registry.protocol.errors import InvalidRequest
 from registry.protocol.schemas import Name, Namespace, _one_of
 
 R = TypeVar("R", bound="Result")
@@ -17,10 +18,12 @@ FAILURES = ("failed", "not_delivered")  # the outcomes that usage counts as fail
 
 REPLICA_HEADER = "Agent-Registry-Replica"  # of the gateway's reply: the id of the agent that got the call
 REQUEST_ID = "X-Request-ID"
+IDEMPOTENCY_KEY = "Idempotency-Key"
 
 LONGEST_NAME = 200  # of a skill or a version, as it is stored. Postgres limits the size of an index key
 LONGEST_REASON = 300
 LONGEST_CALL = 7 * 86_400
+_LONGEST_KEY = 255
 MOST_ATTEMPTS = 20  # that are kept of one call
 
 _TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}(-|$)")
@@ -71,6 +74,7 @@ class LoggedCall(Result):
     queued_seconds: Annotated[float, Meta(description="The part of `seconds` spent waiting for a replica.")] = 0.0
     task_id: str | None = None
     context_id: str | None = None
+    context_moved: Annotated[str | None, Meta(description="Why its conversation left its replica, if it did.")] = None
     trace_id: str | None = None
     attempts: list[LoggedAttempt] = []
 
@@ -112,6 +116,14 @@ def decisive(attempts: Sequence[R]) -> R:
         if attempt.outcome != "not_delivered":
             return attempt
     return attempts[-1]
+
+
+def checked_key(text: str) -> str:
+    """An idempotency key, without the quotes that the header's IETF draft puts around it."""
+    key = text.strip().removeprefix('"').removesuffix('"') if isinstance(text, str) else ""
+    if not (0 < len(key) <= _LONGEST_KEY and key.isascii() and key.isprintable()):
+        raise InvalidRequest(f"An idempotency key must have 1 to {_LONGEST_KEY} printable ASCII characters.")
+    return key
 
 
 def trace_id_of(headers: Mapping[str, str]) -> str | None:

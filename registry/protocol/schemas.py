@@ -94,6 +94,7 @@ ContextHeader = Annotated[
     str, Meta(pattern=_HEADER_OR_NONE, description="The header in which it gets a conversation's id. Empty is none.")
 ]
 MaxTasks = Annotated[int, Meta(ge=0, le=1_000_000, description="How many tasks it runs at once. 0 is no limit.")]
+SharesTasks = Annotated[bool, Meta(description="Whether its owner's replicas that say so keep tasks in one store.")]
 CallsPerMinute = Annotated[
     int, Meta(ge=0, le=1_000_000, description="How many messages each owner may send in a minute. 0 is no limit.")
 ]
@@ -199,6 +200,7 @@ class _PlainCallSettings(Struct, frozen=True, kw_only=True):
     context_header: ContextHeader | None = None
     max_tasks: MaxTasks | None = None
     calls_per_minute: CallsPerMinute | None = None
+    shares_tasks: SharesTasks | None = None
 
 
 class CallSettings(_PlainCallSettings, frozen=True, kw_only=True):

@@ -87,7 +87,7 @@ class Node:
         operations = self.operations
         jobs: list[Job] = [self.follower.run, operations.upkeep.run, operations.search.run, self._listen]
         jobs += [operations.usage.run, operations.usage.run_tidying, operations.webhooks.notifier.run, _trim_memory]
-        jobs += [operations.credentials.run, operations.tokens.uses.run]
+        jobs += [operations.credentials.run, operations.tokens.uses.run, *operations.gateway.tasks.jobs]
         async with self.open():
             if self.settings.crawler:
                 await self._first_pulse()
@@ -97,7 +97,7 @@ class Node:
             await operations.gateway.keys.load()
             jobs.append(operations.gateway.keys.run)
             await self.load_directory()
-            operations.gateway.capacity.take_over_tasks()
+            operations.gateway.take_over_tasks()
             for namespace in self.settings.require_approval:
                 await operations.approvals.require(namespace)
             async with _running([*jobs, self.call_log.run, self.call_log.run_tidying]):

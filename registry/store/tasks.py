@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import asdict
-from sqlalchemy import ColumnElement, Executable, bindparam, func, select, tuple_
+from sqlalchemy import ColumnElement, Insert, bindparam, func, select, tuple_
 
 from registry.domain.slots import StoredTask
 from registry.domain.tasks import KEY_SECONDS, Conversation, IdempotencyKey, ListedTask, PushTarget
@@ -13,9 +13,14 @@ from registry.store.tables import conversations, idempotency_keys, listed_tasks,
 from registry.store.write_behind import Columns, upsert_rows
 
 
-async def _written_ids(database: Database, upsert: Executable) -> set[str]:
+async def _write(database: Database, upsert: Insert) -> None:
     async with database.statement() as connection:
-        return set(await connection.scalars(upsert))
+        await connection.execute(upsert)
+
+
+async def _written_ids(database: Database, upsert: Insert) -> set[str]:
+    async with database.statement() as connection:
+        return set(await connection.scalars(upsert.returning(upsert.table.c.id)))
 
 
 class ConversationStore:
@@ -61,7 +66,7 @@ class KeyStore:
         while keys:
             distinct = {key.id: key for key in keys}
             saving = upsert_rows(database, idempotency_keys, [*distinct.values()], lambda new: new.holder == holder)
-            await _written_ids(database, saving)
+            await _write(database, saving)
             keys = [key for key in keys if distinct[key.id] is not key]
 
 
@@ -86,7 +91,7 @@ class ListedTaskStore:
             has_new_time = (new.status_at != new.used_at) & (new.status_at != stored.status_at)
             return (new.used_at >= stored.used_at) & ((new.state != stored.state) | has_new_time)
 
-        await _written_ids(self._database, upsert_rows(self._database, listed_tasks, rows, replaces))
+        await _write(self._database, upsert_rows(self._database, listed_tasks, rows, replaces))
 
     async def count_by_agent(self, which: TaskFilter) -> dict[str, int]:
         counts = select(listed_tasks.c.agent_id, func.count()).where(*self._conditions(which))
@@ -103,10 +108,10 @@ class ListedTaskStore:
             rows = await connection.execute(query.order_by(*(column.desc() for column in order)).limit(limit))
             return [ListedTask(*row) for row in rows]
 
-    async def state_of(self, id: str) -> str | None:
+    async def read(self, id: str) -> ListedTask | None:
         async with self._database.read() as connection:
-            state: str | None = await connection.scalar(select(listed_tasks.c.state).where(listed_tasks.c.id == id))
-        return state
+            row = (await connection.execute(select(listed_tasks).where(listed_tasks.c.id == id))).first()
+        return ListedTask(*row) if row else None
 
     def _conditions(self, which: TaskFilter) -> list[ColumnElement[bool]]:
         columns, among = listed_tasks.c, self._database.among
@@ -130,13 +135,21 @@ class PushStore:
         is_due = (columns.pushed != bindparam("status")) & (columns.not_before <= bindparam("now"))
         self._claim = push_targets.update().where(is_this, is_due)
         self._record = push_targets.update().where(is_this)
-        self._save, self._save_watch = database.replace(push_targets), database.replace(tasks)
+        self._save, self._save_watch = database.replace(push_targets), database.dialect.insert_new(tasks)
 
-    async def save(self, target: PushTarget, watch: StoredTask) -> None:
-        """The watch is stored first, so that no crash leaves a target whose task nobody follows."""
+    async def save_watch(self, watch: StoredTask) -> None:
         async with self._database.statement() as connection:
             await connection.execute(self._save_watch, asdict(watch))
+
+    async def save(self, target: PushTarget) -> None:
+        async with self._database.statement() as connection:
             await connection.execute(self._save, asdict(target))
+
+    async def followed(self, task_keys: Collection[str]) -> set[str]:
+        """Those of these tasks that have a target."""
+        found = select(push_targets.c.task_key).where(self._database.among(push_targets.c.task_key, task_keys))
+        async with self._database.read() as connection:
+            return set(await connection.scalars(found))
 
     async def of_task(self, task_key: str) -> list[PushTarget]:
         async with self._database.read() as connection:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Generic, TypeVar
 
 from msgspec.structs import astuple
-from sqlalchemy import ColumnElement, Executable, Table
+from sqlalchemy import ColumnElement, Insert, Table
 from sqlalchemy.sql.base import ReadOnlyColumnCollection
 
 from registry.domain.tasks import Row
@@ -79,8 +79,8 @@ class WriteBehind(Generic[R]):
 
 def upsert_rows(
     database: Database, table: Table, rows: Sequence[Row], replaces: Callable[[Columns], ColumnElement[bool]]
-) -> Executable:
-    """One statement that inserts rows with distinct ids, and returns the ids that it wrote.
+) -> Insert:
+    """One statement that inserts rows with distinct ids.
 
     `replaces` gets a new row's columns, and says whether it takes the place of a stored one.
     """
@@ -88,4 +88,4 @@ def upsert_rows(
     insert = database.dialect.upsert(table).from_select(list(table.c), database.dialect.select_rows(table, in_order))
     new = insert.excluded
     others = {column.name: new[column.name] for column in table.c if not column.primary_key}
-    return insert.on_conflict_do_update(index_elements=["id"], set_=others, where=replaces(new)).returning(table.c.id)
+    return insert.on_conflict_do_update(index_elements=["id"], set_=others, where=replaces(new))

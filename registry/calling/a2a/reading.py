@@ -153,16 +153,21 @@ def read_error(value: Any) -> A2aError | None:
     return None if code is None else A2aError(message, code, data=data)
 
 
+def read_state(value: Any, path: str) -> str:
+    name = str(value).lower().replace("_", "").replace("-", "").removeprefix("taskstate")
+    if name not in _STATES:
+        raise FieldError(path, f"is {str(value)[:50]!r}, which is no state of a task")
+    return _STATES[name]
+
+
 def _status(value: Any, path: str) -> TaskStatus:
     fields = {"state": value} if isinstance(value, str) else read_object(value, path)
-    name = str(fields.get("state", 0)).lower().replace("_", "").replace("-", "").removeprefix("taskstate")
-    if name not in _STATES:
-        raise FieldError(f"{path}.state", f"is {str(fields['state'])[:50]!r}, which is no state of a task")
+    state = read_state(fields.get("state", 0), f"{path}.state")
     said = fields.get("message", fields.get("update"))
     if isinstance(said, str):
         said = {"parts": [{"text": said}]}
     message = None if said is None else read_message(said, f"{path}.message")
-    return TaskStatus(_STATES[name], message, str(fields.get("timestamp") or ""))
+    return TaskStatus(state, message, str(fields.get("timestamp") or ""))
 
 
 def _history(fields: JsonObject, path: str, *, may_hold_answer: bool) -> tuple[Message, ...]:

@@ -22,6 +22,7 @@ from registry.calling.a2a.writing import LEGACY_METHODS, WireFormat, write_event
 
 _METHODS = {name: name for name in LEGACY_METHODS} | {legacy: name for name, legacy in LEGACY_METHODS.items()}
 _NO_PUSH = "Push notifications are not supported."
+_CONFIGURATION = "params.configuration"
 _VERSIONS = re.compile(r"|0(\.\d+)*|1(\.0(\.\d+)?)?")
 _TYPE = "type.googleapis.com/google."
 
@@ -29,13 +30,19 @@ _TYPE = "type.googleapis.com/google."
 class RpcExchange:
     """One request and its replies. Call `read` first; `error` works even if that raised."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, takes_pushes: bool = False) -> None:
+        self._takes_pushes = takes_pushes
+        self.push_config: Any = None  # that came with a message, still unread
         self.request_id: str | int | float | None = None
         self.method = ""  # its name in 1.0
         self.form = WireFormat.V1
 
     def read(self, body: bytes, version: str = "", *, is_relaying: bool = False) -> A2aOperation:
         """The operation, or an `A2aError`. `version` is the header `A2A-Version`; the method's name sets the form."""
+        return self.operation(self.read_params(body, version, is_relaying=is_relaying))
+
+    def read_params(self, body: bytes, version: str = "", *, is_relaying: bool = False) -> Any:
+        """The first half of `read`, for a server that has further methods."""
         try:
             request = decode_json(body, is_relaying=is_relaying)
         except TooManyItems as error:
@@ -52,15 +59,28 @@ class RpcExchange:
         if not _VERSIONS.fullmatch(version.strip()):  # a later one may ask for what would be dropped unread
             raise A2aError(f"A2A {version[:20]} is not supported. Use 1.0 or 0.3.", ErrorCode.VERSION_NOT_SUPPORTED)
         self.method = _METHODS.get(method, method)
-        if method not in _METHODS:
-            raise _refusal(method)
+        return request.get("params")
+
+    def operation(self, params: Any) -> A2aOperation:
+        if self.method not in _METHODS:
+            raise _refusal(self.method)
         try:
-            return _operation(self.method, read_object(request.get("params"), "params"))
+            fields = read_object(params, "params")
+            if self.method not in ("SendMessage", "SendStreamingMessage"):
+                return _task_operation(self.method, fields)
+            options = read_object(fields.get("configuration") or {}, _CONFIGURATION)
+            self.push_config = options.get("taskPushNotificationConfig") or options.get("pushNotificationConfig")
+            if self.push_config and not self._takes_pushes:
+                raise A2aError(_NO_PUSH, ErrorCode.PUSH_NOTIFICATION_NOT_SUPPORTED)
+            return _send_message(fields, options, stream=self.method == "SendStreamingMessage")
         except FieldError as error:
-            raise A2aError(f"{error}.", ErrorCode.INVALID_PARAMS) from error
+            raise invalid_params(error) from error
 
     def result(self, event: TaskEvent, *, is_last: bool = True) -> bytes:
-        result = write_event(event, self.form, wrapped=self.method not in ("GetTask", "CancelTask"), is_last=is_last)
+        wrapped = self.method not in ("GetTask", "CancelTask")
+        return self.reply(write_event(event, self.form, wrapped=wrapped, is_last=is_last))
+
+    def reply(self, result: Any) -> bytes:
         return msgspec.json.encode({"jsonrpc": "2.0", "id": self.request_id, "result": result})
 
     def error(self, error: A2aError, facts: Mapping[str, Any] = {}) -> bytes:
@@ -74,6 +94,10 @@ class RpcExchange:
             data = {**(data if isinstance(data, dict) else {} if data is None else {"value": data}), **facts}
         fields = {"code": int(error.code), "message": error.message} | ({} if data is None else {"data": data})
         return msgspec.json.encode({"jsonrpc": "2.0", "id": self.request_id, "error": fields})
+
+
+def invalid_params(error: FieldError) -> A2aError:
+    return A2aError(f"{error}.", ErrorCode.INVALID_PARAMS)
 
 
 def error_info(reason: str, domain: str = "a2a-protocol.org", metadata: Mapping[str, Any] = {}) -> JsonObject:
@@ -112,36 +136,31 @@ def _refusal(method: str) -> A2aError:
     return A2aError(f"There is no method {method[:100]!r}.", ErrorCode.METHOD_NOT_FOUND)
 
 
-def _operation(method: str, params: JsonObject) -> A2aOperation:
-    if method in ("SendMessage", "SendStreamingMessage"):
-        return _send_message(params, stream=method == "SendStreamingMessage")
+def _task_operation(method: str, params: JsonObject) -> A2aOperation:
     if not (task_id := read_id(params, "id", "params")):
         raise FieldError("params.id", "is missing")
     if method == "GetTask":
-        return GetTask(task_id, history_length=_history_length(params, "params"))
+        return GetTask(task_id, history_length=read_count(params, "historyLength", "params"))
     return CancelTask(task_id, metadata=read_metadata(params)) if method == "CancelTask" else SubscribeToTask(task_id)
 
 
-def _send_message(params: JsonObject, *, stream: bool) -> SendMessage:
-    message, path = read_message(params.get("message"), "params.message", "user"), "params.configuration"
+def _send_message(params: JsonObject, options: JsonObject, *, stream: bool) -> SendMessage:
+    message, path = read_message(params.get("message"), "params.message", "user"), _CONFIGURATION
     if not message.parts:
         raise FieldError("params.message.parts", "is empty")
-    options = read_object(params.get("configuration") or {}, path)
-    if options.get("pushNotificationConfig") or options.get("taskPushNotificationConfig"):
-        raise A2aError(_NO_PUSH, ErrorCode.PUSH_NOTIFICATION_NOT_SUPPORTED)
     at_once = read_field(
         options, "returnImmediately", bool, not read_field(options, "blocking", bool, True, path), path
     )
     modes = read_strings(options, "acceptedOutputModes")
-    return SendMessage(message, stream, at_once, modes, _history_length(options, path), read_metadata(params))
+    history_length = read_count(options, "historyLength", path)
+    return SendMessage(message, stream, at_once, modes, history_length, read_metadata(params))
 
 
-def _history_length(fields: JsonObject, path: str) -> int | None:
-    given = fields.get("historyLength")
-    is_quoted = (
-        isinstance(given, str) and given.isascii() and given.isdigit() and len(given) < 20
-    )  # as ProtoJSON allows
-    length: Any = int(str(given)) if is_quoted else read_field(fields, "historyLength", int, None, path)
-    if length is not None and not 0 <= length < 2**31:
-        raise FieldError(f"{path}.historyLength", "is negative or too large")
-    return None if length is None else int(length)
+def read_count(fields: JsonObject, name: str, path: str) -> int | None:
+    """ProtoJSON allows a number in quotes."""
+    given = fields.get(name)
+    is_quoted = isinstance(given, str) and given.isascii() and given.isdigit() and len(given) < 20
+    count: Any = int(str(given)) if is_quoted else read_field(fields, name, int, None, path)
+    if count is not None and not 0 <= count < 2**31:
+        raise FieldError(f"{path}.{name}", "is negative or too large")
+    return None if count is None else int(count)

@@ -5,6 +5,11 @@ request       a caller's request, as it was admitted
 limits        the calls and bytes that an owner may hold open
 barring       what a block, an admin's drain or a contested endpoint forbids
 placing       which replica gets a call, or its follow-up
+conversations where each context that a caller made up was placed
+turn          whether one message of such a context stays on its replica, or moves
+task_stores   which replicas share their tasks
+promptness    whether to learn a task's id before its answer
+tasks/        `ListTasks`, pushes and idempotency keys
 queueing      one message's slot: the wait for it, and when it is freed
 capacity      the agents' slots and quotas, as the gateway uses and shows them
 waits         how many calls wait for each skill, for the metrics

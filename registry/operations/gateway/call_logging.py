@@ -45,6 +45,10 @@ class CallLogging:
         if self._call:
             self._call.logged.queued_seconds = round(self._call.logged.queued_seconds + seconds, 6)
 
+    def context_moved(self, reason: str) -> None:
+        if self._call:
+            self._call.logged.context_moved = reason
+
     def begin_attempt(self, match: Match) -> Mapping[str, str]:
         """Return the headers to add for the agent."""
         if self._call:

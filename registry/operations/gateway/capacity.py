@@ -35,28 +35,8 @@ class Capacity:
         self.watcher = Watcher(slots, patience=self.settings.call_timeout)
         self.waits = Waits(self.settings.max_metric_skills)
 
-    def take_over_tasks(self) -> None:
-        """From now on, watch the tasks of nodes that die. The directory and the gateway's keys must be loaded."""
-        self.slots.sharing.on_orphan = lambda task: self._watch(self.slots.take_over(task))
-
-    def follow(self, owner: str, namespace: str, skill: str, agent_id: str, task_id: str) -> None:
-        """Watch a task until it ends or asks for input, without a slot. The reader's listeners hear of it.
-
-        `skill` is the key in the request's selection, and `task_id` is the id that the owner was given.
-        """
-        sharing = self.slots.sharing
-        task = StoredTask(
-            owner=owner,
-            namespace=namespace,
-            skill=skill,
-            agent_id=agent_id,
-            task_id=task_id,
-            slot=None,
-            node=sharing.node,
-            started_at=self.slots.clock(),
-        )
-        sharing.hold(task)
-        self.slots.wake()
+    def take_over(self, task: StoredTask) -> None:
+        """Watch a task that holds a slot of a node that has died."""
         self._watch(self.slots.take_over(task))
 
     def max_tasks(self, match: Match) -> int:

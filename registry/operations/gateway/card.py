@@ -18,7 +18,7 @@ def skill_card(card: Card, skill: Skill, url: str) -> dict[str, Any]:
         skills=(replace(skill, name=skill.name or skill.id),),
         input_modes=skill.input_modes,
         output_modes=skill.output_modes,
-        capabilities=("streaming",),
+        capabilities=("streaming", "pushNotifications"),
         extensions=card.extensions,
     )
     return to_a2a(shown, [Endpoint(url, "JSONRPC", version) for version in ("1.0", "0.3")]) | {

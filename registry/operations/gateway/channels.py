@@ -34,7 +34,7 @@ class Channels:
         vault: Vault,
         clock: Clock,
     ) -> None:
-        self.keys, self._outbound, self._directory, self._held_addresses = keys, outbound, directory, held_addresses
+        self.keys, self.outbound, self._directory, self._held_addresses = keys, outbound, directory, held_addresses
         self._vault, self._clock, self._credentials = vault, clock, directory.records(CredentialRecord)
 
     def to(
@@ -51,7 +51,7 @@ class Channels:
         callers_own = headers.pop(AGENT_AUTHORIZATION, "")
         if agent.context_header:
             headers[agent.context_header] = ids.conversation_id
-        channel = self._outbound.channel(match.endpoint, agent.endpoint_reach, held, headers, extensions)
+        channel = self.outbound.channel(match.endpoint, agent.endpoint_reach, held, headers, extensions)
         channel.router = self._held_addresses.guard(agent, channel.router)
         if callers_own and entry.card:
             place = place_for(callers_own, entry.card, match.skill.id)

@@ -18,10 +18,12 @@ from registry.operations.gateway.call_logging import CallLogging
 from registry.operations.gateway.capacity import Capacity
 from registry.operations.gateway.card import skill_card
 from registry.operations.gateway.channels import Channels
+from registry.operations.gateway.conversations import Conversations
 from registry.operations.gateway.limits import CallBytes, OpenCalls
 from registry.operations.gateway.placing import Placing
-from registry.operations.gateway.relay import Emit, Relay, RelayParts
+from registry.operations.gateway.relay import Emit, RelayParts
 from registry.operations.gateway.request import NOT_STARTED, CallRequest
+from registry.operations.gateway.tasks.tasks import Tasks
 from registry.operations.resolving import Resolving
 from registry.operations.usage import Usage
 from registry.operations.verdicts import Verdicts
@@ -47,12 +49,29 @@ class Gateway:
         self._access, self._resolving, self._calls = access, resolving, calls
         self._open: dict[CallRequest, OpenRequest] = {}
         placing, barring = Placing(directory, resolving), Barring(directory, self._open.items())
-        self._parts = RelayParts(channels, directory, self.keys, placing, verdicts, usage, barring, capacity, database)
+        self._parts = RelayParts(
+            channels,
+            directory,
+            self.keys,
+            placing,
+            verdicts,
+            usage,
+            barring,
+            capacity,
+            database,
+            Conversations(database, directory),
+        )
+        self.tasks = Tasks(self._parts, access)
         self._open_calls = OpenCalls(self._settings)
 
     @property
     def is_busy(self) -> bool:
         return bool(self._open)
+
+    def take_over_tasks(self) -> None:
+        """From now on, watch the tasks of nodes that die. The directory and the keys must be loaded."""
+        capacity, following = self.capacity, self.tasks.following
+        capacity.slots.sharing.on_orphan = lambda task: (capacity if task.slot else following).take_over(task)
 
     def admit(self, caller: Caller, namespace: str, filters: Filters) -> CallRequest:
         """`filters` names the skill."""
@@ -114,7 +133,7 @@ class Gateway:
         """The reply or, of a stream, the last event. `emit` gets those before it."""
         request.operation = operation
         request.logging.read(method_of(operation))
-        return await Relay(self._parts, request, operation, emit).reply()
+        return await self.tasks.relay(request, operation, emit)
 
 
 @cached(4 * MIB)

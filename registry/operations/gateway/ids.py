@@ -30,6 +30,7 @@ from registry.calling.a2a.model import (
     TaskEvent,
 )
 from registry.directory.directory import Directory
+from registry.operations.gateway.task_stores import Scope, store_of
 from registry.protocol.schemas import Endpoint, Match
 
 _PREFIX = "gw1."
@@ -46,12 +47,13 @@ class ReplicaRef(NamedTuple):
 
     agent_id: str
     endpoint_digest: bytes
+    store: str = ""  # if it shares its tasks, so that the id outlives it
 
     def is_of(self, match: Match) -> bool:
-        return self == (match.agent_id, endpoint_digest(match.endpoint))
+        return self[:2] == (match.agent_id, endpoint_digest(match.endpoint))
 
-
-Scope = tuple[str, str]  # a namespace and a skill's key
+    def shares_with(self, other: "ReplicaRef") -> bool:
+        return self[:2] == other[:2] or (bool(self.store) and self.store == other.store)
 
 
 class Reference(NamedTuple):
@@ -76,6 +78,7 @@ class _Wrapped(NamedTuple):
     made_up_context: str = ""  # a task's, so that it also comes back from `GetTask`
     context_id: str = ""  # only where the agent needs it to find the task
     conversation_id: str = ""  # only for an agent with a `context_header`
+    context_replica: ReplicaRef | None = None  # a task's, if its context's id names another
 
 
 _decode = msgpack.Decoder(_Wrapped).decode
@@ -92,6 +95,10 @@ class IdTranslator:
     def __init__(self, key: bytes, owner: str, scope: Scope, directory: Directory) -> None:
         self._key, self.owner, self._scope, self._directory = key, owner, scope, directory
         self.replica: ReplicaRef | None = None  # that the caller's task or context is at
+        self.names_task = False
+        self._context_replica: ReplicaRef | None = None  # so that a context keeps its id at every replica of a store
+        self._given: dict[tuple[str, str], str] = {}  # the caller's task and context, by kind and the agent's own id
+        self._replicas: dict[str, ReplicaRef] = {}
         self.references: list[Reference] = []
         self.named: list[NamedId] = []
         self.derived_context = ""
@@ -104,7 +111,8 @@ class IdTranslator:
         """For `context_header`. A first turn has no context yet, so it gets a new id, which the wrapped ids carry."""
         if not self._conversation_id:
             # An id from before the agent had the header carries none.
-            named = next((id for id in reversed(self.named) if id.kind == "context"), None)
+            context, home = next((id for kind, id in self._given if kind == "context"), ""), self._context_replica
+            named = NamedId(home.agent_id, "context", context) if context and home else None
             known = UUID(bytes=self._digest(("conversation", self.owner, *named)), version=4) if named else uuid4()
             self._conversation_id = self.derived_context or str(known)
         return self._conversation_id
@@ -133,7 +141,8 @@ class IdTranslator:
         """A reference to another replica's task stays wrapped: here, its bare id might be another owner's task."""
         if not (self.references and isinstance(operation, SendMessage)):
             return operation
-        ids = tuple(task.id if task.replica.is_of(match) else task.shown for task in self.references)
+        here = self._replica_of(match)
+        ids = tuple(task.id if task.replica.shares_with(here) else task.shown for task in self.references)
         return replace(operation, message=replace(operation.message, reference_task_ids=ids))
 
     def outward(self, event: TaskEvent, match: Match) -> TaskEvent:
@@ -146,16 +155,29 @@ class IdTranslator:
                 return id if id.startswith(_PREFIX) else show("task", id)
             if not id or (kind, id) == ("context", self.derived_context):
                 return id and self._made_up_context
-            return self._shown.get((match.agent_id, kind, id)) or self._wrap(kind, id, match, context_id)
+            known = self._given.get((kind, id)) or self._shown.get((match.agent_id, kind, id))
+            return known or self._wrap(kind, id, match, context_id)
 
         return _with_ids(event, show)
 
+    def _replica_of(self, match: Match) -> ReplicaRef:
+        if not (replica := self._replicas.get(match.agent_id)):
+            store = store_of(entry.record) if (entry := self._directory.entries.get(match.agent_id)) else ""
+            replica = self._replicas[match.agent_id] = ReplicaRef(
+                match.agent_id, endpoint_digest(match.endpoint), store
+            )
+        return replica
+
     def _wrap(self, kind: str, id: str, match: Match, context_id: str) -> str:
-        replica = (match.agent_id, endpoint_digest(match.endpoint))
-        more: tuple[str, ...] = (self._made_up_context, context_id) if kind == "task" else ()
-        if self._conversation_id:
+        """Empty fields at the end are left out, as a node of 0.2.0 refuses an id with more than it knows."""
+        here, home = self._replica_of(match), self._context_replica
+        replica = here if kind == "task" else home or here
+        more: tuple[object, ...] = (self._made_up_context, context_id) if kind == "task" else ()
+        if kind == "task" and home and home != here:
+            more = (*more, self._conversation_id, home)
+        elif self._conversation_id:
             more = (*(more or ("", "")), self._conversation_id)
-        body = msgpack.encode((replica, id, *more))
+        body = msgpack.encode((replica if replica.store else replica[:2], id, *more))
         shown = _PREFIX + urlsafe_b64encode(self._mac(kind, self._scope, body) + body).rstrip(b"=").decode()
         self._remembered_bytes += len(shown)
         if self._remembered_bytes < _MOST_REMEMBERED_BYTES:
@@ -169,7 +191,8 @@ class IdTranslator:
             scopes = self._scopes_of(wrapped.replica) if of_any_skill else [self._scope]
             if any(hmac.compare_digest(mac, self._mac(kind, scope, body)) for scope in scopes):
                 self._shown[wrapped.replica.agent_id, kind, wrapped.id] = shown
-                self.named.append(NamedId(wrapped.replica.agent_id, kind, wrapped.id))
+                if not wrapped.replica.store:  # a store outlives restarts, so it repeats no id
+                    self.named.append(NamedId(wrapped.replica.agent_id, kind, wrapped.id))
                 return wrapped
         code = ErrorCode.TASK_NOT_FOUND if kind == "task" else ErrorCode.INVALID_PARAMS
         raise A2aError(f"{kind.title()} not found: its id was not given out at this URL to this token's owner.", code)
@@ -181,13 +204,18 @@ class IdTranslator:
 
     def _unwrap(self, kind: str, shown: str) -> _Wrapped:
         wrapped = self._verify(kind, shown)
-        if self.replica not in (None, wrapped.replica):
+        if self.replica and not self.replica.shares_with(wrapped.replica):
             raise A2aError("The message's ids belong to different replicas of the skill.", ErrorCode.INVALID_PARAMS)
-        self.replica, self._conversation_id = wrapped.replica, self._conversation_id or wrapped.conversation_id
+        self.replica, self._context_replica = (
+            self.replica or wrapped.replica,
+            wrapped.context_replica or wrapped.replica,
+        )
+        self._conversation_id = self._conversation_id or wrapped.conversation_id
+        self._given[kind, wrapped.id] = shown
         return wrapped
 
     def _unwrap_task(self, shown: str) -> _Wrapped:
-        task = self._unwrap("task", shown)
+        task, self.names_task = self._unwrap("task", shown), True
         if task.made_up_context:
             self._derive(task.made_up_context)
         return task

@@ -11,10 +11,12 @@ from msgspec.structs import replace
 from registry.calling.a2a.errors import A2aError, ErrorCode
 from registry.directory.directory import Directory
 from registry.domain.callers import may_call
+from registry.domain.entry import Entry
 from registry.domain.holding import CONTESTED
 from registry.operations.gateway.barring import blocked_skill, not_a_caller, takes_new_tasks
 from registry.operations.gateway.ids import IdTranslator, ReplicaRef, endpoint_digest
 from registry.operations.gateway.request import CallRequest
+from registry.operations.gateway.task_stores import sharers
 from registry.operations.resolving import Resolving
 from registry.protocol.balancer import Balancer
 from registry.protocol.choice import WeightedPool
@@ -23,7 +25,6 @@ from registry.protocol.schemas import Match
 
 _MOST_ATTEMPTS = 10
 _MOST_OWNERS = 10_000
-_MOST_CONTEXTS = 100_000
 
 
 class Place(NamedTuple):
@@ -45,11 +46,10 @@ class Placing:
         self._directory, self._resolving = directory, resolving
         # Each owner has its own, so that no caller's messages steer another's calls.
         self.balancer_of = lru_cache(_MOST_OWNERS)(lambda owner: Balancer())
-        self._seen_contexts: set[str] = set()
 
     async def first(self, request: CallRequest, ids: IdTranslator) -> Place:
         if ids.replica:
-            return Place(self._pinned(request, ids.replica))
+            return Place(self.sharer(request, ids) or self._pinned(request, ids.replica))
         for reference in () if ids.derived_context else ids.references:  # only its own replica can read a task
             with suppress(A2aError):
                 match = self._pinned(request, reference.replica)
@@ -60,17 +60,14 @@ class Placing:
         if not pool.items:
             raise await self.refusal(request)
         if context := ids.derived_context:
-            # A context's first message is placed by chance, and the later ones by the caller's choice.
-            siblings = () if context in self._seen_contexts else pool.items
-            if len(self._seen_contexts) >= _MOST_CONTEXTS:
-                self._seen_contexts.clear()
-            self._seen_contexts.add(context)
-            return Place(balancer.order_for(context, pool.items, now=monotonic())[0], siblings)
+            return Place(balancer.order_for(context, pool.items, now=monotonic())[0], pool.items)
         return Place(balancer.choose(pool, now=monotonic()), pool.items)
 
     def another(self, request: CallRequest, ids: IdTranslator, tried: Collection[str]) -> Match | None:
-        if ids.replica or len(tried) >= _MOST_ATTEMPTS:
+        if len(tried) >= _MOST_ATTEMPTS:
             return None
+        if ids.replica:
+            return self.sharer(request, ids, tried)
         pool, balancer = self._pool(request), self.balancer_of(request.caller.owner)
         if context := ids.derived_context:
             order = balancer.order_for(context, pool.items, now=monotonic())
@@ -78,14 +75,36 @@ class Placing:
             order = balancer.order(pool, now=monotonic())
         return next((match for match in order if match.agent_id not in tried), None)
 
-    def choices(self, request: CallRequest, ids: IdTranslator, placed: Match, tried: Collection[str]) -> Choices:
+    def sharer(self, request: CallRequest, ids: IdTranslator, tried: Collection[str] = ()) -> Match | None:
+        """A replica of the store that the caller's ids are in, if they are in one.
+
+        The replica that gave them out comes first, since only it can stop a task that it runs. But new tasks leave it
+        as soon as it drains.
+        """
+        if not (ids.replica and ids.replica.store):
+            return None
+        first_id, store = ids.replica.agent_id, ids.replica.store
+        entries = sharers(self._directory, request.scope, store, first_id)
+        entries.sort(key=lambda entry: entry.record.id != first_id or not (ids.names_task or _is_fit(entry)))
+        for entry in entries:
+            agent = entry.record
+            is_open = not agent.is_contested if ids.names_task else takes_new_tasks(entry, request.scope[1])
+            if agent.id not in tried and is_open and may_call(agent, request.caller) and agent.verdict.endpoints:
+                endpoint = request.selection.endpoint(entry) or agent.verdict.endpoints[0]
+                for match in self._only(request, ReplicaRef(agent.id, endpoint_digest(endpoint))):
+                    return match
+        return None
+
+    def choices(
+        self, request: CallRequest, ids: IdTranslator, placed: Match, tried: Collection[str], *, is_bound: bool
+    ) -> Choices:
         """Where a call that was placed on a replica may go instead, while it waits for a slot."""
-        if ids.replica or ids.derived_context or any(task.replica.is_of(placed) for task in ids.references):
+        if is_bound or ids.replica or any(task.replica.is_of(placed) for task in ids.references):
             replica = ReplicaRef(placed.agent_id, endpoint_digest(placed.endpoint))
             return Choices((request.selection, replica), partial(self._only, request, replica))
-        trial_id = placed.agent_id if placed.on_trial else ""
-        key = request.selection, trial_id, frozenset(tried)
-        return Choices(key, partial(self._healthiest, request, trial_id, tried))
+        first_id = placed.agent_id if placed.on_trial or ids.derived_context else ""
+        key = request.selection, first_id, frozenset(tried)
+        return Choices(key, partial(self._healthiest, request, first_id, tried))
 
     async def refusal(self, request: CallRequest) -> NotFound | Forbidden:
         """Of a namespace that it cannot read, a caller learns only whether the skill is there."""
@@ -114,12 +133,12 @@ class Placing:
             return [self._pinned(request, replica)]
         return []
 
-    def _healthiest(self, request: CallRequest, trial_id: str, tried: Collection[str]) -> list[Match]:
+    def _healthiest(self, request: CallRequest, first_id: str, tried: Collection[str]) -> list[Match]:
         """A degraded replica would win every race by failing fast, so it gets only the trial that was placed on it."""
         pool, balancer = self._pool(request), self.balancer_of(request.caller.owner)
         untried = [match for match in balancer.order(pool, now=monotonic()) if match.agent_id not in tried]
-        trial = [match for match in untried if match.agent_id == trial_id]
-        return trial + [match for match in balancer.healthiest(untried, now=monotonic()) if match not in trial]
+        first = [match for match in untried if match.agent_id == first_id]
+        return first + [match for match in balancer.healthiest(untried, now=monotonic()) if match not in first]
 
     def _pinned(self, request: CallRequest, replica: ReplicaRef) -> Match:
         """The replica of a follow-up. It may be draining or degraded, but must still offer the skill to this caller."""
@@ -140,3 +159,7 @@ class Placing:
         # The registry's word does not prove that the replica has stopped working, so this invites no new message.
         detail = f"The replica that has this task or context is gone: it {why}. Its work may have been done, or go on."
         raise A2aError(detail, ErrorCode.TASK_NOT_FOUND)
+
+
+def _is_fit(entry: Entry) -> bool:
+    return entry.is_routable and not entry.record.degraded

@@ -94,7 +94,8 @@ class _LimitedAttempt:
         self._capacity, self._slot, self._attempt, self._shown = capacity, slot, attempt, shown
         self._headers = request.headers
         self._is_named, self._has_caller, self._holds_slot = False, True, True
-        attempt.wants_task_id, attempt.on_event = True, self._on_event
+        attempt.wants_task_id = True
+        attempt.listeners.append(self._on_event)
         attempt.poll_pauses = capacity.watcher.pauses(slot)
         self._running = asyncio.create_task(attempt.run())
         self._running.add_done_callback(lambda _: self._let_go())

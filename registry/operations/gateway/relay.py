@@ -1,24 +1,30 @@
 """One request to the gateway, from its first attempt to the caller's reply."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from functools import partial
+from time import monotonic
+from typing import Any, cast
 
-from registry.calling.a2a.model import A2aOperation, SendMessage, Task, TaskEvent, TaskStatus, is_streaming
+from registry.calling.a2a.model import A2aOperation, GetTask, SendMessage, Task, TaskEvent, TaskStatus, is_streaming
 from registry.calling.attempt import Attempt
 from registry.calling.call import Call
+from registry.calling.channel import Channel
 from registry.directory.directory import Directory
 from registry.operations.gateway.barring import Barring
 from registry.operations.gateway.capacity import Capacity
 from registry.operations.gateway.channels import Channels
+from registry.operations.gateway.conversations import Conversations
 from registry.operations.gateway.failures import failure_of
 from registry.operations.gateway.ids import IdTranslator
 from registry.operations.gateway.keys import GatewayKeys
 from registry.operations.gateway.placing import Placing
+from registry.operations.gateway.promptness import Promptness
 from registry.operations.gateway.queueing import Queueing
 from registry.operations.gateway.replies import StreamedReply, WholeReply
 from registry.operations.gateway.request import AGENT_AUTHORIZATION, CallRequest
 from registry.operations.gateway.short_ids import ShortIds
+from registry.operations.gateway.turn import Turn
 from registry.operations.usage import Usage
 from registry.operations.verdicts import Verdicts
 from registry.protocol.balancer import FinishedCall
@@ -42,19 +48,25 @@ class RelayParts:
     barring: Barring
     capacity: Capacity
     database: Database
+    conversations: Conversations
+    promptness: Promptness = field(default_factory=Promptness)
 
 
 class Relay(Call):
     def __init__(self, parts: RelayParts, request: CallRequest, operation: A2aOperation, emit: Emit | None) -> None:
         super().__init__(parts.placing.balancer_of(request.caller.owner), idempotent=request.idempotent)
         self._parts, self._request, self._emit = parts, request, emit
-        scope = (request.namespace, request.selection.skill_key or "")
-        self._ids = IdTranslator(parts.keys.mac_key, request.caller.owner, scope, parts.directory)
+        self._ids = IdTranslator(parts.keys.mac_key, request.caller.owner, request.scope, parts.directory)
         self._short_ids = ShortIds(parts.database, request.caller.owner)
         self._operation = self._ids.inward(operation)
         task_id = operation.message.task_id if isinstance(operation, SendMessage) else ""
         self._queueing = Queueing(parts.capacity, request, task_id)
-        request.facts, request.activated_extensions = self._facts, self._activated_extensions
+        context = "" if self._ids.replica else self._ids.derived_context
+        self._turn = Turn(parts.conversations, request, context) if context else None
+        # They get the replica's id and the task, as soon as it has an id and whenever its state changes.
+        self.listeners: list[Callable[[str, Task], None]] = []
+        self._last_seen = ("", "")
+        request.facts, request.activated_extensions = self.facts, self._activated_extensions
 
     async def reply(self) -> TaskEvent:
         """The reply or, of a stream, the last event. `emit` gets those before it."""
@@ -70,7 +82,7 @@ class Relay(Call):
             names_replicas = self._request.caller.can_read(self._request.namespace)
             raise failure_of(told, attempt, self._advice_on_denial, names_replicas=names_replicas)
         assert isinstance(attempt.receiver, WholeReply)
-        reply = self._ids.outward(attempt.receiver.close(), attempt.match)
+        reply = self._outward(attempt.receiver.close(), attempt.match)
         logging.decide(attempt, reply)
         return reply
 
@@ -81,7 +93,9 @@ class Relay(Call):
             if not isinstance(self._operation, SendMessage) or self._queueing.take_at_once(placed):
                 return self._attempt_at(placed)
             try:
-                if match := await self._queueing.take(placed, placing.choices(request, self._ids, placed, tried)):
+                is_bound = bool(self._turn and self._turn.match)
+                choices = placing.choices(request, self._ids, placed, tried, is_bound=is_bound)
+                if match := await self._queueing.take(placed, choices):
                     return self._attempt_at(match)
             except (RateLimited, RegistryUnavailable):
                 if not self.started_attempts():
@@ -91,9 +105,18 @@ class Relay(Call):
 
     async def run_attempt(self, attempt: Attempt) -> None:
         await self._short_ids.require_own(self._ids.named, attempt)
-        is_message = isinstance(attempt.operation, SendMessage)
-        await (self._queueing.run(attempt, self._shown_task) if is_message else attempt.run())
+        if not isinstance(attempt.operation, SendMessage):
+            await attempt.run()
+            return
+        began = monotonic()
+        try:
+            await self._queueing.run(attempt, self._shown_task)
+        finally:
+            self._parts.promptness.note(attempt.match, monotonic() - began, has_answered=attempt.fold.is_final)
+            if self._turn:
+                self._turn.accepted(attempt)
         await self._short_ids.note_new(attempt)
+        self._tell_listeners(attempt)
 
     def attempt_ended(self, attempt: Attempt, finished: FinishedCall) -> None:
         self._request.logging.end_attempt(attempt)
@@ -104,6 +127,9 @@ class Relay(Call):
             self._parts.verdicts.suspect(entry.record)
 
     async def _place(self, tried: set[str]) -> Match | None:
+        if self._turn and await self._turn.stays(self.attempts, tried):
+            self.siblings = ()  # the caller chose this replica, so its outcome is no evidence against it
+            return self._turn.match
         if tried:
             return self._parts.placing.another(self._request, self._ids, tried)
         match, self.siblings = await self._parts.placing.first(self._request, self._ids)
@@ -117,14 +143,48 @@ class Relay(Call):
         async def emit(event: TaskEvent) -> None:
             if self._emit:
                 await self._short_ids.note_new(self.attempts[-1])
-                await self._emit(self._ids.outward(event, match))
+                self._tell_listeners(self.attempts[-1])
+                await self._emit(self._outward(event, match))
             request.held.release()
 
         request.held.release()
         headers = {**request.headers, **request.logging.begin_attempt(match)}
         channel = parts.channels.to(match, self._ids, headers, request.held, request.extensions)
-        reply = StreamedReply(operation, emit) if is_streaming(operation) else WholeReply(operation)
-        return Attempt(match, channel, operation, reply, is_repeatable=self.idempotent and len(self.siblings) > 1)
+        reply = StreamedReply(operation, emit) if self._emit and is_streaming(operation) else WholeReply(operation)
+        attempt = Attempt(match, channel, operation, reply, is_repeatable=self.idempotent and len(self.siblings) > 1)
+        must_be_found = bool(request.idempotency_key or request.push_config) or self._shares(match)
+        attempt.wants_task_id = must_be_found and not self._ids.names_task
+        attempt.listeners.append(partial(self._tell_listeners, attempt))
+        if self._shares(match):
+            attempt.relocate = partial(self._another_channel, attempt, headers, {match.agent_id})
+        return attempt
+
+    def _shares(self, match: Match) -> bool:
+        return self._parts.directory.entries[match.agent_id].record.shares_tasks
+
+    def _another_channel(self, attempt: Attempt, headers: dict[str, str], tried: set[str]) -> Channel | None:
+        """To the next replica that shares the task's store, in rotation."""
+        parts, request = self._parts, self._request
+        ids = IdTranslator(parts.keys.mac_key, request.caller.owner, request.scope, parts.directory)
+        ids.inward(GetTask(self._shown_task(attempt).task_id))
+        if not (match := parts.placing.sharer(request, ids, tried)):
+            tried.clear()
+            return None
+        tried.add(match.agent_id)
+        return parts.channels.to(match, ids, headers, request.held, request.extensions)
+
+    def _tell_listeners(self, attempt: Attempt) -> None:
+        fold = attempt.fold
+        if fold.is_task and fold.task_id and (seen := (fold.task_id, fold.state)) != self._last_seen:
+            self._last_seen, task = seen, self._shown_task(attempt)
+            if self._turn:
+                self._turn.accepted(attempt)
+            for listener in self.listeners:
+                listener(attempt.match.agent_id, task)
+
+    def _outward(self, event: TaskEvent, match: Match) -> TaskEvent:
+        event = self._ids.outward(event, match)
+        return self._turn.with_notice(event) if self._turn else event
 
     def _advice_on_denial(self, match: Match) -> str:
         if AGENT_AUTHORIZATION in self._request.headers:
@@ -133,20 +193,22 @@ class Relay(Call):
             return "it refuses the credential that its owner has stored"
         return f"send its credential as `{AGENT_AUTHORIZATION}`"
 
-    def _facts(self) -> dict[str, Any]:
+    def facts(self) -> dict[str, Any]:
         """Whether a message may have started work, and the task that an error is about."""
         started = self.started_attempts()
         facts: dict[str, Any] = {"mayHaveStarted": isinstance(self._operation, SendMessage) and bool(started)}
         for attempt in started or self.attempts:
             if (task := self._shown_task(attempt)).task_id:
                 facts |= {"taskId": task.task_id} | ({"contextId": task.context_id} if task.context_id else {})
-        return facts
+        return facts | ({"contextMoved": self._turn.moved} if self._turn and self._turn.moved else {})
 
-    def _shown_task(self, attempt: Attempt) -> TaskEvent:
-        """The ids by which the caller knows the attempt's task."""
+    def _shown_task(self, attempt: Attempt) -> Task:
+        """The attempt's task as the caller knows it: its ids and its state, and no content."""
         fold = attempt.fold
-        task = Task(fold.task_id or fold.continued_id, fold.context_id, TaskStatus("working"))
-        return self._ids.outward(task, attempt.match)
+        status = TaskStatus(fold.state, None, fold.status.timestamp)
+        return cast(
+            Task, self._ids.outward(Task(fold.task_id or fold.continued_id, fold.context_id, status), attempt.match)
+        )
 
     def _activated_extensions(self) -> str:
         return self.attempts[-1].channel.activated_extensions if self.attempts else ""

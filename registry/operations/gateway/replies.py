@@ -24,6 +24,11 @@ from registry.operations.gateway.sent import SentArtifacts
 _LONGEST_REMARK = 4 * 2**20
 
 
+def with_history(task: Task, length: int | None) -> Task:
+    """The task with its last `length` messages, or with all if that is None."""
+    return task if length is None else replace(task, history=task.history[-length:] if length else ())
+
+
 class WholeReply(Receiver):
     """`close` gives the events as one, with the answer where clients look for it."""
 
@@ -37,9 +42,7 @@ class WholeReply(Receiver):
 
     def _trimmed(self, task: Task) -> Task:
         """Polls ask for the whole history, as the answer may be there."""
-        if (length := self._history_length) is None:
-            return task
-        return replace(task, history=task.history[-length:] if length else ())
+        return with_history(task, self._history_length)
 
 
 class StreamedReply(WholeReply):

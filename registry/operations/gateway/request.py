@@ -1,5 +1,6 @@
 """A caller's request to a skill."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,8 +8,10 @@ from typing import Any
 from registry.calling.a2a.model import A2aOperation
 from registry.domain.filters import Selection
 from registry.domain.permissions import Caller
+from registry.domain.tasks import PushConfig
 from registry.operations.gateway.call_logging import CallLogging
 from registry.operations.gateway.limits import CallBytes
+from registry.operations.gateway.task_stores import Scope
 from registry.protocol.errors import Forbidden
 from registry.protocol.schemas import Match
 
@@ -26,6 +29,9 @@ class CallRequest:
     held: CallBytes
     logging: CallLogging
     idempotent: bool = False
+    idempotency_key: str = ""
+    push_config: PushConfig | None = None  # that came with its message
+    task_is_named: asyncio.Event | None = None  # given if the task must be found again, even if the caller leaves
     headers: dict[str, str] = field(default_factory=dict)  # for the agent
     extensions: Sequence[str] = ()  # that the caller asks for
     activated_extensions: Callable[[], str] = str  # the header in which the agent has named those that it used
@@ -35,6 +41,15 @@ class CallRequest:
     cut_off_by: Forbidden | None = None
     is_waiting: bool = False  # for a slot
     watch_for_hang_up: Callable[[], object] = str  # from now on, the call is canceled as soon as its caller leaves
+
+    @property
+    def scope(self) -> Scope:
+        return self.namespace, self.selection.skill_key or ""
+
+    async def until_it_may_end(self) -> None:
+        """For a call whose caller has left."""
+        if self.task_is_named and self.facts()["mayHaveStarted"]:
+            await self.task_is_named.wait()
 
     def pass_credential(self, credential: str) -> None:
         if not self.selection.filters.owner:

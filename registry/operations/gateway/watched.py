@@ -1,8 +1,11 @@
 """Asks an agent about a task that has outlived its request."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from typing import cast
 
 from msgspec import json
+from msgspec.structs import replace
 
 from registry.call_log.writer import CallLog
 from registry.calling.a2a.errors import A2aError, ErrorCode
@@ -12,11 +15,14 @@ from registry.calling.patience import REFUSAL_SECONDS
 from registry.calling.results import result_of
 from registry.capacity.watcher import Sighting
 from registry.directory.directory import Directory
+from registry.domain.entry import Entry
 from registry.domain.records import Clock
 from registry.domain.slots import StoredTask
+from registry.operations.gateway.barring import blocked_skill
 from registry.operations.gateway.channels import Channels
-from registry.operations.gateway.ids import IdTranslator
-from registry.protocol.schemas import Skill
+from registry.operations.gateway.ids import IdTranslator, ReplicaRef
+from registry.operations.gateway.task_stores import Scope, sharers
+from registry.protocol.schemas import Match, Skill
 
 _GONE = Sighting(has_ended=True)
 
@@ -26,39 +32,55 @@ class TaskReader:
 
     def __init__(self, directory: Directory, channels: Channels, call_log: CallLog, clock: Clock) -> None:
         self._directory, self._channels, self._call_log, self._clock = directory, channels, call_log, clock
-        # They hear of each look that found the task, or found that its agent no longer knows it.
-        self.listeners: list[Callable[[StoredTask, Attempt], Awaitable[None]]] = []
 
     async def look(self, task: StoredTask, headers: Mapping[str, str]) -> Sighting | None:
-        """Return None if the agent does not say."""
+        """Ask the replica at which the task holds a slot. Return None if it does not say."""
         try:
-            attempt = await self.read(task, headers)
+            ids, operation, matches = self.locate(task.owner, (task.namespace, task.skill), task.task_id)
         except A2aError:
             return _GONE
-        if not attempt:
-            return None
-        # An agent may store a task a moment after it has told its id.
-        if attempt.error and not (attempt.error.means_no_task and self._clock() > task.started_at + REFUSAL_SECONDS):
-            return None
-        for listener in self.listeners:
-            await listener(task, attempt)
+        if not (match := next((match for match in matches if match.agent_id == task.agent_id), None)):
+            return None if task.agent_id in self._directory.entries else _GONE
+        attempt = Attempt(match, self._channels.to(match, ids, headers), replace(operation, history_length=0))
+        await attempt.run()
         if attempt.error:
-            return _GONE
-        self._call_log.task_seen(task.owner, task.task_id, result_of(attempt))
+            # An agent may store a task a moment after it has told its id.
+            is_old = self._clock() > task.started_at + REFUSAL_SECONDS
+            return _GONE if attempt.error.means_no_task and is_old else None
+        self.log(task.owner, task.task_id, attempt)
         return Sighting(attempt.fold.is_final, hash(json.encode(attempt.fold.task())))
 
-    async def read(self, task: StoredTask, headers: Mapping[str, str] = {}) -> Attempt | None:
-        """Run one `GetTask`. Return None if the replica cannot be asked now, and raise `A2aError` if it is gone."""
-        ids = IdTranslator(self._channels.keys.mac_key, task.owner, (task.namespace, task.skill), self._directory)
-        operation = ids.inward(GetTask(task.task_id, history_length=0))
-        if entry := self._directory.entries.get(task.agent_id):
-            agent = entry.record
-            if agent.lease_end or agent.verdict.outcome != "live" or agent.is_contested or not entry.card:
-                return None  # another agent may have taken its address
-            skill = entry.skills_by_key().get(task.skill) or Skill(task.skill, task.skill)
-            for match in (entry.to_match(skill, endpoint) for endpoint in agent.verdict.endpoints):
-                if ids.replica and ids.replica.is_of(match):
-                    attempt = Attempt(match, self._channels.to(match, ids, headers), operation)
-                    await attempt.run()
-                    return attempt
-        raise A2aError("The replica that has this task is gone.", ErrorCode.TASK_NOT_FOUND)
+    def log(self, owner: str, task_id: str, attempt: Attempt) -> None:
+        """Give the call log the news that a `GetTask` has brought."""
+        self._call_log.task_seen(owner, task_id, result_of(attempt))
+
+    def unwrap(self, owner: str, scope: Scope, task_id: str) -> tuple[IdTranslator, GetTask]:
+        ids = IdTranslator(self._channels.keys.mac_key, owner, scope, self._directory)
+        return ids, cast(GetTask, ids.inward(GetTask(task_id)))
+
+    def locate(self, owner: str, scope: Scope, task_id: str) -> tuple[IdTranslator, GetTask, Iterator[Match]]:
+        """Also return the replicas that can be asked about the task now. Raise `A2aError` if none ever will."""
+        ids, operation = self.unwrap(owner, scope, task_id)
+        assert ids.replica is not None
+        own = self._directory.entries.get(ids.replica.agent_id)
+        matches = [match for match in _matches_of(own, scope) if ids.replica.is_of(match)] if own else []
+        if not (matches or ids.replica.store or (own and not _answers(own))):
+            raise A2aError("The replica that has this task is gone.", ErrorCode.TASK_NOT_FOUND)
+        return ids, operation, chain(matches, self._sharers(ids.replica, scope))
+
+    def _sharers(self, replica: ReplicaRef, scope: Scope) -> Iterator[Match]:
+        for found in sharers(self._directory, scope, replica.store, replica.agent_id):
+            if found.record.id != replica.agent_id and (entry := self._directory.entries.get(found.record.id)):
+                yield from _matches_of(entry, scope)[:1]
+
+
+def _answers(entry: Entry) -> bool:
+    """If it does not, another agent may have taken its address."""
+    agent = entry.record
+    return agent.verdict.outcome == "live" and not (agent.lease_end or agent.is_contested) and entry.card is not None
+
+
+def _matches_of(entry: Entry, scope: Scope) -> list[Match]:
+    key = scope[1]
+    skill = entry.skills_by_key().get(key) or blocked_skill(entry, key) or Skill(key, key)
+    return [entry.to_match(skill, endpoint) for endpoint in entry.record.verdict.endpoints if _answers(entry)]

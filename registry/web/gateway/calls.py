@@ -21,11 +21,12 @@ from registry.operations.access import TOKEN_PREFIX, OpenRequest
 from registry.operations.gateway.failures import SERVER_ERROR, own_error_info
 from registry.operations.gateway.keys import CALLER_HEADER
 from registry.operations.gateway.request import NOT_STARTED, CallRequest
-from registry.protocol.calls import REPLICA_HEADER
+from registry.protocol.calls import IDEMPOTENCY_KEY, REPLICA_HEADER, checked_key
 from registry.protocol.errors import Forbidden, InvalidRequest, RegistryError, Unauthorized
 from registry.settings import MIB
 from registry.web.admission import bearer_token
 from registry.web.errors import as_registry_error, error_headers
+from registry.web.gateway.task_methods import TASK_METHODS, answer, push_config_of
 from registry.web.queries import parse_query
 from registry.web.request import CUT_OFF, JSON_HEADERS, until_dropped
 
@@ -33,9 +34,10 @@ CALLS = "/call/"
 
 _CALLER_HEADER = CALLER_HEADER.lower().encode()
 _REPLICA_HEADER = REPLICA_HEADER.lower().encode()
+_KEY_HEADER = IDEMPOTENCY_KEY.lower().encode()
 _TRACE_HEADERS = (b"traceparent", b"tracestate", b"baggage")
 _EXTENSION_HEADERS = (b"a2a-extensions", b"x-a2a-extensions")
-_READ_HEADERS = frozenset((*_TRACE_HEADERS, *_EXTENSION_HEADERS, _CALLER_HEADER, b"agent-authorization"))
+_READ_HEADERS = frozenset((*_TRACE_HEADERS, *_EXTENSION_HEADERS, _CALLER_HEADER, b"agent-authorization", _KEY_HEADER))
 _EVENTS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store"), (b"x-accel-buffering", b"no")]
 # A2A clients show an error's message only if it comes with a 200. These statuses are for proxies and retries.
 _KEPT_STATUSES = (401, 403, 413, 429, 503)
@@ -75,12 +77,14 @@ async def serve_call(operations: Operations, scope: Any, receive: Any, send: Any
     try:
         call = reply.call = await admit_call(operations, scope, scope["path"], scope["query_string"])
         async with gateway.held_open(call) as request:
-            operation = await _read_operation(operations, call, reply.exchange, scope, receive)
-            reply.streams = is_streaming(operation)
+            operation, params = await _read_request(operations, call, reply.exchange, scope, receive)
             reply.watch_later(request)
-            call.watch_for_hang_up = reply.watch_now
-            last = await gateway.relay(call, operation, reply.emit)
-            await reply.end(reply.exchange.result(last))
+            if operation:
+                reply.streams, call.push_config = is_streaming(operation), push_config_of(reply.exchange)
+                call.watch_for_hang_up = reply.watch_now
+                await reply.end(reply.exchange.result(await gateway.relay(call, operation, reply.emit)))
+            else:
+                await reply.end(await answer(gateway.tasks, call, reply.exchange, params))
     except Exception as error:
         if not reply.call:
             _log_refusal(operations, scope, error)
@@ -119,6 +123,8 @@ def _take_header(operations: Operations, call: CallRequest, secret: str, name: b
             raise Forbidden(detail, code="call_loop")
     elif name in _EXTENSION_HEADERS:
         call.extensions = [*dict.fromkeys([*call.extensions, *value.replace(",", " ").split()])]
+    elif name == _KEY_HEADER:
+        call.idempotency_key = checked_key(value)
     elif name in _TRACE_HEADERS:
         call.headers[name.decode()] = value
     # Only the last word is looked up, or one request could test thousands of guesses at a token.
@@ -128,9 +134,10 @@ def _take_header(operations: Operations, call: CallRequest, secret: str, name: b
         call.pass_credential(value)
 
 
-async def _read_operation(
+async def _read_request(
     operations: Operations, call: CallRequest, exchange: RpcExchange, scope: Any, receive: Any
-) -> A2aOperation:
+) -> tuple[A2aOperation | None, Any]:
+    """Return the operation to relay, or else the parameters of a method that the gateway answers itself."""
     chunks, message = [], {"more_body": True}
     while message.get("more_body"):
         message = await receive()
@@ -142,10 +149,11 @@ async def _read_operation(
     in_query = _VERSION_IN_QUERY.search(scope["query_string"])
     version = bytes(dict(scope["headers"]).get(b"a2a-version") or (in_query[1] if in_query else b"")).decode("latin-1")
 
-    def read() -> A2aOperation:
+    def read() -> tuple[A2aOperation | None, Any]:
         if nesting_exceeds(body, most_levels):
             raise InvalidRequest(f"The request is nested deeper than the limit of {most_levels}.")
-        return exchange.read(body, version, is_relaying=True)
+        params = exchange.read_params(body, version, is_relaying=True)
+        return (None, params) if exchange.method in TASK_METHODS else (exchange.operation(params), None)
 
     chunks.clear()
     try:
@@ -159,7 +167,7 @@ class _Responder:
 
     def __init__(self, receive: Any, send: Any) -> None:
         self._receive, self._send = receive, send
-        self.exchange = RpcExchange()
+        self.exchange = RpcExchange(takes_pushes=True)
         self.call: CallRequest | None = None
         self.streams = False
         self.status = 0  # until the head is sent
@@ -221,6 +229,7 @@ class _Responder:
             await self._start(499, [])  # for the log, as nginx does; nobody reads it
         if self.call:
             self.call.logging.caller_left()
+            await self.call.until_it_may_end()
         request.end()
 
     async def _write_event(self, data: bytes, *, is_last: bool = False) -> None:

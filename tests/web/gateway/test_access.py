@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 
 from registry.calling.a2a.errors import A2aError
 from registry.calling.a2a.model import GetTask, Task, TaskStatus
+from registry.directory.directory import Directory
 from registry.operations.gateway.ids import IdTranslator
 from registry.protocol.schemas import Endpoint, Match, SkillName
 from registry.settings import MIB
@@ -120,7 +121,7 @@ async def test_two_owners_never_share_a_message_id(registry, add_agent, caller):
 @given(st.text(min_size=1), st.integers(0, 200), st.sampled_from("Az0-_."))
 def test_any_id_survives_wrapping_and_no_altered_one_names_another(task_id, place, letter):
     def translator():
-        return IdTranslator(b"key", "owner", ("default", "echo"), None)
+        return IdTranslator(b"key", "owner", ("default", "echo"), Directory(1))
 
     names = dict.fromkeys(("agent_id", "namespace", "owner", "name", "version"), "x")
     match = Match(**names, skill=SkillName("echo", ""), endpoint=Endpoint("http://a.test", "JSONRPC", "1.0"), weight=1)
@@ -304,9 +305,9 @@ async def test_bad_requests_get_their_cause_and_reach_no_agent(start_registry, s
         ("default/echo", rpc(message={"parts": [{"text": "x" * 2000}]}), "larger than the limit of 2,000"),
         ("default/echo", rpc(message={"parts": []}), "is empty"),
         ("default/echo", rpc(message=message | {"contextId": "x" * 501}), "longer than 500"),
-        ("default/echo", rpc(message=message, configuration={"pushNotificationConfig": {"url": "x"}}), "Push"),
-        ("default/echo", rpc("ListTasks"), "not supported"),
-        ("default/echo", rpc("tasks/pushNotificationConfig/set"), "Push"),
+        ("default/echo", rpc(message=message, configuration={"pushNotificationConfig": {"url": "x"}}), "http(s) URL"),
+        ("default/echo", rpc("GetExtendedAgentCard"), "not supported"),
+        ("default/echo", rpc("tasks/pushNotificationConfig/set"), "taskId"),
         ("default/echo?onwer=x", rpc(message=message), "Did you mean `owner`"),
         ("default/echo?version=>>", rpc(message=message), "must be a version"),
         ("default", rpc(message=message), "names no skill"),

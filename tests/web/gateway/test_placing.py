@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 from aiohttp import web
 
+from registry.operations.gateway.turn import ABSENCE_SECONDS
 from tests.support.harness import eventually
 from tests.web.gateway.parts import RpcError, SkillCaller, result, scripted, start_stream, task
 
@@ -43,6 +44,9 @@ async def test_a_made_up_context_stays_on_one_replica_until_that_fails(registry,
     assert await placed() == before
     assert set(before) == {"A", "B"}
     await agents["A"].stop()
+    await registry.refresh(agents["A"].record)
+    await registry.until_status(agents["A"].record, "down")
+    registry.clock.advance(ABSENCE_SECONDS)
     assert set(await placed()) == {"B"}
 
 

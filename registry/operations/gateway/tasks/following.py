@@ -1,0 +1,207 @@
+"""Watches each task that has a push configuration, and has it pushed when it ends or asks for input.
+
+A watch is a row of `tasks` that holds no slot, so it passes to another node as a slot does. It ends only once its
+push is delivered, which makes it the push's outbox too.
+"""
+
+import asyncio
+import logging
+import random
+from contextlib import suppress
+from contextvars import Context
+from functools import partial
+from weakref import WeakValueDictionary
+
+from registry.calling.a2a.model import ACTIVE, INTERRUPTED, Message, Part, StatusUpdate, Task, TaskStatus
+from registry.calling.patience import REFUSAL_SECONDS
+from registry.calling.timing import backoff
+from registry.capacity.slots import Slots
+from registry.domain.permissions import Caller
+from registry.domain.slots import StoredTask
+from registry.domain.tasks import PushTarget, row_id
+from registry.operations.access import Access
+from registry.operations.gateway.tasks.listing import TaskList
+from registry.operations.gateway.tasks.pushing import Pushing
+from registry.operations.gateway.tasks.viewing import TaskViews, View, Viewer
+from registry.protocol.errors import Forbidden, RateLimited, RegistryUnavailable
+from registry.protocol.schemas import Match, Role
+from registry.store.database import Database
+
+log = logging.getLogger(__name__)
+
+_LOOKS_AT_ONCE = 32  # for one owner at one replica
+_LOOK_SECONDS = 10.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 27.0  # between polls
+_STREAM_SECONDS = (200.0, 400.0)  # after which a stream is opened again, as a proxy may have dropped it silently
+_LONGEST_RETRY_PAUSE, _RETRY_FOR = 300.0, 86_400.0
+_TARGETS_SECONDS = 600.0  # between checks that the task still has a target
+_LOST = "The gateway has lost this task: its agent is gone or no longer knows it. Its work may have been done."
+
+
+class Following:
+    def __init__(
+        self, database: Database, slots: Slots, access: Access, views: TaskViews, listed: TaskList, pushing: Pushing
+    ) -> None:
+        self.settings, self.clock, self._slots = database.settings, database.clock, slots
+        self.access, self.views, self.listed, self.pushing = access, views, listed, pushing
+        self._watches: dict[str, _Watch] = {}  # by task id
+        self._looks: WeakValueDictionary[tuple[str, str], asyncio.Semaphore] = WeakValueDictionary()
+
+    def follow(self, viewer: Viewer, agent_id: str, task_id: str) -> StoredTask:
+        """Watch the task, or look at it again now. Return the row by which another node would take it over."""
+        if watch := self._watches.get(task_id):
+            watch.renew(viewer)
+            return watch.row
+        (namespace, skill), sharing = viewer.scope, self._slots.sharing
+        row = StoredTask(
+            owner=viewer.owner,
+            namespace=namespace,
+            skill=skill,
+            agent_id=agent_id,
+            task_id=task_id,
+            slot=None,
+            node=sharing.node,
+            started_at=self.clock(),
+        )
+        sharing.hold(row)
+        self._start(row, viewer)
+        return row
+
+    def take_over(self, row: StoredTask) -> None:
+        if watch := self._watches.get(row.task_id):
+            watch.renew(watch.viewer)
+            self._slots.sharing.release(row)
+        else:
+            self._start(row, Viewer(row.owner, (row.namespace, row.skill)))
+
+    async def close(self) -> None:
+        """The rows stay, for another node to take over."""
+        running = [watch.running for watch in self._watches.values()]
+        for task in running:
+            task.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
+
+    def end(self, row: StoredTask) -> None:
+        del self._watches[row.task_id]
+        self._slots.sharing.release(row)
+
+    def _start(self, row: StoredTask, viewer: Viewer) -> None:
+        looks = self._looks.setdefault((row.owner, row.agent_id), asyncio.Semaphore(_LOOKS_AT_ONCE))
+        self._watches[row.task_id] = _Watch(self, row, viewer, looks)
+
+
+class _Watch:
+    def __init__(self, following: Following, row: StoredTask, viewer: Viewer, looks: asyncio.Semaphore) -> None:
+        self._parts, self._clock, self._looks, self.row = following, following.clock, looks, row
+        self._waiting: asyncio.Timeout | None = None
+        self._state = ""  # as last seen
+        self._match: Match | None = None  # the replica that answered the last look
+        self._failing_since: float | None = None  # of its push
+        self.renew(viewer)
+        self.running = asyncio.create_task(self._run(), context=Context())
+
+    def renew(self, viewer: Viewer) -> None:
+        """The task has a new target, or has been sent a message."""
+        self.viewer, self._is_renewed = viewer, True
+        self._renewed_at = self._seen_at = self._had_targets_at = self._clock()
+        self._pauses = backoff(_FIRST_PAUSE, _LONGEST_PAUSE)
+        if self._waiting and not self._waiting.expired():
+            self._waiting.reschedule(0)
+
+    async def _run(self) -> None:
+        while self._clock() < self._renewed_at + self._parts.settings.task_days * 86_400:
+            self._is_renewed = False
+            try:
+                async with self._looks:
+                    is_done = await self._look() or not await self._has_targets()
+                if not self._is_renewed:
+                    if is_done:
+                        break
+                    await self._wait()
+            except RegistryUnavailable:
+                await asyncio.sleep(random.uniform(1, 3))
+            except Exception:
+                log.exception("cannot follow a task")
+                await asyncio.sleep(_LONGEST_PAUSE)
+        self._parts.end(self.row)
+
+    async def _look(self) -> bool:
+        """Read the task, and push it if it has ended or asks. Return whether nothing more is to come."""
+        parts, row, view = self._parts, self.row, View()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LOOK_SECONDS):
+                view = await parts.views.get(self.viewer, row.task_id)
+        self._match, now = view.match if view.task else None, self._clock()
+        event: Task | StatusUpdate
+        if view.task and view.match:
+            event, self._seen_at = view.task, now
+            if event.status.state != self._state:
+                parts.listed.note(row.owner, self.viewer.scope, view.match.agent_id, view.task)
+        # An agent may store a task a moment after it has told its id.
+        elif now > self._seen_at + (REFUSAL_SECONDS if view.is_gone else parts.settings.call_timeout):
+            event = await self._last_word()
+        else:
+            return False
+        was_active, self._state = self._state in ACTIVE, event.status.state
+        if self._state in ACTIVE:
+            self._failing_since = None
+            return False
+        if not await parts.pushing.push(event, partial(self._may_get, view.match)):
+            self._failing_since = self._failing_since or now
+            return now > self._failing_since + _RETRY_FOR
+        self._failing_since = None
+        if self._state == "input-required":  # it may still show the question that has just been answered
+            return was_active or now > self._renewed_at + parts.settings.call_timeout
+        return self._state != "auth-required"  # which can go on with no message
+
+    async def _last_word(self) -> StatusUpdate:
+        """Of a task that cannot be read. Some agents keep no task once they have answered."""
+        task_id, listed = self.row.task_id, await self._parts.listed.store.read(row_id(self.row.task_id))
+        context_id = listed.context_id if listed else ""
+        if listed and listed.state not in (*ACTIVE, *INTERRUPTED):
+            return StatusUpdate(task_id, context_id, TaskStatus(listed.state))
+        lost = Message(row_id(task_id), "agent", [Part(_LOST)], task_id, context_id)
+        return StatusUpdate(task_id, context_id, TaskStatus("failed", lost))
+
+    def _may_get(self, match: Match | None, target: PushTarget) -> bool:
+        """A push needs the same rights as a `GetTask` by the token that asked for it."""
+        role: Role = "admin" if target.by_admin else "reader"
+        as_set = Caller.of(target.token_id, "", target.owner, role, call_namespaces=[self.row.namespace])
+        caller = self._parts.access.present_rights(as_set)
+        if not (caller and caller.can_call(self.row.namespace) and (caller.role == "admin" or not target.by_admin)):
+            return False
+        with suppress(Forbidden):
+            if match:
+                self._parts.views.require_allowed(caller, match)
+            return True
+        return False
+
+    async def _has_targets(self) -> bool:
+        if self._clock() < self._had_targets_at + _TARGETS_SECONDS:
+            return True
+        self._had_targets_at = self._clock() + random.uniform(0, _TARGETS_SECONDS)
+        return bool(await self._parts.pushing.store.of_task(row_id(self.row.task_id)))
+
+    async def _wait(self) -> None:
+        """Until the task may have changed, its push is due again, or the watch is renewed."""
+        with suppress(TimeoutError):
+            try:
+                async with asyncio.timeout(random.uniform(*_STREAM_SECONDS)) as self._waiting:
+                    if self._failing_since:
+                        failing_for = self._clock() - self._failing_since
+                        await asyncio.sleep(min(max(failing_for / 4, 1), _LONGEST_RETRY_PAUSE) * random.uniform(0.8, 1))
+                    elif not await self._follow_stream():
+                        await asyncio.sleep(next(self._pauses))
+            finally:
+                self._waiting = None
+
+    async def _follow_stream(self) -> bool:
+        """Return whether a stream lasted. With no connection to spare for one, the task is polled."""
+        match, began = self._match, self._clock()
+        if match and match.streaming:
+            owner = Caller.of("", "", self.row.owner, "reader")
+            with suppress(RateLimited), self._parts.access.connection(owner, greed=1):
+                await self._parts.views.until_changed(self.viewer, self.row.task_id, self._state, match)
+        if has_lasted := self._clock() > began + 1:
+            self._pauses = backoff(_FIRST_PAUSE, _LONGEST_PAUSE)
+        return has_lasted

@@ -1,0 +1,150 @@
+"""Relays each request, and keeps what `ListTasks`, idempotency keys and pushes need to know of it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from registry.calling.a2a.errors import A2aError, ErrorCode
+from registry.calling.a2a.model import A2aOperation, GetTask, SendMessage, SubscribeToTask, Task, TaskEvent
+from registry.calling.patience import REFUSAL_SECONDS
+from registry.domain.tasks import KEY_SECONDS, IdempotencyKey
+from registry.operations.access import Access
+from registry.operations.gateway.relay import Emit, Relay, RelayParts
+from registry.operations.gateway.replies import with_history
+from registry.operations.gateway.request import CallRequest
+from registry.operations.gateway.tasks.following import Following
+from registry.operations.gateway.tasks.idempotency import IdempotencyKeys
+from registry.operations.gateway.tasks.listing import TaskList
+from registry.operations.gateway.tasks.pushes import Pushes
+from registry.operations.gateway.tasks.pushing import Pushing
+from registry.operations.gateway.tasks.viewing import TaskViews
+from registry.protocol.errors import RegistryUnavailable
+from registry.store import tables
+from registry.store.task_retention import evict, expire
+
+_TIDY_SECONDS = 60
+_STORING_SECONDS = 2.0  # that a reply waits for its key or push configuration to be stored
+
+
+class Tasks:
+    def __init__(self, parts: RelayParts, access: Access) -> None:
+        database, outbound, capacity = parts.database, parts.channels.outbound, parts.capacity
+        self._parts, self._database = parts, database
+        views = TaskViews(database, parts.directory, parts.channels, capacity.reader, parts.barring)
+        self.list, self._keys = TaskList(database, views), IdempotencyKeys(database, parts.keys)
+        self.following = Following(database, capacity.slots, access, views, self.list, Pushing(database, outbound))
+        self.pushes = Pushes(outbound, self.following)
+        self._writes = (self._keys.writes, parts.conversations.writes, self.list.writes)
+        self.jobs: list[Callable[[], Awaitable[None]]] = [writes.run for writes in self._writes]
+        self.jobs += [self._keys.keep_holding, self._keep_tidy]
+
+    async def relay(self, request: CallRequest, operation: A2aOperation, emit: Emit | None) -> TaskEvent:
+        relay = self._relay_of(request, operation, emit)
+        if not isinstance(operation, SendMessage):
+            return await relay.reply()
+        if request.push_config:
+            request.push_config = await self.pushes.check(request, request.push_config)
+        key = self._keys.new(request, operation.message) if request.idempotency_key else None
+        if key and (first := await self._keys.claim(request, key)):
+            return await self._repeat(request, operation, emit, first)
+        if key or request.push_config or operation.message.task_id:
+            return await self._send(request, relay, key, is_new=not operation.message.task_id)
+        return await relay.reply()
+
+    async def flush(self) -> None:
+        for writes in self._writes:
+            await writes.flush()
+
+    async def tidy(self) -> None:
+        database, settings, now = self._database, self._database.settings, self._database.clock()
+        oldest = now - settings.task_days * 86_400
+        keys = await expire(database, tables.idempotency_keys, now - KEY_SECONDS)
+        self._keys.full_owners = {owner for owner, count in keys.items() if count >= settings.max_idempotency_keys}
+        targets = await expire(database, tables.push_targets, oldest)
+        self.pushes.full_owners = {owner for owner, count in targets.items() if count >= settings.max_push_configs}
+        for table, most in (
+            (tables.conversations, settings.max_conversations),
+            (tables.listed_tasks, settings.max_listed_tasks),
+        ):
+            for owner, count in (await expire(database, table, oldest)).items():
+                if count > most:
+                    await evict(database, table, owner, count - most)
+
+    async def close(self) -> None:
+        await self.pushes.close()
+        await self.following.close()
+        await asyncio.gather(*(writes.close() for writes in self._writes))
+
+    def _relay_of(self, request: CallRequest, operation: A2aOperation, emit: Emit | None) -> Relay:
+        relay = Relay(self._parts, request, operation, emit)
+        relay.listeners.append(
+            lambda agent_id, task: self.list.note(request.caller.owner, request.scope, agent_id, task)
+        )
+        return relay
+
+    async def _send(self, request: CallRequest, relay: Relay, key: IdempotencyKey | None, *, is_new: bool) -> TaskEvent:
+        """Send a message whose task must be found again: by its key, or to be pushed."""
+        storing: dict[str, asyncio.Task[None]] = {}  # by task id
+        is_named = asyncio.Event()
+
+        def on_task(agent_id: str, task: Task) -> None:
+            if task.task_id not in storing and (request.push_config or not is_new):
+                storing[task.task_id] = self.pushes.message_sent(request, agent_id, task.task_id)
+            # A task that is continued may still show its last turn, so a repeat must wait for this one's end.
+            if key and is_new:
+                self._keys.name_task(key, task.task_id)
+            if is_new or not key:
+                is_named.set()
+
+        if key or request.push_config:
+            request.task_is_named = is_named
+        relay.listeners.append(on_task)
+        request.facts = relay.facts
+        try:
+            reply = await relay.reply()
+            if key:
+                key.was_answered = True
+        finally:
+            if key:
+                facts = relay.facts()
+                if storing and not is_new:
+                    self._keys.name_task(key, facts["taskId"])
+                self._keys.release(key, may_have_started=facts["mayHaveStarted"])
+                await self._until_stored(self._keys.writes.flush())
+        if storing and request.push_config:
+            await self._until_stored(asyncio.wait(storing.values()))
+        return reply
+
+    async def _repeat(
+        self, request: CallRequest, message: SendMessage, emit: Emit | None, first: IdempotencyKey
+    ) -> TaskEvent:
+        """Give the first call's task, in the kind of reply that this call asks for."""
+        is_at_once = message.return_immediately and not message.stream
+        operation = GetTask(first.task_id) if is_at_once else SubscribeToTask(first.task_id)
+        while True:
+            relay = self._relay_of(request, operation, emit if message.stream else None)
+            request.facts = {"mayHaveStarted": True, "taskId": first.task_id}.copy
+            try:
+                reply = await relay.reply()
+                break
+            except A2aError as error:
+                # An agent may store a task a moment after it has told its id.
+                if error.code != ErrorCode.TASK_NOT_FOUND or self._database.clock() > first.used_at + REFUSAL_SECONDS:
+                    raise
+            await asyncio.sleep(0.25)
+        if request.push_config:  # the first call's node may have died before it stored this
+            storing = self.pushes.message_sent(request, relay.attempts[-1].match.agent_id, first.task_id)
+            await self._until_stored(asyncio.wait([storing]))
+        return with_history(reply, message.history_length) if isinstance(reply, Task) else reply
+
+    async def _until_stored(self, storing: Awaitable[object]) -> None:
+        """The message has been sent, so an outage must not fail its reply. The write goes on in the background."""
+        with suppress(RegistryUnavailable, TimeoutError):
+            async with asyncio.timeout(_STORING_SECONDS):
+                await storing
+
+    async def _keep_tidy(self) -> None:
+        while True:
+            await asyncio.sleep(_TIDY_SECONDS)
+            with suppress(RegistryUnavailable):
+                await self.tidy()

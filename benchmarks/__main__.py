@@ -23,11 +23,12 @@ from benchmarks import (
     peers,
     samples,
     shapes,
+    tools,
     usage,
 )
 
 MODULES = [peers, gateway, calls, bad_day, capacity, messages, liveness, interfaces, shapes, nodes, churn]
-MODULES += [apply, usage, call_log, samples, fairness, bypasses, alerts, console]
+MODULES += [apply, usage, call_log, samples, fairness, bypasses, alerts, console, tools]
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 parser = argparse.ArgumentParser(

@@ -12,6 +12,7 @@ import uvloop
 from msgspec import json
 
 from tests.support.processes import HttpProcess, free_port
+from tests.support.typed_cards import record, typed_skills
 
 HOSTS = 50
 REPLICAS = 5
@@ -44,6 +45,7 @@ _NOUNS = [
     "survey",
     "claim",
 ]
+_FIELDS = {"document": "string", "copies": "integer", "language": "string", "urgent": "boolean"}
 _PLACES = ["Lisbon", "Osaka", "Nairobi", "Lima", "Oslo", "Hanoi", "Quito", "Perth", "Turin", "Accra", "Chengdu"]
 
 
@@ -67,6 +69,16 @@ def skills_of(shape: str, number: int) -> list[int]:
 
 
 def card(url: str, shape: str, number: int) -> dict[str, Any]:
+    """With `typed` before its shape, each skill has schemas of its own."""
+    plain = _plain_card(url, shape.removeprefix("typed"), number)
+    if not shape.startswith("typed"):
+        return plain
+    fields = {name: {"type": kind, "description": f"The {name} that it is about."} for name, kind in _FIELDS.items()}
+    schemas = {"input": record("document", **fields), "output": record(**fields)}
+    return plain | typed_skills(*(skill | schemas for skill in plain["skills"]))
+
+
+def _plain_card(url: str, shape: str, number: int) -> dict[str, Any]:
     return {
         "name": f"Agent {number // REPLICAS}",
         "description": "One of a fleet that is made for measuring.",

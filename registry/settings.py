@@ -77,6 +77,7 @@ class Settings:
     # Gateway
     gateway: bool = setting(True, "Relay calls to agents, at /call/.")
     call_timeout: float = setting(600.0, "Seconds that an agent may stay silent in a relayed call.", minimum=0.05)
+    tool_wait: float = setting(20.0, "Seconds that an MCP tool waits for a task, before it gives a handle.", minimum=0)
     max_wait: float = setting(30.0, "Seconds that a call may wait for a full agent, before it gets 429.", minimum=0)
     call_grace: float = setting(20.0, "Seconds that relayed calls get to finish when the process stops.", minimum=0)
     allow_push_to: tuple[str, ...] = setting((), "Private origin that may receive push notifications. Repeats.")

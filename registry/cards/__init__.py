@@ -1,7 +1,7 @@
 """Bytes in any dialect become one `Card` and its problems. Nothing here does I/O."""
 
 from registry.cards.changes import diff, summarize
-from registry.cards.document import nesting_exceeds
+from registry.cards.document import item_count_exceeds, nesting_exceeds
 from registry.cards.model import Card, Parsed
 from registry.cards.modes import media_type, mode_matches
 from registry.cards.parse import parse_card, parse_pasted
@@ -19,6 +19,7 @@ __all__ = [
     "candidates",
     "diff",
     "guesses",
+    "item_count_exceeds",
     "media_type",
     "mode_matches",
     "nesting_exceeds",

@@ -9,6 +9,7 @@ from registry.cards.problems import Unusable
 from registry.settings import Settings
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_NOT_ITEM_MARKS = bytes(set(range(256)) - set(b'",[{'))
 _DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # +1 and -1, as signed bytes
 _UNFINISHED_VALUE = re.compile(r"[\w.+\\-]{0,12}\s*")
 
@@ -21,6 +22,15 @@ def nesting_exceeds(data: bytes, limit: int) -> bool:
     structure = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_DEPTH_STEPS, _NOT_STRUCTURE)
     outside_strings = b"".join(structure.replace(b'""', b"").split(b'"')[::2])
     return max(accumulate(memoryview(outside_strings).cast("b")), default=0) > limit
+
+
+def item_count_exceeds(data: bytes, limit: int) -> bool:
+    """Whether JSON in UTF-8 has more than about `limit` values. It takes linear time, and decodes nothing."""
+    if data.count(b",") + data.count(b"{") + data.count(b"[") <= limit:
+        return False
+    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_ITEM_MARKS)
+    # An item has at most two strings: its key and its value.
+    return marks.count(b'"') > 4 * limit or sum(map(len, marks.split(b'"')[::2])) > limit
 
 
 def read_document(data: bytes, settings: Settings) -> JsonObject:

@@ -31,6 +31,9 @@ from registry.operations.resolving import Resolving
 from registry.operations.search import Search
 from registry.operations.token_uses import TokenUses
 from registry.operations.tokens import Tokens
+from registry.operations.tools.calls import ToolCalls
+from registry.operations.tools.checker import SchemaChecker
+from registry.operations.tools.offers import Offers
 from registry.operations.transfer import Transfer
 from registry.operations.upkeep import Upkeep
 from registry.operations.usage import Usage
@@ -83,6 +86,8 @@ class Operations:
         self.gateway = Gateway(
             channels, directory, access, self.resolving, verdicts, self.usage, self.calls, capacity, database
         )
+        self.offers = Offers(listing, self.resolving.replicas)
+        self.tool_calls, self.schema_checker = ToolCalls(self.gateway), SchemaChecker()
         self.watching = Watching(settings, follower, access)
         self.tokens = tokens = Tokens(writer, follower, TokenUses(database, follower, access), clock)
         self.owners = Owners(
@@ -100,6 +105,8 @@ class Operations:
         self.gateway.capacity.slots.refuse_waiting()
 
     async def close(self) -> None:
+        await self.tool_calls.close()
+        await self.schema_checker.close()
         await self.gateway.tasks.close()
         await self.gateway.capacity.close()
         await self.webhooks.notifier.close()

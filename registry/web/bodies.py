@@ -32,6 +32,8 @@ class Bodies:
         if HAS_WHOLE_BODY in scope:
             return receive
         received, waited, is_complete = 0, 0.0, False
+        # The gateway counts a tool call's files only once the body has been read.
+        most_counted = _MOST_BYTES if scope["path"].startswith("/mcp") else self._most_counted
 
         async def guarded() -> Any:
             nonlocal received, waited, is_complete
@@ -39,7 +41,7 @@ class Bodies:
                 return await receive()
             caller, message, started = scope.get("user") or ANONYMOUS, None, time.monotonic()
             seconds = _LONGEST_PAUSE + min(0, received / _SLOWEST_BYTES_PER_SECOND - waited)
-            with self._waiting(caller, received):
+            with self._waiting(caller, min(received, most_counted)):
                 async with self._access.held_open(caller, seconds, grace=_GRACE_SECONDS):
                     message = await receive()
             self._access.require_current(caller)
@@ -57,7 +59,7 @@ class Bodies:
         # These waits are short, so an owner may still send a body while its leases and streams hold its usual share.
         with self._access.connection(caller, greed=8):
             try:
-                self._bytes.take(caller.owner, size := min(received, self._most_counted, _MOST_BYTES // 8))
+                self._bytes.take(caller.owner, size := min(received, _MOST_BYTES // 8))
             except ShareExceeded:
                 raise RateLimited("Too many of this owner's requests are half sent.", retry_after=1) from None
             try:

@@ -55,9 +55,9 @@ class WebRequest(Request[Caller, None, State]):
     async def content(self, limit: int) -> bytes:
         return await read_content(self.receive, limit)
 
-    async def payload(self, shape: type[Body], *, empty: bytes = b"") -> Body:
-        """`empty` is the JSON that stands for a body that is left out."""
-        return await read_payload(self.receive, shape, self.operations.settings, empty)
+    async def payload(self, shape: type[Body], *, empty: bytes = b"", limit: int = 0) -> Body:
+        """`empty` is the JSON that stands for a body that is left out. `limit` replaces `--max-request-bytes`."""
+        return await read_payload(self.receive, shape, self.operations.settings, empty, limit)
 
     async def dropped(self) -> None:
         await until_dropped(self.receive)
@@ -74,11 +74,13 @@ async def read_content(receive: Receive, limit: int) -> bytes:
     return bytes(content[: limit + 1])
 
 
-async def read_payload(receive: Receive, shape: type[Body], settings: Settings, empty: bytes = b"") -> Body:
+async def read_payload(
+    receive: Receive, shape: type[Body], settings: Settings, empty: bytes = b"", limit: int = 0
+) -> Body:
     """The body as JSON, whatever its Content-Type: `curl -d` sends another."""
-    content = await read_content(receive, settings.max_request_bytes) or empty
-    if len(content) > settings.max_request_bytes:
-        raise TooLarge(f"The body is larger than the limit of {settings.max_request_bytes:,} bytes.")
+    limit = limit or settings.max_request_bytes
+    if len(content := await read_content(receive, limit) or empty) > limit:
+        raise TooLarge(f"The body is larger than the limit of {limit:,} bytes.")
     if nesting_exceeds(content, settings.max_nesting):
         raise InvalidRequest(f"The body is nested deeper than the limit of {settings.max_nesting}.")
     try:

@@ -1,6 +1,7 @@
 """Installs what these tests run, ahead of time, so that no test's timeout covers a download."""
 
 from tests.frameworks.stacks import AGENTS
+from tests.frameworks.test_mcp_hosts import HOSTS
 from tests.frameworks.test_signing_in import ISSUER
 from tests.support.environments import FRAMEWORKS, environment, node_modules
 from tests.support.programs import program
@@ -10,5 +11,7 @@ if __name__ == "__main__":
         environment(name)
     node_modules(AGENTS)
     node_modules(ISSUER)
+    node_modules(HOSTS)
+    program("node-22")
     for name in ("curl", "jq", "etcd", "kube-apiserver", "helm", "promtool", "prometheus", "jaeger-all-in-one"):
         program(name)

@@ -51,6 +51,7 @@ FRAMEWORKS = {
     # Always give it --registry-url: its default is a public host.
     "hf-discover": Recipe(("hf-discover==1.3.7",)),
     "langchain": Recipe(("langchain-core==1.9.8",), on_top_of_project=True),
+    "langchain-mcp": Recipe(("langchain==1.5.0", "langchain-mcp-adapters==0.3.2")),
 }
 # What only the benchmarks need.
 PEERS = {"litellm": Recipe(("litellm[proxy]==1.108.22", "a2a-sdk"))}

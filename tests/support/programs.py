@@ -31,6 +31,7 @@ class Package:
     brew: str = ""
     commands: tuple[str, ...] = ()
     places: tuple[str, ...] = ()
+    file: str = ""  # its name in the conda package, if that is another
 
 
 PACKAGES = {
@@ -58,6 +59,7 @@ PACKAGES = {
     "jq": Package(conda="jq", apt="jq", brew="jq"),
     "pgbouncer": Package(apt="pgbouncer", brew="pgbouncer", places=("usr/sbin/pgbouncer",)),
     "node": Package(conda="nodejs", apt="nodejs npm", brew="node"),
+    "node-22": Package(conda="nodejs=22", file="node", brew="node@22", places=("opt/homebrew/opt/node@22/bin/node",)),
     "wrk": Package(apt="wrk", brew="wrk"),
     "promtool": Package(apt="prometheus", brew="prometheus"),
     "prometheus": Package(apt="prometheus", brew="prometheus"),
@@ -95,7 +97,7 @@ def _find(name: str) -> Path | None:
     candidates = [
         *filter(None, map(shutil.which, (name, *package.commands))),
         *(path for place in package.places for path in sorted(Path("/").glob(place), reverse=True)),
-        *(CACHE / "programs" / name).glob(f"*bin/{name}"),
+        *(CACHE / "programs" / name).glob(f"*bin/{package.file or name}"),
     ]
     if not candidates:
         return None

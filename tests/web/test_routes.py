@@ -80,6 +80,7 @@ GET    /registry/agents/{url}                  401    200      404    200       
 GET    /a2a/agents                             401    200      200    200       200   200   200
 POST   /a2a                                    401    200      200    200       200   200   200
 POST   /mcp                                    401    200      200    200       200   200   200
+POST   /mcp/{namespace}                        401    401      403    403       403   403   200
 GET    /.well-known/oauth-protected-resource   404    404      404    404       404   404   404
 GET    /.well-known/oauth-protected-resource/{resource} 404 404 404   404       404   404   404
 GET    /ard/agents                             401    200      200    200       200   200   200
@@ -169,6 +170,7 @@ def request_for(route, url, token_id, secret):
         "POST /registry/unregister": {"json": {"url": url}},
         "POST /a2a": {"json": call | {"method": "SendMessage", "params": message}},
         "POST /mcp": {"json": call | {"method": "tools/list"}, "headers": {"Accept": "application/json"}},
+        "POST /mcp/{namespace}": {"json": call | {"method": "tools/list"}, "headers": {"Accept": "application/json"}},
         "POST /ard/search": {"json": {"query": {"text": "echo"}}},
         "GET /suggestions": {"params": {"of": "skill"}},
         "POST /try": {"params": {"skill": "echo", "namespace": "default"}, "data": {"csrf": csrf, "text": "hi"}},
@@ -216,7 +218,7 @@ async def test_every_route_answers_every_caller_as_the_table_says(start_registry
         request["headers"] = headers[caller] | request.get("headers", {})
         http = (public if caller == "public" else registry).http
         scene = scene | {"target": "default/echo/"} if path.startswith("/call/") else scene
-        scene = scene | {"namespace": "default", "skill": "echo"} if path.startswith("/skills/") else scene
+        scene = scene | {"namespace": "default", "skill": "echo"} if path.startswith(("/skills/", "/mcp/")) else scene
         async with http.stream(method.replace("*", "GET"), path.format(**scene), **request) as reply:
             if path != "/v1/watch":
                 await reply.aread()

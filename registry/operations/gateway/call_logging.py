@@ -29,7 +29,7 @@ class CallLogging:
         self._call: OpenCall | None = None
         self._decisive: Attempt | None = None
         self._reply: TaskEvent | None = None
-        self._has_left = False
+        self._has_left = self._has_task = False
 
     def read(self, method: str) -> None:
         """`method` is the request's A2A method, as 1.0 names it. It is empty if the request names none."""
@@ -66,6 +66,10 @@ class CallLogging:
     def caller_left(self) -> None:
         self._has_left = True
 
+    def caller_has_task(self) -> None:
+        """The caller has the task's id and follows the task itself, so cutting the relay short is no failure."""
+        self._has_task = True
+
     def end(self, error: BaseException | None, facts: Mapping[str, Any]) -> None:
         """`facts` are those that an error tells the caller. With no error, there are none."""
         decisive, reply = self._decisive, self._reply
@@ -77,6 +81,8 @@ class CallLogging:
             result = result_of(decisive)
         elif not error:
             result = Result(outcome="succeeded")
+        elif self._has_task:
+            result = Result(outcome="running")
         elif self._has_left:
             result = Result(outcome="abandoned")
         else:

@@ -21,7 +21,7 @@ from registry.operations.gateway.keys import GatewayKeys
 from registry.operations.gateway.placing import Placing
 from registry.operations.gateway.promptness import Promptness
 from registry.operations.gateway.queueing import Queueing
-from registry.operations.gateway.replies import StreamedReply, WholeReply
+from registry.operations.gateway.replies import ReportedReply, StreamedReply, WholeReply
 from registry.operations.gateway.request import AGENT_AUTHORIZATION, CallRequest
 from registry.operations.gateway.short_ids import ShortIds
 from registry.operations.gateway.turn import Turn
@@ -145,15 +145,17 @@ class Relay(Call):
                 await self._short_ids.note_new(self.attempts[-1])
                 self._tell_listeners(self.attempts[-1])
                 await self._emit(self._outward(event, match))
-            request.held.release()
+            if is_streaming(operation):
+                request.held.release()
 
         request.held.release()
         headers = {**request.headers, **request.logging.begin_attempt(match)}
         channel = parts.channels.to(match, self._ids, headers, request.held, request.extensions)
-        reply = StreamedReply(operation, emit) if self._emit and is_streaming(operation) else WholeReply(operation)
+        whole = ReportedReply(operation, emit) if request.wants_progress else WholeReply(operation)
+        reply = StreamedReply(operation, emit) if self._emit and is_streaming(operation) else whole
         attempt = Attempt(match, channel, operation, reply, is_repeatable=self.idempotent and len(self.siblings) > 1)
         must_be_found = bool(request.idempotency_key or request.push_config) or self._shares(match)
-        attempt.wants_task_id = must_be_found and not self._ids.names_task
+        attempt.wants_task_id = request.wants_progress or (must_be_found and not self._ids.names_task)
         attempt.listeners.append(partial(self._tell_listeners, attempt))
         if self._shares(match):
             attempt.relocate = partial(self._another_channel, attempt, headers, {match.agent_id})

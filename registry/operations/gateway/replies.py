@@ -45,6 +45,22 @@ class WholeReply(Receiver):
         return with_history(task, self._history_length)
 
 
+class ReportedReply(WholeReply):
+    """A whole reply, before which the caller hears each status of its running task."""
+
+    def __init__(self, operation: A2aOperation, emit: Callable[[TaskEvent], Awaitable[None]]) -> None:
+        super().__init__(operation)
+        self._emit = emit
+        self._reported: TaskStatus | None = None
+
+    async def add(self, event: TaskEvent, *, polled: bool = False) -> None:
+        fold = self.fold
+        fold.add(event)
+        if fold.is_task and fold.task_id and not fold.is_final and fold.status != self._reported:
+            self._reported = fold.status
+            await self._emit(StatusUpdate(fold.task_id, fold.context_id, fold.status))
+
+
 class StreamedReply(WholeReply):
     """A stream that strict clients accept: one message, or a task and then only updates to it.
 

@@ -39,6 +39,7 @@ class CallRequest:
     operation: A2aOperation | None = None  # once it has been read
     match: Match | None = None  # the replica of its latest attempt
     cut_off_by: Forbidden | None = None
+    wants_progress: bool = False  # so `emit` gets the task's ids and statuses, though the reply comes whole
     is_waiting: bool = False  # for a slot
     watch_for_hang_up: Callable[[], object] = str  # from now on, the call is canceled as soon as its caller leaves
 

@@ -1,30 +1,28 @@
 """The questions that a model or another agent asks the registry, and answers short enough for a model's context."""
 
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, TypeVar
-from uuid import uuid4
 
 import msgspec
 from msgspec import Meta, Struct
 
-from registry.calling.a2a.decoding import decoded
-from registry.calling.a2a.errors import A2aError
-from registry.calling.a2a.fold import Fold
-from registry.calling.a2a.model import INTERRUPTED, UNSUCCESSFUL, Message, Part, SendMessage
 from registry.calling.a2a.reading import JsonObject
+from registry.cards.json_schema import size_of_schema
 from registry.domain.filters import Filters, Text
 from registry.domain.permissions import Caller
 from registry.operations import Operations
-from registry.protocol.errors import CallFailed, InvalidRequest, NoLiveAgent, TaskFailed
-from registry.protocol.schemas import EVERY_NAMESPACE, Hit, Match, explain
+from registry.protocol.errors import InvalidRequest, NoLiveAgent
+from registry.protocol.schemas import Hit, Match, Skill, explain
 
-Q = TypeVar("Q", bound="Tool")
+Q = TypeVar("Q", bound="Arguments")
 ToolLimit = Annotated[int, Meta(ge=1, le=20, description="The most agents to return.")]
 
 _LONGEST_TEXT, _MOST_SKILLS, _MOST_EXAMPLES = 300, 25, 3
+_MOST_SCHEMA_BYTES = 16_384  # in one answer
 
 
-class Tool(Struct, frozen=True, forbid_unknown_fields=True):
-    """A question's docstring is what a model reads about its tool."""
+class Arguments(Struct, frozen=True, forbid_unknown_fields=True):
+    """A subclass's docstring is what a model reads about its tool."""
 
     @classmethod
     def read(cls: type[Q], arguments: Any) -> Q:
@@ -34,6 +32,8 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True):
             advice = f"It takes: {', '.join(cls.__struct_fields__)}."
             raise InvalidRequest(f"The arguments are wrong: {explain(error)}. {advice}") from None
 
+
+class Tool(Arguments, frozen=True):
     async def answer(self, operations: Operations, caller: Caller) -> JsonObject:
         raise NotImplementedError
 
@@ -63,12 +63,16 @@ class SearchAgents(Tool, frozen=True):
         if not self.query.strip():
             raise InvalidRequest("`query` is blank. Say what needs doing.")
         page = await operations.search.search(caller, self.query, Filters(), limit=self.limit)
-        agents = [_agent(hit) | {"description": _short(hit.description)} for hit in page.items if hit.endpoint]
+        hits = [hit for hit in page.items if hit.endpoint]
+        agents = [
+            _agent(hit) | {"description": _short(hit.description)} | schemas
+            for hit, schemas in zip(hits, _schemas(hits), strict=True)
+        ]
         return {"agents": agents} | _staleness(page.stale)
 
 
 class GetAgent(Tool, frozen=True):
-    """Show one live agent: its address, and its skills with their examples and media types."""
+    """Show one live agent: its address, and its skills with their examples, media types and schemas."""
 
     agent_id: Annotated[Text, Meta(description="An `agent_id` from search_agents or resolve_skill.")]
 
@@ -77,7 +81,7 @@ class GetAgent(Tool, frozen=True):
         if not (entry.card and entry.is_routable):
             why = "It is a catalog." if entry.status == "live" else f"It is {entry.status}: {entry.reason}"
             raise NoLiveAgent(f"That agent cannot be handed out. {why} Search for another.")
-        record, card = entry.record, entry.card
+        record, card, shown = entry.record, entry.card, entry.skills[:_MOST_SKILLS]
         skills = [
             {
                 "id": skill.id,
@@ -86,8 +90,10 @@ class GetAgent(Tool, frozen=True):
                 "examples": [_short(example) for example in skill.examples[:_MOST_EXAMPLES]],
                 "input_modes": list(skill.input_modes),
                 "output_modes": list(skill.output_modes),
+                **schemas,
+                **({"file_inputs": msgspec.to_builtins(list(skill.file_inputs))} if skill.file_inputs else {}),
             }
-            for skill in entry.skills[:_MOST_SKILLS]
+            for skill, schemas in zip(shown, _schemas(shown), strict=True)
         ]
         return {
             "agent_id": record.id,
@@ -105,52 +111,6 @@ class GetAgent(Tool, frozen=True):
         }
 
 
-class CallSkill(Tool, frozen=True):
-    """Send a message to a live agent with this skill, and get its answer. The agent may act on it. If `state` is
-    `input-required`, the text is a question: call again with your answer, and the same skill and `task_id`."""
-
-    skill: Annotated[Text, Meta(description="A `skill` from search_agents.")]
-    message: Annotated[str, Meta(description="What the agent should do, with all that it needs to know.")]
-    data: Annotated[JsonObject, Meta(description="Structured input, for a skill that takes JSON.")] = {}
-    namespace: Annotated[str, Meta(max_length=63, description="The agent's, if it is not in yours.")] = ""
-    task_id: Annotated[str, Meta(description="To answer that task's question.")] = ""
-    context_id: Annotated[str, Meta(description="From an earlier reply, to go on with that conversation.")] = ""
-
-    async def answer(self, operations: Operations, caller: Caller) -> JsonObject:
-        named = caller.call_namespaces
-        namespace = self.namespace or (caller.home if {caller.home, EVERY_NAMESPACE} & {*named} else named[0])
-        caller.require_call(namespace, even_of_admin=True)
-        parts = [Part(self.message)] * bool(self.message.strip()) + [Part(data=self.data)] * bool(self.data)
-        if not parts:
-            raise InvalidRequest("`message` is blank. Say what the agent should do.")
-        gateway, fold = operations.gateway, Fold()
-        call = gateway.admit(caller, namespace, Filters(skill=self.skill))
-        operation = SendMessage(Message(str(uuid4()), "user", parts, self.task_id, self.context_id))
-        try:
-            async with gateway.held_open(call):
-                fold.add(await gateway.relay(call, operation))
-        except A2aError as error:
-            facts = call.facts()
-            task = f" Its task is {facts['taskId']}." if "taskId" in facts else ""
-            raise CallFailed(error.message + task, code=None if facts["mayHaveStarted"] else "not_delivered") from error
-        content = fold.whole()
-        if fold.state in UNSUCCESSFUL:
-            raise TaskFailed(f"The agent's task ended as {fold.state}: {content.text or 'It gave no reason.'}")
-        optional = {
-            "data": [decoded(part.data) for part in content.attachments if part.data is not msgspec.UNSET],
-            "files": [_file(part) for part in content.attachments if part.data is msgspec.UNSET],
-            "task_id": fold.task_id if fold.state in INTERRUPTED else "",
-            "context_id": fold.context_id,
-        }
-        return {"state": fold.state, "text": content.text} | {name: it for name, it in optional.items() if it}
-
-
-def _file(part: Part) -> JsonObject:
-    """A file's bytes would only fill a model's context."""
-    where = {"url": part.url} if part.url else {"bytes_left_out": len(part.raw or b"")}
-    return {"name": part.filename, "media_type": part.media_type, **where}
-
-
 def _agent(found: Match | Hit) -> JsonObject:
     return {
         "agent_id": found.agent_id,
@@ -159,6 +119,18 @@ def _agent(found: Match | Hit) -> JsonObject:
         "skill": found.skill.id if found.skill else None,
         **msgspec.to_builtins(found.endpoint),
     }
+
+
+def _schemas(skills: Iterable[Skill | Hit]) -> Iterator[JsonObject]:
+    """Each skill's schemas, for as long as they fit the answer."""
+    room = _MOST_SCHEMA_BYTES
+    for skill in skills:
+        both = {"input_schema": skill.input_schema, "output_schema": skill.output_schema}
+        if (size := sum(map(size_of_schema, both.values()))) > room:
+            yield {"schemas_left_out": True}
+        else:
+            room -= size
+            yield {name: schema for name, schema in both.items() if schema is not None}
 
 
 def _staleness(stale: bool) -> JsonObject:

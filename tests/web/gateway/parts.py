@@ -40,7 +40,7 @@ class TaskAgent(AgentExecutor):
 
     def __init__(self, name):
         self.name, self.url, self.fails = name, "", False
-        self.messages, self.headers = [], []
+        self.messages, self.headers, self.card_fields = [], [], {}
         self.may_finish = asyncio.Event()
 
     async def execute(self, context, event_queue):
@@ -83,6 +83,7 @@ class TaskAgent(AgentExecutor):
             default_output_modes=["text/plain"],
             skills=[AgentSkill(id="echo", name="Echo", description="Repeats text.", tags=["test"])],
         )
+        ParseDict(self.card_fields, card)
         handler = DefaultRequestHandler(self, InMemoryTaskStore(), card)
         routes = [*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/", enable_v0_3_compat=True)]
         app = Starlette(routes=routes + create_rest_routes(handler, enable_v0_3_compat=version == "0.3"))

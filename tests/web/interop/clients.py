@@ -22,10 +22,10 @@ def bearer(token):
 
 
 @asynccontextmanager
-async def mcp_client(url, headers, **options):
+async def mcp_client(url, headers, path="/mcp", **options):
     async with (
         httpx2.AsyncClient(headers=headers, timeout=60, trust_env=False, verify=False) as http,
-        Client(streamable_http_client(f"{url}/mcp", http_client=http), **options) as client,
+        Client(streamable_http_client(url + path, http_client=http), **options) as client,
     ):
         yield client
 

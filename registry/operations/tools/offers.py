@@ -1,0 +1,79 @@
+"""The tools that a caller may use in a namespace."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from sortedcontainers import SortedDict
+
+from registry.directory.indexes import GroupIndex
+from registry.directory.listing import Listing
+from registry.directory.replicas import Replicas
+from registry.domain.callers import may_call
+from registry.domain.entry import Entry
+from registry.domain.filters import Filters, Selection
+from registry.domain.permissions import Caller
+from registry.operations.paging import from_cursor, to_cursor
+from registry.operations.tools.names import digest_of, tool_key, tool_name
+from registry.protocol.schemas import Skill, skill_identity, skill_key
+
+
+class Offer(NamedTuple):
+    """A skill, as the replica that speaks for it describes it."""
+
+    entry: Entry
+    skill: Skill
+
+
+class Offers:
+    """Like a skill's card at the gateway, a tool needs the right to call, and none to read."""
+
+    def __init__(self, listing: Listing, replicas: Replicas) -> None:
+        self._listing, self._replicas = listing, replicas
+
+    def live(self, caller: Caller, namespace: str, filters: Filters, cursor: str | None) -> Iterator[tuple[str, Offer]]:
+        """Each live skill past the cursor, with a key for `cursor_after`. Read them before the next `await`."""
+        groups = self._groups(caller, namespace, filters)
+        for key in groups.irange(from_cursor(cursor), inclusive=(False, True)):
+            if offer := _speaker(groups[key].live.values(), caller):
+                yield key, offer
+
+    @staticmethod
+    def cursor_after(key: str) -> str:
+        return to_cursor(key)
+
+    def of_tool(self, caller: Caller, namespace: str, filters: Filters, name: str) -> Offer | None:
+        """By a tool's name or its skill's id. The skill need not be live, so that the gateway can say why it is not."""
+        groups = self._groups(caller, namespace, filters)
+        group = groups.get(tool_key(name)) or groups.get(digest_of(skill_key(name)))
+        return _speaker(group.live_first(), caller) if group else None
+
+    def of_skill(self, caller: Caller, selection: Selection) -> Offer | None:
+        """For the skill that the gateway has been asked for, by its id or name."""
+        offers = self._replicas.offering(selection)
+        return _speaker((offer for offer in offers if selection.admits(offer[0])), caller)
+
+    def _groups(self, caller: Caller, namespace: str, filters: Filters) -> SortedDict:
+        caller.require_call(namespace)
+        return self._listing.index(_AgentsByTool, Selection(filters, frozenset([namespace]))).groups
+
+
+class _AgentsByTool(GroupIndex[Skill]):
+    def _keyed(self, skills: Iterable[Skill]) -> dict[str, Skill]:
+        # Of a card's skills with one key the first wins, as it does at the gateway.
+        return {tool_key(tool_name(skill)): skill for skill in reversed([*skills])}
+
+
+def _speaker(offers: Iterable[tuple[Entry, Skill]], caller: Caller) -> Offer | None:
+    """Of the replicas that the caller may call, a live one with the most weight, and of those the oldest."""
+    allowed = [
+        Offer(entry, skill)
+        for entry, skill in offers
+        if may_call(entry.record, caller)
+        and not entry.record.is_contested
+        and not (entry.barred_keys and skill_identity(skill) in entry.barred_keys)
+    ]
+    return min(allowed, key=_precedence) if allowed else None
+
+
+def _precedence(offer: Offer) -> tuple[bool, int, str]:
+    return not offer.entry.is_routable, -offer.entry.weight, offer.entry.order

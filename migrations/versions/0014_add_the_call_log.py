@@ -22,6 +22,7 @@ def upgrade() -> None:
         sa.Column("skill_key", bytewise, nullable=False),
         sa.Column("outcome", bytewise, nullable=False),
         sa.Column("succeeded", sa.Boolean(), nullable=False),
+        sa.Column("source", bytewise, nullable=False),
         sa.Column("request_id", bytewise, nullable=False),
         sa.Column("trace_id", bytewise),
         sa.Column("running_until", sa.Double()),

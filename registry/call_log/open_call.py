@@ -54,7 +54,8 @@ class OpenCall:
         if call.attempts:
             self.write_at = min(self.write_at, self._attempt_began + _WRITTEN_AFTER_SECONDS)
             del call.attempts[MOST_ATTEMPTS - 1 :]
-        call.attempts.append(LoggedAttempt(match.agent_id, match.owner, match.version[:LONGEST_NAME]))
+        version, url = match.version[:LONGEST_NAME], match.endpoint.url[:LONGEST_NAME]
+        call.attempts.append(LoggedAttempt(match.agent_id, match.owner, version, url))
         # The caller may have spelled the skill otherwise, or given its name.
         call.skill, self.skill_key = match.skill.id[:LONGEST_NAME], skill_identity(match.skill)
         headers = {REQUEST_ID: call.request_id}

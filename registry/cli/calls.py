@@ -1,7 +1,7 @@
 """The command `calls`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, get_args
 
@@ -15,10 +15,11 @@ from registry.cli.tables import print_fields, print_table
 from registry.cli.terminal import moment, output, remark
 from registry.cli.times import When, duration
 from registry.client.api import RegistryApi
-from registry.protocol.calls import CallOutcome, CallPage, LoggedCall, Result
+from registry.protocol.calls import CallOutcome, CallPage, CallSource, LoggedCall, Result, trace_id_of
 from registry.protocol.errors import NotFound
 
 _AROUND = timedelta(minutes=5)
+_NARROWEST = timedelta(milliseconds=10)
 _UNSUCCESSFUL = ("failed", "rejected", "not_delivered", "abandoned", "unknown")
 _NO_TOKEN = "(no token)"
 
@@ -35,11 +36,20 @@ _NO_TOKEN = "(no token)"
     "--outcome", scoped=True, multiple=True, type=click.Choice(get_args(CallOutcome)), help="Repeats; any may hold."
 )
 @option("--failed", scoped=True, is_flag=True, help="Every outcome but `succeeded` and `running`.")
+@option(
+    "--source",
+    scoped=True,
+    multiple=True,
+    type=click.Choice(get_args(CallSource)),
+    help="Repeats; any may hold. `client` is a direct call.",
+)
 @option("--request-id", scoped=True, metavar="ID", help="The X-Request-ID of a reply, or an error's `request_id`.")
-@option("--trace-id", scoped=True, metavar="ID", help="The calls of one trace. The table has them oldest first.")
+@option(
+    "--trace-id", scoped=True, metavar="ID", help="The calls of one trace, oldest first. It takes a `traceparent` too."
+)
 @option("--since", scoped=True, type=When(), help="An age such as 30m or 7d, a time such as 14:05, or a date.")
 @option("--until", scoped=True, type=When(), help="Only calls that began before then.")
-@option("--around", scoped=True, type=When(), help="Only calls that began within five minutes of then.")
+@option("--around", scoped=True, type=When(), help="The calls that began nearest to then, within five minutes.")
 @limit_option(50)
 @json_option()
 @registry_options
@@ -49,6 +59,7 @@ def calls(
     agent: str | None,
     outcome: Sequence[str],
     failed: bool,
+    trace_id: str | None,
     since: datetime | None,
     until: datetime | None,
     around: datetime | None,
@@ -69,19 +80,37 @@ def calls(
     """
     if around and (since or until):
         raise click.UsageError("Give --around, or --since and --until, not both.")
-    if around:
-        since, until = around - _AROUND, around + _AROUND
     api = connect()
     if call_id:
         return _show(api, call_id)
     filters |= {
         "agent_id": agent and past_agent_id(api, agent, namespace),
         "outcome": [*outcome, *(_UNSUCCESSFUL if failed else ())],
-        "since": since and since.isoformat(),
-        "until": until and until.isoformat(),
+        "trace_id": trace_id and (trace_id_of({"traceparent": trace_id}) or trace_id.lower()),
     }
-    page = collect(api.calls, limit, namespace=namespace, **filters)
-    return output(page, lambda page: _print_calls(page, oldest_first=bool(filters["trace_id"])))
+
+    def between(since: datetime | None, until: datetime | None) -> CallPage:
+        period = {"since": since and since.isoformat(), "until": until and until.isoformat()}
+        return collect(api.calls, limit, namespace=namespace, **period, **filters)
+
+    page = _nearest(between, around, limit) if around else between(since, until)
+    return output(page, lambda page: _print_calls(page, oldest_first=bool(trace_id)))
+
+
+def _nearest(between: Callable[[datetime, datetime], CallPage], time: datetime, limit: int) -> CallPage:
+    """A full page holds only the end of its period, so the period is halved until all of its calls fit."""
+    found: dict[str, LoggedCall] = {}
+    reach = _AROUND
+    while True:
+        page = between(time - reach, time + reach)
+        found |= {call.id: call for call in page.items}
+        if not page.next_cursor or reach < _NARROWEST:
+            break
+        reach /= 2
+    if reach < _AROUND:
+        remark("There are more within five minutes. Raise --limit, or narrow the list.")
+    nearest = sorted(found.values(), key=lambda call: abs(call.at - time))[:limit]
+    return CallPage(sorted(nearest, key=lambda call: call.id, reverse=True), None)
 
 
 def _show(api: RegistryApi, wanted: str) -> None:
@@ -156,6 +185,7 @@ def _print_call(call: LoggedCall) -> None:
         {
             "ATTEMPT": number,
             "AGENT": attempt.agent_id,
+            "URL": attempt.url or None,
             "OWNER": attempt.owner,
             "VERSION": attempt.version,
             "OUTCOME": attempt.outcome,

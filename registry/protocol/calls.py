@@ -14,13 +14,14 @@ from registry.protocol.schemas import Name, Namespace, _one_of
 R = TypeVar("R", bound="Result")
 
 CallOutcome = Literal["running", "succeeded", "failed", "rejected", "not_delivered", "abandoned", "unknown"]
+CallSource = Literal["gateway", "client", "sample"]
 FAILURES = ("failed", "not_delivered")  # the outcomes that usage counts as failures
 
 REPLICA_HEADER = "Agent-Registry-Replica"  # of the gateway's reply: the id of the agent that got the call
 REQUEST_ID = "X-Request-ID"
 IDEMPOTENCY_KEY = "Idempotency-Key"
 
-LONGEST_NAME = 200  # of a skill or a version, as it is stored. Postgres limits the size of an index key
+LONGEST_NAME = 200  # of a skill, a version or a URL, as it is stored. Postgres limits the size of an index key
 LONGEST_REASON = 300
 LONGEST_CALL = 7 * 86_400
 _LONGEST_KEY = 255
@@ -54,6 +55,7 @@ class LoggedAttempt(Result):
     agent_id: str
     owner: Annotated[str, Meta(description="The agent's owner.")]
     version: Annotated[str, Meta(description="The version in the agent's card.")]
+    url: Annotated[str, Meta(description="The agent's endpoint, which still tells where it ran once it is gone.")] = ""
 
 
 class LoggedCall(Result):
@@ -68,7 +70,7 @@ class LoggedCall(Result):
     method: Annotated[str | None, Meta(description="The A2A method. Null if the request was refused unread.")] = None
     source: Annotated[
         str,
-        _one_of(Literal["gateway", "client", "sample"]),
+        _one_of(CallSource),
         Meta(description="`client` is a direct call, on the word of its caller."),
     ] = "gateway"
     queued_seconds: Annotated[float, Meta(description="The part of `seconds` spent waiting for a replica.")] = 0.0

@@ -44,6 +44,7 @@ class CallScope(NamedTuple):
     agent_id: str | None = None
     version: str | None = None  # of an agent that was tried. It has no index, so it only narrows the other filters
     outcomes: Collection[str] | None = None
+    sources: Collection[str] | None = None
     request_id: str | None = None
     trace_id: str | None = None
     first_id: str = ""
@@ -107,6 +108,11 @@ async def prune_calls(database: Database, *, before: float, most_rows: int) -> N
                 newest_to_go = await connection.scalar(index_range.ids(CallScope()).offset(kept).limit(1))
             if newest_to_go:
                 await _delete_before(database, index_range, newest_to_go + "0")
+
+
+def share_of(call: LoggedCall) -> str:
+    """What the column `caller` holds. Samples are kept apart, so they neither bury nor evict their owner's calls."""
+    return f"{call.caller}\tsamples" if call.source == "sample" else call.caller  # no owner's name has a tab
 
 
 def fair_share(holdings: Sequence[int], room: int) -> int:
@@ -194,6 +200,7 @@ def _conditions(database: Database, scope: CallScope) -> Iterator[ColumnElement[
         (log.request_id, scope.request_id),
         (log.trace_id, scope.trace_id),
         (log.outcome, scope.outcomes),
+        (log.source, scope.sources),
         (log.agent_id, scope.agent_id),
         (log.version, scope.version),
         (log.caller, scope.caller),
@@ -236,11 +243,12 @@ def _rows_of(stored: StoredCall) -> list[tuple[Any, ...]]:
     """In the order of the table's columns."""
     call, skill_key, running_until, awaited_task_id = stored
     shared: tuple[Any, ...] = (
-        call.caller,
+        share_of(call),
         call.namespace,
         skill_key[:LONGEST_NAME],
         call.outcome,
         call.outcome == "succeeded",
+        call.source,
     )
     shared += (call.request_id, call.trace_id, running_until)
     first_only = (awaited_task_id, _encode(call).decode())

@@ -427,6 +427,7 @@ call_log = Table(
     _required("skill_key", _BYTEWISE),
     _required("outcome", _BYTEWISE),
     _required("succeeded", Boolean),
+    _required("source", _BYTEWISE),
     _required("request_id", _BYTEWISE),
     Column("trace_id", _BYTEWISE),
     Column("running_until", Double),

@@ -20,20 +20,25 @@ async def test_any_filters_and_pages_give_what_a_plain_search_of_all_calls_gives
         attempts = [(replica(f"agent{n}", owners[n % 2], skill), draw.choice(outcomes)) for n in tried]
         trace = {"traceparent": f"00-{TRACE}-00f067aa0ba902b7-01"} if number % 7 == 0 else {}
         options = {"namespace": draw.choice(("default", "pay")), "request_id": f"r{number % 9}", "trace_headers": trace}
-        log_call(registry, draw.choice(owners), *attempts, skill=skill, **options)
+        if number % 5 == 0 and attempts:
+            log_call(registry, attempts[0][0].owner, attempts[0], skill=skill, sample=True, **options)
+        else:
+            log_call(registry, draw.choice(owners), *attempts, skill=skill, **options)
         registry.clock.advance(1)
     everything = await calls(registry, limit=500)
     viewers = {None: None} | {name: await registry.new_token(name, namespaces=["*"]) for name in ("ann", "cy")}
     times = [call["at"] for call in everything]
     choices = {"skill": ("echo", "sum"), "namespace": ("pay",), "caller": owners, "outcome": outcomes}
     choices |= {"agent_id": ("agent0", "agent1"), "request_id": ("r1",), "trace_id": (TRACE,)}
-    choices |= {"since": times[60:], "until": times[:60]}
+    choices |= {"since": times[60:], "until": times[:60], "source": ("gateway", "sample")}
 
     def fits(call, viewer, name, value):
         attempts = [tried for tried in call["attempts"] if viewer in (None, call["caller"], tried["owner"])]
         if name in ("since", "until"):
             began, bound = datetime.fromisoformat(call["at"]), datetime.fromisoformat(value)
             return began >= bound if name == "since" else began < bound
+        if name == "caller" and call["source"] == "sample":
+            return False
         if name == "viewer":
             return viewer in (None, call["caller"]) or attempts
         return any(tried[name] == value for tried in attempts) if name == "agent_id" else call[name] == value

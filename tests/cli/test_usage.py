@@ -48,12 +48,24 @@ def test_calls_are_found_by_time_request_and_trace(cli, server, live, namespace)
     assert row.split()[3:] == ["admin", "echo", "failed", "0", "ms", f"{agent['id']}:", "task_failed"]
     call_id = row.split()[2]
     assert cli("calls", call_id).stdout == cli("calls", f"{trace}-3600").stdout
-    assert {trace, "client", "1.0.0"} <= set(cli("calls", call_id).stdout.split())
+    assert {trace, "client", "1.0.0", agent["endpoints"][0]["url"]} <= set(cli("calls", call_id).stdout.split())
     assert cli("calls", "--trace-id", trace, "--agent", "Echo").stdout.splitlines()[1].split() == row.split()
     assert cli.json("calls", "--trace-id", trace, "--limit", 1)["items"][0]["request_id"] == f"{trace}-0"
+    assert len(cli.json("calls", "--trace-id", f"00-{trace}-00f067aa0ba902b7-01", "--source", "client")["items"]) == 2
     assert "No call was found" in cli("calls", "--outcome", "succeeded").stderr
     assert "may have expired" in cli("calls", "nothing", code=1).stderr
     assert "is no time" in cli("calls", "--until", "25:00", code=2).stderr
+
+
+def test_around_shows_the_nearest_calls_of_a_busy_caller(cli, server, namespace):
+    call = {"namespace": namespace, "skill": "echo", "outcome": "failed"}
+    failed = [call | {"request_id": f"age-{age}", "seconds_ago": age} for age in range(0, 600, 20)]
+    then = datetime.now() - timedelta(seconds=300)
+    server.http.post("/v1/usage", json={"tallies": [], "failed_calls": failed}).raise_for_status()
+
+    nearest = cli.json("calls", "--around", then.isoformat(), "--limit", 3)["items"]
+
+    assert [call["request_id"] for call in nearest] == ["age-280", "age-300", "age-320"]
 
 
 def test_drain_and_remove_name_the_callers_of_a_skills_last_agent(cli, server, live):

@@ -7,7 +7,7 @@ from litestar.params import FromPath
 from msgspec import Meta
 
 from registry.domain.filters import Namespaces
-from registry.protocol.calls import CallOutcome, CallPage, LoggedCall, RequestId, TraceId
+from registry.protocol.calls import CallOutcome, CallPage, CallSource, LoggedCall, RequestId, TraceId
 from registry.protocol.errors import Forbidden, NotFound
 from registry.protocol.schemas import Name, Owner
 from registry.web.api.routing import route
@@ -20,10 +20,11 @@ _Time = Annotated[datetime, Meta(tz=True)]
 class CallsQuery(PageQuery, frozen=True, kw_only=True):
     skill: Annotated[Name | None, Meta(description="A skill's id or name, ignoring case and separators.")] = None
     namespace: Annotated[Namespaces, Meta(description="Repeats. Unset, all where the token reads or calls.")] = ()
-    caller: Annotated[Owner | None, Meta(description="The owner of the caller's token.")] = None
+    caller: Annotated[Owner | None, Meta(description="The owner of the caller's token. It finds no samples.")] = None
     agent_id: Annotated[Name | None, Meta(description="An agent that was tried.")] = None
     version: Annotated[Name | None, Meta(description="The exact version of an agent that was tried.")] = None
     outcome: Annotated[tuple[CallOutcome, ...], Meta(description="Repeats; any may hold.")] = ()
+    source: Annotated[tuple[CallSource, ...], Meta(description="Repeats; any may hold.")] = ()
     request_id: Annotated[RequestId | None, Meta(description="The `X-Request-ID` of the call's reply.")] = None
     trace_id: Annotated[TraceId | None, Meta(description="The second field of the call's `traceparent`.")] = None
     since: Annotated[_Time | None, Meta(description="Calls that began then or later: `2027-01-31T09:00:00Z`.")] = None
@@ -48,6 +49,7 @@ async def page_of_calls(request: WebRequest, query: CallsQuery) -> CallPage:
         agent_id=query.agent_id,
         version=query.version,
         outcomes=query.outcome,
+        sources=query.source,
         request_id=query.request_id,
         trace_id=query.trace_id,
         since=query.since.timestamp() if query.since else None,

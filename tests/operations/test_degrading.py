@@ -6,9 +6,11 @@ import msgspec
 import pytest
 
 from registry.domain.permissions import Caller
+from registry.protocol import trials
 from registry.protocol.balancer import FinishedCall
 from registry.protocol.failover import Outcome
 from registry.protocol.schemas import Match
+from tests.call_log.parts import answering, completed, send
 from tests.support.access import NOBODY
 from tests.support.stubs import reply
 
@@ -65,6 +67,20 @@ async def test_a_failing_replica_goes_last_until_a_call_succeeds(registry, repli
     assert (await registry.agent(agent))["proved_by"] == "call"
     history = (await registry.get(f"/v1/agents/{agent['id']}/history"))["items"]
     assert [it["condition"] for it in history[:2]] == ["live", "degraded"]
+
+
+async def test_a_trial_through_the_gateway_restores_a_mended_replica(registry, stubs, monkeypatch):
+    monkeypatch.setattr(trials, "_FIRST_PAUSE", 0)
+    replicas = [await registry.register(answering(stubs, completed).url) for _ in range(2)]
+    await testify(registry, replicas)
+    assert await degraded(registry, replicas) == [True, False]
+    registry.clock.advance(1)
+
+    for _ in range(2):
+        await send(registry.http)
+    await registry.operations.usage.flush()
+
+    assert await degraded(registry, replicas) == [False, False]
 
 
 async def test_no_reader_alone_rival_or_anonymous_caller_degrades_an_agent(registry, replicas):

@@ -59,6 +59,8 @@ class Placing:
         pool, balancer = self._pool(request), self.balancer_of(request.caller.owner)
         if not pool.items:
             raise await self.refusal(request)
+        if trial := balancer.trials.take(pool, now=monotonic()):
+            return Place(trial, pool.items)
         if context := ids.derived_context:
             return Place(balancer.order_for(context, pool.items, now=monotonic())[0], pool.items)
         return Place(balancer.choose(pool, now=monotonic()), pool.items)

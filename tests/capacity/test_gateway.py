@@ -4,10 +4,12 @@ import asyncio
 import re
 
 import pytest
+from aiohttp import web
 
 from registry import AsyncDiscoveryClient, CallFailed
 from tests.support.harness import eventually
 from tests.support.limited_agents import SKILL, LimitedAgent, message
+from tests.web.gateway.parts import SkillCaller, TaskAgent, scripted, start_stream, task
 
 PATH = f"/call/default/{SKILL}/"
 KINDS = [{}, {"method": "SendStreamingMessage"}, {"early": True}]
@@ -47,10 +49,10 @@ async def until_started(agent, count):
     await eventually(lambda: len(agent.started) == count)
 
 
-async def until_slots_in_use(registry, agent, count):
+async def until_slots_in_use(registry, record, count):
     async def has_count():
-        in_use, _ = await registry.node.slots.sharing.store.read_load([agent.record["id"]])
-        return in_use[agent.record["id"]].total() == count
+        in_use, _ = await registry.node.slots.sharing.store.read_load([record["id"]])
+        return in_use[record["id"]].total() == count
 
     await eventually(has_count)
 
@@ -68,7 +70,7 @@ async def test_a_burst_of_every_kind_over_two_nodes_loses_no_call_and_keeps_the_
 
     assert all('"result"' in reply.text and '"error"' not in reply.text for reply in replies)
     assert len(agent.started) == 30 and agent.most_at_once <= 3
-    await until_slots_in_use(two_nodes[0], agent, 0)
+    await until_slots_in_use(two_nodes[0], agent.record, 0)
 
 
 @pytest.mark.parametrize("max_tasks", [0, 2], ids=["with no setting", "from another node"])
@@ -112,6 +114,62 @@ async def test_a_slot_is_held_until_the_task_ends_even_if_its_request_does_not_l
     agent.finish()
 
     assert "done: last" in (await last).text and agent.most_at_once == 1
+
+
+@pytest.mark.parametrize(("binding", "version"), [("JSONRPC", "0.3"), ("HTTP+JSON", "1.0"), ("GRPC", "1.0")])
+async def test_an_agent_on_the_official_sdk_gets_its_next_call_when_a_task_is_canceled(registry, binding, version):
+    caller = SkillCaller(registry.http)
+    async with TaskAgent("Echo").running(binding, version) as agent:
+        await registry.register(agent.url, max_tasks=1)
+        hanging = await caller.send("hang", configuration={"returnImmediately": True})
+        waiting = asyncio.create_task(caller.send("next"))
+        await until_waiting(registry, 1)
+        await asyncio.sleep(0.05)
+        assert len(agent.messages) == 1
+
+        await caller.ask("CancelTask", {"id": hanging.task_id})
+
+        assert (await waiting).text == "Echo: next"
+
+
+async def test_an_abandoned_stream_with_no_task_frees_its_slot_after_the_call_timeout(start_registry, stubs):
+    has_begun = asyncio.Event()
+
+    async def babble(request, call):
+        has_begun.set()
+        send = await start_stream(request)
+        while True:
+            await send({"message": {"messageId": "m", "role": "ROLE_AGENT", "parts": [{"text": "more"}]}})
+            await asyncio.sleep(0.02)
+
+    registry = await start_registry(call_timeout=1)
+    record = await registry.register(scripted(stubs, babble, skill=SKILL).url, max_tasks=1)
+    leaving = call(registry, method="SendStreamingMessage")
+    await has_begun.wait()
+    leaving.cancel()
+
+    await until_slots_in_use(registry, record, 0)
+
+
+async def test_the_abandoned_stream_of_an_agent_that_keeps_no_tasks_is_read_to_its_end(registry, stubs):
+    may_finish = asyncio.Event()
+
+    async def work(request, call):
+        if call["method"] == "GetTask":
+            return web.Response(status=501)
+        send = await start_stream(request)
+        await send({"task": task("TASK_STATE_WORKING")})
+        await may_finish.wait()
+        return await send({"task": task("TASK_STATE_COMPLETED", "done")})
+
+    record = await registry.register(scripted(stubs, work, skill=SKILL).url, max_tasks=1, probe="reachable")
+    async with registry.http.stream("POST", PATH, json=message(method="SendStreamingMessage")):
+        pass
+    await eventually(lambda: not registry.operations.gateway.is_busy)
+    await until_slots_in_use(registry, record, 1)
+    may_finish.set()
+
+    await until_slots_in_use(registry, record, 0)
 
 
 async def test_a_question_frees_its_slot_and_its_answer_goes_first_but_a_sample_goes_before_that(registry, add_agent):
@@ -211,7 +269,7 @@ async def test_the_client_waits_out_a_429_if_its_timeout_allows(start_registry, 
     agent = await add_agent(registry, 0, max_tasks=1)
     async with AsyncDiscoveryClient(registry.url, registry.token) as discovery:
         first = await discovery.call(SKILL, "first")
-        await until_slots_in_use(registry, agent, 0)
+        await until_slots_in_use(registry, agent.record, 0)
         agent.seconds = None
         await call(registry, "running", early=True)
         calls = asyncio.gather(discovery.call(SKILL, "new"), first.send("next turn"))

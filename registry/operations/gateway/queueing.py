@@ -87,7 +87,8 @@ class Queueing:
 
 class _LimitedAttempt:
     """An attempt at an agent with `max_tasks`. It learns the task's id early, since only that lets the watcher free
-    the slot if the caller leaves or this node dies. So it runs on, even without its caller, until it has the id.
+    the slot if the caller leaves or this node dies. So it runs on, even without its caller, until it has the id or, if
+    the agent answers no `GetTask`, until the task ends.
     """
 
     def __init__(self, capacity: Capacity, request: CallRequest, slot: Slot, attempt: Attempt, shown: _Shown) -> None:
@@ -99,19 +100,16 @@ class _LimitedAttempt:
         attempt.poll_pauses = capacity.watcher.pauses(slot)
         self._running = asyncio.create_task(attempt.run())
         self._running.add_done_callback(lambda _: self._let_go())
+        # A stream that never ends, or that its caller has stopped reading, would otherwise keep the slot for ever.
+        self._overdue = asyncio.get_running_loop().call_later(capacity.settings.call_timeout, self._let_go)
 
     async def run(self) -> None:
-        # A caller that has stopped reading its stream would otherwise keep the slot for ever.
-        overdue = asyncio.get_running_loop().call_later(self._capacity.settings.call_timeout, self._let_go)
         try:
             await asyncio.shield(self._running)
         except asyncio.CancelledError:
             self._has_caller = False
-            if self._is_named:
-                self._running.cancel()
+            self._stop_if_needless()
             raise
-        finally:
-            overdue.cancel()
 
     def _on_event(self) -> None:
         fold = self._attempt.fold
@@ -120,10 +118,16 @@ class _LimitedAttempt:
         elif self._holds_slot and fold.task_id and not self._is_named:
             self._is_named = True
             self._capacity.slots.name_task(self._slot, self._shown(self._attempt).task_id)
-        if not self._has_caller and (self._is_named or not self._holds_slot):
-            self._running.cancel()
+            self._stop_if_needless()
 
     def _let_go(self) -> None:
         if self._holds_slot:
             self._holds_slot = False
+            self._overdue.cancel()
             self._capacity.end_attempt(self._slot, self._attempt, self._headers)
+            self._stop_if_needless()
+
+    def _stop_if_needless(self) -> None:
+        can_be_watched = self._is_named and self._attempt.match.probe == "task"
+        if not self._has_caller and (can_be_watched or not self._holds_slot):
+            self._running.cancel()

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from registry.call_log.writer import CallLog
 from registry.calling.a2a.errors import A2aError, ErrorCode
-from registry.calling.a2a.model import GetTask
+from registry.calling.a2a.model import GetTask, may_repeat
 from registry.calling.attempt import Attempt
 from registry.calling.patience import REFUSAL_SECONDS
 from registry.calling.results import result_of
@@ -52,7 +52,10 @@ class TaskReader:
 
     def log(self, owner: str, task_id: str, attempt: Attempt) -> None:
         """Give the call log the news that a `GetTask` has brought."""
-        self._call_log.task_seen(owner, task_id, result_of(attempt))
+        result = result_of(attempt)
+        if may_repeat(attempt.fold.task_id):  # after a restart, this may be another owner's task
+            result.reason = None
+        self._call_log.task_seen(owner, task_id, result)
 
     def unwrap(self, owner: str, scope: Scope, task_id: str) -> tuple[IdTranslator, GetTask]:
         ids = IdTranslator(self._channels.keys.mac_key, owner, scope, self._directory)

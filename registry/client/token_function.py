@@ -1,11 +1,13 @@
 """A function that gives the registry's token, for a token that is rotated or expires while the program runs."""
 
-import asyncio
-import inspect
 import logging
 from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 from registry.protocol.errors import ConfigurationError, RegistryUnavailable
+
+if TYPE_CHECKING:  # the command starts sooner without it
+    import asyncio
 
 log = logging.getLogger("registry.client")
 
@@ -34,6 +36,8 @@ class TokenFunction:
 
     async def get_async(self) -> str:
         """Requests that come together share one call, so a function that hangs holds only one thread."""
+        import asyncio
+
         running = self._running
         if not running or running.done() or running.get_loop() is not asyncio.get_running_loop():  # as after a fork
             running = self._running = asyncio.create_task(self._call())
@@ -41,9 +45,11 @@ class TokenFunction:
         return self._latest()
 
     async def _call(self) -> None:
+        import asyncio
+
         try:
             result = await asyncio.to_thread(self._function)
-            self._take(await result if inspect.isawaitable(result) else result)
+            self._take(await result if isinstance(result, Awaitable) else result)
         except Exception as error:
             self._fail(error)
 

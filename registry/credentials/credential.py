@@ -58,8 +58,10 @@ class OpenCredential:
 
     async def add_to(self, route: Route, url: URL) -> Route:
         """The only way in which a secret gets into a request. Raises `OutboundError` if it must not be sent."""
+        redact_others = route.redact
+        route = route._replace(redact=lambda data: self._redactor.redact(redact_others(data)))
         if not self.covers(url):
-            return route._replace(redact=self._redactor.redact)
+            return route
         self._require_privacy(route, url)
         try:
             token = await self._tokens.token() if self._tokens else None
@@ -69,7 +71,7 @@ class OpenCredential:
             self._redactor, self._redacted_token = Redactor([*self._values, *self._tokens.recent_tokens]), token or ""
         headers = {**route.headers, **self._headers, **_bearer(token)}
         query = {**route.query, **self._query}
-        return self._with_certificate(route)._replace(headers=headers, query=query, redact=self._redactor.redact)
+        return self._with_certificate(route)._replace(headers=headers, query=query)
 
     async def replace_refused_token(self, sent_at: float) -> bool:
         """An agent has refused a request of that time. Return whether there is now a newer OAuth token to try."""

@@ -20,15 +20,15 @@ class Redactor:
         # The longest goes first, since another may be a part of it.
         longest_first = sorted({part for secret in secrets for part in _parts(secret)}, key=len, reverse=True)
         self._searches = [
-            (max(_LETTERS_AND_DIGITS.findall(secret), key=len, default="").encode(), _pattern(secret))
+            (max(_LETTERS_AND_DIGITS.findall(secret), key=len, default="").encode(), secret)
             for secret in longest_first
             if len(secret) >= SHORTEST_SECRET
         ]
 
     def redact(self, data: bytes) -> bytes:
-        for literal, pattern in self._searches:
-            if literal in data:  # far quicker than the pattern, and few replies get past it
-                data = pattern.sub(MASK, data)
+        for literal, secret in self._searches:
+            if literal in data:  # far quicker than making and running the pattern, and few replies get past it
+                data = _pattern(secret).sub(MASK, data)
         return data
 
 

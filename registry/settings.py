@@ -1,5 +1,6 @@
 """Every setting, declared once. The flags, the variables and the reference page all come from here."""
 
+import re
 from dataclasses import dataclass, field, fields
 from ipaddress import ip_network
 from pathlib import Path
@@ -13,6 +14,7 @@ from registry.protocol.errors import ConfigurationError
 from registry.protocol.schemas import NamespaceOrAll
 
 MIB = 1024 * 1024
+_DOMAIN = r"([\w-]+\.)*(?!\d)[\w-]+\.?"  # its last label is no number, or it would be an address
 _SHORTEST_KEY = 32
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 DEFAULT_ENTAILMENT_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
@@ -92,7 +94,9 @@ class Settings:
     probe_timeout: float = setting(3.0, "Seconds that one probe may take.", minimum=0.05)
     fetch_timeout: float = setting(5.0, "Seconds that fetching one card or key set may take.", minimum=0.05)
     ca_file: Path | None = setting(None, "PEM file of further certificate authorities to trust.")
-    outbound_proxy: str | None = setting(None, "HTTP proxy for the crawler. Proxy variables are ignored.")
+    outbound_proxy: str | None = setting(None, "HTTP proxy for all outbound requests. Proxy variables are ignored.")
+    no_proxy: tuple[str, ...] = setting((), "Domain, or range as CIDR, that is reached without the proxy. Repeats.")
+    proxy_resolves: tuple[str, ...] = setting((), "HOST:PORT whose name the proxy resolves, unchecked. Repeats.")
     trusted_key_origin: tuple[str, ...] = setting((), "Origin whose keys may sign any agent's card. Repeats.")
 
     # Alerts
@@ -151,16 +155,23 @@ class Settings:
                 raise _refusal(declared.name, f"must be at least {minimum}")
         for name in ("allow_network", "deny_network"):
             for network in getattr(self, name):
-                try:
-                    ip_network(network, strict=False)
-                except ValueError:
-                    raise _refusal(name, f"takes a range such as 10.20.0.0/16, not {network!r}") from None
+                if not _is_network(network):
+                    raise _refusal(name, f"takes a range such as 10.20.0.0/16, not {network!r}")
         for name in ("public_url", "oidc_issuer", "oidc_jwks_url", "outbound_proxy"):
             if not (getattr(self, name) or "http://").startswith(("http://", "https://")):
                 raise _refusal(name, "must start with http:// or https://")
         for origin in self.allow_push_to:
             if not _is_origin(origin):
                 raise _refusal("allow_push_to", f"takes an origin such as https://hooks.corp:8443, not {origin!r}")
+        for text in self.no_proxy:
+            if not (re.fullmatch(rf"(\*?\.)?{_DOMAIN}", text) or _is_network(text)):
+                raise _refusal("no_proxy", f"takes a domain such as svc.cluster.local, or a range, not {text!r}")
+        for text in self.proxy_resolves:
+            site = re.fullmatch(rf"({_DOMAIN}):(?P<port>\d{{1,5}})", text)
+            if not (site and 0 < int(site["port"]) <= 65_535):
+                raise _refusal("proxy_resolves", f"takes a name and a port such as partner.example:443, not {text!r}")
+            if not self.outbound_proxy:
+                raise _refusal("proxy_resolves", "needs --outbound-proxy")
         for namespace in self.require_approval:
             try:
                 msgspec.convert(namespace, NamespaceOrAll)
@@ -178,6 +189,13 @@ class Settings:
             raise _refusal("oidc_audience", "is needed with --oidc-issuer, or a JWT for any other service would do")
         if self.ca_file and not self.ca_file.is_file():
             raise _refusal("ca_file", f"names {self.ca_file}, which is no file")
+
+
+def _is_network(text: str) -> bool:
+    try:
+        return bool(ip_network(text, strict=False))
+    except ValueError:
+        return False
 
 
 def flag(name: str) -> str:

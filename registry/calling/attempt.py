@@ -220,14 +220,14 @@ class Attempt:
         try:
             await self._read(operation, form)
         except A2aError as error:
-            if not channel.sent_at:
-                raise
-            seconds = monotonic() - channel.sent_at
+            seconds = monotonic() - channel.sent_at if channel.sent_at else 0.0
             is_prompt = seconds <= PROMPT_SECONDS and not (self._events or error.names_task)
-            if is_prompt and not form and (form := retry_format(channel.endpoint, error)):
-                return await self._deliver(operation, form)
             if is_prompt and not self._has_resent and await self._renew_credential_after(error):
                 self._has_resent = True
+                return await self._deliver(operation, form)
+            if not channel.sent_at:
+                raise
+            if is_prompt and not form and (form := retry_format(channel.endpoint, error)):
                 return await self._deliver(operation, form)
             if not (is_prompt or error.outcome.started):
                 error.outcome = Outcome.BROKEN

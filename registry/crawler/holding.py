@@ -16,7 +16,7 @@ from registry.crawler.discovery import read_card
 from registry.crawler.inspection import Findings
 from registry.crawler.probes import probe
 from registry.domain.address_policy import Address, Reach, literal_address
-from registry.domain.holding import EndpointHold, holder_of, route_of, spelled
+from registry.domain.holding import EndpointHold, Route, holder_of, route_of, spelled
 from registry.domain.records import AgentRecord, Clock, Holding, digest
 from registry.domain.urls import CARD_PATHS
 from registry.outbound.client import OutboundClient, OutboundError
@@ -49,7 +49,7 @@ class HoldChecker:
         if agent.verdict.outcome != "live":
             return last or (None if is_from_before else Holding())
         addresses = {
-            endpoint: await _private_addresses(outbound, route_of(endpoint).host, agent.endpoint_reach)
+            endpoint: await _private_addresses(outbound, route_of(endpoint), agent.endpoint_reach)
             for endpoint in agent.verdict.endpoints
         }
         endpoints_digest = digest(repr((holder_of(agent), addresses)).encode())[:16]
@@ -188,10 +188,12 @@ def _is_from_before_holds(before: AgentRecord, after: AgentRecord) -> bool:
     return is_at_same_endpoints or before.card_digest == after.card_digest
 
 
-async def _private_addresses(outbound: OutboundClient, host: str, reach: Reach) -> list[Address] | None:
-    """None if the name does not resolve here. It then counts as private, and is held by its name alone."""
+async def _private_addresses(outbound: OutboundClient, route: Route, reach: Reach) -> list[Address] | None:
+    """None if the name is not resolved here. It then counts as private, and is held by its name alone."""
+    if outbound.proxy.resolves(route.host, route.port):
+        return None
     try:
-        addresses = await outbound.addresses(host.strip("[]"), reach) if reach > Reach.PUBLIC else []
+        addresses = await outbound.addresses(route.host.strip("[]"), reach) if reach > Reach.PUBLIC else []
     except OutboundError:
         return None
     return sorted((address for address in addresses if outbound.policy.kind(address) != "public"), key=_order)
@@ -199,7 +201,7 @@ async def _private_addresses(outbound: OutboundClient, host: str, reach: Reach) 
 
 async def _url_address(outbound: OutboundClient, agent: AgentRecord) -> str:
     host = URL(agent.url, encoded=True).host_subcomponent or ""
-    addresses = await _private_addresses(outbound, host, agent.reach)
+    addresses = await _private_addresses(outbound, Route.of(agent.url), agent.reach)
     return spelled(addresses[0]) if addresses and spelled(addresses[0]) != host else ""
 
 

@@ -28,6 +28,7 @@ from registry.calling.transport import NETWORK_ERRORS, Body, Transport, explain_
 from registry.domain.address_policy import Address, AddressPolicy, Reach, literal_address
 from registry.domain.credentials import without_parameters_in
 from registry.domain.urls import is_same_origin
+from registry.outbound.proxy import ProxyRules
 from registry.outbound.shortage import raise_if_out_of_descriptors, require_spare_descriptors
 from registry.protocol.schemas import Endpoint
 from registry.protocol.tls import tls_context
@@ -38,6 +39,7 @@ AdaptRoute = Callable[[Route, URL], Awaitable[Route]]
 
 REDIRECTS = (301, 302, 303, 307, 308)
 _DNS_SECONDS = 1.0
+_UNRESOLVED = "has a name that DNS does not resolve"
 _MAX_REDIRECTS = 5
 _MAX_ADDRESSES = 4
 _USER_AGENT = f"agent-registry/{__version__}"
@@ -88,6 +90,7 @@ class OutboundClient:
     ) -> None:
         self.settings = settings
         self.policy = policy or AddressPolicy(settings.allow_network, settings.deny_network)
+        self.proxy = ProxyRules(settings)
         self._refusal = lru_cache(4096)(self.policy.refusal)
         self._allowed_texts = cached(4 * MIB)(lambda *given: tuple(map(str, self._allowed(*given))))
         self._resolver = resolver or self._ask_the_system
@@ -194,8 +197,14 @@ class OutboundClient:
     async def route(self, reach: Reach, url: URL) -> Route:
         """Every request, over HTTP or gRPC, takes its route from here."""
         host = url.raw_host or ""
-        addresses = self._allowed_texts(host, await self._resolve(host), reach)
-        route = Route(self._tls, {}, self.settings.outbound_proxy, addresses)
+        if not self.proxy.resolves(host, url.port):
+            addresses = self._allowed_texts(host, await self._resolve(host), reach)
+            route = Route(self._tls, {}, self.proxy.proxy_for(host, addresses), addresses)
+        elif reach > Reach.PUBLIC:
+            route = Route(self._tls, {}, self.settings.outbound_proxy)
+        else:
+            cause = f"{host} counts as private, and a public address may lead only to public ones"
+            raise OutboundError("not_allowed", f"was not contacted: {cause}")
         return await self._adapt_route(route, url) if self._adapt_route else route
 
     async def addresses(self, host: str, reach: Reach) -> list[Address]:
@@ -213,7 +222,8 @@ class OutboundClient:
 
     def _allowed(self, host: str, resolved: tuple[str, ...], reach: Reach) -> list[Address]:
         if not (found := list(filter(None, map(literal_address, resolved)))):
-            raise OutboundError("silent", "has a name that DNS does not resolve")
+            advice = ". If only the proxy can resolve it, an admin lists it in --proxy-resolves"
+            raise OutboundError("silent", f"{_UNRESOLVED}{advice if self.settings.outbound_proxy else ''}")
         # IPv4 first: a host that lacks a route is far more often without one for IPv6.
         refusals = {address: self._refusal(address, reach) for address in sorted(found, key=_version)}
         if allowed := [address for address, refusal in refusals.items() if not refusal]:

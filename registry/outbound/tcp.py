@@ -11,15 +11,15 @@ from registry.outbound.client import OutboundClient, OutboundError
 
 async def accepts_connections(outbound: OutboundClient, endpoint: str, reach: Reach) -> bool:
     """Whether something listens at a URL, or at gRPC's `host:port`. Through a proxy that cannot be told."""
-    if outbound.settings.outbound_proxy:
-        return True
     with suppress(OutboundError, OSError, ValueError):
         url = URL(endpoint if "://" in endpoint else f"https://{endpoint}")
         async with asyncio.timeout(outbound.settings.probe_timeout):
-            for address in await outbound.addresses(url.raw_host or "", reach):
+            if (route := await outbound.route(reach, url)).proxy:
+                return True
+            for address in route.addresses:
                 with suppress(ConnectionError):
                     transport, _ = await asyncio.get_running_loop().create_connection(
-                        asyncio.Protocol, str(address), url.port or 443
+                        asyncio.Protocol, address, url.port or 443
                     )
                     transport.close()
                     return True

@@ -13,7 +13,8 @@ from yarl import URL
 from registry.calling.a2a.errors import A2aError, ErrorCode
 from registry.calling.a2a.model import GetTask
 from registry.domain.address_policy import Reach
-from registry.outbound.client import OutboundClient
+from registry.outbound.client import OutboundClient, OutboundError
+from registry.outbound.proxy import ProxyRules
 from registry.protocol.errors import ConfigurationError
 from registry.protocol.schemas import Endpoint
 from registry.settings import Settings
@@ -109,6 +110,44 @@ async def test_the_proxy_carries_every_request_and_hears_only_checked_addresses(
     assert {target for _, target in proxy.asked} == {
         f"127.0.0.1:{port}" for port in (stubs.port, secure.port, secure.grpc_port)
     }
+
+
+async def test_the_proxy_resolves_only_listed_names_and_others_can_bypass_it(start_registry, secure, stubs, proxy):
+    listed = [f"Agent.test:{port}" for port in (secure.port, secure.grpc_port)]
+    registry = await start_registry(
+        resolver=fake_dns(**{"in.cluster": ["127.0.0.1"], "incluster": ["127.0.0.1"]}),
+        ca_file=secure.ca_file,
+        allow_network=("127.0.0.1/32",),
+        outbound_proxy=proxy.url,
+        proxy_resolves=tuple(listed),
+        no_proxy=("cluster.test", "10.0.0.0/8"),
+    )
+    partner = await registry.register(secure.named, headers=await registry.new_token("alice"))
+    assert answering(partner) == [("agent.test", "JSONRPC"), ("agent.test", "GRPC")]
+    assert "--proxy-resolves" in (await registry.register(f"http://agent.test:{stubs.port}"))["reason"]
+    assert {target for _, target in proxy.asked} == set(map(str.lower, listed))
+
+    bob = await registry.new_token("bob", namespaces=["other"])
+    assert "contested" in (await registry.register(secure.named, headers=bob, namespace="other"))["reason"]
+    with pytest.raises(OutboundError, match="counts as private"):
+        await registry.node.outbound.fetch(URL(secure.named), Reach.PUBLIC)
+
+    for host, is_proxied in (("in.cluster.test", False), ("incluster.test", True)):
+        await registry.node.outbound.fetch(URL(f"http://{host}:{stubs.port}"), Reach.ALLOWED)
+        assert (("GET", f"127.0.0.1:{stubs.port}") in proxy.asked) is is_proxied
+
+
+def test_a_range_bypasses_the_proxy_only_if_it_holds_every_address():
+    rules = ProxyRules(Settings(outbound_proxy="http://proxy.test", no_proxy=("10.0.0.0/8", "*.svc")))
+
+    assert not rules.proxy_for("a.test", ["10.1.1.1"]) and not rules.proxy_for("a.b.SVC.", ["192.0.2.1"])
+    assert rules.proxy_for("a.test", ["10.1.1.1", "192.0.2.1"]) == rules.proxy_for("a.test", ["::2"]) is not None
+
+
+@pytest.mark.parametrize("site", ["partner.test", "*.test:443", "10.0.0.1:443", "0x7f000001:80", "a.test:0", "a/b:1"])
+def test_the_proxy_resolves_exact_names_and_ports_only(site):
+    with pytest.raises(ConfigurationError, match="--proxy-resolves"):
+        Settings(outbound_proxy="http://proxy.test", proxy_resolves=(site,))
 
 
 async def test_a_proxy_that_wants_credentials_is_named_as_the_cause(start_registry, stubs):

@@ -16,6 +16,7 @@ from registry.directory.directory import Directory
 from registry.directory.held_addresses import HeldAddresses
 from registry.domain.credentials import credential_id
 from registry.domain.records import AgentRecord, Clock, CredentialRecord
+from registry.domain.redaction import Redactor
 from registry.domain.security_schemes import Place, place_for
 from registry.operations.gateway.ids import IdTranslator
 from registry.operations.gateway.keys import GatewayKeys
@@ -67,7 +68,7 @@ class Channels:
 
 
 async def _route_with(router: Router, place: Place, credential: str, url: URL) -> Route:
-    route = await router(url)
+    route = (await router(url))._replace(redact=Redactor([credential]).redact)
     if place.location == "query":
         return route._replace(query={place.name: credential})
     is_cookie = place.location == "cookie"

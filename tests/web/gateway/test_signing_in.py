@@ -61,8 +61,10 @@ async def test_the_callers_own_credential_goes_where_the_card_says(registry, stu
         places = {name: request.headers.get(name) for name in ("Authorization", "X-Api-Token", "Cookie", "Host")}
         places |= {"query": request.query.get("key"), "Host": places["Host"] == "k" and "k"}
         assert "Agent-Authorization" not in request.headers
-        return result(task("completed", ", ".join(f"{place}: {value}" for place, value in places.items() if value)))
+        seen.append(", ".join(f"{place}: {value}" for place, value in places.items() if value))
+        return result(task("completed", seen[-1]))
 
+    seen = []
     bearer = {"httpAuthSecurityScheme": {"scheme": "Bearer"}}
     cases = [
         ([], "Bearer k", "Authorization: Bearer k"),
@@ -79,7 +81,8 @@ async def test_the_callers_own_credential_goes_where_the_card_says(registry, stu
         owner = (await registry.register(agent.url))["owner"]
         headers = caller.headers | {"Agent-Authorization": value}
         at_skill = caller.but(path=f"/call/default/s{number}/?owner={owner}", headers=headers)
-        assert (await at_skill.send("hi")).text == expected
+        echoed = (await at_skill.send("hi")).text
+        assert (seen[-1], echoed) == (expected, expected.replace("Bearer k", "[redacted]"))
 
 
 async def test_every_turn_of_a_conversation_has_the_same_context_header(registry, add_agent, caller):

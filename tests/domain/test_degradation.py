@@ -153,7 +153,7 @@ def degradations(draws, replicas, teams, failure_rate, calls):
     return sum(len(next(reviews)[1]) for _ in range(calls))
 
 
-@pytest.mark.parametrize(("replicas", "teams"), [(2, 1), (4, 1), (3, 3)])
+@pytest.mark.parametrize(("replicas", "teams"), [(2, 1), (4, 1), (2, 2), (3, 3)])
 def test_a_replica_that_fails_30_percent_goes_last_within_100_of_its_calls(replicas, teams):
     draws = random.Random(29)
     assert max(calls_until_degraded(draws, replicas, teams) for _ in range(20)) <= 100

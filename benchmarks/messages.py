@@ -19,7 +19,7 @@ SKILL = skill_id(0)
 
 def main() -> None:
     with rig.Rig() as bench:
-        # By default, MCP and the console take requests of up to 1 MiB.
+        # By default, the console takes requests of up to 1 MiB.
         registry = bench.registry("--max-request-bytes", 16 * 2**20)
         [agent] = rig.fill(registry, bench.fleet.urls(1))
         with DiscoveryClient(registry.url, registry.token) as discovery:

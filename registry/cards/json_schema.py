@@ -46,12 +46,13 @@ def usable_schema(written: Any, dialect: str = "") -> JsonObject:
     if size_of_schema(written) > MAX_SCHEMA_BYTES:
         raise UnusableSchema(f"is larger than the limit of {MAX_SCHEMA_BYTES:,} bytes")
     schema: JsonObject = with_integers(written)
-    if named := schema.get("$schema") or dialect:
-        schema["$schema"] = _DIALECTS.get(str(named).partition("//")[2].rstrip("#"))
-        if not schema["$schema"]:
-            raise UnusableSchema("is in a dialect other than JSON Schema, from draft 4 to 2020-12")
-    else:
-        schema.pop("$schema", None)
+    if dialect:
+        schema.setdefault("$schema", dialect)
+    for part in _parts(schema):
+        if "$schema" in part:  # the library would fetch one that it does not know
+            part["$schema"] = _DIALECTS.get(str(part["$schema"]).partition("//")[2].rstrip("#"))
+            if not part["$schema"]:
+                raise UnusableSchema("is in a dialect other than JSON Schema, from draft 4 to 2020-12")
     try:
         jsonschema_rs.meta.validate(schema)
     except ValueError:

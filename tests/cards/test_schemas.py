@@ -50,6 +50,7 @@ def test_with_no_canonical_mode_a_skills_only_typed_mode_counts():
         ({"$ref": "#/hidden", "hidden": {"$ref": "other.json"}}, "outside it"),
         (record(a={"$id": "https://schemas.test/", "$ref": "#"}), "outside it"),
         ({"$schema": "https://schemas.test/dialect"}, "dialect"),
+        (record(a={"$id": "urn:a", "$schema": "urn:dialect"}), "dialect"),
         ({"type": "text"}, "not valid"),
         ({"description": "x" * 70_000}, "65,536 bytes"),
         (json.loads('{"items":' * 30 + "{}" + "}" * 30), "too deep"),

@@ -33,7 +33,7 @@ from registry.directory.directory import Directory
 from registry.operations.gateway.task_stores import Scope, store_of
 from registry.protocol.schemas import Endpoint, Match
 
-_PREFIX = "gw1."
+ID_PREFIX = "gw1."
 _MAC_BYTES = 16
 _LONGEST_MADE_UP = 500
 _MOST_REFERENCES = 100
@@ -150,9 +150,9 @@ class IdTranslator:
 
         def show(kind: str, id: str) -> str:
             if kind == "message":
-                return id.removeprefix(self._owners_mark()) if id.startswith(_PREFIX) else id
+                return id.removeprefix(self._owners_mark()) if id.startswith(ID_PREFIX) else id
             if kind == "reference":
-                return id if id.startswith(_PREFIX) else show("task", id)
+                return id if id.startswith(ID_PREFIX) else show("task", id)
             if not id or (kind, id) == ("context", self.derived_context):
                 return id and self._made_up_context
             known = self._given.get((kind, id)) or self._shown.get((match.agent_id, kind, id))
@@ -178,7 +178,7 @@ class IdTranslator:
         elif self._conversation_id:
             more = (*(more or ("", "")), self._conversation_id)
         body = msgpack.encode((replica if replica.store else replica[:2], id, *more))
-        shown = _PREFIX + urlsafe_b64encode(self._mac(kind, self._scope, body) + body).rstrip(b"=").decode()
+        shown = ID_PREFIX + urlsafe_b64encode(self._mac(kind, self._scope, body) + body).rstrip(b"=").decode()
         self._remembered_bytes += len(shown)
         if self._remembered_bytes < _MOST_REMEMBERED_BYTES:
             self._shown[match.agent_id, kind, id] = shown
@@ -186,7 +186,7 @@ class IdTranslator:
 
     def _verify(self, kind: str, shown: str, *, of_any_skill: bool = False) -> _Wrapped:
         with suppress(ValueError, msgspec.DecodeError):
-            data = urlsafe_b64decode(shown.removeprefix(_PREFIX) + "==")
+            data = urlsafe_b64decode(shown.removeprefix(ID_PREFIX) + "==")
             mac, wrapped = data[:_MAC_BYTES], _decode(body := data[_MAC_BYTES:])
             scopes = self._scopes_of(wrapped.replica) if of_any_skill else [self._scope]
             if any(hmac.compare_digest(mac, self._mac(kind, scope, body)) for scope in scopes):
@@ -221,7 +221,7 @@ class IdTranslator:
         return task
 
     def _context_inward(self, shown: str) -> str:
-        if shown.startswith(_PREFIX):
+        if shown.startswith(ID_PREFIX):
             return self._unwrap("context", shown).id
         if len(shown) > _LONGEST_MADE_UP:
             raise A2aError(f"`contextId` is longer than {_LONGEST_MADE_UP} characters.", ErrorCode.INVALID_PARAMS)
@@ -233,7 +233,7 @@ class IdTranslator:
         return self.derived_context
 
     def _owners_mark(self) -> str:
-        return f"{_PREFIX}{self._digest(('message', self.owner)).hex()}."
+        return f"{ID_PREFIX}{self._digest(('message', self.owner)).hex()}."
 
     def _mac(self, kind: str, scope: Scope, body: bytes) -> bytes:
         return self._digest((kind, self.owner, *scope, body))

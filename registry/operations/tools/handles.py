@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
+from registry.operations.gateway.ids import ID_PREFIX
 from registry.protocol.errors import NotFound
-
-_GATEWAY_ID = "gw1."
 
 
 class Handle(NamedTuple):
@@ -26,10 +25,10 @@ class Handle(NamedTuple):
         return handle.id if (handle := cls._parse(text)) else text
 
     def __str__(self) -> str:
-        return "/".join(self) if self.id.startswith(_GATEWAY_ID) else self.id
+        return "/".join(self) if self.id.startswith(ID_PREFIX) else self.id
 
     @classmethod
     def _parse(cls, text: str) -> "Handle | None":
         namespace, _, rest = text.partition("/")
         skill, _, id = rest.rpartition("/")
-        return cls(namespace, skill, id) if namespace and skill and id.startswith(_GATEWAY_ID) else None
+        return cls(namespace, skill, id) if namespace and skill and id.startswith(ID_PREFIX) else None

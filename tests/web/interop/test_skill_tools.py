@@ -109,6 +109,26 @@ async def test_a_running_task_is_canceled_by_its_owner_alone(registry, serve, sh
     assert next_one.structured_content["task_id"] != task["task_id"]
 
 
+async def test_a_host_that_hangs_up_leaves_the_queue_and_a_stop_fails_no_task(start_registry, cleanup):
+    registry, agent = await start_registry(tool_wait=0, call_grace=0.05), Sommelier(seconds=60, asks=False)
+    await registry.register((await cleanup.enter_async_context(agent.running())).url, max_tasks=1)
+    body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "quote_wine", "arguments": BAROLO}}
+    waits = registry.operations.gateway.capacity.waits
+
+    def call():
+        return registry.http.post("/mcp/default", json=body, headers={"Accept": "application/json"})
+
+    assert "task_id" in (await call()).json()["result"]["structuredContent"]
+    queued = asyncio.create_task(call())
+    await eventually(lambda: any(skill.waiting for skill in waits.by_skill.values()))
+    queued.cancel()
+    await eventually(lambda: calls(registry, outcome="abandoned"))
+    registry.operations.begin_shutdown()
+    await eventually(lambda: not registry.operations.gateway.is_busy)
+    assert [logged["outcome"] for logged in await calls(registry)] == ["abandoned", "running"]
+    assert len(agent.messages) == 1
+
+
 async def test_wrong_arguments_are_named_and_logged_and_reach_no_agent(registry, serve, shop):
     agent = await serve(Sommelier())
     wrong = [

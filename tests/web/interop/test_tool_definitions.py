@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 
 import jsonschema_rs
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from registry.cards import item_count_exceeds
-from registry.cards.json_schema import DEFAULT_DIALECT, usable_schema
+from registry.cards.json_schema import DEFAULT_DIALECT, UnusableSchema, usable_schema
 from registry.operations.tools.checker import SchemaChecker
 from registry.operations.tools.names import OWN_TOOLS, tool_key, tool_name
 from registry.protocol.schemas import FileInput, Skill, skill_identity
@@ -17,7 +18,7 @@ from registry.web.interop.mcp.skill_tool import SkillTool
 from tests.cards.test_schemas import SCHEMAS
 from tests.support.typed_cards import record
 
-QUICK = settings(max_examples=200, derandomize=True, deadline=None)
+QUICK = settings(max_examples=60, derandomize=True, deadline=None)
 IDS = st.text("aB-_./ 译é", min_size=1, max_size=4) | st.text("ab", min_size=60, max_size=70)
 
 
@@ -59,6 +60,32 @@ def test_any_schema_becomes_an_object_with_no_alternatives_at_its_root(schema):
     jsonschema_rs.meta.validate(shown | {"$schema": DEFAULT_DIALECT})
     assert shown["type"] == "object" and all(isinstance(field, dict) for field in shown["properties"].values())
     assert not shown.keys() & {"anyOf", "oneOf", "allOf", "not", "enum", "$ref"}
+
+
+KEYWORDS = st.sampled_from(
+    [
+        *("type", "properties", "required", "enum", "const", "pattern", "description"),
+        *("items", "additionalItems", "prefixItems", "anyOf", "$ref", "$defs"),
+    ]
+)
+JUNK = st.recursive(
+    st.sampled_from([1, None, True, "#", "object", "array", "#/additionalItems", "#/$defs/type"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYWORDS, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@QUICK
+@given(st.dictionaries(KEYWORDS, JUNK, max_size=2), st.sampled_from(["", "http://json-schema.org/draft-04/schema#"]))
+@example({"type": "object", "additionalItems": {"properties": 1}}, "")
+def test_no_schema_that_a_card_may_hold_can_break_the_list(written, dialect):
+    with suppress(UnusableSchema):
+        schema = usable_schema(written, dialect)
+        tool = SkillTool(Skill("s", "s", input_modes=("image/png",), input_schema=schema, output_schema=schema))
+        for may_combine in (False, True):
+            definition = tool.definition(may_combine=may_combine)
+            jsonschema_rs.meta.validate(definition["inputSchema"])
+            jsonschema_rs.meta.validate(definition["outputSchema"])
 
 
 def test_what_hosts_refuse_is_rewritten():

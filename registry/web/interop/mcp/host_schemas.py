@@ -17,8 +17,9 @@ _ARGUMENT_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _PLAIN_PATTERN = re.compile(r"\^(?!.*\(\?)[ -\[\]-~]{0,200}\$")  # anchored ASCII, with no escape or look-around
 _COMBINING = frozenset(("allOf", "anyOf", "oneOf"))
 _REFUSED_AT_THE_ROOT = frozenset(("$ref", "$dynamicRef", "$recursiveRef", "not", "enum", "const"))
-# Hosts cache schemas by `$id`, and `x-mcp-header` would have them copy an argument into a header.
-_LEFT_OUT = frozenset(("$id", "x-mcp-header"))
+# Hosts cache schemas by `$id`, and `x-mcp-header` would have them copy an argument into a header. In 2020-12,
+# `additionalItems` means nothing, so nothing has checked what it holds.
+_LEFT_OUT = frozenset(("$id", "x-mcp-header", "additionalItems"))
 
 
 def has_named_fields(schema: JsonObject) -> bool:
@@ -77,9 +78,7 @@ def _is_valid_today(schema: JsonObject) -> bool:
 
 
 def _portable(schema: JsonObject) -> JsonObject:
-    shown = map_subschemas(schema, _portable)
-    for keyword in _LEFT_OUT.intersection(shown):
-        del shown[keyword]
+    shown = map_subschemas({key: value for key, value in schema.items() if key not in _LEFT_OUT}, _portable)
     if shown.get("$schema", DEFAULT_DIALECT) != DEFAULT_DIALECT:
         del shown["$schema"]
     if "items" not in shown and "array" in types_of({"type": shown.get("type", ())}):

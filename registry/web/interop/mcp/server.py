@@ -5,6 +5,7 @@ from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
 
+import anyio
 from mcp import MCPError, Method, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.caching import CacheHint
@@ -23,6 +24,7 @@ from registry.web.interop.mcp import tasks
 from registry.web.interop.mcp.calling import ToolCall
 from registry.web.interop.mcp.results import error_result
 from registry.web.interop.mcp.toolsets import NoSuchTool, RegistryTools, SkillTools, Toolset
+from registry.web.request import send_body, until_dropped
 
 Context = ServerRequestContext[Any, Any]
 
@@ -45,10 +47,20 @@ class McpServers:
         AppStatus.enable_automatic_graceful_drain = False  # or SIGTERM would cut streams off with no `--call-grace`
 
     async def answer(self, asked: McpRequest, scope: Any, receive: Any, send: Any) -> None:
-        unread = [{"type": "http.request", "body": asked.body}]
+        unread, has_started = [{"type": "http.request", "body": asked.body}], False
 
-        async def receive_body_first() -> Any:
-            return unread.pop() if unread else await receive()
+        async def receive_body() -> Any:
+            return unread.pop() if unread else await anyio.sleep_forever()
+
+        async def send_noting_start(message: Any) -> None:
+            nonlocal has_started
+            has_started = True
+            await send(message)
+
+        async def end_once_dropped() -> None:
+            """With no sessions, nothing could reach a host that has hung up, so its call must not stay queued."""
+            await until_dropped(receive)
+            group.cancel_scope.cancel()
 
         # Only progress needs a stream.
         accepted = b",".join(value for name, value in scope["headers"] if name == b"accept")
@@ -57,11 +69,14 @@ class McpServers:
             (self._of_skills if asked.namespace else self._of_registry).sdk,
             stateless=True,
             json_response=not streams,
-            json_cancel_on_disconnect=True,
             max_request_body_size=max(len(asked.body), 1),
         )
-        async with transport.run():
-            await transport.handle_request({**scope, _ASKED: asked}, receive_body_first, send)
+        async with transport.run(), anyio.create_task_group() as group:
+            group.start_soon(end_once_dropped)
+            await transport.handle_request({**scope, _ASKED: asked}, receive_body, send_noting_start)
+            group.cancel_scope.cancel()
+        if not has_started:
+            await send_body(send, 499, b"")  # for the log, as nginx does; nobody reads it
 
 
 class _McpServer:

@@ -8,12 +8,14 @@ import os
 import random
 import statistics
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
 
 from benchmarks import rig
 from benchmarks.gateway import CALL_PATH, Proxy, hammer_calls, own_server
 from registry.protocol.calls import LoggedAttempt, LoggedCall, new_id
+from registry.protocol.schemas import skill_key
 from registry.settings import Settings
 from registry.store.calls import StoredCall, write_calls
 from registry.store.database import Database
@@ -101,7 +103,7 @@ def page_times(registry: RegistryProcess, rare: LoggedCall) -> dict[str, float]:
     }
 
 
-async def add_history(database_url: str) -> LoggedCall:
+async def add_history(database_url: str, busy_skill: str = "skill0", its_replicas: Sequence[str] = ()) -> LoggedCall:
     """A day of calls. Half are one team's, half are to one skill, and one in fifty failed. Returns the oldest."""
     database, draw, start = Database(Settings(database_url=database_url)), random.Random(1), time.time() - DAY
     await migrate(database)
@@ -111,20 +113,21 @@ async def add_history(database_url: str) -> LoggedCall:
         if not number:
             team = skill = 999
         outcome = "failed" if draw.random() < 0.02 else "succeeded"
+        agent_id = draw.choice(its_replicas) if its_replicas and not skill else f"{skill:016x}"
         logged = LoggedCall(
             id=new_id(at),
             at=datetime.fromtimestamp(at, UTC),
             caller=f"team{team}",
             namespace="default" if number else "rare",
-            skill=f"skill{skill}",
+            skill=f"skill{skill}" if skill else busy_skill,
             request_id=new_id(at),
             outcome=outcome,
             task_id="t" * 120,
             context_id="c" * 120,
             trace_id=f"{draw.getrandbits(128):032x}" if number % 2 == 0 else None,
-            attempts=[LoggedAttempt(f"{skill:016x}", f"owner{skill}", "1.0.0", outcome=outcome)],
+            attempts=[LoggedAttempt(agent_id, f"owner{skill}", "1.0.0", outcome=outcome)],
         )
-        return StoredCall(logged, logged.skill)
+        return StoredCall(logged, skill_key(logged.skill))
 
     oldest = call(0)
     await write_calls(database, [oldest])

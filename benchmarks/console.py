@@ -1,4 +1,5 @@
-"""Each page of the console, with 100 agents and with 10,000. None should take more than twice as long.
+"""Each page of the console, with 100 agents and an empty call log, and with 10,000 and a million calls.
+None should take more than twice as long. One call is in both logs, so that its page can be timed.
 
 One agent in twenty is a replica of one skill, with an hour of calls on record. One in five awaits approval.
 """
@@ -9,10 +10,12 @@ import json
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 from benchmarks import rig
+from benchmarks.call_log import CALLS, add_history
 from benchmarks.fleet import card, skill_id
 from registry.protocol.schemas import skill_key
 from registry.settings import Settings
@@ -22,16 +25,18 @@ from registry.web.console.paging import ROWS
 from tests.support.processes import RegistryProcess, wait_until
 
 SKILL = skill_id(0)
+TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 Requests = Mapping[str, Callable[[], Any]]
 
 
 def main(sizes: Sequence[int] = (100, 10_000)) -> None:
     with rig.Rig() as bench:
-        few, many = (pages(*filled(bench, size), size) for size in sizes)
-        compare("The console's pages", [f"{size:,} agents" for size in sizes], few, many)
+        few, many = (pages(*filled(bench, size, has_history=size == sizes[-1]), size) for size in sizes)
+        headings = [f"{sizes[0]:,} agents", f"{sizes[-1]:,} agents and {CALLS:,} calls"]
+        compare("The console's pages", headings, few, many)
 
 
-def filled(bench: rig.Rig, size: int) -> tuple[RegistryProcess, str]:
+def filled(bench: rig.Rig, size: int, *, has_history: bool) -> tuple[RegistryProcess, str]:
     """A registry, and the id of one of the replicas."""
     registry, replicas, awaiting = bench.registry("--require-approval", "prod"), size // 20, size // 5
     rig.register(registry, bench.fleet.urls(awaiting, start=size - awaiting), namespace="prod")
@@ -39,6 +44,9 @@ def filled(bench: rig.Rig, size: int) -> tuple[RegistryProcess, str]:
     rig.fill(registry, bench.fleet.urls(size - replicas - awaiting, start=replicas))
     wait_until(lambda: "waiting for the crawler" not in registry.http.get("/?status=pending").text, timeout=900)
     asyncio.run(add_calls(registry.database_url, ids))
+    if has_history:
+        asyncio.run(add_history(registry.database_url, SKILL, ids))
+    registry.http.post("/call/default/unknown/", json={}, headers={"traceparent": f"00-{TRACE}-{TRACE[:16]}-01"})
     hook = registry.http.post("/v1/webhooks", json={"url": f"{bench.fleet.url}/hook"}).json()
     registry.http.post(f"/v1/webhooks/{hook['id']}/test").raise_for_status()
     rig.reader_token(registry)
@@ -59,7 +67,17 @@ async def add_calls(database_url: str, agent_ids: Sequence[str]) -> None:
 
 def pages(registry: RegistryProcess, agent_id: str, size: int) -> Requests:
     agent, skill, get = f"/agents/{agent_id}", f"/skills/default/{SKILL}", registry.http.get
+    [call] = get("/v1/calls", params={"trace_id": TRACE}).json()["items"]
+    noon = f"{datetime.fromtimestamp(time.time() - 43_200, UTC):%Y-%m-%dT%H:%M:%SZ}"
     paths = {
+        "Calls": "/calls",
+        "Calls, at a time": f"/calls?until={noon}",
+        "Calls, a skill's failures": f"/calls?skill={SKILL}&namespace=default&outcome=failed&outcome=not_delivered",
+        "Calls, a replica's": f"/calls?agent_id={agent_id}",
+        "Call": f"/calls/{call['id']}",
+        "Credentials": "/credentials",
+        "Agent, an older card": f"{agent}/cards",
+        "Audit, searched": "/audit?q=webhook",
         "Fleet": "/",
         "Fleet, last page": f"/?start={size - ROWS}",
         "Fleet, searched": "/?q=127.0",

@@ -8,9 +8,10 @@ import pytest
 import trustme
 from playwright.async_api import expect
 
+from tests.call_log.parts import answering, calls, send
 from tests.operations.test_single_sign_on import Issuer
 from tests.support.browser import button, chromium, code, serious_findings, sign_in, watched_page
-from tests.support.harness import Clock
+from tests.support.harness import Clock, eventually
 from tests.support.nginx import Nginx
 from tests.support.processes import RegistryProcess, clean_environ, free_port
 from tests.support.stubs import reply
@@ -94,6 +95,45 @@ async def test_behind_a_tls_proxy_with_a_prefix_on_two_workers(database_url, tmp
     await expect(page.get_by_text("You are signed out")).to_be_visible()
 
 
+@pytest.mark.on_postgres
+async def test_a_session_holds_on_two_nodes_behind_a_proxy_that_strips_a_prefix(
+    start_registry, stubs, cleanup, open_page
+):
+    port = free_port()
+    url = f"http://127.0.0.1:{port}/discovery"
+    nodes = [await start_registry(public_url=url) for _ in range(2)]
+    upstream = "".join(f"server {node.url.removeprefix('http://')};" for node in nodes)
+    route = "location /discovery/ { proxy_pass http://nodes/; add_header X-Node $upstream_addr always; }"
+    cleanup.enter_context(Nginx(route, f"upstream nodes {{ {upstream} }}", port=port))
+    agent = await nodes[0].register(answering(stubs, 429).url)
+    await send(nodes[0].http)
+    await calls(nodes[0])  # which writes it
+    page, answered_by = await open_page(url), set()
+    page.on(
+        "response", lambda reply: "x-csrf-token" in reply.request.headers and answered_by.add(reply.headers["x-node"])
+    )
+
+    await page.goto(f"{url}/calls?outcome=not_delivered")
+    await page.get_by_label("Token").fill(nodes[0].token)
+    await page.keyboard.press("Enter")
+    await expect(page).to_have_url(f"{url}/calls?outcome=not_delivered")
+    await page.locator("tbody a").first.click()
+    await expect(page.locator("#attempts")).to_contain_text("429")
+    await page.locator("#attempts a").click()
+    for weight in "23":
+        await page.get_by_role("link", name="Settings").click()
+        await page.get_by_label("Weight").fill(weight)
+        await button(page, "Save").click()
+        await expect(page.locator("#notice")).to_have_text("The settings of “Stub” are saved.")
+        await expect(page.locator("#facts")).to_contain_text(f"Weight{weight}")
+    await expect(page).to_have_url(f"{url}/agents/{agent['id']}")
+    await page.locator("#traffic .chart a").first.click()
+    await expect(page.locator("tbody tr")).to_have_count(1)
+    await eventually(lambda: len(answered_by) == 2)
+    await button(page, "Sign out").click()
+    await expect(page.get_by_text("You are signed out")).to_be_visible()
+
+
 async def test_a_month_of_history_and_of_calls(start_registry, stubs, open_page):
     clock = Clock()
     clock.advance(-29 * DAY)
@@ -121,5 +161,5 @@ async def test_a_month_of_history_and_of_calls(start_registry, stubs, open_page)
     await page.locator("#skills .chip.mono").click()
     await page.get_by_role("link", name="30d").click()
     await expect(page.locator("#traffic")).to_contain_text(re.compile(r"2,900 calls\s+2% failed.*500 ms", re.DOTALL))
-    await expect(page.locator("#traffic figure").first.locator("rect")).to_have_count(29)
+    await expect(page.locator("#traffic figure").first.locator(".chart a")).to_have_count(29)
     assert not await serious_findings(page)

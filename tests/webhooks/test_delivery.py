@@ -61,6 +61,8 @@ async def test_retries_slow_down_obey_retry_after_and_end_after_a_day(registry, 
     await wait(registry, 7000)
     shown = await registry.get(failing.path)
     assert (len(failing.attempts), shown["undelivered"], shown["dropped"]) == (3, 0, 1)
+    [delivery] = shown["deliveries"]
+    assert (delivery["attempts"], "is down" in delivery["subject"]) == (3, True)
 
 
 async def test_a_receiver_that_hangs_delays_no_other(registry, echo, subscribe):

@@ -7,7 +7,8 @@ from registry.protocol.calls import FAILURES, LoggedCall, Result, decisive
 from registry.protocol.usage import VersionUsage
 from registry.web.console.traffic import Traffic
 
-_QUIET_COLUMNS = 2  # so many columns in a row with calls and no failure end a run of failures
+# Counted in columns that have calls and no failure: how many part one run from the next, and end the latest.
+_BETWEEN_RUNS, _AFTER_A_RUN = 5, 2
 _FEWEST_TO_BLAME = 3
 
 
@@ -37,7 +38,7 @@ def failure_run(traffic: Traffic) -> FailureRun | None:
     if not failing:
         return None
     first = last = failing.pop()
-    while failing and first - failing[-1] <= _QUIET_COLUMNS:
+    while failing and first - failing[-1] <= _BETWEEN_RUNS:
         first = failing.pop()
     columns = [column for _, column in used[first : last + 1]]
     return FailureRun(
@@ -45,8 +46,8 @@ def failure_run(traffic: Traffic) -> FailureRun | None:
         until=traffic.column(used[last][0]).until,
         calls=sum(column.calls for column in columns),
         failures=sum(column.failures for column in columns),
-        may_be_older=used[first][0] < _QUIET_COLUMNS,
-        goes_on=len(used) - last <= _QUIET_COLUMNS,
+        may_be_older=used[first][0] < _BETWEEN_RUNS,
+        goes_on=len(used) - last <= _AFTER_A_RUN,
     )
 
 

@@ -8,7 +8,7 @@ from registry.web.console.text import pretty
 
 Marked = list[tuple[str, bool]]  # a text's pieces, each with whether the other text lacks it
 
-_PIECE = re.compile(r"[A-Za-z0-9]+|.", re.DOTALL)
+_PIECE = re.compile(r"[A-Za-z0-9]+(?:\.[0-9]+)*|.", re.DOTALL)
 _MOST_MARKED = 20_000  # characters
 _ABSENT: Any = object()
 

@@ -29,7 +29,9 @@ class Visitor(httpx.AsyncClient):
         return re.search('data-csrf="(.*?)"', (await self.get("/docs")).text)[1]
 
     async def submit(self, path, **fields):
-        return await self.post(path, data={"csrf": await self.csrf(), **fields})
+        reply = await self.post(path, data={"csrf": await self.csrf(), **fields})
+        # The page that a redirect leads to asks for itself again, with the key.
+        return await self.get(reply.url) if reply.history and "session.js" in reply.text else reply
 
     async def words(self, path, **query):
         """A page's text, with single spaces."""

@@ -13,8 +13,11 @@ from playwright.async_api import expect
 from registry.protocol.approvals import Decision
 from registry.protocol.schemas import AgentRegistration
 from registry.web.console import paging
+from tests.call_log.parts import log_call, replica
 from tests.support.browser import button, chromium, code, cut_off, run_copied, serious_findings, sign_in, watched_page
+from tests.support.credentials import store_credential
 from tests.support.stubs import make_card, reply
+from tests.web.console.test_explaining import TRACE
 from tests.web.gateway.parts import TaskAgent
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -479,6 +482,10 @@ async def test_every_page_fits_and_is_accessible_and_users_text_stays_text(page,
         registry.operations.access.known(registry.token), Decision("n" * 63, long, long, "blocked")
     )
 
+    tried = replica(agent["id"], long, "tax", markup), "failed", markup + "W" * 280
+    call_id, _ = (log_call(registry, long, tried, tried, skill=long, trace_headers=TRACE) for _ in range(2))
+    await store_credential(registry, stubs.url + "/" + "p" * 150, name="k" * 63, headers=team)
+
     await page.set_viewport_size({"width": width, "height": 800})
     if theme == "dark":
         await button(page, "Switch between light and dark").click()
@@ -486,7 +493,7 @@ async def test_every_page_fits_and_is_accessible_and_users_text_stays_text(page,
         *("/", "/skills", "/skills/default/tax", f"/skills/{'n' * 63}/tax", "/try?by=skill&q=tax&tag=stub", "/check"),
         *(f"/agents/{agent['id']}{dialog}" for dialog in ("", "?open=drain", "?open=settings")),
         *("/approvals?state=blocked", "/webhooks", "/tokens", "/audit", "/register", "/sign-in", "/agents/gone"),
-        "/docs#route-register_agent",
+        *("/calls", f"/calls/{call_id}", "/credentials", f"/agents/{agent['id']}/cards", "/docs#call-a-skill"),
     ]:
         await page.goto(path)
         assert not await cut_off(page), path

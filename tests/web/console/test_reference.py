@@ -33,6 +33,13 @@ async def test_each_example_reply_is_a_valid_reply(registry):
     assert len(replies) > 10
     for shape, schema in zip(replies, schemas, strict=True):
         msgspec.json.decode(json.dumps(Shapes(components).example(schema)), type=shape)
+        assert '"…"' not in json.dumps(Shapes(components).example(schema), ensure_ascii=False) or shape is str
+
+
+async def test_the_reference_has_the_gateway_and_an_example_agent_that_is_simply_live(registry, visit):
+    page = await (await visit(registry)).words("/docs")
+    assert f"curl -X POST {registry.url}/call/default/translate_en2zh/" in page
+    assert set(re.findall(r'"(?:status|condition)": "(\w+)"', page)) == {"live"}
 
 
 async def test_a_tried_request_has_the_sessions_rights_and_no_more(registry, visit):

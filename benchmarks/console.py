@@ -59,7 +59,11 @@ async def add_calls(database_url: str, agent_ids: Sequence[str]) -> None:
     calls = dict.fromkeys(agent_ids, 10) | {every_replica(key): 10 * len(agent_ids)}
     for age in range(59, -1, -1):
         at = time.time() - age * MINUTE
-        series = [UsageSeries(team + id, team, "default", key, id, "admin", SKILL, at) for team in "ab" for id in calls]
+        series = [
+            UsageSeries(team + id, team, "default", key, id, "admin", "1.0.0", SKILL, at)
+            for team in "ab"
+            for id in calls
+        ]
         added = {it.id: Counts(1, calls[it.agent_id], 1, calls[it.agent_id] / 4, 1) for it in series}
         await add_usage(database, series, added, at)
     await database.close()

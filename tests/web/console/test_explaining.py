@@ -62,8 +62,8 @@ async def test_a_skills_page_names_the_fault_and_each_count_leads_to_its_calls(r
         assert len(await listed(admin, html.unescape(address))) == int(count), address
     assert len(await listed(admin, links(page, "data-tip")[0])) == 7
 
-    until = datetime.fromtimestamp(registry.clock() - 80 * 60, UTC).isoformat()
-    then = await admin.words(f"/agents/{canary['id']}", until=until)
+    since, until = (datetime.fromtimestamp(registry.clock() - ago * 60, UTC).isoformat() for ago in (95, 85))
+    then = await admin.words(f"/agents/{canary['id']}", since=since, until=until)
     assert re.search(f"3 calls 100% failed ?up to 3 in 1 min.*key</b> expired.*Latest: .* {minute}", then)
     assert "No call is on record in the last 1h" in await admin.words("/skills/default/echo")
     assert (await admin.get("/skills/default/echo?since=2999-01-01T00:00:00Z")).status_code == 400

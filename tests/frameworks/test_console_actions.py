@@ -167,13 +167,19 @@ async def test_try_cancels_saves_a_sample_and_outlives_its_replica(registry, ope
     await expect(page.locator(".turn")).to_contain_text("Canceled")
 
     await button(page, "New conversation").click()
+    await page.get_by_text("Data", exact=True).click()
+    await page.get_by_label("Data, as JSON").fill("{n: 1}")
+    await say("ping", "The data must be a JSON object or list")
+    await page.get_by_label("Data, as JSON").fill('{"n": 1}')
     await say("ping", "Completed")
+    assert agent.messages[-1].parts[1].data.struct_value["n"] == 1
     assert agent.messages[-1].context_id != agent.messages[-2].context_id
     await button(page, "Save as a sample…").click()
     await expect(page.get_by_label("The answer must contain")).to_have_value("Echo: ping")
     assert not await serious_findings(page)
     await button(page, "Save").click()
     await expect(page.locator("#sample-results")).to_contain_text(re.compile("ping.*Passed.*Echo: ping", re.DOTALL))
+    assert (await registry.agent(registered))["samples"][0]["data"] == {"n": 1}
 
     await page.goto("/try?by=skill&q=echo")
     await say("ask", "Waits for your answer")

@@ -13,7 +13,7 @@ from registry.protocol.schemas import AgentPatch
 from registry.web.console import agent_form
 from registry.web.console.agent import AGENT_PATH, AgentQuery, agent_page
 from registry.web.console.edits import Edit
-from registry.web.console.forms import WrongFields, checked, refusal
+from registry.web.console.forms import WrongFields, checked, data_from, refusal
 from registry.web.console.notices import quoted
 from registry.web.console.pages import Html, page, redirect, unconfirmed
 from registry.web.console.request import ConsoleRequest
@@ -42,7 +42,7 @@ async def act_on_agent(request: ConsoleRequest, agent_id: FromPath[str]) -> Html
             await agents.update(me, agent_id, AgentPatch(draining=False))
             notice = f"{name} is no longer draining."
         case "add-sample":
-            await agents.update(me, agent_id, _with_sample(entry, request.filled))
+            await agents.update(me, agent_id, _with_sample(request, entry))
             notice = f"The sample is saved. {name} is handed out only while it passes."
         case "save":
             return await _save_settings(request, entry)
@@ -51,11 +51,13 @@ async def act_on_agent(request: ConsoleRequest, agent_id: FromPath[str]) -> Html
     return redirect(request, f"/agents/{agent_id}", notice)
 
 
-def _with_sample(entry: Entry, form: dict[str, str]) -> AgentPatch:
+def _with_sample(request: ConsoleRequest, entry: Entry) -> AgentPatch:
     """A sample with the same message is replaced."""
+    form = request.filled
     send = form.get("send", "").replace("\r\n", "\n")
-    others = [sample for sample in entry.record.samples if sample.send != send or sample.data is not None]
-    new = Sample(send, expect=Expectation(contains=form.get("contains")))
+    data = data_from(form["data"], request.settings.max_nesting) if "data" in form else None
+    others = [sample for sample in entry.record.samples if (sample.send, sample.data) != (send, data)]
+    new = Sample(send, data, Expectation(contains=form.get("contains")))
     try:
         return checked({"samples": [*others, new]}, AgentPatch)
     except WrongFields:

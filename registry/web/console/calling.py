@@ -19,6 +19,7 @@ from registry.operations.calls import request_id
 from registry.operations.gateway.request import CallRequest
 from registry.protocol.calls import decisive
 from registry.protocol.errors import InvalidRequest, RegistryUnavailable, TooLarge
+from registry.web.console.forms import data_from
 from registry.web.console.pages import HEADERS, allows, page
 from registry.web.console.request import ConsoleRequest
 from registry.web.console.text import pretty
@@ -29,9 +30,9 @@ _KEEP_ALIVE_SECONDS = 15
 
 @page("/try", "POST", signed_in=True)
 async def send_message(request: ConsoleRequest) -> Stream:
-    """The query names the skill, its namespace and any filters. The form has a `text`, or the task to `cancel`."""
+    """The query names the skill, its namespace and any filters. The form has a message, or the task to `cancel`."""
     filters, form = request.asked(Filters), request.filled
-    if not (filters.skill and len(filters.namespace) == 1 and ("text" in form or "cancel" in form)):
+    if not (filters.skill and len(filters.namespace) == 1 and form.keys() & {"text", "data", "cancel"}):
         raise InvalidRequest("Give a skill, one namespace and a message.")
     call = request.operations.gateway.admit(
         request.user, filters.namespace[0], msgspec.structs.replace(filters, namespace=())
@@ -40,7 +41,11 @@ async def send_message(request: ConsoleRequest) -> Stream:
     if "cancel" in form:
         operation = CancelTask(form["cancel"])
     else:
-        message = Message(str(uuid4()), "user", [Part(form["text"])], form.get("task", ""), form.get("context", ""))
+        parts = [Part(form["text"])] if "text" in form else []
+        if "data" in form:
+            data = data_from(form["data"], request.settings.max_nesting)
+            parts.append(Part(data=data, media_type=form.get("media_type", "")))
+        message = Message(str(uuid4()), "user", parts, form.get("task", ""), form.get("context", ""))
         operation = SendMessage(message, stream=True)
     lines = _lines(request, call, operation)
     return Stream(lines, media_type="application/x-ndjson", headers=HEADERS | {"X-Accel-Buffering": "no"})

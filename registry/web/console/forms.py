@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, inspect
 
+from registry.cards import nesting_exceeds
 from registry.protocol.errors import InvalidRequest, RegistryError
 from registry.protocol.schemas import explain
 
@@ -58,6 +59,16 @@ def labels_from(text: str) -> dict[str, str]:
     if wrong := [key for key, equals, _ in lines if not equals]:
         raise WrongFields({"labels": f"Write one key=value to a line, not {wrong[0][:100]!r}."})
     return {key.strip(): value.strip() for key, _, value in lines}
+
+
+def data_from(text: str, max_nesting: int) -> dict[str, Any] | list[Any]:
+    """A message's data part, as it was typed."""
+    if nesting_exceeds(text.encode(), max_nesting):
+        raise InvalidRequest(f"The data is nested deeper than the limit of {max_nesting} levels.")
+    try:
+        return msgspec.json.decode(text, type=dict[str, Any] | list[Any])  # type: ignore[no-any-return]
+    except msgspec.DecodeError as error:
+        raise InvalidRequest(f"The data must be a JSON object or list. {error}.") from None
 
 
 def names_from(text: str) -> list[str]:

@@ -97,7 +97,9 @@ def _target(request: ConsoleRequest, filters: Filters, skill: str, namespace: st
     url, narrowing = base_url(request), _given(replace(filters, skill=None, namespace=()))
     query = urlencode(narrowing, doseq=True)
     gateway_url = f"{url}/call/{skill_path(skill, namespace)}/" + (f"?{query}" if query else "")
+    offers = request.operations.fleet.offers(request.user, namespace, skill)
     return {
+        "skill": offers and offers.example,
         "query": narrowing | {"skill": skill, "namespace": namespace},
         "may_call": may_call(request, namespace),
         "curl": send_message(gateway_url, "Hello"),

@@ -3,7 +3,7 @@
 const form = document.getElementById("call");
 const turns = document.getElementById("turns");
 const sampleForm = document.getElementById("sample");
-const { text: field, task, context, send, cancel, restart, csrf } = form.elements;
+const { text: field, data, task, context, send, cancel, restart, csrf } = form.elements;
 const { root } = document.documentElement.dataset;
 const PROMPT = field.placeholder;
 const WAITING = { "input-required": "Waits for your answer", "auth-required": "Asks for credentials" };
@@ -28,11 +28,11 @@ async function refusalIn(reply) {
   return page.getElementById("cause")?.textContent ?? `The registry answered ${reply.status}.`;
 }
 
-function addTurn(sent) {
+function addTurn(sent, sentData) {
   const item = turns.appendChild(document.getElementById("turn").content.firstElementChild.cloneNode(true));
   const [said, answer, attachments, state, remark, record, save] = item.querySelectorAll("[data-part]");
-  said.textContent = sent;
-  return { sent, answer, attachments, state, remark, record, save, task: "", request: new AbortController() };
+  said.textContent = `${sent}\n${sentData}`.trim();
+  return { sent, sentData, answer, attachments, state, remark, record, save, task: "", request: new AbortController() };
 }
 
 function showState(turn, words, tone, remark) {
@@ -67,6 +67,7 @@ function offerSample(turn, agentId) {
   turn.save.addEventListener("click", () => {
     sampleForm.action = `${root}/agents/${agentId}`;
     sampleForm.elements.send.value = turn.sent;
+    sampleForm.elements.data.value = turn.sentData;
     sampleForm.elements.contains.value = [...turn.answer.textContent.trim().split("\n")[0]].slice(0, 80).join("");
     sampleForm.showPopover();
     sampleForm.elements.contains.select();
@@ -90,17 +91,18 @@ async function converse(turn, body) {
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
-  if (send.ariaBusy) return;
-  const [turn, body] = [(latest = addTurn(field.value)), new FormData(form)];
+  if (send.ariaBusy || !(field.value + data.value).trim()) return;
+  const [turn, body] = [(latest = addTurn(field.value, data.value)), new FormData(form)];
   send.ariaBusy = "true";
   cancel.hidden = restart.hidden = false;
-  field.value = "";
+  field.value = data.value = "";
   try {
     await converse(turn, body);
   } catch (error) {
     if (!turn.request.signal.aborted) {
       showState(turn, "No whole reply", "down", error.message);
       field.value ||= turn.sent;
+      data.value ||= turn.sentData;
       cancel.hidden = !turn.task && !task.value;
     }
   }

@@ -8,6 +8,7 @@ from registry.web.console.periods import Period
 from registry.web.console.request import ConsoleRequest
 from registry.web.console.traffic import Traffic
 
+COUNTED_SOURCES = ("gateway", "client")  # samples are logged, but are not usage
 _MOST_READ = 30  # the latest failures are enough to show their usual causes
 
 
@@ -38,5 +39,5 @@ async def of_agent(request: ConsoleRequest, agent_id: str, period: Period) -> Ac
 
 
 async def _latest_calls(request: ConsoleRequest, period: Period, **filters: Any) -> list[LoggedCall]:
-    calls = request.operations.calls
-    return (await calls.page(request.user, since=period.since, until=period.until, limit=_MOST_READ, **filters)).items
+    filters |= {"sources": COUNTED_SOURCES, "since": period.since, "until": period.until}
+    return (await request.operations.calls.page(request.user, limit=_MOST_READ, **filters)).items

@@ -58,7 +58,7 @@ def causes(calls: Iterable[LoggedCall], agent_id: str | None = None) -> list[Cau
         attempts = [attempt for attempt in call.attempts if agent_id in (None, attempt.agent_id)]
         attempt = decisive(attempts) if attempts else None
         result = attempt if agent_id and attempt else call
-        if result.outcome in FAILURES and call.source != "sample":
+        if result.outcome in FAILURES:
             replica = (attempt.agent_id, attempt.version) if attempt else ("", "")
             found.setdefault((*replica, result.error), Cause(*replica, result, [])).calls.append(call)
     return sorted(found.values(), key=lambda cause: -len(cause.calls))

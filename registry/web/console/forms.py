@@ -66,7 +66,7 @@ def data_from(text: str, max_nesting: int) -> dict[str, Any] | list[Any]:
     if nesting_exceeds(text.encode(), max_nesting):
         raise InvalidRequest(f"The data is nested deeper than the limit of {max_nesting} levels.")
     try:
-        return msgspec.json.decode(text, type=dict[str, Any] | list[Any])  # type: ignore[no-any-return]
+        return msgspec.json.decode(text, type=dict[str, Any] | list[Any])
     except msgspec.DecodeError as error:
         raise InvalidRequest(f"The data must be a JSON object or list. {error}.") from None
 

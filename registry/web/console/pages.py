@@ -20,6 +20,7 @@ from registry.protocol.calls import FAILURES
 from registry.protocol.errors import Forbidden, Unauthorized
 from registry.web.admission import admit, base_url
 from registry.web.console import notices, text
+from registry.web.console.activity import COUNTED_SOURCES
 from registry.web.console.periods import SPANS
 from registry.web.console.request import ConsoleRequest
 from registry.web.errors import as_registry_error, error_headers, problem_response
@@ -163,6 +164,7 @@ def _templates() -> Environment:
         "since_of": since_of,
         "spans": SPANS,
         "failures": FAILURES,
+        "counted_sources": COUNTED_SOURCES,
         "asset_version": digest(b"".join(assets().values()))[:12],
     }
     return templates

@@ -6,6 +6,7 @@ import re
 
 from aiohttp import web
 
+from registry.protocol.schemas import AgentPatch
 from tests.support.credentials import SECRET
 from tests.support.stubs import jsonrpc
 from tests.web.console.conftest import words_in
@@ -77,6 +78,12 @@ async def test_a_handover_warns_gives_its_true_reason_and_can_be_undone(registry
     assert re.search("holds a lease.*on a loopback address", warning)
     assert (handed["status"], "hand it back to 'admin'" in handed["reason"]) == ("down", True)
     assert (await hand_to("admin"))[1]["status"] == "live"
+
+
+async def test_the_settings_form_has_every_field_since_one_that_it_lacked_would_be_cleared(registry, stubs, admin):
+    agent = await registry.register(stubs.agent("tax").url)
+    page = await admin.get(f"/agents/{agent['id']}?open=settings")
+    assert set(AgentPatch.__struct_fields__) - set(re.findall(r'name="(\w+)"', page.text)) == {"draining"}
 
 
 async def test_registering_a_known_url_keeps_its_other_labels(registry, stubs, admin):

@@ -28,7 +28,7 @@ Look = Callable[[], Awaitable[Sighting | None]]  # None if the agent did not say
 
 
 class Watcher:
-    """A task is given up after a day or, if it holds a slot, when it has not changed for `patience` seconds."""
+    """A task is given up when it has not been seen to change for `patience` seconds, or has run for a day."""
 
     def __init__(self, slots: Slots, patience: float) -> None:
         self._slots, self._clock, self._patience = slots, slots.clock, patience
@@ -57,11 +57,9 @@ class Watcher:
 
     async def _follow(self, slot: Slot, look: Look) -> None:
         assert slot.task is not None
-        started_at, pauses = slot.task.started_at, self.pauses(slot)
-        patience = self._patience if slot.task.slot else LONGEST_TASK_SECONDS
-        demand = self._slots.demand(slot.agent_id) if slot.task.slot else asyncio.Event()
+        started_at, demand, pauses = slot.task.started_at, self._slots.demand(slot.agent_id), self.pauses(slot)
         last, changed_at = None, self._clock()
-        while self._clock() < min(changed_at + patience, started_at + LONGEST_TASK_SECONDS):
+        while self._clock() < min(changed_at + self._patience, started_at + LONGEST_TASK_SECONDS):
             await asyncio.sleep(next(pauses))
             with suppress(TimeoutError):
                 await asyncio.wait_for(demand.wait(), _pause(self._clock() - started_at, _PAUSES_OTHERWISE))

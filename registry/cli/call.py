@@ -98,6 +98,7 @@ _FLAGS = {
 @option("--no-wait", scoped=True, is_flag=True, help="Start the task, and print its handle for `agent-registry task`.")
 @option("--blocking", scoped=True, is_flag=True, help="Make one request that waits, with no stream or early return.")
 @option("--idempotent", is_flag=True, help="Let another agent repeat work that one has started.")
+@option("--idempotency-key", scoped=True, metavar="KEY", help="Calls with the same KEY get one task, for a day.")
 @agent_options
 @json_option()
 @at_home

@@ -122,6 +122,8 @@ def import_(file: IO[bytes]) -> None:
     with progress(f"Importing {len(data) / 1e6:,.1f} MB"):
         counts = decode(connect(_IMPORT_SECONDS).request("POST", "/v1/import", data), dict[str, Any])
     output(counts, _print_imported)
+    if lost := counts.get("lost"):
+        remark(f"Warning: {lost}")
     if unreadable := counts.get("unreadable"):
         advice = "Set AGENT_REGISTRY_FALLBACK_SECRET_KEY to the old registry's key, and run `credential reencrypt`."
         remark(f"Warning: the registry cannot decrypt {count(unreadable, 'credential')}. {advice}")

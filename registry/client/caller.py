@@ -29,14 +29,14 @@ from registry.client.cache import Match, ResolveKey
 from registry.client.call_report import CallReport
 from registry.client.credentials import Credentials
 from registry.client.failures import call_failed, not_delivered, task_failed, timed_out
-from registry.client.gateway import GatewayRoute, choose_route, is_through_gateway
+from registry.client.gateway import GatewayRoute, choose_route, is_through_gateway, through_gateway
 from registry.client.link import log
 from registry.client.pieces import Pieces
 from registry.client.resolver import CachingResolver
 from registry.client.routes import CallHeaders
 from registry.client.state import ClientState
 from registry.protocol.balancer import Balancer, FinishedCall
-from registry.protocol.calls import REQUEST_ID
+from registry.protocol.calls import IDEMPOTENCY_KEY, REQUEST_ID
 from registry.protocol.errors import InvalidRequest, NotFound
 
 if TYPE_CHECKING:  # it loads aiohttp
@@ -113,10 +113,12 @@ class _FollowUp(_ClientCall):
 class _NewCall(_ClientCall):
     """It goes to any replica that fits the query."""
 
-    async def place(self, query: ResolveKey, wait: float, credentials: Credentials, *, idempotent: bool) -> Attempt:
+    async def place(
+        self, query: ResolveKey, wait: float, credentials: Credentials, *, idempotent: bool, key: str
+    ) -> Attempt:
         """For `wait` seconds, it waits for a replica to appear or to take it."""
         self._query, self._waits_until, self._pauses = query, monotonic() + wait, backoff(0.1, 1.0)
-        self._is_idempotent, self._credentials = idempotent, credentials
+        self._is_idempotent, self._credentials, self._key = idempotent, credentials, key
         self._gateway: GatewayRoute | None = None
         try:
             return await self.run()
@@ -149,6 +151,8 @@ class _NewCall(_ClientCall):
         return attempt
 
     def _choose_gateway(self, drawn: Match, replicas: Sequence[Match]) -> GatewayRoute | None:
+        if self._key:  # only the gateway remembers keys
+            return GatewayRoute(through_gateway(drawn, self._query), replicas, self._key)
         route = choose_route(self._query, drawn, replicas, self._resolver.call_namespaces, self._credentials)
         return None if route and route.is_optional and self._resolver.is_unreachable else route
 
@@ -161,6 +165,8 @@ class _NewCall(_ClientCall):
         attempt = await self._new_attempt(gateway.match)
         channel = cast("GatewayChannel", attempt.channel)
         channel.replicas, channel.is_idempotent, attempt.time_limit = gateway.replicas, self._is_idempotent, None
+        if self._key:
+            channel.headers = {**channel.headers, IDEMPOTENCY_KEY: self._key}
         return attempt
 
     async def _pause(self) -> bool:
@@ -193,6 +199,7 @@ class Conversation(Generic[R]):
         wait: float,
         *,
         idempotent: bool,
+        idempotency_key: str,
         detach: bool,
     ) -> R:
         operation = SendMessage(message, bool(emit) and not self.blocking, return_immediately=detach)
@@ -203,12 +210,12 @@ class Conversation(Generic[R]):
             return attempt
 
         call = _NewCall(self.state().resolver, new_attempt, timeout)
-        attempt = await call.place(query, wait, self.headers.credentials, idempotent=idempotent)
+        attempt = await call.place(query, wait, self.headers.credentials, idempotent=idempotent, key=idempotency_key)
         if not attempt.may_have_started:
             raise not_delivered(call.attempts)
         if detach and not attempt.error:
             await _drop_useless_handle(attempt)
-        return await self._result(attempt, could_repeat=not idempotent)
+        return await self._result(attempt, could_repeat=not (idempotent or idempotency_key))
 
     async def continue_with(
         self, match: Match, earlier: Fold, message: Message, timeout: float | None, emit: Sink[R] | None = None

@@ -30,6 +30,7 @@ from registry.client.reply import DEFAULT_TIMEOUT, AsyncReply, BaseReply, Reply
 from registry.client.routes import CallHeaders
 from registry.client.state import ClientState
 from registry.client.token_function import Token
+from registry.protocol.calls import checked_key
 from registry.protocol.errors import InvalidRequest
 from registry.protocol.schemas import AgentRegistration, Hit, explain
 
@@ -53,6 +54,7 @@ class CallOptions(FilterOptions, total=False):
     attempt_timeout: float | None  # seconds for one agent, after which an idempotent call goes to another
     wait: float  # 0: seconds for an agent to appear
     idempotent: bool  # whether another agent may repeat work that one has started
+    idempotency_key: str | None  # calls with the same key get one task. They go through the gateway
 
 
 class _Client(Generic[R, H]):
@@ -154,12 +156,22 @@ class _Client(Generic[R, H]):
         attempt_timeout: float | None = None,
         wait: float = 0.0,
         idempotent: bool = False,
+        idempotency_key: str | None = None,
         **filters: Any,
     ) -> Coroutine[Any, Any, R]:
         query, message = self._query(skill, q, filters), compose(text, data, files, parts, metadata)
         conversation = Conversation(self._state, self._reply, self._headers(credentials, extensions), blocking)
+        key = "" if idempotency_key is None else checked_key(idempotency_key)
         return conversation.place(
-            query, message, emit, timeout, attempt_timeout, wait, idempotent=idempotent, detach=detach
+            query,
+            message,
+            emit,
+            timeout,
+            attempt_timeout,
+            wait,
+            idempotent=idempotent,
+            idempotency_key=key,
+            detach=detach,
         )
 
     async def _task(self, handle: str, headers: CallHeaders) -> R:

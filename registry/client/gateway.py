@@ -17,11 +17,12 @@ _NO_FILTERS = ("skill", "q", "namespace")
 class GatewayRoute(NamedTuple):
     match: Match
     replicas: Sequence[Match]
+    idempotency_key: str = ""
 
     @property
     def is_optional(self) -> bool:
         """Whether only a limit asks for it, so that the call may go directly if there is no gateway."""
-        return not any(match.restricted for match in self.replicas)
+        return not (self.idempotency_key or any(match.restricted for match in self.replicas))
 
 
 def choose_route(

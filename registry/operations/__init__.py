@@ -97,7 +97,7 @@ class Operations:
         self.webhooks = Webhooks(database, writer, follower, outbound, access, self.usage, clock)
         self.contests = Contests(database, writer, directory, browsing, verdicts)
         self.audit = Audit(database, directory)
-        self.transfer = Transfer(database, follower, vault, keys, clock)
+        self.transfer = Transfer(database, follower, vault, self.gateway, clock)
         self.upkeep = Upkeep(settings, database, writer, listing, agents, leases, tokens)
 
     def begin_shutdown(self) -> None:

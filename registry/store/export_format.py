@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from sqlalchemy import Table
 
+from registry.calling.a2a.model import STATES
 from registry.cards import Card
 from registry.domain.address_policy import Reach
 from registry.domain.records import CheckResult, Degradation, Inheritance, LeaseEnd, OldSecret
@@ -194,6 +195,61 @@ class EndpointHoldLine(Line, tag="endpoint_holds", kw_only=True):
     held_at: float
 
 
+class OwnersLine(Line, kw_only=True):
+    """What the gateway remembers. It is of use only with the gateway's secret, from which its ids are derived."""
+
+    id: _Text
+    owner: _Text
+    used_at: float
+
+
+class ConversationLine(OwnersLine, tag="conversations", kw_only=True):
+    agent_id: _Text
+    task_store: _Text
+    moves: _Count
+    has_failed: bool
+
+
+class KeyLine(OwnersLine, tag="idempotency_keys", kw_only=True):
+    digest: _Text
+    holder: _Text
+    held_until: float
+    task_id: _Text
+    was_answered: bool
+
+
+class ListedTaskLine(OwnersLine, tag="listed_tasks", kw_only=True):
+    scope: _Text
+    agent_id: _Text
+    task_id: _Text
+    context_id: _Text
+    context_key: _Text
+    state: Annotated[str, Meta(pattern=f"^({'|'.join(STATES)})$")]
+    status_at: Annotated[float, Meta(ge=-1e10, le=1e11)]
+
+
+class PushTargetLine(OwnersLine, tag="push_targets", kw_only=True):
+    task_key: _Text
+    token_id: _Text
+    by_admin: bool
+    config: bytes
+    is_encrypted: bool
+    pushed: _Text
+    not_before: float
+
+
+class WatchLine(Line, tag="tasks", kw_only=True):
+    """A task that is watched for its pushes. Those that hold a slot belong to one moment, and are left out."""
+
+    id: _Text
+    owner: _Text
+    namespace: Namespace
+    skill: _Text
+    agent_id: _Text
+    task_id: _Text
+    started_at: float
+
+
 class End(Line, tag="end"):
     """Shows that the file is whole."""
 
@@ -213,6 +269,11 @@ LINES: dict[type[Line], Table] = {
     DrainLine: tables.drains,
     HistoryLine: tables.history,
     LeaseLine: tables.leases,
+    ConversationLine: tables.conversations,
+    KeyLine: tables.idempotency_keys,
+    ListedTaskLine: tables.listed_tasks,
+    PushTargetLine: tables.push_targets,
+    WatchLine: tables.tasks,
 }
 
 

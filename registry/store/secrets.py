@@ -24,8 +24,13 @@ def encrypted_for_export(keyring: Keyring, name: str, secret: bytes) -> bytes:
     return keyring.encrypt(secret, f"shared secret {name}")
 
 
-async def adopt_exported(connection: AsyncConnection, keyring: Keyring, name: str, encrypted: bytes) -> None:
-    """Put an export's secret in place of this registry's own, unless no key of this node decrypts it."""
-    if secret := keyring.decrypt(encrypted, f"shared secret {name}"):
+async def adopt_exported(
+    connection: AsyncConnection, keyring: Keyring, name: str, encrypted: bytes, *, may_replace: bool
+) -> bool:
+    """Put an export's secret in place of this registry's own. Return whether the two are the same afterwards."""
+    if not (secret := keyring.decrypt(encrypted, f"shared secret {name}")):
+        return False
+    if may_replace:
         await connection.execute(secrets.delete().where(secrets.c.name == name))
         await connection.execute(secrets.insert(), {"name": name, "secret": secret})
+    return bool(secret == await connection.scalar(select(secrets.c.secret).where(secrets.c.name == name)))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from datetime import UTC, datetime
 from itertools import groupby, islice
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import msgspec
 from sqlalchemy import Select, Table, func, select, union
@@ -25,6 +25,7 @@ from registry.store.export_format import LINES, VERSION, End, Header, Line, Secr
 from registry.store.rows import agent_from_row, save_states
 from registry.store.secrets import adopt_exported, encrypted_for_export
 from registry.store.tables import (
+    OWNERS_TABLES,
     RECORD_TABLES,
     agents,
     approval_requirements,
@@ -33,6 +34,7 @@ from registry.store.tables import (
     history,
     leases,
     secrets,
+    tasks,
     tokens,
 )
 from registry.store.writer import Commit
@@ -40,7 +42,15 @@ from registry.store.writer import Commit
 _BATCH = 250  # small, so that the event loop gets its turns
 _OVERTAKEN = "An agent, card or token of the file was written here meanwhile. Nothing was imported. Try again."
 _RECORD_TYPES = {table: record_type for record_type, table in RECORD_TABLES.items()}
+_GATEWAYS_TABLES = (*OWNERS_TABLES, tasks)
 _encode_lines = msgspec.json.Encoder().encode_lines
+
+
+class Loaded(NamedTuple):
+    """Rows, by table."""
+
+    added: Counter[Table]
+    lost: Counter[Table]  # the gateway's, if its secret did not come along
 
 
 async def dump(database: Database, write: Callable[[bytes], Awaitable[None]]) -> None:
@@ -57,9 +67,10 @@ async def dump(database: Database, write: Callable[[bytes], Awaitable[None]]) ->
     await write(_encode_lines([End(count)]))
 
 
-async def load(database: Database, file: IO[bytes], actor: str, clock: Callable[[], float]) -> Counter[Table]:
+async def load(database: Database, file: IO[bytes], actor: str, clock: Callable[[], float]) -> Loaded:
     """Add the rows of a file that `export_file.validate` has passed, all or none, and count them."""
-    added: Counter[Table] = Counter()
+    added, lost = Counter[Table](), Counter[Table]()
+    keyring, has_same_secret = Keyring(database.settings), False
     digests: list[str] = []
     # The log's entries get their revisions only at the end, so that other writes need not wait for the rest.
     start = end = Position(-random.randrange(2**40, 2**62), "")
@@ -67,9 +78,13 @@ async def load(database: Database, file: IO[bytes], actor: str, clock: Callable[
         is_new = not await connection.scalar(select(agents.c.id).limit(1))
         for table, numbered in _batches(file):
             if table is secrets:
-                if is_new:  # otherwise its own secret has signed ids and JWTs that are still in use
-                    for row in numbered.values():
-                        await adopt_exported(connection, Keyring(database.settings), row["name"], row["secret"])
+                # Unless the registry is new, its own secret has signed ids and JWTs that are still in use.
+                for row in numbered.values():
+                    is_same = await adopt_exported(connection, keyring, row["name"], row["secret"], may_replace=is_new)
+                    has_same_secret |= is_same and row["name"] == "gateway"
+                continue
+            if table in _GATEWAYS_TABLES and not has_same_secret:
+                lost[table] += len(numbered)
                 continue
             if table is approval_requirements:  # a node that starts with --require-approval has stored its own
                 taken = set(await connection.scalars(select(table.c.id)))
@@ -98,7 +113,7 @@ async def load(database: Database, file: IO[bytes], actor: str, clock: Callable[
         if end != start:
             position = await changelog.move(connection, start, end, after=position)
         await connection.execute(database.dialect.move_head, position._asdict())
-    return added
+    return Loaded(added, lost)
 
 
 def _to_line(line: type[Line], row: FileRow, keyring: Keyring) -> Line:
@@ -118,6 +133,8 @@ def _exported(line: type[Line]) -> Select[Any]:
     if table is cards:  # without those that only wait to be pruned
         naming = (column for other in LINES.values() for column in other.c if export_file.names_a_card(column))
         return query.where(cards.c.digest.in_(union(*map(select, naming))))
+    if table is tasks:
+        return query.where(tasks.c.slot.is_(None))
     # A generated admin token belongs to its data folder, and a session to its browser.
     return query.where(tokens.c.kind == "api") if table is tokens else query
 
@@ -157,7 +174,9 @@ async def _add(
         rows = [row | msgspec.structs.asdict(record) for row, record in zip(rows, records, strict=True)]
     if table is leases:
         rows = [row | {"expires_at": now + row["seconds"]} for row in rows]
-    may_exist = table is cards or table is endpoint_holds  # both outlast their agents
+    if table is tasks:
+        rows = [row | {"node": ""} for row in rows]  # which has no lease, so a live node takes them over
+    may_exist = table in (cards, endpoint_holds, *_GATEWAYS_TABLES)  # they outlast their agents
     await connection.execute(database.dialect.insert_new(table) if may_exist else table.insert(), rows)
     return records
 

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, nullcontext
 from uuid import uuid4
 
 import grpc
+import pytest
 import uvicorn
 from a2a.compat.v0_3 import a2a_v0_3_pb2_grpc
 from a2a.compat.v0_3 import types as legacy_types
@@ -38,8 +39,8 @@ class _Server(uvicorn.Server):
 class TaskAgent(AgentExecutor):
     """Does what the text says: `ask`, `fail`, `hang` or `chat`. It answers anything else with "NAME: TEXT"."""
 
-    def __init__(self, name):
-        self.name, self.url, self.fails = name, "", False
+    def __init__(self, name, store=None):
+        self.name, self.url, self.fails, self.store = name, "", False, store or InMemoryTaskStore()
         self.messages, self.headers, self.card_fields = [], [], {}
         self.may_finish = asyncio.Event()
 
@@ -84,7 +85,7 @@ class TaskAgent(AgentExecutor):
             skills=[AgentSkill(id="echo", name="Echo", description="Repeats text.", tags=["test"])],
         )
         ParseDict(self.card_fields, card)
-        handler = DefaultRequestHandler(self, InMemoryTaskStore(), card)
+        handler = DefaultRequestHandler(self, self.store, card)
         routes = [*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/", enable_v0_3_compat=True)]
         app = Starlette(routes=routes + create_rest_routes(handler, enable_v0_3_compat=version == "0.3"))
 
@@ -172,6 +173,25 @@ class SkillCaller:
         else:
             _LEGACY_RESULT.validate_python(reply["result"])
         return read_event(reply["result"])
+
+
+async def refusal(call):
+    with pytest.raises(RpcError) as raised:
+        await call
+    return raised.value
+
+
+async def rpc(caller, method, params):
+    """The result of a method that gives no event."""
+    body = {"jsonrpc": "2.0", "id": 7, "method": method, "params": params}
+    reply = await caller.http.post(caller.path, json=body, headers=caller.headers)
+    if error := reply.json().get("error"):
+        raise RpcError(reply.status_code, error)
+    return reply.json()["result"]
+
+
+def with_key(caller, key):
+    return caller.but(headers={**caller.headers, "Idempotency-Key": key})
 
 
 def scripted(stubs, answer, *, path="", skill="echo", streaming=True):

@@ -26,13 +26,7 @@ from tests.support.harness import eventually
 from tests.support.programs import ROOT
 from tests.support.stubs import CARD_PATH, jsonrpc, make_card
 from tests.upgrades.test_stored_data import released
-from tests.web.gateway.parts import RpcError, SkillCaller, result, scripted, start_stream, task
-
-
-async def refusal(call):
-    with pytest.raises(RpcError) as raised:
-        await call
-    return raised.value
+from tests.web.gateway.parts import RpcError, SkillCaller, refusal, result, scripted, start_stream, task
 
 
 async def done(request, call):
@@ -244,9 +238,12 @@ async def test_the_manuals_verifier_knows_the_caller_through_rotations(registry,
 async def test_the_secret_is_shown_nowhere_and_deleting_it_voids_every_key(registry, add_agent, caller, tmp_path):
     await add_agent(registry)
     task_id, keys = (await caller.send("hi")).task_id, await registry.get("/.well-known/jwks.json")
-    with closing(sqlite3.connect(tmp_path / "registry.db")) as database, database:
-        [(secret,)] = database.execute("SELECT secret FROM secrets")
-        database.execute("DELETE FROM secrets")
+
+    def take_secret():
+        with closing(sqlite3.connect(tmp_path / "registry.db")) as database, database:
+            return database.execute("DELETE FROM secrets RETURNING secret").fetchall()
+
+    [(secret,)] = await asyncio.to_thread(take_secret)  # the registry may hold the lock, and needs this loop to free it
     shown = (await registry.http.get("/v1/export")).text + (await registry.http.get("/v1/audit")).text
     assert not any(form in shown for form in (secret.hex(), b64encode(secret).decode(), '"secrets"'))
     assert '"call_namespaces":["default"]' in shown

@@ -28,6 +28,7 @@ _LONGEST_ID = 4096
 _MOST_REFRESHED = 500
 _PAGES_AT_ONCE = 2  # of one owner, which bounds its share of the database's connections and of memory
 _READS_AT_ONCE, _READ_SECONDS, _PAGE_SECONDS = 8, 2.0, 5.0
+_LATEST_TIME = 1e11
 _ROUNDING = 5e-7  # of a time in seconds, as a double
 
 
@@ -135,7 +136,7 @@ def _time_of(status: TaskStatus) -> float | None:
     if status.timestamp:
         with suppress(msgspec.ValidationError, OverflowError):
             moment = msgspec.convert(status.timestamp, datetime)
-            return (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+            return min(max(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), 0), _LATEST_TIME)
     return None
 
 

@@ -23,12 +23,13 @@ from benchmarks import (
     peers,
     samples,
     shapes,
+    tasks,
     tools,
     usage,
 )
 
 MODULES = [peers, gateway, calls, bad_day, capacity, messages, liveness, interfaces, shapes, nodes, churn]
-MODULES += [apply, usage, call_log, samples, fairness, bypasses, alerts, console, tools]
+MODULES += [apply, usage, call_log, samples, fairness, bypasses, alerts, console, tasks, tools]
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 parser = argparse.ArgumentParser(

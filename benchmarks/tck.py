@@ -35,9 +35,9 @@ EXPECTED_FAILURES = {
 }
 
 
-def run_tck(folder: Path, python: str, url: str, report: Path) -> dict[str, tuple[str, str]]:
+def run_tck(folder: Path, python: str, url: str, report: Path, chosen: str = NO_WEBHOOK) -> dict[str, tuple[str, str]]:
     """Each test's outcome, with the message of one that did not pass."""
-    options = [f"--sut-host={url}", "--transport=jsonrpc", f"--junitxml={report}", "-k", NO_WEBHOOK]
+    options = [f"--sut-host={url}", "--transport=jsonrpc", f"--junitxml={report}", "-k", chosen]
     subprocess.run([python, "-m", "pytest", "tests/compatibility", *options], cwd=folder, capture_output=True)
     outcomes = {}
     for case in ElementTree.parse(report).iter("testcase"):

@@ -1,9 +1,13 @@
 """What probes and calls do with a credential that works, and with one that has stopped working."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
+import trustme
 from aiohttp import web
 
-from tests.support.credentials import SECRET, SECRET_KEY, Issuer, store_credential
+from tests.support.credentials import SECRET, SECRET_KEY, Issuer, pem_of, store_credential
+from tests.support.receivers import Receiver
 from tests.support.stubs import jsonrpc, reply
 from tests.web.gateway.parts import RpcError, SkillCaller, result, task
 
@@ -67,6 +71,23 @@ async def test_a_revoked_token_costs_no_call_and_an_issuers_short_outage_no_agen
     assert (await registry.agent(agent))["status"] == "live"
     await registry.settle(after=4000)
     assert "token issuer answered 503" in (await registry.agent(agent))["reason"]
+
+
+async def test_a_certificate_is_announced_before_it_expires_and_then_takes_its_agent_down(registry, stubs):
+    receiver, day = await Receiver(stubs).subscribe(registry), 86_400
+    issued = trustme.CA().issue_cert("crm.test", not_after=datetime.now(UTC) + timedelta(days=15))
+    await store_credential(registry, stubs.url, certificate=pem_of(issued))
+    agent = await registry.register(stubs.agent("echo").url, credential="crm-key")
+    assert (agent["status"], agent["problems"]) == ("live", [])
+
+    await registry.settle(after=2 * day)
+    agent = await registry.agent(agent)
+    assert (agent["status"], [problem["code"] for problem in agent["problems"]]) == ("live", ["certificate_expiring"])
+    registry.clock.advance(120)
+    assert [event["type"] for event in await receiver.until(1)] == ["credential.expiring"]
+
+    await registry.settle(after=14 * day)
+    assert "Its client certificate expired on" in (await registry.agent(agent))["reason"]
 
 
 async def test_a_node_with_the_wrong_key_refuses_the_call_and_passes_no_verdict(registry, start_registry, stubs):

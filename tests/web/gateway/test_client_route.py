@@ -93,6 +93,26 @@ async def test_an_error_says_what_the_gateway_knows(registry, stubs, connect, st
     assert failure.value.may_have_started is may_have_started
 
 
+async def test_an_error_has_the_handle_of_a_task_that_the_gateway_lost(registry, stubs, connect):
+    polls = []
+
+    async def answer(request, call):
+        if call["method"] == "SendMessage":
+            return result(task("working"))
+        polls.append(call)
+        lost = web.json_response({"jsonrpc": "2.0", "id": "1", "error": {"code": -32001, "message": "Gone"}})
+        return lost if len(polls) == 1 else result(task("completed", "done"))
+
+    await registry.register(scripted(stubs, answer, streaming=False).url, callers=["sales"])
+    client = await connect()
+
+    with pytest.raises(CallFailed, match="its task was lost") as failure:
+        await client.call("echo", "hi", blocking=True)
+
+    assert failure.value.may_have_started
+    assert (await client.task(failure.value.handle)).text == "done"
+
+
 async def test_any_node_with_a_gateway_will_do_and_only_a_limit_is_gone_around(
     registry, start_registry, add_agent, connect
 ):

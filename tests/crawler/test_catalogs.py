@@ -1,5 +1,7 @@
 import pytest
+from aiohttp import web
 
+from tests.support.credentials import SECRET, store_credential
 from tests.support.harness import eventually
 from tests.support.stubs import CARD_PATH, hang, reply
 
@@ -102,3 +104,16 @@ async def test_one_owners_catalogs_that_hang_leave_room_for_anothers(start_regis
     await eventually(lambda: len(stubs.requests) >= 2)
 
     assert (await registry.register(stubs.url + ARD, headers=other))["status"] == "live"
+
+
+async def test_a_guarded_catalog_is_read_with_its_credential_which_its_agents_do_not_get(registry, stubs):
+    document = catalog(entry(url=stubs.agent("tax", path="/tax").url))
+    stubs.routes["/catalog.json"] = lambda request: (
+        web.json_response(document) if SECRET in request.headers.get("Authorization", "") else web.Response(status=401)
+    )
+    await store_credential(registry, stubs.url)
+
+    source = await registry.register(f"{stubs.url}/catalog.json", credential="crm-key")
+
+    assert (source["kind"], source["status"], await fleet(registry)) == ("catalog", "live", ["tax"])
+    assert {request.path for request in stubs.requests if "Authorization" in request.headers} == {"/catalog.json"}

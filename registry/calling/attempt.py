@@ -180,7 +180,11 @@ class Attempt:
             await (self._send(operation) if isinstance(operation, SendMessage) else self._subscribe(operation))
         except A2aError as error:
             # With no task there is nothing to poll, and bare messages may be only the start of an answer.
-            is_passing = error.outcome is Outcome.BROKEN and not isinstance(error, ReplyTooLarge)
+            # A stream that the caller did not ask for may outgrow a limit that its task fits in.
+            is_too_large = isinstance(error, ReplyTooLarge) and (
+                is_streaming(operation) or not self.channel.is_relaying
+            )
+            is_passing = error.outcome is Outcome.BROKEN and not is_too_large
             if not (fold.is_task and fold.task_id and (is_passing or fold.is_final)):
                 raise
             cut_by = error

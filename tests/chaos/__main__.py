@@ -1,8 +1,8 @@
-"""Kills, freezes and cuts off nodes, Postgres and agents while callers resolve and write, and checks five promises:
+"""Kills, freezes and cuts off nodes, Postgres and agents while callers resolve and write, and checks six promises:
 
 No acknowledged write is lost. The nodes agree at the end. No agent that is dead, or that lacks the skill, is handed out
 unmarked for longer than docs/liveness.md says. No agent gets more tasks than its `max_tasks`, and no slot leaks.
-The seed fixes the faults and their lengths, but not the races.
+No retry with an idempotency key starts a second task. The seed fixes the faults and their lengths, but not the races.
 """
 
 import argparse
@@ -25,6 +25,7 @@ from tests.chaos.callers import HttpCaller, WarmCaller
 from tests.chaos.cluster import Cluster
 from tests.chaos.fleet import AgentPort
 from tests.chaos.judge import Judge
+from tests.chaos.keys import KeyedAgent
 from tests.chaos.slots import CALL_TIMEOUT, FloodedAgent
 from tests.chaos.timeline import Timeline
 from tests.chaos.writes import Writes
@@ -44,8 +45,10 @@ async def run(options, folder, timeline, judge):
         source = released_source() if options.released else ROOT
         await cluster.start(stack, folder, source, ["--call-timeout", CALL_TIMEOUT])
         flooded = await stack.enter_async_context(FloodedAgent(timeline, judge, cluster))
+        keyed = await stack.enter_async_context(KeyedAgent(timeline, cluster))
         if not options.released:
             await flooded.register()
+            await keyed.register()
 
         ports = []
         for n in range(AGENTS):
@@ -70,7 +73,8 @@ async def run(options, folder, timeline, judge):
 
             asyncio.get_running_loop().call_later(options.seconds, timeline.ending.set)
             faults = [cluster.suffer(seeded("registry"), judge, writes.burst), *(port.suffer() for port in ports)]
-            await asyncio.gather(writes.run(), flooded.flood(seeded("flood")), *faults)
+            calls = [flooded.flood(seeded("flood")), keyed.keep_retrying(seeded("keys"))]
+            await asyncio.gather(writes.run(), *calls, *faults)
 
             # One node reads the database anew, and the others must have come to the same by following its log.
             with judge.registry_fault("node-1 restarted, for the last checks"):
@@ -106,7 +110,7 @@ async def find_disagreement(cluster, writes):
 
 def print_account(folder, timeline, judge):
     print(f"\nIt ran for {timeline.now():.0f} s, of which {timeline.stalled(0, timeline.now()):.0f} s were stalls.")
-    for topic in ("registry", "agents", "writes", "tasks", "handed out"):
+    for topic in ("registry", "agents", "writes", "tasks", "keys", "handed out"):
         counts = [f"{what}: {count}" for (of, what), count in sorted(timeline.counts.items()) if of == topic]
         print(f"{topic.capitalize()}. {'; '.join(counts)}.")
     print("The longest that an absent agent was handed out unmarked:")

@@ -155,7 +155,8 @@ class Relay(Call):
         reply = StreamedReply(operation, emit) if self._emit and is_streaming(operation) else whole
         attempt = Attempt(match, channel, operation, reply, is_repeatable=self.idempotent and len(self.siblings) > 1)
         must_be_found = bool(request.idempotency_key or request.push_config) or self._shares(match)
-        attempt.wants_task_id = request.wants_progress or (must_be_found and not self._ids.names_task)
+        needs_id = not self._ids.names_task and (must_be_found or not parts.promptness.is_prompt(match))
+        attempt.wants_task_id = needs_id or request.wants_progress
         attempt.listeners.append(partial(self._tell_listeners, attempt))
         if self._shares(match):
             attempt.relocate = partial(self._another_channel, attempt, headers, {match.agent_id})

@@ -205,7 +205,7 @@ async def test_a_credential_goes_only_to_the_owner_that_the_url_names(registry, 
         assert "no agent may see" in str(await refusal(with_credential(named, token)))
     await with_credential(named, "Bearer theirs")
 
-    assert ([it["authorization"] for it in theirs.headers], rivals.headers) == (["Bearer theirs"], [])
+    assert ({it["authorization"] for it in theirs.headers}, rivals.headers) == ({"Bearer theirs"}, [])
 
 
 async def test_the_manuals_verifier_knows_the_caller_through_rotations(registry, add_agent, caller, tmp_path):

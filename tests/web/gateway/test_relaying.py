@@ -62,7 +62,7 @@ async def test_the_official_client_needs_only_the_url(registry, add_agent, calle
         for _ in range(5):
             request = SendMessageRequest(message=new_text_message("hi", role=Role.ROLE_USER))
             answers = [get_stream_response_text(it, "") async for it in client.send_message(request)]
-            assert answers == ["Echo: hi"]
+            assert "".join(answers) == "Echo: hi"
 
 
 async def test_the_card_keeps_the_filters_and_tells_nothing_of_the_replica(registry, add_agent, caller):

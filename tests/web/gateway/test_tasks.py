@@ -15,7 +15,7 @@ from sqlalchemy import select
 from registry import AsyncDiscoveryClient, CallFailed
 from registry.store.tables import OWNERS_TABLES, tasks
 from tests.support.harness import eventually
-from tests.web.gateway.parts import RpcError, SkillCaller, refusal, result, rpc, scripted, task, with_key
+from tests.web.gateway.parts import RpcError, SkillCaller, refusal, result, rpc, scripted, start_stream, task, with_key
 
 AT_ONCE = {"returnImmediately": True}
 SECRET_KEY = "a-key-of-thirty-two-characters-or-more"
@@ -131,6 +131,35 @@ async def test_a_repeated_answer_to_a_question_is_sent_once(registry, add_agent,
     replies = await asyncio.gather(*(with_key(caller, "k").send("yes", taskId=asked.task_id) for _ in range(3)))
     assert [reply.text for reply in replies] == ["Echo: yes"] * 3
     assert len(agent.messages) == 2
+
+
+@pytest.mark.parametrize("streaming", [True, False])
+async def test_a_stopping_node_names_the_task_that_it_cuts_off(start_node, add_agent, streaming):
+    stopping, staying = await start_node(call_grace=0), await start_node()
+    agent = await add_agent(stopping, streaming=streaming)
+    await staying.node.follower.sync()
+    waiting = asyncio.create_task(refusal(SkillCaller(stopping.http).send("hang")))
+    await eventually(lambda: states(SkillCaller(staying.http)))
+    await stopping.stop()
+    agent.may_finish.set()
+
+    task_id = (await waiting).data[0]["metadata"]["taskId"]
+    assert (await SkillCaller(staying.http).ask("SubscribeToTask", {"id": task_id})).text == "Echo: hang"
+
+
+async def test_a_blocking_call_is_not_failed_by_the_size_of_a_stream_that_it_did_not_ask_for(start_node, stubs):
+    async def answer(request, call):
+        if call["method"] == "GetTask":
+            return result(task("completed", "the answer"))
+        send = await start_stream(request)
+        for _ in range(20):
+            response = await send(task("working", "a draft " * 30))
+            await asyncio.sleep(0.002)
+        return response
+
+    registry = await start_node(max_message_bytes=2000)
+    await registry.register(scripted(stubs, answer).url)
+    assert (await SkillCaller(registry.http).send("hi")).text == "the answer"
 
 
 @pytest.mark.on_both_databases

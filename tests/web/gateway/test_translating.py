@@ -73,7 +73,7 @@ async def test_polling_loses_neither_the_history_length_nor_extensions_nor_metad
     async def answer(request, call):
         if call["method"] == "GetTask":
             return result(task("completed", "done", history=history))
-        if call["method"] == "SendStreamingMessage":
+        if "historyLength" not in call["params"]["configuration"]:
             return await (await start_stream(request))(status("working") | {"metadata": {"cost": 3}})
         reply = result(task("working"))
         reply.headers["A2A-Extensions"] = "urn:a"

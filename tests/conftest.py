@@ -2,6 +2,7 @@ import asyncio
 import os
 from contextlib import AsyncExitStack
 
+import a2a.client  # noqa: F401  # loaded after the SDK's server, it loses gRPC 0.3 to a circular import
 import pytest
 from hypothesis import settings as hypothesis_settings
 

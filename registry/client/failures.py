@@ -43,8 +43,8 @@ def task_failed(attempt: Attempt, reply: Any) -> CallFailed:
 
 def timed_out(attempt: Attempt, seconds: float | None) -> CallFailed:
     task = f"task {attempt.fold.task_id}".strip()
-    advice = " Go on waiting for it with `task(error.handle).wait()`." if attempt.fold.task_id else ""
-    detail = f"{_name(attempt)} did not finish within {seconds:g} s, and its {task} may still be running.{advice}"
+    advice = "Pass a longer `timeout` next time."
+    detail = f"{_name(attempt)} did not finish within {seconds:g} s, and its {task} may still be running. {advice}"
     return _about(attempt, CallFailed(detail, code="call_timeout"), started=True)
 
 

@@ -149,7 +149,9 @@ def handed_over(agent: AgentRecord, owner: str) -> AgentRecord:
     """The agent as this owner's. What stood on the last owner's secrets and rights does not pass to a new one."""
     if owner == agent.owner:
         return agent
-    return replace(agent, owner=owner, credential="", samples=(), samples_token_id="")
+    return replace(
+        agent, owner=owner, credential="", samples=(), samples_token_id="", sample_verdict="", sample_reason=""
+    )
 
 
 class Lane(IntEnum):

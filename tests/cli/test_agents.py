@@ -60,7 +60,7 @@ def test_a_held_agent_is_live_until_the_command_is_stopped(cli, stub, spawn, num
 
 
 def test_a_hold_that_is_refused_ends_with_the_cause(cli, stub):
-    assert "unknown, expired or revoked" in cli("register", stub().url, "--hold", TOKEN="wrong", code=1).stderr
+    assert "unknown, expired, revoked" in cli("register", stub().url, "--hold", TOKEN="wrong", code=1).stderr
     assert "no http(s) URL" in cli("register", "nonsense", "--hold", code=2).stderr
 
 

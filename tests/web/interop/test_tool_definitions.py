@@ -78,13 +78,14 @@ JUNK = st.recursive(
 @QUICK
 @given(st.dictionaries(KEYWORDS, JUNK, max_size=2), st.sampled_from(["", "http://json-schema.org/draft-04/schema#"]))
 @example({"type": "object", "additionalItems": {"properties": 1}}, "")
+@example(record(a={"$ref": "#/properties/b"}, b=False), "")
 def test_no_schema_that_a_card_may_hold_can_break_the_list(written, dialect):
     with suppress(UnusableSchema):
         schema = usable_schema(written, dialect)
         tool = SkillTool(Skill("s", "s", input_modes=("image/png",), input_schema=schema, output_schema=schema))
         for may_combine in (False, True):
             definition = tool.definition(may_combine=may_combine)
-            jsonschema_rs.meta.validate(definition["inputSchema"])
+            usable_schema(definition["inputSchema"])
             jsonschema_rs.meta.validate(definition["outputSchema"])
 
 

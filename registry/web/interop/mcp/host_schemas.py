@@ -36,11 +36,12 @@ def is_argument_name(name: str) -> bool:
 
 def as_arguments(schema: JsonObject, *, may_combine: bool) -> JsonObject:
     """For a schema that `has_named_fields`. Since MCP 2026-07-28, hosts take `allOf` and its kin at the root."""
-    schema = schema if _is_valid_today(schema) else outline(schema)
-    if not (_is_plain_root(schema) or (may_combine and _combines_only_own_fields(schema))):
-        schema = _with_plain_root(schema)
-    shown = _portable(schema)
-    return shown | {"type": "object", "properties": shown.get("properties", {})}
+    if _is_valid_today(schema):
+        is_accepted = _is_plain_root(schema) or (may_combine and _combines_only_own_fields(schema))
+        shown = _portable(schema if is_accepted else _with_plain_root(schema))
+        if None not in reference_targets(shown).values():  # or a reference pointed into what was left out
+            return shown | {"type": "object", "properties": shown.get("properties", {})}
+    return as_arguments(outline(schema), may_combine=False)
 
 
 def as_one_argument(schema: JsonObject) -> JsonObject:
@@ -58,10 +59,7 @@ def _is_plain_root(schema: JsonObject) -> bool:
 def _with_plain_root(schema: JsonObject) -> JsonObject:
     """The fields that the root gets from its references and alternatives become its own."""
     outlined = outline(schema)
-    for source in (schema, outlined):
-        plain = {key: value for key, value in source.items() if key not in _COMBINING | _REFUSED_AT_THE_ROOT}
-        if None not in reference_targets(plain).values():  # or a reference pointed into what has gone
-            break
+    plain = {key: value for key, value in schema.items() if key not in _COMBINING | _REFUSED_AT_THE_ROOT}
     properties = outlined.get("properties", {}) | plain.get("properties", {})
     return plain | {"properties": properties, "required": outlined.get("required", [])}
 

@@ -1,4 +1,4 @@
-"""What the registry can do, each thing once and with its permission check. It is all that `web/` may call."""
+"""Everything that the registry can do, written once and with its permission check. `web/` may call nothing else."""
 
 from registry.call_log.writer import CallLog
 from registry.capacity.slots import Slots
@@ -46,7 +46,7 @@ from registry.store.writer import Writer
 
 
 class Operations:
-    """It keeps no reference to the store or the directory, so that whoever holds it cannot reach them."""
+    """All the operations. This object exposes neither the store nor the directory, so `web/` cannot bypass a check."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Turns a secret into a caller, keeps callers to their rates, and ends their open requests when they must end."""
+"""Authenticates callers, limits their request rates, and ends open requests on revocation, expiry or shutdown."""
 
 import asyncio
 import hmac
@@ -23,7 +23,7 @@ from registry.settings import MIB, Settings
 TOKEN_PREFIX = "areg_"
 _MOST_REMEMBERED = 10_000
 _BURST_SECONDS = 5
-_MOST_UNREAD_BYTES = 256 * MIB  # of one owner
+_MOST_UNREAD_BYTES = 256 * MIB  # per owner
 _NOT_CURRENT = (
     "The token is unknown, expired, revoked or replaced. Ask an admin for a new one. "
     "If no admin token is left, run `agent-registry token reset` on the registry's machine."
@@ -35,10 +35,10 @@ class Access:
         self._settings, self._follower, self._clock = settings, follower, clock
         self._tokens = follower.directory.records(TokenRecord)
         self._tokens_by_digest: dict[str, TokenRecord] = {}
-        self._rights: dict[str, Caller] = {}  # of each stored token that was made from no other, by id
+        self._rights: dict[str, Caller] = {}  # by token id, for each stored token that has no parent
         self.used_at: dict[str, float] = {}  # by token id, until `TokenUses` has saved it
         self.verify_jwt: Callable[[str], Awaitable[Caller]] | None = None
-        self.issuer: Callable[[], str] = lambda: ""  # the name of the one whose JWTs those are
+        self.issuer: Callable[[], str] = lambda: ""  # returns the name of the OIDC issuer
         self._reads, self._writes = RateLimit(settings.read_rate, "reads"), RateLimit(settings.write_rate, "writes")
         self._known: dict[str, Caller] = {}
         self._open: set[OpenRequest] = set()
@@ -49,13 +49,14 @@ class Access:
         self._admin = None
         self._admin_secret = (settings.admin_token or "").strip().encode()  # one read from a file ends in a newline
         if self._admin_secret:
-            # Its id follows the secret, so that sessions made from an earlier one end.
+            # The id is derived from the secret, so changing the secret ends the sessions that were made with the old
+            # one.
             token_id = SET_ADMIN_ID_PREFIX + digest(self._admin_secret)[:4]
             self._admin = Caller.of(token_id, "admin", "admin", "admin")
         follower.directory.subscribe_to(TokenRecord, self._on_token_change)
 
     def known(self, secret: str) -> Caller | None:
-        """The caller, if memory alone can tell. An empty secret is no token."""
+        """Return the secret's caller without any I/O, or None if it is not known here. An empty secret is anonymous."""
         caller = self._known.get(secret) or self._look_up(secret)
         return caller if caller and (caller.expires_at is None or caller.expires_at > self._clock()) else None
 
@@ -76,12 +77,12 @@ class Access:
         raise Unauthorized(_NOT_CURRENT)
 
     def require_current(self, caller: Caller) -> None:
-        """For a request that has waited since it was let in."""
+        """Refuse a caller whose token has ended since it was authenticated. Call this after a request has waited."""
         if self._seconds_left(caller) <= 0:
             raise Unauthorized(_NOT_CURRENT)
 
     def is_current(self, token_id: str) -> bool:
-        """Whether a caller's token has not been revoked since it was let in."""
+        """Return whether the token is still valid, apart from expiry: neither it nor a parent has been revoked."""
         if token_id.startswith(SET_ADMIN_ID_PREFIX):
             return self._admin is not None and token_id == self._admin.token_id
         if token_id == ANONYMOUS.token_id or token_id.startswith(JWT_ID_PREFIX):
@@ -92,21 +93,22 @@ class Access:
         return token.parent_id is None or self.is_current(token.parent_id)
 
     def present_rights(self, caller: Caller) -> Caller | None:
-        """What the caller's token may do by now, for work that outlives its request. None if it was revoked."""
+        """Return the token's current rights, or None if it was revoked. This is for work that outlives its request."""
         return self._rights.get(caller.token_id, caller) if self.is_current(caller.token_id) else None
 
     def held_open(
         self, caller: Caller, seconds: float = math.inf, *, grace: float = 0.0, expires: bool = True
     ) -> "OpenRequest":
-        """Run a long request. It ends quietly after `seconds`, with its token, or `grace` after shutdown begins.
+        """Return a context manager for a long request, which cancels its block without raising an error.
 
-        Unless it `expires`, it outlives its token's expiry, though not a revocation.
+        The block ends after `seconds`, when the caller's token ends, or `grace` seconds after shutdown begins. With
+        `expires=False` it outlives the token's expiry, but not its revocation.
         """
         seconds = min(seconds, self._seconds_left(caller, expires=expires), grace if self.is_closing else math.inf)
         return OpenRequest(self._open, caller, seconds, grace, expires)
 
     def note_open_requests(self) -> None:
-        """A token that holds a stream open is in use, though it sends nothing."""
+        """Mark the token of each open request as used: a token that holds a stream open sends no new requests."""
         self.used_at.update(dict.fromkeys((request.caller.origin_id for request in self._open), self._clock()))
 
     def require_reading(self, caller: Caller) -> None:
@@ -116,7 +118,7 @@ class Access:
             raise RateLimited(detail, retry_after=1)
 
     def connection(self, caller: Caller, count: int = 1, *, greed: float = 4) -> "_Connection":
-        """Count a request that waits against its owner's share of this process's connections, or refuse it."""
+        """Count a long request against its owner's share of this process's connections, or raise RateLimited."""
         try:
             self._connections.take(caller.owner, count, greed=greed)
         except ShareExceeded:
@@ -125,20 +127,27 @@ class Access:
         return _Connection(self._connections, caller.owner, count)
 
     def end_open_requests(self) -> None:
-        """Call it as shutdown begins: uvicorn waits for open requests before it ends the lifespan."""
+        """End each open request after its grace period.
+
+        Call this as shutdown begins, because uvicorn waits for open requests before it ends the lifespan.
+        """
         self.is_closing = True
         for request in self._open:
             request.end(within=request.grace)
 
     def forget_jwts(self) -> None:
-        """Have every JWT verified again, since a key has been withdrawn."""
+        """Make every JWT be verified again, and end their open requests. Call this when a signing key is withdrawn."""
         self._known.clear()
         for request in self._open:
             if request.caller.token_id.startswith(JWT_ID_PREFIX):
                 request.end()
 
     def _seconds_left(self, caller: Caller, *, expires: bool = True) -> float:
-        """A caller ends with its token, with the secret that let it in, or as soon as the token loses a right."""
+        """Return how long the caller's access lasts.
+
+        It ends when the token expires or is revoked, when the secret that was presented is retired, or as soon as the
+        token loses a right.
+        """
         if not self.is_current(caller.token_id):
             return 0.0
         ends_at = caller.expires_at if expires and caller.expires_at else math.inf
@@ -180,7 +189,7 @@ class Access:
         if self._seconds_left(caller) <= 0:
             return None
         origin = self._tokens.get(caller.origin_id)
-        # One that stands on an old secret is not remembered, as no change marks the end of the overlap.
+        # A caller with a rotated-out secret is not cached, because no change would evict it when the overlap ends.
         return caller if origin and origin.secret_number != caller.secret_number else self._remember(secret, caller)
 
     def _remember(self, secret: str, caller: Caller) -> Caller:
@@ -191,7 +200,7 @@ class Access:
 
 @dataclass(slots=True)
 class _Connection:
-    """Gives its share back when its block ends."""
+    """Releases the owner's share of connections when its block ends."""
 
     shares: Shares
     owner: str
@@ -205,12 +214,17 @@ class _Connection:
 
 
 class OpenRequest:
-    """A block that others can cut short. Each held lease has one, and a generator would take more memory."""
+    """A block that other tasks can cut short.
 
-    __slots__ = ("_among", "_timeout", "caller", "expires", "grace")
+    This is a class because each held lease has one, and a generator-based context manager takes more memory.
+    """
 
-    def __init__(self, among: "set[OpenRequest]", caller: Caller, seconds: float, grace: float, expires: bool) -> None:
-        self._among, self.caller, self.grace, self.expires = among, caller, grace, expires
+    __slots__ = ("_open_requests", "_timeout", "caller", "expires", "grace")
+
+    def __init__(
+        self, open_requests: "set[OpenRequest]", caller: Caller, seconds: float, grace: float, expires: bool
+    ) -> None:
+        self._open_requests, self.caller, self.grace, self.expires = open_requests, caller, grace, expires
         self._timeout = asyncio.timeout(None if seconds == math.inf else seconds)
 
     @property
@@ -223,11 +237,11 @@ class OpenRequest:
 
     async def __aenter__(self) -> "OpenRequest":
         await self._timeout.__aenter__()
-        self._among.add(self)
+        self._open_requests.add(self)
         return self
 
     async def __aexit__(self, *exception: Any) -> bool:
-        self._among.remove(self)
+        self._open_requests.remove(self)
         try:
             await self._timeout.__aexit__(*exception)
         except TimeoutError:

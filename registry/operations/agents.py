@@ -62,7 +62,10 @@ class Agents:
         lease_name: str | None = None,
         dry_run: bool = False,
     ) -> tuple[RegisteredAgent, bool]:
-        """The agent, and whether it is new. A lease with a name is one that its holder can find again by that name."""
+        """Register an agent. Return it, and whether it is new.
+
+        With `lease_name`, the lease's holder can find the lease again by that name.
+        """
         namespace = request.namespace or caller.home
         caller.require_write(namespace)
         self._require_within_limits(request)
@@ -136,12 +139,12 @@ class Agents:
             await self.remove_unlisted()
 
     async def forget_drain(self, agent: AgentRecord) -> None:
-        """For an agent that an admin has removed, or that stopped long ago: its URL may be another's by now."""
+        """Forget an admin's drain of an agent that was removed or stopped long ago, since its URL may be reused."""
         if registration.is_kept_out(agent):
             await self._keep_drain(agent, None)
 
     async def remove_unlisted(self) -> None:
-        """Remove the agents whose catalog has gone, or has become an agent."""
+        """Remove the agents that came from a catalog which has since been removed, or now serves an agent card."""
         entries = self._directory.entries
 
         def is_unlisted(agent: AgentRecord) -> bool:
@@ -155,7 +158,7 @@ class Agents:
             if not (unlisted := [entry.record for entry in entries.values() if is_unlisted(entry.record)]):
                 break
             removals = [self._writer.edit(agent, "registry", "remove", decide) for agent in unlisted]
-            await asyncio.gather(*removals, return_exceptions=True)  # any that failed is found again
+            await asyncio.gather(*removals, return_exceptions=True)  # a later run retries any that fail
 
     async def refresh(self, caller: Caller, agent_id: str, *, wait: float = 0) -> Agent:
         entry = await self._browsing.entry(caller, agent_id)
@@ -169,7 +172,7 @@ class Agents:
         return await self._reply(caller, state, wait)
 
     async def suspect(self, caller: Caller, agent_id: str) -> None:
-        """Anyone who can see an agent may say that a call to it failed. Only the probe decides."""
+        """Report that a call to the agent failed. Anyone who can see it may, since only a probe changes its status."""
         self._verdicts.report(caller, (await self._browsing.entry(caller, agent_id)).record)
 
     async def _reply(self, caller: Caller, state: AgentState, wait: float) -> Agent:
@@ -185,7 +188,7 @@ class Agents:
             await self._writer.write_record(KeptDrain, agent.url_key, "registry", action, lambda _: drain)
 
     async def _secret_parameters(self, owner: str, credential: str | None) -> tuple[str, ...]:
-        """Return the names of a credential's query parameters. An unknown credential is refused."""
+        """Return the names of a credential's query parameters, or raise InvalidRequest if it does not exist."""
         return (await self._credentials.find(owner, credential)).query_names if credential else ()
 
     async def _require_usable_credential(self, caller: Caller, agent: AgentRecord, patch: AgentPatch) -> None:
@@ -209,7 +212,7 @@ class Agents:
 
     def _allowed_url(self, text: str, reach: Reach) -> URL:
         url = parse_agent_url(text, self._settings.max_url_length)
-        # A name is judged at each connection. A literal address can be refused now.
+        # A host name is checked at each connection, once it is resolved. An IP address can be refused now.
         address = literal_address(url.raw_host or "")
         if address and (refusal := self._policy.refusal(address, reach)):
             raise AddressNotAllowed(f"{url.host} is {refusal}.")

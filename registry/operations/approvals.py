@@ -32,7 +32,7 @@ class Approvals:
         self._list = ApprovalList(follower.directory)
 
     async def decide(self, caller: Caller, decision: Decision) -> Approval:
-        """The skill need not be registered yet."""
+        """Approve or block an owner's skill, which need not be registered yet."""
         caller.require_admin()
         namespace, owner = decision.namespace, decision.owner
         if owner == EVERY_OWNER:
@@ -51,13 +51,13 @@ class Approvals:
         return replace(self._list.by_id[(stored or record).id], warning=self._why_nothing_matches(decision))
 
     def state(self, caller: Caller, namespace: str, owner: str, skill: str) -> ApprovalState | None:
-        """What has been decided on this very skill, if anything has."""
+        """Return the decision on exactly this skill, or None. A decision on all of the owner's skills is ignored."""
         caller.require_admin()
         decision = self._decisions.get(approval_id(namespace, owner, skill))
         return decision.state if decision else None
 
     def find(self, caller: Caller, id: str) -> Approval:
-        """A decision, or a skill that awaits one."""
+        """Return the decision, or the skill awaiting a decision, that has this id."""
         caller.require_admin()
         if approval := self._list.by_id.get(id):
             return approval
@@ -79,25 +79,28 @@ class Approvals:
         limit: int = 100,
         cursor: str | None = None,
     ) -> ApprovalPage:
-        """By namespace, owner and skill. An admin sees all, and anyone else their own."""
+        """List approvals by namespace, owner and skill. An admin sees them all, and anyone else sees their own."""
         listed = self._list.by_state[next(iter(states)) if len(states) == 1 else None]
         if caller.role != "admin" or namespaces or owner is not None or len(states) > 1:
             listed = SortedDict(
-                (key, it)
-                for key, it in listed.items()
-                if (caller.role == "admin" or (it.owner == caller.owner and caller.can_read(it.namespace)))
-                and (not namespaces or it.namespace in namespaces or EVERY_NAMESPACE in namespaces)
-                and owner in (None, it.owner)
-                and (not states or it.state in states)
+                (key, approval)
+                for key, approval in listed.items()
+                if (caller.role == "admin" or (approval.owner == caller.owner and caller.can_read(approval.namespace)))
+                and (not namespaces or approval.namespace in namespaces or EVERY_NAMESPACE in namespaces)
+                and owner in (None, approval.owner)
+                and (not states or approval.state in states)
             )
         page = page_of(listed, limit, cursor)
         required = sorted(
-            it for it in self._directory.approval.required if it == EVERY_NAMESPACE or caller.can_read(it)
+            name for name in self._directory.approval.required if name == EVERY_NAMESPACE or caller.can_read(name)
         )
         return ApprovalPage(page.items, page.total, page.next_cursor, required)
 
     async def require(self, namespace: str) -> None:
-        """Turn approval on, unless it is, and approve what is live there by its id and by its name."""
+        """Turn approval on in a namespace, if it is off.
+
+        The skills that are live there are approved, both by id and by name, so that they stay available.
+        """
         if self._directory.approval.requires_approval(namespace):
             return
         actor = "--require-approval"
@@ -113,7 +116,10 @@ class Approvals:
         await self._follower.sync()
 
     async def stop_requiring(self, caller: Caller, namespace: str) -> None:
-        """Blocks stay. A node that starts with the namespace in --require-approval turns it on again."""
+        """Turn approval off, but keep the blocks.
+
+        A node whose --require-approval names the namespace turns it on again.
+        """
         caller.require_admin()
         if not await self._follower.find(lambda: self._directory.records(ApprovalRequirement).get(namespace)):
             raise NotFound(f"{namespace[:100]!r} was never named with --require-approval.")

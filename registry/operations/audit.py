@@ -17,7 +17,7 @@ from registry.store.changelog import AuditScope, read_audit
 from registry.store.database import Database
 
 _INTERNAL = ("id", "url_key", "digest", "old_secrets")
-_MOST_NAMESAKES = 1000
+_MOST_AGENTS_MATCHED = 1000
 
 
 class Audit:
@@ -36,7 +36,7 @@ class Audit:
         limit: int = 100,
         cursor: str | None = None,
     ) -> Page[AuditEntry]:
-        """Newest first."""
+        """List the changes that match, newest first."""
         caller.require_admin()
         key = from_cursor(cursor)
         if cursor and not (key.isdecimal() and len(key) < 19):
@@ -50,7 +50,7 @@ class Audit:
     def _agents_named(self, text: str) -> list[str]:
         part = text.casefold()
         named = (id for id, entry in self._agents.items() if entry.card and part in entry.card.name.casefold())
-        return list(islice(named, _MOST_NAMESAKES))
+        return list(islice(named, _MOST_AGENTS_MATCHED))
 
     def _name_of(self, record: Record | None) -> str:
         match record:

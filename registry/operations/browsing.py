@@ -46,38 +46,38 @@ class Browsing:
         self._listing = listing
 
     async def entry(self, caller: Caller, agent_id: str) -> Entry:
-        """An agent that the caller may not see is not found, like one that does not exist."""
+        """Return the agent's entry. Raise NotFound alike if it does not exist and if the caller may not see it."""
         if entry := await self._follower.find(lambda: self.peek(caller, agent_id)):
             return entry
         raise NotFound(f"No agent has the id {agent_id[:100]!r}. List the agents to find it.", code="unknown_agent")
 
     def peek(self, caller: Caller, agent_id: str) -> Entry | None:
-        """From memory alone, for an id that this process has just given out."""
+        """Return the entry if the caller may see it. Unlike `entry`, this never waits for the change log."""
         return _if_visible(caller, self._directory.entries.get(agent_id))
 
     def at_url(self, caller: Caller, url: URL, namespace: str | None = None) -> Entry | None:
-        """The agent that registered this URL in a namespace, by default the caller's own."""
+        """Return the agent that is registered at this URL in a namespace, which by default is the caller's own."""
         return _if_visible(caller, self._directory.by_url_key.get(url_key(namespace or caller.home, url)))
 
     async def get(self, caller: Caller, agent_id: str) -> Agent:
         return await self.in_full(caller, await self.entry(caller, agent_id))
 
     async def in_full(self, caller: Caller, entry: Entry) -> Agent:
-        """The agent with all that the caller may see of it, also what only the database knows."""
+        """Return everything that the caller may see of the agent, including what only the database holds."""
         agent = self.disclose(caller, (await self.with_check_times(caller, [entry]))[0])
-        if entry.record.samples and _is_insider(caller, entry) and not self._follower.database_is_away:
+        if entry.record.samples and _is_owner_or_admin(caller, entry) and not self._follower.database_is_away:
             with suppress(RegistryUnavailable):
                 async with self._database.turn(caller.owner):
                     return replace(agent, sample_results=await self._sample_results(entry.record))
         return agent
 
     def disclose(self, caller: Caller, agent: Agent) -> Agent:
-        """The agent with its private settings and what approval withholds, if the caller is its owner or an admin."""
+        """Add the agent's private settings and withheld skills, if the caller is its owner or an admin."""
         entry = self.peek(caller, agent.id)
         if not entry:
             return agent
         agent = _with_private_settings(caller, entry, agent)
-        if (entry.withheld or entry.record.is_contested) and _is_insider(caller, entry):
+        if (entry.withheld or entry.record.is_contested) and _is_owner_or_admin(caller, entry):
             return replace(agent, withheld=entry.withheld, reason=entry.reason_for_owner)
         return agent
 
@@ -102,39 +102,42 @@ class Browsing:
         return self._listing.counts(select(caller, filters))
 
     def entries(self, caller: Caller, filters: Filters, statuses: Collection[Status] = ()) -> Iterator[Entry]:
-        """In no particular order."""
+        """Return the matching entries, in no particular order."""
         return self._listing.all(select(caller, filters), statuses)
 
     def routable(self, caller: Caller, *, by_name: bool = False) -> SortedDict:
-        """The agents that may be handed out, oldest first or by name, under keys that suit a cursor."""
+        """Return the agents that may be handed out, oldest first or by name. The keys can be used as cursors."""
         return self._listing.index(RoutableByName if by_name else RoutableByAge, select(caller, _NO_FILTERS)).entries
 
     def skills(
         self, caller: Caller, filters: Filters = _NO_FILTERS, *, limit: int = 100, cursor: str | None = None
     ) -> Page[SkillSummary]:
         page = page_of(self._listing.index(AgentsBySkill, select(caller, filters)).groups, limit, cursor)
-        items = [SkillSummary(it.example.id, it.example.name, it.example.description, *it.counts) for it in page.items]
+        items = [
+            SkillSummary(group.example.id, group.example.name, group.example.description, *group.counts)
+            for group in page.items
+        ]
         return Page(items, page.total, page.next_cursor)
 
     def tags(
         self, caller: Caller, filters: Filters = _NO_FILTERS, *, limit: int = 100, cursor: str | None = None
     ) -> Page[TagSummary]:
         page = page_of(self._listing.index(AgentsByTag, select(caller, filters)).groups, limit, cursor)
-        return Page([TagSummary(it.example, *it.counts) for it in page.items], page.total, page.next_cursor)
+        return Page([TagSummary(group.example, *group.counts) for group in page.items], page.total, page.next_cursor)
 
     async def card(self, caller: Caller, agent_id: str) -> dict[str, Any]:
         return served_card(await self.entry(caller, agent_id))
 
     async def published_card(self, caller: Caller, agent_id: str) -> bytes:
-        entry = await self._with_open_card(caller, agent_id)
+        entry = await self._entry_with_visible_card(caller, agent_id)
         async with self._database.turn(caller.owner):
             if data := await published_bytes(self._database, entry.record.card_digest or ""):
                 return data
         raise _no_card(entry)
 
     async def card_at(self, caller: Caller, agent_id: str, at: datetime | None) -> PastCard:
-        """The card that the agent had at a time, or has now."""
-        entry = await self._with_open_card(caller, agent_id)
+        """Return the card that the agent had at a given time, or its current card if `at` is None."""
+        entry = await self._entry_with_visible_card(caller, agent_id)
         async with self._database.turn(caller.owner):
             versions = await read_card_versions(self._database, entry.record.id)
         if not (until_then := [version for version in versions if at is None or version.at <= at]):
@@ -146,17 +149,20 @@ class Browsing:
     async def history(
         self, caller: Caller, agent_id: str, *, limit: int = 100, cursor: str | None = None
     ) -> Page[HistoryEntry]:
-        """Newest first."""
+        """List the agent's history, newest first."""
         entry = await self.entry(caller, agent_id)
         async with self._database.turn(caller.owner):
             entries = await read_history(self._database, entry.record.id)
-        if entry.withheld and not _is_insider(caller, entry):  # a card's versions name its skills
+        if entry.withheld and not _is_owner_or_admin(caller, entry):  # a card's versions name its skills
             entries = [(revision, item) for revision, item in entries if item.kind != "card"]
         keyed = SortedDict({f"{2**63 - revision:019}{item.kind}": item for revision, item in entries})
         return page_of(keyed, limit, cursor)
 
     async def with_check_times(self, caller: Caller, entries: Sequence[Entry]) -> list[Agent]:
-        """A check that finds nothing new takes no revision, so its time is only in the database."""
+        """Return the agents with the times of their last checks.
+
+        A check that finds nothing new is not in the change log, so its time must be read from the database.
+        """
         proofs = {}
         if entries and not self._follower.database_is_away:
             with suppress(RegistryUnavailable):
@@ -169,9 +175,9 @@ class Browsing:
             agents.append(replace(agent, proved_by=proved_by, proved_at=self._date(proved_at)))
         return agents
 
-    async def _with_open_card(self, caller: Caller, agent_id: str) -> Entry:
+    async def _entry_with_visible_card(self, caller: Caller, agent_id: str) -> Entry:
         entry = await self.entry(caller, agent_id)
-        if entry.withheld and not _is_insider(caller, entry):
+        if entry.withheld and not _is_owner_or_admin(caller, entry):
             raise NotFound("Only this agent's owner and admins see its card as it was published.", code="no_card")
         return entry
 
@@ -188,7 +194,7 @@ class Browsing:
 
 
 def served_card(entry: Entry) -> dict[str, Any]:
-    """The agent's card as A2A 1.0, with the interfaces that answered."""
+    """Return the agent's card in A2A 1.0 form, with the interfaces that answered their probes."""
     if not entry.card:
         raise _no_card(entry)
     record = entry.record
@@ -204,12 +210,12 @@ def _if_visible(caller: Caller, entry: Entry | None) -> Entry | None:
     return entry if entry and caller.can_read(entry.record.namespace) else None
 
 
-def _is_insider(caller: Caller, entry: Entry) -> bool:
+def _is_owner_or_admin(caller: Caller, entry: Entry) -> bool:
     return caller.role == "admin" or caller.owner == entry.record.owner
 
 
 def _with_private_settings(caller: Caller, entry: Entry, agent: Agent) -> Agent:
-    if not _is_insider(caller, entry):
+    if not _is_owner_or_admin(caller, entry):
         return agent
     return replace(
         agent, contested=entry.record.is_contested, **call_settings.shown(entry.record, call_settings.PRIVATE)

@@ -1,4 +1,4 @@
-"""Whom a block, or a change to an agent's `callers`, would shut out."""
+"""Finds the callers that a block, or a change to an agent's `callers`, would shut out."""
 
 from msgspec.structs import asdict
 
@@ -14,7 +14,7 @@ from registry.protocol.credentials import CallersChange
 from registry.protocol.schemas import CallSettings, skill_key
 from registry.protocol.usage import CallerUsage
 
-_SET_ADMIN_OWNER = "admin"  # of AGENT_REGISTRY_ADMIN_TOKEN, which is not stored
+_SET_ADMIN_OWNER = "admin"  # the owner of AGENT_REGISTRY_ADMIN_TOKEN, which has no stored record
 
 
 class Callers:
@@ -23,7 +23,7 @@ class Callers:
         self._entries = directory.entries
 
     async def cut_off_by_block(self, caller: Caller, namespace: str, owner: str, skill: str) -> list[CallerUsage]:
-        """Return those who used the owner's skill in the last week, if it is still handed out."""
+        """Return the callers that used the owner's skill in the last week, if the skill is still handed out."""
         caller.require_admin()
         key = skill_key(skill)
         handed_out = [
@@ -36,7 +36,7 @@ class Callers:
         return await self._usage.owner_callers(caller, namespace, owner, handed_out)
 
     async def shut_out_by(self, caller: Caller, agent_id: str, change: CallersChange) -> list[CallerUsage]:
-        """Return those who called the agent in the last week, and may now, but could not after the change."""
+        """Return the agent's callers of the last week that are allowed now, but would not be after the change."""
         agent = (await self._browsing.entry(caller, agent_id)).record
         caller.require_control(agent)
         callers = call_settings.declare(agent, CallSettings(**asdict(change)), caller).callers

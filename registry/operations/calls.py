@@ -43,7 +43,8 @@ class Calls:
         """End a call through the gateway, as `OpenCall.end` does, and count it as usage."""
         logged, counts = call.logged, True
         if not logged.attempts:
-            # Otherwise anybody could raise a skill's alert, or make a series of usage for any name.
+            # A call that reached no agent counts only if the skill exists and the caller may call it. Otherwise anybody
+            # could trigger a skill's alert, or create a usage series under any name.
             offered = self._usage.offered_skill(logged.namespace, logged.skill)
             counts = offered is not None and caller.can_call(logged.namespace)
             if offered and counts:
@@ -53,7 +54,10 @@ class Calls:
             self._usage.count_call(caller, logged, call.skill_key)
 
     def report(self, caller: Caller, calls: Sequence[ReportedCall]) -> None:
-        """Log a client's direct calls. They are not counted here, since its tallies include them."""
+        """Log the calls that a client made directly.
+
+        They are not counted as usage: the client reports that separately.
+        """
         for reported in calls:
             if caller is not ANONYMOUS and (stored := self._from_report(caller, reported)):
                 self.log.add(stored)
@@ -76,7 +80,7 @@ class Calls:
         limit: int = 100,
         cursor: str | None = None,
     ) -> CallPage:
-        """The calls that began from `since` up to `until`, newest first. `by` names one caller."""
+        """List the calls that began from `since` up to `until`, newest first. `by` selects one caller."""
         if (before_id := from_cursor(cursor)) and not before_id.isalnum():
             raise InvalidRequest(BAD_CURSOR)
         scope = await self._scope(caller, namespaces)
@@ -107,7 +111,10 @@ class Calls:
             return await read_calls(self._database, scope, limit)
 
     async def _scope(self, caller: Caller, namespaces: Collection[str] = ()) -> CallScope:
-        """What the caller may see. A small backlog is written first, so that it finds the call that it just made."""
+        """Return the scope of the calls that the caller may see.
+
+        A small backlog is flushed first, so that a caller finds the call that it has just made.
+        """
         if caller is ANONYMOUS:
             raise Forbidden("Calls are shown only to a caller with a token.")
         if self.log.backlog <= _SMALL_BACKLOG:
@@ -120,7 +127,10 @@ class Calls:
         return CallScope(None if caller.role == "admin" else caller.owner, caller.reads, allowed)
 
     def _from_report(self, caller: Caller, reported: ReportedCall) -> StoredCall | None:
-        """Attempts at agents that the caller cannot see are left out: they may just have gone."""
+        """Convert a reported call for storage, or return None if the caller may not read its namespace.
+
+        An attempt at an unknown agent is dropped rather than refused, since the agent may just have been removed.
+        """
         namespace, attempts = reported.namespace or caller.home, []
         if not caller.can_read(namespace):
             return None
@@ -158,10 +168,11 @@ def _as_seen_by(viewer: Caller, call: LoggedCall) -> LoggedCall:
         return call
     if viewer.owner != call.caller:
         own = [attempt for attempt in call.attempts if attempt.owner == viewer.owner]
-        if decisive(call.attempts).owner != viewer.owner:  # then these are another owner's agent's
+        if decisive(call.attempts).owner != viewer.owner:  # these fields came from another owner's agent
             call.error = call.reason = call.task_id = call.context_id = None
         call.attempts = own
     elif call.attempts and not viewer.can_read(call.namespace):
-        # The gateway tells such a caller nothing of the replicas either, and only a task's own reason names no host.
+        # The gateway hides the replicas from a caller that may call but not read, so the log does too. Only a task's
+        # own reason is kept, because any other reason may name a host.
         call.attempts, call.reason = [], call.reason if (call.error or "").startswith("task_") else None
     return call

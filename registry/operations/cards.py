@@ -1,4 +1,4 @@
-"""Reading the cards that come with a request. It reaches no network."""
+"""Parses the cards that come with a request, without any network access."""
 
 import asyncio
 from collections.abc import Callable, Collection
@@ -27,13 +27,13 @@ class Cards:
         self._threads = OwnerSemaphore(1, 64, "cards")
 
     async def report(self, caller: Caller, data: bytes) -> Report:
-        """What is wrong with a card. Any bytes get a report."""
+        """Return a report of the card's problems. Any bytes get a report, however malformed."""
         return await self._in_turn(caller.owner, lambda: to_report(parse_pasted(data, self._settings)))
 
     async def read_sent(
         self, caller: Caller, card: dict[str, Any], secret_parameters: Collection[str]
     ) -> PublishedCard:
-        """The card of a registration."""
+        """Parse the card that was sent with a registration, or raise InvalidRequest if it is unusable."""
         data = without_parameters_in(msgspec.json.encode(card), secret_parameters)
         parse = partial(parse_card, data, self._settings)
         parsed = parse() if len(data) < _SMALL_CARD else await self._in_turn(caller.owner, parse)
@@ -43,6 +43,9 @@ class Cards:
         return PublishedCard.of(data, parsed)
 
     async def _in_turn(self, owner: str, read: Callable[[], T]) -> T:
-        """An owner gets one thread at a time, so that the rest are left to other owners and to the crawler."""
+        """Run `read` in a thread.
+
+        Each owner gets one at a time, which leaves the rest to other owners and the crawler.
+        """
         async with self._threads.slot(owner):
             return await asyncio.to_thread(read)

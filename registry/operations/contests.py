@@ -1,4 +1,4 @@
-"""Agents whose private endpoint another owner holds, and what admins decide about them."""
+"""Contests: agents whose private endpoint another owner already holds, and admins' decisions about them."""
 
 from msgspec.structs import replace
 from sortedcontainers import SortedDict
@@ -30,7 +30,7 @@ class Contests:
         directory.subscribe(self._follow)
 
     def page(self, caller: Caller, *, limit: int = 100, cursor: str | None = None) -> Page[Contest]:
-        """An admin sees all, and anyone else their own, with nothing about the other owner."""
+        """List contests. An admin sees them all. Anyone else sees their own, with nothing about the other owner."""
         if caller.role == "admin":
             return page_of(self._listed, limit, cursor)
         own = SortedDict(
@@ -41,7 +41,7 @@ class Contests:
         return page_of(own, limit, cursor)
 
     async def allow(self, caller: Caller, agent_id: str) -> Agent:
-        """Let the agent hold the endpoints that it has now, beside their other holders."""
+        """Let the agent share its current endpoints with the other owners that hold them."""
         caller.require_admin()
         agent = (await self._browsing.entry(caller, agent_id)).record
         if not agent.holding or not (agent.holding.contested or agent.holding.rivals):
@@ -54,7 +54,7 @@ class Contests:
         return await self._reply(caller, await self._writer.edit(agent, caller.actor, "allow endpoint", decide))
 
     async def withdraw(self, caller: Caller, agent_id: str) -> Agent:
-        """End the agent's holds. Its next check takes back those that no other owner has."""
+        """End the agent's holds on its endpoints. Its next check takes back any that no other owner holds."""
         caller.require_admin()
         agent = (await self._browsing.entry(caller, agent_id)).record
 

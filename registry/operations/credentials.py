@@ -37,7 +37,7 @@ from registry.store.credentials import StoredCredential, count_credentials, load
 from registry.store.database import Database
 from registry.store.writer import Writer
 
-_AT_ONCE = 100  # credentials that are read or written together, so that requests get their turns
+_AT_ONCE = 100  # the size of a batch of credentials, kept small so that requests can run between batches
 _REASONS = {
     "unreadable": str(WrongKey()),
     "expiring": "Its certificate expires soon. Replace the credential.",
@@ -65,7 +65,7 @@ class Credentials:
         return await self._store(caller, request.name, request, replaces=False)
 
     async def replace(self, caller: Caller, name: str, request: CredentialRequest) -> Credential:
-        """The request must hold the secrets too, so that a stolen token cannot point a stored secret elsewhere."""
+        """Replace a credential. The secrets must be sent again, so a stolen token cannot redirect a stored secret."""
         if request.name not in (None, name):
             raise InvalidRequest("`name` differs from the name in the path. A credential cannot be renamed.")
         return await self._store(caller, name, request, replaces=True)
@@ -73,7 +73,7 @@ class Credentials:
     async def page(
         self, caller: Caller, *, owner: str | None = None, limit: int = 100, cursor: str | None = None
     ) -> Page[Credential]:
-        """An admin's list has every owner's, unless it names one."""
+        """List an owner's credentials. An admin who names no owner gets those of every owner."""
         if owner or caller.role != "admin":
             owner = _owner_for(caller, owner)
         await self._follower.sync()
@@ -83,7 +83,7 @@ class Credentials:
         return replace(page, items=[self._to_reply(record, record.id in unreadable) for record in page.items])
 
     async def remove(self, caller: Caller, name: str, *, owner: str | None = None, force: bool = False) -> None:
-        """One that agents name is removed only by `force`, since that takes them down."""
+        """Remove a credential. If agents use it, `force` is needed, since removing it takes them down."""
         id = credential_id(_owner_for(caller, owner), name)
         await self._follower.sync()
         if id not in self._records:
@@ -192,13 +192,13 @@ class Credentials:
         except InvalidRequest:
             detail = "`oauth2.token_url` must be an http(s) URL with no password, such as https://sso.example/token."
             raise InvalidRequest(detail, code="invalid_url") from None
-        # A name is judged at each connection. A literal address can be refused now.
+        # A host name is checked at each connection, once it is resolved. An IP address can be refused now.
         if (address := literal_address(url.raw_host or "")) and (refusal := self._policy.refusal(address, reach)):
             raise AddressNotAllowed(f"The host of `oauth2.token_url` is {refusal}.")
         return url
 
     async def _recheck_users(self, caller: Caller, id: str) -> None:
-        """Prove the change at once. An agent that is live stays so meanwhile."""
+        """Check the credential's agents now, to show whether the change works. A live agent stays live meanwhile."""
 
         def decide(state: AgentState) -> AgentState:
             return state if state.agent.lease_end else lifecycle.recheck(state)
@@ -206,7 +206,7 @@ class Credentials:
         edits = [
             self._writer.edit(agent, caller.actor, "refresh", decide) for agent in self._users.get(id, {}).values()
         ]
-        await asyncio.gather(*edits, return_exceptions=True)  # any that fails has its usual check soon
+        await asyncio.gather(*edits, return_exceptions=True)  # if an edit fails, the agent's regular check follows soon
 
     def _to_reply(self, record: CredentialRecord, is_unreadable: bool) -> Credential:
         state = "unreadable" if is_unreadable else expiry_of(record.expires_at, self._clock()) or "ready"

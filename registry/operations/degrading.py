@@ -1,4 +1,7 @@
-"""Collects how calls end, and degrades and restores agents by that. Any number of processes may do so at once."""
+"""Outlier detection: collects the outcomes of calls, and degrades or restores agents by them.
+
+Any number of processes may do this at once.
+"""
 
 import asyncio
 from collections import Counter, defaultdict
@@ -25,7 +28,7 @@ from registry.store.writer import Writer
 
 Calls = TypeVar("Calls", Evidence, RecentCalls)
 
-_MOST_WAITING = 5000  # for each witness, so that none can crowd out the others
+_MOST_WAITING = 5000  # per witness, so that one cannot crowd out the others
 
 
 class Degrading:
@@ -35,7 +38,7 @@ class Degrading:
         self._evidence_of: Counter[str] = Counter()
         self._calls: dict[tuple[str, ...], RecentCalls] = {}
         self._degraded: dict[str, Degradation] = {}
-        self._cleared: set[str] = set()  # the agents whose flag has gone, and whose evidence must follow it
+        self._cleared: set[str] = set()  # agents that are no longer degraded, whose evidence must be deleted
         self.dropped_evidence = 0
         directory.subscribe(self._follow)
 
@@ -71,7 +74,7 @@ class Degrading:
         await stored.add_calls(self._database, [seen for seen in evidence if seen.agent_id not in cleared])
         if evidence:
             await self._degrade_outliers({seen.skill_key for seen in evidence})
-        await self._tell_agents(calls)
+        await self._apply_outcomes(calls)
 
     async def tidy(self) -> None:
         await stored.drop_outdated(self._database, self._clock())
@@ -91,8 +94,8 @@ class Degrading:
         flags = find_degraded(evidence, self._directory.entries, partial(replicas_of, self._directory), self._clock())
         await asyncio.gather(*(self._edit(id, "degrade", partial(_set_flag, None, flag)) for id, flag in flags.items()))
 
-    async def _tell_agents(self, calls: list[RecentCalls]) -> None:
-        """A failure has the agent's samples sent early, and a success proves an agent that no probe can."""
+    async def _apply_outcomes(self, calls: list[RecentCalls]) -> None:
+        """After a failure, send the agent's samples early. After a success, mark an unproved agent as proved."""
         edits = []
         for of_skill in calls:
             if entry := self._directory.entries.get(of_skill.agent_id):
@@ -121,8 +124,9 @@ def _joined(one: Calls, other: Calls) -> Calls:
 
 
 def _set_flag(before: Degradation | None, after: Degradation | None, state: AgentState) -> AgentState:
-    is_as_reviewed = state.agent.degraded == before
-    return replace(state, agent=replace(state.agent, degraded=after)) if is_as_reviewed else state
+    """Change the agent's degradation from `before` to `after`, unless another process has changed it meanwhile."""
+    is_unchanged = state.agent.degraded == before
+    return replace(state, agent=replace(state.agent, degraded=after)) if is_unchanged else state
 
 
 def _prove(state: AgentState) -> AgentState:

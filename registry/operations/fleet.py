@@ -1,7 +1,7 @@
-"""The fleet as a person looks through it: what is broken first, and found by any part of a name.
+"""The console's lists of agents and skills, which put broken ones first and can be searched by any part of a name.
 
-That order changes with every failure, so pages after the first keep the order of the first one's revision. The feed
-says what has changed since, and each row still shows how it stands now.
+That order changes with every failure, so later pages keep the order that the list had at the first page's revision.
+The old order is rebuilt from the feed of changes, and each row still shows its current state.
 """
 
 from bisect import bisect_left
@@ -41,7 +41,7 @@ Offers = Group[Skill]
 
 
 class Window(NamedTuple):
-    """Which rows of a list are wanted. With no revision, or one that is too old, the order is today's."""
+    """The rows to return from a list. With no revision, or one that is too old, the current order is used."""
 
     start: int
     limit: int
@@ -49,16 +49,16 @@ class Window(NamedTuple):
 
 
 class Rows(Struct, Generic[T], frozen=True):
-    items: list[T]  # without those that have gone since the revision
+    items: list[T]  # leaves out rows that have gone since the revision
     total: int
-    counts: Counter[Any]  # of today's rows, by what the list can be narrowed to
-    revision: str  # of the order
-    has_changed: bool  # whether today's list may differ
+    counts: Counter[Any]  # the current rows, counted by each value that the list can be filtered on
+    revision: str  # the revision whose order the items are in
+    has_changed: bool  # whether the current list may differ from this one
     window: Window
 
 
 class _Changes(NamedTuple):
-    """The agents that have changed since a revision, by id. None is one that was not there then, or is not now."""
+    """The agents that have changed since a revision, by id. None means that the agent did not exist at that time."""
 
     revision: str
     then: dict[str, Entry | None]
@@ -72,12 +72,12 @@ class Fleet:
     def agents(
         self, caller: Caller, filters: Filters, text: str, only: Condition | None, window: Window
     ) -> Rows[Entry]:
-        """The agents whose text has every typed word."""
+        """List the agents whose text contains every word of `text`."""
         index_type = AgentsByText if words_of(text) else AgentsByUrgency
         return self._agents(index_type, select(caller, filters), text, only, window)
 
     def replicas(self, caller: Caller, namespace: str, skill: str, window: Window) -> Rows[Entry]:
-        """The agents that offer the skill with this id in a namespace."""
+        """List the agents that offer the skill with this id in a namespace."""
         selection = select(caller, Filters(skill=skill, namespace=(namespace,)))
         return self._agents(ReplicasByUrgency, selection, "", None, window)
 
@@ -87,7 +87,8 @@ class Fleet:
         phrase, changes = " ".join(words_of(text)), self._changes(window.revision)
         current, counts = self._listing.index(index_type, selection).find(text, only)
         then, now = (
-            index_of(index_type, selection, it.values()).find(text, only)[0] for it in (changes.then, changes.now)
+            index_of(index_type, selection, changed.values()).find(text, only)[0]
+            for changed in (changes.then, changes.now)
         )
         rows = as_it_was(window, current, now, then, key=lambda row: (distance(row.name, phrase), *row[:3]))
         entries = (changes.now.get(row.entry.record.id, row.entry) for row in rows)
@@ -98,44 +99,47 @@ class Fleet:
     def skills(
         self, caller: Caller, filters: Filters, text: str, only: Redundancy | None, window: Window
     ) -> Rows[Offers]:
-        """The skills whose id or name has the typed letters, with those that one failure would take away first."""
+        """List the skills whose id or name contains `text`. Those with the fewest live replicas come first."""
         selection, changes = select(caller, filters), self._changes(window.revision)
         index = self._listing.index(SkillsByRedundancy, selection)
         current, counts = index.find(text, only)
-        before, after = (index_of(SkillsByRedundancy, selection, it.values()) for it in (changes.then, changes.now))
+        before, after = (
+            index_of(SkillsByRedundancy, selection, entries.values()) for entries in (changes.then, changes.now)
+        )
         changed, letters = before.groups | after.groups, skill_key(text)
         then, now = [], []
         for key, group in changed.items():
             skill = index.groups.get(key, group).example
-            # As it was: today's agents, without the changed ones as they are, and with them as they were.
+            # Rebuild the old counts: subtract the changed agents as they are now, and add them as they were.
             live, agents = (
-                a - b + c for a, b, c in zip(*(it.counts(key) for it in (index, after, before)), strict=True)
+                a - b + c for a, b, c in zip(*(source.counts(key) for source in (index, after, before)), strict=True)
             )
             if agents:
                 then.append(skill_row(key, skill, live))
             if key in index.groups:
                 now.append(skill_row(key, skill, index.counts(key)[0]))
         then, now = (
-            sorted(row for row in it if letters in row.text and only in (None, row.redundancy)) for it in (then, now)
+            sorted(row for row in listed if letters in row.text and only in (None, row.redundancy))
+            for listed in (then, now)
         )
         rows = as_it_was(window, current, now, then, key=lambda row: row[:3])
         groups = filter(None, (index.groups.get((row.identity, row.namespace)) for row in rows))
         return Rows(list(groups), len(current) - len(now) + len(then), counts, changes.revision, then != now, window)
 
     def offers(self, caller: Caller, namespace: str, skill: str) -> Offers | None:
-        """Who offers the skill with this id in a namespace."""
+        """Return the agents that offer the skill with this id in a namespace, or None if there are none."""
         return self._listing.index(SkillsByRedundancy, select(caller, Filters())).groups.get(
             (skill_key(skill), namespace)
         )
 
     def withheld(self, caller: Caller, namespace: str, skill: str) -> Iterator[tuple[Entry, Withheld]]:
-        """The agents from which approval withholds the skill. Only their owners and admins are told of them."""
+        """Return the agents whose offer of the skill is withheld by approval. Only their owners and admins see them."""
         groups = self._listing.index(WithheldBySkill, select(caller, Filters())).groups
         agents = groups.get((skill_key(skill), namespace), {}).values()
         return (pair for pair in agents if caller.role == "admin" or pair[0].record.owner == caller.owner)
 
     def namespaces(self, caller: Caller) -> list[str]:
-        """Those in which the caller sees an agent."""
+        """Return the namespaces in which the caller can see an agent."""
         return sorted({partition.namespace for partition in self._listing.counts(select(caller, Filters()))})
 
     def completions(self, caller: Caller, of: Literal["skill", "tag"], text: str, limit: int) -> list[str]:
@@ -165,10 +169,13 @@ class Fleet:
 def as_it_was(
     window: Window, current: Sequence[T], now: Sequence[T], then: Sequence[T], key: Callable[[T], Any]
 ) -> Iterable[T]:
-    """A window on `current` without `now` and with `then`, all sorted by `key`. It reads only the rows near it."""
+    """Return a window on the list as it was: `current`, with the rows `now` taken out and the rows `then` put back.
+
+    All three are sorted by `key`. Only the rows near the window are read.
+    """
     first = max(0, min(window.start - len(then), len(current) - 1))
     near, changed = current[first : window.start + window.limit + len(now)], set(map(key, now))
-    taken_out, put_back = (bisect_left(it, key(near[0]), key=key) if first else 0 for it in (now, then))
+    taken_out, put_back = (bisect_left(side, key(near[0]), key=key) if first else 0 for side in (now, then))
     rows = merge((row for row in near if key(row) not in changed), then[put_back:], key=key)
     start = window.start - (first - taken_out + put_back)
     return islice(rows, start, start + window.limit)

@@ -24,15 +24,15 @@ class Health:
         return self._follower.database_is_away
 
     def follower_lag(self) -> float:
-        """Seconds since the directory was last known to be current."""
+        """Return the seconds since the directory was last known to be current."""
         return max(0.0, self._clock() - self._follower.synced_at)
 
     async def crawl_lag(self) -> float:
-        """Seconds by which the most overdue background check is late."""
+        """Return how many seconds late the most overdue background check is."""
         now = self._clock()
         return max(0.0, now - (await oldest_due(self._database) or now))
 
     async def crawl_gaps(self) -> list[tuple[datetime, datetime]]:
-        """The start and end of the latest times when no crawler ran, oldest first. One that goes on ends now."""
+        """Return the latest periods in which no crawler ran, oldest first. A period that is still open ends now."""
         gaps = await read_gaps(self._database, self._clock())
         return [(self._clock.date(gap.started_at), self._clock.date(gap.ended_at)) for gap in gaps]

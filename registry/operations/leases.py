@@ -25,11 +25,11 @@ from registry.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
-# A hold must end in time for the next heartbeat to arrive within the term.
+# A heartbeat is held open for at most this fraction of the term, so that the next one arrives in time.
 _LONGEST_HOLD = 0.8
-# A longer gap between two sweeps means that this process was frozen or starved, and took no heartbeats.
+# A longer gap between two sweeps means that this process was frozen or starved, and could not receive heartbeats.
 _LONGEST_GAP = 2.5
-# A holder that waits for a verdict asks for holds up to this long.
+# A client that is waiting for its agent's verdict asks for holds of at most this many seconds.
 _SHORT_HOLD = 2.0
 
 
@@ -63,7 +63,10 @@ class Leases:
         not_ready: str | None = None,
         dropped: Callable[[], Awaitable[None]] | None = None,
     ) -> Renewal:
-        """Start a new term, then wait `hold` seconds. If `dropped` returns first, the holder may have died."""
+        """Start a new term, then hold the request open for `hold` seconds.
+
+        `dropped` returns when the connection closes. The agent may then have died, so it is checked at once.
+        """
         began = asyncio.get_running_loop().time()
         agent = await self._agent(caller, lease_id)
         lease = await self._renewals.submit(lease_id, owner=agent.owner)
@@ -71,7 +74,7 @@ class Leases:
             lease = await self._restart(caller, agent, lease_id, not_ready, "set readiness" if lease else "revive")
         seconds = lease.seconds
         if agent.verdict.outcome in ("down", "invalid") and not not_ready:
-            self._verdicts.suspect(agent)  # whatever was wrong, its process runs
+            self._verdicts.suspect(agent)  # the heartbeat shows that it runs, so check it again
         if hold and dropped:
             remaining = min(hold, seconds * _LONGEST_HOLD) - (asyncio.get_running_loop().time() - began)
             await self._hold(caller, agent, remaining, dropped)
@@ -86,8 +89,8 @@ class Leases:
         await self._edit(caller, await self._agent(caller, lease_id), "release", decide, urgent=True)
 
     async def sweep(self) -> None:
-        """Lapse the leases that are due. Call it about twice a second."""
-        if shortage := descriptors.shortage():  # so connections are dropped unseen, heartbeats among them
+        """End the leases that have run out. Call this about twice a second."""
+        if shortage := descriptors.shortage():  # without file descriptors, heartbeats are dropped unseen
             self._accepting_since = self._clock()
             self._warn(shortage)
         try:
@@ -109,7 +112,7 @@ class Leases:
 
         entries = filter(None, map(self._directory.entries.get, expired))
         lapsing = [self._writer.edit(entry.record, "registry", "lapse", decide, urgent=True) for entry in entries]
-        await asyncio.gather(*lapsing, return_exceptions=True)  # any that failed is found again
+        await asyncio.gather(*lapsing, return_exceptions=True)  # the next sweep retries any that fail
 
     async def close(self) -> None:
         await self._renewals.close()
@@ -138,7 +141,7 @@ class Leases:
                         del self._holds[agent.id]
 
     def _end_holds_if_stale(self, before: Entry | None, after: Entry | None) -> None:
-        """The agent's next heartbeat then shows that it runs."""
+        """End a stale agent's held heartbeats, so that it sends a new one and shows that it still runs."""
         if before and after and after.record.stale and not before.record.stale:
             for hold in self._holds.get(after.record.id, ()):
                 hold.end()
@@ -149,7 +152,7 @@ class Leases:
             log.warning(message)
 
     def _token_fault(self, lease: LeaseRecord, owner: str) -> str | None:
-        """Why a lease's heartbeats are refused, if they are."""
+        """Return why the token that holds the lease can no longer renew it, or None if it can."""
         if not (holder := lease.holder):
             return None
         if holder.owner not in (None, owner):

@@ -24,16 +24,16 @@ from registry.store.database import Database
 from registry.store.schedule import mark_wanted
 from registry.store.usage import MINUTE, Counts, UsageSeries, add_usage, every_replica
 
-MOST_WAITING = 200_000  # series, of which one caller gets at most half
+MOST_WAITING = 200_000  # the most series that may wait to be written; one caller gets at most half
 _BATCH = 500
-_MOST_BYTES_OF_MATCHES = 128 * MIB  # most of which the directory holds anyway
+_MOST_BYTES_OF_MATCHES = 128 * MIB  # the directory holds most of these bytes anyway
 _WANTED_SECONDS = 600.0
 
 _Names = tuple[str, str, str, str, str, str]  # the fields that identify a `UsageSeries`
 
 
 class Target(NamedTuple):
-    """What was used. The agent's fields are empty if a call tried none."""
+    """The skill and agent that were used. The agent's fields are empty if the call reached no agent."""
 
     namespace: str
     skill_key: str
@@ -61,15 +61,15 @@ class Meter:
     def __init__(self, database: Database, directory: Directory, clock: Clock) -> None:
         self._database, self._directory, self._clock = database, directory, clock
         self.by_skill = CountersBySkill(database.settings.max_metric_skills)
-        self.lost_calls = self.lost_resolves = 0  # that found no room to wait for the database
+        self.lost_calls = self.lost_resolves = 0  # dropped because too many series waited for the database
         self._resolves: dict[tuple[str, bytes], int] = {}
-        self._new_matches: list[bytes] = []  # those of `_resolves` whose skills have yet to be marked as wanted
+        self._new_matches: list[bytes] = []  # the matches in `_resolves` whose skills are not yet marked as wanted
         self._match_bytes = Budget(_MOST_BYTES_OF_MATCHES, self.collect)
         self._waiting: dict[_Names, tuple[UsageSeries, Counts]] = {}
         self._turns = FairQueue[_Names](MOST_WAITING)  # the same names, in the order of writing
         self._wanted: set[SkillPlace] = set()
         self._minute = 0
-        # The series and skills whose use has been written, which is needed only once a minute.
+        # The series and skills whose last use was already written this minute. Once a minute is enough.
         self._seen_this_minute: set[str | SkillPlace] = set()
         self._flushing = asyncio.Lock()
 
@@ -78,7 +78,7 @@ class Meter:
         return len(self._resolves) + len(self._waiting)
 
     def count_resolve(self, caller: str, match: bytes) -> None:
-        """For the fast path. The match's JSON has its hash cached, and is read only once for each batch."""
+        """Count a resolve cheaply. `match` is JSON whose hash is cached, and it is decoded only once per batch."""
         if not (count := self._resolves.get((caller, match), 0)):
             self._match_bytes.spend(len(match))
             self._new_matches.append(match)
@@ -102,29 +102,33 @@ class Meter:
             self._wanted.add((namespace, skill_key))
 
     def collect(self) -> None:
-        """Take in the fast path's resolves."""
+        """Add the resolves that `count_resolve` buffered to the counts."""
         for _ in self._collecting():
             pass
 
     async def flush(self) -> None:
-        """What an outage of the database keeps from being written waits for the next flush."""
+        """Write all waiting counts. If the database is unavailable, they are kept for the next flush."""
         async with self._flushing:
-            now = self._turn_minute()
+            now = self._advance_minute()
             await self._collect_gently()
             for _ in range(0, len(self._waiting), _BATCH):
                 await self._write_batch(now)
 
     async def flush_one_batch(self) -> None:
-        """Callers take turns in it, so those with few counts need not wait until a large backlog is written."""
+        """Write one batch. Callers take turns in it, so a quiet caller does not wait behind a busy one's backlog."""
         if self._waiting and not self._flushing.locked():
             async with self._flushing:
-                await self._write_batch(self._turn_minute())
+                await self._write_batch(self._advance_minute())
 
     async def flush_demand(self) -> None:
-        """Mark the replicas of the skills in use as wanted. It costs little, so it need not wait for a flush."""
-        self._turn_minute()
+        """Tell the crawler which agents offer skills that are in use.
+
+        This is cheap, so it runs more often than `flush`.
+        """
+        self._advance_minute()
         until = self._database.clock() + _WANTED_SECONDS
-        if len(self._resolves) > MOST_WAITING // 2:  # before their bytes force it all at once, while requests wait
+        # Collect early, or the byte budget will force it and block requests.
+        if len(self._resolves) > MOST_WAITING // 2:
             await self._collect_gently()
         matches, self._new_matches = self._new_matches, []
         for number, match in enumerate(map(_decode_match, matches), 1):
@@ -139,7 +143,7 @@ class Meter:
         self._wanted -= wanted
         self._seen_this_minute |= wanted
 
-    def _turn_minute(self) -> float:
+    def _advance_minute(self) -> float:
         now = self._clock()
         if now // MINUTE != self._minute or len(self._seen_this_minute) > 2 * MOST_WAITING:
             self._minute, self._seen_this_minute = int(now // MINUTE), set()
@@ -150,7 +154,7 @@ class Meter:
             await asyncio.sleep(0)
 
     def _collecting(self) -> Iterator[None]:
-        """It yields after each batch, so that a flush can let requests through."""
+        """Move the buffered resolves into the counts, yielding after each batch so that requests can run."""
         resolves, self._resolves, self._new_matches = self._resolves, {}, []
         self._match_bytes.reset()
         for number, ((caller, encoded), count) in enumerate(resolves.items(), 1):
@@ -164,7 +168,9 @@ class Meter:
     async def _write_batch(self, now: float) -> None:
         batch = {names: self._waiting.pop(names) for names in self._turns.pop_batch(_BATCH)}
         added = {series.id: counts for series, counts in batch.values()}
-        touched = [replace(it, used_at=now) for it, _ in batch.values() if it.id not in self._seen_this_minute]
+        touched = [
+            replace(series, used_at=now) for series, _ in batch.values() if series.id not in self._seen_this_minute
+        ]
         try:
             await add_usage(self._database, touched, added, now)
         except (RegistryUnavailable, asyncio.CancelledError):
@@ -178,7 +184,7 @@ class Meter:
         self._seen_this_minute.update(added)
 
     def _counts_for(self, names: _Names, skill_id: str) -> Counts | None:
-        """The series' counts that wait to be written, or None if its caller has no room for another series."""
+        """Return the series' unwritten counts, or None if its caller has no room for another series."""
         if names not in self._waiting:
             try:
                 self._turns.put(names[0], names)

@@ -18,12 +18,12 @@ _MOST_REMEMBERED = 10_000
 
 
 class NamedLeases:
-    """A `lease` here is the name that all of one protocol's leases have, and their term."""
+    """In each method, `lease` holds the name that all of one protocol's leases share, and their term."""
 
     def __init__(self, settings: Settings, follower: Follower, access: Access, agents: Agents, leases: Leases) -> None:
         self._settings, self._follower = settings, follower
         self._access, self._agents, self._leases = access, agents, leases
-        # Heartbeats may go on after a release, for longer than the agent's record is kept.
+        # A client may keep sending heartbeats after a release, even once the agent's record has been deleted.
         self._released: dict[str, None] = {}
         follower.directory.subscribe(self._note_release)
 
@@ -37,7 +37,7 @@ class NamedLeases:
             await self._leases.renew(caller, lease_id(entry.record.id, lease.id))
         elif key in self._released:
             raise UnknownLease("The agent was unregistered. Register it again.")
-        else:  # it was forgotten, or the registry was away when it started
+        else:  # the agent was forgotten, or the registry was down when it started
             self._access.spend(caller, writes=True)
             await self.register(caller, lease, url)
 

@@ -22,17 +22,17 @@ from registry.settings import Settings, flag, variable
 
 log = logging.getLogger(__name__)
 
-# Gives a document's bytes, or raises `RegistryUnavailable` with the cause.
+# Returns a document's bytes, or raises `RegistryUnavailable` with the cause.
 Fetch = Callable[[str], Awaitable[bytes]]
 
-# Whoever can choose a claim's value must not become a stored token's owner by it.
+# The prefix keeps someone who can choose a claim's value from posing as the owner of a stored token.
 OWNER_PREFIX = "oidc:"
 
 # An MCP host asks for a JWT whose audience is the URL of its server (RFC 8707).
 MCP_PATH = r"/mcp(?:/[a-z0-9._-]{1,63})?"
 
 _ROLES: tuple[Role, ...] = get_args(Role)  # weakest first
-# No shared secrets: a key set is public.
+# HMAC algorithms are left out: the key set is public, so anyone could sign with a shared secret from it.
 _ALGORITHMS = [*(f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)), "EdDSA", "Ed25519"]
 _CLOCK_SKEW = 60
 _LEAST_BETWEEN_FETCHES = 5.0
@@ -49,25 +49,29 @@ class _PublishedKeys(msgspec.Struct):
 
 
 class IssuerKeys:
-    """The issuer's signing keys. While it is away, the last ones stay in use."""
+    """The issuer's signing keys. While the issuer cannot be reached, the last keys fetched stay in use."""
 
     def __init__(self, settings: Settings, fetch: Fetch, clock: Clock, on_withdrawal: Callable[[], None]) -> None:
         self._issuer, self._url = (settings.oidc_issuer or "").rstrip("/"), settings.oidc_jwks_url
         self._fetch, self._clock, self._on_withdrawal = fetch, clock, on_withdrawal
         self._lock = asyncio.Lock()
         self._fetched_at = -math.inf
-        self.issuer = settings.oidc_issuer or ""  # then as it spells its own name, since hosts compare that exactly
+        # Replaced by the issuer's own spelling, since MCP hosts compare it exactly.
+        self.issuer = settings.oidc_issuer or ""
         self.current = KeySet([])
         self.issuer_is_away = False
 
     async def run(self) -> None:
-        """A withdrawn key must stop working even if no JWT names a new one."""
+        """Refresh the keys periodically, so that a withdrawn key stops working even if no JWT names a new one."""
         while True:
             await self.refresh()
             await asyncio.sleep(_REFRESH_SECONDS)
 
     async def refresh(self) -> None:
-        """Anyone can send a JWT with an unknown key id, so calls that come close together share one fetch."""
+        """Fetch the keys, unless that was just done.
+
+        Anyone can trigger this by sending a JWT with an unknown key id.
+        """
         async with self._lock:
             if 0 <= self._clock() - self._fetched_at < _LEAST_BETWEEN_FETCHES:
                 return
@@ -87,7 +91,7 @@ class IssuerKeys:
         published = msgspec.json.decode(await self._fetch(self._url or await self._discover()), type=_PublishedKeys)
         keys = []
         for key in published.keys:
-            with suppress(JoseError, ValueError, TypeError, KeyError):  # one odd key must not void the others
+            with suppress(JoseError, ValueError, TypeError, KeyError):  # skip a bad key, and keep the others
                 keys.append(import_key(key))
         return KeySet(keys)
 
@@ -159,7 +163,7 @@ class SingleSignOn:
         if name == "email" and claims.get("email_verified") in (False, "false"):
             raise Forbidden("The JWT's email address names its owner, and is not verified. Verify it at the issuer.")
         value = _claim(claims, name)
-        if not (value and isinstance(value, str) and value.isprintable() and _is(OWNER_PREFIX + value, Owner)):
+        if not (value and isinstance(value, str) and value.isprintable() and _is_valid(OWNER_PREFIX + value, Owner)):
             raise Forbidden(f"The JWT's claim `{name}` must name its owner. Ask an admin to check the issuer's set-up.")
         return OWNER_PREFIX + value
 
@@ -170,17 +174,20 @@ class SingleSignOn:
         raise Forbidden(f"The JWT is valid, but its claim `{name}` gives no role here. Ask an admin for one.")
 
     def _namespaces(self, claims: jwt.Claims) -> tuple[list[str], list[str]]:
-        """Those to write, and further ones to read."""
+        """Return the namespaces that the JWT may write to, and the further ones that it may read."""
         names = (self._settings.oidc_namespaces_claim, self._settings.oidc_read_namespaces_claim)
         writes, reads = (_namespaces_in(claims, name) for name in names)
         if not (writes or reads) and any(_claim(claims, name) for name in names):
-            # It was meant to be confined, so it must not fall back on `default`.
+            # The issuer meant to confine this JWT, so it must not fall back on the namespace `default`.
             raise Forbidden(f"The JWT's claim `{names[0]}` names no valid namespace. Ask an admin to correct it.")
         return writes, reads
 
 
 def _role_map(pairs: tuple[str, ...]) -> Mapping[str, Role]:
-    """With no pairs, the roles go by their own names. With any, a group that happens to be named `admin` is none."""
+    """Parse VALUE=ROLE pairs. With no pairs, each role's own name grants it.
+
+    With any pairs, only they count, so a group that happens to be named `admin` grants nothing.
+    """
     roles = {}
     for pair in pairs or (f"{role}={role}" for role in _ROLES):
         value, _, role = pair.rpartition("=")
@@ -192,14 +199,14 @@ def _role_map(pairs: tuple[str, ...]) -> Mapping[str, Role]:
 
 
 def _audiences_in(claims: jwt.Claims) -> list[str]:
-    """Amazon Cognito's access tokens have no `aud`, and name the app for which they are meant in `client_id`."""
+    """Return the JWT's audiences. Amazon Cognito's access tokens have no `aud`, and use `client_id` instead."""
     is_of_cognito = "aud" not in claims and claims.get("token_use") == "access"
     value = claims.get("client_id" if is_of_cognito else "aud")
     return [name for name in (value if isinstance(value, list) else [value]) if name and isinstance(name, str)]
 
 
 def _claim(claims: Any, name: str) -> Any:
-    """Dots reach into objects, but a name may hold dots too, as a URL does."""
+    """Return a claim by its dotted path, or None. A key may itself contain dots, as a URL does."""
     if not isinstance(claims, dict):
         return None
     if name in claims:
@@ -216,11 +223,11 @@ def _values(claims: jwt.Claims, name: str) -> list[str]:
 
 
 def _namespaces_in(claims: jwt.Claims, name: str) -> list[str]:
-    """A list of groups may hold names that are no namespace."""
-    return [value for value in _values(claims, name) if _is(value, NamespaceOrAll)]
+    """Return the claim's values that are valid namespace names. A list of groups may hold others."""
+    return [value for value in _values(claims, name) if _is_valid(value, NamespaceOrAll)]
 
 
-def _is(value: str, shape: Any) -> bool:
+def _is_valid(value: str, shape: Any) -> bool:
     try:
         msgspec.convert(value, shape)
     except ValueError:

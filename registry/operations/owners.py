@@ -45,7 +45,7 @@ class Owners:
         self._directory, self._flushes = follower.directory, flushes
 
     async def remove(self, caller: Caller, owner: str, *, dry_run: bool = False) -> RemovedOwner:
-        """It takes many transactions. If it is cut short, repeating it removes the rest."""
+        """Remove an owner. This takes many transactions, so if it is interrupted, repeat it to remove the rest."""
         caller.require_admin()
         if owner == caller.owner:
             raise Conflict(f"Your own token belongs to {owner!r}. Use the token of another admin to remove that owner.")
@@ -83,7 +83,7 @@ class Owners:
             callers = tuple(name for name in state.agent.callers if name != owner)
             return replace(state, agent=replace(state.agent, callers=callers))
 
-        # Its tokens go first, or its processes would register their agents again.
+        # Revoke the tokens first, or the owner's processes would register their agents again.
         for token in self._tokens_of(owner):
             with suppress(NotFound):
                 await self._tokens.revoke(caller, token.id)
@@ -123,7 +123,7 @@ class Owners:
         return [token for token in self._records_of(owner, TokenRecord) if not token.revoked]
 
     def _approvals_of(self, owner: str) -> list[ApprovalRecord]:
-        """A block stays, since an owner who signs in with a JWT may come back."""
+        """Return the owner's approvals. Blocks are kept, since an owner who signs in with a JWT may come back."""
         return [decision for decision in self._records_of(owner, ApprovalRecord) if decision.state == "approved"]
 
     def _agents_of(self, owner: str) -> list[AgentRecord]:

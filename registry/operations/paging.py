@@ -17,7 +17,7 @@ def to_cursor(key: str) -> str:
 
 
 def from_cursor(cursor: str | None) -> str:
-    """The key after which the page starts; empty for the first page."""
+    """Return the key after which the page starts, which is empty for the first page."""
     if cursor is None:
         return ""
     try:
@@ -30,7 +30,7 @@ def from_cursor(cursor: str | None) -> str:
 
 
 def page_of(by_key: SortedDict, limit: int, cursor: str | None) -> Page[Any]:
-    """A page of the values, in the order of their keys."""
+    """Return a page of the values, in the order of their keys."""
     start = by_key.bisect_right(from_cursor(cursor)) if cursor else 0
     keys = list(by_key.islice(start, start + limit))
     next_cursor = to_cursor(keys[-1]) if start + limit < len(by_key) else None

@@ -1,4 +1,4 @@
-"""Who can do this, right now? It is answered from memory."""
+"""Resolving: finding the live agents that offer a skill. It runs from memory, with no query."""
 
 import msgspec
 
@@ -20,7 +20,7 @@ class Resolving:
         self.replicas = Replicas(directory)
 
     async def resolve(self, caller: Caller, filters: Filters, *, q: str | None = None, limit: int = 10) -> Resolution:
-        """Live agents for `filters.skill`, or for the skill that fits the question `q`."""
+        """Return live agents for `filters.skill`, or for the skill that fits the question `q`."""
         if (q is None) == (filters.skill is None):
             raise InvalidRequest("Give either `skill`, a skill's id or name, or `q`, a question in words.")
         if q is not None:
@@ -32,16 +32,17 @@ class Resolving:
         raise await self.refusal(caller, filters)
 
     def hand_out(self, caller: Caller, matches: list[bytes]) -> bytes:
-        """Count a resolve, and give its `Resolution` as JSON. `matches` come from `replicas.draw`."""
+        """Count a resolve, and return its `Resolution` as JSON. `matches` come from `replicas.draw`."""
         self._meter.count_resolve(caller.owner, matches[0])
         directory, joined = self._directory, b",".join(matches)
-        # Quotes within a string are escaped, so only a match's own field can read like this.
+        # Quotes inside a JSON string are escaped, so these bytes can only be a match's own `stale` field.
         stale = b"true" if directory.stale or (directory.stale_agents and b'"stale":true' in joined) else b"false"
         revision, namespaces = directory.feed.revision.encode(), _call_namespaces(caller)
         rights = b',"call_namespaces":%s' % msgspec.json.encode(namespaces) if namespaces else b""
         return b'{"matches":[%s],"revision":"%s","stale":%s%s}' % (joined, revision, stale, rights)
 
     async def refusal(self, caller: Caller, filters: Filters) -> NotFound:
+        """Return the error that explains why no agent can be handed out for `filters.skill`."""
         skill = filters.skill or ""
         selection = select(caller, filters, at_home=True)
         if not (offering := self.replicas.offering(selection)):
@@ -57,12 +58,12 @@ class Resolving:
             hint = " To ask in words, use `q`." if " " in skill or not suggestions else ""
             detail = f"No agent offers {skill!r}{_where(selection)}.{nearest}{hint}"
             return UnknownSkill(detail, suggestions=suggestions)
-        if len(ids := sorted({skill_identity(it): it.id for _, it in offering}.values())) > 1:
+        if len(ids := sorted({skill_identity(offer): offer.id for _, offer in offering}.values())) > 1:
             detail = (
                 f"{skill!r} is the name of {len(ids):,} different skills. Ask for one by its id, such as {ids[0]!r}."
             )
             return UnknownSkill(detail, code="ambiguous_skill", suggestions=ids[:_MOST_EXPLAINED])
-        for entry, offered in offering:  # so that the crawler soon finds the one that comes back
+        for entry, offered in offering:  # the crawler checks wanted agents more often, so it soon sees one recover
             self._meter.want(entry.record.namespace, skill_identity(offered))
         given = ", ".join(f"`{name}`" for name in selection.narrowed_by if name != "skill")
         agents = [

@@ -52,7 +52,7 @@ class Search:
         limit: int = 10,
         cursor: str | None = None,
     ) -> SearchPage:
-        """Best first, one hit per agent, with replicas as one. `status` is `live` or `any`."""
+        """Return a page of hits, best first: one per agent, with replicas merged. `status` is `live` or `any`."""
         selection, start = select(caller, filters), _offset(cursor)
         end, is_loading, stale = start + limit, self.indexer.is_loading, self._directory.stale
 
@@ -63,8 +63,8 @@ class Search:
                 shown = list(one_per_agent(ranking))
                 if len(shown) > end or len(ranking.best_first) < depth:
                     break
-                depth *= 8  # a few agents' skills took all the places
-            hits = [to_hit(ranking.question, selection, it) for it in shown[start:end]]
+                depth *= 8  # a few agents' skills filled the ranking, so look deeper
+            hits = [to_hit(ranking.question, selection, ranked) for ranked in shown[start:end]]
             return SearchPage(
                 items=hits,
                 total=len(shown),
@@ -77,9 +77,9 @@ class Search:
         return await self.searcher.ask(caller.owner, self._checked(q), selection, answer)
 
     async def resolve(self, caller: Caller, q: str, filters: Filters, by_id: Refusal, *, limit: int = 10) -> Resolution:
-        """The live replicas of the skill that fits, in weighted random order. It never falls back on a worse skill.
+        """Return the live replicas of the skill that fits `q`, in weighted random order, and never a worse skill.
 
-        `by_id` says why a skill that the question names cannot be had in this namespace, or with these filters.
+        When the question names a skill that this namespace or these filters exclude, `by_id` supplies the explanation.
         """
         selection, revision = select(caller, filters, at_home=True), self._directory.feed.revision
         fit = await self.searcher.choose(caller.owner, self._checked(q), selection, None)
@@ -100,7 +100,7 @@ class Search:
         return Resolution(matches, revision, stale, round(fit.confidence, 2), _why(fit, fit.chosen))
 
     async def suggest(self, caller: Caller, skill: str, filters: Filters) -> list[str]:
-        """The ids of visible skills that are spelled like this one, or mean much the same."""
+        """Return the ids of visible skills that are spelled like this one, or mean much the same."""
         selection = select(caller, replace(filters, skill=None), at_home=True)
 
         spelled = self._spelled_like(skill, selection)
@@ -111,11 +111,11 @@ class Search:
                 meant = list(
                     _nearest(await self.searcher.ask(caller.owner, words, selection, lambda rank: rank(None, DEPTH)))
                 )
-        slips = [id for id, likeness in spelled.items() if likeness >= 85]
-        return list(dict.fromkeys([*slips, *meant[:3], *spelled, *meant]))[:_MOST_SUGGESTED]
+        typos = [id for id, likeness in spelled.items() if likeness >= 85]
+        return list(dict.fromkeys([*typos, *meant[:3], *spelled, *meant]))[:_MOST_SUGGESTED]
 
     def _named(self, caller: Caller, question: Question) -> str | None:
-        """The id of a skill that the question names, in any namespace that the caller can read."""
+        """Return the id of a skill that the question names, in any namespace that the caller can read."""
         readable, entries = select(caller, Filters()), self._directory.entries
         for key in sorted(question.keys):
             for agent_id, skill in self._directory.offers.get(key, {}).items():
@@ -129,7 +129,7 @@ class Search:
         for key, likeness, _ in process.extract(
             skill_key(skill), offers.keys(), scorer=fuzz.ratio, limit=None, score_cutoff=70
         ):
-            if visible := next((it for id, it in offers[key].items() if selection.sees(entries[id])), None):
+            if visible := next((offer for id, offer in offers[key].items() if selection.sees(entries[id])), None):
                 found.setdefault(visible.id, likeness)
             if len(found) == _MOST_SUGGESTED:
                 break
@@ -156,11 +156,11 @@ def _draw(offerings: list[SkillOffering], selection: Selection, limit: int) -> l
 
 
 def _nearest(ranking: Ranking) -> dict[str, Ranked]:
-    """By id."""
+    """Return the best few skills of a ranking, by id."""
     nearest: dict[str, Ranked] = {}
-    for it in ranking.best_first:
-        if it.skill.is_skill and len(nearest) < _MOST_SUGGESTED:
-            nearest.setdefault(it.skill.wording.id, it)
+    for ranked in ranking.best_first:
+        if ranked.skill.is_skill and len(nearest) < _MOST_SUGGESTED:
+            nearest.setdefault(ranked.skill.wording.id, ranked)
     return nearest
 
 
@@ -170,7 +170,10 @@ def _why(fit: Fit, ranked: Ranked) -> str:
 
 
 def _no_match(fit: Fit) -> NoMatch:
-    """Lead with what is wrong with the nearest skill, and suggest no skill that was found unfit."""
+    """Build the error for a question that no skill fits.
+
+    It starts with what is wrong with the nearest skill, and suggests no skill that was found unfit.
+    """
     nearest, best, listed = fit.ranking.nearest, fit.best, _nearest(fit.ranking)
     unfit = {
         id for id, ranked in listed.items() if ranked.objection or (ranked is best and fit.reason != NO_SECOND_LOOK)
@@ -193,10 +196,15 @@ def _no_match(fit: Fit) -> NoMatch:
 
 def _no_live_agent(skill: str, offerings: list[SkillOffering]) -> NoLiveAgent:
     agents = [
-        {"agent_id": it.record.id, "name": it.card.name if it.card else None, "status": it.status, "reason": it.reason}
-        for it, _, _ in offerings[:_MOST_EXPLAINED]
+        {
+            "agent_id": entry.record.id,
+            "name": entry.card.name if entry.card else None,
+            "status": entry.status,
+            "reason": entry.reason,
+        }
+        for entry, _, _ in offerings[:_MOST_EXPLAINED]
     ]
-    first = "".join(f" {it['name']!r} is {it['status']}: {it['reason']}" for it in agents[:1])
+    first = "".join(f" {agent['name']!r} is {agent['status']}: {agent['reason']}" for agent in agents[:1])
     return NoLiveAgent(f"The skill {skill!r} fits, but no agent that offers it is live.{first}", agents=agents)
 
 

@@ -11,7 +11,7 @@ from registry.store.usage import Counts
 SkillPlace = tuple[str, str]  # a namespace, and a skill's key
 OTHER_SKILLS: SkillPlace = ("", "")
 
-_MOST_SOURCES = 20  # for one skill. Further versions share the empty one
+_MOST_SOURCES = 20  # per skill; further versions are counted under the empty version
 
 
 class Source(NamedTuple):
@@ -22,11 +22,14 @@ class Source(NamedTuple):
 class SkillCounters(Counts):
     buckets: list[int] = msgspec.field(default_factory=lambda: [0] * (len(LATENCY_BUCKETS) + 1))
     bucketed_seconds: float = 0.0
-    is_idle: bool = False  # since the last `forget_gone`
+    is_idle: bool = False  # True if nothing was counted since the last `forget_gone`
 
 
 class CountersBySkill:
-    """Past `most_skills`, the caller who brought in the most skills gives one up, so that none takes all the room."""
+    """Counters for at most `most_skills` skills.
+
+    At the limit, the caller that added the most skills loses one, so no single caller can take all the room.
+    """
 
     def __init__(self, most_skills: int) -> None:
         self._most_skills = most_skills

@@ -1,4 +1,4 @@
-"""Agent Registry, the discovery service for A2A agents. These are the client's names."""
+"""Agent Registry, the discovery service for A2A agents. This package exports the Python client."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -70,7 +70,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # Every command imports this package, so a name is loaded only when it is asked for.
     if name in __all__:
-        # In this order, because the client has a `Match` of its own.
+        # The order matters: `Match` must come from the client, and not from the schemas.
         for home in ("protocol.errors", "client.messages", "client.discovery", "protocol.schemas"):
             if found := getattr(import_module(f"registry.{home}"), name, None):
                 return found

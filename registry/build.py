@@ -9,7 +9,7 @@ STAMP = Path(__file__).with_name("commit.txt")  # hatch_build.py adds it to a pa
 
 @cache
 def commit() -> str:
-    """A short hash, with `-dirty` if files had been changed. It is `unknown` for a plain copy of the source."""
+    """Return the commit's short hash, with `-dirty` if files had been changed, or `unknown` outside a checkout."""
     if STAMP.exists():
         return STAMP.read_text().strip()
     root = STAMP.parents[1]

@@ -12,26 +12,29 @@ R = TypeVar("R")
 
 
 class Budget:
-    """Counts the bytes that go into a cache, and empties it when they pass the limit. So a hit costs nothing."""
+    """Counts the bytes that go into a cache, and empties the cache when they pass the limit.
+
+    Unlike an LRU cache, this does no work on a hit.
+    """
 
     def __init__(self, most_bytes: int, clear: Callable[[], object]) -> None:
         self._most_bytes, self._clear = most_bytes, clear
         self._spent = 0
 
     def spend(self, size: int) -> None:
-        """Call it before the item goes in."""
+        """Count an item that is about to be added."""
         self._spent += size
         if self._spent > self._most_bytes:
             self._clear()
             self._spent = size
 
     def reset(self) -> None:
-        """Call it when the cache has been emptied in another way."""
+        """Start counting again, after something else has emptied the cache."""
         self._spent = 0
 
 
 def cached(most_bytes: int) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """`functools.cache`, within a budget for the arguments and the results."""
+    """Like `functools.cache`, but emptied when the arguments and results that it holds pass `most_bytes`."""
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         @cache
@@ -48,7 +51,7 @@ def cached(most_bytes: int) -> Callable[[Callable[P, R]], Callable[P, R]]:
 
 
 def size_of(value: object) -> int:
-    """About the bytes of a value and of all that it refers to, code apart."""
+    """Estimate the bytes of a value and of everything that it refers to, except classes, functions and modules."""
     sizes: dict[int, int] = {}
     level = [value]
     while level:

@@ -6,7 +6,7 @@ import resource
 
 
 def for_requests() -> int:
-    """How many connections callers may keep open. The rest are for checks and for the database."""
+    """Return how many connections callers may keep open. The other descriptors are for checks and the database."""
     limit = _limit()
     return limit - min(limit // 2, 2000)
 
@@ -16,7 +16,7 @@ def advice() -> str:
 
 
 def shortage() -> str | None:
-    """What is wrong, if no further file or socket can be opened."""
+    """Return an error message if the process can open no more files or sockets, or None if it can."""
     try:
         os.close(os.open(os.devnull, os.O_RDONLY))
     except OSError as error:

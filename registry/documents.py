@@ -1,4 +1,4 @@
-"""Files that people write: from a path to plain data, or to a message with the line and the cause."""
+"""Reads YAML and JSON files that people write by hand, with errors that give the line and the cause."""
 
 import json
 import re
@@ -19,10 +19,12 @@ MAX_NESTING = 32
 
 _ODD_SPACE = "\u3000\xa0\u2002\u2003\u200b"
 _ODD_PUNCTUATION = re.compile("[，、：“”‘’【】［］｛｝]")
-# Prose may hold any of those, but not as the quotes around it all, nor before a swallowed key.
+# Prose may hold full-width punctuation, except where it was clearly meant as syntax: as quotes around the whole value,
+# or as a comma before what should have been the next key.
 _SYNTAX_IN_PROSE = re.compile(r"^“(?=[^”]*”$)|，(?=\s*(type|description|required|default|enum)：)")
-# What a Chinese keyboard, a word processor or a web page leaves where the syntax needs ASCII.
-_SLIPS = (
+# Patterns for the characters that a Chinese keyboard, a word processor or a web page leaves where the syntax needs
+# ASCII, each with its message.
+_TYPOS = (
     (r"^\s*```", "A Markdown code fence is no part of the file. Delete the line."),
     (
         rf"^[ -]*[{_ODD_SPACE}]|^[ -]*\"?\w+\"?:[{_ODD_SPACE}]",
@@ -33,14 +35,14 @@ _SLIPS = (
     (r"(^|[:\[{,])\s*[“”‘’]", 'There is a curly quote. Type a straight one (").'),
     (r":\s*[【［｛]", "There is a full-width bracket. Type [ ] or { }."),
 )
-_YAML_SLIPS = (
-    *_SLIPS,
+_YAML_TYPOS = (
+    *_TYPOS,
     (r"^ *\t|^[ -]*\w+:\t|\t$", "There is a tab, which YAML does not take for a space. Type spaces."),
     (r"^ *[A-Za-z_]\w*:[^\s/]", "A colon needs a space after it."),
 )
 _TRAILING_COMMA, _NO_TRAILING_COMMA = re.compile(r",\s*[}\]]"), "JSON takes no comma after the last item. Delete it."
-_JSON_SLIPS = (
-    *_SLIPS,
+_JSON_TYPOS = (
+    *_TYPOS,
     (r"^\s*(//|/\*|#)", "JSON has no comments. Delete it."),
     (_TRAILING_COMMA.pattern, _NO_TRAILING_COMMA),
 )
@@ -52,9 +54,9 @@ class FileKind:
     error: Callable[..., RegistryError]  # takes the message, a `code` and the field's `path`
     max_bytes: int
     max_values: int = 20_000
-    # Where no declared type says what a YAML scalar means, so that JSON's rules do.
+    # Whether the value at this place has no declared type. Numbers and booleans there are read as in JSON.
     is_untyped: Callable[[Where], bool] = lambda where: False
-    # Where the text is a name, in which any full-width punctuation is a slip.
+    # Whether the text at this place is a name, in which any full-width punctuation is a typo.
     is_name: Callable[[Where], bool] = lambda where: False
 
 
@@ -68,18 +70,21 @@ class Document:
     ignored: list[str] = field(default_factory=list)
 
     def fault(self, where: Where, complaint: str) -> RegistryError:
-        """An error about a field. A slip of the keyboard on its line is the likelier cause, so it is named too."""
+        """Make an error about a field. If its line has a typo, which is the likelier cause, name that too."""
         name = _dotted(where)
         line = self.lines.get(where)
-        slip = _slip(self.text.split("\n")[line - 1], _YAML_SLIPS) if line else None
-        return self.fault_at(line, " ".join(filter(None, [name and f"`{name}`", complaint, slip])), name)
+        typo = _typo(self.text.split("\n")[line - 1], _YAML_TYPOS) if line else None
+        return self.fault_at(line, " ".join(filter(None, [name and f"`{name}`", complaint, typo])), name)
 
     def fault_at(self, line: int | None, message: str, name: str = "") -> RegistryError:
         place = f"{self.path}, line {line}" if line else str(self.path)
         return self.kind.error(f"{place}: {message}", code=f"invalid_{self.kind.noun}", path=name)
 
     def fields(self, where: Where, value: Any, known: Collection[str]) -> dict[str, Any]:
-        """A mapping without its empty fields. Further keys may be anyone's notes, but a misspelt one is refused."""
+        """Return a mapping without its null fields.
+
+        An unknown key is ignored, unless it looks like a misspelling of a known one.
+        """
         if value is None:
             return {}
         if not isinstance(value, dict):
@@ -96,8 +101,8 @@ def read_yaml(path: Path, kind: FileKind) -> Document:
 
 
 def parse_yaml(document: Document) -> Document:
-    """Its scalars stay text as typed, so that `version: 1.10` is not 1.1 and `no` is not false."""
-    # JSON is YAML too, but for the tabs that may indent it.
+    """Fill in the document's data. Scalars stay text, so that `version: 1.10` is not 1.1 and `no` is not false."""
+    # JSON is valid YAML, except that it may be indented with tabs.
     is_json = document.text.lstrip().startswith("{")
     text = document.text.replace("\t", " ") if is_json else document.text
     try:
@@ -106,7 +111,7 @@ def parse_yaml(document: Document) -> Document:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = f"This is not YAML: {error.problem}. Check the indentation, and quote text that holds ': '."
-        raise _syntax_fault(document, line, cause, _JSON_SLIPS if is_json else _YAML_SLIPS) from None
+        raise _syntax_fault(document, line, cause, _JSON_TYPOS if is_json else _YAML_TYPOS) from None
     except yaml.reader.ReaderError as error:
         line = document.text.count("\n", 0, error.position) + 1
         raise document.fault_at(line, "There is a control character. Delete it.") from None
@@ -136,7 +141,7 @@ def read_json(path: Path, kind: FileKind) -> Document:
         comma = _TRAILING_COMMA.match(document.text, document.text.rfind(",", 0, error.pos + 1))
         if comma and comma.end() > error.pos:
             cause, line = _NO_TRAILING_COMMA, document.text.count("\n", 0, comma.start()) + 1
-        raise _syntax_fault(document, line, cause, _JSON_SLIPS) from None
+        raise _syntax_fault(document, line, cause, _JSON_TYPOS) from None
     except (RecursionError, ValueError):
         raise document.fault_at(None, "It nests too deeply, or holds a number too long to read.") from None
     return document
@@ -166,21 +171,27 @@ def _dotted(where: Where) -> str:
     return ".".join(map(str, where))
 
 
-def _slip(line: str, slips: tuple[tuple[str, str], ...]) -> str | None:
-    return next((cause for pattern, cause in slips if re.search(pattern, line[:1000])), None)
+def _typo(line: str, typos: tuple[tuple[str, str], ...]) -> str | None:
+    return next((cause for pattern, cause in typos if re.search(pattern, line[:1000])), None)
 
 
-def _syntax_fault(document: Document, line: int, cause: str, slips: tuple[tuple[str, str], ...]) -> RegistryError:
-    """A parser often stumbles only after the slip, so the nearest slip at or above its line is named first."""
+def _syntax_fault(document: Document, line: int, cause: str, typos: tuple[tuple[str, str], ...]) -> RegistryError:
+    """Make a syntax error that names the nearest typo at or above the line.
+
+    A parser often fails only some lines after the mistake.
+    """
     lines = document.text.split("\n")[:line]
     for number in range(len(lines), 0, -1):
-        if slip := _slip(lines[number - 1], slips):
-            return document.fault_at(number, slip if line - number < 3 else f"{slip} Line {line}: {cause}")
+        if typo := _typo(lines[number - 1], typos):
+            return document.fault_at(number, typo if line - number < 3 else f"{typo} Line {line}: {cause}")
     return document.fault_at(line, cause)
 
 
 class _YamlWalk:
-    """Turns nodes into data and notes each one's line. It counts them, because aliases can multiply a small file."""
+    """Turns YAML nodes into data and records each one's line.
+
+    It limits the number of nodes, because aliases can make a small file expand enormously.
+    """
 
     def __init__(self, document: Document) -> None:
         self.document, self.kind = document, document.kind
@@ -195,7 +206,7 @@ class _YamlWalk:
         if isinstance(node, yaml.MappingNode):
             return self.mapping(node, where)
         if isinstance(node, yaml.SequenceNode):
-            self.document.lines.setdefault(where, line)  # under a key, it goes by the key's line
+            self.document.lines.setdefault(where, line)  # a list under a key keeps the key's line
             return [self.value(item, (*where, index)) for index, item in enumerate(node.value)]
         self.document.lines[where] = line
         assert isinstance(node, yaml.ScalarNode)
@@ -211,7 +222,7 @@ class _YamlWalk:
             key = self.text(key_node)
             if not key_node.style and re.search(f"^[{_ODD_SPACE}]|[:：，“”]", key):
                 cause = f"{key!r} is read as one key. Type ': ' between a key and its value."
-                raise _syntax_fault(self.document, line, cause, _SLIPS)
+                raise _syntax_fault(self.document, line, cause, _TYPOS)
             key = key.strip()
             if key in own:
                 raise self.document.fault_at(line, f"`{key}` is given twice. Keep one.")
@@ -242,7 +253,7 @@ class _YamlWalk:
 
     def text(self, node: yaml.ScalarNode) -> str:
         with suppress(UnicodeError):
-            # A file written as JSON escapes an emoji as two halves, which PyYAML leaves apart.
+            # JSON escapes an emoji as a surrogate pair, which PyYAML does not join.
             text: str = node.value.encode("utf-16", "surrogatepass").decode("utf-16")
             if "\0" not in text:
                 return text

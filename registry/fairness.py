@@ -1,4 +1,4 @@
-"""How owners share what a process has: a bound that leaves room for others, and a queue in which they take turns."""
+"""Limits and queues that share a process's resources fairly among owners."""
 
 import asyncio
 import math
@@ -21,8 +21,9 @@ class Shares:
     """Counts how much of `capacity` each owner holds, in any unit.
 
     An owner may take more only while it holds less than is free. So one owner alone gets half, `n` busy owners settle
-    at a share of 1/(n+1) each, and there is room left for a newcomer. Switches share their buffers by this rule, as
-    "dynamic thresholds". With a `greed` of 4, an owner may hold four times what is free, and so gets 4/5 when alone.
+    at a share of 1/(n+1) each, and there is room left for a newcomer. Network switches share their buffers by this
+    rule, which they call "dynamic thresholds". With a `greed` of 4, an owner may hold four times what is free, and so
+    gets 4/5 when alone.
     """
 
     def __init__(self, capacity: float = math.inf) -> None:
@@ -31,7 +32,7 @@ class Shares:
         self._held: Counter[str] = Counter()
 
     def __iter__(self) -> Iterator[str]:
-        """The owners that hold anything."""
+        """Iterate over the owners that hold anything."""
         return iter(self._held)
 
     def held_by(self, owner: str) -> int:
@@ -56,7 +57,7 @@ class Shares:
 
 @dataclass(eq=False, slots=True)
 class Place(Generic[Item]):
-    """An item's place in a queue, by which it can leave early."""
+    """An item's place in a queue. Pass it to `discard` to take the item out early."""
 
     item: Item
     owner: str
@@ -83,13 +84,13 @@ class FairQueue(Generic[Item]):
         return self._length
 
     def __iter__(self) -> Iterator[Place[Item]]:
-        """Every place: the urgent ones first, and grouped by owner, starting with the owner whose turn it is."""
+        """Yield the urgent places and then the rest, grouped by owner, starting with the owner whose turn it is."""
         for lane in self._lanes.values():
             for places in lane.values():
                 yield from places
 
     def put(self, owner: str, item: Item, *, size: int = 1, urgent: bool = False) -> Place[Item]:
-        """Raises `ShareExceeded` if the owner has no room."""
+        """Add an item. Raise `ShareExceeded` if its owner has no room."""
         self.shares.take(owner, size)
         place, lane = Place(item, owner, size, urgent), self._lanes[urgent]
         if owner not in lane:
@@ -104,7 +105,7 @@ class FairQueue(Generic[Item]):
         return None if place is None else self._serve(place)
 
     def pop_batch(self, room: float = math.inf) -> list[Item]:
-        """Serve items until their sizes fill the room, and at least one. The one that does not fit is next."""
+        """Serve the items that fit in `room`, and always at least one. The first that does not fit stays in front."""
         batch: list[Item] = []
         while lane := self._lanes[True] or self._lanes[False]:
             place = next(iter(next(iter(lane.values()))))
@@ -139,7 +140,7 @@ class FairSemaphore:
 
     @asynccontextmanager
     async def slot(self, owner: str, *, size: int = 1, urgent: bool = False) -> AsyncIterator[None]:
-        """Raises `ShareExceeded` if the owner has no room to wait. A task that is canceled leaves the queue."""
+        """Wait for a slot and hold it. Raise `ShareExceeded` if the owner has no room in the queue."""
         turn = asyncio.get_running_loop().create_future()
         place = self.waiting.put(owner, turn, size=size, urgent=urgent)
         self._admit()
@@ -160,7 +161,7 @@ class FairSemaphore:
 
 
 class OwnerSemaphore:
-    """Lets each owner run `slots` tasks at once, so that a pool which serves in order of arrival stays open to others.
+    """Lets each owner run `slots` tasks at once, so that one owner cannot fill a first-come, first-served pool.
 
     An owner may have `most` tasks in all, running or waiting. `what` names them in the refusal.
     """

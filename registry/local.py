@@ -22,13 +22,13 @@ def default_data_dir() -> Path:
 
 
 def local_url(host: str, port: int) -> str:
-    """The URL at which this machine reaches what listens on that address."""
+    """Return the URL at which this machine reaches a server that listens on the host and port."""
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def write_private(path: Path, content: bytes) -> None:
-    """Replace a file at once with one that only its owner can read."""
+    """Replace a file atomically with one that only its owner can read."""
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
         file.write(content)
     Path(file.name).replace(path)
@@ -39,7 +39,7 @@ def announce(data_dir: Path, registry: LocalRegistry) -> None:
 
 
 def find_local(data_dir: Path | None = None) -> LocalRegistry | None:
-    """The registry that last served from the data folder, if this user may read it."""
+    """Return the registry that last served from the data folder, or None if there is none that this user may read."""
     try:
         return msgspec.json.decode(((data_dir or default_data_dir()) / "local.json").read_bytes(), type=LocalRegistry)
     except (OSError, msgspec.DecodeError):
@@ -47,7 +47,7 @@ def find_local(data_dir: Path | None = None) -> LocalRegistry | None:
 
 
 def local_token_for(url: str, data_dir: Path | None = None) -> str | None:
-    """The local admin token, only if `url` is the address of the registry that made it."""
+    """Return the local admin token if `url` is the address of the registry that made it, or else None."""
     local = find_local(data_dir)
     return local.token if local and _address(local.url) == _address(url) else None
 

@@ -1,4 +1,4 @@
-"""Has glibc give freed memory back to the system. With another C library, this does nothing."""
+"""Makes glibc give freed memory back to the system. With another C library, this does nothing."""
 
 import ctypes
 import platform
@@ -10,13 +10,19 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 def return_large_blocks() -> None:
-    """Once glibc has seen a model's large buffers freed, it keeps blocks of that size, tens of MB for each thread."""
+    """Make glibc return large blocks as soon as they are freed.
+
+    By default it raises its thresholds after seeing a model's large buffers, and keeps tens of MB for each thread.
+    """
     if _GLIBC:
         _GLIBC.mallopt(_TRIM_THRESHOLD, 2 * MIB)
         _GLIBC.mallopt(_MMAP_THRESHOLD, 2 * MIB)
 
 
 def return_free_pages() -> None:
-    """By itself it returns only the top of the heap, and a burst of registrations or checks leaves holes below."""
+    """Return free pages from anywhere in the heap.
+
+    By itself glibc trims only the top, and a burst of registrations or checks leaves holes below that.
+    """
     if _GLIBC:
         _GLIBC.malloc_trim(0)

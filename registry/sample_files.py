@@ -27,7 +27,7 @@ def read_file(path: Path) -> tuple[Sample, ...]:
 
 
 def read_text(text: str, source: str) -> tuple[Sample, ...]:
-    """`source` names the text in errors. A blank text is no samples."""
+    """Read samples from YAML text, which may be blank. `source` is the name that errors give the text."""
     document = parse_yaml(Document(Path(source), _KIND, text))
     return read_part(document, (), document.data)
 
@@ -43,7 +43,7 @@ def read_part(document: Document, where: Where, value: object) -> tuple[Sample, 
 
 
 def _fault(document: Document, where: Where, message: str) -> RegistryError:
-    """Point at the line of the value that msgspec's message names, as in "… - at `$[1].expect`"."""
+    """Make an error that gives the line of the value that msgspec's message names, as in "… - at `$[1].expect`"."""
     complaint, _, path = message.partition(" - at ")
     steps = re.findall(r"\w+", path) + re.findall(r"unknown field `(.*)`", complaint)
     place = (*where, *(int(step) if step.isdecimal() else step for step in steps))

@@ -14,7 +14,7 @@ from registry.protocol.errors import ConfigurationError
 from registry.protocol.schemas import NamespaceOrAll
 
 MIB = 1024 * 1024
-_DOMAIN = r"([\w-]+\.)*(?!\d)[\w-]+\.?"  # its last label is no number, or it would be an address
+_DOMAIN = r"([\w-]+\.)*(?!\d)[\w-]+\.?"  # the last label cannot start with a digit, or an IP address would match
 _SHORTEST_KEY = 32
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 DEFAULT_ENTAILMENT_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
@@ -25,13 +25,16 @@ def setting(default: Any, help: str, *, minimum: float | None = None) -> Any:
 
 
 def key_setting(help: str) -> Any:
-    """An encryption key. It is taken only from its variable, since other users can read a process's flags."""
+    """Declare an encryption key. It has a variable but no flag, since other users can read a process's flags."""
     return field(default=None, repr=False, metadata={"help": f"{help} Only as a variable.", "is_key": True})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """`probe_timeout` is the flag `--probe-timeout` and the variable `AGENT_REGISTRY_PROBE_TIMEOUT`."""
+    """The server's settings.
+
+    A field such as `probe_timeout` is the flag `--probe-timeout` and the variable `AGENT_REGISTRY_PROBE_TIMEOUT`.
+    """
 
     # Serving
     host: str = setting("127.0.0.1", "Address to listen on.")

@@ -20,8 +20,8 @@ class ApprovalList:
         self.by_id: dict[str, Approval] = {}
         self.by_state: defaultdict[str | None, SortedDict] = defaultdict(SortedDict)  # None has them all
         self._decisions = directory.records(ApprovalRecord)
-        self._agents: Counter[str] = Counter()  # by id, from how many it is withheld
-        self._awaiting: Counter[str] = Counter()  # and how many of those await a decision
+        self._agents: Counter[str] = Counter()  # by approval id, the number of agents from which the skill is withheld
+        self._awaiting: Counter[str] = Counter()  # how many of those agents await a decision
         directory.subscribe(self._follow_agent)
         directory.subscribe_to(ApprovalRecord, self._follow_decision)
 
@@ -36,17 +36,27 @@ class ApprovalList:
                     self._place(Approval(id, namespace, owner, withheld.skill, "awaiting", 0))
 
     def _follow_decision(self, before: ApprovalRecord | None, after: ApprovalRecord | None) -> None:
-        if it := after or before:
-            self._place(Approval(it.id, it.namespace, it.owner, it.skill, "awaiting", 0))
+        if record := after or before:
+            self._place(Approval(record.id, record.namespace, record.owner, record.skill, "awaiting", 0))
 
     def _place(self, undecided: Approval) -> None:
         id, agents = undecided.id, self._agents[undecided.id]
         key = f"{undecided.namespace}\0{undecided.owner}\0{skill_key(undecided.skill)[:100]}\0{id}"
         if old := self.by_id.pop(id, None):
             del self.by_state[None][key], self.by_state[old.state][key]
-        if it := self._decisions.get(id):
+        if decision := self._decisions.get(id):
             self._add(
-                key, Approval(id, it.namespace, it.owner, it.skill, it.state, agents, it.decided_by, it.decided_at)
+                key,
+                Approval(
+                    id,
+                    decision.namespace,
+                    decision.owner,
+                    decision.skill,
+                    decision.state,
+                    agents,
+                    decision.decided_by,
+                    decision.decided_at,
+                ),
             )
         elif self._awaiting[id]:
             self._add(key, replace(undecided, agents=agents))
@@ -58,7 +68,7 @@ class ApprovalList:
 
 
 def _withheld_from(entry: Entry) -> Iterator[Withheld]:
-    """An agent that a block leaves with nothing also counts for a block of all its owner's skills."""
+    """Yield the skills withheld from an agent. If blocks leave it with none, it also counts under `EVERY_SKILL`."""
     if not is_abandoned(entry.record):
         yield from entry.withheld
     if entry.condition == "blocked" and entry.withheld[0].skill != EVERY_SKILL:

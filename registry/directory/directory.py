@@ -22,13 +22,13 @@ from registry.store.changelog import Snapshot, card_digests
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Record)
-Listener = Callable[[T | None, T | None], None]  # takes a thing before and after its change
+Listener = Callable[[T | None, T | None], None]  # called with a value before and after its change
 
 
 class Directory:
     def __init__(self, backlog: int) -> None:
         self.feed = Feed(backlog)
-        self.fresh_until = 0.0  # by `monotonic`
+        self.fresh_until = 0.0  # a `monotonic` time
         self.entries: dict[str, Entry] = {}
         self.by_url_key: dict[str, Entry] = {}
         self.offers: dict[str, dict[str, Skill]] = {}  # skill key → agent id → that agent's skill
@@ -44,27 +44,31 @@ class Directory:
 
     @property
     def stale(self) -> bool:
-        """A deadline and not a flag: a process that was frozen answers requests before its follower has run again."""
+        """Whether replies may be out of date.
+
+        This tests a deadline and not a flag, because a process that was frozen answers requests before its follower
+        runs again.
+        """
         return monotonic() >= self.fresh_until
 
     def records(self, record_type: type[R]) -> Mapping[str, R]:
-        """By id, and always current. Agents are in `entries` instead."""
+        """Return a live view of the records of one type, by id. Agents are in `entries` instead."""
         return self._records[record_type]
 
     def subscribe(self, listener: Listener[Entry]) -> None:
-        """Hear of each agent's change. Those already here come as new."""
+        """Call the listener for each change to an agent, starting with each existing agent as if it were new."""
         self._listeners.append(listener)
         for entry in self.entries.values():
             listener(None, entry)
 
     def subscribe_to(self, record_type: type[R], listener: Listener[R]) -> None:
-        """As `subscribe`, for another type of record."""
+        """Like `subscribe`, for another type of record."""
         self._record_listeners[record_type].append(listener)
         for record in self._records[record_type].values():
             listener(None, record)
 
     def apply(self, change: LogEntry, cards: Mapping[str, CardRecord]) -> None:
-        """`cards` holds the card that the change brings in, if it does."""
+        """Apply one entry of the change log. `cards` must hold the new card, if the change brings one."""
         record = change.after or change.before
         changes: list[EntryChange] = []
         if isinstance(record, AgentRecord):
@@ -91,7 +95,8 @@ class Directory:
             elif not (before := self.entries.get(record.id)) or before.record != record:
                 self._replace(before, self._entry(record, snapshot.cards, snapshot.since.get(record.id)))
 
-        # Watchers may resume from before the snapshot, back to the last decision, and while the cards are stored.
+        # Rebuild the feed, so that watchers can resume from before the snapshot. That cannot reach back past a change
+        # in approvals, or past a change whose card is no longer stored.
         self.feed.restart(snapshot.position)
         self.feed.replayed_until = snapshot.position.revision
         for change in snapshot.recent:
@@ -100,33 +105,38 @@ class Directory:
                 self.feed.restart(change.position)
                 continue
             sides = (change.before, change.after)
-            before, after = (self._entry(it, snapshot.cards) if isinstance(it, AgentRecord) else None for it in sides)
+            before, after = (
+                self._entry(side, snapshot.cards) if isinstance(side, AgentRecord) else None for side in sides
+            )
             self.feed.add(Step(change.previous, change.position, ((before, after),) if before or after else ()))
 
     def _entry(self, record: AgentRecord, cards: Mapping[str, CardRecord], since: datetime | None = None) -> Entry:
         digest, known = record.card_digest, self.entries.get(record.id)
         if known and known.stored_card and known.stored_card.digest == digest:
             return Entry.of(record, known.stored_card, self.approval, since)
-        # A card that is no longer stored has been replaced by a change that is still to come.
+        # If the card is no longer stored, a later change has replaced it, and that change will be applied next.
         stored = cards.get(digest or "")
         return Entry.of(record, stored and self._shared(stored), self.approval, since)
 
     def _shared(self, stored: CardRecord) -> CardRecord:
-        """The same card, made of a replica's parts where they differ only in their endpoints, to save memory."""
+        """Return an equal card that shares a replica's objects, if the two differ only in endpoints.
+
+        That saves memory.
+        """
         card = stored.card
         offers = self.offers.get(skill_key(card.skills[0].id)) if card.skills else None
         if offers and (sibling := self.entries[next(reversed(offers))].stored_card):
             twin = replace(sibling.card, interfaces=card.interfaces)
-            if json.encode(twin) == json.encode(card):  # `==` would take 1 for true
+            if json.encode(twin) == json.encode(card):  # compared as JSON, since in Python 1 == True
                 return replace(stored, card=twin)
         return stored
 
-    def _anew(self, entry: Entry) -> Entry:
+    def _rebuilt(self, entry: Entry) -> Entry:
         return Entry.of(entry.record, entry.stored_card, self.approval, entry.since)
 
     def _replace(self, before: Entry | None, after: Entry | None) -> list[EntryChange]:
         change = self._swap(before, after)
-        return [change, *(self._swap(*twin) for twin in self._twins.follow(change, self._anew))]
+        return [change, *(self._swap(*twin) for twin in self._twins.follow(change, self._rebuilt))]
 
     def _swap(self, before: Entry | None, after: Entry | None) -> EntryChange:
         if before:
@@ -174,18 +184,22 @@ class Directory:
             return []
         self.approval.put(record, present=after is not None)
         changes: list[EntryChange] = []
-        for concerned in self._concerned_by(record):
-            new = self._anew(old := self.entries[concerned.record.id])
+        for affected in self._affected_by(record):
+            new = self._rebuilt(old := self.entries[affected.record.id])
             if (old.withheld, old.barred_keys) != (new.withheld, new.barred_keys):
                 changes += self._replace(old, new)
         return changes
 
-    def _concerned_by(self, record: ApprovalRecord | ApprovalRequirement) -> list[Entry]:
+    def _affected_by(self, record: ApprovalRecord | ApprovalRequirement) -> list[Entry]:
         if isinstance(record, ApprovalRequirement):
-            return [it for it in self.entries.values() if record.id in (EVERY_NAMESPACE, it.record.namespace)]
+            return [entry for entry in self.entries.values() if record.id in (EVERY_NAMESPACE, entry.record.namespace)]
         key = skill_key(record.skill)
         ids: Iterable[str] = (
             self.entries if key == EVERY_SKILL else {*self.offers.get(key, ()), *self._barred.get(key, ())}
         )
         entries = map(self.entries.__getitem__, ids)
-        return [it for it in entries if (it.record.namespace, it.record.owner) == (record.namespace, record.owner)]
+        return [
+            entry
+            for entry in entries
+            if (entry.record.namespace, entry.record.owner) == (record.namespace, record.owner)
+        ]

@@ -12,7 +12,7 @@ from registry.protocol.schemas import Event
 
 EntryChange = tuple[Entry | None, Entry | None]  # before and after
 
-_MOST_BYTES = 16 * 2**20  # as JSON, of the records and cards that only the backlog still holds
+_MOST_BYTES = 16 * 2**20  # limits the old records and cards that only the backlog keeps, measured as JSON
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -22,7 +22,7 @@ class Step:
     previous: Position
     position: Position
     changes: tuple[EntryChange, ...]
-    # By change and type, made once for all watchers. They go when the step does.
+    # The events by change and type, made once for all watchers.
     events: dict[tuple[EntryChange, str], Event | None] = field(default_factory=dict)
 
 
@@ -31,7 +31,7 @@ class Feed:
         self.backlog = backlog
         self.position = Position(-1, "")
         self.revision = ""  # the position as replies show it
-        self.replayed_until = -1  # steps up to this revision were read back, so their entries lack a true `since`
+        self.replayed_until = -1  # steps up to this revision were rebuilt from the log, so their `since` is wrong
         self._steps: dict[int, Step] = {}
         self._sizes: deque[int] = deque()  # oldest first
         self._bytes = 0
@@ -53,7 +53,7 @@ class Feed:
         self._move(step.position)
 
     def after(self, position: Position) -> Step | None:
-        """The step that follows a position, unless that is the latest, too old, or not of this log."""
+        """Return the step after a position, or None if the position is the latest, too old, or from another log."""
         step = self._steps.get(position.revision + 1)
         return step if step and step.previous == position else None
 

@@ -17,9 +17,9 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-# Replies are stale after this long with no answer from the database, or no pulse from a crawler,
+# Replies are marked stale after this long with no answer from the database, or with no pulse from a crawler.
 _DATABASE_TIMEOUT, _CRAWLER_TIMEOUT = 2.0, 10.0
-# and for this long after a pulse that calls the verdicts unreliable.
+# They are stale for this long after a crawler's pulse says that its verdicts are unreliable.
 _UNRELIABLE_FOR = 5.0
 # They are also stale when the follower has not caught up for this long, whatever held it up.
 _FRESH_FOR = 5.0
@@ -47,7 +47,7 @@ class Follower:
             await self._try_sync()
 
     async def sync(self) -> None:
-        """Show everything that was committed before this call. Requests that arrive together share one round."""
+        """Apply everything that was committed before this call. Calls that arrive together share one round."""
         arrived = self._rounds
         async with self._lock:
             if self._rounds == arrived:
@@ -66,26 +66,26 @@ class Follower:
                 raise DatabaseUnavailable("the last round failed")
 
     async def find(self, look_up: Callable[[], T | None]) -> T | None:
-        """Look, and on a miss catch up and look again: another node may have made the thing a moment ago.
+        """Call `look_up`, and on a miss catch up and call it again: another node may just have made the record.
 
-        A node that cannot catch up does not know that the thing is absent, and raises `DatabaseUnavailable`.
+        A node that cannot catch up does not know that the record is absent, so it raises `DatabaseUnavailable`.
         """
         if (found := look_up()) is not None:
             return found
         if not self.database_is_away:
-            syncing = asyncio.create_task(self._try_sync())  # it goes on after a timeout, as others may share its round
+            syncing = asyncio.create_task(self._try_sync())  # not canceled on a timeout, as others may share its round
             await asyncio.wait([syncing], timeout=_DATABASE_TIMEOUT)
             if syncing.done() and not self.database_is_away:
                 return look_up()
         raise DatabaseUnavailable("this node cannot catch up")
 
     async def apply_commit(self, commit: Commit) -> None:
-        """Take this process's own commit. Unless another process wrote in between, that needs no query."""
+        """Apply a commit of this process. That needs no query, unless another process wrote in between."""
         if self.directory.feed.position == commit.start:
             for change in commit.changes:
                 self.directory.apply(change, commit.cards)
         else:
-            await self._try_sync()  # the write is committed all the same
+            await self._try_sync()  # the write is committed even if this fails
 
     async def _try_sync(self) -> None:
         with suppress(DatabaseUnavailable):

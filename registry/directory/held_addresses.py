@@ -1,4 +1,4 @@
-"""Keeps a message from another owner's address when an agent's host name has been pointed there since its check."""
+"""Stops a message from reaching another owner's agent when a host name is pointed there after its check."""
 
 from yarl import URL
 
@@ -17,7 +17,10 @@ class HeldAddresses:
         self._database, self._policy = database, policy
 
     def guard(self, agent: AgentRecord, router: Router) -> Router:
-        """Wrap the router of a channel. It needs a query only if a name has left all its checked addresses."""
+        """Wrap a channel's router.
+
+        The wrapper queries the database only if a name has none of its checked addresses.
+        """
         if not (holding := agent.holding):
             return router
 

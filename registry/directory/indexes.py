@@ -34,7 +34,7 @@ class Index(ABC):
 
 
 class Partition(NamedTuple):
-    """What lists are narrowed by, and counts grouped by, with no pass over the agents."""
+    """The fields by which agents can be listed and counted without a scan."""
 
     namespace: str
     kind: RecordKind
@@ -85,7 +85,7 @@ class RoutableByName(RoutableByAge):
 
 
 class Group(NamedTuple, Generic[T]):
-    """The agents that share a skill or a tag, by their ids, each with its own form of it."""
+    """The agents that share a skill or a tag, by id. Each comes with its own version of that skill or tag."""
 
     live: dict[str, tuple[Entry, T]]
     others: dict[str, tuple[Entry, T]]
@@ -96,7 +96,7 @@ class Group(NamedTuple, Generic[T]):
 
     @property
     def counts(self) -> tuple[int, int]:
-        """Of the live agents, and of all."""
+        """The number of live agents, and the number of all agents."""
         return len(self.live), len(self.live) + len(self.others)
 
     def live_first(self) -> Iterator[tuple[Entry, T]]:
@@ -112,7 +112,7 @@ class GroupIndex(Index, Generic[T]):
     def _keyed(self, skills: Iterable[Skill]) -> dict[str, T]: ...
 
     def _changed(self, key: str) -> None:
-        """A group has gained or lost an agent."""
+        """Called when a group has gained or lost an agent."""
 
     def _add(self, entry: Entry) -> None:
         for key, item in self._keyed(filter(self._selection.admits_skill, entry.skills)).items():

@@ -33,11 +33,11 @@ def index_of(index_type: type[AnyIndex], selection: Selection, entries: Iterable
 @dataclass(slots=True)
 class _Kept:
     index: Index
-    updates_left: int = 0  # once it has cost more unread updates than building it again would, it is dropped
+    updates_left: int = 0  # it is dropped after this many more updates with no read, as rebuilding is then cheaper
 
 
 class Listing:
-    """Wherever statuses are asked for, none means any."""
+    """Lists and counts agents. An empty `statuses` means any status."""
 
     def __init__(self, directory: Directory) -> None:
         self._directory = directory
@@ -53,9 +53,9 @@ class Listing:
         return self._directory.entries.get(agent_id)
 
     def index(self, index_type: type[AnyIndex], selection: Selection) -> AnyIndex:
-        """Read it before the next `await`. Callers who may see the same, and ask for the same, share one."""
+        """Return an index, which is shared and so must be read before the next `await`."""
         if selection.skill_key and len(self._directory.offers.get(selection.skill_key, ())) <= _FEW_REPLICAS:
-            return self._build(index_type, selection)  # it is quick, and so many would push out the others
+            return self._build(index_type, selection)  # quick to build, and caching all of these would evict the rest
         kept = self._kept.pop((index_type, selection), None) or _Kept(self._build(index_type, selection))
         kept.updates_left = 1000 + len(self._directory.entries)
         self._kept[index_type, selection] = kept
@@ -66,16 +66,16 @@ class Listing:
     def page(
         self, selection: Selection, statuses: Collection[Status], after: str, limit: int
     ) -> tuple[list[Entry], int]:
-        """Up to `limit` agents whose order is past `after`, and how many there are in all."""
+        """Return up to `limit` agents whose order is past `after`, and how many there are in all."""
         partitions = self._partitions(selection, statuses).values()
-        runs = (map(it.__getitem__, it.irange(after, inclusive=(False, True))) for it in partitions)
+        runs = (map(entries.__getitem__, entries.irange(after, inclusive=(False, True))) for entries in partitions)
         return list(islice(merge(*runs, key=attrgetter("order")), limit)), sum(map(len, partitions))
 
     def counts(self, selection: Selection) -> Counter[Partition]:
         return Counter({partition: len(entries) for partition, entries in self._partitions(selection).items()})
 
     def all(self, selection: Selection, statuses: Collection[Status] = ()) -> Iterator[Entry]:
-        """In no particular order."""
+        """Yield the matching agents, in no particular order."""
         return (entry for entries in self._partitions(selection, statuses).values() for entry in dict.values(entries))
 
     def _partitions(self, selection: Selection, statuses: Collection[Status] = ()) -> dict[Partition, SortedDict]:

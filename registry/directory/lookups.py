@@ -1,4 +1,4 @@
-"""Indexes for a person who looks through the fleet: what needs attention comes first, and any part of a name finds."""
+"""Indexes for browsing the fleet. Agents that need attention come first, and a search matches any part of a name."""
 
 import re
 import unicodedata
@@ -25,16 +25,16 @@ _URGENCY: dict[Condition, int] = {
 
 
 class AgentRow(NamedTuple):
-    """Sorts by its first three fields, which no other row shares."""
+    """An agent's row in a list. Rows sort by their first three fields, which together are unique."""
 
     urgency: int
     newest_first: float
     order: str
     entry: Entry
     condition: Condition
-    name: str = ""  # this and the rest are folded
+    name: str = ""  # this field and those below are case-folded
     text: str = ""
-    facts: str = ""  # each `key=value` that holds for it, between line ends
+    facts: str = ""  # every `key=value` that is true of the agent, each between newlines
 
 
 class SkillRow(NamedTuple):
@@ -45,14 +45,14 @@ class SkillRow(NamedTuple):
 
 
 class AgentsByUrgency(Index):
-    """Failures first, and of those the newest."""
+    """Agents with the most urgent condition first, and within a condition the most recent first."""
 
     def __init__(self, selection: Selection) -> None:
         super().__init__(selection)
         self._rows: defaultdict[Condition | None, SortedList] = defaultdict(SortedList)  # None has them all
 
     def find(self, typed: str, only: Condition | None) -> tuple[Sequence[AgentRow], Counter[Condition]]:
-        """The rows in one condition or in any, and how many are in each."""
+        """Return the rows in one condition, or in any, and how many rows are in each condition."""
         return self._rows[only], Counter({condition: len(rows) for condition, rows in self._rows.items() if condition})
 
     def _row(self, entry: Entry) -> AgentRow:
@@ -71,7 +71,7 @@ class AgentsByUrgency(Index):
 
 
 class ReplicasByUrgency(AgentsByUrgency):
-    """Of the agents that a filter by skill finds, those that have the skill as an id, and not only as a name."""
+    """The agents that have the selection's skill as their skill's identity, and not only as its name."""
 
     def update(self, before: Entry | None, after: Entry | None) -> None:
         super().update(*(it if it and self._is_replica(it) else None for it in (before, after)))
@@ -85,22 +85,22 @@ class AgentsByText(AgentsByUrgency):
 
     def __init__(self, selection: Selection) -> None:
         super().__init__(selection)
-        # An open page asks the same again every second.
+        # The last search is cached, because an open page repeats it every second.
         self._last: tuple[str, list[AgentRow], Counter[Condition]] | None = None
         self._whole_names: Counter[str] = Counter()
 
     def find(self, typed: str, only: Condition | None) -> tuple[Sequence[AgentRow], Counter[Condition]]:
-        """Those that have every typed word, the closest names first.
+        """Return the rows that have every typed word, closest name first, and the counts by condition.
 
-        `key=value` is an exact filter. A word that is all of some name, such as `team-1`, does not find `team-10`.
+        `key=value` is an exact filter. A word that is a whole name, such as `team-1`, does not find `team-10`.
         """
         if not (self._last and self._last[0] == typed):
             found, words = self._rows[None], words_of(typed)
-            for word in sorted(words, key=str.isalpha):  # numbers are likelier to leave few
+            for word in sorted(words, key=str.isalpha):  # words with digits first, as they usually narrow the most
                 if is_filter(word):
                     line = f"\n{word}\n"
                     found = [row for row in found if line in row.facts]
-                elif word.isdecimal() and len(word) < 3:  # most URLs and ids have it
+                elif word.isdecimal() and len(word) < 3:  # it would match most URLs and ids, so look only at names
                     found = [row for row in found if word in row.name]
                 elif self._whole_names[word]:
                     is_whole = re.compile(f"(?<![a-z0-9]){re.escape(word)}(?![a-z0-9])").search
@@ -156,7 +156,7 @@ class WithheldBySkill(Index):
 
 
 class SkillsByRedundancy(Index):
-    """Each namespace's skills, by how many live agents offer them there: a resolve looks in one namespace."""
+    """Skills by how many live agents offer them. Each namespace counts apart, since a resolve looks in only one."""
 
     def __init__(self, selection: Selection) -> None:
         super().__init__(selection)
@@ -165,7 +165,7 @@ class SkillsByRedundancy(Index):
         self._row_of: dict[tuple[str, str], SkillRow] = {}
 
     def find(self, typed: str, only: Redundancy | None) -> tuple[Sequence[SkillRow], Counter[Redundancy]]:
-        """The skills whose id or name has the typed letters, and how many have each redundancy."""
+        """Return the skills whose id or name contains the typed text, and how many have each redundancy."""
         if not typed:
             return self._rows[only], Counter({kind: len(rows) for kind, rows in self._rows.items() if kind})
         letters = skill_key(typed)
@@ -174,7 +174,7 @@ class SkillsByRedundancy(Index):
         return [row for row in found if row.redundancy == only] if only else found, counts
 
     def counts(self, key: tuple[str, str]) -> tuple[int, int]:
-        """Of a skill's live agents, and of all."""
+        """Return the number of a skill's live agents, and the number of all its agents."""
         return self.groups[key].counts if key in self.groups else (0, 0)
 
     def _offers(self, entry: Entry) -> dict[tuple[str, str], Skill]:
@@ -210,12 +210,12 @@ def skill_row(key: tuple[str, str], skill: Skill, live: int) -> SkillRow:
 
 
 def since_of(entry: Entry) -> float:
-    """When it came into its condition. 0 for a live agent, and for one that only approval keeps out."""
+    """Return when the agent came into its condition, or 0 if it is live or only approval keeps it out."""
     return 0 if entry.condition in ("live", "unproved", "awaiting", "blocked") else entry.since.timestamp()
 
 
 def distance(name: str, phrase: str) -> int:
-    """How far a folded name is from what was typed."""
+    """Rank how well a case-folded name matches the typed phrase, from 0 (equal) to 3."""
     if phrase in name:
         return 0 if name == phrase else 1
     return 2 if all(map(name.__contains__, phrase.split())) else 3

@@ -1,4 +1,4 @@
-"""The live agents that offer a skill, encoded ahead and ready to draw from."""
+"""The live agents that offer each skill, encoded in advance and ready for a weighted draw."""
 
 from typing import NamedTuple
 
@@ -15,11 +15,11 @@ from registry.protocol.schemas import Match, Skill, skill_identity
 from registry.settings import MIB
 
 _MOST_BYTES, _MOST_POOLS_PER_SKILL = 256 * MIB, 32
-_BYTES_OF_A_POOL, _BYTES_OF_A_MEMBER = 800, 270  # of their tables
+_BYTES_OF_A_POOL, _BYTES_OF_A_MEMBER = 800, 270  # the overhead of their dictionaries
 
 
 class Replicas:
-    """A skill's pool is made when it is first asked for, and from then on follows each change."""
+    """Keeps a pool for each selection. A pool is made when it is first asked for, and then follows each change."""
 
     def __init__(self, directory: Directory) -> None:
         self._directory = directory
@@ -29,12 +29,12 @@ class Replicas:
         directory.subscribe(self._follow)
 
     def draw(self, selection: Selection, limit: int) -> list[bytes]:
-        """Matches for the selection's skill, each as JSON, in weighted random order."""
+        """Return matches for the selection's skill, each as JSON, in weighted random order."""
         pool = self._pools.get(selection) or self._make(selection)
         return (pool.drawable or pool.weigh()).draw(limit)
 
     def matches(self, selection: Selection, caller: Caller | None = None) -> WeightedPool[Match]:
-        """Those that the gateway may call for this caller, decoded. Only skills that it calls pay for this form."""
+        """Return the decoded matches that the gateway may call for this caller. They are decoded on first use."""
         pool = self._pools.get(selection) or self._make(selection)
         if pool.decoded is None:
             matches = [msgspec.json.decode(it, type=Match) for it in (pool.drawable or pool.weigh()).items]
@@ -45,7 +45,7 @@ class Replicas:
             pool.by_owner = {}
         if not (caller and pool.named_owners) or caller.role == "admin":
             return pool.decoded
-        owner = caller.owner if caller.owner in pool.named_owners else None  # all the others have the same replicas
+        owner = caller.owner if caller.owner in pool.named_owners else None  # owners that no agent names share one pool
         if owner not in pool.by_owner:
             entries = self._directory.entries
             matches = [match for match in pool.decoded.items if may_call(entries[match.agent_id].record, caller)]
@@ -53,13 +53,15 @@ class Replicas:
         return pool.by_owner[owner]
 
     def offering(self, selection: Selection) -> list[tuple[Entry, Skill]]:
-        """The visible agents with a skill that the selection may mean, whatever their status and the other filters."""
+        """Return the visible agents with a skill that the selection may mean, ignoring status and other filters."""
         key, entries = selection.skill_key or "", self._directory.entries
         offers = [
-            (entries[id], it) for id, it in self._directory.offers.get(key, {}).items() if selection.sees(entries[id])
+            (entries[id], skill)
+            for id, skill in self._directory.offers.get(key, {}).items()
+            if selection.sees(entries[id])
         ]
         competing = [(entry, skill) for entry, skill in offers if selection.admits_owner(entry)] or offers
-        meant = _meant(key, {_Offer.of(entry, skill) for entry, skill in competing})
+        meant = _identities_meant(key, {_Offer.of(entry, skill) for entry, skill in competing})
         return [(entry, skill) for entry, skill in offers if skill_identity(skill) in meant]
 
     def _make(self, selection: Selection) -> "_Pool":
@@ -91,9 +93,11 @@ class Replicas:
 
 
 def replicas_of(directory: Directory, namespace: str, skill_key: str) -> list[Entry]:
-    """The agents in a namespace whose skill has this `skill_identity`, whatever their status."""
+    """Return the agents in a namespace whose skill has this `skill_identity`, whatever their status."""
     offers = ((directory.entries[id], skill) for id, skill in directory.offers.get(skill_key, {}).items())
-    return [entry for entry, it in offers if entry.record.namespace == namespace and skill_identity(it) == skill_key]
+    return [
+        entry for entry, skill in offers if entry.record.namespace == namespace and skill_identity(skill) == skill_key
+    ]
 
 
 class _Offer(NamedTuple):
@@ -106,10 +110,11 @@ class _Offer(NamedTuple):
         return cls(skill_identity(skill), entry.record.owner, entry.is_routable)
 
 
-def _meant(key: str, offers: set[_Offer]) -> set[str]:
-    """Of the skills with this id or name, those that it may mean. An exact id wins; several left are ambiguous.
+def _identities_meant(key: str, offers: set[_Offer]) -> set[str]:
+    """Return the identities of the skills that an id or name may mean. More than one makes it ambiguous.
 
-    An owner with no live agent among them has no say, or its stopped agent could hide another owner's live one.
+    An exact id wins. Owners with no live agent among the offers are ignored, or one owner's stopped agent could hide
+    another's live one.
     """
     live_owners = {offer.owner for offer in offers if offer.is_routable}
     identities = {offer.identity for offer in offers if offer.owner in live_owners or not live_owners}
@@ -123,18 +128,18 @@ class _Pool:
         self.selection = selection
         self.drawable: WeightedPool[bytes] | None = None
         self.decoded: WeightedPool[Match] | None = None
-        self.named_owners: set[str] = set()  # whom some agent in `decoded` admits by name
-        self.by_owner: dict[str | None, WeightedPool[Match]] = {}  # the part of `decoded` that each may call
-        self._offers: dict[str, _Offer] = {}  # of each visible agent, live or not
+        self.named_owners: set[str] = set()  # the owners that some restricted agent in `decoded` admits by name
+        self.by_owner: dict[str | None, WeightedPool[Match]] = {}  # the part of `decoded` that each owner may call
+        self._offers: dict[str, _Offer] = {}  # for each visible agent, live or not
         self._matches: dict[str, tuple[bytes, float]] = {}  # each with its weight
 
     def put(self, entry: Entry, skill: Skill | None) -> int:
-        """Take the agent in or leave it out, and return the bytes put in. `skill` is None if it no longer offers it."""
+        """Add, update or remove an agent, and return the bytes added. `skill` is None if it is no longer offered."""
         selection, agent_id = self.selection, entry.record.id
         self.drawable = self.decoded = None
         self._offers.pop(agent_id, None)
         self._matches.pop(agent_id, None)
-        # With `owner=`, another's skill must not change what a name means.
+        # With `owner=`, another owner's skill must not change what a name means.
         if not (skill and selection.sees(entry) and selection.admits_owner(entry)):
             return 0
         self._offers[agent_id] = _Offer.of(entry, skill)
@@ -146,7 +151,7 @@ class _Pool:
         return _BYTES_OF_A_MEMBER + len(encoded)
 
     def weigh(self) -> WeightedPool[bytes]:
-        meant = _meant(self.selection.skill_key or "", set(self._offers.values()))
+        meant = _identities_meant(self.selection.skill_key or "", set(self._offers.values()))
         matches = [it for id, it in self._matches.items() if len(meant) == 1 and self._offers[id].identity in meant]
         self.drawable = WeightedPool([match for match, _ in matches], [weight for _, weight in matches])
         return self.drawable

@@ -1,6 +1,6 @@
-"""Twins: one owner's registrations of one process, under its address and under a name. They count once.
+"""Finds twins: one owner's registrations of the same process, by IP address and by name. They count as one.
 
-Two names alone are not taken for twins, since an ingress at that address may send each to a replica of its own.
+Two names for one address are not twins, since an ingress at that address may send each name to a different replica.
 """
 
 from collections import defaultdict
@@ -19,12 +19,15 @@ from registry.domain.urls import url_key
 class Twins:
     def __init__(self, entries: Mapping[str, Entry], by_url_key: Mapping[str, Entry]) -> None:
         self._entries, self._by_url_key = entries, by_url_key
-        # The ids of agents whose URL spells its address otherwise, by the key of the URL that has the address itself,
-        # and by whether their host is a name that an ingress could route by.
+        # The ids of agents whose URL is an alias for an IP address. The key is the `url_key` of the same URL with that
+        # address as its host, and whether the alias is a name that an ingress could route by.
         self._aliases: dict[tuple[str, bool], set[str]] = {}
 
-    def follow(self, change: EntryChange, on_its_own: Callable[[Entry], Entry]) -> Iterator[tuple[Entry, Entry]]:
-        """Take note of a change, and yield each entry that must change with it, before and after."""
+    def follow(self, change: EntryChange, without_twins: Callable[[Entry], Entry]) -> Iterator[tuple[Entry, Entry]]:
+        """Record a change, and yield each entry that must change with it, before and after.
+
+        `without_twins` rebuilds an entry as if it had no twin.
+        """
         before, after = change
         had_aliases = bool(self._aliases)
         if before and (place := _place(before.record)) in self._aliases:
@@ -37,20 +40,20 @@ class Twins:
             return
         for key, is_named in {_place(entry.record) for entry in change if entry}:
             if not is_named or key in self._by_url_key or (key, False) in self._aliases:
-                yield from self._count_once(key, on_its_own)
+                yield from self._count_once(key, without_twins)
 
-    def _count_once(self, key: str, on_its_own: Callable[[Entry], Entry]) -> Iterator[tuple[Entry, Entry]]:
+    def _count_once(self, key: str, without_twins: Callable[[Entry], Entry]) -> Iterator[tuple[Entry, Entry]]:
         ids = [*self._aliases.get((key, True), ()), *self._aliases.get((key, False), ())]
         if (at_the_address := self._by_url_key.get(key)) and _place(at_the_address.record)[0] == key:
             ids.append(at_the_address.record.id)
-        wanted = {id: on_its_own(self._entries[id]) for id in ids}
+        wanted = {id: without_twins(self._entries[id]) for id in ids}
         answering = defaultdict(list)
         for entry in wanted.values():
             if entry.card and entry.condition in ("live", "degraded", "draining"):
                 answering[entry.record.owner, entry.card.name].append(entry)
         for twins in answering.values():
             if not all(_is_named(URL(twin.record.url)) for twin in twins):
-                # A drain of either keeps the process out.
+                # A draining twin sorts first, so that draining either one takes the process out of service.
                 first = min(twins, key=lambda twin: (twin.status == "live", twin.order))
                 reason = f"It is the same process as the agent {first.record.id}, which counts for both. Remove one."
                 for twin in twins:

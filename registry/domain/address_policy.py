@@ -12,12 +12,12 @@ AddressKind = Literal["public", "private", "loopback", "link-local or metadata",
 
 
 class Reach(IntEnum):
-    """How far a request may go."""
+    """Which addresses a request may go to. Each level includes the ones before it."""
 
-    PUBLIC = 0  # it was sent there by a public address
-    ALLOWED = 1  # and the ranges of --allow-network
-    LOOPBACK = 2  # and loopback: an admin registered it
-    OPERATOR = 3  # and every private range: a setting names it
+    PUBLIC = 0  # only public ones, because a public address named the target
+    ALLOWED = 1  # also the ranges of --allow-network
+    LOOPBACK = 2  # also loopback, because an admin registered the target
+    OPERATOR = 3  # also every private range, because a setting names the target
 
     @classmethod
     def of_registration(cls, *, by_admin: bool) -> "Reach":
@@ -51,7 +51,7 @@ class AddressPolicy:
         return _kind(address)
 
     def refusal(self, address: Address, reach: Reach) -> str | None:
-        """Why the address may not be reached, worded to follow "is"; or None if it may."""
+        """Return why the address may not be reached, worded to follow "is", or None if it may be."""
         kind = self.kind(address)
         forms = (address, _embedded(address) or address)
         if any(form in network for network in self._deny for form in forms):
@@ -74,7 +74,7 @@ class AddressPolicy:
 
 @lru_cache(maxsize=4096)
 def literal_address(host: str) -> Address | None:
-    """The address that a host spells out, also as `0x7f.1` or `2130706433`; or None for a name."""
+    """Return the IP address that a host spells out, also as `0x7f.1` or `2130706433`, or None for a name."""
     try:
         return ip_address(host.partition("%")[0] if ":" in host else socket.inet_aton(host.removesuffix(".")))
     except (OSError, ValueError):
@@ -85,7 +85,7 @@ def literal_address(host: str) -> Address | None:
 def _kind(address: Address) -> AddressKind:
     if isinstance(address, IPv6Address) and (embedded := _embedded(address)):
         kind = _kind(embedded)
-        # A translator or relay would deliver to its own private network, not ours.
+        # A NAT64 translator or 6to4 relay would deliver to its own private network, not ours.
         return kind if address.ipv4_mapped or kind not in ("private", "loopback") else "reserved"
     return next((kind for network, kind in _RANGES if address in network), "reserved")
 

@@ -10,11 +10,11 @@ from registry.protocol.schemas import spelled_identity as spelled_identity
 
 
 class Restrictions(NamedTuple):
-    """What approval takes from one agent."""
+    """What approval withholds from one agent."""
 
-    skills: tuple[Skill, ...]  # those that are left
+    skills: tuple[Skill, ...]  # the skills that it may still offer
     withheld: tuple[Withheld, ...]
-    barred_keys: frozenset[str]  # the ids and names by which it is not to be found
+    barred_keys: frozenset[str]  # the skill ids and names under which it must not be found
 
 
 class ApprovalRules:
@@ -34,7 +34,7 @@ class ApprovalRules:
         return namespace in self.required or EVERY_NAMESPACE in self.required
 
     def state(self, namespace: str, owner: str, key: str) -> ApprovalState:
-        """A block wins over an approval, whichever of them is for every skill."""
+        """Return a skill's state. A block wins over an approval, even if only one of them is for every skill."""
         decided = self._decided.get((namespace, owner), {})
         states = (decided.get(key), decided.get(EVERY_SKILL))
         if "blocked" in states:
@@ -48,19 +48,21 @@ class ApprovalRules:
         return any(self.state(namespace, owner, skill_key(spelling)) == "blocked" for spelling in spellings)
 
     def restrict(self, agent: AgentRecord, card: Card) -> Restrictions | None:
-        """None if nothing is taken."""
+        """Return what approval withholds from the agent, or None if it withholds nothing."""
         namespace, owner = agent.namespace, agent.owner
         if not (self.requires_approval(namespace) or self._decided.get((namespace, owner))):
             return None
         left, withheld, barred = [], [], set()
-        # An agent with no skills is still found by search, so it stands or falls with all of its owner's.
+        # Search also finds an agent with no skills, so the decision on all of its owner's skills applies to it.
         for skill in card.skills or [Skill(EVERY_SKILL, EVERY_SKILL)]:
-            # A UUID stands for its skill only in a block, since each replica has another.
+            # A skill whose id is a UUID is normally known by its name, since each replica has a different UUID. A block
+            # may still name the UUID.
             is_blocked_by_id = self._decided.get((namespace, owner), {}).get(skill_key(skill.id)) == "blocked"
             spelled = skill.id if is_blocked_by_id else spelled_identity(skill)
             identity, name = skill_key(spelled), skill_key(skill.name)
             by_identity, by_name = self.state(namespace, owner, identity), self.state(namespace, owner, name)
-            # The owner chooses the name, so a name approves nothing. It must not draw another id's calls either.
+            # Only the identity can be approved, since an owner can give a skill any name. A name that is not approved
+            # is barred, so that it cannot draw the calls of a skill with that id.
             state = "blocked" if by_name == "blocked" else by_identity
             if state == "approved":
                 left.append(skill)

@@ -15,7 +15,8 @@ NAMES = CallSettings.__struct_fields__
 DEFAULTS = {field.name: field.default for field in fields(AgentRecord) if field.name in NAMES}
 PRIVATE = ("samples", "credential", "callers")  # for the agent's owner and admins
 PUBLIC = tuple(name for name in NAMES if name not in PRIVATE)
-# What goes back to its default when another agent takes the URL. Resetting `callers` would widen it.
+# The settings that go back to their defaults when a different agent takes the URL. `callers` stays, because its default
+# lets everyone in.
 RESET_ON_RENAME = tuple(name for name in NAMES if name != "callers")
 
 _MOST_SAMPLE_BYTES = 16 * 1024  # each change to an agent logs its whole record twice
@@ -37,7 +38,7 @@ def require_valid(request: CallSettings) -> None:
 
 
 def declare(agent: AgentRecord, request: CallSettings, caller: Caller) -> AgentRecord:
-    """Complete an agent that has just taken a request's settings with what follows from them."""
+    """Check the caller's right to the request's call settings, and set the agent's fields that depend on them."""
     if request.samples:
         try:
             caller.require_call(agent.namespace)
@@ -48,7 +49,8 @@ def declare(agent: AgentRecord, request: CallSettings, caller: Caller) -> AgentR
     if request.callers is not None:
         return replace(agent, callers=tuple(dict.fromkeys(request.callers)), has_own_callers=True)
     if request.credential and not agent.has_own_callers:
-        # Stored, and not worked out from the credential, so that losing the credential lets nobody in.
+        # An agent with a credential is closed to other owners by default. That is stored, and not derived from the
+        # credential, so that removing the credential does not open the agent to everyone.
         return replace(agent, callers=(), has_own_callers=True)
     return agent
 
@@ -58,7 +60,7 @@ def with_callers_of_catalog(agent: AgentRecord, catalog: AgentRecord) -> AgentRe
 
 
 def shown(agent: AgentRecord, names: tuple[str, ...]) -> dict[str, Any]:
-    """Those of its settings as a reply has them."""
+    """Return the named settings of an agent, in the form that API responses have."""
     values = {name: value for name in names if (value := getattr(agent, name)) != ""}
     if values.get("samples"):
         values["samples"] = msgspec.to_builtins(agent.samples)

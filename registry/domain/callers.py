@@ -8,12 +8,12 @@ from registry.protocol.schemas import EVERY_OWNER
 
 
 def may_call(agent: AgentRecord, caller: Caller) -> bool:
-    """Whether the agent's `callers` lets the caller in. The right to call in its namespace is needed besides."""
+    """Whether the agent's `callers` admits the caller, who also needs the right to call in its namespace."""
     return caller.role == "admin" or admits(agent.owner, agent.callers, caller.owner)
 
 
 def is_restricted(agent: AgentRecord) -> bool:
-    """Whether its callers should take the gateway. Any reader may know that, though not the reason."""
+    """Whether the agent must be called through the gateway. Any reader may learn this, but not the reason."""
     return bool(agent.credential) or EVERY_OWNER not in agent.callers
 
 

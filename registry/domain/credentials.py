@@ -18,8 +18,8 @@ from registry.protocol.errors import InvalidRequest
 Expiry = Literal["expiring", "expired"]
 
 EXPIRY_NOTICE_SECONDS = 14 * 86_400
-EXPIRING = "certificate_expiring"  # the code of the warning that its agents have meanwhile
-REFUSED = "credential_refused"  # the code of the problem of an endpoint that refuses it
+EXPIRING = "certificate_expiring"  # the code of the warning on an agent whose certificate will soon expire
+REFUSED = "credential_refused"  # the code of the problem of an endpoint that refuses its credential
 
 
 def credential_id(owner: str, name: str) -> str:

@@ -35,7 +35,10 @@ _NONE_IS_LEFT: dict[Condition, str] = {
 
 
 class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
-    """What approval withholds is left out of `card` and `skills`, so that no interface can hand it out."""
+    """An agent's record, card and status.
+
+    Skills that approval withholds are left out of `card` and `skills`, so that no interface can hand them out.
+    """
 
     record: AgentRecord
     stored_card: CardRecord | None
@@ -46,7 +49,7 @@ class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
     condition: Condition
     status: Status
     reason: str | None
-    since: datetime  # when its record came into its condition. Not kept up for a live agent
+    since: datetime  # when the agent came into its condition. This is not maintained for a live agent
     order: str  # its place in lists, which never changes, so that paging is stable
 
     @classmethod
@@ -85,7 +88,7 @@ class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
 
     @property
     def reason_for_owner(self) -> str | None:
-        """The reason, with what is withheld or contested. Only its owner and admins are told that."""
+        """The reason, and also what is withheld or contested, which only the agent's owner and admins may learn."""
         sentences = [self.reason, CONTESTED if self.record.is_contested else None]
         for state, words in (("awaiting", "Awaiting an admin's approval"), ("blocked", "Blocked by an admin")):
             if skills := [it.skill for it in self.withheld if it.state == state]:
@@ -100,11 +103,11 @@ class Entry(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
 
     @property
     def weight(self) -> int:
-        """Its share of calls as it is handed out. Every client tries an agent of weight 0 last."""
+        """The weight with which it is handed out. That is 0 if it is degraded, and clients try such agents last."""
         return 0 if self.condition == "degraded" else self.record.weight
 
     def skills_by_key(self) -> dict[str, Skill]:
-        """Its skills under their names and their ids. An id wins over another skill's name."""
+        """Return its skills under the keys of their names and their ids. An id wins over another skill's name."""
         skills = self.skills[::-1]
         keyed = {skill_key(skill.name): skill for skill in skills} | {skill_key(skill.id): skill for skill in skills}
         return {key: skill for key, skill in keyed.items() if key not in self.barred_keys}

@@ -18,7 +18,7 @@ _CODE_BLOCK = re.compile(r"```(?:json)?(.*?)```", re.DOTALL | re.IGNORECASE)
 class Answer(NamedTuple):
     state: str
     text: str
-    data: Sequence[Any] = ()  # of each data part
+    data: Sequence[Any] = ()  # the value of each data part
 
     @property
     def words(self) -> str:
@@ -27,7 +27,10 @@ class Answer(NamedTuple):
 
 
 def find_fault(expect: Expectation, answer: Answer) -> str | None:
-    """Say how the answer falls short, or return None. Anyone may read the words, so they quote neither side."""
+    """Say how the answer falls short, or return None.
+
+    Anyone may read the result, so it quotes neither the sample nor the answer.
+    """
     if answer.state != expect.state:
         return f"its task ended in the state {answer.state}"
     if expect.contains:
@@ -41,7 +44,7 @@ def find_fault(expect: Expectation, answer: Answer) -> str | None:
 
 
 def is_subset(expected: Any, actual: Any) -> bool:
-    """An object may have more keys than expected, and a list more items, in any order."""
+    """Whether `actual` contains `expected`. An object may have more keys, and a list more items, in any order."""
     if isinstance(expected, dict):
         return isinstance(actual, dict) and all(
             key in actual and is_subset(value, actual[key]) for key, value in expected.items()
@@ -52,12 +55,12 @@ def is_subset(expected: Any, actual: Any) -> bool:
 
 
 def excerpt(reply: str) -> str:
-    """The start of a reply, for the agent's owner."""
+    """Return the start of a reply, to show to the agent's owner."""
     return reply if len(reply) <= _SHOWN_CHARACTERS else reply[: _SHOWN_CHARACTERS - 1] + "…"
 
 
 def read_json(text: str | bytes) -> Any:
-    """None if it is no JSON."""
+    """Return the decoded value, or None if the text is not JSON."""
     try:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError, UnicodeError):
@@ -65,7 +68,7 @@ def read_json(text: str | bytes) -> Any:
 
 
 def _data_of(answer: Answer) -> Sequence[Any]:
-    """Many agents give their JSON as text, and models often put it in a Markdown code block."""
+    """Return the answer's data parts or, if it has none, the JSON in its text or in its Markdown code blocks."""
     text = answer.text[:_LONGEST_JSON_TEXT]
     return answer.data or [read_json(candidate) for candidate in (text, *_CODE_BLOCK.findall(text)[:_MOST_CODE_BLOCKS])]
 

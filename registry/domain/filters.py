@@ -14,7 +14,7 @@ from registry.domain.permissions import Caller
 from registry.protocol.errors import InvalidRequest
 from registry.protocol.schemas import EVERY_NAMESPACE, Endpoint, NamespaceOrAll, Skill, skill_key
 
-# `managed_by` may end in this and a place. A filter that leaves that out matches every place.
+# A `managed_by` value may end in this separator and a place. A filter without that ending matches every place.
 PLACE_SEPARATOR = " @"
 
 Text = Annotated[str, Meta(min_length=1, max_length=2048)]
@@ -40,12 +40,15 @@ class Filters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def filters(self) -> "Filters":
-        """Of a query that adds fields of its own, the filters alone."""
+        """The filters alone, without the fields that a subclass adds."""
         return Filters(**{name: getattr(self, name) for name in Filters.__struct_fields__})
 
 
 class Selection:
-    """Get one from `select`. Equal requests get equal selections, so one can key a cache."""
+    """Filters and the namespaces to apply them in.
+
+    Get one from `select`. Selections compare by value, so one can be the key of a cache.
+    """
 
     def __init__(self, filters: Filters, namespaces: frozenset[str] | None) -> None:
         self.filters = filters
@@ -115,7 +118,7 @@ class Selection:
         )
 
     def endpoint(self, entry: Entry) -> Endpoint | None:
-        """The preferred endpoint that answered and passes the filters."""
+        """Return the agent's most preferred endpoint that answered and passes the filters, or None."""
         for endpoint in entry.record.verdict.endpoints:
             if self._binding and self._binding != _binding_key(endpoint.binding):
                 continue
@@ -128,7 +131,10 @@ _NARROWING = [name for name in Filters.__struct_fields__ if name not in ("namesp
 
 
 def select(caller: Caller, filters: Filters, *, at_home: bool = False) -> Selection:
-    """With no namespace named, look in all that the caller can read; or `at_home`, as resolve does, only in its own."""
+    """Apply the filters within the namespaces that the caller can read.
+
+    If they name no namespace, look in all of those, or with `at_home` only in the caller's own, as resolve does.
+    """
     return select_within(caller.reads, caller.home if at_home else EVERY_NAMESPACE, filters)
 
 

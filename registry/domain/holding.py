@@ -1,6 +1,7 @@
-"""Who holds a private endpoint, and which URLs may lead to the same one. Pure.
+"""Which owner holds a private endpoint, and which URLs may lead to the same endpoint. Pure.
 
-The gateway lends its reach to its callers, so an owner must not gain another's agent by registering its endpoint.
+The gateway can reach private addresses that its callers cannot. Without holds, an owner could register the endpoint of
+another owner's agent, and so call that agent through the gateway.
 """
 
 import re
@@ -50,16 +51,19 @@ class Route(NamedTuple):
 
     @property
     def climbs(self) -> bool:
-        """Servers disagree on where `..` leads once it is encoded, so such a path may be anyone's."""
+        """Whether the path or tenant has `..`. Servers disagree on where that leads, so it may reach any agent."""
         return ".." in self.path + self.tenant
 
     def site(self, address: Address | None = None) -> str:
-        """Its host, or one of that host's addresses, with its port."""
+        """Return `host:port`, with the given address in place of the host if there is one."""
         return f"{spelled(address) if address else self.host}:{self.port}"
 
 
 class EndpointHold(Struct, frozen=True, dict=True):
-    """An owner's hold on an endpoint at one site. It outlasts the agent, whose process may well go on running."""
+    """An owner's hold on an endpoint at one host and port.
+
+    It outlasts the registration, because the agent's process may still be running.
+    """
 
     id: str
     site: str
@@ -70,7 +74,7 @@ class EndpointHold(Struct, frozen=True, dict=True):
     url: str
     binding: str
     tenant: str | None
-    card_url: str | None  # if the endpoint's own host served the card
+    card_url: str | None  # None unless the endpoint's own host served the card
     card_name: str
     held_at: float
 
@@ -79,7 +83,7 @@ class EndpointHold(Struct, frozen=True, dict=True):
         route, holder, card_url = route_of(endpoint), holder_of(agent), agent.verdict.card_url
         if card_url and Route.of(card_url).site() != route.site():
             card_url = None
-        # An app's root is where its well-known folder is.
+        # The folder that contains `.well-known` is taken for the root of the agent's app.
         folder = _folder(card_url) if card_url and "/.well-known/" in card_url else route.path
         return cls(
             id=digest(repr((site, tuple(route), holder)).encode())[:32],
@@ -108,24 +112,31 @@ class EndpointHold(Struct, frozen=True, dict=True):
 
     @property
     def vouching_card_url(self) -> str | None:
-        """Its card's URL, if the endpoint lies in that card's folder, so that the same server answers for both."""
+        """The card's URL if the endpoint lies in the card's folder, so that one server answers for both. Else None."""
         folder = _folder(self.card_url or "")
         return self.card_url if ".." not in folder and _is_under(self.route.full_path, folder) else None
 
     def covers(self, other: "EndpointHold") -> bool:
-        """Whether the other endpoint's path and tenant may lead to this one's agent, if their hosts do."""
+        """Whether the other endpoint's path and tenant may lead to this one's agent, given that their hosts match."""
         ours, theirs = self.route, other.route
         if ours.path == theirs.path and ours.tenant and theirs.tenant:
             return ours.tenant == theirs.tenant
         return self.root in other.enclosing_roots
 
     def is_beside(self, other: "EndpointHold") -> bool:
-        """Whether it lies outside the other's folder, to which a proxy may therefore send another agent's requests."""
+        """Whether this endpoint lies outside the folder of the other's card.
+
+        A proxy may then route the two paths to different agents.
+        """
         return bool(other.vouching_card_url) and not _is_under(self.route.path, _folder(other.card_url or ""))
 
 
 def holder_of(agent: AgentRecord) -> str:
-    """The owner that an agent counts as. One token registers a whole cluster, whose namespaces are different teams."""
+    """Return the name under which the agent holds its endpoints.
+
+    That is its owner, plus its Kubernetes namespace if it has one, since one token registers all the teams of a
+    cluster.
+    """
     namespace = agent.labels.get(KUBERNETES_NAMESPACE_LABEL)
     return f"{agent.owner}\n{namespace}" if namespace else agent.owner
 
@@ -141,7 +152,7 @@ def spelled(address: Address) -> str:
 
 
 def segments(path: str) -> Segments:
-    """A path as the most lenient server reads it: decoded, in any case, and with no empty segment or parameter."""
+    """Split a path as the most lenient server would: decoded, lower-cased, with no parameter or empty segment."""
     while (decoded := unquote(path)) != path:
         path = decoded
     names = (part.partition(";")[0].strip().casefold() for part in re.split(r"[/\\]", re.split("[?#\0]", path)[0]))
@@ -149,7 +160,7 @@ def segments(path: str) -> Segments:
 
 
 def root_key(path: Segments) -> str:
-    """Short enough for a database index. Cutting it short only makes a hold cover more."""
+    """Join a path into a key that is short enough for a database index. Truncation only makes a hold cover more."""
     return "/".join(name[:40] for name in path[:_DEEPEST_ROOT])
 
 

@@ -25,8 +25,9 @@ from registry.protocol.schemas import Condition, Problem, Status
 
 # The settings that decide how an agent is checked.
 CHECK_SETTINGS = ("probe", "pin_origin", "check_seconds", "timeout_seconds")
-# A requested check is due at the time of the last one, moved back by whole eras. So a queue has the suspected agents
-# first, then the other live ones, then the rest, and within each group the one that has waited longest.
+# The `due_at` of a requested check encodes its priority: it is the time of the last check, minus one, two or three
+# eras. So a queue has suspected agents first, then other live agents, then the rest, and within each group the agent
+# that has waited longest comes first.
 _ERA = 1e10
 LIVE_REQUESTS_BEFORE = -_ERA
 
@@ -51,7 +52,7 @@ STATUS_OF: dict[Condition, Status] = {
 
 
 def condition_of(agent: AgentRecord) -> tuple[Condition, str | None]:
-    """An agent's condition, and the reason for it."""
+    """Return an agent's condition, and the reason for it."""
     if agent.lease_end:
         reason = agent.lapse_reason or _LEASE_ENDS[agent.lease_end]
         return "stopped" if agent.lease_end == "released" else "down", reason
@@ -79,13 +80,13 @@ def status_of(agent: AgentRecord) -> Status:
 
 
 def all_problems(verdict: Verdict, of_card: tuple[Problem, ...]) -> tuple[Problem, ...]:
-    """The check's problems, then the card's. Once an endpoint has answered, warnings about its URL are dropped."""
+    """Return the check's problems, then the card's. Warnings about URLs are dropped once an endpoint has answered."""
     settled = _URL_WARNINGS if verdict.endpoints else ()
     return (*verdict.problems, *(problem for problem in of_card if problem.code not in settled))
 
 
 def new_agent(namespace: str, url: URL, owner: str, now: float) -> AgentState:
-    """An agent with default settings, due for its first check. That check may find a catalog at any URL."""
+    """Make an agent with default settings, due for its first check. That check may find that the URL is a catalog."""
     agent = AgentRecord(
         id=secrets.token_hex(8),
         namespace=namespace,
@@ -102,7 +103,7 @@ def recheck(state: AgentState, *, suspected: bool = False) -> AgentState:
     """Request a check that begins after now. It supersedes a background check that is under way."""
     check = state.check
     if check.claim and check.requested > check.completed:
-        # Let that one finish first, or a steady stream of requests would keep any from finishing.
+        # A requested check is running. Let it finish, or a steady stream of requests would keep any from finishing.
         return replace(state, check=replace(check, requested=check.requested + 1))
     return _enqueue(replace(state, check=replace(check, requested=check.requested + 1)), suspected=suspected)
 
@@ -115,7 +116,7 @@ def start_over(state: AgentState) -> AgentState:
 
 
 def suspect(state: AgentState) -> AgentState:
-    """Request a check ahead of its owner's others, unless no probe could bring the agent back."""
+    """Request a check ahead of the owner's other checks, unless the agent's last lease has ended."""
     return state if state.agent.lease_end else recheck(state, suspected=True)
 
 
@@ -130,12 +131,12 @@ def finish_check(state: AgentState, completed: int, due_at: float, *, is_retry: 
 
 def is_checked_otherwise(before: AgentRecord, after: AgentRecord) -> bool:
     names = (*CHECK_SETTINGS, "reach", "sent_card_digest", "credential", "samples")
-    passed_on = ("callers",) if after.kind == "catalog" else ()  # its check hands them to its agents
+    passed_on = ("callers",) if after.kind == "catalog" else ()  # a catalog's check passes these on to its agents
     return any(getattr(before, name) != getattr(after, name) for name in (*names, *passed_on))
 
 
 def take_verdict(state: AgentState, verdict: Verdict, now: float) -> AgentState:
-    """A probe says nothing of real calls, so an agent whose calls fail stays degraded."""
+    """Record a check's verdict. An agent whose calls fail stays degraded, since a probe says nothing of real calls."""
     agent, check = state.agent, state.check
     if verdict.endpoints and not verdict.guarded:
         check = replace(check, answered_at=now)
@@ -161,7 +162,10 @@ def excuse_as_busy(state: AgentState, *, silent_since: float, now: float) -> Age
 
 
 def make_permanent(state: AgentState, not_ready: str | None = None) -> AgentState:
-    """Take a registration that has no lease. Leases that are current still count, and they say whether it is ready."""
+    """Mark the agent as registered without a lease.
+
+    If it also has current leases, they still decide whether it is ready.
+    """
     if not state.agent.leases:
         state = replace(state, agent=replace(state.agent, not_ready=not_ready), leases=())
     return _revive(replace(state, agent=replace(state.agent, permanent=True)))
@@ -187,7 +191,10 @@ def release_lease(state: AgentState, lease_id: str, now: float) -> AgentState:
 
 
 def lapse_leases(state: AgentState, now: float, accepting_since: float) -> AgentState:
-    """Lapse the leases that expired although renewals could be accepted for a full term."""
+    """Lapse the leases that have expired.
+
+    A lease is spared until the registry has been accepting renewals for its full term.
+    """
     leases = [
         replace(lease, lapsed=True) if max(lease.expires_at, accepting_since + lease.seconds) <= now else lease
         for lease in state.leases
@@ -237,5 +244,5 @@ def _with_leases(state: AgentState, leases: list[LeaseRecord]) -> AgentState:
     lapsed = sorted((lease for lease in leases if lease.lapsed), key=lambda lease: -lease.expires_at)
     kept = (*current, *lapsed[:_LAPSED_LEASES_KEPT])
     reasons = [lease.not_ready or "" for lease in current]
-    not_ready = min(reasons, default="") or None  # empty, and so ready, if any lease is
+    not_ready = min(reasons, default="") or None  # None if any current lease is ready
     return replace(state, agent=replace(state.agent, leases=len(current), not_ready=not_ready), leases=kept)

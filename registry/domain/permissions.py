@@ -27,8 +27,8 @@ class Caller(Struct, frozen=True):
     reads: frozenset[str] | None
     expires_at: float | None = None
     call_namespaces: tuple[str, ...] = ()  # as its token names them; an admin needs none
-    made_from: str | None = None  # of a session, the id of the token behind it
-    secret_number: int = 0  # which of that token's secrets let it in: each rotation counts one up
+    made_from: str | None = None  # for a session, the id of the token that it was made from
+    secret_number: int = 0  # which of that token's secrets was presented. Each rotation adds one
 
     @classmethod
     def of(
@@ -42,7 +42,7 @@ class Caller(Struct, frozen=True):
         expires_at: float | None = None,
         call_namespaces: Sequence[str] = (),
     ) -> "Caller":
-        """A token that names no namespace has `default`. An admin has them all."""
+        """Make a caller from a token's rights. A token that names no namespace has `default`, and an admin has all."""
         readable = [*namespaces, *read_namespaces] or [DEFAULT_NAMESPACE]
         writable = namespaces if namespaces or read_namespaces else readable
         home = next((name for name in readable if name != EVERY_NAMESPACE), DEFAULT_NAMESPACE)
@@ -59,7 +59,7 @@ class Caller(Struct, frozen=True):
 
     @property
     def origin_id(self) -> str:
-        """What limits are counted by. Any token can make sessions, so they share its limits."""
+        """The token id under which limits are counted. Sessions share the limits of the token that made them."""
         return self.made_from or self.token_id
 
     @property
@@ -96,7 +96,11 @@ class Caller(Struct, frozen=True):
             raise Forbidden(f"This token cannot write to the namespace {namespace!r}. It can write to: {allowed}.")
 
     def require_call(self, namespace: str, *, even_of_admin: bool = False) -> None:
-        """The gateway reaches what its callers cannot, so no right to read or write implies this one."""
+        """Raise unless the caller may call in the namespace.
+
+        The right to read or write does not imply this one, because the gateway reaches addresses that its callers
+        cannot.
+        """
         named = self.call_namespaces
         if namespace in named or EVERY_NAMESPACE in named or (self.role == "admin" and not even_of_admin):
             return

@@ -9,13 +9,14 @@ from registry.domain.urls import parse_agent_url
 from registry.protocol.errors import InvalidRequest
 
 _GRPC_SCHEME = re.compile(r"^grpc(?=s?://)", re.IGNORECASE)
-# What some server takes for a step up: `..` between slashes of either kind, also with padding or a `;parameter`.
+# Anything that some server reads as the parent folder: `..` between slashes of either kind, also with padding or a
+# `;parameter`.
 _PARENT_SEGMENT = re.compile(r"[/\\][\x00-\x20]*\.\.[\x00-\x20.]*(?:[/\\;?#]|$)")
 _MOST_DECODINGS = 4
 
 
 def parse_prefix(text: str, max_length: int) -> URL:
-    """Parse a prefix into its one spelling. gRPC is HTTP/2, so `grpcs://` is `https://`, and `grpc://` is `http://`."""
+    """Parse and normalise a prefix. gRPC is HTTP/2, so `grpcs://` is `https://`, and `grpc://` is `http://`."""
     try:
         url = parse_agent_url(_GRPC_SCHEME.sub("http", text.strip()), max_length)
     except InvalidRequest:

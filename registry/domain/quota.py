@@ -9,7 +9,7 @@ Window = Mapping[int, int]  # how many calls stop counting at each whole second
 
 
 def seconds_until_room(window: Window, limit: int, now: float) -> float:
-    """0 if a call may be made now."""
+    """Return the seconds until the quota has room for a call, or 0 if it has room now."""
     counted = 0
     for expiry in sorted(window, reverse=True):
         counted += window[expiry]

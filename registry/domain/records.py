@@ -20,7 +20,8 @@ Clock = Callable[[], float]
 CheckResult = Literal["pending", "live", "down", "invalid"]
 LeaseEnd = Literal["released", "lapsed"]
 
-# A check that was requested is due no later than the first of these. The second takes it off the schedule.
+# Two special values of `due_at`. A requested check is due at `REGISTERED` or earlier, and `NEVER` takes a check off the
+# schedule.
 REGISTERED, NEVER = 1.0, 1e18
 # A hop limit for catalog entries (`metadata.hops`). Without one, registries that follow each other's catalogs would
 # pass a removed agent back and forth for ever.
@@ -34,7 +35,7 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
     reason: str | None = None
     card_digest: str | None = None  # the last good card
     card_url: str | None = None  # None if the card was sent with the registration, or has yet to be fetched again
-    card_is_public: bool = False  # so it may point only at public addresses
+    card_is_public: bool = False  # the card came from a public address, so it may point only at public addresses
     signature: Signature = "none"
     endpoints: tuple[Endpoint, ...] = ()
     guarded: bool = False
@@ -42,11 +43,11 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
 
 
 class Inheritance(Struct, frozen=True):
-    """Settings left from the last holder of a URL. They stay only if the new holder's card has the same name."""
+    """Settings left by the last agent at a URL. They stay only if the new agent's card has the same name."""
 
     card_name: str
     settings: tuple[str, ...]
-    call_settings: tuple[str, ...] = ()  # apart, since release 0.2.0 fails on a name in `settings` that it lacks
+    call_settings: tuple[str, ...] = ()  # separate, since release 0.2.0 fails on an unknown name in `settings`
 
 
 class Degradation(Struct, frozen=True):
@@ -59,14 +60,14 @@ class Degradation(Struct, frozen=True):
 
 
 class Holding(Struct, frozen=True, omit_defaults=True):
-    """Where an agent stands with its private endpoints. `domain/holding.py` has the rules."""
+    """Which private endpoints an agent holds, and who else claims them. `domain/holding.py` has the rules."""
 
-    endpoints_digest: str = ""  # of its endpoints, their addresses and its owner, when it was last judged
-    card_digest: str = ""  # the start of its card's, at that time
+    endpoints_digest: str = ""  # covers its endpoints, their addresses and its owner, as last judged
+    card_digest: str = ""  # the start of its card's digest at that time
     sites: tuple[str, ...] = ()  # the hosts and addresses that it holds, each with its port
-    url_address: str = ""  # the private address of its own URL, if that spells it otherwise
+    url_address: str = ""  # the private IP address behind the agent's URL, unless the URL spells that address
     rivals: tuple[Rival, ...] = ()
-    contested: bool = False  # if it has rivals and is not contested, it may share with them
+    contested: bool = False  # false with rivals means that the agent may share the endpoint with them
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -76,7 +77,7 @@ class Record(Struct, frozen=True, omit_defaults=True):
 
 
 class AgentRecord(Record, frozen=True):
-    """A registered URL, with everything about it whose change takes a revision."""
+    """A registered URL, with all of its fields whose changes go through the change log."""
 
     namespace: str
     url: str
@@ -88,13 +89,13 @@ class AgentRecord(Record, frozen=True):
     weight: int = 1
     labels: dict[str, str] = {}
     draining: bool = False
-    drained_by: str | None = None  # the owner's name of the admin who drained it, if one did
+    drained_by: str | None = None  # if an admin drained it, that admin's owner name
     probe: ProbeMode = "task"
     pin_origin: bool = False
     check_seconds: int = 0  # 0 is the registry's setting, here and for the timeout
     timeout_seconds: int = 0
     managed_by: str | None = None  # the file or cluster that declares it
-    inherited: Inheritance | None = None  # until its card has been seen
+    inherited: Inheritance | None = None  # set until its card has been seen
     sent_card_digest: str | None = None
     permanent: bool = False  # once registered without a lease, so never deleted automatically
     leases: int = 0
@@ -103,26 +104,27 @@ class AgentRecord(Record, frozen=True):
     stale: bool = False  # its check is due but cannot be completed, so its last verdict stands unconfirmed
     lease_end: LeaseEnd | None = None  # how the last lease ended, until it is revived
     lease_ended_at: float | None = None
-    lapse_reason: str | None = None  # if more is known than that no heartbeat came
-    source_id: str | None = None  # the catalog that lists it, if that is how it came
+    lapse_reason: str | None = None  # set if more is known than that no heartbeat came
+    source_id: str | None = None  # the catalog that lists it, if it was found through one
     hops: int = 0  # how many catalogs it came through
     verdict: Verdict = Verdict()
-    # The rest are stored in the annex (`store/annex.py`). A new one needs a default, and no migration.
+    # The fields below are stored in the annex (`store/annex.py`). A new one needs a default, but no migration.
     samples: tuple[Sample, ...] = ()
-    samples_token_id: str = ""  # the token that declared them, on whose right to call they stand
+    # The token that declared the samples. They are sent only while it, or its owner, may call.
+    samples_token_id: str = ""
     credential: str = ""
     callers: tuple[str, ...] = (EVERY_OWNER,)
-    has_own_callers: bool = False  # otherwise `callers` is the default, or its catalog's
+    has_own_callers: bool = False  # if false, `callers` is the default or comes from its catalog
     context_header: str = ""
     max_tasks: int = 0  # 0 is no limit, here and for the quota
     calls_per_minute: int = 0
     sample_verdict: Literal["", "pending", "failed"] = ""  # empty unless its samples hold it back
     sample_reason: str = ""
-    was_proved: bool = False  # kept only for an agent that is guarded, whose probe proves nothing
+    was_proved: bool = False  # whether a guarded agent has been shown to work, which its probe cannot show
     holding: Holding | None = None  # None until a release that knows holds has checked it
     allowed_endpoints: str = ""  # the `endpoints_digest` that an admin has allowed it to share
-    handed_from: str = ""  # the owner under which it had an admin's reach, and would have it again
-    later_fields: tuple[tuple[str, Any], ...] = ()  # what a later release has stored, to be written back as it is
+    handed_from: str = ""  # the earlier owner under which it had an admin's reach. Handing it back restores that
+    later_fields: tuple[tuple[str, Any], ...] = ()  # fields that a later release stored, to write back unchanged
     shares_tasks: bool = False
 
     @property
@@ -146,7 +148,7 @@ class AgentRecord(Record, frozen=True):
 
 
 def handed_over(agent: AgentRecord, owner: str) -> AgentRecord:
-    """The agent as this owner's. What stood on the last owner's secrets and rights does not pass to a new one."""
+    """Return the agent with a new owner, and without the credential and samples of the previous one."""
     if owner == agent.owner:
         return agent
     return replace(
@@ -180,7 +182,7 @@ class CheckState(Struct, frozen=True):
     lane: Lane = Lane.REQUESTED
     wanted_until: float = 0.0  # until then, one of its skills counts as in use
     cards_skipped: int = 0  # checks in a row that were only a probe
-    answered_at: float | None = None  # when the agent itself, and not a guard, last answered a probe
+    answered_at: float | None = None  # when the agent itself, and not a guard in front of it, last answered a probe
 
 
 class SampleState(Struct, frozen=True):
@@ -195,7 +197,7 @@ class SampleState(Struct, frozen=True):
     failures: int = 0  # in a row
     fault: str = ""  # of the last failure
     passed_at: float = 0.0
-    prompted_at: float = 0.0  # when it was last due early, or soon will be
+    prompted_at: float = 0.0  # the time of the latest early run, which may be in the near future
     card_version: str | None = None
     result: SampleResult | None = None
 
@@ -270,17 +272,20 @@ class TokenRecord(Record, frozen=True):
     read_namespaces: tuple[str, ...]
     created_at: datetime
     expires_at: datetime | None = None
-    # `generated` is a data folder's admin token. A `link` is traded, once, for a browser's `session`.
+    # `generated` is a data folder's admin token. A `link` is exchanged, once, for a browser's `session`.
     kind: Literal["api", "generated", "link", "session"] = "api"
     parent_id: str | None = None  # a link or session ends with the token that it was made from
     revoked: bool = False
     call_namespaces: tuple[str, ...] = ()
-    secret_number: int = 0  # each rotation counts it up. A link or session has that of the secret it was made with
+    secret_number: int = 0  # each rotation adds one. A link or session has the number of the secret that made it
     old_secrets: tuple[OldSecret, ...] = ()
 
 
 class KeptDrain(Record, frozen=True):
-    """An admin's drain of another's agent, kept apart so that it outlasts the agent. Its id is the `url_key`."""
+    """Remembers that an admin drained another owner's agent, even after the agent is deleted.
+
+    Its id is the agent's `url_key`.
+    """
 
     owner: str
     drained_by: str
@@ -309,9 +314,9 @@ class WebhookRecord(Record, frozen=True):
     namespaces: tuple[str, ...]
     events: tuple[str, ...]  # empty is all
     format: str
-    console_url: str  # the registry's URL as its maker knew it
+    console_url: str  # the registry's URL as the webhook's creator knew it
     created_at: datetime
-    # Of the token that it stands on.
+    # These three describe the token whose rights the webhook has.
     token_id: str
     role: Role
     expires_at: datetime | None
@@ -326,14 +331,14 @@ class CredentialRecord(Record, frozen=True):
     prefixes: tuple[str, ...]
     kinds: tuple[str, ...]
     query_names: tuple[str, ...]  # so that a node without the key can still remove these parameters from URLs
-    reach: Reach  # of its requests for OAuth tokens
+    reach: Reach  # applies to its requests for OAuth tokens
     created_at: datetime
     updated_at: datetime
     expires_at: datetime | None  # of its certificate
     digest: str = ""  # of its encrypted secrets, so that a node can tell whether its decrypted copy is current
 
 
-# By the name under which the change log stores each.
+# The record types, by the names under which the change log stores them.
 RECORD_TYPES: dict[str, type[Record]] = {
     "agent": AgentRecord,
     "token": TokenRecord,

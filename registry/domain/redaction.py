@@ -27,13 +27,16 @@ class Redactor:
 
     def redact(self, data: bytes) -> bytes:
         for literal, secret in self._searches:
-            if literal in data:  # far quicker than making and running the pattern, and few replies get past it
+            if literal in data:  # far quicker than compiling and running the pattern, and rarely true
                 data = _pattern(secret).sub(MASK, data)
         return data
 
 
 def _parts(secret: str) -> list[str]:
-    """A server that refuses `Basic dXNlcjpwYXNz` may quote all of it, or only what follows the scheme."""
+    """Return the forms in which a server may quote a secret such as `Basic dXNlcjpwYXNz`.
+
+    Those are the whole value, what follows the scheme, and the decoded password.
+    """
     scheme, _, rest = secret.partition(" ")
     parts = [secret, rest.strip()]
     if scheme.lower() == "basic":
@@ -47,7 +50,10 @@ def _pattern(secret: str) -> re.Pattern[bytes]:
 
 
 def _spellings(character: str) -> str:
-    """A pattern for one character. Encoders leave letters and digits alone, and may escape any other, even twice."""
+    """Return a pattern for one character, plain or escaped.
+
+    Encoders leave letters and digits alone, and may escape any other character, even twice.
+    """
     if character.isascii() and character.isalnum():
         return character
     utf16 = character.encode("utf-16-be").hex(" ", 2).split()

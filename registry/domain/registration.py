@@ -1,4 +1,4 @@
-"""What a registration or an edit makes of an agent, and who is at a URL that is used again. Pure."""
+"""How a registration or an edit changes an agent, also when a different agent takes over its URL. Pure."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ SETTINGS = ("weight", "labels", "managed_by", *lifecycle.CHECK_SETTINGS)
 
 
 def claim_url(stored: AgentState | None, fresh: AgentState, managed_by: str | None) -> AgentState:
-    """The agent that a registration goes on with: the one at its URL, or the fresh one if that URL is free."""
+    """Return the state that a registration applies to: the stored agent, or `fresh` if the URL is free."""
     if stored is None:
         return fresh
     agent = stored.agent
@@ -37,14 +37,14 @@ def claim_url(stored: AgentState | None, fresh: AgentState, managed_by: str | No
 def register(
     state: AgentState, request: AgentRegistration, caller: Caller, sent: PublishedCard | None, last_card: Card | None
 ) -> AgentState:
-    """Take a registration's settings. The caller then starts its lease, or makes it permanent."""
+    """Apply a registration's settings. The caller then starts the agent's lease, or makes the agent permanent."""
     agent = state.agent
-    if agent.lease_end:  # whoever was here has gone, and this may be another agent
+    if agent.lease_end:  # the previous agent has gone, and this may be a different one
         kept = (*SETTINGS, *(() if is_kept_out(agent) else ("draining",)))
         inherited = Inheritance(last_card.name, kept, call_settings.RESET_ON_RENAME) if last_card else None
         sent_before = agent.sent_card_digest if agent.permanent else None
         agent = replace(agent, inherited=inherited, sent_card_digest=sent_before)
-        state = replace(state, leases=())  # or the heartbeat of a lapsed lease would speak for the newcomer
+        state = replace(state, leases=())  # or a late heartbeat of the previous agent would keep the new one alive
     agent = _set(agent, {name: getattr(request, name) for name in (*SETTINGS, *call_settings.NAMES)})
     agent = call_settings.declare(agent, request, caller)
     agent = replace(agent, reach=Reach.of_registration(by_admin=caller.role == "admin"), source_id=None, hops=0)
@@ -56,7 +56,7 @@ def register(
 
 
 def identify(state: AgentState, card: Card) -> AgentState:
-    """Now that its card is known, keep the settings that an agent inherited, or reset them if its name is another."""
+    """Keep the settings that an agent inherited if its card has the previous agent's name, and otherwise reset them."""
     agent = state.agent
     if not (inherited := agent.inherited):
         return state
@@ -88,7 +88,7 @@ def edit(state: AgentState, patch: AgentPatch, caller: Caller) -> AgentState:
 
 
 def handover_warnings(agent: AgentRecord, owner: str) -> list[str]:
-    """What the agent would lose if it were handed to this owner."""
+    """Return warnings about what the agent would lose if it were handed to this owner."""
     sites = (URL(agent.url).raw_authority, *(agent.holding.sites if agent.holding else ()))
     addresses = (literal_address(URL(f"//{site}").raw_host or "") for site in sites)
     is_on_loopback = any(address and address.is_loopback for address in addresses)
@@ -106,7 +106,7 @@ def handover_warnings(agent: AgentRecord, owner: str) -> list[str]:
 
 
 def is_kept_out(agent: AgentRecord) -> bool:
-    """Whether an admin who does not own it has drained it. That outlasts whatever its owner does."""
+    """Whether an admin other than its owner has drained the agent. Its owner cannot undo that."""
     return agent.drained_by not in (None, agent.owner)
 
 
@@ -115,14 +115,17 @@ def drain_to_keep(agent: AgentRecord) -> KeptDrain | None:
 
 
 def with_kept_drain(fresh: AgentState, drain: KeptDrain | None) -> AgentState:
-    """A new agent starts drained if an admin drained its owner's last one at this URL."""
+    """Drain a new agent if an admin had drained the same owner's previous agent at this URL."""
     if not drain or drain.owner != fresh.agent.owner:
         return fresh
     return replace(fresh, agent=replace(fresh.agent, draining=True, drained_by=drain.drained_by))
 
 
 def _with_reach_of_new_owner(agent: AgentRecord, last_owner: str) -> AgentRecord:
-    """An owner controls the card, and so where the registry is led. So an admin's reach does not pass to another."""
+    """Take an admin's reach from an agent that changes owner, or restore it if the agent is handed back.
+
+    The new owner controls the card, and could otherwise point the registry at loopback addresses.
+    """
     if agent.owner == agent.handed_from:
         return replace(agent, reach=Reach.LOOPBACK, handed_from="")
     return replace(agent, reach=Reach.ALLOWED, handed_from=last_owner) if agent.reach > Reach.ALLOWED else agent

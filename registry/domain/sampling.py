@@ -16,7 +16,7 @@ _SECONDS_BETWEEN_PROMPTS = 60.0
 
 
 def samples_by_id(agent: AgentRecord) -> dict[str, Sample]:
-    """A sample's id comes from its content, so it keeps its state while the agent's other samples are edited."""
+    """Return the samples under ids made from their content, so that editing one does not reset the others' state."""
     encoded = ((msgspec.json.encode(sample, order="sorted"), sample) for sample in agent.samples)
     return {f"{agent.id}.{digest(content)[:16]}": sample for content, sample in encoded}
 
@@ -33,7 +33,7 @@ def is_held_back(agent: AgentRecord) -> bool:
 def has_right(agent: AgentRecord, tokens: Iterable[TokenRecord], now: datetime) -> bool:
     """Whether the token that declared the samples, or another of the agent's owner, may still call in its namespace."""
     if agent.samples_token_id.startswith((JWT_ID_PREFIX, SET_ADMIN_ID_PREFIX)):
-        return True  # the registry stores nothing of those, and a JWT expires within minutes while its right goes on
+        return True  # such tokens are not stored, and a JWT expires within minutes although its right lasts
     return any(
         Caller.of(token.id, token.name, token.owner, token.role, call_namespaces=token.call_namespaces).can_call(
             agent.namespace
@@ -45,7 +45,7 @@ def has_right(agent: AgentRecord, tokens: Iterable[TokenRecord], now: datetime) 
 
 
 def follow(before: AgentState | None, after: AgentState, card: PublishedCard | None, now: float) -> AgentState:
-    """Bring an agent's samples into line with whatever a write has made of it. `card` is one that the write brings."""
+    """Update the state of an agent's samples after a write to the agent. `card` is the write's new card, if any."""
     agent = after.agent
     if not (agent.samples or after.samples or agent.sample_verdict):
         return after
@@ -72,14 +72,18 @@ def follow(before: AgentState | None, after: AgentState, card: PublishedCard | N
 
 
 def prompt(state: AgentState, now: float) -> AgentState:
-    """Send the samples early, as something may have changed. They cost money, so that happens once a minute at most."""
+    """Make the samples due early, as something may have changed.
+
+    They cost money, so this works once a minute at most.
+    """
     return _each(state, lambda sample: _prompt(sample, now))
 
 
 def on_registration(state: AgentState, now: float) -> AgentState:
-    """A registration may come from a new process, which must prove itself. Call this before its lease starts.
+    """Require the samples to pass again, since a registration may come from a new process.
 
-    That is not so if another process holds a lease for the URL, or if a file or a cluster restates its settings.
+    They are only sent early if another process holds a lease for the URL, or if a file or a cluster manages the agent.
+    Call this before the registration's lease starts.
     """
     if state.agent.leases or state.agent.managed_by:
         return prompt(state, now)
@@ -93,7 +97,7 @@ def send_now(state: AgentState, now: float) -> AgentState:
 def take_result(
     state: AgentState, claimed: SampleState, result: SampleResult, version: str, now: float, retry_after: float = 0.0
 ) -> AgentState:
-    """End a claim, and set when the sample is next due. The result of a claim that was lost counts for nothing."""
+    """End a claim, and set when the sample is next due. If the claim was lost, the result is ignored."""
     declared = samples_by_id(state.agent).get(claimed.id)
 
     def finish(sample: SampleState) -> SampleState:
@@ -132,7 +136,10 @@ def _start_over(sample: SampleState) -> SampleState:
 
 
 def _with_new_card(sample: SampleState, version: str | None, now: float) -> SampleState:
-    """Only a new version must prove itself before it gets calls, as some cards change with every fetch."""
+    """Require a sample to pass again if the card has a new version, and otherwise only send it early.
+
+    Some cards change with every fetch, and must not keep their agents out of service.
+    """
     if version is not None and sample.card_version in (version, None):
         return _prompt(replace(sample, card_version=version), now)
     return replace(_start_over(sample), card_version=version)

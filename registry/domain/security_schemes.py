@@ -16,7 +16,11 @@ AUTHORIZATION = Place("header", "authorization")
 
 
 def place_for(credential: str, card: Card, skill_id: str) -> Place:
-    """If the card takes both an API key and `Authorization`, a value such as `Bearer abc` is for the latter."""
+    """Return where to send the credential.
+
+    If the card takes both an API key and `Authorization`, a value with a space, such as `Bearer abc`, goes to the
+    latter.
+    """
     places = list(_places(card, skill_id))
     if AUTHORIZATION in places and " " in credential:
         return AUTHORIZATION

@@ -23,7 +23,7 @@ class StoredTask(Struct, kw_only=True):
     namespace: str
     skill: str
     agent_id: str
-    task_id: str = ""  # as the caller knows it. Empty until the agent has told it
-    slot: str | None  # a message to a running task shares that task's slot. With None, the task is only watched
-    node: str  # the one that watches it
+    task_id: str = ""  # the id that the caller sees. Empty until the agent has sent one
+    slot: str | None  # a message to a running task shares that task's slot. None if the task is only watched
+    node: str  # the node that watches the task
     started_at: float

@@ -1,7 +1,7 @@
 """What the gateway remembers of tasks and conversations, and the requests that it answers from that. Pure.
 
-Each row holds ids and states, and none of a message. It has an `owner`, who is the caller's, and a `used_at`, from
-which its retention counts.
+A row holds ids and states, and no part of a message. Its `owner` is the caller's owner, and its retention counts from
+`used_at`.
 """
 
 from hashlib import blake2b
@@ -10,11 +10,11 @@ from msgspec import Struct, msgpack
 
 from registry.calling.a2a.model import Task
 
-KEY_SECONDS = 86_400.0  # for which an idempotency key counts
+KEY_SECONDS = 86_400.0  # how long an idempotency key is remembered
 
 
 def row_id(*fields: str) -> str:
-    """A key of fixed size, since callers and agents choose ids of any length."""
+    """Hash the fields into a key of fixed size, since callers and agents choose ids of any length."""
     return blake2b(msgpack.encode(fields), digest_size=16).hexdigest()
 
 
@@ -25,7 +25,7 @@ class Row(Struct, gc=False):
 
 
 class Conversation(Row):
-    """Where a context that its caller made up has been placed."""
+    """The replica that serves a conversation whose context id the caller chose."""
 
     agent_id: str
     task_store: str = ""  # set if the replica shares its tasks with others
@@ -35,8 +35,8 @@ class Conversation(Row):
 
 class IdempotencyKey(Row):
     digest: str  # of the first message
-    holder: str  # names the call that sends that message
-    held_until: float  # that call renews it for as long as it may yet learn its task's id
+    holder: str  # identifies the call that sends that message
+    held_until: float  # that call renews this for as long as it may still learn its task's id
     task_id: str = ""
     was_answered: bool = False
 
@@ -52,15 +52,15 @@ class ListedTask(Row):
 
 
 class PushTarget(Row):
-    """A stored push configuration, and how far its pushes have come."""
+    """A stored push configuration, and the state of its deliveries."""
 
     task_key: str
     token_id: str  # of the token that set it
     by_admin: bool
     config: bytes  # a `PushConfig`, as JSON
     is_encrypted: bool
-    pushed: str = ""  # names the status that was pushed last
-    not_before: float = 0.0  # a push is under way until then, or waits for its next try
+    pushed: str = ""  # identifies the status that was pushed last
+    not_before: float = 0.0  # until this time, a push is under way or is waiting to be retried
 
 
 class PushConfig(Struct, frozen=True, omit_defaults=True):

@@ -18,13 +18,13 @@ def patched(token: TokenRecord, patch: TokenPatch) -> TokenRecord:
     if patch.expires_at is not UNSET:
         given["expires_at"] = patch.expires_at and patch.expires_at.astimezone(UTC)
     token = replace(token, **given)
-    if not (token.namespaces or token.read_namespaces):  # which would stand for `default`, and so could widen it
+    if not (token.namespaces or token.read_namespaces):  # naming neither means `default`, which could widen its rights
         raise InvalidRequest("A token needs one of `namespaces` or `read_namespaces`. To leave it none, revoke it.")
     return token
 
 
 def rotated(token: TokenRecord, digest: str, *, now: float, overlap: float) -> TokenRecord:
-    """Give it a new secret. No earlier one outlasts the overlap, and none lasts longer than it was going to."""
+    """Give the token a new secret. Each earlier one ends after the overlap, or sooner if it was already due to."""
     earlier = (*token.old_secrets, OldSecret(token.secret_number, token.digest, math.inf))
     ending = (replace(secret, ends_at=min(secret.ends_at, now + overlap)) for secret in earlier)
     old_secrets = tuple(secret for secret in ending if secret.ends_at > now)
@@ -34,12 +34,12 @@ def rotated(token: TokenRecord, digest: str, *, now: float, overlap: float) -> T
 
 
 def secrets_of(token: TokenRecord) -> dict[str, int]:
-    """The number of each of its secrets, by digest."""
+    """Return the number of each of the token's secrets, by digest."""
     return {secret.digest: secret.number for secret in token.old_secrets} | {token.digest: token.secret_number}
 
 
 def end_of_secret(token: TokenRecord, number: int) -> float:
-    """When one of its secrets stops working, or has stopped."""
+    """Return the time at which one of the token's secrets stops working."""
     if number == token.secret_number:
         return math.inf
     return next((secret.ends_at for secret in token.old_secrets if secret.number == number), 0.0)

@@ -31,7 +31,7 @@ def parse_agent_url(text: str, max_length: int) -> URL:
 
 
 def base_path(url: URL) -> str:
-    """The URL's path with no well-known suffix and no trailing slash."""
+    """Return the URL's path with no well-known suffix and no trailing slash."""
     path = url.raw_path.rstrip("/")
     return next((path.removesuffix(suffix) for suffix in CARD_PATHS if path.endswith(suffix)), path)
 
@@ -41,12 +41,15 @@ def host_and_port(url: URL) -> str:
 
 
 def is_same_origin(one: URL, other: URL) -> bool:
-    """`URL.origin()` would tell http://host from http://host:80."""
+    """Compare origins. `URL.origin()` will not do, as it treats http://host and http://host:80 as different."""
     return one.scheme == other.scheme and host_and_port(one) == host_and_port(other)
 
 
 def url_key(namespace: str, url: URL) -> str:
-    """One key for a base URL and its card's URL. It is a hash because a URL can be too long for a database index."""
+    """Return a key that is the same for a base URL and its card's URL.
+
+    It is a hash because a URL can be too long for a database index.
+    """
     spelling = f"{namespace} {url.scheme}://{host_and_port(url)}{base_path(url)}?{url.raw_query_string}"
     return digest(spelling.encode())[:32]
 

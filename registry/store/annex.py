@@ -1,8 +1,8 @@
-"""Keeps the fields of an agent that a node of an earlier release does not know, while that node runs beside this one.
+"""The annex: a JSON column for the fields of an agent that have no column of their own.
 
-Such a node updates only the columns that it knows, but logs what it takes for the whole record. So every field of
-`AgentRecord` with no column of its own is stored in the JSON column `annex`, and a log entry counts for such a field
-only if it mentions it.
+It protects those fields during a rolling upgrade. A node of an earlier release updates only the columns that it knows,
+and its log entries omit the fields that it does not know. So a log entry changes an annex field only if it mentions
+that field.
 """
 
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ _TYPES = {field.name: field.type for field in _FIELDS}
 
 
 def pack(agent: AgentRecord) -> dict[str, Any] | None:
-    """The annex names the owner for whom it was written, since an earlier release may hand the agent to another."""
+    """Return the agent's annex. It names the owner, so that `unpack` can tell if an earlier release changed that."""
     annex = {name: value for name, default in DEFAULTS.items() if (value := getattr(agent, name)) != default}
     return {"owner": agent.owner, **annex, **dict(agent.later_fields)} if annex or agent.later_fields else None
 
@@ -37,12 +37,12 @@ def unpack(agent: AgentRecord, annex: Mapping[str, Any] | None) -> AgentRecord:
 
 
 def read(annex: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields that this release knows, with their types."""
+    """Decode the fields of an annex that this release knows."""
     return {name: msgspec.convert(value, _TYPES[name]) for name, value in annex.items() if name in _TYPES}
 
 
 def complete(logged: AgentRecord, other_side: AgentRecord | None, known: AgentRecord) -> AgentRecord:
-    """One side of a log entry, with the fields that neither side mentions taken from the agent as it is known."""
+    """Return one side of a log entry, taking the annex fields that neither side mentions from `known`."""
     known = handed_over(known, logged.owner)
     unmentioned = {
         name: value

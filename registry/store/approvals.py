@@ -1,4 +1,4 @@
-"""Turning approval on, together with the approvals of what is already there."""
+"""Turns approval on for a namespace, and approves the skills that are already there."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -16,7 +16,10 @@ from registry.store.writer import Commit
 async def require_approval(
     database: Database, namespace: str, granted: Collection[ApprovalRecord], actor: str, now: datetime
 ) -> None:
-    """One transaction, which does nothing if another process came first. A decision that is stored stays."""
+    """Store the requirement and the approvals in one transaction.
+
+    Existing decisions stay, and nothing happens if another process has already stored the requirement.
+    """
     async with database.write(timeout=None) as (connection, position):
         if await connection.scalar(select(approval_requirements).where(approval_requirements.c.id == namespace)):
             return
@@ -26,6 +29,7 @@ async def require_approval(
         await connection.execute(approval_requirements.insert(), {"id": namespace})
         for record in new:
             commit.add(actor, "approve", None, record)
-        commit.add(actor, "require approval", None, ApprovalRequirement(namespace))  # last, so that nothing live waits
+        # This comes last, so that followers never see a live skill as awaiting approval.
+        commit.add(actor, "require approval", None, ApprovalRequirement(namespace))
         await changelog.append(connection, commit.changes)
         await connection.execute(database.dialect.move_head, commit.end._asdict())

@@ -18,10 +18,11 @@ _LONGEST_WAIT = 0.003
 
 
 class Batcher(Generic[Item, Output]):
-    """`flush` gives a result or an exception for each item. One bad item never fails its neighbours.
+    """Collects items into batches for `flush`, which returns a result or an exception for each item.
 
-    An item counts as `size` ordinary ones, so that no batch takes long. Owners take turns, and each has a bounded
-    backlog. An urgent item waits for no more than the batch that is under way, and is never refused.
+    One bad item never fails the others. An item counts as `size` ordinary ones, so that no batch takes long. Owners
+    take turns, and each has a bounded backlog. An urgent item waits for no more than the batch that is under way, and
+    is never refused.
     """
 
     def __init__(
@@ -74,7 +75,7 @@ class Batcher(Generic[Item, Output]):
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_LONGEST_WAIT):
                         await self._filled.wait()
-            # While both have items they alternate, so that a flood of bad news cannot starve the rest.
+            # The two queues alternate while both have items, so that a flood of urgent ones cannot starve the rest.
             other = self._urgent if queue is self._ordinary else self._ordinary
             queue = other or queue
             batch = queue.pop_batch(_LARGEST_BATCH)

@@ -1,4 +1,4 @@
-"""The call log's table. Its writes are single statements, which take no revision and not the change log's lock.
+"""The call log's table. Its writes are single statements, which bypass the change log and its lock.
 
 A call has a row for each attempt, so that one index finds an agent's calls. Only the first row holds the call itself.
 """
@@ -15,21 +15,21 @@ from registry.store.database import Database
 from registry.store.tables import call_log
 
 _UNFINISHED = ("running", "unknown")
-_FEW_ROWS = 2000  # so few are read in milliseconds, whatever else is asked of them
+_FEW_ROWS = 2000  # this many can be scanned in milliseconds, whatever the other filters are
 _FEW_RANGES = 8
 _DELETED_AT_ONCE = 2000
 
 log = call_log.c
 _encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(LoggedCall).decode
-# Written out, since a database uses a partial index only if it can see the index's condition in the statement.
+# A literal and not a parameter: a database uses a partial index only if it sees its condition in the statement.
 _DID_NOT_SUCCEED = log.outcome != literal_column("'succeeded'")
 
 
 class StoredCall(NamedTuple):
     call: LoggedCall
     skill_key: str
-    running_until: float | None = None  # when a running call becomes `unknown`, unless there is news of it
-    awaited_task_id: str | None = None  # the task of a call that has returned before it
+    running_until: float | None = None  # the time at which a running call becomes `unknown`, unless there is news
+    awaited_task_id: str | None = None  # set if the call has returned while its task is still running
 
 
 class CallScope(NamedTuple):
@@ -58,13 +58,16 @@ async def write_calls(database: Database, calls: Collection[StoredCall]) -> None
 
 
 async def finish_calls(database: Database, calls: Collection[StoredCall]) -> set[str]:
-    """As `write_calls`. Also return the ids that were written: of several nodes, only the first finishes a call."""
+    """Like `write_calls`, but return the ids that were written.
+
+    If several nodes finish a call, only one gets its id.
+    """
     async with database.statement() as connection:
         return set(await connection.scalars(_upsert(database, calls).returning(log.id)))
 
 
 async def read_awaiting(database: Database, task_ids: Collection[str]) -> list[StoredCall]:
-    """The calls that wait for these tasks to end."""
+    """Return the calls that wait for these tasks to end."""
     query = select(log.call, log.outcome, log.skill_key, log.running_until, log.awaited_task_id)
     query = query.where(database.among(log.awaited_task_id, task_ids), log.awaited_task_id.is_not(None))
     async with database.read() as connection:
@@ -72,11 +75,11 @@ async def read_awaiting(database: Database, task_ids: Collection[str]) -> list[S
 
 
 async def read_calls(database: Database, scope: CallScope, limit: int) -> list[LoggedCall]:
-    """The newest calls in the scope."""
+    """Return the newest calls in the scope."""
     scope = scope._replace(skill_keys=scope.skill_keys and {key[:LONGEST_NAME] for key in scope.skill_keys})
     conditions, ids = list(_conditions(database, scope)), set[str]()
     async with database.ordered_read() as connection:
-        for index_range in await _narrowest(connection, _ways_to_find(database, scope), scope):
+        for index_range in await _narrowest(connection, _access_paths(database, scope), scope):
             newest = index_range.ids(scope).where(*conditions)
             ids.update(await _first_distinct(connection, newest, limit))
         wanted = database.among(log.id, sorted(ids, reverse=True)[:limit])
@@ -85,14 +88,14 @@ async def read_calls(database: Database, scope: CallScope, limit: int) -> list[L
 
 
 async def mark_unknown(database: Database, now: float) -> None:
-    """Give up on the running calls of which there has been no news in time."""
+    """Mark as `unknown` the running calls that have passed their `running_until`."""
     is_overdue = (_DID_NOT_SUCCEED, log.outcome == "running", log.running_until < now)
     async with database.statement() as connection:
         await connection.execute(call_log.update().where(*is_overdue).values(outcome="unknown"))
 
 
 async def prune_calls(database: Database, *, before: float, most_rows: int) -> None:
-    """Delete what is old. Past `most_rows`, the callers with the most rows lose their oldest, successes first."""
+    """Delete old calls. Past `most_rows`, the callers with the most rows also lose their oldest, successes first."""
     await _delete_before(database, _Range(), first_id_at(before))
     counting = select(log.caller, log.succeeded, func.count()).group_by(log.caller, log.succeeded)
     async with database.ordered_read(timeout=60) as connection:
@@ -111,12 +114,15 @@ async def prune_calls(database: Database, *, before: float, most_rows: int) -> N
 
 
 def share_of(call: LoggedCall) -> str:
-    """What the column `caller` holds. Samples are kept apart, so they neither bury nor evict their owner's calls."""
+    """Return the value for the `caller` column.
+
+    Samples get a value of their own, so that they neither crowd their owner's list of calls nor evict from it.
+    """
     return f"{call.caller}\tsamples" if call.source == "sample" else call.caller  # no owner's name has a tab
 
 
 def fair_share(holdings: Sequence[int], room: int) -> int:
-    """The most that each may keep so that all fit in the room (max-min fairness)."""
+    """Return the most that each holder may keep so that all fit in the room (max-min fairness)."""
     for number, held in enumerate(sorted(holdings)):
         if held > (share := room // (len(holdings) - number)):
             return share
@@ -146,8 +152,8 @@ def _callers_range(database: Database, caller: str, succeeded: bool) -> _Range:
     return _range(database, log.caller, caller, log.succeeded == succeeded)
 
 
-def _ways_to_find(database: Database, scope: CallScope) -> Iterator[list[_Range]]:
-    """For each filter that has an index, the ranges that together hold its rows. The likeliest to be few come first."""
+def _access_paths(database: Database, scope: CallScope) -> Iterator[list[_Range]]:
+    """For each filter that has an index, yield the ranges that hold its rows. Usually selective filters come first."""
     if scope.id is not None:
         yield [_Range([log.id == scope.id])]
     if scope.request_id is not None:
@@ -169,9 +175,12 @@ def _ways_to_find(database: Database, scope: CallScope) -> Iterator[list[_Range]
         yield [_range(database, log.namespace, namespace) for namespace in scope.namespaces]
 
 
-async def _narrowest(connection: AsyncConnection, ways: Iterator[list[_Range]], scope: CallScope) -> list[_Range]:
-    """The first way that has few rows. A planner cannot tell, since it knows only how common the average value is."""
-    first, *others = [*ways] or [[_Range()]]
+async def _narrowest(connection: AsyncConnection, paths: Iterator[list[_Range]], scope: CallScope) -> list[_Range]:
+    """Return the first access path that has few rows, or else the first one.
+
+    The query planner cannot choose, since it knows only how common the average value is.
+    """
+    first, *others = [*paths] or [[_Range()]]
     for ranges in [first, *others] if others else ():
         beyond_few = [await connection.scalar(part.ids(scope).offset(_FEW_ROWS).limit(1)) for part in ranges]
         if not any(beyond_few):
@@ -180,7 +189,7 @@ async def _narrowest(connection: AsyncConnection, ways: Iterator[list[_Range]], 
 
 
 async def _first_distinct(connection: AsyncConnection, newest: Select[str], limit: int) -> list[str]:
-    """A call's rows share its id, so `limit` rows may hold fewer calls."""
+    """Return at least `limit` distinct ids, if there are that many. A call has several rows with the same id."""
     ids: list[str] = []
     while len(ids) < limit:
         found = list(await connection.scalars((newest.where(log.id < ids[-1]) if ids else newest).limit(limit)))
@@ -191,7 +200,7 @@ async def _first_distinct(connection: AsyncConnection, newest: Select[str], limi
 
 
 def _conditions(database: Database, scope: CallScope) -> Iterator[ColumnElement[bool]]:
-    """Every filter, in a form that no index serves, so that the chosen range is the one that is read."""
+    """Yield every filter in a form that no index serves, so that the database reads the chosen range."""
 
     def has(column: ColumnElement[str], values: str | Collection[str]) -> ColumnElement[bool]:
         return database.among(column.concat(""), [values] if isinstance(values, str) else values)
@@ -212,14 +221,14 @@ def _conditions(database: Database, scope: CallScope) -> Iterator[ColumnElement[
     if scope.party is not None:
         yield or_(has(log.caller, scope.party), has(log.agent_owner, scope.party))
     if scope.party is not None and scope.party_namespaces is not None:
-        # Elsewhere it sees only its own calls, and may not ask which agents took them.
+        # In other namespaces the party sees only its own calls, and may not ask which agents took them.
         is_readable = has(log.namespace, scope.party_namespaces)
         asks_of_agents = scope.agent_id is not None or scope.version is not None
         yield is_readable if asks_of_agents else or_(is_readable, has(log.caller, scope.party))
 
 
 async def _delete_before(database: Database, index_range: _Range, before_id: str) -> None:
-    """A few rows at a time, since on SQLite every other write waits meanwhile."""
+    """Delete in small batches, since on SQLite every other write waits meanwhile."""
     scope = CallScope(before_id=before_id)
     while True:
         async with database.ordered_read() as connection:
@@ -240,7 +249,7 @@ def _upsert(database: Database, calls: Collection[StoredCall]) -> Any:
 
 
 def _rows_of(stored: StoredCall) -> list[tuple[Any, ...]]:
-    """In the order of the table's columns."""
+    """Return a call's rows, with values in the order of the table's columns."""
     call, skill_key, running_until, awaited_task_id = stored
     shared: tuple[Any, ...] = (
         share_of(call),
@@ -263,7 +272,7 @@ def _rows_of(stored: StoredCall) -> list[tuple[Any, ...]]:
 
 def _call_of(encoded: str, outcome: str) -> LoggedCall:
     call = _decode(encoded)
-    if outcome == "unknown":  # which `mark_unknown` writes only in the column
+    if outcome == "unknown":  # `mark_unknown` updates the column, but not the encoded call
         for part in (call, *call.attempts):
             part.outcome = "unknown" if part.outcome == "running" else part.outcome
     return call

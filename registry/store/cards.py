@@ -14,7 +14,8 @@ from registry.settings import Settings
 from registry.store.database import Database
 from registry.store.tables import agents, cards, history, skill_modes, skill_tags, skills
 
-# Per card and table. A small card can give 1,000 skills 128 modes each, and every other write would wait for them.
+# The limit for each card and table. A small card can give 1,000 skills 128 modes each, and every other write would wait
+# while those rows were inserted.
 _MOST_ROWS = 10_000
 
 _REREAD_AT_ONCE = 200
@@ -33,7 +34,10 @@ UNUSED_CARDS = select(cards.c.digest).where(*_IS_UNUSED)
 
 
 def card_from_row(row: Row[Any, Any, Any, Any], settings: Settings) -> CardRecord:
-    """A row of `CARD_RECORDS`, as this release reads the card. One that it refuses stays, with the new problems."""
+    """Decode a row of `CARD_RECORDS`, parsing the card again if an earlier parser read it.
+
+    If this parser refuses it, the old card stays, with the new problems.
+    """
     if row.outdated_bytes is None:
         return CardRecord(row.digest, row.card, row.problems)
     parsed = parse_card(row.outdated_bytes, settings)
@@ -54,12 +58,12 @@ async def published_bytes(database: Database, digest: str) -> bytes | None:
 
 
 async def save_cards(database: Database, connection: AsyncConnection, published: Collection[PublishedCard]) -> None:
-    if rows := [_reading(it.record) | {"digest": it.record.digest, "published": it.data} for it in published]:
+    if rows := [_parsed_columns(it.record) | {"digest": it.record.digest, "published": it.data} for it in published]:
         await connection.execute(database.dialect.insert_new(cards), rows)
 
 
 async def reread_cards(database: Database) -> None:
-    """Store this release's reading of the cards that an earlier parser read, and of their agents' skills."""
+    """Parse again the cards that an earlier parser read, and store the results and their agents' skills."""
     async with database.read(timeout=None) as connection:
         outdated = list(await connection.scalars(select(cards.c.digest).where(_IS_OUTDATED)))
         users = select(agents.c.card_digest, agents.c.id).where(agents.c.card_digest.is_not(None))
@@ -69,20 +73,21 @@ async def reread_cards(database: Database) -> None:
     for start in range(0, len(outdated), _REREAD_AT_ONCE):
         async with database.read(timeout=None) as connection:
             reread = await load_cards(database, connection, outdated[start : start + _REREAD_AT_ONCE])
-        # Every other write waits for each part. The cards go last, so that a start that is cut short begins again.
-        for part in _in_parts({id: it.card for digest, it in reread.items() for id in agent_ids[digest]}):
+        # Write in parts, since every other write waits meanwhile. The cards go last, so that an interrupted run is
+        # repeated at the next start.
+        for part in _in_parts({id: record.card for digest, record in reread.items() for id in agent_ids[digest]}):
             async with database.write(timeout=None) as (connection, _):
                 still = await connection.execute(users.where(database.among(agents.c.id, part)))
                 current = {id: reread[digest].card for digest, id in still if digest in reread}
                 await clear_skills(database, connection, current)
                 await add_skills(connection, current)
-        if rows := [_reading(record) | {"key": digest} for digest, record in reread.items()]:
+        if rows := [_parsed_columns(record) | {"key": digest} for digest, record in reread.items()]:
             async with database.write(timeout=None) as (connection, _):
                 await connection.execute(cards.update().where(cards.c.digest == bindparam("key")), rows)
 
 
 def _in_parts(card_by_agent: Mapping[str, Card]) -> Iterator[list[str]]:
-    """The agents' ids, as many at a time as have about `_MOST_ROWS` rows."""
+    """Yield the agents' ids in groups whose cards make about `_MOST_ROWS` rows."""
     part, rows = [], 0
     for agent_id, card in card_by_agent.items():
         part.append(agent_id)
@@ -93,7 +98,7 @@ def _in_parts(card_by_agent: Mapping[str, Card]) -> Iterator[list[str]]:
         yield part
 
 
-def _reading(record: CardRecord) -> dict[str, Any]:
+def _parsed_columns(record: CardRecord) -> dict[str, Any]:
     card = record.card
     return {"card": card, "problems": record.problems, "interfaces": card.interfaces, "parser_version": PARSER_VERSION}
 
@@ -115,7 +120,7 @@ async def add_skills(connection: AsyncConnection, card_by_agent: Mapping[str, Ca
 
 
 def row_count(card: Card) -> int:
-    """About how many rows a card makes."""
+    """Estimate how many rows a card makes."""
     count = sum(1 + len(skill.tags) + len(skill.input_modes) + len(skill.output_modes) for skill in card.skills)
     return min(count, 3 * _MOST_ROWS)
 

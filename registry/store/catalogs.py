@@ -1,4 +1,4 @@
-"""What a crawler must know in order to follow a catalog. A crawler has no directory to ask."""
+"""Queries for following a catalog. A crawler has no directory in memory, so it asks the database."""
 
 from collections.abc import Collection
 

@@ -36,7 +36,7 @@ class Snapshot(Struct, frozen=True):
 
 
 async def append(connection: AsyncConnection, entries: Sequence[LogEntry]) -> None:
-    """The caller then moves the head."""
+    """Insert the entries. The caller must then move the head."""
     if entries:
         await connection.execute(changes.insert(), [_to_row(change) for change in entries])
 
@@ -61,7 +61,7 @@ async def read_changes(connection: AsyncConnection, after: int, limit: int) -> l
 
 
 async def read_snapshot(database: Database, backlog: int) -> Snapshot:
-    """Everything at one revision, with the last changes that led there."""
+    """Read every record at one revision, with the last `backlog` changes that led there."""
     async with database.snapshot() as connection:
         position = (await read_head(connection)).position
         try:
@@ -72,7 +72,7 @@ async def read_snapshot(database: Database, backlog: int) -> Snapshot:
         for record_type, table in RECORD_TABLES.items():
             records += [from_row(record_type, row._mapping) for row in await connection.execute(select(table))]
         known: dict[str, CardRecord] = {}
-        # In parts, so that the rows are never all in memory and the event loop gets its turns.
+        # Stream in parts, so that the rows are never all in memory and the event loop is not blocked.
         async for rows in (await connection.stream(select(agents))).partitions(1000):
             records += [agent_from_row(row._asdict()) for row in rows]
         recent = _completed(recent, records)
@@ -94,7 +94,7 @@ async def within_bytes(
     entries: list[LogEntry],
     digests_of: Callable[[Sequence[LogEntry]], set[str]],
 ) -> list[LogEntry]:
-    """The first entries, as many as have cards that can be held in memory at once."""
+    """Return the first entries, stopping once their cards pass `_CARD_BYTES_AT_ONCE`."""
     if not (digests := digests_of(entries)):
         return entries
     query = select(cards.c.digest, func.length(cards.c.published)).where(database.among(cards.c.digest, digests))
@@ -112,7 +112,7 @@ class AuditScope(NamedTuple):
     actor: str | None = None  # a token's name, with or without its id
     subject: str | None = None
     text: str | None = None  # in the action, or in the record before or after it
-    subjects_with_text: Collection[str] = ()  # those that have the text in a name which their record lacks
+    subjects_with_text: Collection[str] = ()  # subjects whose name has the text, though their record does not
     since: datetime | None = None
     until: datetime | None = None
 
@@ -120,7 +120,7 @@ class AuditScope(NamedTuple):
 async def read_audit(
     database: Database, scope: AuditScope, *, before: int | None, limit: int
 ) -> tuple[list[LogEntry], int]:
-    """Changes, newest first, and how many there are in all."""
+    """Return changes, newest first, and how many there are in all."""
     wanted = list(_in_scope(database, scope))
     query = select(changes).where(*wanted).order_by(changes.c.revision.desc()).limit(limit)
     # The log has no gaps, so its length is read from the two ends of an index.
@@ -152,7 +152,7 @@ def card_digests(entries: Sequence[LogEntry]) -> set[str]:
 
 
 def new_card_digests(entries: Sequence[LogEntry]) -> set[str]:
-    """The cards that these changes bring in."""
+    """Return the digests of the cards that these changes bring in."""
     brought = set()
     for change in entries:
         new, old = (getattr(record, "card_digest", None) for record in (change.after, change.before))
@@ -162,7 +162,7 @@ def new_card_digests(entries: Sequence[LogEntry]) -> set[str]:
 
 
 def _completed(entries: list[LogEntry], records: list[Record]) -> list[LogEntry]:
-    """The entries that led to these records, with each agent's annex as it was at the time."""
+    """Return the entries with each agent's annex filled in as it was at the time, working back from `records`."""
     known = {record.id: record for record in records if isinstance(record, AgentRecord)}
     completed = []
     for entry in reversed(entries):

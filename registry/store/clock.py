@@ -1,4 +1,4 @@
-"""The time that deadlines go by: lease terms, the crawler's schedule and its pulse."""
+"""The clock for deadlines: lease terms, the crawler's schedule and its pulse."""
 
 from datetime import UTC, datetime
 
@@ -10,7 +10,7 @@ from registry.store.tables import clock
 
 
 class SteadyClock:
-    """Seconds that all of a registry's processes agree on, and that no step of a wall clock moves.
+    """A clock that all of a registry's processes agree on, and that does not jump when a wall clock is set.
 
     It starts out as Unix time, and runs on each process's monotonic clock. The latest reading is kept in the database,
     and a process that is behind it catches up. For dates, such as a token's expiry, use the wall clock.
@@ -25,7 +25,7 @@ class SteadyClock:
         return self._monotonic() + self._offset
 
     def date(self, reading: float) -> datetime:
-        """When this clock showed `reading`, by the wall clock."""
+        """Convert a reading of this clock to a date by the wall clock."""
         return datetime.fromtimestamp(reading + round(self._wall() - self()), UTC)
 
     async def sync(self, connection: AsyncConnection, database_time: ColumnElement[float]) -> None:

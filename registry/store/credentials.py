@@ -51,5 +51,8 @@ def _from_row(row: Row[tuple[object, ...]]) -> StoredCredential:
 
 
 def _context(record: CredentialRecord) -> str:
-    """Whoever edits a row or an export to give a secret another owner or other prefixes makes it unreadable."""
+    """Return the data that encryption authenticates.
+
+    If someone edits a row or an export to give a secret another owner or other prefixes, the secret no longer decrypts.
+    """
     return msgspec.json.encode(["credential", record.id, record.owner, record.prefixes, record.reach]).decode()

@@ -1,4 +1,4 @@
-"""Connections and transactions. An outage comes out as `RegistryUnavailable`, and soon."""
+"""Connections and transactions. An outage is quickly raised as `RegistryUnavailable`."""
 
 import asyncio
 import logging
@@ -24,7 +24,7 @@ from registry.store.dialects import ASYNCPG_ERRORS, dialect_for
 log = logging.getLogger(__name__)
 
 TIMEOUT = 8.0
-_READS_AT_ONCE, _MOST_READS = 4, 1000  # of one owner. The pool has 15 connections
+_READS_AT_ONCE, _MOST_READS = 4, 1000  # for each owner. The pool has 15 connections
 _DRIVER_ERRORS = (OSError, DBAPIError, PoolTimeout, sqlite3.Error, *ASYNCPG_ERRORS)
 _FULL_DISK = "The registry's database cannot write: its disk is full or failing."
 _LOCKED = "Another process or an import holds the one write lock of the registry's SQLite database."
@@ -34,7 +34,8 @@ _WRITE_FAULTS = {
     **dict.fromkeys(("53100", "58030", "SQLITE_FULL", "SQLITE_IOERR"), _FULL_DISK),
     **dict.fromkeys(("25006", "SQLITE_READONLY"), "The registry's database is read-only."),
 }
-# A small write may fit where a verdict does not, so no success clears the fault. A lost verdict is tried again sooner.
+# How long the database counts as unwritable after a failed write. A success does not end that early, because a small
+# write may fit on a disk where a verdict does not. A lost verdict is retried within this time.
 _WRITE_FAULT_LASTS = 10.0
 
 
@@ -45,7 +46,7 @@ class DatabaseUnavailable(RegistryUnavailable):
 
 
 class DatabaseUnwritable(DatabaseUnavailable):
-    """It answers reads, so only a failed write shows that what it holds is falling behind."""
+    """The database answers reads but refuses writes, so its contents are going out of date."""
 
 
 class Database:
@@ -67,46 +68,46 @@ class Database:
         return self.dialect.among(column, literal(list(values), self.dialect.text_list))
 
     def replace(self, table: Table) -> Executable:
-        """An insert that replaces any row with the same primary key."""
+        """Return an insert that replaces any row with the same primary key."""
         insert = self.dialect.upsert(table)
         others = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
         return insert.on_conflict_do_update(index_elements=table.primary_key, set_=others)
 
     @asynccontextmanager
     async def turn(self, owner: str) -> AsyncIterator[None]:
-        """Make a caller's reads inside it, so that no owner takes the whole pool. Turns must not be nested."""
+        """Limit an owner's concurrent reads, so that no owner takes the whole pool. Turns must not be nested."""
         async with translating_errors(), self._readers.slot(owner):
             yield
 
     @asynccontextmanager
     async def read(self, timeout: float | None = TIMEOUT) -> AsyncIterator[AsyncConnection]:
-        """Statements that each see the latest commit."""
+        """Yield a connection on which each statement sees the latest commit."""
         async with translating_errors(timeout), self.dialect.autocommit.connect() as connection:
             yield connection
 
     @asynccontextmanager
     async def ordered_read(self, timeout: float = TIMEOUT) -> AsyncIterator[AsyncConnection]:
-        """Statements that each take the first rows of a large table, in the order of one of its indexes."""
+        """Yield a connection tuned for reading the first rows of a large table, in the order of an index."""
         async with translating_errors(timeout), self.dialect.engine.connect() as connection:
             await connection.execute(self.dialect.begin_ordered_read)
             yield connection
 
     @asynccontextmanager
     async def snapshot(self) -> AsyncIterator[AsyncConnection]:
-        """Statements that all see the same moment."""
+        """Yield a connection on which all statements see the same moment."""
         async with translating_errors(timeout=600), self.dialect.engine.connect() as connection:
             await connection.execute(self.dialect.begin_snapshot)
             yield connection
 
     @asynccontextmanager
     async def statement(self) -> AsyncIterator[AsyncConnection]:
-        """A write of a single statement, which takes no revision. It must not wait for a row's lock."""
+        """Yield a connection for a write of one statement, outside the change log. It must not wait for a row lock."""
         async with self._writing(TIMEOUT, self.dialect.statement_lock), self.dialect.autocommit.connect() as connection:
             yield connection
 
     @asynccontextmanager
     async def write(self, timeout: float | None = TIMEOUT) -> AsyncIterator[tuple[AsyncConnection, Position]]:
-        """A transaction that excludes every other, on any node, and the change log's last position."""
+        """Begin a transaction that excludes every other `write`, on any node. Also yield the change log's position."""
         async with self._writing(timeout, self._write_lock), self.dialect.engine.begin() as connection:
             if self.dialect.begin_write is not None:
                 await connection.execute(self.dialect.begin_write)
@@ -114,14 +115,14 @@ class Database:
 
     @asynccontextmanager
     async def exclusive(self, lock: str, timeout: float) -> AsyncIterator[AsyncConnection]:
-        """A transaction that excludes the others that name this lock, on any node. It takes no revision."""
+        """Begin a transaction that excludes those with the same lock name, on any node. It takes no revision."""
         async with self._writing(timeout, self.dialect.statement_lock), self.dialect.engine.begin() as connection:
             await connection.execute(self.dialect.begin_exclusive(lock))
             yield connection
 
     @asynccontextmanager
     async def long_write(self) -> AsyncIterator[AsyncConnection]:
-        """A transaction that ends with `lock_head`. Until then others write on, unless the database has one writer."""
+        """Begin a transaction that calls `lock_head` only at its end. On Postgres, other writes go on until then."""
         async with self._writing(None, nullcontext()), self.dialect.engine.begin() as connection:
             if self.dialect.begin_write is not None:
                 async with self._write_lock:
@@ -150,11 +151,12 @@ class Database:
         lockouts = self._lockouts
         try:
             async with translating_errors(timeout), lock:
-                if self._lockouts != lockouts:  # the write ahead of this one has just waited in vain
+                if self._lockouts != lockouts:  # the write ahead of this one has just timed out on the lock
                     raise DatabaseUnwritable("database is locked", _LOCKED)
                 yield
         except DatabaseUnwritable as fault:
-            # Only a write that waited counts. Those behind it would refuse the next ones in turn, and so on for ever.
+            # Count only a write that waited for the lock itself. If refused writes counted too, each would refuse the
+            # next, without end.
             if self._lockouts == lockouts and fault.detail.startswith(_LOCKED):
                 self._lockouts += 1
             if not self.is_unwritable:
@@ -181,7 +183,7 @@ async def translating_errors(timeout: float | None = TIMEOUT) -> AsyncIterator[N
 
 
 def _code(error: BaseException) -> str:
-    """The SQLSTATE, or the name of SQLite's primary result code."""
+    """Return the SQLSTATE, or the name of SQLite's primary result code."""
     return getattr(error, "sqlstate", None) or "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
 
 

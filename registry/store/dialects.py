@@ -54,9 +54,9 @@ _NOTIFY = text(f"SELECT pg_notify('{_NOTICES}', :notice)")
 # Our statements look up a few rows by key. Left to itself, the planner goes by statistics from before a fleet
 # registered, and scans whole tables.
 _PLANS_TO_AVOID = ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit")
-# No timeout of Postgres's covers a session that waits for its client in mid-statement. One that another waits for gets
-# four seconds. One with rows that `SKIP LOCKED` passes over gets longer, and a snapshot, which only holds back vacuum,
-# as long as an export to a slow reader may take.
+# Ends the transactions of frozen processes. None of Postgres's timeouts covers a session that waits for its client in
+# mid-statement. Such a session gets 4 seconds if it blocks another, and 20 if it has locked rows, which `SKIP LOCKED`
+# passes over. A read-only snapshot only holds back vacuum, so it gets 600, enough for an export to a slow reader.
 _EVICT_FROZEN = f"""
     WITH ours AS (
         SELECT * FROM pg_stat_activity
@@ -69,7 +69,7 @@ _EVICT_FROZEN = f"""
 
 
 class Dialect(Protocol):
-    place: str  # the database, with no password
+    place: str  # the database's URL or path, without a password
     engine: AsyncEngine
     autocommit: AsyncEngine
     begin_write: Executable | None
@@ -77,7 +77,7 @@ class Dialect(Protocol):
     begin_ordered_read: Executable
     begin_migration: Executable
     lock_head: Executable
-    is_awaited: Executable  # whether another transaction waits for a row of this one's
+    is_awaited: Executable  # asks whether another transaction is waiting for a row that this one has locked
     # Sets the revision and its nonce, and tells the other processes.
     move_head: Executable
     poll_seconds: float
@@ -90,25 +90,28 @@ class Dialect(Protocol):
     def among(self, column: ColumnElement[str], values: BindParameter[Any]) -> ColumnElement[bool]: ...
 
     def insert_new(self, table: Table) -> Insert:
-        """An insert that passes over rows which exist."""
+        """Return an insert that skips rows which already exist."""
 
     def upsert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
-        """An insert that has `on_conflict_do_update`."""
+        """Return an insert that supports `on_conflict_do_update`."""
 
     def select_rows(self, table: Table, rows: Sequence[tuple[Any, ...]]) -> Select[Any]:
-        """Rows in the order of the table's columns, for an insert of them all in one statement."""
+        """Return a select of the rows, to insert them in one statement. Values are in the order of the columns."""
 
     def begin_exclusive(self, lock: str) -> Executable:
-        """The first statement of a transaction that excludes the others that name this lock."""
+        """Return the first statement of a transaction that excludes those with the same lock name."""
 
     async def notify(self, connection: AsyncConnection, notice: str) -> None:
         """Send a notice to every process that listens, when the transaction commits."""
 
     async def listen(self, wake: Callable[[], None], on_notice: Callable[[str], None]) -> None:
-        """Call `wake` when another process writes. It and notices are only hints: whoever listens also polls."""
+        """Call `wake` when another process writes, and `on_notice` with each notice.
+
+        Either may be missed, so listeners must also poll.
+        """
 
     async def evict_frozen(self) -> None:
-        """Keep ending the transactions of processes that have frozen, or been cut off, with locks in hand."""
+        """Keep ending the transactions of processes that froze or were cut off while they held locks."""
 
 
 class Postgres:
@@ -147,7 +150,7 @@ class Postgres:
         return connect_arguments(self._url)
 
     async def _connect(self) -> tuple[Any, bool]:
-        """A connection, and whether its session is its own. Behind a pooler, nothing may outlive a transaction."""
+        """Return a connection, and whether it is direct. Behind a pooler, no state may outlive a transaction."""
         connection = await asyncpg.connect(**self._arguments)
         with ExitStack() as unless_direct:
             unless_direct.callback(connection.terminate)
@@ -215,7 +218,7 @@ class Postgres:
         await self._stay_connected(evict)
 
     async def _stay_connected(self, work: Callable[[Any, bool], Awaitable[None]]) -> None:
-        """Work on a connection outside the pool, which may be full of requests that wait. Reconnect if it breaks."""
+        """Run `work` on a connection of its own, since the pool may be busy. Reconnect if the connection breaks."""
         while True:
             try:
                 connection, is_direct = await self._connect()
@@ -278,10 +281,10 @@ class SQLite:
         pass
 
     async def listen(self, wake: Callable[[], None], on_notice: Callable[[str], None]) -> None:
-        pass  # SQLite tells nobody, so the poll does it all
+        pass  # SQLite has no notifications, so followers only poll
 
     async def evict_frozen(self) -> None:
-        pass  # only the holder's end releases a file's lock
+        pass  # a file lock cannot be taken from the process that holds it
 
 
 def dialect_for(settings: Settings, write_lock: asyncio.Lock, wall: Clock) -> Dialect:

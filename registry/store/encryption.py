@@ -39,7 +39,7 @@ class Keyring:
         return bool(self._settings.secret_key or self._generated_key())
 
     def encrypt(self, data: bytes, context: str) -> bytes:
-        """On SQLite, the first secret generates a key if none is set."""
+        """Encrypt with the secret key. If none is set, a registry on SQLite generates one."""
         key = self._settings.secret_key or self._generated_key() or self._generate_key()
         return _cipher(key).encrypt(data, [context.encode()])
 
@@ -51,7 +51,7 @@ class Keyring:
         return None
 
     def _generated_key(self) -> str:
-        """Read it each time, since another worker may have generated it, or an operator may have put it back."""
+        """Read the key file afresh, since another worker may have generated it, or an operator may have restored it."""
         try:
             return self._file.read_text(errors="replace").strip() if self._file else ""
         except OSError:

@@ -32,7 +32,7 @@ async def add_calls(database: Database, new: Sequence[Evidence] | Sequence[Recen
 
 def _merged(table: Table, added: ColumnCollection[str, Any]) -> dict[str, ColumnElement[Any]]:
     old = table.c
-    # A report that was held up must not pass for the latest.
+    # A report that arrives late goes behind the newer outcomes.
     joined = case((added.at >= old.at, added.recent + old.recent), else_=old.recent + added.recent)
     times = [name for name in ("at", "succeeded_at") if name in old]
     latest = {name: case((added[name] > old[name], added[name]), else_=old[name]) for name in times}
@@ -40,7 +40,7 @@ def _merged(table: Table, added: ColumnCollection[str, Any]) -> dict[str, Column
 
 
 async def read_evidence(database: Database, skill_keys: Collection[str]) -> list[Evidence]:
-    """All evidence for those of these skills in which a replica has had a few failures."""
+    """Return all the evidence for those of these skills in which some replica has had a few failures."""
     failing = evidence.alias("failing").c
     with_failures = select(failing.skill_key).where(
         database.among(failing.skill_key, skill_keys), failing.recent.like("%F" * FAILURES_IN_A_ROW + "%")
@@ -57,7 +57,7 @@ async def read_recent_calls(database: Database, agent_ids: Collection[str]) -> l
 
 
 async def read_failing_skills(database: Database, now: float) -> set[tuple[str, str]]:
-    """The namespace and key of each skill whose calls all fail. It stays among them until one succeeds."""
+    """Return the namespace and key of each skill whose calls all fail. A skill stays so until a call succeeds."""
     calls = recent_calls.c
     query = select(calls.namespace, calls.skill_key).where(
         calls.agent_id == "", calls.recent.startswith("F" * _FAILING_CALLS), calls.succeeded_at < now - _FAILING_SECONDS

@@ -33,7 +33,7 @@ def names_a_card(column: Column[Any]) -> bool:
 
 
 def read(file: IO[bytes]) -> Iterator[tuple[int, Table, FileRow]]:
-    """Each row with its line's number. It raises at a line that is malformed, and if the file is not whole."""
+    """Yield each row with its line's number. Raise at a malformed line, or if the file is incomplete."""
     lines = _lines(file)
     number, line = next(lines, (1, ""))
     version = _version(number, line)

@@ -1,7 +1,7 @@
 """The lines of an export file. Only what is declared here is exported, so a new table or column is private by default.
 
-The file holds what a registry was told and has found, and nothing that belongs to one installation or one moment.
-So two registries with the same contents write the same bytes. A new field needs a default, for older files.
+The file holds what a registry was told and has found out, and nothing that is specific to one installation or one
+moment. So two registries with the same contents write the same bytes. A new field needs a default, for older files.
 """
 
 from datetime import datetime
@@ -174,7 +174,7 @@ class CredentialLine(Line, tag="credentials", kw_only=True):
 
 
 class SecretLine(Line, tag="secrets", kw_only=True):
-    """Only a registry with a secret key writes it."""
+    """A secret of the registry's own. It is exported only if the registry has a secret key to encrypt it with."""
 
     name: _Text
     secret: bytes  # encrypted, unlike the column
@@ -196,7 +196,10 @@ class EndpointHoldLine(Line, tag="endpoint_holds", kw_only=True):
 
 
 class OwnersLine(Line, kw_only=True):
-    """What the gateway remembers. It is of use only with the gateway's secret, from which its ids are derived."""
+    """A row that the gateway remembers for an owner.
+
+    Its ids are derived from the gateway's secret, so it is useless without that.
+    """
 
     id: _Text
     owner: _Text
@@ -239,7 +242,7 @@ class PushTargetLine(OwnersLine, tag="push_targets", kw_only=True):
 
 
 class WatchLine(Line, tag="tasks", kw_only=True):
-    """A task that is watched for its pushes. Those that hold a slot belong to one moment, and are left out."""
+    """A task that is watched for its pushes. Tasks that hold a slot are short-lived, and are not exported."""
 
     id: _Text
     owner: _Text
@@ -256,7 +259,7 @@ class End(Line, tag="end"):
     rows: int
 
 
-# In the file's order, in which no row refers to a later one, and no agent arrives before the decisions on it.
+# This is the order in the file. No row refers to a later one, and approvals come before the agents that they restrict.
 LINES: dict[type[Line], Table] = {
     ApprovalLine: tables.approvals,
     RequirementLine: tables.approval_requirements,

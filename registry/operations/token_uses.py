@@ -22,7 +22,10 @@ class TokenUses:
         self._saved_lately: set[str] = set()
 
     async def read(self, token_ids: Collection[str]) -> dict[str, datetime]:
-        """While the database is away, only the latest uses of this process are known."""
+        """Return each token's last use.
+
+        While the database is unavailable, only this process's unsaved uses are known.
+        """
         saved: dict[str, float | None] = {}
         if not self._follower.database_is_away:
             with suppress(RegistryUnavailable):
@@ -45,10 +48,10 @@ class TokenUses:
 
     async def _save(self) -> None:
         for token_id in [token_id for token_id in self._unsaved if token_id not in self._tokens]:
-            del self._unsaved[token_id]  # such as a JWT's
+            del self._unsaved[token_id]  # the token is not stored, as with a JWT
         due = {token_id: at for token_id, at in self._unsaved.items() if token_id not in self._saved_lately}
         if due and not self._follower.database_is_away:
-            self._saved_lately.update(due)  # also if it fails, so that a database in trouble is left in peace
+            self._saved_lately.update(due)  # even if the write fails, so that a struggling database gets no retries
             with suppress(RegistryUnavailable):
                 await save_uses(self._database, due)
                 for token_id, at in due.items():

@@ -30,7 +30,7 @@ from registry.store.writer import Writer
 
 _LINK_LIFE = timedelta(minutes=15)
 _SESSION_LIFE = timedelta(hours=12)
-# Even a reader can make these, and every process keeps them all in memory.
+# The limit is needed because even a reader can create sessions, and every process keeps them all in memory.
 _MOST_SESSIONS_PER_OWNER = 500
 
 
@@ -43,7 +43,7 @@ class Tokens:
         caller.require_admin()
         self._require_future(request.expires_at)
         reads = tuple(request.read_namespaces or ())
-        # An admin reaches every namespace; for it, the first one named is only where it starts.
+        # An admin may use every namespace, so for an admin the first one listed is only the default.
         namespaces = tuple(request.namespaces or (() if reads else [DEFAULT_NAMESPACE]))
         secret = new_secret()
         token = TokenRecord(
@@ -62,18 +62,21 @@ class Tokens:
         return NewToken(**asdict(_to_reply(token)), token=secret)
 
     async def update(self, caller: Caller, token_id: str, patch: TokenPatch) -> Token:
-        """If it loses a right, or will expire sooner, its sessions and open requests end."""
+        """Change a token. If it loses a right, or will expire sooner, its sessions and open requests end."""
         caller.require_admin()
         self._require_future(patch.expires_at or None)
         before, after = await self._change(caller, token_id, "update token", lambda token: patched(token, patch))
         if not caller_of(after).covers(caller_of(before)):
-            # They no longer work, but would again if the right came back.
+            # These sessions no longer work, but they would again if the right were given back.
             for session in [token for token in self._tokens.values() if token.parent_id == token_id]:
                 await self._writer.write_record(TokenRecord, session.id, caller.actor, "end session", _revoked)
         return (await self._with_uses([after]))[0]
 
     async def rotate(self, caller: Caller, token_id: str, rotation: Rotation) -> NewToken:
-        """It keeps its id, so the leases, webhooks and samples that stand on it go on."""
+        """Give a token a new secret.
+
+        It keeps its id, so the leases, webhooks and samples that rely on it keep working.
+        """
         caller.require_admin()
         secret = new_secret()
 
@@ -99,7 +102,7 @@ class Tokens:
         return _to_reply(token)
 
     async def revoke(self, caller: Caller, token_id: str) -> None:
-        """An admin revokes any token. A browser may also end its own session."""
+        """Revoke a token. An admin may revoke any, and a browser may end its own session."""
         if not (token_id == caller.token_id and self.is_session(caller)):
             caller.require_admin()
         token = await self._follower.find(lambda: self._tokens.get(token_id))
@@ -113,7 +116,7 @@ class Tokens:
         return token is not None and token.kind == "session"
 
     async def adopt(self, secret: str) -> Caller | None:
-        """Make a data folder's secret an admin token, unless it was revoked."""
+        """Store the secret from a data folder's token file as an admin token. Return None if it was revoked."""
         now, hashed = self._now(), digest(secret.encode())
         fresh = TokenRecord(_derived_id(hashed), hashed, "admin", "admin", "admin", (DEFAULT_NAMESPACE,), (), now)
         fresh = replace(fresh, kind="generated")
@@ -123,19 +126,19 @@ class Tokens:
         return caller_of(token) if token and not token.revoked else None
 
     async def retire(self, hashed: str) -> None:
-        """Revoke a generated admin token, on behalf of a user of the registry's machine."""
+        """Revoke a generated admin token, for `token reset`, which runs on the registry's machine."""
         await self._writer.write_record(TokenRecord, _derived_id(hashed), "token reset", "revoke token", _revoked)
 
     async def sign_in_link(self, caller: Caller) -> str:
-        """A secret that `trade_link` takes once, within a quarter of an hour."""
+        """Return a one-time secret, which `trade_link` exchanges for a session within 15 minutes."""
         return await self._derive(caller, "link", _LINK_LIFE)
 
     async def start_session(self, caller: Caller) -> str:
-        """A secret for a browser's cookie. It has the caller's rights, and ends with the caller's token."""
+        """Return a secret for a browser's cookie. The session has the caller's rights, and ends with its token."""
         return await self._derive(caller, "session", _SESSION_LIFE)
 
     async def trade_link(self, secret: str) -> str:
-        """Use up a sign-in link's secret, and return a session's."""
+        """Use up a sign-in link's secret, and return the secret of a new session."""
         used: list[TokenRecord] = []
         hashed = digest(secret.encode())
 
@@ -150,7 +153,8 @@ class Tokens:
         if parent := self._tokens.get(link.parent_id or ""):
             return await self.start_session(replace(caller_of(parent), secret_number=link.secret_number))
         maker = replace(caller_of(link), token_id=link.parent_id or "")
-        # Of a JWT's expiry we know only that it is not before the link's.
+        # The link was made with a JWT or the configured admin token.
+        # A JWT's expiry is not stored, so the session ends when the link would have.
         never_expires = maker.token_id.startswith(SET_ADMIN_ID_PREFIX)
         return await self.start_session(replace(maker, expires_at=None) if never_expires else maker)
 
@@ -226,17 +230,17 @@ def new_secret() -> str:
 
 
 def _derived_id(hashed: str) -> str:
-    """The id of a token that must be found in the store by its secret alone."""
+    """Return an id derived from a secret's hash, for a token that must be found by its secret alone."""
     return hashed[:12]
 
 
 def _named(namespaces: frozenset[str] | None, home: str) -> tuple[str, ...]:
-    """As a token lists them: its home first."""
+    """Return the namespaces as a token record lists them, with the home namespace first."""
     return (home, EVERY_NAMESPACE) if namespaces is None else tuple(sorted(namespaces, key=lambda name: name != home))
 
 
 def _revoked(token: TokenRecord | None) -> TokenRecord | None:
-    # A generated token stays on record, or the next start would adopt its file again.
+    # A generated token is kept and marked as revoked, or the next start would adopt its file again.
     return replace(token, revoked=True) if token and token.kind == "generated" else None
 
 

@@ -38,7 +38,7 @@ _NAMES = {
 
 
 class Imported(Struct, frozen=True, omit_defaults=True):
-    """How many were added."""
+    """How many records of each kind were added."""
 
     agents: int
     tokens: int
@@ -54,14 +54,14 @@ class Transfer:
 
     async def export(self, caller: Caller, write: Callable[[bytes], Awaitable[None]]) -> None:
         caller.require_admin()
-        with suppress(RegistryUnavailable):  # a database that only reads can still be exported
+        with suppress(RegistryUnavailable):  # a read-only database can still be exported
             await self._gateway.tasks.flush()
         await transfer.dump(self._database, write)
 
     async def import_(self, caller: Caller, content: AsyncIterable[bytes]) -> Imported:
-        """Add a file's contents, all or nothing. What is here already stays, and a clash with it is refused."""
+        """Add an export file's contents, all or nothing. Existing data stays, and a file that conflicts is refused."""
         caller.require_admin()
-        # On SQLite an import keeps other writes out, so it starts only once the file is here and known to be sound.
+        # On SQLite an import blocks all other writes, so it starts only once the whole file is received and validated.
         try:
             with tempfile.TemporaryFile(dir=self._settings.data_dir) as file:
                 await self._receive(content, file)

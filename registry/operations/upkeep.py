@@ -65,7 +65,7 @@ class Upkeep:
                 await self._agents.forget_drain(agent)
 
         due = [entry.record for entry in self._listing.all(EVERYTHING, ["down"]) if is_due(entry.record)]
-        await asyncio.gather(*map(forget, due), return_exceptions=True)  # any that failed is found again
+        await asyncio.gather(*map(forget, due), return_exceptions=True)  # the next run retries any that fail
 
 
 async def _repeat(step: Callable[[], Awaitable[None]], seconds: float) -> None:

@@ -47,7 +47,7 @@ _NEEDS_A_TOKEN = "Usage is shown only to a caller with a token."
 
 
 class UsageOverTime(NamedTuple):
-    """A point covers `step` seconds. There is none for a step with no use."""
+    """A time series, with one point for every `step` seconds. A step with no use has no point."""
 
     step: int
     whole: list[UsagePoint]
@@ -58,7 +58,7 @@ class UsageOverTime(NamedTuple):
 
 class SkillMetrics(NamedTuple):
     namespace: str
-    skill: str  # empty, as is the namespace, for all the skills past the limit together
+    skill: str  # this and `namespace` are empty in the row that sums the skills past the limit
     live_replicas: int | None
     counters: Mapping[Source, SkillCounters]
 
@@ -73,7 +73,7 @@ class Usage:
         self.degrading = Degrading(database, writer, directory)
 
     def count_call(self, caller: Caller, call: LoggedCall, key: str) -> None:
-        """Count a call through the gateway: each attempt for its replica, and what the caller got once."""
+        """Count a call through the gateway: each attempt against its replica, and the call's own outcome once."""
         for attempt in call.attempts:
             tally = Tally(attempt.agent_id, call.skill)
             tally.count_attempt(attempt.outcome)
@@ -83,7 +83,7 @@ class Usage:
         if not call.attempts:
             tally = Tally("", call.skill)
             tally.count_call(call.outcome, call.seconds)
-            self._count(caller.owner, self._no_agent(call.namespace, key, call.skill), tally, trusted=True)
+            self._count(caller.owner, self._target_without_agent(call.namespace, key, call.skill), tally, trusted=True)
 
     def count_task_end(self, call: LoggedCall, key: str) -> None:
         """Add the outcome of a call that was counted when it returned, before its task had ended."""
@@ -94,14 +94,14 @@ class Usage:
             self._count(call.caller, _target_of(call, key, call.attempts[-1]), tally, trusted=True)
 
     def witness(self, caller: Caller, call: FinishedCall) -> None:
-        """Take an attempt that the gateway relayed as evidence about its replica."""
+        """Record an attempt through the gateway as evidence for outlier detection."""
         if entry := self._directory.entries.get(call.match.agent_id):
             tally = Tally(call.match.agent_id, call.match.skill.id)
             tally.witness(call)
             self.degrading.add(entry, call.match.skill, caller.owner, "gateway", tally)
 
     def report(self, caller: Caller, report: UsageReport) -> None:
-        """Take a client's counts. Those for an agent that it cannot see are ignored: the agent may just have gone."""
+        """Add a client's counts. Those for an unknown agent are ignored, since the agent may just have been removed."""
         for tally in report.tallies:
             if tally.agent_id:
                 self._take_tally(caller, tally)
@@ -109,7 +109,7 @@ class Usage:
                 self._take_tally_with_no_agent(caller, tally)
 
     def offered_skill(self, namespace: str, skill: str) -> Skill | None:
-        """The skill of this id or name that some agent offers in the namespace, live or not. An id wins."""
+        """Return the skill with this id, or else this name, that some agent in the namespace offers, live or not."""
         key, entries, named = skill_key(skill[:2048]), self._directory.entries, None
         for agent_id, offered in self._directory.offers.get(key, {}).items():
             if entries[agent_id].record.namespace == namespace:
@@ -119,10 +119,10 @@ class Usage:
         return named
 
     def keys_of(self, caller: Caller, skill: str) -> set[str]:
-        """Usage and calls are stored by a skill's id, and may be asked for by its name."""
+        """Return the stored keys that match a skill's id or name. Usage and calls are stored by id alone."""
         key, offers = skill_key(skill), self._directory.offers.get(skill_key(skill), {})
         named = set()
-        for identity in (skill_identity(it) for id, it in offers.items() if self._browsing.peek(caller, id)):
+        for identity in (skill_identity(offer) for id, offer in offers.items() if self._browsing.peek(caller, id)):
             if identity == key:  # an id wins over a name
                 return {stored_key(key)}
             named.add(identity)
@@ -140,7 +140,7 @@ class Usage:
         limit: int = 100,
         cursor: str | None = None,
     ) -> Page[UsageRow]:
-        """A row for each caller, skill, agent and version. `by` names one caller."""
+        """List usage, with a row for each caller, skill, agent and version. `by` selects one caller."""
         if caller is ANONYMOUS:
             raise Forbidden(_NEEDS_A_TOKEN)
         if (after := from_cursor(cursor)) and not after.isalnum():
@@ -150,22 +150,22 @@ class Usage:
         rows, total = await stored.read_page(self._database, scope._replace(caller=by), after, limit + 1)
         items = [
             UsageRow(
-                caller=it.caller,
-                namespace=it.namespace,
-                skill=it.skill,
-                agent_id=it.agent_id,
-                version=it.version,
-                used_at=_moment(it.used_at),
-                **_totals(it),
+                caller=row.caller,
+                namespace=row.namespace,
+                skill=row.skill,
+                agent_id=row.agent_id,
+                version=row.version,
+                used_at=_moment(row.used_at),
+                **_totals(row),
             )
-            for it in rows[:limit]
+            for row in rows[:limit]
         ]
         return Page(items, total, to_cursor(rows[limit - 1].id) if len(rows) > limit else None)
 
     async def versions(
         self, caller: Caller, skill: str, *, by: str | None = None, namespaces: Collection[str] = (), since: float = 0.0
     ) -> list[VersionUsage]:
-        """A skill's use, for each namespace and each version of its replicas."""
+        """Return a skill's usage, for each namespace and each version of its replicas."""
         if caller is ANONYMOUS:
             raise Forbidden(_NEEDS_A_TOKEN)
         wholes = [*map(every_replica, self.keys_of(caller, skill))]
@@ -175,7 +175,7 @@ class Usage:
     async def skill_callers(
         self, caller: Caller, namespace: str, skill: str, *, seconds: float = _LATELY
     ) -> list[CallerUsage]:
-        """Who has resolved or called a skill in the last `seconds`, busiest first. The skill may be gone by now."""
+        """Return who resolved or called a skill in the last `seconds`, busiest first. The skill may no longer exist."""
         wholes = [*map(every_replica, self.keys_of(caller, skill))]
         scope = await self._scope(caller, self._clock() - seconds, [namespace], agent_ids=wholes)
         return _callers(await stored.read_by_caller(self._database, scope))
@@ -183,18 +183,18 @@ class Usage:
     async def owner_callers(
         self, caller: Caller, namespace: str, owner: str, skills: Collection[Skill]
     ) -> list[CallerUsage]:
-        """As `skill_callers`, for one owner's replicas of these skills."""
+        """Like `skill_callers`, but for one owner's replicas of these skills."""
         wholes = {every_replica(stored_key(skill_identity(skill))) for skill in skills}
         scope = await self._scope(caller, self._clock() - _LATELY, [namespace], agent_ids=wholes)
         return _callers(await stored.read_by_caller(self._database, scope._replace(agent_owner=owner)))
 
     async def agent_callers(self, caller: Caller, agent_id: str, *, seconds: float = _LATELY) -> list[CallerUsage]:
-        """As `skill_callers`, for an agent."""
+        """Like `skill_callers`, but for one agent."""
         scope = await self._scope(caller, self._clock() - seconds, agent_ids=[agent_id])
         return _callers(await stored.read_by_caller(self._database, scope))
 
     async def dependents(self, caller: Caller, agent_id: str) -> Dependents:
-        """Who would be affected if the agent were removed or drained."""
+        """Return the callers and skills that would be affected if the agent were removed or drained."""
         entry = await self._browsing.entry(caller, agent_id)
         namespace, skill_ids, has_degraded = entry.record.namespace, {}, set()
         for skill in entry.skills:
@@ -220,17 +220,17 @@ class Usage:
     async def of_skill(
         self, caller: Caller, namespace: str, skill: str, agent_ids: Collection[str], since: float, until: float
     ) -> UsageOverTime:
-        """The use of the skill with this id: of all its replicas together, and of those that are named."""
+        """Return a skill's usage over time: for all its replicas together, and for each of `agent_ids`."""
         key = stored_key(skill_key(skill))
         scope = await self._scope(caller, since, [namespace], skill_keys=[key])
         return await self._over_time(scope._replace(until=until), every_replica(key), agent_ids)
 
     async def of_agent(self, caller: Caller, agent_id: str, since: float, until: float) -> UsageOverTime:
-        """The use of all of an agent's skills."""
+        """Return an agent's usage over time, summed over its skills."""
         return await self._over_time((await self._scope(caller, since))._replace(until=until), agent_id)
 
     def metrics(self, caller: Caller) -> Iterator[SkillMetrics]:
-        """For a bounded number of the skills that the caller can read, those in use first."""
+        """Yield metrics for a bounded number of the skills that the caller can read, those in use first."""
         self.meter.collect()
         in_use, offers, entries = self.meter.by_skill.counters, self._directory.offers, self._directory.entries
         if caller.reads is None and OTHER_SKILLS in in_use:
@@ -259,7 +259,7 @@ class Usage:
                 await self.tidy()
 
     async def flush(self) -> None:
-        """Write all that this process has counted, and act on it."""
+        """Write everything that this process has counted, and run outlier detection on it."""
         await self.meter.flush_demand()
         await self.degrading.step()
         await self.meter.flush()
@@ -301,12 +301,15 @@ class Usage:
     def _take_tally_with_no_agent(self, caller: Caller, tally: Tally) -> None:
         namespace = tally.namespace or caller.home
         if caller.can_read(namespace) and (skill := self.offered_skill(namespace, tally.skill)):
-            target = self._no_agent(namespace, skill_identity(skill), skill.id)
+            target = self._target_without_agent(namespace, skill_identity(skill), skill.id)
             is_owner = caller is not ANONYMOUS and caller.owner == target.agent_owner
             self._count(caller.owner, target, tally, trusted=is_owner or caller.role == "admin")
 
-    def _no_agent(self, namespace: str, key: str, skill_id: str) -> Target:
-        """Of calls that tried no agent. If one owner has all the skill's replicas, it sees them too."""
+    def _target_without_agent(self, namespace: str, key: str, skill_id: str) -> Target:
+        """Return the target for calls that reached no agent.
+
+        If all replicas have one owner, it sees these calls too.
+        """
         owners = {entry.record.owner for entry in replicas_of(self._directory, namespace, key)}
         return Target(namespace, key, skill_id, agent_owner=owners.pop() if len(owners) == 1 else "")
 
@@ -323,7 +326,10 @@ class Usage:
         skill_keys: Collection[str] | None = None,
         agent_ids: Collection[str] | None = None,
     ) -> UsageScope:
-        """What the caller may see of this. A small backlog is written first, so that a caller reads its own calls."""
+        """Return the scope of the usage that the caller may see.
+
+        A small backlog is flushed first, so that a caller sees the calls that it has just made.
+        """
         await (self.meter.flush() if self.meter.backlog <= _SMALL_BACKLOG else self.meter.flush_one_batch())
         readable: Collection[str] | None = () if caller is ANONYMOUS else caller.reads
         if namespaces and EVERY_NAMESPACE not in namespaces:
@@ -336,9 +342,9 @@ class Usage:
         for place in places:
             if place not in seen and caller.can_read(place[0]) and (replicas := replicas_of(self._directory, *place)):
                 # Replicas may spell the id differently, or each have a random one.
-                skills = (self._directory.offers[place[1]][it.record.id] for it in replicas)
-                label = min(it.id if skill_key(it.id) == place[1] else it.name for it in skills)
-                live = sum(it.is_routable for it in replicas)
+                skills = (self._directory.offers[place[1]][replica.record.id] for replica in replicas)
+                label = min(skill.id if skill_key(skill.id) == place[1] else skill.name for skill in skills)
+                live = sum(replica.is_routable for replica in replicas)
                 yield SkillMetrics(place[0], label, live, self.meter.by_skill.counters.get(place, {}))
             seen.add(place)
 
@@ -348,8 +354,8 @@ def _target_of(call: LoggedCall, key: str, attempt: LoggedAttempt) -> Target:
 
 
 def _callers(rows: Sequence[Row[Any]]) -> list[CallerUsage]:
-    callers = [CallerUsage(caller=it.caller, used_at=_moment(it.used_at), **_totals(it)) for it in rows]
-    return sorted(callers, key=lambda it: (-it.calls, -it.resolves, it.caller))
+    callers = [CallerUsage(caller=row.caller, used_at=_moment(row.used_at), **_totals(row)) for row in rows]
+    return sorted(callers, key=lambda used: (-used.calls, -used.resolves, used.caller))
 
 
 def _versions(rows: Sequence[Row[Any]]) -> list[VersionUsage]:

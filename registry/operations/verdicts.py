@@ -18,7 +18,7 @@ from registry.store.schedule import read_checks
 from registry.store.writer import Writer
 
 _DEBOUNCE_SECONDS = 0.2
-_REPORTS_PER_SECOND = 50  # for each owner that reports
+_REPORTS_PER_SECOND = 50  # per reporting owner
 
 
 class Verdicts:
@@ -32,7 +32,7 @@ class Verdicts:
         self._reports: dict[str, tuple[dict[str, AgentRecord], asyncio.Task[None]]] = {}  # by the owner that reports
 
     async def wait_for(self, caller: Caller, state: AgentState, wait: float) -> Agent:
-        """The agent that a write left in this state, after up to `wait` seconds for its check and its samples."""
+        """Wait up to `wait` seconds for the check and samples that a write requested, and return the agent."""
         check: CheckState | None = state.check
         if wait:
             # The write is committed, so nothing from here on may fail the reply.
@@ -49,13 +49,16 @@ class Verdicts:
         return entry.to_agent(self._database.clock.date(check.checked_at) if check and check.checked_at else None)
 
     def suspect(self, agent: AgentRecord) -> None:
-        """Have it probed now. Debounced: a flood becomes a few probes a second, one of them after the last."""
+        """Have the agent probed now.
+
+        A flood of calls is debounced to a few probes a second, with one after the last.
+        """
         self._suspected.add(agent.id)
         if agent.id not in self._asking:
             self._asking[agent.id] = asyncio.create_task(self._ask(agent))
 
     def report(self, caller: Caller, agent: AgentRecord) -> None:
-        """As `suspect`, on a caller's word. One owner's reports are paced, so they cannot take up the crawler."""
+        """Like `suspect`, but on a caller's word. Each owner's reports are paced, so they cannot fill the crawler."""
         if caller.owner not in self._reports:
             self._reports[caller.owner] = {}, asyncio.create_task(self._take_reports(caller.owner))
         self._reports[caller.owner][0][agent.id] = agent
@@ -81,7 +84,7 @@ class Verdicts:
         try:
             while agent.id in self._suspected:
                 self._suspected.remove(agent.id)
-                with suppress(RegistryError):  # it is gone, or the database is; either way the schedule copes
+                with suppress(RegistryError):  # if the agent or the database is gone, leave it to the regular checks
                     await self._writer.edit(agent, "registry", "suspect", lifecycle.suspect)
                 await asyncio.sleep(_DEBOUNCE_SECONDS)
         finally:
@@ -92,7 +95,7 @@ class Verdicts:
         return [checks.get(agent_id) for agent_id in agent_ids]
 
     async def _are_samples_due(self, agent_ids: list[str]) -> list[bool]:
-        """Whether each agent has a sample that is being sent, or is about to be."""
+        """Return, for each agent, whether one of its samples is being sent or is due."""
         samples, now = (await read_sample_states(self._database, agent_ids)).values(), self._database.clock()
         waiting = {sample.agent_id for sample in samples if sample.claim or sample.due_at <= now}
         return [agent_id in waiting for agent_id in agent_ids]

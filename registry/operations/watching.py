@@ -24,7 +24,7 @@ _MOST_UNSENT_BYTES, _GREED = 128 * MIB, 1 / 3  # one owner's streams get 32 MiB
 _POSITION = re.compile(r"([0-9]{1,18})-([0-9a-f]+)")
 
 _Kind = Literal["added", "updated", "removed"]
-# A position, and what the watcher is told there.
+# A position in the feed, and the event or keep-alive to send with it.
 Notice = tuple[str, Event | KeepAlive]
 
 
@@ -39,10 +39,10 @@ class Watching:
     async def open(
         self, caller: Caller, filters: Filters, *, statuses: Collection[Status] = (), since: str | None = None
     ) -> AsyncIterator[AsyncIterator[Notice | None]]:
-        """Notices, with None wherever there are no more for now.
+        """Open a stream of notices, which yields None whenever it has caught up.
 
-        They end if the watcher falls out of the backlog; resuming then is `RevisionGone`.
-        Read them within `Access.held_open`, which ends the stream with its token or the process.
+        The stream ends if the watcher falls behind the backlog, and resuming then raises `RevisionGone`.
+        Read it inside `Access.held_open`, which ends it when its token ends or the process stops.
         """
         selection = select(caller, filters)
         start = await self._start(since)
@@ -59,7 +59,7 @@ class Watching:
 
     @contextmanager
     def sending(self, caller: Caller, size: int) -> Iterator[bool]:
-        """Count bytes that wait for a watcher to read them. False means that its owner has too many already."""
+        """Count bytes that a watcher has yet to read. Yield False if its owner already has too many waiting."""
         if not self._unsent.has_room(caller.owner, size, greed=_GREED):
             self.cut_off += 1
             yield False
@@ -90,7 +90,8 @@ class Watching:
                 position = step.position
                 events = [event for change in step.changes if (event := _event(step, change, selection, statuses))]
                 for event in events:
-                    # Only a step's last event moves the watcher on, so one that is cut off in between misses none.
+                    # Only a step's last event carries the new position, so a watcher that is cut off in the middle of a
+                    # step resumes at its start and misses nothing.
                     yield str(position if event is events[-1] else step.previous), event
                     told_at = clock()
                 if position.revision % _STEPS_AT_ONCE == 0:
@@ -106,7 +107,9 @@ class Watching:
 
 
 def _event(step: Step, change: EntryChange, selection: Selection, statuses: Collection[Status]) -> Event | None:
-    was, now = (it is not None and (not statuses or it.status in statuses) and selection.admits(it) for it in change)
+    was, now = (
+        entry is not None and (not statuses or entry.status in statuses) and selection.admits(entry) for entry in change
+    )
     if not (was or now):
         return None
     kind: _Kind = "updated" if was and now else "added" if now else "removed"
@@ -116,7 +119,7 @@ def _event(step: Step, change: EntryChange, selection: Selection, statuses: Coll
 
 
 def _describe(before: Entry | None, after: Entry | None, kind: _Kind) -> Event | None:
-    """A change that shows nothing is no event."""
+    """Return the event for a change, or None if nothing that a watcher can see has changed."""
     entry = after or before
     assert entry is not None
     agent = entry.to_agent()

@@ -1,4 +1,4 @@
-"""Making, listing, testing and removing webhooks. Each has the rights and the reach of the token that made it."""
+"""Creating, listing, testing and removing webhooks. Each has the rights and network reach of its creator's token."""
 
 import asyncio
 import secrets
@@ -63,7 +63,10 @@ class Webhooks:
         self.notifier = Notifier(database, writer, follower, outbound, self._is_active, self._callers_of)
 
     async def create(self, caller: Caller, request: WebhookRequest, console_url: str) -> NewWebhook:
-        """It hears of all that happens once this returns. Links lead to `console_url`, unless --public-url is set."""
+        """Create a webhook, which gets every event that happens after this returns.
+
+        Links in its events lead to `console_url`, unless --public-url is set.
+        """
         namespaces = _namespaces_for(caller, request.namespace)
         url = self._parse(request.url)
         webhook = WebhookRecord(
@@ -89,15 +92,15 @@ class Webhooks:
         return NewWebhook(**asdict(self._to_reply(webhook, Progress())), secret=receiver.secret)
 
     async def page(self, caller: Caller, *, limit: int = 100, cursor: str | None = None) -> Page[Webhook]:
-        """An admin's list has every webhook, and a publisher's its own."""
+        """List webhooks. An admin sees them all, and a publisher sees its own."""
         _require_publisher(caller)
         await self._follower.sync()
-        listed = (it for it in self._webhooks.values() if _controls(caller, it))
-        keyed = {it.created_at.isoformat(timespec="microseconds") + it.id: it for it in listed}
+        listed = (webhook for webhook in self._webhooks.values() if _controls(caller, webhook))
+        keyed = {webhook.created_at.isoformat(timespec="microseconds") + webhook.id: webhook for webhook in listed}
         page = page_of(SortedDict(keyed), limit, cursor)
         async with self._database.turn(caller.owner):
-            progress = await self._store.progress([it.id for it in page.items])
-        return replace(page, items=[self._to_reply(it, progress[it.id]) for it in page.items])
+            progress = await self._store.progress([webhook.id for webhook in page.items])
+        return replace(page, items=[self._to_reply(webhook, progress[webhook.id]) for webhook in page.items])
 
     async def get(self, caller: Caller, webhook_id: str) -> Webhook:
         webhook = await self._find(caller, webhook_id)
@@ -105,9 +108,9 @@ class Webhooks:
             return self._to_reply(webhook, (await self._store.progress([webhook.id]))[webhook.id])
 
     async def totals(self, caller: Caller) -> tuple[Counter[str], int]:
-        """How many webhooks are in each state, and how many events they gave up, for a reader of every namespace."""
+        """Count the webhooks in each state, and their dropped events. A caller must read every namespace to see any."""
         listed = list(self._webhooks.values()) if caller.reads is None else []
-        progress = await self._store.progress([it.id for it in listed]) if listed else {}
+        progress = await self._store.progress([webhook.id for webhook in listed]) if listed else {}
         shown = [self._to_reply(webhook, progress[webhook.id]) for webhook in listed]
         return Counter(webhook.state for webhook in shown), sum(webhook.dropped for webhook in shown)
 
@@ -116,9 +119,9 @@ class Webhooks:
         await self._writer.write_record(WebhookRecord, webhook.id, caller.actor, "remove webhook", lambda _: None)
 
     async def resume(self, caller: Caller, webhook_id: str) -> Webhook:
-        """Put a webhook on the caller's token. It keeps its secret, and the events that are not yet too old."""
+        """Move a webhook to the caller's token. It keeps its secret, and its queued events that have not expired."""
         webhook, rights = await self._find(caller, webhook_id), self._rights_of(caller)
-        # An admin cannot see where a publisher's webhook leads, and so must not lend it an admin's rights.
+        # An admin cannot see the URL of a publisher's webhook, and so must not give that webhook an admin's rights.
         if (webhook.owner, webhook.role) != (caller.owner, caller.role):
             raise Forbidden(f"Only a token of {webhook.owner!r} with the role {webhook.role} can resume this webhook.")
         await self._writer.write_record(
@@ -126,12 +129,12 @@ class Webhooks:
             webhook.id,
             caller.actor,
             "resume webhook",
-            lambda it: it and replace(it, disabled=False, **rights),
+            lambda stored: stored and replace(stored, disabled=False, **rights),
         )
         return await self.get(caller, webhook_id)
 
     async def test(self, caller: Caller, webhook_id: str) -> Delivery:
-        """Send a test event once, now, ahead of any that wait."""
+        """Send one test event now, ahead of any that are queued."""
         webhook, now = await self._find(caller, webhook_id), datetime.fromtimestamp(self._clock(), UTC)
         if not self._has_token(webhook):
             raise Conflict(f"The webhook is paused. {_PAUSED}")
@@ -161,7 +164,7 @@ class Webhooks:
             raise InvalidRequest(detail, code="invalid_url") from None
 
     async def _require_allowed(self, url: URL, reach: Reach) -> None:
-        """Refuse early what each delivery would refuse. A name that does not resolve yet may do so later."""
+        """Refuse a URL that the address policy forbids. A host name that does not resolve yet is accepted."""
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._outbound.addresses(url.raw_host or "", reach), 2)
@@ -170,30 +173,31 @@ class Webhooks:
                 raise AddressNotAllowed(explain_failure(failure, url)) from None
 
     async def _until_baseline(self) -> None:
-        """Wait until the notifier has noted how things stand, since it announces only what differs from that."""
+        """Wait until the notifier has recorded its baseline, since it announces only changes from that."""
 
         async def wait() -> None:
             while not await self._store.has_baseline():
                 await self.notifier.catch_up()
                 await asyncio.sleep(0.05)
 
-        with suppress(RegistryUnavailable, TimeoutError):  # the secret must be shown all the same
+        with suppress(RegistryUnavailable, TimeoutError):  # the webhook is stored, so its secret must still be shown
             await asyncio.wait_for(wait(), 20)
 
     def _rights_of(self, caller: Caller) -> dict[str, Any]:
-        """A browser's session stands for the token behind it."""
+        """Return the webhook fields that describe the caller's token. For a browser session, use its parent token."""
         while (session := self._tokens.get(caller.token_id)) and session.parent_id:
             if parent := self._tokens.get(session.parent_id):
                 caller = caller_of(parent)
             else:
-                # Of a JWT's expiry we know only that it is not before the session's.
+                # The parent is a JWT or the configured admin token.
+                # A JWT's expiry is not stored, so the session's own expiry is used.
                 expires_at = None if session.parent_id.startswith(SET_ADMIN_ID_PREFIX) else caller.expires_at
                 caller = replace(caller, token_id=session.parent_id, expires_at=expires_at)
         expiry = datetime.fromtimestamp(caller.expires_at, UTC) if caller.expires_at else None
         return {"token_id": caller.token_id, "role": caller.role, "expires_at": expiry}
 
     def _has_token(self, webhook: WebhookRecord) -> bool:
-        """A stored token counts as it is now, since its rights and its expiry may have changed."""
+        """Return whether the webhook's token is still valid and has the rights that the webhook needs."""
         token = self._tokens.get(webhook.token_id)
         if token and not (token.role in (webhook.role, "admin") and _reads_all(caller_of(token), webhook.namespaces)):
             return False
@@ -205,7 +209,7 @@ class Webhooks:
         return not webhook.disabled and self._has_token(webhook)
 
     async def _callers_of(self, webhook: WebhookRecord, event: WebhookEvent) -> list[str]:
-        """Those whom the event affects, of the callers that the webhook's token could see."""
+        """Return the callers that the event affects, limited to those that the webhook's token may see."""
         maker, data = Caller.of(webhook.token_id, "", webhook.owner, webhook.role, webhook.namespaces), event.data
         if event.type in ("skill.unavailable", "skill.failing") and data.namespace and data.skill:
             used = await self._usage.skill_callers(maker, data.namespace, data.skill, seconds=_CALLERS_SINCE)

@@ -1,4 +1,4 @@
-"""Who makes a request, whether their rate allows it, and at what URL they reach the registry."""
+"""Admits a request: authenticates its caller and applies the rate limits. Also finds the registry's public URL."""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ _HOST = re.compile(r"([\w.-]{1,253}|\[[0-9a-fA-F:.]+\])(:\d{1,5})?", re.ASCII)
 
 
 async def admit(request: WebRequest, secret: str | None = None, *, writes: bool = False) -> Caller:
-    """Make the secret's caller the request's `user`, and count the request. Unset, the secret is the bearer token."""
+    """Authenticate the request, set its `user` and apply the rate limits. `secret` defaults to the bearer token."""
     access = request.operations.access
     caller = await access.authenticate(bearer_token(request.scope["headers"]) if secret is None else secret)
     request.scope["user"] = caller
@@ -21,7 +21,7 @@ async def admit(request: WebRequest, secret: str | None = None, *, writes: bool 
 
 
 def bearer_token(headers: Iterable[tuple[bytes, bytes]]) -> str:
-    """Empty if there is none."""
+    """Return the bearer token, or an empty string if there is none."""
     for name, value in headers:
         if name == b"authorization":
             scheme, _, secret = value.decode("latin-1").partition(" ")
@@ -30,7 +30,7 @@ def bearer_token(headers: Iterable[tuple[bytes, bytes]]) -> str:
 
 
 def base_url(request: WebRequest) -> str:
-    """The registry's URL as this caller knows it, with no trailing slash."""
+    """Return the registry's URL as this caller knows it, with no trailing slash."""
     if public_url := request.operations.settings.public_url:
         return public_url.rstrip("/")
     if not _HOST.fullmatch(host := request.headers.get("Host", "")):

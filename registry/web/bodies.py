@@ -1,4 +1,4 @@
-"""Waiting for a request's body. Its sender decides how long that takes, so the wait has a deadline and a bound."""
+"""Guards against slow request bodies. The sender controls the pace, so the wait has a deadline and a memory limit."""
 
 import time
 from collections.abc import Iterator
@@ -11,24 +11,24 @@ from registry.operations import Operations
 from registry.protocol.errors import RateLimited, RegistryUnavailable, RequestTimeout
 from registry.settings import MIB
 
-# The server sets this key of the scope if the body came along with the head. Most do, and need no guard.
+# The server sets this scope key if the whole body arrived with the headers. Most do, and need no guard.
 HAS_WHOLE_BODY = "has_whole_body"
 
 _LONGEST_PAUSE = 30.0
 _SLOWEST_BYTES_PER_SECOND = 16 * 1024
 _MOST_BYTES = 512 * MIB
-_GRACE_SECONDS = 2.0  # once the process begins to stop
+_GRACE_SECONDS = 2.0  # how long a body may still take once shutdown begins
 
 
 class Bodies:
     def __init__(self, operations: Operations) -> None:
         self._access = operations.access
         self._bytes = Shares(_MOST_BYTES)
-        # A larger body is a call, which the gateway counts, or an import, which goes to disk.
+        # A larger body is either a call, whose bytes the gateway counts, or an import, which is written to disk.
         self._most_counted = 3 * max(operations.settings.max_request_bytes, operations.settings.max_card_bytes)
 
     def guard(self, scope: Any, receive: Any) -> Any:
-        """Wrap `receive`, so that it raises if the body is late, or if its token has ended since the head came."""
+        """Wrap `receive`, so that it raises if the body is late, or if the token has ended in the meantime."""
         if HAS_WHOLE_BODY in scope:
             return receive
         received, waited, is_complete = 0, 0.0, False
@@ -56,7 +56,8 @@ class Bodies:
 
     @contextmanager
     def _waiting(self, caller: Caller, received: int) -> Iterator[None]:
-        # These waits are short, so an owner may still send a body while its leases and streams hold its usual share.
+        # These waits are short, so they get a larger share.
+        # An owner whose leases and streams fill its usual share of connections can still send a body.
         with self._access.connection(caller, greed=8):
             try:
                 self._bytes.take(caller.owner, size := min(received, _MOST_BYTES // 8))

@@ -1,4 +1,7 @@
-"""What every request passes first: the path prefix, its id, its timing and its log line."""
+"""The outermost ASGI layer.
+
+It strips the path prefix, tries the fast paths, and gives a request its id and log line.
+"""
 
 import logging
 import re
@@ -26,7 +29,7 @@ log = logging.getLogger(__name__)
 
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,100}")
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
-# Where HEAD is answered as GET. Not everywhere: a GET may open a stream, or use up a sign-in link.
+# The paths where HEAD is answered as GET. Elsewhere a GET may open a stream, or use up a sign-in link.
 _TAKES_HEAD = re.compile(r"/healthz|/readyz|/\.well-known/[^/]+|/v1/agents/[^/]+/card|/call/.+")
 _AGENTS = "/v1/agents"
 _CALL_ROUTE, _LEASE_ROUTE = CALLS + "{target}", LEASES + "{lease_id}"
@@ -39,7 +42,7 @@ class Entrance:
         self.app, self._access = app, operations.access
         self._behind_proxy = ProxyHeadersMiddleware(app, list(operations.settings.trusted_proxy))  # type: ignore[arg-type]
         self._fast_path, self._bodies = FastPath(operations), Bodies(operations)
-        # Litestar adds the CORS headers, so with CORS on, calls take its route.
+        # Litestar adds the CORS headers, so when CORS is on, calls must go through its route.
         self._serve_call = None if operations.settings.cors_origin else partial(serve_call, operations)
         self._prefix = PathPrefix(prefix, app) if (prefix := operations.settings.path_prefix) else None
         self._requests = metrics.requests
@@ -89,18 +92,19 @@ class Entrance:
                 message["headers"] = [*message.get("headers", ()), *added]
             await send(message)
 
-        # The gateway counts what its calls hold.
+        # The gateway does its own accounting of a call's reply.
         is_call = scope["path"].startswith(CALLS) and method == "POST"
         send_reply = send_with_id if is_call else guard_reply(self._access, scope, send_with_id)
         try:
             await app(scope, self._bodies.guard(scope, receive), send_reply)
         finally:
-            # The route's template, never the URL: that may hold a secret, and has no bound as a label.
+            # Use the route's template, not the URL, which may hold a secret and would give a label unbounded values.
             route, seconds = scope.get("path_template", "unknown"), perf_counter() - started
             self._requests[method, route, status].observe(seconds)
-            # Reads and registrations come by the thousand, and the audit trail has the registrations.
+            # Reads, registrations and calls are too frequent to log here.
+            # The audit trail and the call log have the last two.
             routine = status < 400 and (method in ("GET", "HEAD", "PUT") or route in (_AGENTS, _CALL_ROUTE))
-            routine |= (status, route) == (404, "/v1/resolve")  # an answer, which a waiting client gets often
+            routine |= (status, route) == (404, "/v1/resolve")  # a client that waits for a skill gets this often
             level = logging.DEBUG if routine else logging.INFO
             if log.isEnabledFor(level):
                 actor = getattr(scope.get("user"), "actor", None)

@@ -31,7 +31,7 @@ def problem_response(request: Request[Any, Any, Any], error: Exception) -> Respo
 
 
 async def send_problem(send: Any, error: Exception) -> None:
-    """As `problem_response`, in plain ASGI."""
+    """Send the same reply as `problem_response`, in plain ASGI."""
     ours = as_registry_error(error)
     headers = [(name.encode(), value.encode()) for name, value in error_headers(ours).items()]
     await send_body(send, ours.status, json.encode(ours.to_problem()), [(b"content-type", _PROBLEM.encode()), *headers])
@@ -43,7 +43,7 @@ def error_response(error: Exception, body: Callable[[RegistryError], T], media_t
 
 
 def as_registry_error(error: Exception) -> RegistryError:
-    """An error that is not ours is logged, and the caller learns nothing of it."""
+    """Return the error if it is ours. Log any other, and return a generic error that reveals nothing about it."""
     if isinstance(error, RegistryError):
         return error
     log.error("request failed", exc_info=error)

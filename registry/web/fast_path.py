@@ -1,7 +1,7 @@
-"""The requests that come by the thousand, answered in front of Litestar: resolves by skill, heartbeats, registrations.
+"""Answers the most frequent requests in front of Litestar: resolves by skill, heartbeats and registrations.
 
-Litestar's own cost per request is about the whole budget for the first two, and a fifth of a registration. Each fast
-path calls the same operation as its route, and leaves to that route whatever is not the plain case.
+Litestar's own overhead is about the whole time budget of a resolve or a heartbeat, and a fifth of a registration's.
+Each fast path calls the same operation as its route, and leaves every unusual case to that route.
 """
 
 from functools import partial
@@ -25,7 +25,7 @@ LEASES = "/v1/leases/"
 
 
 class FastPath:
-    """`resolve` and `heartbeat` give the body of a 200, or None."""
+    """`resolve` and `heartbeat` return the body of a 200 reply, or None to leave the request to its route."""
 
     def __init__(self, operations: Operations) -> None:
         self._access, self._resolving, self._leases = operations.access, operations.resolving, operations.leases
@@ -45,7 +45,7 @@ class FastPath:
         return self._resolving.hand_out(caller, matches)
 
     async def heartbeat(self, scope: Any, receive: Any) -> bytes | None:
-        """It raises the errors of a heartbeat that it has taken, which must not run a second time on the route."""
+        """Renew a lease. Errors are raised, not left to the route, which would run the heartbeat a second time."""
         lease_id = scope["path"].removeprefix(LEASES)
         if not lease_id or "/" in lease_id or not (caller := self._caller(scope)) or caller is ANONYMOUS:
             return None

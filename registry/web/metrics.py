@@ -1,4 +1,4 @@
-"""Prometheus metrics. Requests are timed as they pass; all else is read when it is scraped."""
+"""Prometheus metrics. Requests are timed as they happen, and everything else is read at scrape time."""
 
 import asyncio
 import os
@@ -47,7 +47,7 @@ _Packed = tuple[str, str, str, list[tuple[str, dict[str, str], float]]]
 
 
 class Timings:
-    """A histogram for one thread. prometheus_client's takes locks, which a resolve has no time for."""
+    """A single-threaded histogram. The one in prometheus_client takes locks, which is too slow for a resolve."""
 
     def __init__(self) -> None:
         self.counts, self.total = [0] * (len(_BUCKETS) + 1), 0.0
@@ -58,7 +58,7 @@ class Timings:
 
 
 class Metrics:
-    """A scrape reaches any one worker, which asks the others for their counters through `workers_folder`."""
+    """A scrape reaches any one worker, which asks the others for their counters over sockets in `workers_folder`."""
 
     def __init__(
         self, operations: Operations, dropped_checks: Callable[[], int], workers_folder: Path | None = None
@@ -120,7 +120,7 @@ class Metrics:
                     in_use.labels(skill.namespace, skill.skill).set(usage[1])
         metrics = {metric.name: metric for metric in (*scrape.collect(), *self._counters(skills))}
         answers = await self._siblings.ask(msgpack.encode(caller)) if self._siblings else []
-        # With thousands of skills, writing them out would hold up every request for a tenth of a second.
+        # Use a thread: with thousands of skills, formatting would block every request for a tenth of a second.
         return await asyncio.to_thread(lambda: generate_latest(_Collected(_merged(metrics, answers))))
 
     def _answer_sibling(self, question: bytes) -> bytes:
@@ -130,7 +130,7 @@ class Metrics:
         )
 
     def _counters(self, skills: list[SkillMetrics]) -> Iterator[Metric]:
-        """This process's own counters. Each worker has series of its own, so that one's restart resets no other's."""
+        """Yield this process's counters. Each worker has its own series, so its restart resets no other worker's."""
         worker = {"worker": str(os.getpid())} if self._siblings else {}
         lost = CounterMetricFamily(
             "agent_registry_lost_calls", "Calls that found no room to wait for the database.", labels=["from"]
@@ -200,7 +200,7 @@ def _usage_by_skill(skills: list[SkillMetrics]) -> Iterator[Metric]:
 
 
 def _waits_by_skill(skills: list[SkillMetrics], capacity: Capacity) -> list[Metric]:
-    """A skill with a limit has these from the start, so that an autoscaler reads 0 and not a gap."""
+    """Return the queue metrics. A skill with a limit has them from the start, so an autoscaler reads 0, not a gap."""
     name = "agent_registry_skill"
     waiting = GaugeMetricFamily(f"{name}_waiting_calls", "Calls that wait for a slot now.", labels=_SKILL_LABELS)
     times = HistogramMetricFamily(f"{name}_wait_seconds", "Time spent waiting for a slot.", labels=_SKILL_LABELS)

@@ -1,4 +1,4 @@
-"""The path prefix of `--public-url`, which one proxy strips and another leaves on."""
+"""Removes the path prefix of `--public-url` from requests. Some proxies strip it, and others leave it on."""
 
 import re
 from typing import Any
@@ -21,12 +21,15 @@ class PathPrefix:
         if not f"{path}/".startswith(f"{self._prefix}/"):
             return
         stripped = path.removeprefix(self._prefix) or "/"
-        if self._may_be_ours and self._fit(path, scope) > self._fit(stripped, scope):
-            return  # the proxy has stripped it, and a route of ours begins the same way, as /registry/register does
+        if self._may_be_ours and self._route_score(path, scope) > self._route_score(stripped, scope):
+            return  # the proxy already stripped it, and our route starts with the same text, as /registry/register does
         scope["path"], scope["raw_path"] = stripped, scope["raw_path"].removeprefix(self._prefix.encode()) or b"/"
 
-    def _fit(self, path: str, scope: Any) -> int:
-        """0 for no route. Where both readings are routes, a browser means the page, and a program the other."""
+    def _route_score(self, path: str, scope: Any) -> int:
+        """Score how well a path matches a route: 0 for no match, 1 for a match, and 2 for a match of the right kind.
+
+        The right kind is a console page for a browser, and any other route for a program.
+        """
         is_a_browser = any(
             name == b"cookie" or (name == b"accept" and b"text/html" in value) for name, value in scope["headers"]
         )
@@ -38,5 +41,7 @@ class PathPrefix:
 
 
 def _pattern(template: str) -> re.Pattern[str]:
-    parts = (".+" if it.endswith(":path}") else "[^/]+" if "{" in it else re.escape(it) for it in template.split("/"))
+    parts = (
+        ".+" if part.endswith(":path}") else "[^/]+" if "{" in part else re.escape(part) for part in template.split("/")
+    )
     return re.compile("/".join(parts))

@@ -104,4 +104,5 @@ def parse_query(query_string: bytes, shape: type[Query]) -> Query:
 
 @cache
 def _repeating(shape: type[Struct]) -> dict[str, bool]:
-    return {it.encode_name: isinstance(it.default, tuple) for it in msgspec.structs.fields(shape)}
+    """Return the shape's parameter names, each with whether it may be repeated."""
+    return {member.encode_name: isinstance(member.default, tuple) for member in msgspec.structs.fields(shape)}

@@ -1,4 +1,4 @@
-"""Sending a large reply. It stays in memory until its caller has read it, so it counts against that caller's owner."""
+"""Guards against unread replies. A large reply stays in memory until it is read, so it counts against its owner."""
 
 from typing import Any
 
@@ -11,7 +11,10 @@ _LARGE_BYTES = 65_536
 
 
 def guard_reply(access: Access, scope: Any, send: Any) -> Any:
-    """Wrap `send`. A read that was let in along with many others is refused here, before it adds to what they hold."""
+    """Wrap `send`, to count large replies until they are read.
+
+    The limit is checked again here, because many reads may have been admitted before any of them had a reply.
+    """
     is_refused = False
 
     async def guarded(message: Any) -> None:
@@ -32,7 +35,7 @@ def guard_reply(access: Access, scope: Any, send: Any) -> Any:
         access.unread_bytes.take(owner, size)
         try:
             await send(message | {"more_body": True})
-            await send(message | {"body": b""})  # the server makes this wait until the caller has read the rest
+            await send(message | {"body": b""})  # this blocks until the caller has read the body
         finally:
             access.unread_bytes.release(owner, size)
 

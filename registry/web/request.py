@@ -32,7 +32,7 @@ class WebRequest(Request[Caller, None, State]):
         operations: Operations = self.app.state["operations"]
         return operations
 
-    # Litestar would keep the last 1,024 queries and cookie headers that it parsed, which can take megabytes each.
+    # These replace Litestar's versions, which cache the last 1,024 queries and cookie headers. Each can take megabytes.
     @property
     def query_params(self) -> MultiDict[Any]:
         return MultiDict(parse_qsl(self.scope["query_string"].decode(errors="replace"), keep_blank_values=True))
@@ -49,14 +49,14 @@ class WebRequest(Request[Caller, None, State]):
         try:
             async for chunk in super().stream():
                 yield chunk
-        except InternalServerException:  # how Litestar says that the client hung up, which is no fault of ours
+        except InternalServerException:  # Litestar raises this when the client hangs up
             raise InvalidRequest(CUT_OFF) from None
 
     async def content(self, limit: int) -> bytes:
         return await read_content(self.receive, limit)
 
     async def payload(self, shape: type[Body], *, empty: bytes = b"", limit: int = 0) -> Body:
-        """`empty` is the JSON that stands for a body that is left out. `limit` replaces `--max-request-bytes`."""
+        """Decode the JSON body. `empty` stands in for a missing body, and `limit` overrides `--max-request-bytes`."""
         return await read_payload(self.receive, shape, self.operations.settings, empty, limit)
 
     async def dropped(self) -> None:
@@ -64,7 +64,7 @@ class WebRequest(Request[Caller, None, State]):
 
 
 async def read_content(receive: Receive, limit: int) -> bytes:
-    """The body, or its start if it is longer: up to one byte past the limit."""
+    """Read the body, up to one byte past the limit, so that the caller can tell if it is too long."""
     content, has_more = bytearray(), True
     while has_more and len(content) <= limit:
         if (message := await receive())["type"] != "http.request":
@@ -77,7 +77,7 @@ async def read_content(receive: Receive, limit: int) -> bytes:
 async def read_payload(
     receive: Receive, shape: type[Body], settings: Settings, empty: bytes = b"", limit: int = 0
 ) -> Body:
-    """The body as JSON, whatever its Content-Type: `curl -d` sends another."""
+    """Decode the body as JSON whatever its Content-Type, since `curl -d` labels it as a form."""
     limit = limit or settings.max_request_bytes
     if len(content := await read_content(receive, limit) or empty) > limit:
         raise TooLarge(f"The body is larger than the limit of {limit:,} bytes.")
@@ -92,13 +92,13 @@ async def read_payload(
 
 
 async def until_dropped(receive: Receive) -> None:
-    """Returns when the client hangs up."""
+    """Return when the client hangs up."""
     while (await receive())["type"] != "http.disconnect":
         pass
 
 
 async def send_body(send: Any, status: int, body: bytes, headers: Sequence[tuple[bytes, bytes]] = JSON_HEADERS) -> None:
-    """A whole reply, in plain ASGI."""
+    """Send a whole reply, in plain ASGI."""
     length = (b"content-length", b"%d" % len(body))
     await send({"type": "http.response.start", "status": status, "headers": [*headers, length]})
     await send({"type": "http.response.body", "body": body})

@@ -1,4 +1,4 @@
-"""How the workers of one node ask each other a question, over Unix sockets in a folder that only they can open."""
+"""Lets the worker processes of one node query each other, over Unix sockets in a private folder."""
 
 import asyncio
 import logging
@@ -27,7 +27,7 @@ class Siblings:
             yield
 
     async def ask(self, question: bytes) -> list[bytes]:
-        """The answers of the other workers that are running."""
+        """Send a question to the other running workers, and return their answers."""
         others = [path for path in self._folder.glob("*") if path != self._own_socket]
         return [answer for answer in await asyncio.gather(*(_ask(path, question) for path in others)) if answer]
 

@@ -1,4 +1,4 @@
-"""A call for a host that will not wait long. If its task outlasts the wait, the reply has only the task's ids."""
+"""Tool calls, for MCP hosts that will not wait long. If a task outlasts the wait, the reply holds only its ids."""
 
 import asyncio
 from collections import deque
@@ -13,14 +13,14 @@ from registry.operations.gateway.gateway import Gateway
 from registry.operations.gateway.request import CallRequest
 from registry.protocol.errors import CallFailed
 
-Report = Callable[[str], Awaitable[None]]  # takes the agent's latest word on its progress
+Report = Callable[[str], Awaitable[None]]  # receives the text of the agent's latest status
 
-QUIET_SECONDS = 5.0  # after which progress is reported again, as some hosts then wait longer
+QUIET_SECONDS = 5.0  # progress is repeated after this long, since that resets some hosts' timeouts
 _MOST_UNREPORTED = 16
 
 
 class ToolCalls:
-    """Each method returns the reply or, while the task runs, a fold that is not final."""
+    """Each method returns the agent's reply, or a `Fold` that is not final if the task is still running."""
 
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
@@ -29,10 +29,10 @@ class ToolCalls:
     async def send(
         self, request: CallRequest, compose: Callable[[], Awaitable[SendMessage]], wait: float, report: Report | None
     ) -> Fold:
-        """`compose` runs as part of the call, so arguments that it refuses are logged.
+        """Send the message that `compose` builds, and wait up to `wait` seconds for its answer.
 
-        The relay goes on after `wait`. So the call's record gets the task's real outcome, and an agent that stops work
-        when its stream closes does not stop.
+        `compose` runs inside the call, so its refusal of bad arguments is logged. The relay continues after `wait`, so
+        that the call log gets the task's real outcome, and because some agents stop work when their stream closes.
         """
         progress, deadline = _Progress(report), monotonic() + wait
         request.wants_progress = bool(report) or deadline < float("inf")
@@ -73,7 +73,7 @@ class ToolCalls:
     def _forget(self, relaying: "asyncio.Task[Fold]") -> None:
         self._relays.discard(relaying)
         if not relaying.cancelled():
-            relaying.exception()  # the call log has it, and nobody may be left to raise it to
+            relaying.exception()  # mark it as retrieved: it is logged, and the host may have left
 
 
 class _Progress:
@@ -91,7 +91,7 @@ class _Progress:
         self.news.set()
 
     async def report_next(self, deadline: float) -> None:
-        """Wait for news, but not past a deadline that is still to come, and report it."""
+        """Wait for the next status, or until the deadline or a quiet spell ends, and report progress."""
         left = deadline - monotonic()
         with suppress(TimeoutError):
             async with asyncio.timeout(left if 0 < left < QUIET_SECONDS else QUIET_SECONDS):
@@ -105,12 +105,12 @@ class _Progress:
 
 
 def _running_task(request: CallRequest, progress: _Progress) -> Fold | None:
-    """The task, if the agent has it and can be asked for it later. Otherwise only waiting will bring its answer."""
+    """Return the running task, or None if it cannot be polled later, so that the host must keep waiting."""
     if not (request.match and request.match.probe == "task"):
         return None
     if progress.latest:
         return Fold.of(progress.latest)
-    # An agent that does not stream says nothing of an answer to its question until it is done.
+    # When a message continues a task, an agent that does not stream sends nothing until it is done.
     if progress.is_quiet and (facts := request.facts())["mayHaveStarted"] and "taskId" in facts:
         return Fold.of(Task(facts["taskId"], facts.get("contextId", ""), TaskStatus("working")))
     return None

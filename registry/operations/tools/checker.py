@@ -1,4 +1,4 @@
-"""Checks data against a stranger's schema.
+"""Checks data against an untrusted JSON schema.
 
 A few lines of schema can take hours to check, through a regular expression or references to references, and no library
 bounds that. So checks run in child processes, which end themselves when one takes too long.
@@ -25,7 +25,7 @@ _TOO_SLOW = f"checking it against the skill's schema took more than the limit of
 
 
 class SchemaChecker:
-    """An owner has one check running at a time, so its slow ones leave a process for the others."""
+    """Runs one check at a time for each owner, so that one owner's slow checks leave a process for the others."""
 
     def __init__(self) -> None:
         self._idle: list[Process] = []
@@ -33,10 +33,11 @@ class SchemaChecker:
         self._turns = WeakValueDictionary[str, asyncio.Lock]()
 
     async def faults(self, owner: str, schema: JsonObject, value: Any) -> list[str]:
-        """The first reasons why the value does not fit the schema. There are none if it does."""
+        """Return the first few reasons why the value does not fit the schema, or an empty list if it fits."""
         async with self._turns.setdefault(owner, asyncio.Lock()), self._places:
             found = await self._check(schema, value)
-            # A pattern may be in a dialect that the library lacks. The agent checks its input too.
+            # If the schema does not compile, perhaps for a regular expression in another dialect, check only its
+            # outline. The agent checks its input too.
             return (await self._check(outline(schema), value) or []) if found is None else found
 
     async def close(self) -> None:
@@ -59,7 +60,7 @@ class SchemaChecker:
 
 
 async def _start() -> Process:
-    # `-P` keeps the script's folder off the import path. In a session of its own, a terminal's Ctrl-C misses it.
+    # `-P` keeps the script's folder off the import path. A new session keeps a terminal's Ctrl-C from reaching it.
     command = (sys.executable, "-P", _SCRIPT, str(CPU_SECONDS))
     return await asyncio.create_subprocess_exec(
         *command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True

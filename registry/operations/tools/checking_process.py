@@ -15,7 +15,7 @@ _MOST_FAULTS, _LONGEST_FAULT = 5, 300
 
 
 def faults(schema: Any, value: Any) -> list[str] | None:
-    """Where and why the value does not fit, without quoting it. None if the schema cannot be compiled."""
+    """Return where and why the value does not fit, without quoting it, or None if the schema does not compile."""
     try:
         validator = jsonschema_rs.validator_for(schema, offline=True, validate_formats=False, mask="the value")
     except ValueError:

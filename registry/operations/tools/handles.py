@@ -1,4 +1,4 @@
-"""The one id with which a model follows a task or a conversation. Any node can read it, as nothing is stored."""
+"""A handle is the single id with which a model follows a task or conversation. Any node can read it without state."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from registry.protocol.errors import NotFound
 
 
 class Handle(NamedTuple):
-    """An id of the gateway's, and where it was given out. The gateway verifies that they belong together."""
+    """A gateway id, with the namespace and skill that issued it. The gateway verifies that they belong together."""
 
     namespace: str
     skill: str
@@ -21,7 +21,10 @@ class Handle(NamedTuple):
 
     @classmethod
     def id_in(cls, text: str) -> str:
-        """The gateway's id in a handle. Other text, such as a context id that the caller made up, stays as it is."""
+        """Return the gateway's id from a handle.
+
+        Other text, such as a caller's own context id, is returned unchanged.
+        """
         return handle.id if (handle := cls._parse(text)) else text
 
     def __str__(self) -> str:

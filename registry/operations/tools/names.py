@@ -15,9 +15,10 @@ _LONGEST_STEM = 46
 
 
 def tool_name(skill: Skill) -> str:
-    """The skill's id, with `_` for separators that hosts refuse. Separators never tell two skills apart.
+    """Return the skill's id as a tool name, with `_` in place of the separators that hosts refuse.
 
-    Any other id ends in a digest of itself. So does one that looks as if it did, or it could take another's name.
+    That causes no collision, since skill ids are compared without separators. An id that hosts would still refuse gets
+    a digest of itself as a suffix. So does an id that already ends like a digest, or it could take another tool's name.
     """
     spelled = spelled_identity(skill)
     name = _SEPARATORS.sub("_", spelled)
@@ -29,7 +30,7 @@ def tool_name(skill: Skill) -> str:
 
 
 def tool_key(name: str) -> str:
-    """The form in which tools' names are compared."""
+    """Return the form in which tool names are compared."""
     return digest[0] if (digest := _DIGEST.search(name)) else skill_key(name)
 
 

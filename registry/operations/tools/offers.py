@@ -18,7 +18,7 @@ from registry.protocol.schemas import Skill, skill_identity, skill_key
 
 
 class Offer(NamedTuple):
-    """A skill, as the replica that speaks for it describes it."""
+    """A skill, with the replica whose card describes it."""
 
     entry: Entry
     skill: Skill
@@ -31,10 +31,13 @@ class Offers:
         self._listing, self._replicas = listing, replicas
 
     def live(self, caller: Caller, namespace: str, filters: Filters, cursor: str | None) -> Iterator[tuple[str, Offer]]:
-        """Each live skill past the cursor, with a key for `cursor_after`. Read them before the next `await`."""
+        """Yield each live skill after the cursor, with a key for `cursor_after`.
+
+        Consume them before the next `await`.
+        """
         groups = self._groups(caller, namespace, filters)
         for key in groups.irange(from_cursor(cursor), inclusive=(False, True)):
-            if offer := _speaker(groups[key].live.values(), caller):
+            if offer := _representative(groups[key].live.values(), caller):
                 yield key, offer
 
     @staticmethod
@@ -42,15 +45,18 @@ class Offers:
         return to_cursor(key)
 
     def of_tool(self, caller: Caller, namespace: str, filters: Filters, name: str) -> Offer | None:
-        """By a tool's name or its skill's id. The skill need not be live, so that the gateway can say why it is not."""
+        """Find an offer by tool name or skill id.
+
+        It need not be live, so that the gateway can explain why it is not.
+        """
         groups = self._groups(caller, namespace, filters)
         group = groups.get(tool_key(name)) or groups.get(digest_of(skill_key(name)))
-        return _speaker(group.live_first(), caller) if group else None
+        return _representative(group.live_first(), caller) if group else None
 
     def of_skill(self, caller: Caller, selection: Selection) -> Offer | None:
-        """For the skill that the gateway has been asked for, by its id or name."""
+        """Find the offer for the skill that the selection names, by id or by name."""
         offers = self._replicas.offering(selection)
-        return _speaker((offer for offer in offers if selection.admits(offer[0])), caller)
+        return _representative((offer for offer in offers if selection.admits(offer[0])), caller)
 
     def _groups(self, caller: Caller, namespace: str, filters: Filters) -> SortedDict:
         caller.require_call(namespace)
@@ -59,12 +65,12 @@ class Offers:
 
 class _AgentsByTool(GroupIndex[Skill]):
     def _keyed(self, skills: Iterable[Skill]) -> dict[str, Skill]:
-        # Of a card's skills with one key the first wins, as it does at the gateway.
+        # If two of a card's skills have the same key, the first wins, as it does at the gateway.
         return {tool_key(tool_name(skill)): skill for skill in reversed([*skills])}
 
 
-def _speaker(offers: Iterable[tuple[Entry, Skill]], caller: Caller) -> Offer | None:
-    """Of the replicas that the caller may call, a live one with the most weight, and of those the oldest."""
+def _representative(offers: Iterable[tuple[Entry, Skill]], caller: Caller) -> Offer | None:
+    """Choose the replica that describes a skill, of those the caller may call: live, then heaviest, then oldest."""
     allowed = [
         Offer(entry, skill)
         for entry, skill in offers

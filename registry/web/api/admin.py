@@ -68,8 +68,8 @@ async def list_tokens(request: WebRequest) -> Page[Token]:
 async def update_token(request: WebRequest, token_id: FromPath[str]) -> Token:
     """Change a token's rights
 
-    Its secret and its owner stay. If it loses a right, or will expire sooner, its open requests and browser sessions
-    end.
+    Its secret and its owner do not change.
+    If it loses a right, or will expire sooner, its open requests and browser sessions end.
     """
     return await request.operations.tokens.update(request.user, token_id, await request.payload(TokenPatch))
 
@@ -86,8 +86,8 @@ async def update_token(request: WebRequest, token_id: FromPath[str]) -> Token:
 async def rotate_token(request: WebRequest, token_id: FromPath[str]) -> NewToken:
     """Give a token a new secret
 
-    The token keeps its id, and so its leases and webhooks. The old secret, with the requests and browser sessions that
-    it opened, ends after the overlap. The body may be left out.
+    The token keeps its id, so its leases and webhooks keep working. After the overlap, the old secret stops working,
+    and the requests and browser sessions that it opened end. The body is optional.
     """
     return await request.operations.tokens.rotate(request.user, token_id, await request.payload(Rotation, empty=b"{}"))
 
@@ -112,8 +112,8 @@ async def revoke_token(request: WebRequest, token_id: FromPath[str]) -> None:
 async def remove_owner(request: WebRequest) -> RemovedOwner:
     """Remove an owner with all that it owns
 
-    That is its tokens, agents, credentials, webhooks, approvals, calls and usage, and its name in every agent's
-    `callers`. With `dry_run`, it only says what would go. If it is cut short, send it again.
+    This removes its tokens, agents, credentials, webhooks, approvals, calls and usage, and its name from every agent's
+    `callers`. With `dry_run`, the reply only lists what would be removed. If the request is interrupted, send it again.
     """
     query = request.query(RemovalOfOwnerQuery)
     return await request.operations.owners.remove(request.user, query.owner, dry_run=query.dry_run)
@@ -142,8 +142,8 @@ async def read_audit(request: WebRequest) -> Page[AuditEntry]:
 async def export_registry(request: WebRequest) -> ASGIApp:
     """Export agents, their cards and history, leases and tokens
 
-    One moment's contents, as JSON lines. A file without the closing line is cut off. It holds the tokens' hashes,
-    but no secret, no generated admin token and no audit trail.
+    The reply is a consistent snapshot, as JSON lines. A file without the closing line is incomplete.
+    It holds the tokens' hashes, but no plain secret, no generated admin token and no audit trail.
     """
     operations, caller = request.operations, request.user
 
@@ -152,12 +152,12 @@ async def export_registry(request: WebRequest) -> ASGIApp:
 
         async def write(lines: bytes) -> None:
             nonlocal started
-            if not started:  # until now, a refusal could still be the reply
+            if not started:  # send the headers late, so that an early error can still be the reply
                 started = True
                 await send({"type": "http.response.start", "status": 200, "headers": list(_EXPORT_HEADERS)})
             await send({"type": "http.response.body", "body": lines, "more_body": True})
 
-        # If it ends early, the reply stays unfinished, and the client gets an error rather than a short file.
+        # If the export ends early, the reply stays unfinished, so the client gets an error rather than a short file.
         async with operations.access.held_open(caller):
             await operations.transfer.export(caller, write)
             await send({"type": "http.response.body", "body": b"", "more_body": False})
@@ -178,8 +178,8 @@ async def export_registry(request: WebRequest) -> ASGIApp:
 async def import_registry(request: WebRequest) -> Imported:
     """Import an export file
 
-    All or nothing. It only adds: what the registry holds stays, and a file with an agent or token that is already
-    here is refused. The agents are checked at once, and their leases start a full term.
+    The import is all or nothing, and only adds: existing data stays, and a file with an agent or token that is already
+    here is refused. The imported agents are checked at once, and their leases start a full term.
     """
     return await request.operations.transfer.import_(request.user, request.stream())
 

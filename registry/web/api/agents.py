@@ -77,7 +77,7 @@ async def get_agent(request: WebRequest, agent_id: FromPath[str]) -> Agent:
 async def update_agent(request: WebRequest, agent_id: FromPath[str]) -> Agent:
     """Change an agent
 
-    A field that is left out stays as it is. `labels` replaces them all.
+    A field that is left out stays as it is. `labels` replaces all of the agent's labels.
     """
     return await request.operations.agents.update(request.user, agent_id, await request.payload(AgentPatch))
 
@@ -86,7 +86,8 @@ async def update_agent(request: WebRequest, agent_id: FromPath[str]) -> Agent:
 async def remove_agent(request: WebRequest, agent_id: FromPath[str]) -> None:
     """Remove an agent
 
-    Its history and leases go with it. A process that still holds a lease registers again: drain that one instead.
+    Its history and leases are removed too.
+    A process that still holds a lease will register again, so drain such an agent instead.
     """
     await request.operations.agents.remove(request.user, agent_id)
 
@@ -95,7 +96,7 @@ async def remove_agent(request: WebRequest, agent_id: FromPath[str]) -> None:
 async def get_card(request: WebRequest, agent_id: FromPath[str]) -> Response[Any]:
     """Get an agent's card
 
-    As A2A 1.0, with repaired URLs and only the interfaces that answered.
+    The card is converted to A2A 1.0, with repaired URLs and only the interfaces that answered.
     """
     browsing = request.operations.browsing
     if request.query(CardQuery).form == "published":
@@ -133,8 +134,8 @@ async def suspect_agent(request: WebRequest, agent_id: FromPath[str]) -> Respons
 async def renew_lease(request: WebRequest, lease_id: FromPath[str]) -> Renewal:
     """Renew a lease
 
-    With `hold`, the request then stays open. If its connection drops, the agent is probed at once. While every
-    lease of an agent is renewed with `not_ready`, it is not handed out.
+    With `hold`, the request then stays open, and if its connection drops, the agent is probed at once.
+    An agent is not handed out while all of its leases are renewed with `not_ready`.
     """
     query = request.query(HoldQuery)
     return await request.operations.leases.renew(
@@ -146,7 +147,7 @@ async def renew_lease(request: WebRequest, lease_id: FromPath[str]) -> Renewal:
 async def release_lease(request: WebRequest, lease_id: FromPath[str]) -> None:
     """Release a lease
 
-    If it was the agent's last, the agent is down at once.
+    If it was the agent's last lease, the agent is down at once.
     """
     await request.operations.leases.release(request.user, lease_id)
 

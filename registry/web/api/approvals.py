@@ -32,7 +32,7 @@ class ApprovalsQuery(PageQuery, frozen=True, kw_only=True):
 async def decide_on_skill(request: WebRequest) -> Approval:
     """Approve or block an owner's skill
 
-    It holds for all of that owner's agents in the namespace, present and future, and replaces an earlier decision.
+    The decision covers all of that owner's present and future agents in the namespace, and replaces an earlier one.
     """
     return await request.operations.approvals.decide(request.user, await request.payload(Decision))
 
@@ -41,7 +41,7 @@ async def decide_on_skill(request: WebRequest) -> Approval:
 async def list_approvals(request: WebRequest) -> ApprovalPage:
     """List decisions, and the skills that await one
 
-    An admin sees all, and anyone else their own.
+    An admin sees them all, and anyone else sees their own.
     """
     query = request.query(ApprovalsQuery)
     return request.operations.approvals.page(
@@ -58,7 +58,7 @@ async def list_approvals(request: WebRequest) -> ApprovalPage:
 async def withdraw_decision(request: WebRequest, approval_id: FromPath[str]) -> None:
     """Withdraw a decision
 
-    The skill then awaits approval where that is required, and is handed out elsewhere.
+    In a namespace that requires approval, the skill then awaits it. In any other, the skill is handed out.
     """
     await request.operations.approvals.withdraw(request.user, approval_id)
 

@@ -14,7 +14,7 @@ from registry.web.request import WebRequest
 async def list_contests(request: WebRequest) -> Page[Contest]:
     """List agents whose private endpoint another owner holds
 
-    An admin sees all, and anyone else their own. Those that are not allowed come first.
+    An admin sees them all, and anyone else sees their own. Agents that may not share the endpoint come first.
     """
     query = request.query(PageQuery)
     return request.operations.contests.page(request.user, limit=query.limit, cursor=query.cursor)
@@ -24,7 +24,8 @@ async def list_contests(request: WebRequest) -> Page[Contest]:
 async def allow_hold(request: WebRequest, agent_id: FromPath[str]) -> Agent:
     """Allow a contested agent to share its endpoint
 
-    Its namespace's callers then reach that endpoint through the gateway. If it moves to another, it is judged anew.
+    Callers in its namespace can then reach that endpoint through the gateway.
+    The allowance does not carry over if the agent moves to another endpoint.
     """
     return await request.operations.contests.allow(request.user, agent_id)
 
@@ -33,7 +34,7 @@ async def allow_hold(request: WebRequest, agent_id: FromPath[str]) -> Agent:
 async def withdraw_hold(request: WebRequest, agent_id: FromPath[str]) -> Agent:
     """Withdraw an agent's hold on its endpoint
 
-    It is contested from then on, if another owner holds that endpoint too.
+    If another owner holds that endpoint too, the agent becomes contested.
     """
     return await request.operations.contests.withdraw(request.user, agent_id)
 

@@ -51,7 +51,7 @@ async def create_credential(request: WebRequest) -> Credential:
 async def list_credentials(request: WebRequest) -> Page[Credential]:
     """List credentials, without their secrets
 
-    An admin sees all, and a publisher its owner's.
+    An admin sees them all, and a publisher sees those of its owner.
     """
     query = request.query(CredentialsQuery)
     return await request.operations.credentials.page(
@@ -72,7 +72,7 @@ async def list_credentials(request: WebRequest) -> Page[Credential]:
 async def replace_credential(request: WebRequest, name: FromPath[str]) -> Credential:
     """Replace a credential whole
 
-    Nothing of the old one is kept. Open calls go on, and its agents are checked at once.
+    Nothing of the old one is kept. Calls in progress continue, and the agents that use it are checked at once.
     """
     wanted = await request.payload(CredentialRequest)
     wanted = replace(wanted, owner=request.query(OwnerQuery).owner or wanted.owner)

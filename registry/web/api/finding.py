@@ -14,8 +14,8 @@ _QUESTION = {"q": "把英文翻译成中文"}
 async def resolve(request: WebRequest) -> Resolution:
     """Get live agents for a skill
 
-    In weighted random order: call the first, and fail over to the rest. It looks in the token's first namespace
-    unless `namespace` is given.
+    The agents come in weighted random order: call the first, and fail over to the rest.
+    They are from the token's first namespace unless `namespace` is given.
     """
     return await _resolve(request, request.query(ResolveQuery))
 

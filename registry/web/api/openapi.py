@@ -1,4 +1,4 @@
-"""The OpenAPI document, made from each route's `Spec` and the very types that check its requests."""
+"""Builds the OpenAPI document from each route's `Spec`, using the same types that validate its requests."""
 
 import inspect
 import re
@@ -75,7 +75,7 @@ def _parameters(path: str, query: JsonObject) -> Iterator[JsonObject]:
         yield {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
     for name, schema in query["properties"].items():
         # In a query, a parameter is absent rather than null.
-        given = next((it for it in schema.get("anyOf", ()) if it.get("type") != "null"), schema)
+        given = next((option for option in schema.get("anyOf", ()) if option.get("type") != "null"), schema)
         required = name in query.get("required", ())
         yield {
             "name": name,

@@ -38,7 +38,7 @@ def route(method: str, path: str, **spec: Any) -> Callable[[Any], HTTPRouteHandl
         http_method=method,  # type: ignore[arg-type]
         status_code=declared.statuses[0],
         media_type=declared.media_type,
-        # Not a guard, since Litestar copies the whole handler for each guard of each request.
+        # A hook rather than a Litestar guard, since Litestar copies the whole handler for each guard on each request.
         before_request=None if declared.public else _admit,  # type: ignore[arg-type]
         opt={"spec": declared},
     )
@@ -47,7 +47,7 @@ def route(method: str, path: str, **spec: Any) -> Callable[[Any], HTTPRouteHandl
 async def _admit(request: WebRequest) -> None:
     spec: Spec = request.route_handler.opt["spec"]
     caller = await admit(request, writes=spec.costs_a_write)
-    if caller is ANONYMOUS and Forbidden in spec.errors:  # public reads open no route that takes a right
+    if caller is ANONYMOUS and Forbidden in spec.errors:  # public reads do not cover routes that need a right
         raise Unauthorized(NEEDS_A_TOKEN)
     if spec.query is NoQuery:
         request.query(NoQuery)

@@ -34,7 +34,8 @@ async def healthz() -> dict[str, str]:
 async def readyz(request: WebRequest) -> dict[str, Any]:
     """Say that the directory is loaded
 
-    A process listens only once it is. It stays ready while the database is away, since reads go on, marked `stale`.
+    A process starts listening only after loading it.
+    It stays ready while the database is unavailable, since it still answers reads, marked `stale`.
     """
     return {"status": "ready", "stale": request.operations.health.stale}
 

@@ -103,7 +103,7 @@ async def list_dependents(request: WebRequest, agent_id: FromPath[str]) -> Depen
 async def list_shut_out(request: WebRequest, agent_id: FromPath[str]) -> Page[CallerUsage]:
     """Show whom a change to `callers` would shut out
 
-    These called the agent in the last week. Nothing is changed.
+    The reply lists those who called the agent in the last week and no longer could. Nothing is changed.
     """
     shut_out = await request.operations.callers.shut_out_by(
         request.user, agent_id, await request.payload(CallersChange)

@@ -25,8 +25,9 @@ _HEADERS = [
 async def watch(request: WebRequest) -> ASGIApp:
     """Follow changes to agents
 
-    Server-sent events: each has its position as `id` and an `Event` as data. Resume with `since` or `Last-Event-ID`.
-    The event `keepalive`, with `revision` and `stale`, comes first and then at least every five quiet seconds.
+    The reply is a stream of server-sent events, each with its position as `id` and an `Event` as data. Resume with
+    `since` or `Last-Event-ID`. A `keepalive` event, with `revision` and `stale`, comes first and after every five
+    seconds without another event.
     """
     query = request.query(WatchQuery)
     # A browser that reconnects sends the header, along with the URL's outdated `since`.
@@ -37,7 +38,7 @@ async def watch(request: WebRequest) -> ASGIApp:
 def event_stream(
     request: WebRequest, query: WatchQuery, since: str | None, frame: Callable[[Notice], bytes]
 ) -> ASGIApp:
-    """A reply that sends each notice as `frame` words it, until the client, its token or this process ends."""
+    """Return a reply that streams each notice, encoded by `frame`, until the client, token or process ends."""
     operations, caller = request.operations, request.user
 
     async def pump(notices: AsyncIterator[Notice | None], send: Send) -> None:
@@ -50,7 +51,7 @@ def event_stream(
                 if not has_room:
                     return  # its client resumes later
                 while unsent:
-                    # The server makes this wait while the client's buffer is full.
+                    # This blocks while the client's buffer is full.
                     await send({"type": "http.response.body", "body": bytes(unsent[:_PIECE]), "more_body": True})
                     del unsent[:_PIECE]
 

@@ -26,7 +26,8 @@ _WEBHOOK = "/v1/webhooks/{webhook_id:str}"
 async def create_webhook(request: WebRequest) -> NewWebhook:
     """Make a webhook
 
-    It has this token's rights, and pauses when the token ends. Its secret is shown once, and its URL never.
+    The webhook has this token's rights, and pauses when the token ends.
+    Its secret is shown once, and its URL is never shown.
     """
     wanted = await request.payload(WebhookRequest)
     return await request.operations.webhooks.create(request.user, wanted, base_url(request))
@@ -36,7 +37,7 @@ async def create_webhook(request: WebRequest) -> NewWebhook:
 async def list_webhooks(request: WebRequest) -> Page[Webhook]:
     """List webhooks, with their last deliveries
 
-    An admin sees all, and a publisher its own.
+    An admin sees them all, and a publisher sees its own.
     """
     query = request.query(PageQuery)
     return await request.operations.webhooks.page(request.user, limit=query.limit, cursor=query.cursor)

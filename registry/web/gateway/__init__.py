@@ -14,7 +14,7 @@ from registry.web.request import WebRequest
 
 @post(CALLS + "{target:path}")
 async def call(request: WebRequest) -> ASGIApp:
-    """The entrance takes calls before Litestar does, unless CORS is on."""
+    """Serve a call when CORS is on. Otherwise `Entrance` serves it before it reaches Litestar."""
 
     async def app(scope: Any, receive: Any, send: Any) -> None:
         await serve_call(request.operations, scope, receive, send)

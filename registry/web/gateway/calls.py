@@ -1,4 +1,4 @@
-"""A call's request and its reply, in plain ASGI: Litestar would cost a third of all that a call does."""
+"""Reads a gateway call and writes its reply, in plain ASGI. Litestar's overhead would be a third of a call's cost."""
 
 import asyncio
 import re
@@ -39,14 +39,15 @@ _TRACE_HEADERS = (b"traceparent", b"tracestate", b"baggage")
 _EXTENSION_HEADERS = (b"a2a-extensions", b"x-a2a-extensions")
 _READ_HEADERS = frozenset((*_TRACE_HEADERS, *_EXTENSION_HEADERS, _CALLER_HEADER, b"agent-authorization", _KEY_HEADER))
 _EVENTS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store"), (b"x-accel-buffering", b"no")]
-# A2A clients show an error's message only if it comes with a 200. These statuses are for proxies and retries.
+# A2A clients show an error's message only if it comes with status 200, so most errors are sent that way.
+# These statuses are kept, because proxies and retry logic act on them.
 _KEPT_STATUSES = (401, 403, 413, 429, 503)
 _VERSION_IN_QUERY = re.compile(rb"(?:^|&)a2a-version=([^&]*)", re.IGNORECASE)
 _LONGEST_TARGET = 2048
 _LARGE_BYTES = 65_536
-_WATCH_AFTER_SECONDS = 0.5  # most calls are over by then, and need no task to watch for a caller that leaves
+_WATCH_AFTER_SECONDS = 0.5  # most calls end sooner, and so never need a task that watches for a hang-up
 _KEEP_ALIVE_SECONDS = 15
-_LAST_WORDS_SECONDS = 1
+_ERROR_WRITE_SECONDS = 1
 
 
 class CallQuery(Filters, frozen=True, kw_only=True):
@@ -127,7 +128,7 @@ def _take_header(operations: Operations, call: CallRequest, secret: str, name: b
         call.idempotency_key = checked_key(value)
     elif name in _TRACE_HEADERS:
         call.headers[name.decode()] = value
-    # Only the last word is looked up, or one request could test thousands of guesses at a token.
+    # Look up only the last word, or one request could test thousands of guesses at a token.
     elif TOKEN_PREFIX in value or secret in value or any(map(operations.access.known, value.split()[-1:])):
         raise Forbidden("`Agent-Authorization` holds a token of the registry, which no agent may see.")
     else:
@@ -157,7 +158,8 @@ async def _read_request(
 
     chunks.clear()
     try:
-        return read() if len(body) <= MIB else await asyncio.to_thread(read)  # so that other requests get their turns
+        # A large body must not block other requests.
+        return read() if len(body) <= MIB else await asyncio.to_thread(read)
     finally:
         call.logging.read(exchange.method)
 
@@ -170,7 +172,7 @@ class _Responder:
         self.exchange = RpcExchange(takes_pushes=True)
         self.call: CallRequest | None = None
         self.streams = False
-        self.status = 0  # until the head is sent
+        self.status = 0  # 0 until the headers are sent
         self._has_ended = False
         self._watcher: asyncio.TimerHandle | asyncio.Task[None] | None = None
 
@@ -199,7 +201,7 @@ class _Responder:
             error = _as_a2a_error(ours)
         facts = self.call.facts() if self.call else NOT_STARTED
         with suppress(TimeoutError):
-            async with asyncio.timeout(_LAST_WORDS_SECONDS):  # the caller may have stopped reading
+            async with asyncio.timeout(_ERROR_WRITE_SECONDS):  # the caller may have stopped reading
                 await self.end(self.exchange.error(error, facts), status, headers)
 
     def watch_later(self, request: OpenRequest) -> None:
@@ -223,10 +225,10 @@ class _Responder:
                     await until_dropped(self._receive)
                 break
             except TimeoutError:
-                if not (self.call and self.call.is_waiting):  # a call that waits may yet need the status 429
-                    await self._write_event(b": keep-alive\n\n")  # or a proxy would take a quiet task for dead
+                if not (self.call and self.call.is_waiting):  # a queued call may still need to send status 429
+                    await self._write_event(b": keep-alive\n\n")  # or a proxy would time out a quiet task
         if not self.status:
-            await self._start(499, [])  # for the log, as nginx does; nobody reads it
+            await self._start(499, [])  # nginx's status for a client that hung up; only the log sees it
         if self.call:
             self.call.logging.caller_left()
             await self.call.until_it_may_end()
@@ -239,7 +241,7 @@ class _Responder:
 
     async def _write(self, data: bytes, *, is_last: bool) -> None:
         if len(data) > _LARGE_BYTES:
-            # The next `send` waits until the caller has read this, so it counts as held for as long as it is.
+            # The next `send` blocks until the caller has read this, so the bytes stay counted while they are in memory.
             await self._send({"type": "http.response.body", "body": data, "more_body": True})
             data = b""
         await self._send({"type": "http.response.body", "body": data, "more_body": not is_last})

@@ -23,7 +23,7 @@ _SCHEME = re.compile(r"[\w!#$%&'*+.^`|~-]*", re.ASCII)  # a token of RFC 9110
 
 
 class TaskMethods:
-    """One request. Each method raises `FieldError` or returns the result."""
+    """Answers one request. Each method returns its result, or raises `FieldError`."""
 
     def __init__(self, tasks: Tasks, call: CallRequest, form: WireFormat, params: JsonObject) -> None:
         self._tasks, self._call, self._form, self._params = tasks, call, form, params
@@ -44,7 +44,7 @@ class TaskMethods:
         return self._written(task_id, await self._tasks.pushes.create(self._call, task_id, config))
 
     async def get_config(self) -> Any:
-        """In 0.3 the configuration's id may be left out."""
+        """Return one push configuration. In A2A 0.3 its id may be left out, which selects the first."""
         task_id = self._task_id()
         id = read_id(self._params, "pushNotificationConfigId", "params") if self._is_legacy else self._required("id")
         for config in await self._tasks.pushes.configs(self._call, task_id):
@@ -53,7 +53,7 @@ class TaskMethods:
         raise A2aError("The task has no such push configuration.", ErrorCode.TASK_NOT_FOUND)
 
     async def list_configs(self) -> Any:
-        """A task has so few that they are always one page."""
+        """Return a task's push configurations. There are so few that they always fit on one page."""
         task_id = self._task_id()
         configs = [self._written(task_id, config) for config in await self._tasks.pushes.configs(self._call, task_id)]
         return configs if self._is_legacy else {"configs": configs, "nextPageToken": ""}
@@ -72,14 +72,14 @@ class TaskMethods:
         return value
 
     def _written(self, task_id: str, config: PushConfig) -> JsonObject:
-        """The receiver's `credentials` are never given out again."""
+        """Return a configuration in wire form, without the receiver's `credentials`, which are never shown again."""
         fields: JsonObject = {"id": config.id, "url": config.url} | ({"token": config.token} if config.token else {})
         if config.scheme:
             fields["authentication"] = {"schemes": [config.scheme]} if self._is_legacy else {"scheme": config.scheme}
         return {"taskId": task_id} | ({"pushNotificationConfig": fields} if self._is_legacy else fields)
 
 
-# By their names in 1.0 and in 0.3.
+# The methods, under their names in both A2A 1.0 and 0.3.
 TASK_METHODS: dict[str, Callable[[TaskMethods], Awaitable[Any]]] = {
     name: method
     for method, names in {
@@ -102,7 +102,7 @@ async def answer(tasks: Tasks, call: CallRequest, exchange: RpcExchange, params:
 
 
 def push_config_of(exchange: RpcExchange) -> PushConfig | None:
-    """The one that came with a message."""
+    """Return the push configuration that came with a message, if any."""
     if not exchange.push_config:
         return None
     try:

@@ -1,4 +1,4 @@
-"""What a skill's page and an agent's page both show of a period: its traffic, and why its calls failed."""
+"""A period's traffic and the causes of its failed calls, which the skill page and the agent page both show."""
 
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ from registry.web.console.periods import Period
 from registry.web.console.request import ConsoleRequest
 from registry.web.console.traffic import Traffic
 
-COUNTED_SOURCES = ("gateway", "client")  # samples are logged, but are not usage
+COUNTED_SOURCES = ("gateway", "client")  # samples are logged, but not counted as usage
 _MOST_READ = 30  # the latest failures are enough to show their usual causes
 
 
@@ -33,7 +33,7 @@ async def of_agent(request: ConsoleRequest, agent_id: str, period: Period) -> Ac
     totals = traffic.whole.series.totals
     if totals.failures:
         calls = await _latest_calls(request, traffic.counted, agent_id=agent_id, outcomes=FAILURES)
-    elif totals.failed_attempts:  # then another replica answered, and no filter finds only those calls
+    elif totals.failed_attempts:  # another replica then answered, and no filter selects only such calls
         calls = await _latest_calls(request, traffic.counted, agent_id=agent_id)
     return Activity(traffic, failure_run(traffic), causes(calls, agent_id))
 

@@ -1,4 +1,4 @@
-"""One agent: how it stands, and why."""
+"""The page of one agent: its condition, and the reasons for it."""
 
 from contextlib import suppress
 from typing import Any, Literal
@@ -46,7 +46,7 @@ async def agent_page(request: ConsoleRequest, agent_id: str, query: AgentQuery, 
     period = query.period(now) or Period.latest("1h", now)
     history, gaps, dependents, seen, load = None, [], None, None, None
     if not operations.health.database_is_away:
-        with suppress(RegistryUnavailable):  # the rest comes from memory
+        with suppress(RegistryUnavailable):  # the rest of the page needs no database
             gaps, everything = await operations.health.crawl_gaps(), settings.history_cards + settings.history_statuses
             history = (await browsing.history(me, agent_id, limit=everything)).items
             if controls and query.open in ("drain", "remove"):
@@ -75,7 +75,7 @@ async def agent_page(request: ConsoleRequest, agent_id: str, query: AgentQuery, 
 
 
 def _withheld(entry: Entry, disclosed: Agent) -> list[tuple[Skill, str]]:
-    """As the card describes them, so that an admin knows what there is to approve."""
+    """Return the withheld skills as the card describes them, so that an admin can see what there is to approve."""
     states = {it.skill: it.state for it in disclosed.withheld}
     skills = entry.stored_card.card.skills if entry.stored_card and states else ()
     return [(skill, states[id]) for skill in skills if (id := spelled_identity(skill)) in states]

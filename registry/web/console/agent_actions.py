@@ -1,4 +1,4 @@
-"""What can be done about an agent: refresh, drain, remove, change its settings, and add a sample."""
+"""The actions on an agent's page: refresh, drain, remove, change its settings, and add a sample."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ from registry.web.console.pages import Html, page, redirect, unconfirmed
 from registry.web.console.request import ConsoleRequest
 from registry.web.console.text import name_of
 
-VERDICT_WAIT = 10  # seconds; after that the page shows the verdict when it comes
+VERDICT_WAIT = 10  # seconds; a later verdict appears on the page when it comes
 
 
 @page(AGENT_PATH, "POST", writes=True)
@@ -52,7 +52,7 @@ async def act_on_agent(request: ConsoleRequest, agent_id: FromPath[str]) -> Html
 
 
 def _with_sample(request: ConsoleRequest, entry: Entry) -> AgentPatch:
-    """A sample with the same message is replaced."""
+    """Return a patch that adds the form's sample, replacing any sample with the same message."""
     form = request.filled
     send = form.get("send", "").replace("\r\n", "\n")
     data = data_from(form["data"], request.settings.max_nesting) if "data" in form else None

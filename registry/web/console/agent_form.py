@@ -1,4 +1,4 @@
-"""An agent's settings as a form's texts, and back. Pure."""
+"""Converts an agent's settings to the texts of a form's fields, and back."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from registry.protocol.errors import InvalidRequest
 from registry.web.console.edits import Texts
 from registry.web.console.forms import WrongFields, labels_from
 
-# What a field that is left blank, or a box that is not ticked, stands for.
+# The value that a blank field or an unticked box stands for.
 _BLANK: dict[str, Any] = {
     "weight": 1,
     "labels": {},

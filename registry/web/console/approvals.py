@@ -25,7 +25,7 @@ async def list_approvals(request: ConsoleRequest) -> Html:
 
 @page("/approvals", "POST", writes=True)
 async def decide(request: ConsoleRequest) -> Html:
-    """A row's form has the state that the row showed, as `seen`."""
+    """Apply a decision. A row's form sends the state that the row showed as `seen`, so a stale form changes nothing."""
     form, me, approvals = request.filled, request.user, request.operations.approvals
     me.require_admin()
     if "allow" in form or "withdraw_hold" in form:

@@ -1,4 +1,4 @@
-"""Who changed what."""
+"""The audit trail's page: who changed what."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -32,10 +32,10 @@ async def audit_trail(request: ConsoleRequest) -> Html:
 
 
 def _split(changes: Mapping[str, tuple[Any, Any]]) -> tuple[list[Change], list[Change]]:
-    """The first few that fit on a line, and the rest, which are folded away."""
+    """Split changes into the first few that fit on a line, and the rest, which the page folds away."""
     made = [(field, old, new) for field, (old, new) in changes.items() if old not in _BLANK or new not in _BLANK]
-    brief = [it for it in made if len(plain(it[1]) + plain(it[2])) <= _LONGEST_BRIEF][:_MOST_BRIEF]
-    return brief, [it for it in made if it not in brief]
+    brief = [change for change in made if len(plain(change[1]) + plain(change[2])) <= _LONGEST_BRIEF][:_MOST_BRIEF]
+    return brief, [change for change in made if change not in brief]
 
 
 ROUTES = [audit_trail]

@@ -1,4 +1,4 @@
-"""An agent's conditions over time, as bars to draw. Pure."""
+"""Turns an agent's history into the bars of its availability chart."""
 
 import math
 from collections import defaultdict
@@ -10,7 +10,7 @@ from registry.protocol.schemas import HistoryEntry
 from registry.web.console.periods import SPANS, Period
 
 BARS = 60
-# A bar takes the worst that it saw, so that a short outage still shows. `unchecked` is a time when no crawler ran.
+# A bar shows the worst condition in its time, so that a short outage is visible. `unchecked` means that no crawler ran.
 _WORST_FIRST = ("down", "invalid", "degraded", "unchecked", "draining", "stopped", "unproved", "live", "pending")
 _NOT_JUDGED = ("pending", "stopped", "unchecked")
 
@@ -35,7 +35,10 @@ class Availability(NamedTuple):
 
     @property
     def percent_live(self) -> float | None:
-        """Of the time with a verdict. Rounded down: with any outage, it is not 100."""
+        """The percentage of the time with a verdict in which the agent was up.
+
+        Rounded down, so an outage never gives 100.
+        """
         live = sum(self.seconds.get(condition, 0) for condition in ("live", "unproved", "degraded"))
         return math.floor(live / self.seconds_judged * 10_000) / 100 if self.seconds_judged else None
 
@@ -43,12 +46,12 @@ class Availability(NamedTuple):
 def availability(
     history: Sequence[HistoryEntry], gaps: Iterable[tuple[datetime, datetime]], now: float, period: Period | None = None
 ) -> Availability:
-    """`history` is newest first. Before it starts, nothing is known. With no period, a span that shows it all."""
-    changes = [(it.at.timestamp(), it.condition or it.status) for it in history if it.kind == "status"]
+    """Compute the bars from `history`, which is newest first. With no period, use the shortest span that covers it."""
+    changes = [(event.at.timestamp(), event.condition or event.status) for event in history if event.kind == "status"]
     age = now - changes[-1][0] if changes else 0
     period = period or Period.latest(next((name for name, seconds in SPANS.items() if age <= seconds), "30d"), now)
     width = period.seconds / BARS
-    # A span's bars sit on the clock's marks, so a past one never changes.
+    # Align a span's bars to multiples of their width, so that a past bar never changes.
     first = (now // width - BARS + 1) * width if period.span else period.since
     bars, totals = (
         [Bar(first + index * width, defaultdict(float)) for index in range(BARS)],

@@ -1,4 +1,4 @@
-"""Sending a message through the gateway, with the reply as lines of JSON that a page can show as they come."""
+"""Sends a message through the gateway, and streams the reply as lines of JSON for the page to show."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -52,12 +52,12 @@ async def send_message(request: ConsoleRequest) -> Stream:
 
 
 async def _lines(request: ConsoleRequest, call: CallRequest, operation: A2aOperation) -> AsyncIterator[bytes]:
-    pieces: asyncio.Queue[dict[str, Any]] = asyncio.Queue(1)  # so a slow browser slows the agent
+    pieces: asyncio.Queue[dict[str, Any]] = asyncio.Queue(1)  # backpressure: a slow browser slows the agent
     relaying = asyncio.create_task(_relay(request, call, operation, pieces.put))
     try:
         piece: dict[str, Any] = {}
         while not piece.get("last"):
-            piece = {}  # an empty one keeps a proxy from taking a quiet task for a dead one
+            piece = {}  # an empty piece is a keep-alive, so a proxy does not time out a quiet task
             with suppress(TimeoutError):
                 piece = await asyncio.wait_for(pieces.get(), _KEEP_ALIVE_SECONDS)
             yield msgspec.json.encode(piece) + b"\n"
@@ -91,7 +91,7 @@ async def _relay(request: ConsoleRequest, call: CallRequest, operation: A2aOpera
 
 
 async def _as_logged(request: ConsoleRequest) -> dict[str, str]:
-    """The call's id, and the agent that answered if the user may give it a sample."""
+    """Return the logged call's id, and the id of the agent that answered if the user may add a sample to it."""
     me, operations = request.user, request.operations
     with suppress(RegistryUnavailable):
         for call in (await operations.calls.page(me, request_id=request_id.get() or "", limit=1)).items:

@@ -16,7 +16,7 @@ _MOST_IN_TRACE = 100
 
 
 class Bar(NamedTuple):
-    """A place on a time line, in percent of its width."""
+    """A bar's position on a time line, in percent of the line's width."""
 
     x: float
     width: float
@@ -37,7 +37,7 @@ async def show_call(request: ConsoleRequest, call_id: FromPath[str]) -> Html:
     if call.trace_id:
         listed = await calls.page(me, trace_id=call.trace_id, limit=_MOST_IN_TRACE)
         trace, has_more = listed.items[::-1], bool(listed.next_cursor)
-    # The log keeps how long each step took, and not when it began. They follow one another.
+    # The log keeps each step's duration but not its start, so lay the steps end to end.
     steps = [call.queued_seconds, *(attempt.seconds for attempt in call.attempts)]
     return render(
         request,
@@ -51,7 +51,7 @@ async def show_call(request: ConsoleRequest, call_id: FromPath[str]) -> Html:
 
 
 def time_line(steps: Sequence[tuple[float, float]], at_least: float = 0.0) -> list[Bar]:
-    """Place steps, each a start and a length in seconds, on one scale. The shortest still shows."""
+    """Place steps, each a start and a length in seconds, on one scale. A minimum width keeps short ones visible."""
     whole = max([at_least, *map(sum, steps)]) or 1.0
     widths = [max(100 * seconds / whole, 0.5) for _, seconds in steps]
     return [Bar(min(100 * start / whole, 100 - width), width) for (start, _), width in zip(steps, widths, strict=True)]

@@ -26,7 +26,7 @@ async def show_older_card(request: ConsoleRequest, agent_id: FromPath[str]) -> H
 
 
 def _readable(published: bytes) -> object:
-    """JSON can hold half of a surrogate pair, which no page can."""
+    """Decode a card, replacing any lone surrogate, which JSON can hold but a UTF-8 page cannot."""
     return json.loads(json.dumps(json.loads(published), ensure_ascii=False).encode(errors="replace"))
 
 

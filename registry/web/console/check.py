@@ -12,7 +12,7 @@ from registry.web.console.request import ConsoleRequest
 async def check_card(request: ConsoleRequest) -> Html:
     if request.method == "GET":
         return render(request, "check.html", report=None)
-    # A browser sends each line end as two characters, which would count against the card's size.
+    # A browser sends each line end as CRLF, which would count against the card's size limit.
     text = dict(request.form_fields).get("card", "").replace("\r\n", "\n")
     report = await request.operations.cards.report(request.user, text.encode())
     context = {"report": report, "obstacles": _obstacles(report), "place": _place_of_syntax_error(report)}
@@ -26,7 +26,7 @@ def _place_of_syntax_error(report: Report) -> tuple[str, ...] | None:
 
 
 def _obstacles(report: Report) -> list[str]:
-    """Why no caller would be handed an agent with this card."""
+    """Return the reasons why an agent with this card would never be handed out."""
     if not report.card:
         return ["it has an error"]
     bindings = {interface["protocolBinding"] for interface in report.card["supportedInterfaces"]}

@@ -44,7 +44,8 @@ async def list_credentials(request: ConsoleRequest) -> Html:
 async def change_credentials(request: ConsoleRequest) -> Html:
     form, me, credentials = request.filled, request.user, request.operations.credentials
     if name := form.get("remove"):
-        # Agents that have come to name it since the page was shown are not taken down unasked.
+        # Force the removal only if the page showed the right number of agents, so that new users of the credential are
+        # not taken down without a warning.
         found = await _find(request, name, form.get("owner"))
         await credentials.remove(me, name, owner=found.owner, force=form.get("agents") == str(found.agents))
         return redirect(request, "/credentials", f"The credential {quoted(name)} was removed.")
@@ -79,7 +80,7 @@ async def _find(request: ConsoleRequest, name: str, owner: str | None) -> Creden
 
 
 async def _test(request: ConsoleRequest, credential: Credential) -> list[tuple[Agent, str | None]]:
-    """Check the agents that name it now, which sends it to them. Each comes with what went wrong, if anything did."""
+    """Check the credential's agents now, which sends it to them. Return each agent with its fault, or None."""
     me, operations = request.user, request.operations
     owned = (entry.record for entry in operations.browsing.entries(me, Filters(owner=credential.owner)))
     users = (agent for agent in owned if agent.credential == credential.name)

@@ -1,4 +1,4 @@
-"""Whether calls fail, since when, why, and which version is at fault. Pure."""
+"""Works out whether calls are failing, since when and why, and which version is at fault."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -7,7 +7,8 @@ from registry.protocol.calls import FAILURES, LoggedCall, Result, decisive
 from registry.protocol.usage import VersionUsage
 from registry.web.console.traffic import Traffic
 
-# Counted in columns that have calls and no failure: how many part one run from the next, and end the latest.
+# Both count chart columns that have calls but no failures.
+# The first is how many separate two runs of failures, and the second is how many show that the latest run has ended.
 _BETWEEN_RUNS, _AFTER_A_RUN = 5, 2
 _FEWEST_TO_BLAME = 3
 
@@ -19,12 +20,12 @@ class FailureRun(NamedTuple):
     until: float
     calls: int
     failures: int
-    may_be_older: bool  # it reaches back to the start of the period
+    may_be_older: bool  # the run reaches back to the start of the period
     goes_on: bool
 
 
 class Cause(NamedTuple):
-    """The failures of one kind at one replica. `agent_id` is empty for calls that tried none."""
+    """The failures of one kind at one replica. `agent_id` is empty for calls that reached no replica."""
 
     agent_id: str
     version: str
@@ -52,7 +53,10 @@ def failure_run(traffic: Traffic) -> FailureRun | None:
 
 
 def causes(calls: Iterable[LoggedCall], agent_id: str | None = None) -> list[Cause]:
-    """The commonest first: of what the callers got or, for one agent, of its attempts. `calls` is newest first."""
+    """Group failures by cause, most common first. `calls` is newest first.
+
+    It groups the outcomes that callers got or, with `agent_id`, the outcomes of that agent's attempts.
+    """
     found: dict[tuple[str, str, str | None], Cause] = {}
     for call in calls:
         attempts = [attempt for attempt in call.attempts if agent_id in (None, attempt.agent_id)]
@@ -65,7 +69,7 @@ def causes(calls: Iterable[LoggedCall], agent_id: str | None = None) -> list[Cau
 
 
 def version_at_fault(versions: Sequence[VersionUsage]) -> VersionUsage | None:
-    """The worst version, if it fails more than twice as often as the others together."""
+    """Return the worst version, if its failure rate is over twice that of the others together."""
     tried = [version for version in versions if version.attempts]
     if len(tried) < 2:
         return None

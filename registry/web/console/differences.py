@@ -1,4 +1,4 @@
-"""How two JSON documents differ, value by value. It takes linear time. Pure."""
+"""Compares two JSON documents, value by value, in linear time."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from registry.web.console.text import pretty
 
-Marked = list[tuple[str, bool]]  # a text's pieces, each with whether the other text lacks it
+Marked = list[tuple[str, bool]]  # a text's pieces, each with True if the other text lacks it
 
 _PIECE = re.compile(r"[A-Za-z0-9]+(?:\.[0-9]+)*|.", re.DOTALL)
 _MOST_MARKED = 20_000  # characters
@@ -38,7 +38,7 @@ def differences(old: Any, new: Any, path: str = "") -> Iterator[Difference]:
 
 
 def _by_id(items: list[Any]) -> dict[str, Any] | None:
-    """A list of objects, by their ids if each has its own, and otherwise by their places."""
+    """Key a list of objects by id, or by position if their ids are not unique. Return None for any other list."""
     if not all(isinstance(item, dict) for item in items):
         return None
     keyed = {item["id"]: item for item in items if isinstance(item.get("id"), str)}

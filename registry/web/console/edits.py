@@ -1,6 +1,6 @@
-"""Forms that edit something stored, which someone else may change while the form is open. Pure.
+"""Forms that edit a stored record, which someone else may change while the form is open.
 
-A form carries its fields' texts as they were shown, in the hidden field `shown`. Only what the user changed is saved.
+A form carries its fields' original texts in the hidden field `shown`, and only what the user changed is saved.
 """
 
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ def as_form(stored: Texts) -> dict[str, str]:
 
 
 class Edit:
-    """A form as it came back, beside the fields' texts as they are stored now."""
+    """A submitted form, compared with what it first showed and with what is stored now."""
 
     def __init__(self, form: Texts, stored: Texts) -> None:
         try:
@@ -39,7 +39,7 @@ class Edit:
         return as_form(self._stored) | self.changed
 
     def require_no_clash(self) -> None:
-        """Refuse a change to a field that someone else has changed too. Sent again from `form`, it is accepted."""
+        """Refuse a change to a field that someone else has also changed. Submitting `form` again overrides this."""
         faults = {
             name: f"Someone has just changed this to `{self._stored[name].strip() or 'nothing'}`. "
             "Save again to replace that."
@@ -51,5 +51,5 @@ class Edit:
 
 
 def _differ(one: str, other: str) -> bool:
-    """A browser sends each line end as two characters."""
+    """Compare two texts, ignoring outer white space and the CRLF line ends that browsers send."""
     return one.strip().splitlines() != other.strip().splitlines()

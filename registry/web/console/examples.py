@@ -1,4 +1,4 @@
-"""The values of the API reference's example replies. Together they tell of one agent, which is live."""
+"""The values in the API reference's example replies. Together they describe one live agent."""
 
 from registry.calling.a2a.reading import JsonObject
 

@@ -1,4 +1,4 @@
-"""The fleet: what there is, with what is broken first."""
+"""The fleet's page, which lists the agents with broken ones first."""
 
 from contextlib import suppress
 from typing import Literal
@@ -49,7 +49,7 @@ async def fleet(request: ConsoleRequest) -> Html:
 
 @page("/suggestions")
 async def suggestions(request: ConsoleRequest) -> Response[list[str]]:
-    """Completions for a skill or tag field. A fleet has too many for every page to carry them."""
+    """Return completions for a skill or tag field. A large fleet has too many to embed in every page."""
     query = request.asked(SuggestionQuery)
     names = request.operations.fleet.completions(request.user, query.of, query.q or "", _MOST_SUGGESTED)
     return Response(names, headers=HEADERS)

@@ -1,4 +1,4 @@
-"""A form's values as one of the API's requests, and what is wrong with them, field by field. Pure."""
+"""Converts a form's values to an API request, and explains what is wrong with each field."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -14,7 +14,7 @@ from registry.protocol.schemas import explain
 
 T = TypeVar("T", bound=Struct)
 
-_OF_THE_URL = ("invalid_url", "address_not_allowed", "conflict")
+_URL_ERROR_CODES = ("invalid_url", "address_not_allowed", "conflict")
 
 
 class WrongFields(InvalidRequest):
@@ -24,7 +24,7 @@ class WrongFields(InvalidRequest):
 
 
 def checked(values: Mapping[str, Any], shape: type[T]) -> T:
-    """The values as a request, held to the API's limits. Every field that is wrong is named."""
+    """Convert the values to a request within the API's limits, or raise WrongFields naming every bad field."""
     faults = {}
     for field in _fields(shape):
         if (name := field.encode_name) in values:
@@ -43,10 +43,10 @@ def checked(values: Mapping[str, Any], shape: type[T]) -> T:
 
 
 def refusal(error: RegistryError, shown: Collection[str]) -> dict[str, Any]:
-    """A template's `faults`, each to stand beside one of the fields shown, or else its `error`, to stand above them."""
+    """Return template context for an error: `faults` to show beside their fields, or else `error` to show above."""
     if isinstance(error, WrongFields):
         faults = dict(error.faults)
-    elif error.code in _OF_THE_URL:
+    elif error.code in _URL_ERROR_CODES:
         faults = {"url": error.detail}
     else:
         named = (name for name in shown if re.search(f"`{name}`|the {name} '", error.detail))
@@ -62,7 +62,7 @@ def labels_from(text: str) -> dict[str, str]:
 
 
 def data_from(text: str, max_nesting: int) -> dict[str, Any] | list[Any]:
-    """A message's data part, as it was typed."""
+    """Parse the JSON that a user typed as a message's data part."""
     if nesting_exceeds(text.encode(), max_nesting):
         raise InvalidRequest(f"The data is nested deeper than the limit of {max_nesting} levels.")
     try:

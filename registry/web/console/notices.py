@@ -1,7 +1,7 @@
-"""What a page says of the action that led to it. Pure.
+"""Notices: the message that a page shows about the action that led to it.
 
-A notice travels in the address of a redirect. It is signed with the session's secret, so that no link can put words of
-its own on a page, and any node can show it.
+A notice travels in the URL of a redirect, so any node can show it.
+It is signed with the session's secret, so that a crafted link cannot put its own words on a page.
 """
 
 import hmac
@@ -20,5 +20,5 @@ def verified(given: str, secret: str) -> str | None:
 
 
 def quoted(name: str) -> str:
-    """Someone's name for a thing, as a notice has it."""
+    """Quote a user's name for something, shortened to fit in a notice."""
     return f"“{name if len(name) <= 80 else name[:79] + '…'}”"

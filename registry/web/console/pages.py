@@ -42,12 +42,12 @@ def page(
     signed_in: bool = False,
     writes: bool = False,
 ) -> Callable[[Any], HTTPRouteHandler]:
-    """Declare a page. Unless it is `public`, it needs a caller, spends its rate, and checks a form's CSRF token."""
+    """Declare a page. Unless it is `public`, it needs a caller, is rate limited, and checks a form's CSRF token."""
 
     async def admit_browser(connection: Any) -> Html | None:
         request: ConsoleRequest = connection
-        base_url(request)  # no page can be made without it, not even an error's
-        request.state["request"] = request  # an error's handler is given a new request, and finds this one here
+        base_url(request)  # refuse a bad Host header now, since even the error page needs this URL
+        request.state["request"] = request  # the error handler gets a new request object, and finds this one here
         if request.lacks_key:
             return render(request, "session.html")
         if request.method == "POST" and request.content_type[0] == "application/x-www-form-urlencoded":
@@ -101,7 +101,7 @@ def render(request: ConsoleRequest, template: str, status_code: int = 200, /, **
 
 
 def redirect(request: ConsoleRequest, path: str, notice: str = "") -> Html:
-    """A notice that starts with "Warning" is shown as one."""
+    """Redirect to a page that shows `notice`. A notice that starts with "Warning" is styled as one."""
     if notice:
         path += ("&" if "?" in path else "?") + urlencode({"done": notices.signed(notice, request.secret)})
     headers = HEADERS | {"Location": request.settings.path_prefix + path}
@@ -109,7 +109,7 @@ def redirect(request: ConsoleRequest, path: str, notice: str = "") -> Html:
 
 
 def allows(requirement: Callable[[], None]) -> bool:
-    """Whether one of a caller's `require_…` checks passes. It only hides buttons: the operation checks again."""
+    """Return whether a caller's `require_…` check passes. Use it only to hide buttons: the operation checks again."""
     with suppress(Forbidden):
         requirement()
         return True
@@ -121,7 +121,7 @@ def may_call(request: ConsoleRequest, namespace: str) -> bool:
 
 
 def unconfirmed(request: ConsoleRequest, warnings: Collection[str]) -> str | None:
-    """The value for the form's `warned_of`, unless there is no warning, or the user has seen these very ones."""
+    """Return a digest of warnings that the user has yet to confirm, for the form's `warned_of`, or None."""
     warned_of = digest("\n".join(sorted(warnings)).encode())
     return warned_of if warnings and request.filled.get("warned_of") != warned_of else None
 

@@ -9,10 +9,10 @@ from registry.domain.filters import Filters, Text
 from registry.operations.fleet import Window
 
 ROWS = 20
-_ORDER_KEPT_MINUTES = 10  # long enough to page through a list. A bookmark gets today's order
+_ORDER_KEPT_MINUTES = 10  # long enough to page through a list; an old bookmark gets the current order
 
 Start = Annotated[int, Meta(ge=0, le=10**9)]
-AsOf = Annotated[str, Meta(max_length=60)] | None  # the first page's revision, a dot, and its minute
+AsOf = Annotated[str, Meta(max_length=60)] | None  # REVISION.MINUTE, from when the first page was shown
 
 
 class PagedQuery(Filters, frozen=True, kw_only=True):
@@ -25,7 +25,7 @@ class PagedQuery(Filters, frozen=True, kw_only=True):
 
     @property
     def kept(self) -> dict[str, Any]:
-        """What a link to another view of the list carries along."""
+        """The query parameters that a link to another view of the list keeps."""
         return asdict(self) | {"start": None, "as_of": None}
 
 

@@ -1,4 +1,4 @@
-"""The time that a page is about: the latest hour, day, week or month, or from one moment to another. Pure."""
+"""The period that a page covers: the latest hour, day, week or month, or the time between two moments."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -13,7 +13,7 @@ SPANS: dict[Span, int] = {"1h": 3600, "2h": 7200, "24h": 86_400, "7d": 7 * 86_40
 class Period(NamedTuple):
     since: float
     until: float
-    span: Span | None = None  # if it is the latest of that length
+    span: Span | None = None  # set if the period is the latest of that length
     is_over: bool = False
 
     @classmethod
@@ -31,7 +31,7 @@ class PeriodQuery(NoQuery, frozen=True, kw_only=True):
     until: Time | None = None
 
     def period(self, now: float) -> Period | None:
-        """None if the query names none. With only an end, it is the hour before."""
+        """Return the period that the query names, or None. With only an end, it is the hour before that end."""
         if not (self.since or self.until):
             return Period.latest(self.span, now) if self.span else None
         until = min(self.until.timestamp(), now) if self.until else now
@@ -42,5 +42,5 @@ class PeriodQuery(NoQuery, frozen=True, kw_only=True):
 
     @property
     def kept(self) -> dict[str, Any]:
-        """What a link to another view of the page carries along."""
+        """The query parameters that a link to another view of the page keeps."""
         return {"span": self.span, "since": self.since, "until": self.until}

@@ -59,7 +59,7 @@ class Operation(NamedTuple):
 
 @page("/docs", public=True)
 async def reference(request: ConsoleRequest) -> Html:
-    """Anyone may read it, as anyone may read /openapi.json."""
+    """Show the API's reference. It is public, like /openapi.json."""
     document = describe_api(request.app, request.settings)
     shapes, url = Shapes(document["components"]["schemas"]), base_url(request)
     groups: defaultdict[str, list[Operation]] = defaultdict(list)
@@ -72,7 +72,10 @@ async def reference(request: ConsoleRequest) -> Html:
 
 @page(_RELAY + "/{target:path}", _METHODS, public=True)
 async def relay(request: ConsoleRequest) -> ASGIApp:
-    """Pass a request on to the API, which takes no cookie, with the session as its token. No script sees the secret."""
+    """Forward a request to the API, which accepts no cookies, with the session as its bearer token.
+
+    This way the page's scripts never see the whole secret.
+    """
     if request.session_has_ended and request.headers.get(KEY_HEADER) != request.csrf:
         raise Unauthorized("Your session has ended.")
     request.require_csrf(request.headers.get(KEY_HEADER, ""))
@@ -90,10 +93,14 @@ async def relay(request: ConsoleRequest) -> ASGIApp:
 
 def _operation(url: str, method: str, path: str, described: JsonObject, shapes: Shapes) -> Operation:
     def parameters(place: str) -> list[Field]:
-        given = (it for it in described["parameters"] if it["in"] == place)
+        given = (parameter for parameter in described["parameters"] if parameter["in"] == place)
         return [
-            shapes.field(it["name"], it["schema"] | {"description": it.get("description")}, it["required"])
-            for it in given
+            shapes.field(
+                parameter["name"],
+                parameter["schema"] | {"description": parameter.get("description")},
+                parameter["required"],
+            )
+            for parameter in given
         ]
 
     body_type, body = _content(described.get("requestBody", {}))
@@ -131,7 +138,7 @@ def _operation(url: str, method: str, path: str, described: JsonObject, shapes: 
 
 
 def _content(described: JsonObject) -> tuple[str | None, JsonObject]:
-    """A request's or a reply's media type, and what is said of it."""
+    """Return the media type of a request or a reply, and its OpenAPI description."""
     return next(iter(described.get("content", {}).items()), (None, {}))
 
 

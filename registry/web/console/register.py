@@ -23,7 +23,7 @@ async def register(request: ConsoleRequest) -> Html:
     try:
         settings = agent_form.values_of({name: form[name] for name in agent_form.FIELDS if name in form})
         registration = checked(form | settings, AgentRegistration)
-        if registration.labels:  # a registration replaces all the labels, which this form has not shown
+        if registration.labels:  # a registration replaces all labels, so merge in those that this form did not show
             known, _ = await agents.register(me, replace(registration, labels=None), dry_run=True)
             registration = checked(form | settings | {"labels": known.labels | registration.labels}, AgentRegistration)
         agent, is_new = await agents.register(me, registration, wait=VERDICT_WAIT)

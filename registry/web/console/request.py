@@ -1,8 +1,8 @@
-"""A browser's request: who makes it, that it comes from the console's own page, and what its form says.
+"""A browser's request: its caller, its CSRF check and its form.
 
 Browsers send a host's cookies to all of its ports, and other servers, such as agents, may listen there. So a session's
 secret is split. The cookie holds one half. The other half, the key, is kept in local storage, which only the registry's
-own origin can read. Scripts send the key in a header, and forms as their CSRF token.
+own origin can read. Scripts send the key in a header, and forms send it as their CSRF token.
 """
 
 import hmac
@@ -33,7 +33,7 @@ class ConsoleRequest(WebRequest):
 
     me: Caller | None = None
     secret = ""
-    key = ""  # of a session
+    key = ""  # the half of a session's secret that is not in the cookie
     session_has_ended = False
     form_fields: FormFields = ()
 
@@ -47,7 +47,10 @@ class ConsoleRequest(WebRequest):
 
     @property
     def csrf(self) -> str:
-        """Proves that a form came from a page of this session. Any process can work it out, and no other site."""
+        """The token that proves a form came from this session's page.
+
+        Any node can compute it, and no other site can.
+        """
         return self.key or hmac.new(self.secret.encode(), b"csrf", "sha256").hexdigest()
 
     @property
@@ -57,7 +60,7 @@ class ConsoleRequest(WebRequest):
 
     @property
     def lacks_key(self) -> bool:
-        """Whether a browser with a session is opening a page. It cannot add a header to that request."""
+        """Whether a browser is opening a page with a session cookie but no key, as a navigation cannot add headers."""
         is_for_a_page = self.method == "GET" and "text/html" in self.headers.get("accept", "")
         has_more = KEY_HEADER in self.headers or bearer_token(self.scope["headers"])
         return is_for_a_page and self._cookie_name in self.cookies and not has_more
@@ -67,7 +70,7 @@ class ConsoleRequest(WebRequest):
         return _fields(self.scope["query_string"])
 
     async def identify(self) -> None:
-        """A session that has ended counts as none, so that it does not shut its browser out of public reads."""
+        """Set `me`. An ended session is treated as no session, so that its browser can still make public reads."""
         token, cookie = bearer_token(self.scope["headers"]), self.cookies.get(self._cookie_name, "")
         key = self.headers.get(KEY_HEADER) or dict(self.form_fields).get("csrf", "")
         session = cookie + key if cookie and key and not token else ""
@@ -81,7 +84,10 @@ class ConsoleRequest(WebRequest):
                 return
 
     def split(self, secret: str) -> tuple[Cookie, str]:
-        """A session's cookie and its key. With no secret, a cookie that deletes the session's."""
+        """Split a session's secret into its cookie and its key.
+
+        An empty secret gives a cookie that deletes the old one.
+        """
         cookie = Cookie(
             self._cookie_name,
             path=self.settings.path_prefix or "/",
@@ -105,7 +111,10 @@ class ConsoleRequest(WebRequest):
             raise Forbidden("That form belongs to another session or site. Reload its page and try again.", code="csrf")
 
     def require_same_origin(self) -> None:
-        """For a form that no session vouches for. Browsers send Sec-Fetch-Site only over TLS and to localhost."""
+        """Refuse a cross-site form that has no CSRF token to check, such as the sign-in form.
+
+        Browsers send Sec-Fetch-Site only over TLS and to localhost, so Origin is the fallback.
+        """
         site, origin = self.headers.get("sec-fetch-site"), self.headers.get("origin")
         hosts = (self.headers.get("host"), urlsplit(base_url(self)).netloc)
         if site not in ("same-origin", "none") if site else origin and origin.partition("://")[2] not in hosts:
@@ -124,7 +133,7 @@ class ConsoleRequest(WebRequest):
 
 
 def _fields(encoded: bytes) -> FormFields:
-    """A field that was left blank counts as left out."""
+    """Parse URL-encoded fields, leaving out those that are blank."""
     try:
         fields = parse_qsl(encoded.decode(errors="replace"), max_num_fields=_MOST_FIELDS)
     except ValueError:

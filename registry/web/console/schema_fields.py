@@ -1,4 +1,4 @@
-"""A skill's schema as a table of fields. Pure."""
+"""Turns a skill's schema into a table of fields."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -19,7 +19,7 @@ class SchemaField(NamedTuple):
 
 
 def fields_of(schema: JsonObject | None) -> list[SchemaField]:
-    """The first fields, each followed by those within it."""
+    """Return the schema's first fields, each followed by the fields nested in it."""
     return list(islice(_fields(outline(schema), ""), _MOST_FIELDS)) if schema else []
 
 

@@ -1,4 +1,4 @@
-"""JSON Schemas as a reader wants them: a type in a few words, a table of fields, and an example. Pure."""
+"""Presents JSON Schemas to a reader: a type in a few words, a table of fields, and an example."""
 
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ class Shapes:
     def fields(self, schema: JsonObject) -> list[Field]:
         shape = self._plain(schema)
         required = shape.get("required", ())
-        return [self.field(name, it, name in required) for name, it in shape.get("properties", {}).items()]
+        return [self.field(name, member, name in required) for name, member in shape.get("properties", {}).items()]
 
     def field(self, name: str, schema: JsonObject, required: bool) -> Field:
         shape = self._plain(schema)
@@ -45,7 +45,7 @@ class Shapes:
             return choices[0]
         if shape.get("type") == "object":
             title = shape.get("title", "")
-            return {name: self._value(title, name, it) for name, it in shape.get("properties", {}).items()}
+            return {name: self._value(title, name, member) for name, member in shape.get("properties", {}).items()}
         if shape.get("type") == "array":
             return [self.example(item) for item in shape.get("prefixItems") or [shape.get("items", {})]]
         return _BY_TYPE.get(shape.get("type", ""))
@@ -62,7 +62,7 @@ class Shapes:
         return known[0]
 
     def _plain(self, schema: JsonObject) -> JsonObject:
-        """Without its reference, and without the alternative of null."""
+        """Return the schema with its `$ref` resolved, and without its null alternative."""
         if "$ref" in schema:
             return self._plain(self._components[schema["$ref"].rpartition("/")[2]])
-        return next((self._plain(it) for it in schema.get("anyOf", ()) if it.get("type") != "null"), schema)
+        return next((self._plain(option) for option in schema.get("anyOf", ()) if option.get("type") != "null"), schema)

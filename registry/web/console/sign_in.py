@@ -69,7 +69,7 @@ async def sign_in(request: ConsoleRequest) -> Html:
 @page("/sign-out", "POST", public=True)
 async def sign_out(request: ConsoleRequest) -> Html:
     request.require_same_origin()
-    if request.session_has_ended:  # the form's session, that is: the cookie may be a newer one's
+    if request.session_has_ended:  # the form's session has ended, and the cookie may belong to a newer one
         return redirect(request, "/sign-in?ended=true")
     await _end_session(request)
     response = redirect(request, "/sign-in?signed_out=true")

@@ -1,4 +1,4 @@
-"""The style sheet and scripts, and the page for an address that nothing serves."""
+"""The style sheet and scripts, and the page for an unknown URL."""
 
 from mimetypes import guess_type
 from typing import Any
@@ -17,7 +17,7 @@ from registry.web.errors import problem_response
 async def asset(name: FromPath[str]) -> Response[bytes]:
     if name not in assets():
         raise NotFoundException
-    # Pages ask for it under a hash of its content.
+    # Pages link to it with a hash of its content, so it can be cached for ever.
     headers = {"Cache-Control": "public, max-age=31536000, immutable"}
     return Response(assets()[name], media_type=guess_type(name)[0], headers=headers)
 

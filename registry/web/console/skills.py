@@ -1,4 +1,4 @@
-"""Skills, with those that one failure would take away first, and each skill's replicas and traffic."""
+"""The list of skills, with the fewest live replicas first, and the page of each skill's replicas and traffic."""
 
 from contextlib import suppress
 from itertools import islice
@@ -37,11 +37,11 @@ class SkillQuery(PeriodQuery, frozen=True, kw_only=True):
 
 
 class Queue(NamedTuple):
-    """Of a skill's live replicas that have `max_tasks`."""
+    """The slots and waiting calls of those live replicas of a skill that have `max_tasks`."""
 
     slots: int
     in_use: dict[str, int]  # by agent id, over all nodes
-    waiting_owners: int  # at least so many have calls that wait, on any node
+    waiting_owners: int  # a lower bound on the owners with waiting calls, over all nodes
     waiting_here: int
 
 
@@ -59,7 +59,7 @@ async def show_skill(request: ConsoleRequest, namespace: FromPath[str], skill: F
     query, me, operations = request.asked(SkillQuery), request.user, request.operations
     now, fleet = operations.clock(), operations.fleet
     if me.can_read(namespace) and (offered := operations.usage.offered_skill(namespace, skill)):
-        skill = spelled_identity(offered)  # the address may have its name
+        skill = spelled_identity(offered)  # the URL may give the skill's name instead of its id
     withheld = list(islice(fleet.withheld(me, namespace, skill), _REPLICAS_A_PAGE))
     if not (withheld or fleet.offers(me, namespace, skill) or await _was_used(request, namespace, skill)):
         raise NotFound(f"No agent offers {skill[:100]!r} in the namespace {namespace[:100]!r}.", code="unknown_skill")
@@ -67,7 +67,7 @@ async def show_skill(request: ConsoleRequest, namespace: FromPath[str], skill: F
     replicas = fleet.replicas(me, namespace, skill, query.window(now))
     seen = queue = None
     if _sees_usage(request):
-        with suppress(RegistryUnavailable):  # the rest comes from memory
+        with suppress(RegistryUnavailable):  # the rest of the page needs no database
             ids = [entry.record.id for entry in replicas.items]
             seen = await activity.of_skill(request, namespace, skill, ids, period)
             queue = await _queue(request, namespace, skill)
@@ -106,7 +106,7 @@ async def _was_used(request: ConsoleRequest, namespace: str, skill: str) -> bool
 
 
 def _as_withheld(withheld: list[tuple[Entry, Withheld]], id: str) -> Skill:
-    """The skill as a card describes it, although it is not handed out. Of one that is gone, only the id is known."""
+    """Return a withheld skill as its card describes it. For a skill that is gone, only the id is known."""
     skills = (skill for entry, _ in withheld if entry.stored_card for skill in entry.stored_card.card.skills)
     return next((skill for skill in skills if skill_identity(skill) == skill_key(id)), Skill(id, id))
 

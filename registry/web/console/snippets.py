@@ -1,4 +1,4 @@
-"""Commands to copy. Whatever a user typed stays one argument in them. Pure."""
+"""Commands and code for users to copy. Anything that a user typed is quoted, so that it stays one argument."""
 
 import shlex
 from collections.abc import Mapping
@@ -7,7 +7,8 @@ from urllib.parse import urlencode
 
 import msgspec
 
-# The token is named, since on the registry's machine the command and the client would fall back on the admin's.
+# Snippets pass the token explicitly.
+# On the registry's machine, the CLI and the client would otherwise fall back on the admin's.
 _TOKEN = "AGENT_REGISTRY_TOKEN"
 _YOUR_TOKEN = f"${{{_TOKEN}:?set it to your token}}"
 _AUTHORIZATION = f'-H "Authorization: Bearer {_YOUR_TOKEN}"'

@@ -1,4 +1,4 @@
-"""The templates' filters. Each takes plain text or data, and what it returns is escaped."""
+"""The templates' filters. Each takes plain text or data, and its output is safely escaped."""
 
 import html
 import re
@@ -14,7 +14,7 @@ from registry.domain.approval import spelled_identity
 from registry.domain.entry import Entry
 from registry.protocol.schemas import skill_key
 
-# The same character has different shapes in each of these, and a browser picks the font by the language.
+# A character has different glyphs in each of these languages, and a browser picks the font by the `lang` attribute.
 _SCRIPTS = (("ja", "[\u3040-\u30ff]"), ("ko", "[\uac00-\ud7af]"), ("zh", "[\u3400-\u9fff]"))
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _FORMATS = {"clock": "%H:%M", "day": "%b %d", "minute": "%b %d, %H:%M", "second": "%b %d, %H:%M:%S"}
@@ -22,12 +22,12 @@ _JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*+")(:?)')
 
 
 def words(text: str, most: int | None = None) -> Markup:
-    """Someone else's text, in its own language, and isolated so that its direction cannot reorder what is around it."""
+    """Render a user's text with its language, isolated so that right-to-left text cannot reorder what is around it."""
     return _isolated(escape(text[: most - 1] + "…" if most and len(text) > most else text), text)
 
 
 def message(text: str) -> Markup:
-    """A sentence of the registry's, in which backticks mark code."""
+    """Render one of the registry's own messages, in which backticks mark code."""
     return _isolated(Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text)))), text)
 
 
@@ -48,7 +48,7 @@ def latency(seconds: float) -> str:
 
 
 def percent(part: int, whole: int) -> str:
-    """Only none is 0%, and only all is 100%."""
+    """Format a percentage, never rounding to 0% or 100%."""
     share = part / whole * 100 if whole else 0
     return (
         "under 0.1%" if 0 < share < 0.1 else f"{min(share, 99.9) if part < whole else share:.1f}%".replace(".0%", "%")
@@ -56,20 +56,23 @@ def percent(part: int, whole: int) -> str:
 
 
 def skill_path(id: str, namespace: str) -> str:
-    """The end of a skill's URL. Its separators make no difference, so those that a URL would read are replaced."""
+    """Return NAMESPACE/SKILL for a URL.
+
+    Separators in a skill's id are ignored, so `_` replaces those that break URLs.
+    """
     spelling = re.sub("[/. ]", "_", id)
-    if skill_key(spelling) != skill_key(id):  # it has nothing but separators, whose full-width forms compare equal
+    if skill_key(spelling) != skill_key(id):  # the id is all separators; their full-width forms compare equal
         spelling = id.translate(str.maketrans("/.", "／．"))
     return f"{namespace}/{quote(spelling, safe='')}"
 
 
 def instant(at: datetime | float) -> str:
-    """A time for a link or a script."""
+    """Format a time as ISO 8601, for a link or a script."""
     return _in_utc(at).isoformat().replace("+00:00", "Z")
 
 
 def moment(at: datetime | float, format: Literal["clock", "day", "minute", "second"] = "second") -> Markup:
-    """A time of day or a date, which console.js rewrites in the viewer's zone."""
+    """Render a time of day or a date, which console.js rewrites in the viewer's time zone."""
     return Markup(f'<time datetime="{instant(at)}" data-format="{format}">{_in_utc(at):{_FORMATS[format]}} UTC</time>')
 
 
@@ -84,18 +87,18 @@ def pretty(value: Any) -> str:
 
 
 def plain(value: Any) -> str:
-    """A stored value on one line."""
+    """Format a stored value on one line."""
     return value if isinstance(value, str) else msgspec.json.encode(value).decode().strip('"')
 
 
 def coloured(value: Any) -> Markup:
-    """Indented JSON, with its keys and strings marked."""
+    """Render indented JSON, with its keys and strings highlighted."""
 
     def mark(found: re.Match[str]) -> str:
         return f'<span class="{"key" if found[2] else "string"}">{found[1]}</span>{found[2]}'
 
     source = pretty(value)
-    # Quotes are left as they are, for the pattern. Between tags they are harmless.
+    # Leave quotes unescaped, because the pattern needs them. They are harmless outside a tag.
     return _isolated(Markup(_JSON_STRING.sub(mark, html.escape(source, quote=False))), source)
 
 

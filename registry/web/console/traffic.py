@@ -1,4 +1,4 @@
-"""Calls, failures and latency over time, as SVG paths. Pure."""
+"""Draws calls, failures and latency over time, as SVG paths."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -60,18 +60,18 @@ class Traffic:
         self.start = period.since // self.width * self.width
         self._count = math.ceil((period.until - self.start) / self.width)
         self.axis = period._replace(since=self.start, until=self.start + self._count * self.width)
-        # Usage is stored in steps, and a step that the period cuts counts whole.
+        # Usage is stored in steps, and a step that is only partly in the period counts in full.
         since, until = period.since // usage.step, math.ceil(period.until / usage.step)
         self.counted = period._replace(since=since * usage.step, until=until * usage.step)
         self.whole = _plots([self._series(usage.whole)])[0]
 
     def column(self, number: int) -> Period:
-        """The time whose calls a column counts."""
+        """Return the period whose calls a column counts."""
         start = self.start + number * self.width
         return Period(max(start, self.counted.since), min(start + self.width, self.counted.until))
 
     def each(self, agent_ids: Iterable[str]) -> list[Plot]:
-        """On one scale, so that they can be compared."""
+        """Return a plot for each agent, all on one scale so that they can be compared."""
         return _plots([self._series(self._usage.by_agent.get(id, ())) for id in agent_ids])
 
     def _series(self, points: Iterable[UsagePoint]) -> Series:
@@ -85,15 +85,15 @@ class Traffic:
 
 def _plots(all_series: Sequence[Series]) -> list[Plot]:
     columns = [column for series in all_series for column in series.columns if column.calls]
-    most_calls = max((it.calls for it in columns), default=0)
-    most_latency = max((it.latency for it in columns), default=0)
+    most_calls = max((column.calls for column in columns), default=0)
+    most_latency = max((column.latency for column in columns), default=0)
     return [
         Plot(
             series,
             most_calls,
             most_latency,
-            _bars((it.calls for it in series.columns), most_calls),
-            _bars((it.failures for it in series.columns), most_calls),
+            _bars((column.calls for column in series.columns), most_calls),
+            _bars((column.failures for column in series.columns), most_calls),
             _line(series.columns, most_latency),
         )
         for series in all_series
@@ -101,13 +101,13 @@ def _plots(all_series: Sequence[Series]) -> list[Plot]:
 
 
 def _bars(values: Iterable[int], most: int) -> str:
-    """One failure among thousands of calls still shows."""
+    """Return a path of bars. A minimum height keeps one failure among thousands of calls visible."""
     heights = ((x, max(value / most * _HEIGHT, 4)) for x, value in enumerate(values) if value)
     return "".join(f"M{x}.1 {_HEIGHT}v-{height:.0f}h.8V{_HEIGHT}z" for x, height in heights)
 
 
 def _line(columns: Sequence[Totals], most: float) -> str:
-    """It breaks where there was no call."""
+    """Return the path of the latency line, which has a gap wherever there were no calls."""
     path = []
     for x, column in enumerate(columns):
         if column.calls:

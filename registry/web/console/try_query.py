@@ -35,9 +35,9 @@ async def try_query(request: ConsoleRequest) -> Html:
     for name, value in request.query_fields:
         typed[name] = (*typed.get(name, ()), value.strip()) if name in _REPEATING else value.strip()
     try:
-        checked({name: it for name, it in typed.items() if name in Filters.__struct_fields__}, Filters)
+        checked({name: value for name, value in typed.items() if name in Filters.__struct_fields__}, Filters)
         query = request.asked(TryQuery)
-        select(request.user, query.filters)  # it refuses a malformed label or version
+        select(request.user, query.filters)  # raises if a label or version is malformed
     except InvalidRequest as error:
         return render(request, "try_query.html", error.status, typed=typed, **refusal(error, Filters.__struct_fields__))
     outcome = await _outcome(request, query, query.q) if query.q else {}
@@ -46,7 +46,7 @@ async def try_query(request: ConsoleRequest) -> Html:
 
 async def _outcome(request: ConsoleRequest, query: TryQuery, text: str) -> dict[str, Any]:
     operations, me, url = request.operations, request.user, base_url(request)
-    # Named outright, so that copied code gives this answer whichever token it runs with.
+    # Name the namespace, so that the copied code gives the same answer with any token.
     filters = replace(query.filters, namespace=query.namespace or (me.home,))
     if query.by == "skill":
         resolving, asked = operations.resolving.resolve(me, replace(filters, skill=text)), {"skill": text}
@@ -59,7 +59,7 @@ async def _outcome(request: ConsoleRequest, query: TryQuery, text: str) -> dict[
     if resolution:
         first = resolution.matches[0]
         place = spelled_identity(Skill(first.skill.id, first.skill.name)), first.namespace
-    elif query.by == "skill":  # the gateway finds a skill that the token may call, but cannot see
+    elif query.by == "skill":  # the gateway can find a skill that the token may call but not read
         unseen = [name for name in query.namespace or call_only if me.can_call(name) and not me.can_read(name)]
         place = (text, unseen[0]) if len(unseen) == 1 and unseen != [EVERY_NAMESPACE] else None
     to_resolve = _given(filters) | asked
@@ -81,7 +81,7 @@ async def _outcome(request: ConsoleRequest, query: TryQuery, text: str) -> dict[
 
 
 async def _attempt(operation: Awaitable[T]) -> tuple[T | None, RegistryError | None]:
-    """Here a refusal is an answer to show, like any other."""
+    """Return an operation's result or its error. This page shows an error as it shows any other answer."""
     try:
         return await operation, None
     except RegistryError as refused:
@@ -93,7 +93,7 @@ def _given(filters: Filters) -> dict[str, Any]:
 
 
 def _target(request: ConsoleRequest, filters: Filters, skill: str, namespace: str) -> dict[str, Any]:
-    """Where a message would go, and the code that sends one there."""
+    """Return where a message would go, and the code that sends one there."""
     url, narrowing = base_url(request), _given(replace(filters, skill=None, namespace=()))
     query = urlencode(narrowing, doseq=True)
     gateway_url = f"{url}/call/{skill_path(skill, namespace)}/" + (f"?{query}" if query else "")
@@ -108,19 +108,24 @@ def _target(request: ConsoleRequest, filters: Filters, skill: str, namespace: st
 
 
 def _elsewhere(request: ConsoleRequest, filters: Filters, skill: str) -> list[str]:
-    """The other namespaces in which the caller can see the skill."""
+    """Return the other namespaces in which the caller can see the skill."""
     counts = request.operations.browsing.counts(request.user, Filters(skill=skill[:2048]))
     return [] if "*" in filters.namespace else sorted({it.namespace for it in counts} - {*filters.namespace})
 
 
 def _left_out(request: ConsoleRequest, filters: Filters, first: Match) -> list[dict[str, Any]]:
-    """Agents that would have been handed out too, were they live. A refusal lists them in the same shape."""
+    """Return the agents that would also be handed out if they were live, in the shape that a refusal uses."""
     offers = request.operations.fleet.offers(request.user, first.namespace, skill_identity(first.skill))
     others = (entry for entry, _ in offers.others.values()) if offers else ()
     entries = filter(select(request.user, filters).admits, others)
     return [
-        {"agent_id": it.record.id, "name": it.card and it.card.name, "status": it.condition, "reason": it.reason}
-        for it in islice(entries, _MOST_LEFT_OUT)
+        {
+            "agent_id": entry.record.id,
+            "name": entry.card and entry.card.name,
+            "status": entry.condition,
+            "reason": entry.reason,
+        }
+        for entry in islice(entries, _MOST_LEFT_OUT)
     ]
 
 

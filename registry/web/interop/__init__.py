@@ -8,7 +8,9 @@ from litestar.types import ControllerRouterHandler
 
 from registry.web.interop import a2a, ard, mcp, python_a2a
 
-ROUTES: list[ControllerRouterHandler] = [route for it in (python_a2a, mcp, ard, a2a) for route in it.adapter.routes]
+ROUTES: list[ControllerRouterHandler] = [
+    route for module in (python_a2a, mcp, ard, a2a) for route in module.adapter.routes
+]
 
 
 @asynccontextmanager

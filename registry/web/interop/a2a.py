@@ -1,6 +1,6 @@
 """The registry as an A2A agent, over JSON-RPC in versions 1.0 and 0.3.
 
-It answers each message at once and keeps no task, so it needs none of the SDK's server, nor the memory that takes.
+It answers each message at once and keeps no tasks, so it does without the SDK's server and the memory that it takes.
 """
 
 from email.utils import formatdate
@@ -117,7 +117,10 @@ def _question(message: Message) -> Tool:
 
 
 async def _answer(request: WebRequest, question: Tool) -> tuple[str, JsonObject]:
-    """Finding nobody is an answer too. Many clients show only a reply's text, so it says all that a caller needs."""
+    """Return the answer as text and as data. Finding no agent is an answer too, not an error.
+
+    Many clients show only a reply's text, so the text holds all that a caller needs.
+    """
     try:
         data = await question.answer(request.operations, request.user)
     except NotFound as error:
@@ -129,4 +132,4 @@ async def _answer(request: WebRequest, question: Tool) -> tuple[str, JsonObject]
 def _line(agent: JsonObject) -> str:
     skill = f", skill {agent['skill']}" if agent["skill"] else ""
     line = f"{agent['name']} at {agent['url']} ({agent['binding']}{skill}). {agent.get('description', '')}"
-    return " ".join(line.split())  # an agent's own text must not pass for another agent's line
+    return " ".join(line.split())  # drop line breaks, so that an agent's text cannot forge another agent's line

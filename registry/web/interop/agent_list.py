@@ -1,4 +1,4 @@
-"""Every agent that may be handed out to a caller, as one JSON document. Some protocols have no paging."""
+"""Lists every agent that may be handed out to a caller in one JSON document, for protocols that have no paging."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -14,7 +14,7 @@ from registry.calling.a2a.reading import JsonObject
 from registry.domain.entry import Entry
 from registry.web.request import WebRequest
 
-_AGENTS_AT_A_TIME = 250  # between two turns of the event loop
+_AGENTS_AT_A_TIME = 250  # before yielding to the event loop
 
 
 class Items(NamedTuple):
@@ -33,7 +33,9 @@ class AgentList:
         entries = list(request.operations.browsing.routable(request.user).values())
         encoded: list[tuple[bytes, bytes]] = []
         for start in range(0, len(entries), _AGENTS_AT_A_TIME):
-            encoded += (self._encoded.get(it) or self._encode(it) for it in entries[start : start + _AGENTS_AT_A_TIME])
+            encoded += (
+                self._encoded.get(entry) or self._encode(entry) for entry in entries[start : start + _AGENTS_AT_A_TIME]
+            )
             await asyncio.sleep(0)
         return Items([data for data, _ in encoded], sha256(b"".join(hashed for _, hashed in encoded)).digest())
 
@@ -43,10 +45,10 @@ class AgentList:
 
 
 def document(request: WebRequest, opening: bytes, items: Items, closing: bytes) -> Response[bytes]:
-    """The items between two pieces of JSON. The ETag follows the content, so every node gives the same one."""
+    """Stream the items between `opening` and `closing`. The ETag is a hash of the content, so all nodes agree on it."""
     etag = f'"{sha256(opening + items.digest).hexdigest()[:32]}"'
     headers = {"ETag": etag, "Cache-Control": "private, no-cache"}
-    if etag in request.headers.get("If-None-Match", ""):  # also in a list, or weakened by a proxy that compresses
+    if etag in request.headers.get("If-None-Match", ""):  # also matches in a list, or as a proxy's weak ETag
         return Response(b"", status_code=304, headers=headers)
 
     async def chunks() -> AsyncIterator[bytes]:

@@ -42,7 +42,7 @@ def new_agent_list(settings: Settings) -> AgentList:
 
 @adapter.route("GET", "/.well-known/ard.json", "/.well-known/ai-catalog.json", access="public")
 async def ard_catalog(request: WebRequest) -> Response[bytes]:
-    """Anyone may learn where the registry's own interfaces are. Its agents are for those who may read them."""
+    """Serve the catalog. It lists the registry's own interfaces for anyone, and its agents for those who may read."""
     settings, agents = request.operations.settings, Items()
     if settings.public_reads or bearer_token(request.scope["headers"]):
         await admit(request)
@@ -92,7 +92,7 @@ async def ard_list(request: WebRequest) -> JsonObject:
 
 @adapter.route("POST", "/ard/explore")
 async def ard_explore() -> Response[JsonObject]:
-    """The reply that ARD prescribes for a registry without this optional route."""
+    """Send the reply that ARD prescribes for a registry without this optional route."""
     message = "This registry has no /explore. /v1/skills and /v1/tags count its agents."
     return Response({"errorCode": "NOT_IMPLEMENTED", "message": message}, status_code=501)
 

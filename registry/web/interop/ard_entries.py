@@ -16,7 +16,7 @@ _DOMAIN = re.compile(r"([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)+[a-z]{2,63}")
 
 
 def publisher_of(settings: Settings) -> str:
-    """The domain in our identifiers. It must not vary with the request; without one, ARD has a placeholder."""
+    """Return the domain for our ARD identifiers, which must not vary by request. ARD's placeholder is the default."""
     host = urlsplit(settings.public_url or "").hostname or ""
     return host if _DOMAIN.fullmatch(host) else "agent.localhost"
 
@@ -30,7 +30,7 @@ def agent_entry(publisher: str, entry: Entry) -> JsonObject:
         "identifier": f"urn:air:{publisher}:{record.id}",
         "displayName": card.name,
         "type": AGENT_TYPE,
-        # Never our own copy of the card: a registry that follows this one has no token to fetch it with.
+        # Never link to our own copy of the card: a registry that follows this one has no token to fetch it with.
         **({"url": record.verdict.card_url} if record.verdict.card_url else {"data": served_card(entry)}),
         "description": card.description,
         "version": card.version,

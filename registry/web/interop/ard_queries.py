@@ -1,4 +1,4 @@
-"""What an ARD client may ask: the filters of a search, and the filter and order of a list. Pure."""
+"""Parses ARD queries: the filters of a search, and the filter and order of a list. It does no I/O."""
 
 import re
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from registry.web.interop.ard_entries import AGENT_TYPE
 PageSize = Annotated[int, Meta(ge=1, le=100)]
 
 _MOST_ALTERNATIVES = 16
-# A term of an entry, and the filter that looks at the same thing.
+# Each field of an ARD entry, and our filter for it.
 _FILTERS = {
     "tags": "tag",
     "capabilities": "skill",
@@ -34,12 +34,12 @@ _ORDER = re.compile(r"\s*(displayName|name|createdAt|created_at)(?:\s+(?:ASC|(DE
 class ArdQuery(Struct, forbid_unknown_fields=True):
     text: Annotated[str, Meta(pattern=r"\S")]
     filter: dict[str, Text | list[Text]] | None = None
-    context: Any = field(default=None, name="@context")  # it binds prefixes, and no term of ours has one
+    context: Any = field(default=None, name="@context")  # ignored: it binds prefixes, and our terms have none
 
 
 class SearchRequest(Struct, forbid_unknown_fields=True, rename="camel"):
     query: ArdQuery
-    # The agents of the catalogs that we follow are in our own index, so every mode gives the same.
+    # The agents of followed catalogs are in our own index, so every mode gives the same results.
     federation: Literal["auto", "referrals", "none"] = "auto"
     page_size: PageSize = 10
     page_token: str | None = None
@@ -53,7 +53,7 @@ class ListRequest(Struct, rename="camel"):
 
 
 def alternatives(query: ArdQuery, publisher: str) -> list[Filters]:
-    """Any of a term's values will do, so each choice of values is a search of its own."""
+    """Return one `Filters` for each combination of the terms' values, since any of a term's values may match."""
     terms = {term: [values] if isinstance(values, str) else values for term, values in (query.filter or {}).items()}
     ours = {"type": AGENT_TYPE, "publisher": publisher}
     if unknown := terms.keys() - ours.keys() - _FILTERS.keys():
@@ -65,7 +65,9 @@ def alternatives(query: ArdQuery, publisher: str) -> list[Filters]:
     names = [_FILTERS[term] for term in terms]
     try:
         return [
-            msgspec.convert({name: [it] if name in ("tag", "namespace") else it for name, it in choice}, Filters)
+            msgspec.convert(
+                {name: [value] if name in ("tag", "namespace") else value for name, value in choice}, Filters
+            )
             for choice in (zip(names, values, strict=True) for values in product(*terms.values()))
         ]
     except msgspec.ValidationError as error:
@@ -73,7 +75,7 @@ def alternatives(query: ArdQuery, publisher: str) -> list[Filters]:
 
 
 def conditions(expression: str, publisher: str) -> list[Callable[[Entry], bool]]:
-    """Reads a filter such as `displayName = 'tax' AND createdAfter > '2026-01-01'`."""
+    """Parse a filter such as `displayName = 'tax' AND createdAfter > '2026-01-01'` into predicates."""
     found, rest = [], expression.strip()
     while rest:
         if not (match := _CONDITION.match(rest)):
@@ -84,7 +86,7 @@ def conditions(expression: str, publisher: str) -> list[Callable[[Entry], bool]]
 
 
 def ordering(order_by: str) -> tuple[bool, bool]:
-    """Whether it is by name and not by age, and whether it descends."""
+    """Return whether the order is by name rather than by age, and whether it is descending."""
     if not (match := _ORDER.fullmatch(order_by or "createdAt")):
         raise InvalidRequest("`orderBy` must be displayName or createdAt, and may end in DESC.")
     return not match[1].lower().startswith("created"), bool(match[2])

@@ -1,4 +1,4 @@
-"""Protected resource metadata (RFC 9728), by which an MCP host finds the issuer at which to sign its user in."""
+"""Protected resource metadata (RFC 9728), which tells an MCP host where to sign its user in."""
 
 import re
 from contextlib import suppress
@@ -13,7 +13,7 @@ WELL_KNOWN = "/.well-known/oauth-protected-resource"
 
 
 def metadata(request: WebRequest, path: str) -> dict[str, Any]:
-    """Of the resource at a path: an MCP server's or, if it is empty, the whole registry's."""
+    """Return the metadata of the MCP server at a path, or of the whole registry if the path is empty."""
     settings, issuer = request.operations.settings, request.operations.access.issuer()
     if not issuer:
         raise NotFound("This registry has no single sign-on. Ask an admin for a token.")
@@ -30,8 +30,8 @@ def metadata(request: WebRequest, path: str) -> dict[str, Any]:
 
 
 def challenge(request: WebRequest) -> str:
-    """The `WWW-Authenticate` header of an MCP server's 401."""
+    """Return the `WWW-Authenticate` header for a 401, which at an MCP server points to its metadata."""
     if request.operations.access.issuer() and re.fullmatch(MCP_PATH, path := request.scope["path"]):
-        with suppress(InvalidRequest):  # its Host header is unusable
+        with suppress(InvalidRequest):  # the request's Host header is unusable
             return f'Bearer resource_metadata="{base_url(request)}{WELL_KNOWN}{path}"'
     return "Bearer"

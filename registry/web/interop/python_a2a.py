@@ -17,7 +17,7 @@ from registry.web.interop.agent_list import AgentList, Items, document
 from registry.web.interop.routing import Adapter
 from registry.web.request import WebRequest
 
-_LEASE = Lease("python-a2a", seconds=300)  # as in its own registry: five of its heartbeats
+_LEASE = Lease("python-a2a", seconds=300)  # five heartbeats, as in python-a2a's own registry
 _SUCCESS = {"success": True}
 
 
@@ -30,7 +30,7 @@ def new_agent_list() -> AgentList:
 
 
 def _secret(request: WebRequest) -> str | None:
-    """Its client has no setting for a token, but sends the credentials in the registry's URL as HTTP Basic."""
+    """Return the token from HTTP Basic, which is how python-a2a sends a URL's credentials. It has no token setting."""
     scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "basic":
         return None
@@ -95,7 +95,7 @@ async def _items(request: WebRequest) -> Items:
 
 
 def _find(request: WebRequest, text: str) -> Entry | None:
-    """The live agent that registered this URL in the caller's own namespace, or else one that is listed with it."""
+    """Find the live agent registered at this URL in the caller's namespace, or else one with it as its endpoint."""
     browsing, url = request.operations.browsing, parse_agent_url(text, request.operations.settings.max_url_length)
     if (entry := browsing.at_url(request.user, url)) and entry.is_routable:
         return entry
@@ -105,12 +105,12 @@ def _find(request: WebRequest, text: str) -> Entry | None:
 
 
 def _endpoint(entry: Entry) -> Endpoint:
-    """The one that python-a2a's own client is likeliest to be able to call."""
+    """Return the endpoint that python-a2a's own client is most likely to be able to call."""
     return min(entry.record.verdict.endpoints, key=lambda it: (it.binding != PYTHON_A2A, it.binding != JSONRPC))
 
 
 def _card(entry: Entry) -> JsonObject:
-    """A card as its `AgentCard.from_dict` reads one."""
+    """Return the agent's card in the form that python-a2a's `AgentCard.from_dict` reads."""
     assert entry.card is not None
     card, endpoint = entry.card, _endpoint(entry)
     return {

@@ -15,7 +15,10 @@ from registry.web.request import WebRequest
 
 
 class Adapter:
-    """A protocol's routes. `error_body` gives an error its form. `secret` finds a token that is no bearer token."""
+    """One protocol's routes.
+
+    `error_body` formats an error for the protocol. `secret` finds a token that is sent other than as a bearer token.
+    """
 
     def __init__(
         self,
@@ -28,7 +31,7 @@ class Adapter:
     def route(
         self, method: str, *paths: str, access: Literal["public", "read", "write"] = "read"
     ) -> Callable[[Any], None]:
-        """Unless it is `public`, a route needs a token and counts against the token's rate of reads or writes."""
+        """Declare a route. Unless it is `public`, it needs a token and counts against the read or write rate limit."""
 
         async def admit_request(request: Any) -> None:
             await admit(request, self._secret(request), writes=access == "write")
@@ -55,5 +58,5 @@ def jsonrpc_error(code: int, message: str, request_id: str | int | None = None) 
 
 
 def jsonrpc_refusal(error: RegistryError) -> JsonObject:
-    """For what is refused before its method is known. The HTTP status tells the kind."""
+    """Format an error that arose before the method was known. The HTTP status decides its JSON-RPC code."""
     return jsonrpc_error(-32700 if error.status == 400 else -32600 if error.status < 500 else -32603, error.detail)

@@ -18,11 +18,11 @@ Q = TypeVar("Q", bound="Arguments")
 ToolLimit = Annotated[int, Meta(ge=1, le=20, description="The most agents to return.")]
 
 _LONGEST_TEXT, _MOST_SKILLS, _MOST_EXAMPLES = 300, 25, 3
-_MOST_SCHEMA_BYTES = 16_384  # in one answer
+_MOST_SCHEMA_BYTES = 16_384  # per answer
 
 
 class Arguments(Struct, frozen=True, forbid_unknown_fields=True):
-    """A subclass's docstring is what a model reads about its tool."""
+    """A tool's arguments. The docstring of each subclass is the tool's description, which a model reads."""
 
     @classmethod
     def read(cls: type[Q], arguments: Any) -> Q:
@@ -122,7 +122,7 @@ def _agent(found: Match | Hit) -> JsonObject:
 
 
 def _schemas(skills: Iterable[Skill | Hit]) -> Iterator[JsonObject]:
-    """Each skill's schemas, for as long as they fit the answer."""
+    """Yield each skill's schemas, or a note that they were left out if the answer has no room for them."""
     room = _MOST_SCHEMA_BYTES
     for skill in skills:
         both = {"input_schema": skill.input_schema, "output_schema": skill.output_schema}

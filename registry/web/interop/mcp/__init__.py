@@ -1,10 +1,10 @@
-"""MCP over streamable HTTP. Every request stands alone, so any node may answer it.
+"""MCP over streamable HTTP. Requests are stateless, so any node may answer it.
 
 server        a toolset on the official SDK
 toolsets      the tools of /mcp, and those of /mcp/{namespace}
 skill_tool    one skill as a tool
-host_schemas  a stranger's schema, in a form that hosts accept
-calling       the tools that reach agents, and their way through the gateway
+host_schemas  an agent's schema, in a form that hosts accept
+calling       the tools that call agents through the gateway
 tasks         MCP's extension for tasks
 files         a file in a tool's arguments
 results       an agent's reply as a tool's result
@@ -55,7 +55,7 @@ async def mcp_of_namespace(request: WebRequest) -> ASGIApp:
     request.user.require_call(namespace)
     if (filters := request.query(Filters)).namespace:
         raise InvalidRequest("The namespace goes in the URL's path. Take it out of its query.")
-    Selection(filters, None)  # it refuses a malformed filter
+    Selection(filters, None)  # raises if a filter is malformed
     return await _answer(request, namespace, filters, may_call=True)
 
 
@@ -65,16 +65,19 @@ async def protected_resource_metadata(request: WebRequest) -> dict[str, Any]:
 
 
 def _check_origin(request: WebRequest) -> None:
-    """Against DNS rebinding, as MCP requires. The Host header proves nothing: a rebound name is in both."""
+    """Check the Origin header against DNS rebinding, as MCP requires.
+
+    It is not enough that Origin matches Host, since a rebound name appears in both.
+    """
     settings, origin = request.operations.settings, request.headers.get("Origin")
     own = URL(settings.public_url).origin() if settings.public_url else ""
-    allowed = {str(it).rstrip("/") for it in (own, *settings.cors_origin) if it}
+    allowed = {str(url).rstrip("/") for url in (own, *settings.cors_origin) if url}
     if origin is not None and not allowed & {origin, "*"} and not _is_own_address(origin, request):
         raise Forbidden(f"Pages of the origin {origin[:100]!r} may not use MCP here. Allow it with --cors-origin.")
 
 
 def _is_own_address(origin: str, request: WebRequest) -> bool:
-    """Whether the page came from this server, under a name that DNS cannot rebind."""
+    """Return whether the page came from this server, under a name that DNS cannot rebind."""
     if origin.partition("://")[2] != request.headers.get("Host"):
         return False
     host = URL(base_url(request)).host or ""
@@ -88,7 +91,7 @@ async def _answer(request: WebRequest, namespace: str, filters: Filters, *, may_
     if item_count_exceeds(body, MOST_ITEMS):
         raise TooLarge(f"The body has more than the limit of {MOST_ITEMS:,} items. Send so much data as a file.")
     if "mcp_servers" not in state:
-        # The SDK is slow to import and large, which only a registry with MCP users should pay for.
+        # The SDK is large and slow to import, so load it only when MCP is first used.
         await asyncio.to_thread(import_module, f"{__name__}.server")
     from registry.web.interop.mcp.server import McpRequest, McpServers
 

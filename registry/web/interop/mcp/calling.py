@@ -1,4 +1,4 @@
-"""The tools that reach agents, and what they share: one tool call's way through the gateway."""
+"""The tools that call agents, and `ToolCall`, which takes each of their calls through the gateway."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping
@@ -39,7 +39,7 @@ _TaskId = Annotated[str, Meta(description="The `task_id` from an earlier result.
 
 @dataclass
 class ToolCall:
-    """`namespace` and `filters` are those of the server's URL. At /mcp there are none."""
+    """One tool call. `namespace` and `filters` come from the server's URL, and are empty at /mcp."""
 
     operations: Operations
     caller: Caller
@@ -47,7 +47,7 @@ class ToolCall:
     filters: Filters
     trace_headers: Mapping[str, str]
     body_bytes: int
-    wait: float  # seconds, after which a task that still runs gives a handle
+    wait: float  # seconds; a task that runs longer is returned as a handle
     report: Report | None
 
     async def send(
@@ -75,7 +75,7 @@ class ToolCall:
         return Turn(namespace, skill_name, fold, skill)
 
     async def get(self, task: Handle) -> Turn:
-        """Wait for the task to end or ask, since a model has no way to pause between its calls."""
+        """Poll until the task ends, asks for input or the wait is over. A model cannot pause between its own calls."""
         deadline, pauses, reported, reported_at = monotonic() + self.wait, backoff(0.05, 1.0), "", -inf
         while not (turn := await self._ask(task, GetTask(task.id))).fold.is_final and monotonic() < deadline:
             if self.report and (turn.fold.status_text != reported or monotonic() - reported_at >= QUIET_SECONDS):
@@ -111,7 +111,7 @@ class ToolCall:
 
 @contextmanager
 def _explained(request: CallRequest) -> Iterator[None]:
-    """A model reads only an error's words, so they must name the task that it can still ask about."""
+    """Put the task's handle in an error's message if the task may still run, since a model reads only the message."""
     try:
         yield
     except (A2aError, RegistryError) as error:
@@ -166,7 +166,7 @@ class CallSkill(_WithContent, frozen=True, kw_only=True):
             if not (self.data and skill and skill.input_schema is not None) or self.task_id:
                 return self.parts()
             faults = await call.check(skill.input_schema, self.data)
-            if not self.message.strip():  # otherwise the message may hold the rest, so the data goes untyped
+            if not self.message.strip():  # with a message, which may hold the rest, misfit data is sent untyped
                 require_no_faults(faults)
             return self.parts("" if faults else skill.canonical_input_mode or "")
 

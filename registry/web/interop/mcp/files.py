@@ -47,7 +47,10 @@ def file_parts(files: Any, argument: str = "files") -> list[Part]:
 
 
 def file_part(written: Any, argument: str, *, stem: str = "") -> Part:
-    """With `stem`, that replaces all of the file's name but its extension. A URL is passed on, and never fetched."""
+    """Convert a file argument to a part. A URL is passed on, and never fetched.
+
+    `stem`, if given, replaces the file's name apart from its extension.
+    """
     try:
         file = msgspec.convert(written, _File)
     except msgspec.ValidationError as error:

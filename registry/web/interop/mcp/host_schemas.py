@@ -1,4 +1,4 @@
-"""A stranger's schema, in a form that the common hosts accept.
+"""Rewrites an agent's JSON schema into a form that the common MCP hosts accept.
 
 A host sends all of its tools to a model at once, so one schema that the model's API refuses would break them all.
 Arguments are still checked against the schema as it was published.
@@ -17,13 +17,13 @@ _ARGUMENT_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _PLAIN_PATTERN = re.compile(r"\^(?!.*\(\?)[ -\[\]-~]{0,200}\$")  # anchored ASCII, with no escape or look-around
 _COMBINING = frozenset(("allOf", "anyOf", "oneOf"))
 _REFUSED_AT_THE_ROOT = frozenset(("$ref", "$dynamicRef", "$recursiveRef", "not", "enum", "const"))
-# Hosts cache schemas by `$id`, and `x-mcp-header` would have them copy an argument into a header. In 2020-12,
-# `additionalItems` means nothing, so nothing has checked what it holds.
+# Hosts cache schemas by `$id`, and `x-mcp-header` would make them copy an argument into a header.
+# `additionalItems` has no meaning in JSON Schema 2020-12, so its content was never validated.
 _LEFT_OUT = frozenset(("$id", "x-mcp-header", "additionalItems"))
 
 
 def has_named_fields(schema: JsonObject) -> bool:
-    """Whether the schema's properties can be a tool's arguments."""
+    """Return whether the schema's properties can serve as a tool's arguments."""
     if schema.get("type") != "object" or not _is_plain_root(schema):
         schema = outline(schema)
     is_object = schema.get("type") == "object" or ("object" in types_of(schema) and "properties" in schema)
@@ -35,18 +35,21 @@ def is_argument_name(name: str) -> bool:
 
 
 def as_arguments(schema: JsonObject, *, may_combine: bool) -> JsonObject:
-    """For a schema that `has_named_fields`. Since MCP 2026-07-28, hosts take `allOf` and its kin at the root."""
-    if _is_valid_today(schema):
+    """Return a schema that `has_named_fields` as a tool's input schema.
+
+    `may_combine` says that the host accepts `allOf`, `anyOf` and `oneOf` at the root, as hosts do since MCP 2026-07-28.
+    """
+    if _is_valid_in_default_dialect(schema):
         is_accepted = _is_plain_root(schema) or (may_combine and _combines_only_own_fields(schema))
         shown = _portable(schema if is_accepted else _with_plain_root(schema))
-        if None not in reference_targets(shown).values():  # or a reference pointed into what was left out
+        if None not in reference_targets(shown).values():  # otherwise a reference points into a removed part
             return shown | {"type": "object", "properties": shown.get("properties", {})}
     return as_arguments(outline(schema), may_combine=False)
 
 
 def as_one_argument(schema: JsonObject) -> JsonObject:
-    """For a place below the root, from where its references would miss."""
-    is_movable = _is_valid_today(schema) and not reference_targets(schema)
+    """Return a schema for use as one argument. Nesting would break its references, so then only its outline is used."""
+    is_movable = _is_valid_in_default_dialect(schema) and not reference_targets(schema)
     shown = _portable(schema if is_movable else outline(schema))
     shown.pop("$schema", None)
     return shown
@@ -57,7 +60,7 @@ def _is_plain_root(schema: JsonObject) -> bool:
 
 
 def _with_plain_root(schema: JsonObject) -> JsonObject:
-    """The fields that the root gets from its references and alternatives become its own."""
+    """Return the schema with the fields of its root's references and alternatives merged into its own properties."""
     outlined = outline(schema)
     plain = {key: value for key, value in schema.items() if key not in _COMBINING | _REFUSED_AT_THE_ROOT}
     properties = outlined.get("properties", {}) | plain.get("properties", {})
@@ -69,8 +72,8 @@ def _combines_only_own_fields(schema: JsonObject) -> bool:
     return _REFUSED_AT_THE_ROOT.isdisjoint(schema) and own >= outline(schema).get("properties", {}).keys()
 
 
-def _is_valid_today(schema: JsonObject) -> bool:
-    """Most schemas in an older dialect are valid in 2020-12 too, which is the one that hosts expect."""
+def _is_valid_in_default_dialect(schema: JsonObject) -> bool:
+    """Return whether the schema is valid in 2020-12, which hosts expect. Most schemas in older dialects are."""
     is_older = schema.get("$schema", DEFAULT_DIALECT) != DEFAULT_DIALECT
     return not is_older or jsonschema_rs.meta.is_valid(schema | {"$schema": DEFAULT_DIALECT})
 
@@ -81,7 +84,7 @@ def _portable(schema: JsonObject) -> JsonObject:
         del shown["$schema"]
     if "items" not in shown and "array" in types_of({"type": shown.get("type", ())}):
         shown["items"] = {}
-    if "pattern" in shown and not _is_plain_pattern(shown["pattern"]):  # each host has its own dialect of them
+    if "pattern" in shown and not _is_plain_pattern(shown["pattern"]):  # hosts differ in their regex dialects
         hint = f"It must match the pattern {shown.pop('pattern')}"
         shown["description"] = f"{shown.get('description', '')} {hint}".strip()
     if "properties" in shown:

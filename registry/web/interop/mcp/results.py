@@ -18,7 +18,7 @@ from registry.operations.tools.names import CANCEL_TASK, GET_TASK, REPLY
 from registry.protocol.errors import CallFailed
 from registry.protocol.schemas import Skill
 
-MOST_ITEMS = 200_000  # of JSON in a request or a result. Once decoded, each takes a hundred bytes or more
+MOST_ITEMS = 200_000  # JSON values in a request or result. Once decoded, each takes 100 bytes or more
 
 _NEXT_STEPS = {
     **dict.fromkeys(ACTIVE, f"It is still running. Call {GET_TASK} with `task_id` to wait for it, or {CANCEL_TASK}."),
@@ -28,7 +28,7 @@ _NEXT_STEPS = {
 
 
 class Turn(NamedTuple):
-    """What an agent has answered to one message, or its task while that runs."""
+    """An agent's answer to one message, or its task if that is still running."""
 
     namespace: str
     skill_name: str
@@ -41,12 +41,12 @@ class Turn(NamedTuple):
 
 
 class ToolResult:
-    """`data` is each data part's value, the one in the skill's output mode first."""
+    """Formats a turn as a tool's result. `data` holds each data part's value, with the skill's output mode first."""
 
     def __init__(self, turn: Turn) -> None:
         self._turn, self._state = turn, turn.fold.state
         content = turn.fold.whole()
-        # Part of an answer must not pass for the whole, so a running task shows only its latest remark.
+        # A partial answer must not be taken for the whole, so a running task shows only its latest status text.
         is_running = self._state in ACTIVE
         self._text, attachments = (turn.fold.status_text, []) if is_running else (content.text, content.attachments)
         self._files = [part for part in attachments if part.data is msgspec.UNSET]
@@ -58,12 +58,16 @@ class ToolResult:
         self.data: list[Any] = with_integers(decoded(values))
 
     def of_call_skill(self) -> JsonObject:
-        """As /mcp gives it: all of it as JSON, with `data` as a list."""
+        """Return the result for the tools at /mcp: everything as JSON, with `data` as a list."""
         fields = self._fields({"data": self.data} if self.data else {})
         return self._result([self._failure() or _json(fields)], fields)
 
     def of_skill_tool(self, faults: list[str]) -> JsonObject:
-        """`faults` say why the first data does not fit the tool's output schema. A host would refuse it as `data`."""
+        """Return the result for a skill's own tool.
+
+        `faults` say why the first data part does not fit the tool's output schema.
+        A host would refuse such a part as `data`, so it goes in `other_data`.
+        """
         first, more = ([], self.data) if faults else (self.data[:1], self.data[1:])
         fields = self._fields(({"data": first[0]} if first else {}) | ({"other_data": more} if more else {}))
         if faults and self._state == "completed":
@@ -80,7 +84,9 @@ class ToolResult:
             "context_id": str(turn.task._replace(id=turn.fold.context_id)),
             "next": _NEXT_STEPS.get(self._state),
         }
-        return {"state": self._state, "text": self._text, **data} | {name: it for name, it in optional.items() if it}
+        return {"state": self._state, "text": self._text, **data} | {
+            name: value for name, value in optional.items() if value
+        }
 
     def _failure(self) -> str:
         if self._state not in UNSUCCESSFUL:
@@ -107,7 +113,7 @@ def _text_block(text: str) -> JsonObject:
 def _file_block(file: Part) -> JsonObject:
     kind, name = file.media_type or "application/octet-stream", file.filename or "file"
     if file.url:
-        # Hosts refuse a whole result for one link that is no URL. `files` has it as the agent wrote it.
+        # Hosts refuse a whole result if one link is not a valid URL. `files` still has the link as the agent wrote it.
         is_url = file.url.startswith(("https://", "http://")) and file.url.isascii() and " " not in file.url
         link = {"type": "resource_link", "uri": file.url, "name": name, "mimeType": kind}
         return link if is_url else _text_block(f"The file {name} is at {file.url}")
@@ -122,13 +128,13 @@ def _file_block(file: Part) -> JsonObject:
 
 
 def _described(file: Part) -> JsonObject:
-    """Its bytes are in the result's content, where a host can keep them out of the model's context."""
+    """Describe a file without its bytes, which go in `content`, where a host can keep them from the model."""
     where = {"url": file.url} if file.url else {"size": len(file.raw or b"")}
     return {"name": file.filename, "media_type": file.media_type, **where}
 
 
 def _is_json_of(text: str, value: Any) -> bool:
-    """Some agents, such as `host`, repeat their data as text. A model need not read it twice."""
+    """Return whether the text only repeats the data as JSON, as `host` agents do. A model need not read it twice."""
     try:
         return len(text) < 1_000_000 and bool(msgspec.json.decode(text) == value)
     except (msgspec.DecodeError, RecursionError):

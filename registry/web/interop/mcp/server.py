@@ -44,7 +44,7 @@ class McpServers:
     def __init__(self, operations: Operations) -> None:
         self._of_registry = _McpServer(operations, RegistryTools())
         self._of_skills = _McpServerWithTasks(operations, SkillTools())
-        AppStatus.enable_automatic_graceful_drain = False  # or SIGTERM would cut streams off with no `--call-grace`
+        AppStatus.enable_automatic_graceful_drain = False  # or SIGTERM would cut streams off before `--call-grace`
 
     async def answer(self, asked: McpRequest, scope: Any, receive: Any, send: Any) -> None:
         unread, has_started = [{"type": "http.request", "body": asked.body}], False
@@ -58,7 +58,7 @@ class McpServers:
             await send(message)
 
         async def end_once_dropped() -> None:
-            """With no sessions, nothing could reach a host that has hung up, so its call must not stay queued."""
+            """Cancel the call when the host hangs up. With no sessions, its result could never be delivered."""
             await until_dropped(receive)
             group.cancel_scope.cancel()
 
@@ -76,7 +76,7 @@ class McpServers:
             await transport.handle_request({**scope, _ASKED: asked}, receive_body, send_noting_start)
             group.cancel_scope.cancel()
         if not has_started:
-            await send_body(send, 499, b"")  # for the log, as nginx does; nobody reads it
+            await send_body(send, 499, b"")  # nginx's status for a client that hung up; only the log sees it
 
 
 class _McpServer:
@@ -87,7 +87,8 @@ class _McpServer:
             version=__version__,
             instructions=tools.instructions,
             cache_hints={"tools/list": CacheHint(ttl_ms=0, scope="private")},  # skills come and go
-            # No argument goes in a header. Without this, the SDK would list every tool to learn that, for each call.
+            # None of our arguments goes in a header.
+            # Without this, the SDK would list every tool on each call to find that out.
             get_tool_input_schema=lambda name: None,
         )
         self.sdk.add_request_handler("tools/list", types.PaginatedRequestParams, self._list_tools)
@@ -106,7 +107,7 @@ class _McpServer:
             return _complete(await self._run(context, params.name, params.arguments or {}))
         except NoSuchTool as error:
             raise MCPError(types.INVALID_PARAMS, str(error)) from None
-        except Exception as error:  # as a result, so that the model reads it and can try again
+        except Exception as error:  # return it as a result, so that the model reads it and can try again
             return _complete(error_result(as_registry_error(error).detail))
 
     async def _run(self, context: Context, name: str, arguments: JsonObject) -> JsonObject:

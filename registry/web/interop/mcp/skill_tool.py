@@ -13,7 +13,7 @@ from registry.protocol.schemas import Skill
 from registry.web.interop.mcp.files import FILE_SCHEMA, FILES_SCHEMA, file_part, file_parts
 from registry.web.interop.mcp.host_schemas import as_arguments, as_one_argument, has_named_fields, is_argument_name
 
-Check = Callable[[JsonObject, Any], Awaitable[list[str]]]  # gives the reasons why a value does not fit a schema
+Check = Callable[[JsonObject, Any], Awaitable[list[str]]]  # returns the reasons why a value does not fit a schema
 
 _LONGEST_DESCRIPTION = 1024  # some models' APIs refuse more
 _MESSAGE = {"type": "string", "description": "What the agent should do, with all that it needs to know."}
@@ -22,7 +22,10 @@ _WRAPPER = "input"
 
 
 class SkillTool:
-    """Its arguments are its schema's properties. Other data is the one argument `input`, and text is `message`."""
+    """A skill as a tool, whose arguments are the properties of the skill's input schema.
+
+    A schema without usable properties becomes the single argument `input`. A skill without a schema takes `message`.
+    """
 
     def __init__(self, skill: Skill) -> None:
         self._skill, schema = skill, skill.input_schema
@@ -39,13 +42,14 @@ class SkillTool:
             "inputSchema": self._input_schema(may_combine),
         }
         if (data := self.data_schema()) is not None:
-            # The rest of a result is the same for every tool. A question and a handle have no `data`.
+            # The other fields of a result are the same for every tool.
+            # `data` is optional, since a question or a running task has none.
             properties = {"state": {"type": "string"}, "text": {"type": "string"}, "data": data}
             definition["outputSchema"] = {"type": "object", "properties": properties, "required": ["state"]}
         return definition
 
     def data_schema(self) -> JsonObject | None:
-        """Hosts check results against it with no time limit, so they get only the outline."""
+        """Return only the outline of the output schema, because hosts validate results with no time limit."""
         return None if self._skill.output_schema is None else outline(self._skill.output_schema)
 
     async def parts(self, arguments: JsonObject, check: Check) -> list[Part]:
@@ -98,7 +102,7 @@ class SkillTool:
         return [file.name if is_argument_name(file.name) else f"file_{number}" for number, file in files]
 
     def _name_of_file_list(self) -> str:
-        """Empty if the skill takes no files, or names each."""
+        """Return the name of the argument that lists files, or "" if the skill takes none or names each file itself."""
         if self._skill.file_inputs or not self._takes_files:
             return ""
         taken, name = outline(self._skill.input_schema or {}).get("properties", ()), "files"

@@ -1,6 +1,6 @@
-"""MCP's extension for tasks. A host that has it follows a long call itself, and its model sees only the result.
+"""MCP's extension for tasks. A host that supports it polls a long call itself, so its model sees only the result.
 
-An agent's question ends the MCP task, as its result, since it is for the model to answer with another tool call.
+If the agent asks a question, the MCP task ends with the question as its result. The model answers with a new tool call.
 """
 
 from contextlib import suppress
@@ -24,7 +24,7 @@ _INTERNAL_ERROR = -32603
 
 
 async def run_as_task(tools: SkillTools, call: ToolCall, name: str, arguments: JsonObject) -> JsonObject:
-    """The tool's result, or a task if it is still running."""
+    """Run a tool. Return its result, or an MCP task if it is still running."""
     if name in (GET_TASK, CANCEL_TASK):
         return await tools.run(call, name, arguments)
     created = int(call.operations.clock())
@@ -49,20 +49,20 @@ async def get_task(tools: SkillTools, call: ToolCall, task_id: str) -> JsonObjec
 
 
 async def update_task(tools: SkillTools, call: ToolCall, task_id: str) -> JsonObject:
-    """No task asks the host for input, so there is nothing to take but the id."""
+    """Only check the id: our tasks never ask the host for input, so there is nothing to update."""
     await replace(call, wait=0).get(_read(task_id)[1])
     return {}
 
 
 async def cancel_task(tools: SkillTools, call: ToolCall, task_id: str) -> JsonObject:
-    """The reply only acknowledges. Whether the agent has stopped is for `tasks/get` to say."""
+    """Ask the agent to stop. The reply is only an acknowledgement, and `tasks/get` says whether it has stopped."""
     with suppress(CallFailed):
         await call.cancel(_read(task_id)[1])
     return {}
 
 
 def _read(task_id: str) -> tuple[datetime, Handle]:
-    """A task's id is the time at which it was made, and its handle."""
+    """Split an MCP task id into the task's creation time and its handle."""
     created, _, handle = task_id.partition("/")
     if not (created.isdecimal() and len(created) <= 11):
         raise NotFound("Task not found: that is no id that this server gave out.")
@@ -76,6 +76,6 @@ def _task(call: ToolCall, task_id: str, status: str, remark: str = "") -> JsonOb
         **({"statusMessage": shortened(remark, 500)} if remark else {}),
         "createdAt": _read(task_id)[0].isoformat(),
         "lastUpdatedAt": datetime.fromtimestamp(call.operations.clock(), UTC).isoformat(timespec="seconds"),
-        "ttlMs": None,  # the agent keeps the task, for as long as it likes
+        "ttlMs": None,  # the agent decides how long the task is kept
         "pollIntervalMs": _POLL_MS,
     }

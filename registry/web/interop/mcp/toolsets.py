@@ -69,10 +69,13 @@ class RegistryTools:
         if name in _FINDING:
             return json_result(await _FINDING[name].read(arguments).answer(call.operations, call.caller))
         turn = await _CALLING[name].read(arguments).run(call)
-        return _judged(name, turn, ToolResult(turn).of_call_skill())
+        return _allowing_cancellation(name, turn, ToolResult(turn).of_call_skill())
 
     def _offered(self, call: ToolCall) -> Mapping[str, type[Arguments]]:
-        """Hosts may trust a token's tools to change nothing, so not even an admin's calls unless it was made to."""
+        """Return the tools for this token.
+
+        The calling tools need explicit call rights, even for an admin, since a host may trust a token to be read-only.
+        """
         may_call = call.operations.settings.gateway and call.caller.call_namespaces
         return {**_FINDING, **_CALLING} if may_call else _FINDING
 
@@ -102,7 +105,7 @@ class SkillTools:
     async def run(self, call: ToolCall, name: str, arguments: JsonObject) -> JsonObject:
         if name in _FOLLOWING:
             turn = await _FOLLOWING[name].read(arguments).run(call)
-            return _judged(name, turn, await self.result(call, turn))
+            return _allowing_cancellation(name, turn, await self.result(call, turn))
         if not (offer := call.operations.offers.of_tool(call.caller, call.namespace, call.filters, name)):
             error = UnknownSkill("No tool has that name. List the tools again, as they change with the agents.")
             call.log_refusal(call.namespace, name[:256], error)
@@ -127,8 +130,8 @@ class SkillTools:
         return known
 
 
-def _judged(name: str, turn: Turn, result: JsonObject) -> JsonObject:
-    """A canceled task is a failure, except to the tool that was to cancel it."""
+def _allowing_cancellation(name: str, turn: Turn, result: JsonObject) -> JsonObject:
+    """Clear `isError` for a task that the cancel tool canceled. To any other tool, a canceled task is a failure."""
     return result | {"isError": False} if (name, turn.fold.state) == (CANCEL_TASK, "canceled") else result
 
 

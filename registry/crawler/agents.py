@@ -1,4 +1,4 @@
-"""Checks an agent: in full, or by its probe alone where that saves a budget or a host that is running short."""
+"""Checks an agent in full, or only probes it when the crawler is over its budget or the agent's host is hung."""
 
 import re
 from functools import partial
@@ -51,12 +51,12 @@ class AgentChecker:
         if not claim.was_live or claim.was_requested or claim.agent.stale:
             return False
         is_unused = claim.check.wanted_until < now and not claim.agent.check_seconds
-        is_short = host_is_hung or (self.is_over_budget and is_unused)
-        return is_short and claim.check.cards_skipped < _MOST_CARDS_SKIPPED
+        must_economize = host_is_hung or (self.is_over_budget and is_unused)
+        return must_economize and claim.check.cards_skipped < _MOST_CARDS_SKIPPED
 
 
 def _advice(reason: str, outbound: OutboundClient) -> str:
-    """Name a cause that the failure allows, but does not prove."""
+    """Return advice on a possible cause of the failure, to append to its reason, or an empty string."""
     if TIMED_OUT in reason:
         return _IF_ONLY_SLOW
     if not _ENDED_BY_TLS.search(reason):

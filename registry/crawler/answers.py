@@ -15,7 +15,8 @@ from registry.protocol.retry_after import retry_after_seconds
 # `no_method`: a server that does not know GetTask. `no_agent`: a reply that no A2A server gives.
 ProbeResultKind = Literal["agent", "guarded", "no_method", "no_agent", "credential_refused"] | FailureKind
 
-NO_TASK = "7f3c1e52-9b0a-4d67-8a41-5e2d6c9f0b13"  # no agent has made it; a UUID, since some agents accept nothing else
+# The id of a task that no agent has. It is a UUID, since some agents accept nothing else.
+NO_TASK = "7f3c1e52-9b0a-4d67-8a41-5e2d6c9f0b13"
 _LONGEST_RETRY_AFTER = 120.0
 _DENIALS = {401: 401, 403: 403, "UNAUTHENTICATED": 401, "PERMISSION_DENIED": 403}
 _NO_METHOD_ERRORS = (
@@ -30,7 +31,8 @@ _A2A_ERRORS = range(ErrorCode.EXTENSION_SUPPORT_REQUIRED, ErrorCode.TASK_NOT_FOU
 _NO_METHOD = re.compile(
     r"version.{0,30}not.supported|(unknown|unsupported) method|method.{0,30}not (found|supp)|not.?implemented", re.I
 )
-# Strict, as a broken task store says `failed to get task: host not found`, or `relation "task" does not exist`.
+# This is strict, because a broken task store may say `failed to get task: host not found` or `relation "task" does not
+# exist`.
 _TASK_NOT_FOUND = re.compile(
     r"""(?<!relation ")task([\W_]|with|id|was|is|specified|but){0,30}(not.?found|(does not|doesn't) exist)"""
     r"|(unknown|no such|not find( the)?) task\b|no task (was )?found|任务.{0,8}(不存在|未找到)",
@@ -45,8 +47,8 @@ class ProbeResult(Struct, frozen=True):
     kind: ProbeResultKind
     message: str = ""  # follows the endpoint's URL in a sentence, and quotes nothing of the reply
     retry_after: float = 0.0
-    is_reachable: bool = False  # so `probe: "reachable"` accepts it
-    denial: int = 0  # 401 or 403, if it is `guarded` by a check of credentials and not by a rate limit
+    is_reachable: bool = False  # whether `probe: "reachable"` accepts it
+    denial: int = 0  # 401 or 403 if it is `guarded` by authentication, and 0 if by a rate limit
 
 
 AGENT = ProbeResult("agent")
@@ -70,7 +72,7 @@ def judge_jsonrpc(reply: HttpReply) -> ProbeResult:
         return guarded
     body = _json(reply)
     if (error := read_error(body)) and ("jsonrpc" in body or error.code < 0):
-        if error.http_status:  # as a code
+        if error.http_status:  # the error's code is an HTTP status
             return ProbeResult("guarded", f"answered {error.http_status}", denial=_DENIALS.get(error.http_status, 0))
         if error.code in _NO_METHOD_ERRORS:
             return NO_METHOD
@@ -127,7 +129,7 @@ def judge_grpc(status: str, message: str) -> ProbeResult:
 
 
 def with_credential_in_mind(answer: ProbeResult, *, was_sent: bool) -> ProbeResult:
-    """The answer of an agent that has a stored credential. The gateway's calls would meet the same denial."""
+    """For an agent with a stored credential, turn a denial into a failure. The gateway's calls would be denied too."""
     if not answer.denial:
         return answer
     if was_sent:
@@ -141,7 +143,10 @@ def with_credential_in_mind(answer: ProbeResult, *, was_sent: bool) -> ProbeResu
 
 
 def is_bare_404(reply: HttpReply) -> bool:
-    """The .NET SDK 0.3 answers this for an unknown task, but so may any server for an unknown path."""
+    """Whether it is a 404 with no body.
+
+    The .NET SDK 0.3 answers that for an unknown task, but so may any server for an unknown path.
+    """
     return reply.status == 404 and not reply.body
 
 
@@ -156,7 +161,7 @@ def retry_after(reply: HttpReply) -> float:
 
 
 def _judge_message(message: str) -> ProbeResult | None:
-    """Many servers give the wrong code, and only their message says what happened."""
+    """Judge an error by its text, or return None. Many servers give the wrong code, and only the text is right."""
     words = _words(message)
     if _TASK_NOT_FOUND.search(words) or _EXTENSION_REQUIRED.search(words):
         return AGENT
@@ -166,7 +171,7 @@ def _judge_message(message: str) -> ProbeResult | None:
 
 
 def _words(message: str) -> str:
-    """The start of an error's message, without what it repeats of our request."""
+    """Return the start of an error's message, without the task id that it may repeat from our request."""
     return message[:2000].replace(f"tasks/{NO_TASK}", "").replace(NO_TASK, "")
 
 

@@ -27,7 +27,7 @@ class Listed:
 
 
 def read_catalog(data: bytes, base: URL, settings: Settings) -> list[Listed | None] | None:
-    """None if the bytes are no catalog. In the list, None is an A2A entry that names no usable URL."""
+    """Return a catalog's entries, or None if the bytes are not a catalog. An entry with no usable URL is None."""
     if (document := _catalog(data, settings)) is None:
         return None
     return [_listed(entry, base, settings) for entry in _entries(document)]
@@ -44,7 +44,7 @@ def _catalog(data: bytes, settings: Settings) -> dict[str, Any] | None:
         return None
     if not (isinstance(document, dict) and isinstance(entries := document.get("entries"), list)):
         return None
-    # Feeds and logs have `entries` too, but theirs are not typed by media type.
+    # Feeds and logs have `entries` too, but theirs have no media types.
     if "specVersion" in document or not entries or any("/" in _media_type(entry) for entry in entries):
         return document
     return None
@@ -82,7 +82,7 @@ def _listed(entry: dict[str, Any], base: URL, settings: Settings) -> Listed | No
 
 
 def _inline(data: bytes, base: URL, hops: int, settings: Settings) -> Listed | None:
-    """An agent whose card is inline is known by its endpoint, and the card counts as sent with its registration."""
+    """List an agent whose card is inline under its endpoint's URL. The card counts as sent with its registration."""
     parsed = parse_card(data, settings)
     if not parsed.card:
         return None

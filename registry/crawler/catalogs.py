@@ -1,4 +1,4 @@
-"""Follows a registered catalog: the agents that it lists are registered for its owner, and go when it drops them."""
+"""Follows a catalog: registers the agents that it lists for its owner, and removes them when it drops them."""
 
 import asyncio
 from contextlib import suppress
@@ -22,7 +22,7 @@ from registry.store.database import Database
 from registry.store.schedule import Claim
 from registry.store.writer import Write, Writer
 
-# An unchanged catalog is still gone through this often: room under a limit, or a URL, may have come free.
+# Even an unchanged catalog is read again this often, since a URL or room under the owner's limit may have come free.
 _REREAD_SECONDS = 300
 _LONGEST_QUEUE = 2.0
 
@@ -35,12 +35,15 @@ class CatalogChecker:
         self._shares = OwnerSemaphore(2)  # of those slots
 
     async def check(self, outbound: OutboundClient, claim: Claim) -> Findings | None:
-        """A catalog that cannot be read keeps its agents: their own probes decide about them."""
+        """Read a catalog, or return None if too many are waiting.
+
+        An unreadable catalog keeps its agents, whose own probes decide their status.
+        """
         with suppress(TimeoutError):
             async with asyncio.timeout(_LONGEST_QUEUE) as queue, self._shares.slot(claim.agent.owner), self._slots:
                 queue.reschedule(None)
                 return await self._read(outbound, claim)
-        return None  # next time, then: a long queue would take up the whole crawler
+        return None  # skip this check, as a long queue would tie up the whole crawler
 
     async def _read(self, outbound: OutboundClient, claim: Claim) -> Findings:
         source, last = claim.agent, claim.agent.verdict

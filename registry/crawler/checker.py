@@ -1,4 +1,4 @@
-"""Takes one claimed check from start to finish: the verdict, whose fault a silence is, and when to look again."""
+"""Runs one claimed check: gets the verdict, decides whether a timeout was the agent's fault, and schedules the next."""
 
 import asyncio
 import logging
@@ -64,13 +64,13 @@ class Checker:
     async def check(self, claim: Claim, claimed_at: float) -> None:
         check = _Check(claim, claim.agent.kind, claimed_at, self._clock())
         try:
-            with suppress(ShareExceeded):  # so many of its owner's checks wait for the host that it is not made
+            with suppress(ShareExceeded):  # too many of its owner's checks wait for the host, so skip this one
                 async with self._hosts.slot(claim, on_delay=partial(self._mark_stale, check)):
                     started = self._clock()
-                    check.findings = await self._look(check)
+                    check.findings = await self._inspect(check)
                     if check.findings and check.findings.other_kind:
                         check.kind = check.findings.other_kind
-                        check.findings = await self._look(check)
+                        check.findings = await self._inspect(check)
                 if check.findings and check.findings.silent and claim.was_live:
                     await self._explain_silence(check, started)
         finally:
@@ -78,10 +78,10 @@ class Checker:
                 check.listening.cancel()
         await self._store(check)
 
-    async def _look(self, check: _Check) -> Findings | None:
+    async def _inspect(self, check: _Check) -> Findings | None:
         claim, findings = check.claim, None
         try:
-            found = await self._with_credential(claim, partial(self._look_through, check))
+            found = await self._with_credential(claim, partial(self._inspect_with, check))
             if found and found.verdict != claim.agent.verdict:
                 require_spare_descriptors()
             findings = found
@@ -96,7 +96,7 @@ class Checker:
             findings = Findings(_failed(claim.agent.verdict))
         return findings
 
-    async def _look_through(self, check: _Check, outbound: OutboundClient) -> Findings | None:
+    async def _inspect_with(self, check: _Check, outbound: OutboundClient) -> Findings | None:
         claim = check.claim
         if check.kind == "catalog":
             return await self._catalogs.check(outbound, claim)
@@ -106,7 +106,7 @@ class Checker:
         )
 
     def _on_first_try(self, check: _Check, started: float, silent: bool) -> bool:
-        """Whether the timeouts of the agent's siblings stand in for its second probe."""
+        """Note how the first probe went. Return True to skip the second, because the whole host is timing out."""
         claim, host = check.claim, check.claim.check.host
         if not claim.was_live:
             return False
@@ -120,7 +120,8 @@ class Checker:
         return self._hosts.is_hung(host)
 
     async def _ask_whether_busy(self, check: _Check) -> bool:
-        # The mark ends the agent's held heartbeat. A busy process sends the next at once, and a frozen one does not.
+        # Marking it stale ends its long-polled heartbeat. A busy process sends another at once, and a frozen one does
+        # not.
         await self._mark_stale(check)
         agent = check.claim.agent
         return await accepts_connections(self._outbound, agent.verdict.endpoints[0].url, agent.endpoint_reach)
@@ -128,7 +129,7 @@ class Checker:
     async def _explain_silence(self, check: _Check, started: float) -> None:
         check.may_be_busy = bool(check.listening and await check.listening)
         if self._outage.worked_at < started:
-            # A failed lookup is quick. Wait for the other agents' probes, which tell whether the fault is ours.
+            # A DNS failure comes back at once. Wait for other agents' probes, which show whether the fault is ours.
             await asyncio.sleep(1.5 * self._settings.probe_timeout - (self._clock() - started))
         if self._outage.excuses(started):
             check.findings = None
@@ -174,7 +175,7 @@ class Checker:
         claim, findings = check.claim, check.findings
         holds_claim = state.check.claim == claim.check.claim
         if not holds_claim or lifecycle.is_checked_otherwise(claim.agent, state.agent):
-            # Its result is outdated. Bad news counts all the same, or a stream of requests would keep an agent live.
+            # The result is outdated. Bad news still counts, or a stream of requests could keep a dead agent live.
             is_bad_news = not findings or findings.verdict.outcome != "live"
             is_latest = state.check.checked_at == claim.check.checked_at
             if is_bad_news and is_latest and state.agent.verdict.outcome == "live":
@@ -190,7 +191,7 @@ class Checker:
         if findings and findings.card:
             state = registration.identify(state, findings.card.record.card)
             if not state.check.claim:
-                return state  # its settings were reset, so whoever waits for a verdict waits for the next check
+                return state  # its settings were reset, which has requested another check
         interval, is_retry = self._interval(check, state.agent.verdict)
         due_at = max(check.claimed_at + interval, now + findings.retry_after if findings else 0.0)
         return lifecycle.finish_check(state, claim.check.requested, due_at, is_retry=is_retry)
@@ -205,7 +206,7 @@ class Checker:
         return replace(state, agent=replace(state.agent, kind=check.kind, stale=check.findings.stale, holding=holding))
 
     def _interval(self, check: _Check, verdict: Verdict) -> tuple[float, bool]:
-        """Seconds from this check's claim to the next, and whether that one is an early retry."""
+        """Return the seconds from this check's claim to the next check, and whether that is an early retry."""
         claim, default = check.claim, self._settings.check_interval
         usual = claim.agent.check_seconds or default
         if not check.findings:

@@ -15,16 +15,19 @@ from registry.protocol.schemas import Problem
 from registry.store.clock import SteadyClock
 from registry.store.schedule import Claim
 
-# Gives None if the check could not be made.
+# Returns None if the check could not be made.
 Check = Callable[[OutboundClient], Awaitable[Findings | None]]
 
-_LONGEST_EXCUSED_OUTAGE = 300.0  # of a token issuer, before its agents go down
+_LONGEST_EXCUSED_OUTAGE = 300.0  # how long a token issuer may be away before its agents go down
 
 
 async def check_with_credential(
     vault: Vault, outbound: OutboundClient, clock: SteadyClock, claim: Claim, check: Check
 ) -> Findings | None:
-    """Return None, and so pass no verdict, if this node has the wrong key or the token issuer is briefly away."""
+    """Run the check with the agent's credential, if it has one.
+
+    Return None, which is no verdict, if this node has the wrong key or the token issuer is briefly away.
+    """
     credential, last = None, claim.agent.verdict
     try:
         if not (credential := await vault.read(claim.agent)):

@@ -75,11 +75,11 @@ async def find_card(
 async def read_card(data: bytes, settings: Settings) -> Parsed:
     if len(data) < 32_000:
         return parse_card(data, settings)
-    return await asyncio.to_thread(parse_card, data, settings)  # so that it holds up no request
+    return await asyncio.to_thread(parse_card, data, settings)  # so that a large card does not block the event loop
 
 
 def _places(url: URL) -> dict[str, Literal["own", "itself", "origin"]]:
-    """Where the card may be, in order. Only a failure at one of its `own` places is the agent's fault."""
+    """Return the URLs where the card may be, in order. Only a failure at an `own` URL is the agent's fault."""
     path = base_path(url)
     if path.endswith(".json"):
         return {str(url): "own"}

@@ -16,16 +16,16 @@ from registry.domain.credentials import REFUSED
 from registry.outbound.client import OutboundClient
 from registry.protocol.schemas import Endpoint, ProbeMode, Problem
 
-# Hears at once whether a probe's first try met only silence. If it returns True, there is no second try.
+# Called after a probe's first try, with whether it met only silence. If it returns True, there is no second try.
 OnFirstTry = Callable[[bool], bool | None]
-# Gives the cards of the other registered agents that may be at an endpoint.
+# Returns the cards of the other registered agents that may be at an endpoint.
 RivalsAt = Callable[[Endpoint], Awaitable[Sequence[Card]]]
 
 _PROBLEM_CODES = {"not_allowed": "address_not_allowed", "credential_refused": REFUSED}
 
 
 class ProbePlan(Struct, frozen=True):
-    """All that decides what is probed, and how."""
+    """Everything that decides what is probed, and how."""
 
     interfaces: tuple[Endpoint, ...]
     served_from: str
@@ -34,7 +34,7 @@ class ProbePlan(Struct, frozen=True):
     reach: Reach
     mode: ProbeMode
     published: tuple[Endpoint, ...]  # those that answered last time
-    second_try: bool  # only for the bindings that answered last time, if any did
+    second_try: bool  # whether to retry transient failures of the bindings that answered last time
     rivals_at: RivalsAt | None
 
 
@@ -88,7 +88,7 @@ async def probe_endpoints(
 
 
 async def _try_all(outbound: OutboundClient, plan: ProbePlan, interfaces: Sequence[Endpoint]) -> list[_Attempt]:
-    if len(interfaces) == 1:  # most agents: spare them a task
+    if len(interfaces) == 1:  # the usual case, which needs no extra asyncio task
         return [await _try(outbound, plan, interfaces[0])]
     return await asyncio.gather(*(_try(outbound, plan, interface) for interface in interfaces))
 
@@ -120,13 +120,17 @@ async def _try(outbound: OutboundClient, plan: ProbePlan, interface: Endpoint) -
 async def _whose(
     outbound: OutboundClient, plan: ProbePlan, interface: Endpoint, candidate: Endpoint, failures: list[_Attempt]
 ) -> Whose:
-    """A guess is the agent's own only if the agent is nowhere better, and nothing says that a neighbour is there."""
+    """Decide whose endpoint a candidate URL is.
+
+    A guessed URL is the agent's own only if the agent was not found at a better one, and nothing shows that a neighbour
+    is there.
+    """
     if candidate == interface and not failures:
-        return "own"  # as for most agents
+        return "own"  # the usual case
     if candidate not in guesses(interface, plan.served_from, pin_origin=plan.pin_origin):
         return "own"
     if candidate.binding != GRPC and any(it.may_be_transient or it.answer.kind == "no_method" for it in failures):
-        return "anothers"  # the agent is there, and failing
+        return "anothers"  # the agent is at an earlier candidate, and is failing
     rivals = await plan.rivals_at(candidate) if plan.rivals_at else ()
     if not rivals and any(endpoint.url == candidate.url for endpoint in plan.published):
         return "own"
@@ -137,7 +141,7 @@ def _problems(attempt: _Attempt, plan: ProbePlan, agent_is_live: bool) -> list[P
     if not attempt.works:
         code = _PROBLEM_CODES.get(attempt.answer.kind, "endpoint_down")
         return [Problem("warning" if agent_is_live else "error", code, "supportedInterfaces", attempt.sentence)]
-    # A pinned origin is what the owner asked for, and no fault.
+    # With a pinned origin, the changed URL is what the owner asked for, so it gets no warning.
     advertised = replace(attempt.advertised, url=attempt.used.url) if plan.pin_origin else attempt.advertised
     return [repair] if (repair := repair_problem(advertised, attempt.used)) else []
 

@@ -9,7 +9,7 @@ from itertools import cycle
 from registry.domain.records import Lane
 from registry.fairness import FairQueue, ShareExceeded, Shares
 
-# While both have checks due, a quarter of the budget is kept for agents that are not in use.
+# While both lanes have checks due, the routine lane gets a quarter of the budget.
 _TURNS = (Lane.PRIORITY, Lane.PRIORITY, Lane.PRIORITY, Lane.ROUTINE)
 
 
@@ -19,9 +19,9 @@ class FairShare:
         self._turns = cycle(_TURNS)
 
     def pick(self, due: Mapping[Lane, Mapping[str, Sequence[str]]], *, limit: int, capacity: int) -> list[str]:
-        """Up to `limit` of the ids, which are given by lane and owner. What one does not need goes to the others.
+        """Pick up to `limit` of the due ids, which are given by lane and owner. Unused turns go to the others.
 
-        Owners share the `capacity` for checks in flight, so hung agents can never take all of it.
+        Owners share the `capacity` for checks in flight, so one owner's hung agents can never take all of it.
         """
         lanes, shares = {lane: _queued(by_owner) for lane, by_owner in due.items()}, deepcopy(self.in_flight)
         shares.capacity = capacity
@@ -35,7 +35,7 @@ class FairShare:
 
 
 def _queued(by_owner: Mapping[str, Sequence[str]]) -> FairQueue[tuple[str, str]]:
-    """Owners come in random order, so that none is always the one for whom the limit leaves no room."""
+    """Queue the ids with their owners in random order, so that the limit does not always cut off the same owner."""
     queue: FairQueue[tuple[str, str]] = FairQueue()
     for owner in random.sample(list(by_owner), len(by_owner)):
         for id in by_owner[owner]:

@@ -1,4 +1,4 @@
-"""After a check: takes the holds on an agent's private endpoints, or finds that another owner came first.
+"""After a check, takes the holds on an agent's private endpoints, or finds that another owner came first.
 
 Comparing URLs is not enough. Two host names at one address may be two agents behind an ingress, or two names of one
 agent. So the crawler asks that address for its card under each name, and compares the answers.
@@ -28,10 +28,10 @@ from registry.store.cards import load_cards
 from registry.store.database import Database
 from registry.store.schedule import Claim
 
-_MOST_ASKED = 16  # of the other holders at one site, so many are asked for their cards. The rest are taken as stored
+_MOST_ASKED = 16  # the other holders at one site whose cards are fetched. For the rest, the stored name is used
 _MOST_FETCHES = 4 * _MOST_ASKED
 _MOST_RIVALS = 8
-_NO_CARD = ""  # in place of a card's name: the server answers, and has no card there
+_NO_CARD = ""  # stands in for a card's name when the server answers but has no card there
 
 
 class HoldChecker:
@@ -84,7 +84,7 @@ class HoldChecker:
     async def _take(
         self, wanted: list[EndpointHold], at: dict[str, Address | None], cards: "_ServedCards", *, is_allowed: bool
     ) -> list[Rival]:
-        """Take an endpoint unless others hold it, and return those others. If it `is_allowed`, take it all the same."""
+        """Take an endpoint unless others hold it, and return those others. With `is_allowed`, take it even so."""
         cleared: set[tuple[str, str]] = set()
         vacated: set[str] = set()
         rivals: list[Rival] = []
@@ -115,7 +115,7 @@ class HoldChecker:
 
 
 class _ServedCards:
-    """Asks addresses for the names of the cards that they serve. None is no answer, which proves nothing."""
+    """Fetches the names of the cards that addresses serve. A name of None means no answer, which proves nothing."""
 
     def __init__(self, outbound: OutboundClient, reach: Reach) -> None:
         self._outbound, self._reach = outbound, reach
@@ -124,7 +124,7 @@ class _ServedCards:
     async def may_be_same_agent(
         self, ours: EndpointHold, theirs: EndpointHold, address: Address | None, *, asks_holder: bool
     ) -> bool:
-        """For a hold whose path covers ours. It is another agent only if the server itself shows that."""
+        """Whether a hold that covers ours may lead to the same agent. It may, unless the server shows otherwise."""
         has_same_host = ours.route.host == theirs.route.host
         if has_same_host and not theirs.is_beside(ours):
             return True
@@ -139,7 +139,7 @@ class _ServedCards:
         return under_our_host in (None, their_name, theirs.card_name)
 
     async def is_new(self, ours: EndpointHold, theirs: EndpointHold, address: Address | None) -> bool:
-        """Whether the endpoint now serves a card of another name than its holder's."""
+        """Whether the endpoint now serves a card whose name differs from its holder's."""
         name = theirs.card_url and await self._name_at(_card_url(theirs), address)
         name = name or await self._own_name(ours, address)
         return name not in (None, theirs.card_name)
@@ -167,7 +167,7 @@ class _ServedCards:
 
 
 def _card_url(hold: EndpointHold) -> URL:
-    """Where its card is served, or would be."""
+    """Return the URL where the holder's card is served, or would be."""
     if hold.card_url:
         return URL(hold.card_url, encoded=True)
     scheme = "https" if hold.url.startswith(("https:", "grpcs:")) or hold.route.port == 443 else "http"
@@ -181,7 +181,7 @@ def _has_left(agent: AgentRecord | None, hold: EndpointHold) -> bool:
 
 
 def _is_from_before_holds(before: AgentRecord, after: AgentRecord) -> bool:
-    """Whether a release that knew no holds had already checked the agent at these endpoints."""
+    """Whether a release from before holds had already checked the agent at these endpoints."""
     if before.holding or not before.card_digest:
         return False
     is_at_same_endpoints = bool(before.verdict.endpoints) and before.verdict.endpoints == after.verdict.endpoints
@@ -189,7 +189,10 @@ def _is_from_before_holds(before: AgentRecord, after: AgentRecord) -> bool:
 
 
 async def _private_addresses(outbound: OutboundClient, route: Route, reach: Reach) -> list[Address] | None:
-    """None if the name is not resolved here. It then counts as private, and is held by its name alone."""
+    """Return the host's private addresses, or None if it cannot be resolved here.
+
+    Such a host counts as private, and is held by its name alone.
+    """
     if outbound.proxy.resolves(route.host, route.port):
         return None
     try:
@@ -208,7 +211,10 @@ async def _url_address(outbound: OutboundClient, agent: AgentRecord) -> str:
 async def _answering(
     outbound: OutboundClient, agent: AgentRecord, endpoint: Endpoint, addresses: Sequence[Address]
 ) -> list[Address]:
-    """A name's owner can point it anywhere, so an address counts only once it has answered a probe."""
+    """Return the addresses at which the endpoint has answered a probe.
+
+    DNS alone proves nothing, since a name's owner can point it anywhere.
+    """
     route, held = route_of(endpoint), agent.holding.sites if agent.holding else ()
 
     async def answers(address: Address) -> bool:
@@ -221,7 +227,7 @@ async def _answering(
 
 
 def _pinned(outbound: OutboundClient, address: Address) -> OutboundClient:
-    """The same client, for which every name stands for this address."""
+    """Return a copy of the client that resolves every name to this address."""
 
     async def resolve(host: str) -> list[str]:
         return [str(address)]

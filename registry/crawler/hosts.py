@@ -11,7 +11,7 @@ from typing import Literal
 from registry.fairness import FairQueue, ShareExceeded
 from registry.store.schedule import Claim
 
-# `urgent`: requested, for an agent that is being handed out. `retry`: in the background, for one that is down.
+# `urgent` is a requested check of a live agent. `retry` is a background check of an agent that is down.
 _Urgency = Literal["urgent", "normal", "retry"]
 
 _LONGEST_QUEUE = 512  # of one owner's checks
@@ -21,7 +21,7 @@ _TIMEOUTS_OF_A_HUNG_HOST = 4
 @dataclass(slots=True)
 class _Host:
     running: Counter[_Urgency] = field(default_factory=Counter)
-    waiting: dict[_Urgency, FairQueue[asyncio.Future[None]]] = field(default_factory=dict)  # none is empty
+    waiting: dict[_Urgency, FairQueue[asyncio.Future[None]]] = field(default_factory=dict)  # empty queues are removed
     timed_out_at: deque[float] = field(default_factory=lambda: deque(maxlen=_TIMEOUTS_OF_A_HUNG_HOST))
     crowded_at: float = -inf  # when a check last had to wait
 
@@ -33,7 +33,7 @@ class Hosts:
         self.dropped_checks = 0
 
     def full(self) -> list[tuple[str, str]]:
-        """Each host and owner with enough checks waiting to fill every slot."""
+        """Return each pair of a host and an owner with enough checks waiting to fill the host's slots."""
         return [
             (name, owner)
             for name, host in self._hosts.items()
@@ -95,14 +95,13 @@ class Hosts:
 
     def _next(self, host: _Host) -> _Urgency | None:
         running, waiting, cap = host.running.total(), host.waiting, self._cap
-        if (
-            "urgent" in waiting and host.running["urgent"] < cap
-        ):  # a killed agent must leave at once, even from a hung host
+        # A killed agent must be noticed at once, even on a hung host.
+        if "urgent" in waiting and host.running["urgent"] < cap:
             return "urgent"
-        # A hung host's checks are probes alone, so twice as many take no more connections.
+        # A hung host's checks fetch no cards, so twice as many checks need no more connections.
         if running >= (2 * cap if self._is_hung(host) else cap):
             return None
-        # Agents that are down may go on hanging for ever, so they get few slots, though some even while others wait.
+        # Agents that are down may hang for ever, so they get few slots, but still some while other checks wait.
         most_retries = min(ceil(cap / 16), cap - 1) if "normal" in waiting else ceil(cap / 2)
         if "retry" in waiting and host.running["retry"] < most_retries:
             return "retry"

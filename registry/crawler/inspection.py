@@ -19,26 +19,26 @@ from registry.protocol.schemas import Endpoint, Problem, RecordKind, Signature
 from registry.store.database import DatabaseUnavailable
 from registry.store.schedule import Claim
 
-# Keys rotate and get withdrawn while the card stays the same.
+# A signature is verified again this often, since keys are rotated and withdrawn while the card stays the same.
 _SIGNATURE_SECONDS = 300
 _CARD_GRACE = 0.3
 
-# Gives the published bytes of a stored card, by its digest.
+# Returns the published bytes of a stored card, by its digest.
 LoadCard = Callable[[str], Awaitable[bytes | None]]
 
 
 class Findings(Struct, frozen=True):
     verdict: Verdict
-    card: PublishedCard | None = None  # a new one
+    card: PublishedCard | None = None  # set only if the card is new
     dialect: str | None = None
-    source: str | None = None  # where to look first next time, and with what ETag
+    source: str | None = None  # where to look for the card first next time, with `etag`
     etag: str | None = None
     silent: bool = False  # nothing answered, which may be our own network's fault
     retry_after: float = 0.0
     other_kind: RecordKind | None = None  # what the URL serves, if that is not what the record says
     skipped_card: bool = False
-    stale: bool = False  # it is live, but cannot be vouched for, as when no card shows who answers
-    holding: Holding | None = None  # None leaves the agent's as it is
+    stale: bool = False  # it is live but unconfirmed, as when the endpoint answers and the card is not served
+    holding: Holding | None = None  # None leaves the agent's holding unchanged
 
 
 async def inspect(
@@ -92,7 +92,10 @@ async def inspect(
 async def _search_unless_probe_fails(
     search: asyncio.Task[FoundCard | MissingCard], probing: asyncio.Task[EndpointReport]
 ) -> FoundCard | MissingCard:
-    """Once a live agent has failed its probe, its card has only a moment more to name a new endpoint."""
+    """Wait for the card search.
+
+    If the probe fails first, wait only a moment more, in case the card names a new endpoint.
+    """
     await asyncio.wait([search, probing], return_when=asyncio.FIRST_COMPLETED)
     if not search.done() and not probing.result().endpoints:
         await asyncio.wait([search], timeout=_CARD_GRACE)
@@ -104,7 +107,7 @@ async def _search_unless_probe_fails(
 async def confirm(
     outbound: OutboundClient, claim: Claim, on_first_try: OnFirstTry, rivals_at: RivalsAt
 ) -> Findings | None:
-    """Check a live agent by its probe alone. None if the answer has changed, and a full check must say why."""
+    """Check a live agent by its probe alone. Return None if the answer has changed, so that a full check is needed."""
     last = claim.agent.verdict
     probed = await probe_endpoints(outbound, _plan(claim.agent, last, claim.interfaces, rivals_at), on_first_try)
     if probed.silent:
@@ -138,7 +141,7 @@ async def _with_fetched_card(
     outbound: OutboundClient, claim: Claim, found: FoundCard, load_card: LoadCard | None
 ) -> tuple[Verdict, tuple[Endpoint, ...]]:
     last, reply = claim.agent.verdict, found.reply
-    # Without its query, which after a redirect may be a signed one that differs every time.
+    # Drop the query after a redirect, since it may hold a signature that differs every time.
     card_url = found.source if str(reply.url) == found.source else str(reply.url.with_query(None))
     verdict = Verdict(card_digest=found.digest, card_url=card_url, card_is_public=reply.public)
     if not found.published:
@@ -158,11 +161,11 @@ async def _with_fetched_card(
         return await verify_signature(data, card_url=card_url, trusted_origins=trusted, fetch=fetch_keys)
 
     signature, problems = await verify(reply.body)
-    # Some SDKs sign the card anew for each request, and replicas may order its keys differently. The stored bytes
-    # stay, as long as their own signature is as good as the new one.
+    # Some SDKs sign the card afresh for each request, and replicas may order its keys differently. That is no new
+    # version, so keep the stored bytes if their signature verifies the same way.
     stored: bytes | None = None
     if load_card and last.card_digest and last.card_digest != found.digest:
-        with suppress(DatabaseUnavailable):  # at worst, that makes one version too many
+        with suppress(DatabaseUnavailable):  # at worst, the history gets a needless version
             stored = await load_card(last.card_digest)
     if stored is not None and await asyncio.to_thread(same_but_for_signatures, stored, reply.body):
         is_as_good = await verify(stored) == (signature, problems)

@@ -24,15 +24,16 @@ from registry.store.schedule import EndpointUser, read_endpoint_users
 
 Whose = Literal["own", "contested", "anothers"]
 
-# Ends the sentence "The endpoint URL …", which also records the agent's own claim, so that neither gets the endpoint.
+# Ends the sentence "The endpoint URL …". That problem also records the agent's claim to the endpoint, so that neither
+# agent gets it.
 CONTESTED = "is only a guess, and may be another agent's. Put the URL that callers use in the card"
 
 _MOST_RIVALS = 16
-_REUSE_FACTOR = 50  # a reading of all endpoints is reused for so many times as long as it took
+_REUSE_FACTOR = 50  # the map of all endpoints is cached for this many times as long as it took to read
 
 
 class RegisteredNeighbours:
-    """Who has, or contests, which endpoint. It is read only while some agent's endpoint is a guess."""
+    """Which agents use or contest each endpoint. This is read only while some agent's endpoint is a guess."""
 
     def __init__(self, database: Database) -> None:
         self._database, self._clock = database, database.clock
@@ -41,7 +42,7 @@ class RegisteredNeighbours:
         self._reading = asyncio.Lock()
 
     async def rivals(self, agent: AgentRecord, guess: Endpoint) -> list[Card]:
-        """The cards of the other agents that may be the ones to answer at a guessed endpoint."""
+        """Return the cards of the other agents that may be the ones answering at a guessed endpoint."""
         if guess.tenant:
             return []  # tenants share an endpoint
         async with self._reading:
@@ -49,12 +50,12 @@ class RegisteredNeighbours:
                 self._users = await self._read()
                 self._fresh_until = started + _REUSE_FACTOR * (self._clock() - started)
         digests = [
-            it.card_digest
-            for it in self._users.get(_place(guess.url), ())
-            if it.id != agent.id
-            and it.card_digest != agent.sent_card_digest
-            # Anyone can name any endpoint in a card, so another owner's counts only if that host served it.
-            and (it.owner == agent.owner or _host(it.card_url or "") == _host(guess.url))
+            user.card_digest
+            for user in self._users.get(_place(guess.url), ())
+            if user.id != agent.id
+            and user.card_digest != agent.sent_card_digest
+            # Anyone can name any endpoint in a card, so another owner's card counts only if that host served it.
+            and (user.owner == agent.owner or _host(user.card_url or "") == _host(guess.url))
         ]
         if not digests:
             return []
@@ -73,10 +74,10 @@ class RegisteredNeighbours:
 async def whose_endpoint(
     outbound: OutboundClient, guess: Endpoint, card_url: str | None, reach: Reach, rivals: Sequence[Card]
 ) -> Whose:
-    """`card_url` is None for a card that was sent, not fetched."""
+    """Decide whose a guessed endpoint is. `card_url` is None if the card was sent with the registration."""
     own = await _card_at(outbound, URL(card_url, encoded=True), reach) if card_url else None
     if card_url and not own:
-        return "anothers"  # the agent is gone, so whoever answers is another
+        return "anothers"  # the agent is gone, so whatever answers is a different one
     # gRPC serves no card, and tenants share an endpoint.
     if guess.binding != GRPC and not guess.tenant and (card := await _card_naming(outbound, guess, reach)):
         return "own" if _is_same(card, own) else "anothers"
@@ -84,7 +85,7 @@ async def whose_endpoint(
 
 
 async def _card_naming(outbound: OutboundClient, guess: Endpoint, reach: Reach) -> Card | None:
-    """The card that is served beside an endpoint, and names its path."""
+    """Return the card that is served beside an endpoint and names its path, or None."""
     try:
         url = URL(guess.url)
     except ValueError:
@@ -116,7 +117,7 @@ def _is_same(card: Card, own: Card | None) -> bool:
 
 
 def _place(url: str) -> object:
-    """The same for every spelling of an endpoint's URL."""
+    """Return a key that is the same for every spelling of an endpoint's URL."""
     parts = split_url(url, grpc=True)
     return parts and (parts.host, parts.effective_port, parts.rest.rstrip("/"))
 

@@ -8,7 +8,7 @@ _LONGEST = 300.0
 
 
 class OutageDetector:
-    """Hears how the probes of live agents go. An outage is silence from many hosts, with no answer from any."""
+    """Watches the probes of live agents. An outage is silence from many hosts, with no answer from any."""
 
     def __init__(self) -> None:
         self._silent_hosts: set[str] = set()  # since the last answer

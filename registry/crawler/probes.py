@@ -32,7 +32,7 @@ _SIGNS_OF_A_SERVER = ("agent", "guarded", "credential_refused", "broken")
 
 
 async def probe(outbound: OutboundClient, endpoint: Endpoint, reach: Reach) -> tuple[ProbeResult, Endpoint]:
-    """The endpoint's answer, and the endpoint as it should be published: with the version and URL that worked."""
+    """Probe an endpoint. Return its answer, and the endpoint to publish, with the version and URL that worked."""
     if endpoint.binding not in BINDINGS:
         message = f"has a binding that cannot be probed. Offer one of {', '.join(BINDINGS)}"
         return ProbeResult("no_agent", message), endpoint
@@ -45,7 +45,8 @@ async def probe(outbound: OutboundClient, endpoint: Endpoint, reach: Reach) -> t
             other_version = replace(endpoint, protocol_version="1.0" if is_legacy else "0.3")
             if (second := await prober.ask(other_version))[0].kind in _SIGNS_OF_A_SERVER:
                 return second
-        # A python-a2a card may claim JSON-RPC 0.3 with no sign of its maker, and its agent answers that with a 500.
+        # A python-a2a card may claim JSON-RPC 0.3 with no sign of python-a2a, and its agent answers JSON-RPC with a
+        # 500.
         if answer.kind == "broken" and endpoint.binding == JSONRPC and is_legacy:
             second = await prober.ask(replace(endpoint, binding=PYTHON_A2A))
             if second[0].kind == "agent":
@@ -76,7 +77,7 @@ class _Prober:
         return await (self._ask_grpc(endpoint) if endpoint.binding == GRPC else self._ask_rest(endpoint)), endpoint
 
     async def _ask_jsonrpc(self, endpoint: Endpoint) -> tuple[ProbeResult, Endpoint]:
-        # To the URL that calls go to, even where GetTask has another.
+        # Probe the URL that calls go to, even if the server has a different one for GetTask.
         request, url = build_request(endpoint, _GET_TASK), parse_url(endpoint.url)
         reply = await self._send(request, url)
         # Clients do not repeat a POST after a redirect, such as from /rpc to /rpc/, so we publish where it leads.
@@ -91,7 +92,7 @@ class _Prober:
         request = build_request(endpoint, _GET_TASK)
         reply = await self._send(request, parse_url(request.url))
         if is_bare_404(reply) and endpoint.binding == HTTP_JSON:
-            # A server with A2A's routes refuses a GET of this one, where a static host gives another 404.
+            # A server with A2A's routes answers a GET of this path with 405, while a static host gives another 404.
             send_url = parse_url(request.url.replace(f"/tasks/{NO_TASK}", "/message:send"))
             if (await self._send(request, send_url)).status == 405:
                 return AGENT
@@ -121,7 +122,7 @@ class _Prober:
 
 
 def _redirected(url: URL, location: URL) -> URL | None:
-    """Where to follow a redirect, if it stays on the host and keeps TLS."""
+    """Return the URL to follow for a redirect, or None if it leaves the host or drops TLS."""
     path, moved = url.raw_path, location.raw_path
     # Behind a proxy, a server that adds or drops a trailing slash does not know its public scheme, host or prefix.
     if path.endswith("/") != moved.endswith("/") and moved != "/" and path.rstrip("/").endswith(moved.rstrip("/")):

@@ -1,4 +1,4 @@
-"""Checks an agent that is registered nowhere, for its author."""
+"""Checks an agent that is not registered, and reports to its author."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -32,7 +32,7 @@ async def check_url(
     *,
     pin_origin: bool = False,
 ) -> Report:
-    """What a registry would find. `valid` speaks of the card; a dead endpoint is an error among the problems."""
+    """Report what a registry would find. `valid` is only about the card: a dead endpoint is listed as a problem."""
     url = str(parse_agent_url(url, settings.max_url_length))
     agent = AgentRecord("", "", url, "", "", datetime.now(UTC), reach=Reach.LOOPBACK, pin_origin=pin_origin)
     outbound = OutboundClient(settings)
@@ -55,7 +55,7 @@ async def check_url(
 async def _try_sample(
     outbound: OutboundClient, agent: AgentRecord, card: Card, sample: Sample, headers: Mapping[str, str]
 ) -> SampleReport:
-    """As in a registry, a sample that fails is repeated once, and a busy agent is asked again."""
+    """Run a sample as a registry would: repeat it once if it fails, and retry while the agent is busy."""
     failures = 0
     for tries_left in reversed(range(_MOST_TRIES)):
         began, attempt = monotonic(), attempt_of(outbound, agent, match_of(agent, card), sample, headers)

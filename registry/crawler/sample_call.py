@@ -35,7 +35,7 @@ class Finding(NamedTuple):
 
 
 def match_of(agent: AgentRecord, card: Card) -> Match:
-    """A message names no skill. The call log files a sample under the agent's first."""
+    """Make the match for a sample. A message names no skill, so the call log files it under the agent's first."""
     skill = card.skills[0] if card.skills else Skill("", "")
     return Entry.of(agent, CardRecord("", card, ())).to_match(skill, agent.verdict.endpoints[0])
 
@@ -56,7 +56,7 @@ def attempt_of(
 
 
 async def run_sample(attempt: Attempt, sample: Sample, default_timeout: float) -> Finding:
-    """A task that is still open afterwards is canceled, since nobody will come back for it."""
+    """Send a sample and judge the answer. A task left open is canceled, since nobody will come back for it."""
     fold, seconds = attempt.fold, sample.timeout_seconds or default_timeout
     try:
         async with asyncio.timeout(seconds):
@@ -80,7 +80,7 @@ def _answer_of(attempt: Attempt) -> Answer:
     fold, content = attempt.fold, attempt.fold.whole()
     encoded = [msgspec.json.encode(part.data) for part in content.attachments if part.data is not msgspec.UNSET]
     data = [] if sum(map(len, encoded)) > _LARGEST_DATA else [read_json(part) for part in encoded]
-    # Of a task that has not completed, the status says what matters: the question, or what went wrong.
+    # If the task has not completed, its status holds what matters: the question, or what went wrong.
     texts = [content.text] if fold.state == "completed" else dict.fromkeys([fold.status_text, content.text])
     return Answer(fold.state, "\n".join(filter(None, texts)), data)
 
@@ -88,7 +88,8 @@ def _answer_of(attempt: Attempt) -> Answer:
 def _judge_error(error: A2aError) -> Finding:
     status, has_started = error.http_status, error.outcome.started
     if error.network and not has_started:
-        return Finding("not_sent", error.summary)  # the probe tells a dead agent from a fault in our own network
+        # Only the probe can tell a dead agent from a fault in our own network.
+        return Finding("not_sent", error.summary)
     if status == HTTPStatus.TOO_MANY_REQUESTS or (status == HTTPStatus.SERVICE_UNAVAILABLE and not has_started):
         return Finding("busy", f"it is busy, and answered {status}", retry_after=error.retry_after or 0.0)
     if error.summary.startswith("gRPC RESOURCE_EXHAUSTED"):

@@ -28,7 +28,7 @@ from registry.store.writer import Commit, Writer
 
 log = logging.getLogger(__name__)
 
-# Gives the headers by which an agent knows that the registry calls it, for this owner.
+# Returns the headers that tell an agent that the registry is calling it, and for which owner.
 Identify = Callable[[str, Match], dict[str, str]]
 
 _TOGETHER = 12
@@ -90,7 +90,10 @@ class Sampler:
         return len(claims)
 
     async def keep_claims(self) -> None:
-        """A sample whose claim is lost is canceled: its agent has gone or changed, or another crawler sends it."""
+        """Extend the claims of running samples.
+
+        A sample whose claim is lost is canceled, since its agent has gone or changed, or another crawler is sending it.
+        """
         if running := dict(self._running):
             held = await extend_claims(self._database, running.values(), self._clock())
             for task, state in running.items():
@@ -108,7 +111,7 @@ class Sampler:
             started = 0
             with suppress(RegistryUnavailable):
                 started = await self.step()
-            # An even pace leaves the processor to the API and the probes.
+            # An even pace leaves CPU time for the API and the probes.
             await asyncio.sleep(started / self._database.settings.check_rate)
             if started < _TOGETHER:
                 with suppress(TimeoutError):
@@ -123,7 +126,7 @@ class Sampler:
     async def _run_claim(self, claim: SampleClaim) -> None:
         agent, began = claim.agent, self._clock()
         if not (sample := sampling.samples_by_id(agent).get(claim.state.id)) or not sampling.may_be_sent(agent):
-            return  # a node of an earlier release has changed the agent, and its next write puts the schedule right
+            return  # a node of an earlier release changed the agent. The next write corrects the schedule
         try:
             finding = _obstacle(claim) or await self._send(claim, sample)
         except RateLimited:

@@ -1,4 +1,4 @@
-"""The crawler: claims due checks, and starts them at a pace that leaves the processor to the API."""
+"""The crawler: claims due checks, and starts them at a pace that leaves CPU time for the API."""
 
 import asyncio
 from contextlib import suppress
@@ -19,11 +19,11 @@ from registry.store.writer import Commit, Writer
 _LONGEST_TICK = 0.5
 _PULSE = 2.0
 _MOST_IN_FLIGHT = 4000
-_TOGETHER = 12  # a check costs less among others than alone, but a request may have to wait for them all
-# Checks that were requested start as fast as they finish, so many at a time: more would only time each other out.
-# One that has run for longer is waiting for its host, costs nothing, and no longer counts.
+_TOGETHER = 12  # checks start in groups of this size. That is cheaper, but a request may wait for a whole group
+# Requested checks start in windows of this many, since more at once would only time each other out. After these seconds
+# the next window starts anyway: a check that is still running is only waiting for its host.
 _WINDOW, _WINDOW_SECONDS = 64, 0.25
-# While registrations pour in, they get the processor, and the window shrinks to this.
+# During a burst of registrations the window shrinks to this, to leave them the CPU.
 _WINDOW_IN_A_BURST = 8
 _BURST_SIZE, _BURST_SECONDS = 4, 0.1
 _BACKGROUND = (Lane.PRIORITY, Lane.ROUTINE)
@@ -38,11 +38,11 @@ class Crawler:
         self._hosts = Hosts(self._settings.checks_per_host, patience=self._settings.fetch_timeout, on_room=self.wake)
         self._checker = Checker(database, writer, outbound, vault, self._hosts, clock)
         self._share = FairShare()
-        self._last_owners = dict.fromkeys(Lane, "")  # where the next read of each lane goes on
+        self._last_owners = dict.fromkeys(Lane, "")  # the owner after which each lane's next read starts
         self._running: dict[asyncio.Task[None], Claim] = {}
         self._woken = asyncio.Event()
         self._burst_until = 0.0
-        self._returned_at: float | None = None  # until the checks that fell due while no crawler ran have been made
+        self._returned_at: float | None = None  # set until the checks that fell due while no crawler ran have been made
         writer.listeners.append(self._on_commit)
 
     @property
@@ -64,10 +64,10 @@ class Crawler:
             await self._checker.agents.holds.close()
 
     async def step(self, *, requested: bool, limit: int = _WINDOW, over: float = 0.0) -> list[asyncio.Task[None]]:
-        """Start checks that were requested, or else background ones, spread `over` so many seconds."""
+        """Start requested checks, or else background ones, spread evenly across `over` seconds."""
         if limit <= 0:
             return []
-        # A check holds two sockets and one owner gets half of this, so its hung agents leave descriptors to the API.
+        # A check holds two sockets, and one owner gets half of this capacity, so hung agents cannot use up descriptors.
         capacity = min(_MOST_IN_FLIGHT, descriptors.for_requests())
         now = self._clock()
         due_by = now + over / 2  # so that a check is on time on average, and not always late
@@ -123,7 +123,7 @@ class Crawler:
         await self._checker.check(claim, claimed_at)
 
     async def _run_requested(self) -> None:
-        """Checks that were requested go first, outside the budget."""
+        """Start requested checks as soon as possible. They do not count against the rate limit."""
         while True:
             self._woken.clear()
             in_a_burst = asyncio.get_running_loop().time() < self._burst_until
@@ -139,7 +139,7 @@ class Crawler:
                 await asyncio.wait_for(self._woken.wait(), self._database.dialect.poll_seconds)
 
     async def _run_background(self) -> None:
-        """A token bucket gives them an even pace: in bursts they would hold up the API, which shares this loop."""
+        """Start background checks at an even pace, by a token bucket. Bursts would hold up the API's event loop."""
         loop, rate = asyncio.get_running_loop(), self._settings.check_rate
         budget = 0.0
         counted_at = spare_at = loop.time()

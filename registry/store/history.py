@@ -16,7 +16,7 @@ from registry.store.cards import drop_unused_cards
 from registry.store.database import Database
 from registry.store.tables import agents, history
 
-# A change to an agent that is still there, with its record before and after.
+# A change to an agent that still exists, with its record before and after.
 AgentUpdate = tuple[LogEntry, AgentRecord, AgentRecord]
 
 _TRANSIENT = ("card_unreachable", "card_failing")
@@ -29,7 +29,7 @@ class CardVersion(NamedTuple):
 
 
 async def read_history(database: Database, agent_id: str) -> list[tuple[int, HistoryEntry]]:
-    """Each entry with its revision."""
+    """Return an agent's history, oldest first, with the revision of each entry."""
     async with database.read() as connection:
         rows = await connection.execute(
             select(history).where(history.c.agent_id == agent_id).order_by(history.c.revision)
@@ -50,7 +50,7 @@ async def read_history(database: Database, agent_id: str) -> list[tuple[int, His
 
 
 async def read_card_versions(database: Database, agent_id: str) -> list[CardVersion]:
-    """Oldest first."""
+    """Return an agent's card versions, oldest first."""
     query = select(history.c.at, history.c.version, history.c.card_digest).order_by(history.c.revision)
     async with database.read() as connection:
         rows = await connection.execute(query.where(history.c.agent_id == agent_id, history.c.kind == "card"))
@@ -58,7 +58,7 @@ async def read_card_versions(database: Database, agent_id: str) -> list[CardVers
 
 
 async def read_since(connection: AsyncConnection) -> dict[str, datetime]:
-    """By id, when each agent that is not plainly live came into its condition."""
+    """Return the time at which each agent that is not live, or is degraded, came into its condition."""
     ids = select(agents.c.id).where((agents.c.status != "live") | agents.c.degraded.is_not(None))
     latest = select(history.c.agent_id, func.max(history.c.at).label("at")).where(history.c.kind == "status")
     rows = await connection.execute(latest.where(history.c.agent_id.in_(ids)).group_by(history.c.agent_id))
@@ -75,7 +75,7 @@ async def record_history(
     if not (rows := [row for update in updates for row in _rows(*update, cards)]):
         return
     await connection.execute(history.insert(), rows)
-    # A first verdict is the start of a history, so the common case has nothing to trim.
+    # Most updates are first verdicts, whose histories are too short to need trimming.
     if grown := {
         after.id for _, before, after in updates if before.card_digest or condition_of(before)[0] != "pending"
     }:
@@ -102,7 +102,7 @@ def _rows(
     if condition != condition_of(before)[0]:
         yield row
     elif condition in ("live", "unproved") and (errors := _errors(after)).keys() != _errors(before).keys():
-        # Such as a broken card, which leaves the last good one standing.
+        # A live agent can gain or lose an error, such as a broken card that leaves the last good one in use.
         yield row | {"reason": " ".join(errors.values()) or "Its check no longer finds an error."}
 
 

@@ -16,21 +16,21 @@ from registry.store.tables import agents, endpoint_holds
 
 _columns = endpoint_holds.c
 
-# A hold that is wanted, and another owner's that covers it.
+# A hold that is wanted, and another owner's hold that covers it.
 Overlap = tuple[EndpointHold, EndpointHold]
 
 
 class Taking(NamedTuple):
-    """A request for one endpoint, at all of its sites or at none."""
+    """A request to hold one endpoint, at all of its sites or at none."""
 
     wanted: Sequence[EndpointHold]
-    cleared: Collection[tuple[str, str]] = ()  # the ids of the overlaps that have turned out to be no obstacle
-    vacated: Collection[str] = ()  # the ids of the holds that end as it takes their place
-    names_all_overlaps: bool = False  # also at the sites that it holds already, where they are no obstacle
+    cleared: Collection[tuple[str, str]] = ()  # pairs of hold ids whose overlap has been found harmless
+    vacated: Collection[str] = ()  # the ids of the holds that this one replaces
+    names_all_overlaps: bool = False  # also report overlaps at sites that it already holds
 
 
 async def take_holds(database: Database, takings: list[Taking]) -> list[list[Overlap]]:
-    """For each, the overlaps that must be cleared first. If there are none, it now holds the endpoint."""
+    """Return, for each request, the overlaps that must be cleared first. A request with none gets its holds."""
     found: list[list[Overlap]] = []
     async with database.write() as (connection, _):
         by_place = await _read_places(database, connection, [hold for taking in takings for hold in taking.wanted])
@@ -65,7 +65,7 @@ async def _read_places(
         database.among(_columns.site, {hold.site for hold in wanted}),
         database.among(_columns.root, {root for hold in wanted for root in hold.enclosing_roots}),
     )
-    if len(holders := {hold.holder for hold in wanted}) == 1:  # one owner's many agents behind an ingress stay unread
+    if len(holders := {hold.holder for hold in wanted}) == 1:  # avoid reading one owner's many holds behind an ingress
         ids, agent_ids = {hold.id for hold in wanted}, {hold.agent_id for hold in wanted}
         is_continued = database.among(_columns.id, ids) | database.among(_columns.agent_id, agent_ids)
         query = query.where((_columns.holder != holders.pop()) | is_continued)
@@ -76,7 +76,7 @@ async def _read_places(
 
 
 def _continues(wanted: EndpointHold, stored: EndpointHold) -> bool:
-    """The agent's id counts too, so that a hold passes to an agent's new owner."""
+    """Whether the wanted hold continues a stored one. A hold follows its agent to a new owner."""
     return stored.route == wanted.route and (stored.holder == wanted.holder or stored.agent_id == wanted.agent_id)
 
 
@@ -109,7 +109,7 @@ async def end_holds(database: Database, agent: AgentRecord) -> None:
 
 
 async def prune_holds(database: Database, most_per_owner: int) -> int:
-    """An owner that is past the limit loses its oldest holds, and nobody else's. Return how many went."""
+    """Delete the oldest holds of each owner that is past the limit, and return how many were deleted."""
     async with database.read(timeout=60) as connection:
         counts = select(_columns.owner, func.count()).group_by(_columns.owner).having(func.count() > most_per_owner)
         past_the_limit = (await connection.execute(counts)).all()

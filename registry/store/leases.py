@@ -11,7 +11,7 @@ from registry.store.tables import leases
 
 
 async def renew_current(database: Database, lease_ids: Collection[str], now: float) -> dict[str, LeaseRecord]:
-    """Renew those that are current and that no write has locked, and return them."""
+    """Renew and return those of the leases that are current and that no write has locked."""
     current = select(leases.c.id).where(database.among(leases.c.id, lease_ids), ~leases.c.lapsed)
     renewing = (
         leases.update()

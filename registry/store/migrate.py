@@ -18,7 +18,7 @@ _SCRIPTS = (_PACKAGE / "migrations", _PACKAGE.parent / "migrations")
 
 
 async def migrate(database: Database) -> None:
-    """Safe to run from several processes at once. The schema changes all or nothing."""
+    """Apply all pending migrations, or none if one fails. Several processes may run this at once."""
     dialect, config = database.dialect, Config()
     config.set_main_option("script_location", str(next(filter(Path.is_dir, _SCRIPTS))).replace("%", "%%"))
     scripts = ScriptDirectory.from_config(config)

@@ -1,4 +1,4 @@
-"""What an owner's calls have left in the tables whose changes take no revision."""
+"""Counts and deletes what an owner's calls have left in the tables that are outside the change log."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ async def has_usage(database: Database, owner: str) -> bool:
 
 
 async def delete_calls_of(database: Database, owner: str) -> None:
-    """Other owners' calls to its agents are theirs, and stay. So does a task that still holds a slot."""
+    """Delete all traces of the owner's calls, except tasks that hold a slot. Others' calls to its agents stay."""
     await _delete(database, call_log.c.id, call_log.c.caller == owner)
     await _delete(database, usage_series.c.id, usage_series.c.caller == owner, usage_counts.c.series_id)
     await _delete(database, evidence.c.witness, evidence.c.witness == owner)

@@ -1,4 +1,7 @@
-"""Reads a Postgres URL as managed services print it. asyncpg would send options that it lacks to the server."""
+"""Reads a Postgres URL as managed services print it.
+
+By itself, asyncpg would pass the options that it does not know to the server, which refuses them.
+"""
 
 import logging
 import os
@@ -10,10 +13,10 @@ from registry.protocol.tls import tls_context
 
 log = logging.getLogger(__name__)
 
-# Every session of a registry has a name that starts so.
+# Every database session of a registry has a name that starts with this.
 APPLICATION_NAME = "agent-registry"
 
-# They tune other drivers and their pools. Our own timeouts and pings do the work of keepalives.
+# These options are for other drivers and their pools. Our own timeouts and pings do the work of keepalives.
 _IGNORED = {
     *("keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count", "tcp_user_timeout"),
     *("fallback_application_name", "gssencmode", "load_balance_hosts", "sslcompression", "sslsni"),
@@ -23,7 +26,7 @@ _SSL_MODES = {"true": "require", "1": "require", "no-verify": "require", "false"
 
 
 def connect_arguments(url: str) -> dict[str, Any]:
-    """For `asyncpg.connect`."""
+    """Return the keyword arguments for `asyncpg.connect`."""
     base, _, query = url.partition("?")
     options = {name: value for name, value in parse_qsl(query) if name not in _IGNORED}
     arguments: dict[str, Any] = {"timeout": max(float(options.pop("connect_timeout", 0)), 4)}

@@ -1,4 +1,7 @@
-"""When each agent was last checked, and what last proved it. Neither takes a revision, so only the database knows."""
+"""When each agent was last checked, and what last proved that it works.
+
+Neither is in the change log, so both are read from the database.
+"""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -28,7 +31,10 @@ async def read_proofs(database: Database, agent_ids: Collection[str]) -> dict[st
 
 
 def _proof(checked_at: float | None, probe: float | None, sample: float | None, call: float | None) -> Proof:
-    """A probe comes every few seconds and proves the least, so it is named only until the agent has done real work."""
+    """Choose the latest sample or call.
+
+    A probe is frequent and proves little, so it is used only if there is neither.
+    """
     if sample and sample >= (call or 0):
         return Proof(checked_at, "sample", sample)
     if call:

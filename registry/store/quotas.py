@@ -14,7 +14,7 @@ _LOCK, _TIMEOUT = "quotas", 3.0
 
 @asynccontextmanager
 async def locked_windows(database: Database, ids: Collection[str]) -> AsyncIterator[dict[str, Window]]:
-    """The windows that exist, by id. Those that the block adds or replaces are stored."""
+    """Yield the existing windows by id, under a lock. Afterwards, store those that were added or replaced."""
     async with database.exclusive(_LOCK, _TIMEOUT) as connection:
         rows = await connection.execute(select(quotas.c.id, quotas.c.calls).where(database.among(quotas.c.id, ids)))
         before: dict[str, Window] = dict(rows.all())

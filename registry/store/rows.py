@@ -39,7 +39,7 @@ def agent_row(agent: AgentRecord) -> dict[str, Any]:
 async def load_states(
     database: Database, connection: AsyncConnection, url_keys: Collection[str]
 ) -> dict[str, AgentState]:
-    """The agents with these keys. Their checks, leases and samples are locked, against claims and renewals."""
+    """Load the agents with these keys, and lock their checks, leases and samples against claims and renewals."""
     rows = (await connection.execute(_agents_with_checks(database), {"keys": list(url_keys)})).all()
     found = [(agent_from_row(row), from_row(CheckState, row)) for row in map(Row._asdict, rows)]
 
@@ -60,7 +60,7 @@ async def load_states(
 
 @lru_cache(maxsize=1)
 def _agents_with_checks(database: Database) -> Executable:
-    """Built once, since every write runs it."""
+    """Build the query once, since every write runs it."""
     with_keys = database.dialect.among(agents.c.url_key, bindparam("keys", type_=database.dialect.text_list))
     return select(agents, checks).join(checks).where(with_keys).with_for_update(of=checks)
 
@@ -68,7 +68,7 @@ def _agents_with_checks(database: Database) -> Executable:
 async def save_states(
     database: Database, connection: AsyncConnection, before: Collection[AgentState], after: Collection[AgentState]
 ) -> None:
-    """Write what differs."""
+    """Insert, update and delete the rows that differ between the two sets of states."""
     for key, to_row, old, new in zip(_KEYS, _TO_ROW, _by_table(before), _by_table(after), strict=True):
         table = key.table
         if gone := old.keys() - new.keys():

@@ -28,7 +28,10 @@ class SampleClaim(NamedTuple):
 
 
 async def claim_samples(database: Database, now: float, limit: int, *, skip: Collection[str]) -> list[SampleClaim]:
-    """Claim due samples, but none of the owners in `skip`. Owners take turns, and waiting agents go first."""
+    """Claim due samples, except those of the owners in `skip`.
+
+    Owners take turns, and samples that keep an agent out of service go first.
+    """
     is_due = _states.due_at <= now
     turn = func.row_number().over(partition_by=_states.owner, order_by=(_states.is_required.desc(), _states.due_at))
     due = (
@@ -61,10 +64,10 @@ async def claim_samples(database: Database, now: float, limit: int, *, skip: Col
 
 
 async def extend_claims(database: Database, held: Collection[SampleState], now: float) -> set[tuple[str, str]]:
-    """Return the id and claim of each that is still held."""
+    """Extend the claims, and return the sample id and claim of each that is still held."""
     ours = database.among(_states.id + _states.claim, [f"{state.id}{state.claim}" for state in held])
     extending = sample_states.update().where(database.among(_states.id, [state.id for state in held]), ours)
-    # Under the writers' lock, since they lock these rows in another order.
+    # Take the write lock to avoid a deadlock: writers lock these rows in another order.
     async with database.write() as (connection, _):
         rows = await connection.execute(
             extending.values(due_at=now + CLAIM_SECONDS).returning(_states.id, _states.claim)
@@ -73,7 +76,7 @@ async def extend_claims(database: Database, held: Collection[SampleState], now: 
 
 
 async def read_sample_states(database: Database, agent_ids: Collection[str]) -> Mapping[str, SampleState]:
-    """By their own ids."""
+    """Return the states of these agents' samples, by sample id."""
     async with database.read(timeout=1) as connection:
         rows = await connection.execute(select(sample_states).where(database.among(_states.agent_id, agent_ids)))
     return {row.id: from_row(SampleState, row._mapping) for row in rows}

@@ -18,7 +18,7 @@ from registry.store.tables import agents, cards, checks, crawl_gaps, head
 
 # Short, so that a killed crawler's work is soon taken up. A running one extends its claims.
 CLAIM_SECONDS = 6.0
-# So long without a pulse means that no crawler runs.
+# With no pulse for this long, no crawler is running.
 CRAWLER_TIMEOUT = 10.0
 OWNERS_PER_READ = 64
 _GAPS_KEPT = 200
@@ -46,8 +46,8 @@ class Claim(Struct, frozen=True):
         return self.agent.verdict.outcome == "live"
 
     def needs_full_check(self, now: float, period: float) -> bool:
-        """Whether to bypass what is cached from the last check: on request, and once in each period."""
-        start = self.agent.registered_at.microsecond % period  # jitter, so that a fleet's periods end apart
+        """Whether to ignore what is cached from the last check. That is done on request, and once in each period."""
+        start = self.agent.registered_at.microsecond % period  # jitter, so that agents' periods end at different times
         return self.was_requested or (now - start) // period != ((self.check.checked_at or 0) - start) // period
 
 
@@ -61,7 +61,7 @@ class EndpointUser(NamedTuple):
 
 
 async def read_endpoint_users(database: Database) -> AsyncIterator[EndpointUser]:
-    """Every agent that has a card and has not stopped."""
+    """Yield every agent that has a card and has not stopped."""
     query = select(*agents.c[EndpointUser._fields]).where(
         agents.c.card_digest.is_not(None), agents.c.lease_end.is_(None)
     )
@@ -74,9 +74,9 @@ async def read_endpoint_users(database: Database) -> AsyncIterator[EndpointUser]
 async def read_due(
     database: Database, lane: Lane, now: float, *, after: str, limit: int, full: Collection[tuple[str, str]] = ()
 ) -> dict[str, list[str]]:
-    """For the next owners `after` that one, the ids of up to `limit` agents that are due, most overdue first.
+    """Return the ids of due agents by owner: up to `limit` each, most overdue first, for the owners past `after`.
 
-    `full` has pairs of a host and an owner whose agents are passed over, unless they are being handed out.
+    `full` has pairs of a host and an owner whose agents are skipped, except for requested checks of live agents.
     """
     values = {"lane": lane.value, "now": now, "after": after, "limit": limit, "full": list(map(" ".join, full))}
     async with database.read() as connection:
@@ -86,7 +86,7 @@ async def read_due(
 
 @lru_cache(maxsize=1)
 def _due_by_owner(database: Database) -> Executable:
-    """A loose index scan: it steps from one owner to the next, so its cost does not grow with their queues."""
+    """Build a loose index scan, which steps from one owner to the next, so its cost does not grow with their queues."""
     is_due = (checks.c.lane == bindparam("lane")) & (checks.c.due_at <= bindparam("now"))
     first_owner = select(checks.c.owner).where(is_due).order_by(checks.c.owner).limit(1)
     one = literal_column("1", Integer)
@@ -111,7 +111,7 @@ def _due_by_owner(database: Database) -> Executable:
 
 
 async def claim_checks(database: Database, agent_ids: list[str], now: float, due_by: float) -> list[Claim]:
-    """Claim those that no other crawler has taken meanwhile. They keep their order."""
+    """Claim the checks that no other crawler has taken meanwhile, and return them in the given order."""
     claiming = (
         checks.update()
         .where(checks.c.agent_id.in_(_unlocked(database, agent_ids).where(checks.c.due_at <= due_by)))
@@ -132,7 +132,7 @@ async def claim_checks(database: Database, agent_ids: list[str], now: float, due
 
 
 async def mark_wanted(database: Database, agent_ids: Collection[str], until: float) -> None:
-    """Give these agents' checks priority, as their skills are in use. No check falls due any sooner for it."""
+    """Give these agents' checks priority, as their skills are in use. Their due times do not change."""
     lane = case((checks.c.lane == Lane.ROUTINE.value, Lane.PRIORITY.value), else_=checks.c.lane)
     marking = checks.update().values(wanted_until=until, lane=lane).returning(checks.c.agent_id)
     remaining = set(agent_ids)
@@ -151,7 +151,7 @@ def _unlocked(database: Database, agent_ids: Collection[str]) -> Select[str]:
 
 
 async def pulse(database: Database, *, now: float, claims: Collection[Claim], unreliable: bool) -> None:
-    """Say that a crawler runs, and whether the stored verdicts may be outdated. Extend its claims."""
+    """Record that a crawler is running, and whether the stored verdicts may be outdated. Extend its claims."""
     async with database.write() as (connection, _):
         if gap := _gap_since(await connection.scalar(select(head.c.crawled_at)), now):
             await connection.execute(database.dialect.insert_new(crawl_gaps), gap._asdict())
@@ -167,7 +167,7 @@ async def pulse(database: Database, *, now: float, claims: Collection[Claim], un
 
 
 async def read_gaps(database: Database, now: float) -> list[CrawlGap]:
-    """The latest times when no crawler ran, oldest first. If none runs now, the last one ends `now`."""
+    """Return the latest periods when no crawler ran, oldest first. If none is running, the last one ends `now`."""
     async with database.read(timeout=1) as connection:
         current = _gap_since(await connection.scalar(select(head.c.crawled_at)), now)
         rows = await connection.execute(select(crawl_gaps).order_by(crawl_gaps.c.started_at))
@@ -186,7 +186,7 @@ async def read_checks(database: Database, agent_ids: Collection[str]) -> Mapping
 
 
 async def oldest_due(database: Database) -> float | None:
-    """When the most overdue background check fell due."""
+    """Return the time at which the most overdue background check fell due."""
     query = select(func.min(checks.c.due_at)).where(checks.c.lane > Lane.REQUESTED.value)
     async with database.read(timeout=1) as connection:
         due_at: float | None = await connection.scalar(query)

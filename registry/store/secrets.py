@@ -11,7 +11,7 @@ from registry.store.tables import secrets
 
 
 async def shared_secret(database: Database, name: str) -> bytes:
-    """The first node that asks for it makes it."""
+    """Return the secret of this name, and generate it if no node has yet."""
     while True:
         async with database.read() as connection:
             if secret := await connection.scalar(select(secrets.c.secret).where(secrets.c.name == name)):

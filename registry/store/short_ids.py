@@ -1,4 +1,4 @@
-"""Who was last given each task or context id that its agent might give out again."""
+"""Which owner was last given each short task or context id. An agent may give out such an id again."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -15,7 +15,7 @@ _KEPT_SECONDS = 7 * 86_400
 class ShortId(NamedTuple):
     id: str  # a digest of the agent, the kind of id and the id
     owner: str
-    context_id: str  # a task's, if that cannot repeat and so tells it from a later task with its id
+    context_id: str  # for a task, its context id if that is unique, to tell it from a later task with the same id
 
 
 async def give_ids(database: Database, given: Sequence[ShortId]) -> None:
@@ -25,7 +25,7 @@ async def give_ids(database: Database, given: Sequence[ShortId]) -> None:
 
 
 async def read_id(database: Database, agent_id: str, id: str) -> tuple[ShortId, bool] | None:
-    """The id as it was last given, and whether its agent has been down since."""
+    """Return the id as it was last given and whether its agent has been down since, or None if it is unknown."""
     was_down = exists().where(
         history.c.agent_id == agent_id, history.c.status == "down", history.c.at > short_ids.c.given_at
     )

@@ -12,12 +12,13 @@ from registry.domain.slots import StoredTask, Ticket
 from registry.store.database import Database
 from registry.store.tables import nodes, queues, tasks
 
-# Longer than a frozen node can keep the lock, so that no other takes the database to be away and counts alone.
+# Longer than a frozen node can keep the lock. Otherwise the other nodes would conclude that the database is away, and
+# each would count slots alone.
 _TIMEOUT = 6.0
 
 
 class SlotStore:
-    """The statements are built once, since an agent's slot stands empty for as long as a transaction takes."""
+    """Reads and writes slots. Statements are built once, since a free slot stays unused during each transaction."""
 
     def __init__(self, database: Database, node: str) -> None:
         self._database, self._node, dialect = database, node, database.dialect
@@ -51,7 +52,7 @@ class SlotStore:
             await connection.execute(self._delete_tasks, {"ids": list(ids)})
 
     async def count_slots(self, connection: AsyncConnection, agent_ids: Collection[str]) -> dict[str, Counter[str]]:
-        """The slots in use, by agent and then by owner."""
+        """Count the slots in use, by agent and then by owner."""
         in_use: dict[str, Counter[str]] = {agent_id: Counter() for agent_id in agent_ids}
         if agent_ids:
             for agent_id, owner, count in await connection.execute(self._count_slots, {"ids": list(agent_ids)}):
@@ -59,7 +60,7 @@ class SlotStore:
         return in_use
 
     async def slots_of(self, connection: AsyncConnection, task_ids: Collection[str]) -> dict[str, str]:
-        """The slot of each of these tasks that holds one."""
+        """Return the slot of each of these tasks that holds one."""
         if not task_ids:
             return {}
         holding = select(tasks.c.task_id, tasks.c.slot).where(
@@ -79,7 +80,7 @@ class SlotStore:
             await connection.execute(self._save_queue, rows)
 
     async def drop_dead_nodes(self, connection: AsyncConnection, now: float) -> int:
-        """Forget each node whose lease has lapsed, and its tickets, but not its tasks. Return how many are left."""
+        """Delete the nodes whose leases have lapsed, and their tickets, but not their tasks. Count the live nodes."""
         leases = (await connection.execute(select(nodes))).all()
         if dead := {node for node, held_until in leases if held_until <= now}:
             await connection.execute(nodes.delete().where(nodes.c.held_until <= now))
@@ -92,7 +93,10 @@ class SlotStore:
         return len(leases) - len(dead)
 
     async def take_over(self, connection: AsyncConnection, given_up_before: float) -> list[StoredTask]:
-        """Take the tasks of dead nodes. One with no id cannot be watched, so it keeps its slot until it is given up."""
+        """Take over the tasks of dead nodes.
+
+        A task with no id cannot be watched, so it keeps its slot until it is old enough to give up.
+        """
         is_orphan = tasks.c.node.not_in(select(nodes.c.id))
         await connection.execute(
             tasks.delete().where(is_orphan, tasks.c.task_id == "", tasks.c.started_at < given_up_before)
@@ -104,6 +108,6 @@ class SlotStore:
         await self._database.dialect.notify(connection, node)
 
     async def read_load(self, agent_ids: Collection[str]) -> tuple[dict[str, Counter[str]], dict[str, list[Ticket]]]:
-        """The agents' slots in use and their queues, with no lock."""
+        """Return the agents' slots in use and their queues, without taking the lock."""
         async with self._database.read() as connection:
             return await self.count_slots(connection, agent_ids), await self.read_queues(connection, agent_ids)

@@ -99,7 +99,8 @@ metadata = MetaData(
     }
 )
 
-# One row. Every write locks it, so revisions commit in order: a sequence could make a follower skip one for good.
+# One row. Every write locks it, so that revisions commit in order. With a sequence they could commit out of order, and
+# a follower would skip one for good.
 head = Table(
     "head",
     metadata,
@@ -107,7 +108,7 @@ head = Table(
     _required("revision", BigInteger),
     _required("nonce", Text),
     _required("crawled_at", Double),  # a crawler's last pulse
-    _required("unreliable_at", Double),  # its last pulse that said that the verdicts may be outdated
+    _required("unreliable_at", Double),  # the last pulse that said that the verdicts may be outdated
 )
 
 # One row: the latest reading of `SteadyClock`, and the database's own time at that moment.
@@ -303,10 +304,10 @@ tokens = Table(
     _required("call_namespaces", Packed(tuple[str, ...])),
     _required("secret_number", Integer),
     _required("old_secrets", Packed(tuple[OldSecret, ...])),
-    Column("last_used_at", Double),  # no part of its record
+    Column("last_used_at", Double),  # not a field of `TokenRecord`
 )
 
-# What every node must share, and no reply, log or export may show.
+# Secrets that every node shares. No reply or log shows them, and an export has them only encrypted.
 secrets = Table("secrets", metadata, Column("name", Text, primary_key=True), _required("secret", LargeBinary))
 
 credentials = Table(
@@ -323,7 +324,7 @@ credentials = Table(
     _required("updated_at", Moment),
     Column("expires_at", Moment),
     _required("digest", Text),
-    _required("encrypted", LargeBinary),  # its secrets, which are no part of its record
+    _required("encrypted", LargeBinary),  # the secrets, which are not in `CredentialRecord`
 )
 
 drains = Table(
@@ -556,7 +557,7 @@ quotas = Table(
 
 
 def _owners_rows(name: str, *rest: Column[Any] | Index) -> Table:
-    """A table of a `Row` of `domain/tasks.py`, with its columns in the order of the fields."""
+    """Make the table for a subclass of `Row` (`domain/tasks.py`), with its columns in the order of the fields."""
     first = Column("id", _BYTEWISE, primary_key=True), _required("owner", _BYTEWISE), _required("used_at", Double)
     return Table(name, metadata, *first, *rest)
 

@@ -12,7 +12,7 @@ _DELETED_AT_ONCE = 1000
 
 
 async def expire(database: Database, table: Table, before: float) -> dict[str, int]:
-    """Delete the rows last used before a time. Return about how many each owner has left."""
+    """Delete the rows last used before a time, and return how many rows each owner has left."""
     is_old = table.c.used_at < before
     await _delete(database, table, select(table.c.id).where(is_old), is_old)
     async with database.read(timeout=60) as connection:

@@ -33,7 +33,7 @@ class ConversationStore:
             return {row.id: Conversation(*row) for row in await connection.execute(self._read, {"ids": list(ids)})}
 
     async def save(self, rows: Sequence[Conversation]) -> set[str]:
-        """Return the ids of those that were stored. The others have been placed or moved by another node."""
+        """Store the rows, and return the ids of those that were stored. Another node has placed or moved the rest."""
         stored = conversations.c
 
         def replaces(new: Columns) -> ColumnElement[bool]:
@@ -61,7 +61,7 @@ class KeyStore:
         return [rows.get(key.id) for key in keys]
 
     async def save(self, keys: list[IdempotencyKey]) -> None:
-        """A key is changed only by the call that holds it."""
+        """Store the keys, each only if the same call still holds it."""
         database, holder = self._database, idempotency_keys.c.holder
         while keys:
             distinct = {key.id: key for key in keys}
@@ -87,7 +87,7 @@ class ListedTaskStore:
         stored = listed_tasks.c
 
         def replaces(new: Columns) -> ColumnElement[bool]:
-            # Where the agent gives no time, only a change of state counts, or each poll would look like one.
+            # If the agent gives no time, only a new state counts as a change. Otherwise every poll would be one.
             has_new_time = (new.status_at != new.used_at) & (new.status_at != stored.status_at)
             return (new.used_at >= stored.used_at) & ((new.state != stored.state) | has_new_time)
 
@@ -99,7 +99,7 @@ class ListedTaskStore:
             return dict((await connection.execute(counts.group_by(listed_tasks.c.agent_id))).all())
 
     async def page(self, which: TaskFilter, limit: int, after: tuple[float, str] | None = None) -> list[ListedTask]:
-        """Those with the latest status come first."""
+        """Return a page of tasks, the one with the latest status first."""
         order = listed_tasks.c.status_at, listed_tasks.c.id
         query = select(listed_tasks).where(*self._conditions(which))
         if after:
@@ -146,7 +146,7 @@ class PushStore:
             await connection.execute(self._save, asdict(target))
 
     async def followed(self, task_keys: Collection[str]) -> set[str]:
-        """Those of these tasks that have a target."""
+        """Return those of these tasks that have a push target."""
         found = select(push_targets.c.task_key).where(self._database.among(push_targets.c.task_key, task_keys))
         async with self._database.read() as connection:
             return set(await connection.scalars(found))
@@ -160,7 +160,7 @@ class PushStore:
             await connection.execute(push_targets.delete().where(push_targets.c.id == id))
 
     async def claim(self, id: str, status: str, now: float, until: float) -> bool:
-        """Take the turn to push a status, so that two nodes that watch one task do not both push it."""
+        """Claim the push of a status, so that two nodes that watch one task do not both push it."""
         async with self._database.statement() as connection:
             values = {"target": id, "status": status, "now": now, "not_before": until}
             return bool((await connection.execute(self._claim, values)).rowcount)

@@ -1,4 +1,4 @@
-"""When each token was last used. That is no part of its record, so that a request takes no revision."""
+"""When each token was last used. That is kept out of its record, so that requests do not write to the change log."""
 
 from collections.abc import Collection, Mapping
 

@@ -1,4 +1,4 @@
-"""Writes a database's contents as an export file, and adds such a file's to a database."""
+"""Exports a database's contents to a file, and imports such a file into a database."""
 
 import random
 from collections import Counter
@@ -39,7 +39,7 @@ from registry.store.tables import (
 )
 from registry.store.writer import Commit
 
-_BATCH = 250  # small, so that the event loop gets its turns
+_BATCH = 250  # small, so that the event loop is never blocked for long
 _OVERTAKEN = "An agent, card or token of the file was written here meanwhile. Nothing was imported. Try again."
 _RECORD_TYPES = {table: record_type for record_type, table in RECORD_TABLES.items()}
 _GATEWAYS_TABLES = (*OWNERS_TABLES, tasks)
@@ -47,10 +47,10 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class Loaded(NamedTuple):
-    """Rows, by table."""
+    """How many rows were imported or skipped, by table."""
 
     added: Counter[Table]
-    lost: Counter[Table]  # the gateway's, if its secret did not come along
+    lost: Counter[Table]  # the gateway's rows, if its secret could not be imported
 
 
 async def dump(database: Database, write: Callable[[bytes], Awaitable[None]]) -> None:
@@ -78,7 +78,7 @@ async def load(database: Database, file: IO[bytes], actor: str, clock: Callable[
         is_new = not await connection.scalar(select(agents.c.id).limit(1))
         for table, numbered in _batches(file):
             if table is secrets:
-                # Unless the registry is new, its own secret has signed ids and JWTs that are still in use.
+                # Only a new registry takes the file's secret. Any other has signed ids and JWTs that are still in use.
                 for row in numbered.values():
                     is_same = await adopt_exported(connection, keyring, row["name"], row["secret"], may_replace=is_new)
                     has_same_secret |= is_same and row["name"] == "gateway"
@@ -105,7 +105,8 @@ async def load(database: Database, file: IO[bytes], actor: str, clock: Callable[
                 raise
             end = await _log(connection, end, actor, records, clock())
             added[table] += len(numbered)
-            if await connection.scalar(database.dialect.is_awaited):  # by a write that holds up all the others
+            # The write that waits for us blocks all the others.
+            if await connection.scalar(database.dialect.is_awaited):
                 raise Conflict(_OVERTAKEN)
         position = await database.lock_head(connection)
         if await connection.scalar(select(func.count()).where(database.among(cards.c.digest, digests))) != len(digests):
@@ -126,11 +127,11 @@ def _exported(line: type[Line]) -> Select[Any]:
     table = LINES[line]
     age = 1 - func.dense_rank().over(partition_by=history.c.agent_id, order_by=history.c.revision.desc())
     columns = [
-        age.label(it.name) if it is history.c.revision else it
-        for it in map(table.c.__getitem__, line.__struct_fields__)
+        age.label(column.name) if column is history.c.revision else column
+        for column in map(table.c.__getitem__, line.__struct_fields__)
     ]
     query = select(*columns).order_by(*(column.asc() for column in table.primary_key))
-    if table is cards:  # without those that only wait to be pruned
+    if table is cards:  # leave out cards that nothing refers to
         naming = (column for other in LINES.values() for column in other.c if export_file.names_a_card(column))
         return query.where(cards.c.digest.in_(union(*map(select, naming))))
     if table is tasks:
@@ -140,7 +141,7 @@ def _exported(line: type[Line]) -> Select[Any]:
 
 
 def _batches(file: IO[bytes]) -> Iterator[tuple[Table, dict[int, FileRow]]]:
-    """Rows of one table, by their lines' numbers."""
+    """Yield the file's rows in batches, each of one table and keyed by line number."""
     for table, lines in groupby(export_file.read(file), key=lambda line: line[1]):
         while batch := {number: row for number, _, row in islice(lines, _BATCH)}:
             yield table, batch
@@ -164,7 +165,7 @@ async def _refuse_clashes(
 async def _add(
     database: Database, connection: AsyncConnection, table: Table, rows: list[FileRow], now: float
 ) -> list[Record]:
-    """Store the rows with all that follows from them, and return the records that followers must hear of."""
+    """Store the rows and those derived from them, and return the records that belong in the change log."""
     if table is agents:
         return [*await _add_agents(database, connection, rows)]
     records: list[Record] = []
@@ -175,8 +176,8 @@ async def _add(
     if table is leases:
         rows = [row | {"expires_at": now + row["seconds"]} for row in rows]
     if table is tasks:
-        rows = [row | {"node": ""} for row in rows]  # which has no lease, so a live node takes them over
-    may_exist = table in (cards, endpoint_holds, *_GATEWAYS_TABLES)  # they outlast their agents
+        rows = [row | {"node": ""} for row in rows]  # no such node exists, so a live one takes them over
+    may_exist = table in (cards, endpoint_holds, *_GATEWAYS_TABLES)  # these rows outlast their agents
     await connection.execute(database.dialect.insert_new(table) if may_exist else table.insert(), rows)
     return records
 

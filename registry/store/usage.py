@@ -21,7 +21,7 @@ _ROLL_UPS = ((MINUTE, HOUR, 2 * HOUR), (HOUR, DAY, 2 * DAY))
 COUNTED = ("resolves", "calls", "failures", "not_delivered", "rejected", "abandoned", "attempts", "failed_attempts")
 _ADDED = (*COUNTED, "seconds")
 MOST_TOTALLED = 1000
-_ADMINS = ""  # their scopes name no party, so they share their turns at the database
+_ADMINS = ""  # admins' queries name no party, so they share one owner's turns at the database
 _EVERY = "*"  # no agent's id starts with it
 
 series, counts = usage_series.c, usage_counts.c
@@ -79,29 +79,29 @@ class UsageScope(NamedTuple):
 
 
 def every_replica(skill_key: str) -> str:
-    """What stands for the agent's id in a series of a whole skill."""
+    """Return the value that takes the place of the agent id in the series for a whole skill."""
     return _EVERY + skill_key
 
 
 async def add_usage(database: Database, touched: Sequence[UsageSeries], added: dict[str, Counts], now: float) -> None:
-    """Add to the current minute of each series. Those that may be new must be in `touched`."""
+    """Add to the current minute of each series. Any series that may be new must be in `touched`."""
     insert = database.dialect.upsert(usage_series)
     touch = insert.on_conflict_do_update(index_elements=["id"], set_={"used_at": insert.excluded.used_at})
     minute = {"start": int(now // MINUTE * MINUTE), "span": MINUTE}
     async with database.write() as (connection, _):
         if touched:
-            await connection.execute(touch, [asdict(it) for it in touched])
+            await connection.execute(touch, [asdict(row) for row in touched])
         await connection.execute(
-            _adding(database), [{"series_id": id, **minute, **asdict(it)} for id, it in added.items()]
+            _adding(database), [{"series_id": id, **minute, **asdict(more)} for id, more in added.items()]
         )
 
 
 async def read_page(database: Database, scope: UsageScope, after: str, limit: int) -> tuple[Sequence[Row[Any]], int]:
-    """Agents' series with their totals, in the order of their ids, and how many there are, up to `MOST_TOTALLED`."""
+    """Return a page of per-agent series with their totals, by id, and their number, capped at `MOST_TOTALLED`."""
     in_scope = [*_in_scope(database, scope), ~series.agent_id.startswith(_EVERY)]
     async with database.turn(scope.party or _ADMINS), database.read() as connection:
         some = list(await connection.scalars(select(series.id).where(*in_scope).limit(MOST_TOTALLED)))
-        # A scan in the order of ids would pass over nearly every series to find so few.
+        # With few matches, a scan in the order of ids would read nearly the whole table. So fetch them by id.
         if len(some) < MOST_TOTALLED:
             in_scope = [database.among(series.id, sorted(id for id in some if id > after)[:limit])]
         page = select(usage_series).where(*in_scope, series.id > after).order_by(series.id).limit(limit).subquery()
@@ -121,21 +121,21 @@ async def read_by_version(database: Database, scope: UsageScope) -> Sequence[Row
 
 
 async def read_by_time(database: Database, scope: UsageScope, step: int) -> Sequence[Row[Any]]:
-    """Totals for each agent and each `step` seconds, oldest first. Rows of a longer span are left out."""
+    """Return totals for each agent and each `step` seconds, oldest first. Rows of a longer span are left out."""
     start = (counts.start - counts.start % step).label("step_start")
     grouped = select(series.agent_id, start).group_by(series.agent_id, start).order_by(start)
     return await _read_totals(database, scope, grouped, longest_span=step)
 
 
 def finest_span(age: float) -> int:
-    """The shortest span in which usage of this age is still kept."""
+    """Return the shortest span in which usage of this age is still kept."""
     return next((span for span, _, kept_for in _ROLL_UPS if age <= kept_for), DAY)
 
 
 async def compact(database: Database, now: float, *, days: int, most_rows: int) -> None:
-    """Roll up and delete what is old.
+    """Roll up and delete old counts.
 
-    Past `most_rows`, do so early: detail goes first, and then the oldest days of the caller with the most rows.
+    Past `most_rows`, do so early: first roll up the detail, then delete the oldest days of the caller with most rows.
     """
     for span, into, kept_for in _ROLL_UPS:
         while await _retire_oldest(database, span, into, before=now - kept_for - span):
@@ -161,7 +161,7 @@ async def compact(database: Database, now: float, *, days: int, most_rows: int) 
 async def _retire_oldest(
     database: Database, span: int, into: int | None, before: float, *only: ColumnElement[bool]
 ) -> int:
-    """Roll up, or delete, the oldest period of this span, and count its rows. One period keeps the lock brief."""
+    """Roll up or delete the oldest period of this span, and count its rows. Only one, to hold the lock briefly."""
     oldest = select(func.min(counts.start)).where(counts.span == span, counts.start < int(before), *only)
     async with database.read() as connection:
         if (start := await connection.scalar(oldest)) is None:
@@ -207,7 +207,10 @@ async def _read_totals(
 
 
 def _counts_of(series_id: ColumnElement[str], since: float, longest_span: int = DAY) -> ColumnElement[bool]:
-    """For an outer join on which only the primary key helps. With old statistics, Postgres would scan every count."""
+    """Return a join condition that only the primary key can serve.
+
+    With old statistics, Postgres might otherwise scan every count.
+    """
     overlaps, is_short = counts.start + counts.span > int(since), counts.span + 0 <= longest_span
     return (counts.series_id == series_id) & overlaps & is_short
 

@@ -26,7 +26,7 @@ async def save_vectors(database: Database, model: str, by_text_hash: Mapping[str
 
 
 async def drop_vectors_except(database: Database, text_hashes: Set[str]) -> None:
-    """Of every model. A vector that is dropped too soon costs only its embedding again."""
+    """Delete the vectors of all other texts, for every model. One deleted too soon is simply embedded again."""
     async with database.read(timeout=60) as connection:
         unused = list(set(await connection.scalars(select(vectors.c.text_hash))) - text_hashes)
     for start in range(0, len(unused), _DELETED_AT_ONCE):

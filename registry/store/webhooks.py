@@ -32,7 +32,7 @@ class Queued(NamedTuple):
     id: str
     event: WebhookEvent
     queued_at: float
-    owner: str  # whose turn it takes
+    owner: str  # owners take turns in a webhook's queue
 
     @classmethod
     def of(cls, event: WebhookEvent, now: float, owner: str = "") -> "Queued":
@@ -46,7 +46,7 @@ class Progress(NamedTuple):
 
 
 class NotifierState(NamedTuple):
-    sequence: int  # it grows with each save, and numbers the outbox
+    sequence: int  # grows with each save, and orders the outbox
     has_baseline: bool
 
 
@@ -56,7 +56,7 @@ async def count_webhooks(connection: AsyncConnection, owner: str) -> int:
 
 async def add_webhook(connection: AsyncConnection, webhook: WebhookRecord, receiver: Receiver) -> None:
     if not await connection.scalar(select(webhooks.c.id).limit(1)):
-        # Nobody has been listening, so the alerts are out of date.
+        # There was no webhook, so the alerts have not been kept up to date.
         await connection.execute(alerts.delete())
         await connection.execute(notifier.update().values(sequence=notifier.c.sequence + 1, has_baseline=False))
     await connection.execute(webhooks.insert(), asdict(webhook))
@@ -70,7 +70,7 @@ class WebhookStore:
         self._database = database
 
     async def hold_lease(self, holder: str, now: float) -> int | None:
-        """Take or renew the notifier's lease, and return the stored sequence; or None if another process has it."""
+        """Take or renew the notifier's lease. Return the stored sequence, or None if another process has the lease."""
         is_free = or_(notifier.c.holder == holder, notifier.c.held_until <= now)
         take = notifier.update().where(is_free).values(holder=holder, held_until=now + LEASE_SECONDS)
         async with self._database.statement() as connection:
@@ -108,8 +108,8 @@ class WebhookStore:
     ) -> NotifierState | None:
         """Store alerts and their events together.
 
-        It returns None, and stores nothing, if the stored alerts are not those of `was`: another process has taken
-        over, or the database has been restored.
+        Return None, and store nothing, if the stored state is no longer `was`. That means that another process has
+        taken over, or that the database has been restored.
         """
         state = NotifierState(was.sequence + 1 + max(map(len, queued.values()), default=0), has_baseline)
         by_id = {digest(msgspec.json.encode(subject))[:32]: alert for subject, alert in changed.items()}
@@ -131,7 +131,10 @@ class WebhookStore:
         return Receiver(*row) if row else None
 
     async def undelivered(self, webhook_id: str, limit: int | None) -> list[Queued]:
-        """Owners take turns, the one with the fewest events first. Each one's own come oldest first."""
+        """Return the next events to deliver.
+
+        Owners take turns, starting with the one that has the fewest events. Each owner's events come oldest first.
+        """
         place = func.row_number().over(partition_by=outbox.c.owner, order_by=outbox.c.sequence).label("place")
         backlog = func.count().over(partition_by=outbox.c.owner).label("backlog")
         ranked = (
@@ -150,15 +153,15 @@ class WebhookStore:
         return [found[id] for id in ids if id in found]
 
     async def record(self, webhook_id: str, deliveries: Sequence[Delivery], delivered: Collection[str] = ()) -> None:
-        """Keep each message's latest attempt, and take what was delivered out of the outbox. They come oldest first."""
-        its = receivers.c.id == webhook_id
+        """Record each event's latest attempt, given oldest first, and take the delivered events out of the outbox."""
+        is_this_webhook = receivers.c.id == webhook_id
         async with self._database.write() as (connection, _):
-            kept = await connection.scalar(select(receivers.c.deliveries).where(its)) or []
+            kept = await connection.scalar(select(receivers.c.deliveries).where(is_this_webhook)) or []
             for delivery in deliveries:
                 tried = sum(earlier.attempts for earlier in kept if earlier.event_id == delivery.event_id)
                 others = [earlier for earlier in kept if earlier.event_id != delivery.event_id]
                 kept = [replace(delivery, attempts=tried + 1), *others][:_DELIVERIES_KEPT]
-            await connection.execute(receivers.update().where(its).values(deliveries=kept))
+            await connection.execute(receivers.update().where(is_this_webhook).values(deliveries=kept))
             await connection.execute(outbox.delete().where(self._database.among(outbox.c.id, delivered)))
 
     async def drop_older(self, webhook_id: str, cutoff: float) -> None:
@@ -176,16 +179,17 @@ class WebhookStore:
         among = self._database.among
         remaining = await connection.scalars(select(webhooks.c.id).where(among(webhooks.c.id, queued)))
         rows = [
-            {"webhook_id": id, "sequence": sequence, "type": it.event.type, **it._asdict()}
+            {"webhook_id": id, "sequence": sequence, "type": item.event.type, **item._asdict()}
             for id in remaining
-            for sequence, it in enumerate(queued[id], first)
+            for sequence, item in enumerate(queued[id], first)
         ]
         if rows:
             await connection.execute(outbox.insert(), rows)
         most = self._database.settings.max_undelivered_events
         counts = select(outbox.c.webhook_id, func.count()).where(among(outbox.c.webhook_id, queued))
         for id, count in await connection.execute(counts.group_by(outbox.c.webhook_id).having(func.count() > most)):
-            # The owner with the most loses its oldest. Those about skills go last: they say what callers have lost.
+            # The owner with the most events loses its oldest. Events about skills are kept longest, since they tell
+            # what callers can no longer do.
             by_worth = (outbox.c.type.startswith("skill.").desc(), outbox.c.sequence.desc())
             place = func.row_number().over(partition_by=outbox.c.owner, order_by=by_worth)
             excess = select(outbox.c.id).where(outbox.c.webhook_id == id).order_by(place.desc()).limit(count - most)

@@ -26,7 +26,10 @@ _RETRY_SECONDS = 0.5
 
 
 class WriteBehind(Generic[R]):
-    """A row replaces a waiting one of the same key. One whose owner has its share waiting is dropped."""
+    """Buffers rows for `write`.
+
+    A row replaces a waiting one with the same key, and is dropped if its owner's share of the buffer is full.
+    """
 
     def __init__(self, write: Callable[[list[R]], Awaitable[None]], *, linger: float) -> None:
         self._write, self._linger = write, linger
@@ -35,7 +38,7 @@ class WriteBehind(Generic[R]):
         self._has_rows, self._flushing = asyncio.Event(), asyncio.Lock()
 
     def put(self, row: R, key: str = "") -> None:
-        """The key is the row's id, unless one is given."""
+        """Queue a row under the key, which defaults to the row's id."""
         if (key := key or row.id) not in self._waiting:
             if not self._shares.has_room(row.owner):
                 return
@@ -80,9 +83,9 @@ class WriteBehind(Generic[R]):
 def upsert_rows(
     database: Database, table: Table, rows: Sequence[Row], replaces: Callable[[Columns], ColumnElement[bool]]
 ) -> Insert:
-    """One statement that inserts rows with distinct ids.
+    """Return one statement that inserts rows with distinct ids.
 
-    `replaces` gets a new row's columns, and says whether it takes the place of a stored one.
+    `replaces` takes a new row's columns, and returns the condition on which it replaces a stored row.
     """
     in_order = sorted(map(astuple, rows))  # so that two nodes' batches cannot deadlock
     insert = database.dialect.upsert(table).from_select(list(table.c), database.dialect.select_rows(table, in_order))

@@ -50,8 +50,8 @@ class Write(Struct, frozen=True):
     action: str
     # May raise a RegistryError to refuse, and may run more than once.
     decide: Callable[[AgentState | None], AgentState | None]
-    card: PublishedCard | None = None  # one that the next state may name
-    owner: str = ""  # whose turn in the queue it takes; the actor's, if none is named
+    card: PublishedCard | None = None  # a card that the next state may refer to
+    owner: str = ""  # the owner in whose queue it waits. Empty is the actor's
     urgent: bool = False  # bad news, which goes ahead of all other writes
 
 
@@ -87,13 +87,13 @@ class Writer:
     def __init__(self, database: Database, settings: Settings, clock: Clock) -> None:
         self._database, self._settings, self._wall_clock = database, settings, clock
         self.clock = database.clock  # for the deadlines that a write sets
-        # Awaited before any writer hears of its commit, so that its own next read shows it.
+        # Awaited before a write returns, so that the writer's next read shows the commit.
         self.listeners: list[Callable[[Commit], Awaitable[None]]] = []
         self._immediate: Batcher[Write | _RecordWrite, Any] = Batcher(self._write_all, size=_size)
         self._deferred: Batcher[Write | _RecordWrite, Any] = Batcher(self._write_all, linger=0.5, size=_size)
 
     def write(self, write: Write, *, deferred: bool = False) -> Awaitable[AgentState | None]:
-        """A `deferred` write is one that nobody waits for, so it may wait for a fuller batch."""
+        """Queue a write. Pass `deferred` if nobody is waiting for it, so that it can wait for a fuller batch."""
         batcher = self._deferred if deferred else self._immediate
         return batcher.submit(write, owner=write.owner or write.actor, urgent=write.urgent)
 
@@ -108,7 +108,7 @@ class Writer:
         deferred: bool = False,
         urgent: bool = False,
     ) -> Awaitable[AgentState | None]:
-        """Change an agent that was there a moment ago. Raises `NotFound` if it has gone since."""
+        """Change an existing agent. Raise `NotFound` if it has been removed since it was read."""
 
         def if_still_there(state: AgentState | None) -> AgentState | None:
             if state is None or state.agent.id != agent.id:
@@ -138,7 +138,7 @@ class Writer:
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[tuple[AsyncConnection, Commit]]:
-        """For a change that writes other tables too. Each record that it changes must be added to the commit."""
+        """Begin a write that touches other tables too. Each record that it changes must be added to the commit."""
         async with self._database.write() as (connection, position):
             commit = Commit(position, datetime.fromtimestamp(self._wall_clock(), UTC))
             yield connection, commit
@@ -212,9 +212,9 @@ async def _write_record(connection: AsyncConnection, commit: Commit, write: _Rec
 
 
 def _size(write: Write | _RecordWrite) -> int:
-    """Its cost in time or memory, in plain registrations."""
+    """Estimate a write's cost in time or memory, in units of one plain registration."""
     if isinstance(write, _RecordWrite):
-        return 10  # it shares no statement with its neighbours
+        return 10  # it needs statements of its own
     return 1 + (max(row_count(write.card.record.card) // 20, len(write.card.data) // 2048) if write.card else 0)
 
 

@@ -41,7 +41,7 @@ T = TypeVar("T")
 
 
 class Paged(Protocol[T]):
-    """A page of any list, with a `total` or without."""
+    """A page of any list, whether or not it has a `total`."""
 
     @property
     def items(self) -> list[T]: ...
@@ -51,7 +51,7 @@ class Paged(Protocol[T]):
 
 
 class RegistryApi:
-    """Keyword arguments are the route's parameters: filters, `limit`, `cursor`. Those set to None are left out."""
+    """Keyword arguments become the route's parameters, such as filters, `limit` and `cursor`. None omits one."""
 
     def __init__(
         self,
@@ -80,7 +80,10 @@ class RegistryApi:
     def register(
         self, registration: AgentRegistration, *, wait: float | None = None, dry_run: bool = False
     ) -> RegisteredAgent:
-        """Register a URL, and wait up to `wait` seconds for the first verdict. A dry run can only be refused."""
+        """Register a URL, and wait up to `wait` seconds for the first verdict.
+
+        A dry run validates but stores nothing.
+        """
         reply = self.request("POST", "/v1/agents", registration, wait=wait, dry_run=dry_run or None)
         return decode(reply, RegisteredAgent)
 
@@ -97,7 +100,7 @@ class RegistryApi:
         self.request("DELETE", path_of("agents", agent_id))
 
     def card(self, agent_id: str) -> dict[str, Any]:
-        """The card as A2A 1.0, with repaired URLs."""
+        """Return the card in A2A 1.0 form, with repaired URLs."""
         return decode(self.request("GET", path_of("agents", agent_id, "card")), dict[str, Any])
 
     def published_card(self, agent_id: str) -> bytes:
@@ -147,7 +150,7 @@ class RegistryApi:
         self.request("DELETE", path_of("tokens", token_id))
 
     def remove_owner(self, owner: str, *, dry_run: bool = False) -> RemovedOwner:
-        """Remove an owner with all that it owns. For a large one, that may take minutes."""
+        """Remove an owner and everything that it owns. For a large owner, this may take minutes."""
         request = ApiRequest("DELETE", "/v1/owners", {"owner": owner, "dry_run": dry_run}, timeout=self._timeout + 600)
         return decode(self._send(request), RemovedOwner)
 
@@ -224,11 +227,11 @@ class RegistryApi:
         return decode(self.request("GET", path_of("agents", agent_id, "dependents")), Dependents)
 
     def shut_out_by(self, agent_id: str, change: CallersChange) -> Page[CallerUsage]:
-        """Those of the last week's callers whom the change would shut out. It changes nothing."""
+        """Return the last week's callers that the change would shut out, without making the change."""
         return decode(self.request("POST", path_of("agents", agent_id, "shut-out"), change), Page[CallerUsage])
 
     def request(self, method: str, path: str, body: Any = None, /, **parameters: Any) -> httpx.Response:
-        """Any route. The body is bytes, or a value to send as JSON."""
+        """Send a request to any route. The body is bytes, or a value to send as JSON."""
         return self._send(ApiRequest(method, path, parameters, body, self._timeout + (parameters.get("wait") or 0)))
 
     def _send(self, request: ApiRequest) -> httpx.Response:
@@ -249,7 +252,7 @@ class RegistryApi:
 
 
 def every(method: Callable[..., Paged[T]], *arguments: Any, **parameters: Any) -> Iterator[T]:
-    """The items of all pages of a list, as in `every(api.agents, status="live")`."""
+    """Yield the items of every page of a list, as in `every(api.agents, status="live")`."""
     cursor = None
     while True:
         page = method(*arguments, **{"limit": 500, **parameters, "cursor": cursor})

@@ -1,7 +1,7 @@
 """The event loop on which all clients of a process do their I/O.
 
-On a thread of its own, it keeps leases and caches current whatever the program does, and lets one implementation serve
-blocking code, any number of threads and any event loop.
+It runs on its own thread, so leases and caches stay current whatever the program does.
+It also lets one implementation serve blocking code, any number of threads and any event loop.
 """
 
 import asyncio
@@ -12,9 +12,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
-Sink = Callable[[T], Awaitable[None]]  # takes the items of a stream, and waits while their reader is behind
+Sink = Callable[[T], Awaitable[None]]  # receives a stream's items, and blocks while the reader is behind
 
-_loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process, as a fork inherits the loop but not its thread
+_loops: dict[int, asyncio.AbstractEventLoop] = {}  # by pid, since a fork inherits the loop but not its thread
 
 
 def loop() -> asyncio.AbstractEventLoop:
@@ -38,7 +38,7 @@ def run(work: Coroutine[Any, Any, T]) -> T:
     try:
         return future.result()
     finally:
-        future.cancel()  # after Ctrl-C
+        future.cancel()  # stops the work if Ctrl-C interrupted the wait
 
 
 async def run_async(work: Coroutine[Any, Any, T]) -> T:
@@ -46,7 +46,7 @@ async def run_async(work: Coroutine[Any, Any, T]) -> T:
 
 
 def iterate(produce: Callable[[Sink[T]], Coroutine[Any, Any, object]]) -> Generator[T, None, None]:
-    """What `produce` emits, then its error if it has one. It is cancelled when the reader stops."""
+    """Yield what `produce` emits, then raise its error if it has one. It is cancelled when the reader stops."""
     pipe = _Pipe(produce)
     try:
         while items := run(pipe.read()):
@@ -66,7 +66,7 @@ async def iterate_async(produce: Callable[[Sink[T]], Coroutine[Any, Any, object]
 
 
 class Tasks:
-    """Owns tasks, so that none is collected while it runs or outlives its client."""
+    """Keeps references to tasks, so that none is garbage-collected while it runs, or outlives its client."""
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[Any]] = set()
@@ -80,7 +80,7 @@ class Tasks:
     async def stop(self, *, grace: float = 0.0) -> None:
         if self._running and grace:
             await asyncio.wait(self._running, timeout=grace)
-        # httpx can swallow a cancellation that arrives as it connects, so ask until it is heard.
+        # httpx can swallow a cancellation that arrives while it connects, so cancel until the tasks have ended.
         while running := set(self._running):
             for task in running:
                 task.cancel()
@@ -99,7 +99,7 @@ class _Pipe(Generic[T]):
         self._changed.set()
 
     async def read(self) -> list[T]:
-        """All that is waiting. Empty at the end."""
+        """Wait for items and return all that are queued. An empty list means that the stream has ended."""
         while self._queue.empty():
             if self._producer.done():
                 self._producer.result()
@@ -113,7 +113,10 @@ class _Pipe(Generic[T]):
 
 
 class _DaemonThreads(ThreadPoolExecutor):
-    """Runs name lookups. The usual pool refuses work once the main thread ends, and a slow lookup delays the exit."""
+    """Runs DNS lookups on daemon threads.
+
+    The default executor refuses work once the main thread ends, and a slow lookup in it delays the exit.
+    """
 
     def submit(self, function: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
         future: Future[T] = Future()

@@ -1,4 +1,4 @@
-"""The answers that a client remembers, and what each change does to them. No I/O.
+"""The client's cache of resolves, and how each change to an agent invalidates it. It does no I/O.
 
 Only the background loop writes. Any thread may read, so a list or a pool is replaced and never changed in place.
 """
@@ -12,8 +12,8 @@ from registry.protocol.schemas import Event, skill_key
 
 ResolveKey = tuple[tuple[str, Any], ...]  # the parameters of a resolve
 
-UNWATCHED_SECONDS = 1.0  # how long an answer is good with no stream to report changes
-OLDEST_SECONDS = 300.0  # some changes take no revision, such as the search model loading
+UNWATCHED_SECONDS = 1.0  # how long an answer stays valid without a watch stream
+OLDEST_SECONDS = 300.0  # some changes send no event, such as the search model's loading
 MOST_ANSWERS = 4096
 MOST_MATCHES = 100_000
 
@@ -24,7 +24,7 @@ class Match(schemas.Match, frozen=True, kw_only=True):
     stale: bool = False
     confidence: float | None = None  # with `q=`: how sure the choice of skill is, up to 1
     why: str | None = None
-    gateway_path: str | None = None  # of a reply's agent, if the call went through the gateway
+    gateway_path: str | None = None  # set if the call went through the gateway
 
     @property
     def url(self) -> str:
@@ -41,11 +41,14 @@ class CachedResolution:
         self.good_until = now + OLDEST_SECONDS
         self.good_unwatched_until = now + UNWATCHED_SECONDS
         self.changed = False
-        self.is_behind = False  # it came stale, and from another revision than the stream's
+        self.is_behind = False  # True if it arrived stale, and at another revision than the stream's
         self._set_matches(matches)
 
     def apply(self, event: Event, skills: Collection[str]) -> None:
-        """Note whether the event may bear on this answer. Only the registry knows how, as it has the filters."""
+        """Drop an agent that is no longer live, and mark the answer as changed if the event may affect it.
+
+        Only the registry evaluates filters, so a changed answer has to be fetched again.
+        """
         live = event.type != "removed" and event.agent.status == "live"
         listed = event.agent.id in self.agent_ids
         if listed and not live:
@@ -53,7 +56,7 @@ class CachedResolution:
         if listed or (live and self.skill in skills):
             self.changed = True
         elif live and self.skill is None:
-            # Any agent may fit a question better. That is rare, so it waits until the question is asked again.
+            # Any live agent might fit a question better. That is rare, so fetch again only when it is next asked.
             self.good_until = 0.0
 
     def _set_matches(self, matches: Sequence[Match]) -> None:
@@ -90,7 +93,7 @@ class Cache:
             answer.apply(event, skills)
 
     def lose_stream(self) -> None:
-        """Changes may be missed from now on, so each answer must be fetched again, unless the stream resumes."""
+        """Note that the watch stream broke. Until it resumes, changes may be missed, so no answer counts as current."""
         if self.watched_until:
             self.watched_until = 0.0
             for answer in self.answers.values():
@@ -101,7 +104,7 @@ class Cache:
             answer.changed = True
 
     def _trim(self) -> None:
-        """Drop the least recently used down to three quarters of each limit, so that trimming is rare."""
+        """Evict the least recently used answers down to three quarters of each limit, so that trimming is rare."""
         self._matches = sum(len(answer.agent_ids) for answer in self.answers.values())
         for query, answer in sorted(self.answers.items(), key=lambda item: item[1].used_at):
             if len(self.answers) <= 0.75 * MOST_ANSWERS and self._matches <= 0.75 * MOST_MATCHES:

@@ -1,4 +1,4 @@
-"""What the client tells the registry of one direct call: its counts and, unless it succeeded, the call itself."""
+"""Reports one direct call to the registry: its counts and, unless it succeeded, its details."""
 
 from time import monotonic, time
 from typing import Any
@@ -37,7 +37,7 @@ class CallReport:
         self._results.append((finished, result_of(attempt)))
 
     def end(self, error: BaseException | None) -> None:
-        """`error` is what cut the call short, such as its timeout or a cancellation."""
+        """Report the call. `error` is what cut it short, if anything did, such as its timeout or a cancellation."""
         if not self._results:
             return
         results = [result for _, result in self._results]
@@ -58,7 +58,10 @@ class CallReport:
             )
 
     def found_no_agent(self, query: ResolveKey, refusal: RegistryError) -> None:
-        """A question in words is not reported, since it may be as private as a message."""
+        """Report a call that found no agent.
+
+        A question in words is not reported, as it may be as private as a message.
+        """
         asked = dict(query)
         if (skill := asked.get("skill")) and not self._results:
             namespace = next((name for name in asked.get("namespace", ()) if name != EVERY_NAMESPACE), None)

@@ -1,4 +1,4 @@
-"""A call and its follow-ups as the client makes them: which replica gets each, and the reply or error that results."""
+"""The client's calls and follow-ups: which replica gets each one, and the reply or error that results."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -39,7 +39,7 @@ from registry.protocol.balancer import Balancer, FinishedCall
 from registry.protocol.calls import IDEMPOTENCY_KEY, REQUEST_ID
 from registry.protocol.errors import InvalidRequest, NotFound
 
-if TYPE_CHECKING:  # it loads aiohttp
+if TYPE_CHECKING:  # importing it would load aiohttp
     from registry.client.gateway_channel import GatewayChannel
 
 R = TypeVar("R")
@@ -47,7 +47,7 @@ NewAttempt = Callable[[Match], Awaitable[Attempt]]
 
 
 class _ClientCall(Call):
-    """Its timeout starts when the message is first sent, and not while an agent is awaited."""
+    """A call whose timeout starts when the message is first sent, so waiting for an agent to appear does not count."""
 
     def __init__(self, resolver: CachingResolver, new_attempt: NewAttempt, seconds: float | None) -> None:
         super().__init__(resolver.balancer)
@@ -71,13 +71,13 @@ class _ClientCall(Call):
             async with timeout(None if self._seconds is None else self._started_at + self._seconds - monotonic()):
                 await attempt.run()
         except asyncio.TimeoutError:
-            # No word has come from the agent, which may be frozen.
+            # With no task id, the agent has sent nothing, and may be frozen.
             if not (attempt.fold.task_id or is_through_gateway(attempt.match)):
                 self._resolver.failed(cast(Match, attempt.match))
             raise timed_out(attempt, self._seconds) from None
 
     def attempt_ended(self, attempt: Attempt, finished: FinishedCall) -> None:
-        if not is_through_gateway(attempt.match):  # which counts the call, and judges the replica
+        if not is_through_gateway(attempt.match):  # the gateway counts its calls and judges its replicas itself
             self._resolver.attempt_ended(finished)
             self._report.add(attempt, finished)
         if attempt.error:
@@ -96,7 +96,7 @@ class _ClientCall(Call):
 
 
 class _FollowUp(_ClientCall):
-    """It goes to one agent, or nowhere."""
+    """A message that continues a task or conversation. It can go only to the agent that has it."""
 
     async def send_to(self, match: Match) -> Attempt:
         self._match = match
@@ -111,19 +111,19 @@ class _FollowUp(_ClientCall):
 
 
 class _NewCall(_ClientCall):
-    """It goes to any replica that fits the query."""
+    """A first message, which may go to any replica that fits the query."""
 
     async def place(
         self, query: ResolveKey, wait: float, credentials: Credentials, *, idempotent: bool, key: str
     ) -> Attempt:
-        """For `wait` seconds, it waits for a replica to appear or to take it."""
+        """Make the call, waiting up to `wait` seconds for a replica to appear or to accept it."""
         self._query, self._waits_until, self._pauses = query, monotonic() + wait, backoff(0.1, 1.0)
         self._is_idempotent, self._credentials, self._key = idempotent, credentials, key
         self._gateway: GatewayRoute | None = None
         try:
             return await self.run()
         except NotFound as refusal:
-            error = copy(refusal)  # calls that asked at the same time share one refusal
+            error = copy(refusal)  # concurrent calls share one exception object
             error.request_id = self._report.request_id
             self._report.found_no_agent(query, error)
             raise error from None
@@ -160,7 +160,10 @@ class _NewCall(_ClientCall):
         return gateway.is_optional and cast("GatewayChannel", self.attempts[-1].channel).is_unreachable
 
     async def _attempt_through(self, gateway: GatewayRoute) -> Attempt:
-        """The gateway balances and fails over, and its faults are no evidence against an agent."""
+        """Return an attempt through the gateway, which does its own balancing and failover.
+
+        It gets a throwaway balancer, since the gateway's faults are no evidence against an agent.
+        """
         self._gateway, self.balancer, self.idempotent = gateway, Balancer(), False
         attempt = await self._new_attempt(gateway.match)
         channel = cast("GatewayChannel", attempt.channel)
@@ -182,7 +185,7 @@ class _NewCall(_ClientCall):
 
 @dataclass
 class Conversation(Generic[R]):
-    """Makes a call, and then its follow-ups. With `emit`, a method also streams the reply."""
+    """Makes a call and its follow-ups. A method that is given `emit` also streams the reply to it."""
 
     state: Callable[[], ClientState]
     make_reply: Callable[["Conversation[R]", Match, Fold, ReplyContent], R]
@@ -220,9 +223,9 @@ class Conversation(Generic[R]):
     async def continue_with(
         self, match: Match, earlier: Fold, message: Message, timeout: float | None, emit: Sink[R] | None = None
     ) -> R:
-        if not earlier.is_final:  # it may have asked since
+        if not earlier.is_final:  # the task may have asked for input since
             earlier = await self._fetch(match, earlier.task())
-        # A finished task takes no more messages, but its context does.
+        # A finished task accepts no more messages, so start a new task in its context.
         fold = Fold(earlier.task()) if earlier.state in INTERRUPTED else Fold()
         message = replace(message, task_id=fold.task_id, context_id=earlier.context_id)
         operation = SendMessage(message, bool(emit) and not self.blocking)
@@ -230,7 +233,7 @@ class Conversation(Generic[R]):
         return await self._result(await call.send_to(match))
 
     async def follow(self, match: Match, earlier: Fold, seconds: float | None, emit: Sink[R] | None = None) -> R:
-        if earlier.state in INTERRUPTED:  # another process may have answered
+        if earlier.state in INTERRUPTED:  # another process may have answered its question
             earlier = await self._fetch(match, earlier.task())
         attempt = await self._attempt(match, GetTask(earlier.task_id), Fold.of(earlier.task()), emit)
         try:
@@ -251,7 +254,7 @@ class Conversation(Generic[R]):
         return self._reply(match, await self._fetch(match, earlier.task(), CancelTask))
 
     async def _fetch(self, match: Match, task: Task, method: type[GetTask | CancelTask] = GetTask) -> Fold:
-        """The task as it stands after the request, in whatever state."""
+        """Get or cancel a task, and return it in whatever state it is then in."""
         attempt = await self._attempt(match, method(task.task_id), Fold.of(task))
         try:
             attempt.fold.add(await attempt.ask(method))
@@ -285,7 +288,7 @@ class Conversation(Generic[R]):
 
 
 async def _drop_useless_handle(attempt: Attempt) -> None:
-    """If the agent has completed the task and does not keep it, the caller must take the answer now."""
+    """Clear the task id if the agent has completed the task but does not keep it, so the caller gets no dead handle."""
     if attempt.fold.is_task and attempt.fold.state == "completed":
         try:
             await attempt.ask()

@@ -1,4 +1,4 @@
-"""`DiscoveryClient` and `AsyncDiscoveryClient`: two ways to wait for the same work on the background loop."""
+"""`DiscoveryClient` and `AsyncDiscoveryClient`. Both run the same code on the background loop, and wait for it."""
 
 from __future__ import annotations
 
@@ -49,12 +49,12 @@ class CallOptions(FilterOptions, total=False):
     metadata: Mapping[str, Any] | None
     credentials: Mapping[str, Credential] | None  # added to the client's
     extensions: Iterable[str]  # URIs of the A2A extensions to use
-    blocking: bool  # one request that waits for the task, with no stream or early return
-    timeout: float | None  # 300: seconds for the task to finish
+    blocking: bool  # send one request that waits for the task, with no stream or early return
+    timeout: float | None  # seconds for the task to finish; default 300
     attempt_timeout: float | None  # seconds for one agent, after which an idempotent call goes to another
-    wait: float  # 0: seconds for an agent to appear
+    wait: float  # seconds to wait for an agent to appear; default 0
     idempotent: bool  # whether another agent may repeat work that one has started
-    idempotency_key: str | None  # calls with the same key get one task. They go through the gateway
+    idempotency_key: str | None  # calls with the same key share one task, and go through the gateway
 
 
 class _Client(Generic[R, H]):
@@ -97,7 +97,7 @@ class _Client(Generic[R, H]):
         background.submit(self._state().report(match))
 
     def _state(self) -> ClientState:
-        """Made on first use, and again after `close` or a fork."""
+        """Return the client's state, creating it on first use and again after `close` or a fork."""
         state = self._current
         if state is None or state.pid != os.getpid():
             with self._starting:
@@ -114,7 +114,7 @@ class _Client(Generic[R, H]):
             return asyncio.sleep(0)
         self._finalizer.detach()
         for keeper in list(state.keepers):
-            sigterm.forget(keeper)  # here, as only the main thread can put a signal's handler back
+            sigterm.forget(keeper)  # not on the background loop: only the main thread can restore a handler
         return state.close()
 
     def _query(self, skill: str | None, q: str | None, filters: Mapping[str, Any]) -> ResolveKey:
@@ -180,7 +180,7 @@ class _Client(Generic[R, H]):
 
 
 def _abandon(state: ClientState) -> None:
-    """Close what a client left open when it was collected. Its leases go on until they are released."""
+    """Close the connections of a client that was garbage-collected. Its leases last until they are released."""
     if state.pid == os.getpid():
         background.submit(state.disconnect())
 
@@ -207,21 +207,21 @@ class DiscoveryClient(_Client[Reply, Registration]):
     def resolve(
         self, skill: str | None = None, *, q: str | None = None, wait: float = 0.0, **filters: Unpack[FilterOptions]
     ) -> Match:
-        """A live agent for a skill or for the need `q`, drawn by weight. Waits up to `wait` seconds for one."""
+        """Return a live agent for a skill, or for the need `q`, drawn by weight. Wait up to `wait` seconds for one."""
         resolver, query = self._state().resolver, self._query(skill, q, filters)
         return resolver.choose(resolver.cached(query) or background.run(resolver.replicas(query, wait)))
 
     def resolve_all(
         self, skill: str | None = None, *, q: str | None = None, wait: float = 0.0, **filters: Unpack[FilterOptions]
     ) -> list[Match]:
-        """Every replica, in the order in which to try them."""
+        """Return every live replica, in the order in which to try them."""
         resolver, query = self._state().resolver, self._query(skill, q, filters)
         return resolver.order(resolver.cached(query) or background.run(resolver.replicas(query, wait)))
 
     def search(
         self, q: str, *, limit: int = 10, status: str | None = None, **filters: Unpack[FilterOptions]
     ) -> list[Hit]:
-        """Agents ranked by how well they fit the text, best first."""
+        """Return agents ranked by how well they fit the text, best first."""
         return background.run(self._search(q, limit, {**filters, "status": status}))
 
     def call(self, skill: str | None = None, text: str | None = None, **options: Unpack[CallOptions]) -> Reply:
@@ -241,7 +241,7 @@ class DiscoveryClient(_Client[Reply, Registration]):
     def task(
         self, handle: str, *, credentials: Mapping[str, Credential] | None = None, extensions: Iterable[str] = ()
     ) -> Reply:
-        """The task as it stands now, from the agent that has it. Any process may hold the handle."""
+        """Return the task's current state, from the agent that has it. The handle may come from any process."""
         return background.run(self._task(handle, self._headers(credentials, extensions)))
 
     def watch(
@@ -252,7 +252,7 @@ class DiscoveryClient(_Client[Reply, Registration]):
         status: str | Sequence[str] | None = None,
         **filters: Unpack[FilterOptions],
     ) -> Generator[Change, None, None]:
-        """Each change to the agents that fit, once, across reconnections."""
+        """Yield each change to the matching agents exactly once, reconnecting when necessary."""
         return background.iterate(partial(self._watch, since, {**filters, "skill": skill, "status": status}))
 
 
@@ -275,21 +275,21 @@ class AsyncDiscoveryClient(_Client[AsyncReply, AsyncRegistration]):
     async def resolve(
         self, skill: str | None = None, *, q: str | None = None, wait: float = 0.0, **filters: Unpack[FilterOptions]
     ) -> Match:
-        """A live agent for a skill or for the need `q`, drawn by weight. Waits up to `wait` seconds for one."""
+        """Return a live agent for a skill, or for the need `q`, drawn by weight. Wait up to `wait` seconds for one."""
         resolver, query = self._state().resolver, self._query(skill, q, filters)
         return resolver.choose(resolver.cached(query) or await background.run_async(resolver.replicas(query, wait)))
 
     async def resolve_all(
         self, skill: str | None = None, *, q: str | None = None, wait: float = 0.0, **filters: Unpack[FilterOptions]
     ) -> list[Match]:
-        """Every replica, in the order in which to try them."""
+        """Return every live replica, in the order in which to try them."""
         resolver, query = self._state().resolver, self._query(skill, q, filters)
         return resolver.order(resolver.cached(query) or await background.run_async(resolver.replicas(query, wait)))
 
     async def search(
         self, q: str, *, limit: int = 10, status: str | None = None, **filters: Unpack[FilterOptions]
     ) -> list[Hit]:
-        """Agents ranked by how well they fit the text, best first."""
+        """Return agents ranked by how well they fit the text, best first."""
         return await background.run_async(self._search(q, limit, {**filters, "status": status}))
 
     async def call(
@@ -313,7 +313,7 @@ class AsyncDiscoveryClient(_Client[AsyncReply, AsyncRegistration]):
     async def task(
         self, handle: str, *, credentials: Mapping[str, Credential] | None = None, extensions: Iterable[str] = ()
     ) -> AsyncReply:
-        """The task as it stands now, from the agent that has it. Any process may hold the handle."""
+        """Return the task's current state, from the agent that has it. The handle may come from any process."""
         return await background.run_async(self._task(handle, self._headers(credentials, extensions)))
 
     def watch(
@@ -324,5 +324,5 @@ class AsyncDiscoveryClient(_Client[AsyncReply, AsyncRegistration]):
         status: str | Sequence[str] | None = None,
         **filters: Unpack[FilterOptions],
     ) -> AsyncGenerator[Change, None]:
-        """Each change to the agents that fit, once, across reconnections."""
+        """Yield each change to the matching agents exactly once, reconnecting when necessary."""
         return background.iterate_async(partial(self._watch, since, {**filters, "skill": skill, "status": status}))

@@ -1,4 +1,4 @@
-"""One request to the registry, with failover between its nodes. Only the callers of `exchange` do I/O."""
+"""One request to the registry, with failover between its nodes. `exchange` does no I/O: its callers do."""
 
 import ssl
 from collections.abc import Generator, Mapping
@@ -24,8 +24,8 @@ C = TypeVar("C", httpx.Client, httpx.AsyncClient)
 CONNECT_SECONDS = 3.0
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.UnsupportedProtocol)
 PRIVATE_CA = "If a private CA made its certificate, name that CA's file in SSL_CERT_FILE."
-_LONGEST_QUERY_IN_URL = 200  # characters; Chinese grows ninefold in a URL
-_LONGEST_RETRY_AFTER = 120.0  # a proxy's maintenance page may name an hour, and the agent has no lease while it waits
+_LONGEST_QUERY_IN_URL = 200  # characters; a Chinese one takes nine when percent-encoded
+_LONGEST_RETRY_AFTER = 120.0  # a proxy may ask for an hour, and the agent has no lease while it waits
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class ApiRequest:
 
 
 def lookup(path: str, parameters: Mapping[str, Any], *, timeout: float = 10.0) -> ApiRequest:
-    """A resolve or a search. A long question travels in the body."""
+    """Build a resolve or search request. A long question is sent in the body of a POST."""
     if len(parameters.get("q") or "") > _LONGEST_QUERY_IN_URL:
         return ApiRequest("POST", path, body=to_parameters(parameters), timeout=timeout)
     return ApiRequest("GET", path, parameters, timeout=timeout)
@@ -70,10 +70,13 @@ def path_of(collection: str, item_id: str, action: str = "") -> str:
 def exchange(
     location: Location, request: ApiRequest
 ) -> Generator[httpx.Request, httpx.Response | httpx.RequestError, httpx.Response]:
-    """Yields what to send and is told how it went. Returns a successful response, or raises a `RegistryError`."""
+    """Yield each request to send, and receive its response or error.
+
+    Return the first successful response, or raise a `RegistryError`.
+    """
     unanswered: list[str] = []
     busy: RegistryError | None = None
-    waits: list[float] = []  # what each node asked for, or a proxy in front of it
+    waits: list[float] = []  # the `Retry-After` of each node, or of a proxy in front of it
     for node in location.nodes():
         attempt = request.to(node)
         outcome = yield attempt
@@ -117,7 +120,7 @@ def decode(response: httpx.Response, kind: type[T]) -> T:
 
 
 def describe(error: BaseException) -> str:
-    """The cause of a network error in a few words. httpx's own message is often empty."""
+    """Return the cause of a network error in a few words, since httpx's own message is often empty."""
     if isinstance(error, httpx.TimeoutException):
         return "timed out"
     cause: BaseException | None = error
@@ -146,9 +149,9 @@ def _retry_after(outcome: httpx.Response | httpx.RequestError) -> float | None:
 def http_client(kind: type[C], verify: ssl.SSLContext | None, *, tls: bool = True, **options: Any) -> C:
     try:
         return kind(
-            # Loading certificates takes longer than a request, so without TLS the context trusts nobody.
+            # Loading CA certificates takes longer than a request, so use an empty context if no URL needs TLS.
             verify=verify or (default_tls() if tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)),
-            # A proxy from the environment cannot reach this machine's loopback, and must not see its token.
+            # Bypass the environment's proxy for loopback: it cannot reach it, and must not see the local token.
             mounts=dict.fromkeys(["all://localhost", "all://127.0.0.1", "all://[::1]"]),
             # Servers close an idle connection after as little as two seconds, which would race with a request.
             # httpx's work for each request grows with the square of its idle connections, so few are kept.

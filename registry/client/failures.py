@@ -1,4 +1,4 @@
-"""What the caller is told of an attempt that failed: the cause, whether work may have started, and the task."""
+"""Builds the error for a failed call, with its cause, whether work may have started, and its task."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from registry.client.handles import handle_of
 from registry.protocol.calls import REQUEST_ID
 from registry.protocol.errors import CallFailed, TaskFailed
 
-_NOT_DELIVERED = "No agent took the call. "  # the gateway's error begins so too
+_NOT_DELIVERED = "No agent took the call. "  # the gateway's own error starts with the same words
 _NOT_REPEATED = " It may have started work, so no other agent was tried. If repeating is safe, pass `idempotent=True`."
 
 
@@ -20,7 +20,7 @@ def not_delivered(attempts: Sequence[Attempt]) -> CallFailed:
     waits = [error.retry_after for _, error in errors if error.retry_after is not None]
     failure = CallFailed(f"{_NOT_DELIVERED}{causes.replace(_NOT_DELIVERED, '')}.", retry_after=min(waits, default=None))
     failure.__cause__ = attempts[-1].error
-    return _about(attempts[-1], failure, started=False)
+    return _with_details(attempts[-1], failure, started=False)
 
 
 def call_failed(attempt: Attempt, error: A2aError, *, could_repeat: bool = False) -> CallFailed:
@@ -28,7 +28,7 @@ def call_failed(attempt: Attempt, error: A2aError, *, could_repeat: bool = False
     detail = f"The call to {_name(attempt)}{task} failed: {_cause(attempt, error)}."
     failure = CallFailed(detail + _NOT_REPEATED * could_repeat, retry_after=error.retry_after)
     failure.__cause__ = error
-    return _about(attempt, failure, started=error.outcome.started)
+    return _with_details(attempt, failure, started=error.outcome.started)
 
 
 def task_failed(attempt: Attempt, reply: Any) -> CallFailed:
@@ -38,14 +38,14 @@ def task_failed(attempt: Attempt, reply: Any) -> CallFailed:
         f"The task at {_name(attempt)} {ending}: {fold.status_text or reply.text or 'It gave no reason.'}"
     )
     failure.reply = reply
-    return _about(attempt, failure, started=True)
+    return _with_details(attempt, failure, started=True)
 
 
 def timed_out(attempt: Attempt, seconds: float | None) -> CallFailed:
     task = f"task {attempt.fold.task_id}".strip()
     advice = "Pass a longer `timeout` next time."
     detail = f"{_name(attempt)} did not finish within {seconds:g} s, and its {task} may still be running. {advice}"
-    return _about(attempt, CallFailed(detail, code="call_timeout"), started=True)
+    return _with_details(attempt, CallFailed(detail, code="call_timeout"), started=True)
 
 
 def _name(attempt: Attempt) -> str:
@@ -65,7 +65,7 @@ def _cause(attempt: Attempt, error: A2aError) -> str:
     return str(error)
 
 
-def _about(attempt: Attempt, failure: CallFailed, *, started: bool) -> CallFailed:
+def _with_details(attempt: Attempt, failure: CallFailed, *, started: bool) -> CallFailed:
     failure.may_have_started, failure.data = started, attempt.error and attempt.error.data
     failure.request_id = attempt.channel.headers.get(REQUEST_ID)
     if task_id := attempt.fold.task_id:

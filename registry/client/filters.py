@@ -25,7 +25,7 @@ class FilterOptions(TypedDict, total=False):
 
 
 def to_parameters(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Parameters that serve as a query or as a JSON body. Every value can be hashed."""
+    """Normalise filters for a query string or a JSON body. The values are hashable, so they can key the cache."""
     parameters = {}
     for name, value in given.items():
         if isinstance(value, str):

@@ -1,4 +1,4 @@
-"""Which calls go through the registry's gateway, and to which of its URLs. No I/O."""
+"""Decides which calls go through the registry's gateway, and builds their URLs there. It does no I/O."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from registry.client.credentials import Credentials
 from registry.protocol import schemas
 from registry.protocol.schemas import EVERY_NAMESPACE
 
-_NO_FILTERS = ("skill", "q", "namespace")
+_NOT_FILTERS = ("skill", "q", "namespace")
 
 
 class GatewayRoute(NamedTuple):
@@ -21,16 +21,17 @@ class GatewayRoute(NamedTuple):
 
     @property
     def is_optional(self) -> bool:
-        """Whether only a limit asks for it, so that the call may go directly if there is no gateway."""
+        """Whether the gateway is needed only to enforce a limit, so that the call may go directly if it is down."""
         return not (self.idempotency_key or any(match.restricted for match in self.replicas))
 
 
 def choose_route(
     query: ResolveKey, drawn: Match, replicas: Sequence[Match], namespaces: Sequence[str], credentials: Credentials
 ) -> GatewayRoute | None:
-    """Return None if the call goes directly. `namespaces` are those in which the token may call.
+    """Return the route through the gateway, or None if the call goes directly.
 
-    One replica that needs the gateway decides for all, since a direct call could not fail over to it.
+    `namespaces` are those in which the token may call.
+    If any replica needs the gateway, the call uses it, since a direct call could not fail over to that replica.
     """
     if not namespaces or credentials.covers(drawn.url, drawn.owner):
         return None
@@ -42,8 +43,8 @@ def choose_route(
 
 
 def through_gateway(match: Match, query: ResolveKey = ()) -> Match:
-    """The agent as the gateway presents it, which streams and keeps tasks whatever its replicas do."""
-    filters = [(name, _text(value)) for name, value in query if name not in _NO_FILTERS]
+    """Return the match as the gateway presents it. The gateway streams and keeps tasks whatever its replicas do."""
+    filters = [(name, _text(value)) for name, value in query if name not in _NOT_FILTERS]
     path = f"/call/{quote(match.namespace, safe='')}/{quote(match.skill.id, safe='')}/?{urlencode(filters, True)}"
     return replace(match, gateway_path=path, streaming=True, probe="task", leases=0, required_extensions=())
 

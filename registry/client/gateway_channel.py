@@ -1,4 +1,4 @@
-"""A call's way through the gateway: any node of the registry, with the registry's token."""
+"""A channel to the gateway, at any node of the registry and with the registry's token."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing
@@ -21,17 +21,17 @@ from registry.protocol.calls import REPLICA_HEADER
 from registry.protocol.failover import Outcome
 from registry.protocol.schemas import Endpoint
 
-_PROXY_STATUSES = (404, 502, 503, 504)  # of a load balancer with no gateway behind it
+_PROXY_STATUSES = (404, 502, 503, 504)  # what a load balancer answers when no gateway is behind it
 
 
 @dataclass(kw_only=True)
 class GatewayChannel(Channel):
-    """It tries the registry's nodes in turn, for as long as that cannot deliver a message twice."""
+    """Tries the registry's nodes in turn, as long as that cannot deliver a message twice."""
 
     location: Location
     path: str
-    attempt: Attempt = field(init=False, repr=False)  # which learns of the replica and the task that the gateway names
-    replicas: Sequence[Match] = ()  # that the gateway may choose from
+    attempt: Attempt = field(init=False, repr=False)  # updated with the replica and task that the gateway reports
+    replicas: Sequence[Match] = ()  # those that the gateway may choose from
     is_idempotent: bool = False
     is_unreachable: bool = False  # whether the last request found no gateway at any node
 
@@ -49,7 +49,7 @@ class GatewayChannel(Channel):
                 return await self._send_to_node(operation, form)
             except A2aError as error:
                 is_absent = _finds_no_gateway(error)
-                if not (is_absent or error.http_status == 503):  # which a node gives while it stops
+                if not (is_absent or error.http_status == 503):  # a node answers 503 while it shuts down
                     raise
                 self.location.demote(self.endpoint.url)
                 if self.sent_at and isinstance(operation, SendMessage):
@@ -60,7 +60,7 @@ class GatewayChannel(Channel):
         raise refusal or failure
 
     def take_facts(self, error: A2aError) -> None:
-        """Only the gateway knows whether the message reached an agent, however long it took to say so."""
+        """Update the attempt from the gateway's error. Only the gateway knows whether an agent got the message."""
         facts = _error_info(error).get("metadata", {})
         if (task_id := facts.get("taskId")) and not (fold := self.attempt.fold).task_id:
             fold.task_id, fold.context_id = task_id, facts.get("contextId", "")
@@ -108,7 +108,7 @@ class _GatewayResponse:
 
 
 def _error_info(error: A2aError) -> Mapping[str, Any]:
-    """The gateway begins the data of every error with one."""
+    """Return the `ErrorInfo` that starts the data of every gateway error, or an empty mapping."""
     match error.data:
         case [{"metadata": {"mayHaveStarted": _}} as info, *_]:
             return dict(info)

@@ -1,7 +1,7 @@
-"""A task as a plain string, by which another process finds it again.
+"""A handle is a plain string with which another process can find a task again.
 
-A handle names its agent by id, and holds no URL or owner. Those come from the registry, so a forged handle can lead
-only to a registered agent, and that agent gets only the credentials that are meant for it.
+It names its agent by id, and holds no URL or owner. Those come from the registry, so a forged handle can lead only to a
+registered agent, and that agent gets only the credentials that are meant for it.
 """
 
 import base64
@@ -38,7 +38,7 @@ def handle_of(match: schemas.Match, task_id: str, context_id: str) -> str:
 
 
 async def find_task(state: ClientState, text: str) -> tuple[Match, Task]:
-    """The agent that has the task, by the route that the call took, and the task's ids."""
+    """Return the agent that has a handle's task, by the same route as the original call, and the task's ids."""
     handle = _parse(text)
     match = await _find_agent(state, handle, text)
     task = Task(handle.task_id, handle.context_id, TaskStatus("submitted"))
@@ -57,8 +57,8 @@ async def _find_agent(state: ClientState, handle: _Handle, text: str) -> Match:
     except NotFound:
         cause = "its agent is no longer registered, or this token cannot see it"
     else:
-        endpoint = next((it for it in agent.endpoints if it.binding == handle.binding), agent.endpoint)
-        # Another agent may have taken the URL of one that is down.
+        endpoint = next((offered for offered in agent.endpoints if offered.binding == handle.binding), agent.endpoint)
+        # Do not contact an agent that is down, since another agent may have taken its URL.
         if endpoint and (agent.status in ("live", "draining") or agent.held_by_samples):
             return Match(
                 agent_id=agent.id,

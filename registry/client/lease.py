@@ -12,17 +12,17 @@ import msgspec
 from registry.calling.timing import backoff
 from registry.client.background import Tasks
 from registry.client.exchange import ApiRequest, decode, path_of
-from registry.client.link import Link, is_passing, log
+from registry.client.link import Link, is_transient, log
 from registry.protocol.errors import Conflict, NoLiveAgent, NotFound, RegistryError
 from registry.protocol.schemas import AgentPatch, AgentRegistration, Lease
 
-RELEASE_SECONDS = 2.0  # the longest that an unreachable registry delays an agent's exit
-_STARTING_SECONDS = 5.0  # until then, nothing is logged about an agent that does not listen yet
-_SHORTEST_HEARTBEAT = 0.1  # a node that is stopping answers at once, and must not be flooded
+RELEASE_SECONDS = 2.0  # the longest that an unreachable registry can delay an agent's exit
+_STARTING_SECONDS = 5.0  # for this long, nothing is logged about an agent that is not listening yet
+_SHORTEST_HEARTBEAT = 0.1  # a node that is shutting down answers at once, and must not be flooded
 
 
 class _AgentStatus(msgspec.Struct):
-    """All that is read of a heartbeat's reply, so that a later registry may add fields and statuses."""
+    """The only fields read from a heartbeat's reply, so that a newer registry may add fields and statuses."""
 
     status: str
     reason: str | None = None
@@ -34,7 +34,7 @@ class _Registered(_AgentStatus, kw_only=True):
 
 
 class LeaseKeeper:
-    """It owns its link, so that a process with hundreds of leases does not search one pool for each heartbeat."""
+    """Keeps one lease. It has its own link, because one pool shared by hundreds of leases is slow to search."""
 
     def __init__(self, link: Link, registration: AgentRegistration) -> None:
         self.status = "pending"
@@ -87,7 +87,7 @@ class LeaseKeeper:
                 lease = self._lease or await self._register()
                 await self._restore_settings()
                 if self.status in ("pending", "down", "invalid", "unknown", "refused"):
-                    # Each heartbeat of such an agent has it checked, so short holds bring it up sooner.
+                    # Each heartbeat triggers a check of an agent that is not live, so short holds bring it up sooner.
                     await self._renew(lease, hold=next(short_holds))
                 else:
                     short_holds = backoff(0.2, 2.0)
@@ -97,13 +97,13 @@ class LeaseKeeper:
                 if self._lease and isinstance(error, NotFound):
                     self._lease = None
                 else:
-                    self._set_status("unknown" if is_passing(error) else "refused", error.detail, error)
+                    self._set_status("unknown" if is_transient(error) else "refused", error.detail, error)
                 await asyncio.sleep(error.retry_after or next(pauses))
 
     async def _register(self) -> Lease:
         registration, again = self._registration, self.agent_id is not None
         if again:
-            # An admin may have changed these since.
+            # Leave out the weight and labels, which an admin may have changed since.
             registration = msgspec.structs.replace(registration, weight=None, labels=None)
         async with self._registering:
             response = await self._link.send(ApiRequest("POST", "/v1/agents", body=registration))
@@ -121,7 +121,7 @@ class LeaseKeeper:
         self._settings_lost = False
 
     async def _renew(self, lease: Lease, *, hold: float) -> None:
-        """One heartbeat. A change of readiness ends its hold, and the heartbeat that states the change has none."""
+        """Send one heartbeat. A change of readiness interrupts its hold, and is then sent at once without a hold."""
         if self._readiness_changed.is_set():
             self._readiness_changed.clear()
             hold = 0
@@ -148,14 +148,14 @@ class LeaseKeeper:
             await asyncio.wait_for(self._delete_lease(), RELEASE_SECONDS)
         except (RegistryError, asyncio.TimeoutError) as error:
             log.info("The lease of %s is left to lapse. %s", self._registration.url, error)
-        # Only now: the registry takes a dropped heartbeat for a crash.
+        # Stop the heartbeat only after the release, because the registry treats a dropped heartbeat as a crash.
         await self._tasks.stop()
         await self._link.close()
         self.status, self.reason, self._error = "released", "Its lease was released.", None
         self._status_changed.set()
 
     async def _delete_lease(self) -> None:
-        async with self._registering:  # a lease that is on its way must not be left behind
+        async with self._registering:  # wait for a registration in flight, or its lease would be left behind
             if self._lease:
                 await self._link.send(ApiRequest("DELETE", path_of("leases", self._lease.id)))
 

@@ -27,7 +27,7 @@ class Lifespan:
                 yield state
 
     def wrap(self, app: AsgiApp) -> AsgiApp:
-        """For an app that is already built: returns the ASGI app to serve in its place."""
+        """Wrap an app that is already built, and return the ASGI app to serve in its place."""
 
         async def registered_app(scope: Any, receive: Any, send: Any) -> None:
             if scope["type"] == "lifespan":
@@ -38,7 +38,7 @@ class Lifespan:
         return registered_app
 
     def set_not_ready(self, reason: str) -> None:
-        """As on a registration. Before the app has started, it makes the agent start as not ready."""
+        """Like `Registration.set_not_ready`. Before the app has started, it makes the agent start as not ready."""
         self._options["not_ready"] = readable_reason(reason)
         if self.registration:
             self.registration.set_not_ready(reason)
@@ -68,7 +68,7 @@ class Lifespan:
             try:
                 await app(scope, release_and_receive, register_and_send)
             except Exception:
-                if app_has_lifespan:  # otherwise, raising is how ASGI has an app say that it has none
+                if app_has_lifespan:  # otherwise the error is ASGI's way of saying that the app has no lifespan
                     raise
             if not app_has_lifespan:
                 for _ in ("startup", "shutdown"):

@@ -29,8 +29,8 @@ class Change(Event, frozen=True):
     revision: str
 
 
-def is_passing(error: RegistryError) -> bool:
-    """Whether the same request may succeed later with nobody's help."""
+def is_transient(error: RegistryError) -> bool:
+    """Return whether the same request may succeed later with no change."""
     return error.status >= 500 or error.status == httpx.codes.TOO_MANY_REQUESTS
 
 
@@ -63,7 +63,7 @@ class Link:
                 return response
 
     async def events(self, since: str | None, filters: Mapping[str, Any]) -> AsyncGenerator[Change | KeepAlive, None]:
-        """The events of one connection, which always ends in a `RegistryError`."""
+        """Yield the events of one connection. It always ends by raising a `RegistryError`."""
         request = ApiRequest("GET", "/v1/watch", {**filters, "since": since}, timeout=SILENT_SECONDS)
         response = await self.send(request, stream=True)
         try:
@@ -81,7 +81,7 @@ class Link:
         raise RegistryUnavailable("The registry ended the watch stream.")
 
     async def watch(self, since: str | None, filters: Mapping[str, Any], emit: Sink[Change]) -> None:
-        """Sink each change once. After the stream has opened, it is resumed for as long as that takes."""
+        """Emit each change once. After the stream has first opened, it is resumed through any transient error."""
         pauses = None
         while True:
             try:
@@ -91,7 +91,7 @@ class Link:
                         if isinstance(event, Change):
                             await emit(event)
             except RegistryError as error:
-                if pauses is None or not is_passing(error):
+                if pauses is None or not is_transient(error):
                     raise
                 log.info("%s Reconnecting.", error)
                 await asyncio.sleep(error.retry_after or next(pauses))

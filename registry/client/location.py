@@ -32,7 +32,7 @@ class Location:
         return any(node.url.startswith("https:") for node in self._given)
 
     def nodes(self) -> list[RegistryNode]:
-        """Every node, in the order in which to try them."""
+        """Return every node, in the order in which to try them."""
         nodes = self._nodes
         if not nodes:
             known = self._given or [RegistryNode(local.url if (local := find_local()) else DEFAULT_URL, None)]
@@ -42,7 +42,7 @@ class Location:
         return nodes
 
     def renew_token(self) -> None:
-        """Call it before each request, so that `nodes` has what a token function gives now."""
+        """Call the token function, if there is one. Do this before each request, so that `nodes` has a fresh token."""
         if self._function:
             self._use_token(self._function.get())
 
@@ -51,11 +51,11 @@ class Location:
             self._use_token(await self._function.get_async())
 
     def demote(self, failed: httpx.URL | str) -> None:
-        """Try the node that failed a request last from now on."""
+        """Move the node that failed a request to the end of the order."""
         self._nodes = sorted(self._nodes, key=lambda node: str(failed).startswith(node.url + "/"))
 
     def forget(self) -> None:
-        """Look again next time: a local registry may since have started, moved or made a new token."""
+        """Look the nodes up again next time, since a local registry may have started, moved or made a new token."""
         self._nodes = []
 
     def _use_token(self, token: str) -> None:
@@ -63,10 +63,10 @@ class Location:
 
 
 def parse_url(text: str) -> httpx.URL:
-    """The URL, or an empty one if it is malformed."""
+    """Parse a URL, or return an empty one if it is malformed."""
     try:
         url = httpx.URL(text)
-        # httpx finds a bad host only when it is read, and the socket module only when it is looked up.
+        # Force the errors of a bad host now. httpx raises only when the host is read, and `socket` only on lookup.
         _ = url.host, url.raw_host.decode().encode("idna")
     except (httpx.InvalidURL, UnicodeError):
         return httpx.URL()
@@ -76,6 +76,6 @@ def parse_url(text: str) -> httpx.URL:
 def _parse(text: str) -> RegistryNode:
     url = parse_url(text)
     if url.scheme not in ("http", "https") or not url.host or "%" in url.host or url.query or (url.port or 0) > 65_535:
-        shown = text.rpartition("@")[2]  # what comes before is a secret
+        shown = text.rpartition("@")[2]  # hide any password
         raise ConfigurationError(f"{shown!r} is not a registry's URL. Give one such as {DEFAULT_URL}.")
     return RegistryNode(str(url.copy_with(userinfo=b"", fragment=None)).rstrip("/"), url.password or None)

@@ -15,9 +15,9 @@ from registry.calling.a2a.decoding import require_finite
 from registry.calling.a2a.model import Message, Part
 from registry.protocol.errors import InvalidRequest
 
-MOST_LEVELS = 32  # protobuf reads no deeper, so an agent on an official SDK would fail and take the blame
+MOST_LEVELS = 32  # protobuf's nesting limit; an agent on an official SDK would fail and be blamed
 
-_EXTENSION = re.compile(r"[\x21-\x2b\x2d-\x7e]+")  # visible ASCII but for the comma, which separates them in a header
+_EXTENSION = re.compile(r"[\x21-\x2b\x2d-\x7e]+")  # visible ASCII except the comma, which separates URIs in a header
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,9 @@ def check_extensions(given: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def as_json(value: Any, path: str = "") -> Any:
-    """The value in plain JSON types, so that dataclasses and dates can be sent and nothing fails halfway."""
+    """Convert a value, such as a dataclass or a date, to plain JSON types, so that it cannot fail
+    halfway through a call.
+    """
     try:
         if b"null" in (encoded := msgspec.json.encode(value)):
             require_finite(msgspec.to_builtins(value), path)
@@ -107,7 +109,7 @@ def _sendable(value: Any, path: str) -> Any:
     for _ in range(MOST_LEVELS):
         if any(type(it) is int and it.bit_length() > 1023 for it in level):
             raise _cannot_carry("it holds a number too large for a double")
-        nested = [it.values() if type(it) is dict else it for it in level if type(it) in (dict, list)]
+        nested = [item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)]
         if not (level := [item for items in nested for item in items]):
             return value
     raise _cannot_carry(f"it nests deeper than {MOST_LEVELS} levels")

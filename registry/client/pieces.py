@@ -10,7 +10,7 @@ from registry.client.background import Sink
 
 
 class Pieces(Receiver):
-    """The last piece waits for `finish`, since the stored task may yet correct the stream."""
+    """Emits a reply in pieces. The last one waits for `finish`, since the stored task may still correct the stream."""
 
     streams = True
 

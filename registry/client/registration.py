@@ -18,32 +18,32 @@ class RegisterOptions(TypedDict, total=False):
     namespace: str | None
     weight: int | None
     labels: Mapping[str, str] | None
-    card: Mapping[str, Any] | None  # only where the registry cannot fetch it
+    card: Mapping[str, Any] | None  # only for a card that the registry cannot fetch
     probe: ProbeMode | None
     pin_origin: bool | None
-    check_seconds: int | None  # between the registry's checks
-    timeout_seconds: int | None  # that the agent may take to answer a check
-    samples: Sequence[Mapping[str, Any]] | None  # messages that prove that it works, as the API has them
+    check_seconds: int | None  # the interval between the registry's checks
+    timeout_seconds: int | None  # how long the agent may take to answer a check
+    samples: Sequence[Mapping[str, Any]] | None  # messages that prove that the agent works, in the API's format
     credential: str | None  # the name of a stored credential that the agent needs
     callers: Sequence[str] | None  # the other owners who may call it through the gateway
-    context_header: str | None  # in which it gets a conversation's id
-    max_tasks: int | None  # that it runs at once
-    calls_per_minute: int | None  # from each owner
-    shares_tasks: bool | None  # whether your replicas that say so keep tasks in one store
+    context_header: str | None  # the header in which the agent gets a conversation's id
+    max_tasks: int | None  # the most tasks that the agent runs at once
+    calls_per_minute: int | None  # the limit for each calling owner
+    shares_tasks: bool | None  # True if it keeps tasks in one store with your other replicas that set this
     not_ready: str | None  # the reason, for an agent that starts as not ready
-    lease_seconds: int  # 15
-    shutdown_grace: float  # 1: seconds that the agent goes on serving after SIGTERM has released its lease
-    handle_sigterm: bool  # True: False leaves every signal alone
+    lease_seconds: int  # default 15
+    shutdown_grace: float  # seconds to keep serving after SIGTERM has released the lease; default 1
+    handle_sigterm: bool  # default True; False leaves every signal alone
 
 
 def readable_reason(reason: str) -> str:
-    """One line that the registry accepts. A reason is often an exception's text, and must not be refused for that."""
+    """Turn any text, such as an exception's, into a one-line reason that the registry will accept."""
     line = " ".join("".join(letter if letter.isprintable() else " " for letter in str(reason)).split())
     return line[:200] or "It gave no reason."
 
 
 class BaseRegistration:
-    """Holds a lease from now until its block ends, it or its client is closed, or the process gets SIGTERM."""
+    """Holds a lease until its `with` block ends, it or its client is closed, or the process gets SIGTERM."""
 
     def __init__(self, state: ClientState, registration: AgentRegistration, shutdown_grace: float | None) -> None:
         """With no `shutdown_grace`, SIGTERM is left alone."""
@@ -57,12 +57,12 @@ class BaseRegistration:
 
     @property
     def status(self) -> str:
-        """The agent's status at the last heartbeat; else `unknown` (the registry is away), `refused` or `released`."""
+        """The agent's status at the last heartbeat, or `unknown` if the registry is down, `refused` or `released`."""
         return self._keeper.status
 
     @property
     def reason(self) -> str | None:
-        """Why the agent is not live, or what a live one waits for, and what to do about it."""
+        """Why the agent is not live, or what a live agent is waiting for, and what to do about it."""
         return self._keeper.reason
 
     @property
@@ -70,7 +70,7 @@ class BaseRegistration:
         return self._keeper.agent_id
 
     def set_not_ready(self, reason: str) -> None:
-        """Stop being handed out, and keep the lease. Returns at once, from any thread or event loop."""
+        """Stop the agent being handed out, but keep its lease. Returns at once, from any thread or event loop."""
         background.submit(self._keeper.set_readiness(readable_reason(reason)))
 
     def set_ready(self) -> None:

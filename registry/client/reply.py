@@ -1,4 +1,4 @@
-"""An agent's reply, and the ways to go on from it."""
+"""An agent's reply, and the ways to continue from it."""
 
 from __future__ import annotations
 
@@ -27,11 +27,11 @@ class FollowUpOptions(TypedDict, total=False):
     files: Files
     parts: Iterable[Part]
     metadata: Mapping[str, Any] | None
-    timeout: float | None  # 300
+    timeout: float | None  # default 300
 
 
 class BaseReply:
-    """What an agent answered. In a stream, it holds only what is new, unless `replaces` is true."""
+    """An agent's answer. In a stream, each reply holds only what is new, unless `replaces` is true."""
 
     def __init__(self, conversation: Conversation[Any], agent: Match, fold: Fold, content: ReplyContent) -> None:
         self.agent = agent
@@ -60,7 +60,7 @@ class BaseReply:
     @property
     def handle(self) -> str | None:
         """A string for `DiscoveryClient.task`, in any process. None if the agent made no task."""
-        # A message can name a task that was never made.
+        # A plain message can carry the id of a task that was never created, so check `is_task`.
         return (
             self.task_id and handle_of(self.agent, self.task_id, self._fold.context_id) if self._fold.is_task else None
         )
@@ -74,7 +74,7 @@ class BaseReply:
 
 class Reply(BaseReply):
     def send(self, text: str | None = None, **options: Unpack[FollowUpOptions]) -> Reply:
-        """Go on with the same agent: in the same task if it asked for input, else in the same context."""
+        """Send the same agent another message: in the same task if it asked for input, or else in the same context."""
         reply: Reply = background.run(self._follow_up(text, **options)())
         return reply
 
@@ -98,7 +98,7 @@ class Reply(BaseReply):
 
 class AsyncReply(BaseReply):
     async def send(self, text: str | None = None, **options: Unpack[FollowUpOptions]) -> AsyncReply:
-        """Go on with the same agent: in the same task if it asked for input, else in the same context."""
+        """Send the same agent another message: in the same task if it asked for input, or else in the same context."""
         reply: AsyncReply = await background.run_async(self._follow_up(text, **options)())
         return reply
 

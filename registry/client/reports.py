@@ -1,4 +1,4 @@
-"""Tells the registry what was resolved from the cache and how calls ended: never a message, nor an agent's text."""
+"""Reports cached resolves and the outcomes of calls to the registry. It never sends a message or an agent's text."""
 
 import threading
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from registry.protocol.usage import MOST_COUNTED, MOST_REPORTED_CALLS, MOST_TALL
 
 REPORT_SECONDS = 3.0
 _MOST_WAITING = 10 * MOST_TALLIES
-_MOST_FAILED_CALLS = 10 * MOST_REPORTED_CALLS  # that wait to be sent. Further ones are only counted
+_MOST_FAILED_CALLS = 10 * MOST_REPORTED_CALLS  # waiting to be sent; further ones are only counted
 _CLOSING_SECONDS = 1.0
 
 _Key = tuple[str, str, str | None]  # a tally's agent, skill and namespace
@@ -31,8 +31,8 @@ class Reporter:
         self._link = link
         self._lock = threading.Lock()
         self._tallies: dict[_Key, Tally] = {}
-        self._judged_at: dict[_Key, float] = {}  # when each tally's `outcomes` last grew
-        self._failed_calls: list[tuple[ReportedCall, float]] = []  # each with when it began
+        self._judged_at: dict[_Key, float] = {}  # when each tally last got an outcome
+        self._failed_calls: list[tuple[ReportedCall, float]] = []  # each with its start time
         self._sending = Tasks()
         self._is_closed = False
 
@@ -58,7 +58,7 @@ class Reporter:
             self._tally(("", skill, namespace)).count_call("not_delivered", seconds)
 
     def report_failure(self, call: ReportedCall) -> None:
-        """It goes with the report that counts the call."""
+        """Queue a failed call's details, to be sent with the report that counts it."""
         with self._lock:
             if len(self._failed_calls) < _MOST_FAILED_CALLS:
                 self._failed_calls.append((call, monotonic() - call.seconds))
@@ -69,7 +69,7 @@ class Reporter:
         await self._sending.stop(grace=_CLOSING_SECONDS)
 
     def _tally(self, key: _Key) -> Tally:
-        """One that is never sent, if there is no room or the client is closed."""
+        """Return the tally for a key. If there is no room or the client is closed, return one that is never sent."""
         if (tally := self._tallies.get(key)) is None:
             tally = Tally(key[0], key[1], namespace=key[2])
             if not self._is_closed and len(self._tallies) < _MOST_WAITING:
@@ -84,7 +84,7 @@ class Reporter:
             self._sending.start(self._send())
 
     async def _send(self) -> None:
-        """A report that fails is dropped: it may have arrived, and old evidence is of no use."""
+        """Send what is waiting. A failed report is not retried: it may have arrived, and old evidence is useless."""
         with self._lock:
             waiting, judged_at, self._tallies, self._judged_at = self._tallies, self._judged_at, {}, {}
             failed, self._failed_calls = self._failed_calls, []

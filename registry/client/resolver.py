@@ -13,7 +13,7 @@ from registry.calling.timing import backoff
 from registry.client.background import Tasks
 from registry.client.cache import UNWATCHED_SECONDS, Cache, CachedResolution, Match, ResolveKey, skills_of
 from registry.client.exchange import ApiRequest, decode, lookup, path_of
-from registry.client.link import SILENT_SECONDS, Change, Link, is_passing, log
+from registry.client.link import SILENT_SECONDS, Change, Link, is_transient, log
 from registry.client.reports import Reporter
 from registry.protocol.balancer import Balancer, FinishedCall
 from registry.protocol.choice import WeightedPool
@@ -21,7 +21,7 @@ from registry.protocol.errors import NoLiveAgent, NoMatch, RegistryError, Revisi
 from registry.protocol.schemas import KeepAlive
 
 MOST_REPLICAS = 500
-PATIENCE_SECONDS = 1.0  # how long a caller waits for the registry when there is an older answer to give
+PATIENCE_SECONDS = 1.0  # how long a caller waits for the registry when an older answer is cached
 
 
 class _Resolution(msgspec.Struct):
@@ -34,11 +34,11 @@ class _Resolution(msgspec.Struct):
 
 
 class ReplicaSet(NamedTuple):
-    """The agents that fit a query; at least one."""
+    """The agents that fit a query. There is at least one."""
 
     pool: WeightedPool[Match]
     stale: bool
-    is_cached: bool = False  # so the registry has not counted this resolve
+    is_cached: bool = False  # if so, the registry has not counted this resolve
 
 
 class CachingResolver:
@@ -57,7 +57,7 @@ class CachingResolver:
         self._recent: deque[tuple[float, Change]] = deque(maxlen=1000)
         self._changes = asyncio.Event()
         self._registry_is_stale = False
-        self._no_refresh_before = 0.0  # until the end of a `Retry-After`, cached answers are not fetched again
+        self._no_refresh_before = 0.0  # the end of a `Retry-After`, before which cached answers are not refreshed
         self._unreachable_at: float | None = None
         self.call_namespaces: tuple[str, ...] = ()  # where the token may call the gateway, as of the last resolve
 
@@ -71,7 +71,7 @@ class CachingResolver:
         self._cache = Cache()
 
     def cached(self, query: ResolveKey) -> ReplicaSet | None:
-        """The answer, if it is known to be current."""
+        """Return the cached answer if it is known to be current, or else None."""
         now = monotonic()
         answer = self._cache.answers.get(query)
         # The stream opens when a query is first repeated, so a script that asks once never pays for it.
@@ -102,13 +102,16 @@ class CachingResolver:
             try:
                 return await self._replicas(query)
             except RegistryError as error:
-                may_come = isinstance(error, (UnknownSkill, NoLiveAgent, NoMatch)) or is_passing(error)
+                may_come = isinstance(error, (UnknownSkill, NoLiveAgent, NoMatch)) or is_transient(error)
                 if not may_come or (left := deadline - monotonic()) <= 0:
                     raise
                 await asyncio.sleep(min(error.retry_after or next(pauses), left))
 
     async def another(self, query: ResolveKey, tried: Collection[str]) -> tuple[Match, ReplicaSet] | None:
-        """An agent that has not been tried. If the cache has none, the registry may know of a newer one."""
+        """Return an agent that has not been tried, or None.
+
+        If the cache has none, ask the registry for a newer list.
+        """
         for _ in range(2):
             with suppress(RegistryError):
                 for match in self.order(replicas := await self._replicas(query)):
@@ -119,12 +122,12 @@ class CachingResolver:
         return None
 
     def attempt_ended(self, call: FinishedCall) -> None:
-        """Ask the registry to check an agent that an attempt has made go last."""
+        """Ask the registry to check an agent that the balancer has just ejected."""
         if call.ejected:
             self._suspicions.start(self._suspect(call.match.agent_id))
 
     def failed(self, match: Match) -> None:
-        """Try the agent last for a while, and ask the registry to check it."""
+        """Eject the agent, so that it is tried last for a while, and ask the registry to check it."""
         if self.balancer.eject(match, now=monotonic()):
             self._suspicions.start(self._suspect(match.agent_id))
 
@@ -154,7 +157,10 @@ class CachingResolver:
         return outcome
 
     async def _fetch_briefly(self, query: ResolveKey) -> ReplicaSet | RegistryError | None:
-        """The registry's reply, or None if it is unreachable. Once that is known, nobody waits for it."""
+        """Return the registry's reply, or None if it is slow or unreachable.
+
+        Once it is known to be unreachable, retries run in the background and no caller waits for them.
+        """
         if monotonic() < self._no_refresh_before:
             return None
         if self._unreachable_at is not None:
@@ -165,7 +171,7 @@ class CachingResolver:
         fetch = self._fetch(query)
         await asyncio.wait([fetch], timeout=PATIENCE_SECONDS)
         outcome = fetch.result() if fetch.done() else None
-        if outcome is None or (isinstance(outcome, RegistryError) and is_passing(outcome)):
+        if outcome is None or (isinstance(outcome, RegistryError) and is_transient(outcome)):
             if self._unreachable_at is None:
                 log.warning("Using the last known agents. %s", outcome or "The registry is slow to answer.")
             self._unreachable_at = monotonic()
@@ -173,7 +179,10 @@ class CachingResolver:
         return outcome
 
     def _fetch(self, query: ResolveKey) -> asyncio.Task[ReplicaSet | RegistryError]:
-        """One request, however many callers wait for it. All may have left by its end, so an error is a result."""
+        """Return the fetch of a query, which concurrent callers share.
+
+        An error is returned and not raised, since every caller may have left before it ends.
+        """
         if query not in self._fetches:
             self._fetches[query] = self._tasks.start(self._ask(query))
         return self._fetches[query]
@@ -184,7 +193,7 @@ class CachingResolver:
             response = await self._link.send(lookup("/v1/resolve", {**dict(query), "limit": MOST_REPLICAS}, timeout=5))
             resolution = decode(response, _Resolution)
         except RegistryError as error:
-            if not is_passing(error):
+            if not is_transient(error):
                 self._unreachable_at = None
                 self._cache.answers.pop(query, None)
             elif error.retry_after:
@@ -208,7 +217,7 @@ class CachingResolver:
         if answer.revision == self._position:
             return
         if answer.stale and self._position:
-            # Its node may be cut off while the stream's is not, so the stream cannot vouch for it.
+            # The node that answered may be cut off while the stream's node is not, so the stream cannot keep it valid.
             answer.is_behind, answer.good_until = True, answer.good_unwatched_until
         for received_at, change in reversed(self._recent):
             if change.revision == answer.revision or received_at < asked_at - UNWATCHED_SECONDS:
@@ -218,7 +227,7 @@ class CachingResolver:
             self._changes.set()
 
     async def _refresh_changed(self) -> None:
-        """Fetch changed answers before they are needed, as the registry may be away by then."""
+        """Refetch changed answers before they are needed, since the registry may be down by then."""
         while True:
             await self._changes.wait()
             self._changes.clear()
@@ -255,7 +264,7 @@ class CachingResolver:
             self._recent.append((now, event))
             self._cache.apply(event)
             if event.agent.status != "live":
-                self.balancer.forget(event.agent.id)  # it starts afresh when the registry finds it live again
+                self.balancer.forget(event.agent.id)  # so that it has a clean record when it is live again
         # The first keep-alive ends the backlog. From then on, any event shows that the stream is current.
         if isinstance(event, KeepAlive) or self._cache.watched_until:
             if not self._cache.watched_until:

@@ -1,4 +1,4 @@
-"""How the client reaches an agent: with the caller's credentials, and by the proxy that the environment names."""
+"""How the client reaches an agent: with the caller's credentials, through any proxy that the environment names."""
 
 import asyncio
 import ssl
@@ -32,7 +32,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")  # which a proxy cannot reach
 
 
 class CallHeaders(NamedTuple):
-    """What goes with every request of a call and of its follow-ups. The registry's token is never among it."""
+    """The headers for every request of a call and its follow-ups. They never include the registry's token."""
 
     credentials: Credentials
     extensions: tuple[str, ...]
@@ -50,11 +50,15 @@ class Routes:
             await self._transport.close()
 
     async def channel(self, match: Match, headers: CallHeaders, location: Location | None = None) -> "Channel":
-        """Waits until a call can start, which is not part of its timeout. `location` is that of the gateway."""
-        # One call starts per turn of the loop. A burst of thousands would keep it busy until their connects timed out.
+        """Return a channel to the agent, or to the gateway at `location`.
+
+        The wait here is not part of a call's timeout.
+        """
+        # Start one call per turn of the loop.
+        # A burst of thousands would keep it busy until their connections timed out.
         await self._one_at_a_time.acquire()
         asyncio.get_running_loop().call_soon(self._one_at_a_time.release)
-        if not self._transport:  # on a thread, as leases must be renewed while aiohttp loads
+        if not self._transport:  # import on a thread, so that leases are renewed while aiohttp loads
             await asyncio.to_thread(import_module, "registry.client.gateway_channel")
         from registry.calling import channel, grpc_transport, transport
         from registry.client import gateway_channel

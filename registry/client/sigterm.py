@@ -31,7 +31,7 @@ _protected: dict[LeaseKeeper, _Protection] = {}
 
 
 def protect(keeper: LeaseKeeper, grace: float) -> None:
-    """Python lets only the main thread handle signals, so from any other this does nothing."""
+    """Release the lease on SIGTERM. Only the main thread may set a handler, so on any other this does nothing."""
     if not _on_main_thread() or sys.platform == "win32":
         return
     first = not _own_leases()
@@ -53,7 +53,7 @@ def forget(keeper: LeaseKeeper) -> None:
 class _ReleaseFirst:
     def __init__(self, next_handler: SignalHandler | None) -> None:
         self.next = next_handler
-        # sse-starlette finds uvicorn's server through the handler, to end its streams at shutdown.
+        # sse-starlette finds uvicorn's server through the handler's `__self__`, to end its streams at shutdown.
         self.__self__ = getattr(next_handler, "__self__", None)
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
@@ -61,17 +61,19 @@ class _ReleaseFirst:
         _protected.clear()
         if ours:
             released = background.submit(_release(list(ours)))
-            # An event loop gets signals through a pipe and cannot be bypassed, so we block it, and give no grace.
+            # Delay the program's handler by signalling again later. An asyncio handler cannot be delayed that way,
+            # because its loop has already got the signal through a pipe. For that one, block until the leases are
+            # released, with no grace period.
             if "sighandler" not in getattr(self.next, "__name__", ""):
                 background.submit(_signal_again(released, grace=max(ours.values())))
                 return
             futures.wait([released], timeout=RELEASE_SECONDS)
         if self.next:
             self.next(number, frame)
-        elif signal.getsignal(number) is self:  # and not merely called by a later handler
+        elif signal.getsignal(number) is self:  # rather than a later handler that chained to this one
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
-            sys.exit(128 + number)  # a container's first process is immune to the default action
+            sys.exit(128 + number)  # a container's PID 1 ignores the default action
 
 
 def _install_handler(*_: object) -> None:

@@ -1,4 +1,4 @@
-"""A function that gives the registry's token, for a token that is rotated or expires while the program runs."""
+"""Gets the registry's token from a function, for a token that is rotated or expires while the program runs."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from registry.protocol.errors import ConfigurationError, RegistryUnavailable
 
-if TYPE_CHECKING:  # the command starts sooner without it
+if TYPE_CHECKING:  # the CLI starts faster without this import
     import asyncio
 
 log = logging.getLogger("registry.client")
@@ -18,7 +18,10 @@ _SECONDS_FOR_NEXT = 1.0  # a heartbeat cannot wait, and the last token probably 
 
 
 class TokenFunction:
-    """It is called before each request. While it fails or is slow, the last token that it gave stays in use."""
+    """Calls the function before each request.
+
+    While it fails or is slow, the last token that it returned stays in use.
+    """
 
     def __init__(self, function: Callable[[], str | Awaitable[str]]) -> None:
         self._function = function
@@ -35,7 +38,7 @@ class TokenFunction:
         return self._latest()
 
     async def get_async(self) -> str:
-        """Requests that come together share one call, so a function that hangs holds only one thread."""
+        """Return the token. Concurrent requests share one call, so a function that hangs holds only one thread."""
         import asyncio
 
         running = self._running

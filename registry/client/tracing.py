@@ -4,7 +4,7 @@ import sys
 
 
 def trace_headers() -> dict[str, str]:
-    """`traceparent` and its kin, for the current span. Work on the background loop keeps its caller's context."""
+    """Return the current span's trace headers. This works on the background loop, which keeps its caller's context."""
     headers: dict[str, str] = {}
     if "opentelemetry.trace" in sys.modules:  # otherwise this program has no span, and need not pay for the import
         from opentelemetry.propagate import inject

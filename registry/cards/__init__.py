@@ -1,4 +1,4 @@
-"""Bytes in any dialect become one `Card` and its problems. Nothing here does I/O."""
+"""Parses a card in any dialect into one `Card` and its problems. Nothing here does I/O."""
 
 from registry.cards.changes import diff, summarize
 from registry.cards.document import item_count_exceeds, nesting_exceeds
@@ -9,7 +9,7 @@ from registry.cards.repair import candidates, guesses, repair_problem
 from registry.cards.serve import to_a2a, to_report
 from registry.cards.signatures import same_but_for_signatures, verify_signature
 
-# Count it up when the same bytes would give another `Card` or other problems. Stored cards are then read again.
+# Increase this when the same bytes would give a different `Card` or problems. Stored cards are then parsed again.
 PARSER_VERSION = 2
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""What callers could rely on in one version of a card, and cannot in the next."""
+"""Finds breaking changes: what callers could rely on in one version of a card, and cannot in the next."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -11,11 +11,11 @@ from registry.cards.outline import choices_of, outline, type_names, types_of
 from registry.protocol.schemas import Skill, skill_identity, spelled_identity
 
 _MOST_SENTENCES = 20
-_MOST_COMPARED_BYTES = 524_288  # of schemas, as other writes wait for the comparison
+_MOST_COMPARED_BYTES = 524_288  # limits the schemas compared, since other writes wait for the comparison
 
 
 def breaking_changes(old: Card, new: Card) -> tuple[str, ...]:
-    """The first of them, each as a sentence that names it."""
+    """Describe the first few breaking changes, each in a sentence."""
     return tuple(islice(_of_card(old, new), _MOST_SENTENCES))
 
 
@@ -70,7 +70,7 @@ def _of_schemas(was: Skill, skill: Skill) -> Iterator[str]:
 
 
 def _of_field(old: JsonObject, new: JsonObject, side: str, path: str) -> Iterator[str]:
-    """An input may come to allow more, and an output less. The reverse breaks callers."""
+    """Yield the breaking changes in one field: an input that now allows less, or an output that now allows more."""
     is_input, field = side == "input", _named(side, path)
     narrow, wide = (old, new) if is_input else (new, old)
     if not types_of(narrow) <= types_of(wide):

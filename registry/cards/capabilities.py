@@ -9,7 +9,7 @@ _EXTENSION = Vocabulary("uri description required params")
 
 
 def read_capabilities(card: Fields) -> tuple[tuple[str, ...], tuple[JsonObject, ...]]:
-    """The names of the capabilities that are on, followed by the URIs of the extensions; and those extensions."""
+    """Return the names of the enabled capabilities followed by the extensions' URIs, and the extensions themselves."""
     written = card.values.get("capabilities")
     fields = card.child("capabilities", _CAPABILITIES)
     on = set(filter(fields.flag, CAPABILITIES))

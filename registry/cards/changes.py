@@ -17,7 +17,7 @@ _MOST_VALUES, _LONGEST_VALUE, _CONTEXT = 20, 300, 40
 
 
 def diff(old: Card | None, new: Card) -> CardChanges:
-    """Skills are matched by id. A first card adds all of its skills and changes nothing else."""
+    """Compare two cards, matching skills by id. A first card adds all of its skills and changes nothing else."""
     if old is None:
         return CardChanges(skills_added=tuple(skill.id for skill in new.skills))
     before, after = _skills(old), _skills(new)
@@ -41,7 +41,7 @@ def diff(old: Card | None, new: Card) -> CardChanges:
 
 
 def summarize(changes: CardChanges) -> str:
-    """One short line, such as `Version 2.0 → 2.1; added skill refund`."""
+    """Return one short line, such as `Version 2.0 → 2.1; added skill refund`."""
     pairs = {"name": changes.name, "version": changes.version, "endpoint": changes.endpoint}
     skills = {"added": changes.skills_added, "removed": changes.skills_removed, "changed": changes.skills_changed}
     parts = [f"{field} {_short(pair[0])} → {_short(pair[1])}" for field, pair in pairs.items() if pair]
@@ -55,7 +55,7 @@ def summarize(changes: CardChanges) -> str:
 def _changed_values(
     before: dict[str | None, JsonObject], after: dict[str | None, JsonObject]
 ) -> Iterator[ChangedValue]:
-    """Each mapping holds the fields of each skill, and under None the card's own."""
+    """Yield each field that differs. The mappings hold each skill's fields by its id, and the card's own under None."""
     for skill in filter(before.__contains__, after):
         for field in before[skill] | after[skill]:
             old, new = before[skill].get(field), after[skill].get(field)
@@ -68,7 +68,7 @@ def _text(value: Any) -> str:
 
 
 def _excerpts(old: str, new: str) -> list[str]:
-    """Long texts are cut to the place where they begin to differ."""
+    """Shorten two long texts to the part where they begin to differ."""
     same = sum(takewhile(bool, map(str.__eq__, old, new)))
     start = max(0, same - _CONTEXT) if max(len(old), len(new)) > _LONGEST_VALUE else 0
     end = start + _LONGEST_VALUE

@@ -47,7 +47,7 @@ _VERSION = re.compile(r"(?:a2a)?[ /-]?v?(?:0\.([1-9])|1(?:\.(\d{1,2}))?)(?![^.+-
 
 
 def protocol_version(written: object) -> str:
-    """Major and minor, or "" for what is no version of A2A, such as MCP's dates."""
+    """Return the major and minor version, or "" if the value is not an A2A version, as with MCP's dates."""
     found = _VERSION.match(str(written).strip()) if isinstance(written, (str, int, float)) else None
     if not found:
         return ""
@@ -60,7 +60,7 @@ def stated_version(card: Fields) -> str:
 
 
 def guessed_version(card: Fields) -> str:
-    """The version of a card with no `supportedInterfaces`, by the newest field that it has."""
+    """Guess the version of a card with no `supportedInterfaces`, from the newest field that it has."""
     if card.has("preferredTransport") or card.has("additionalInterfaces"):
         return "0.3"
     return "0.1" if card.has("authentication") and not card.has("securitySchemes") else "0.2"
@@ -99,7 +99,7 @@ def require_card(card: Fields, document: JsonObject) -> None:
 
 
 def _evidence(card: Fields) -> int:
-    """Two points for what is typical of A2A, and one for what other manifests have as well."""
+    """Score how much the object looks like a card. A feature typical of A2A scores two, and a common one scores one."""
     skills, capabilities = card.values.get("skills"), card.values.get("capabilities")
     entries = list(skills.values()) if isinstance(skills, dict) else skills if isinstance(skills, list) else []
     flags = _A2A_CAPABILITIES.intersection(map(fold, capabilities)) if isinstance(capabilities, dict) else set()

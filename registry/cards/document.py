@@ -1,4 +1,4 @@
-"""From bytes to a JSON object, or to the reason why there is none."""
+"""Decodes bytes into a JSON object, or explains why they are not one."""
 
 import json
 import re
@@ -15,10 +15,11 @@ _UNFINISHED_VALUE = re.compile(r"[\w.+\\-]{0,12}\s*")
 
 
 def nesting_exceeds(data: bytes, limit: int) -> bool:
-    """Whether JSON nests arrays and objects more than `limit` deep. It takes linear time and any bytes."""
+    """Whether JSON nests arrays and objects more than `limit` deep. This takes linear time, and accepts any bytes."""
     if data.count(b"{") + data.count(b"[") <= limit:
         return False
-    data = data.decode(json.detect_encoding(data), "replace").encode()  # in UTF-16, half a letter can be a bracket
+    # In UTF-16, one byte of a letter can look like a bracket.
+    data = data.decode(json.detect_encoding(data), "replace").encode()
     structure = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_DEPTH_STEPS, _NOT_STRUCTURE)
     outside_strings = b"".join(structure.replace(b'""', b"").split(b'"')[::2])
     return max(accumulate(memoryview(outside_strings).cast("b")), default=0) > limit

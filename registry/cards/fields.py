@@ -9,7 +9,7 @@ from registry.calling.a2a.reading import JsonObject
 from registry.cards.problems import Warnings, quote
 
 MAX_LABEL = 256  # characters in an id, name, tag or mode: at four bytes each, within a Postgres index entry
-MAX_ITEMS = 64  # in any list but that of the skills
+MAX_ITEMS = 64  # in any list except the skills
 MAX_FREE_DEPTH = 24  # protobuf stops at 100 nested messages, and each level of a Struct takes three
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
@@ -35,7 +35,7 @@ def too_long(label: str) -> bool:
 
 
 def free_json(value: Any, depth: int = MAX_FREE_DEPTH) -> Any:
-    """Any JSON, with null in place of what protobuf cannot hold: NaN, infinite numbers and deep nesting."""
+    """Return the JSON value with null in place of what protobuf cannot hold: NaN, infinite numbers and deep nesting."""
     if isinstance(value, str):
         return clean(value)
     if isinstance(value, dict):
@@ -113,7 +113,7 @@ class Fields:
         return str(value) if type(value) in (int, float) else ""
 
     def label(self, key: str) -> str:
-        """Text of one line and a bounded length."""
+        """Return the field as one line of text, cut to `MAX_LABEL` characters."""
         label = one_line(self.text(key))
         if too_long(label):
             self.warn("too_long", key, f"`{key}` is cut to {MAX_LABEL} characters", "Shorten it")
@@ -139,7 +139,7 @@ class Fields:
         return Fields(self.mapping(key), vocabulary, self.at(key), self.warnings)
 
     def items(self, key: str, limit: int | None = MAX_ITEMS) -> list[Any]:
-        """The start of a list. A lone value is a list of one."""
+        """Return up to `limit` items of a list. A lone value counts as a list of one."""
         value = self.values.get(key)
         if value is None:
             return []
@@ -152,7 +152,7 @@ class Fields:
         return value
 
     def labels(self, key: str) -> tuple[str, ...]:
-        """Distinct labels, in order. A lone string is split at its commas."""
+        """Return a list's distinct labels, in order. A lone string is split at its commas."""
         items = self.items(key)
         if isinstance(self.values.get(key), str):
             items = items[0].split(",")[:MAX_ITEMS]

@@ -33,7 +33,7 @@ _PLACEHOLDER = re.compile(r"(^|[._-])(your|replace|placeholder|changeme)[._-]|(^
 
 
 def read_interfaces(card: Fields, dialect: str, max_url_length: int) -> tuple[Endpoint, ...]:
-    """At least one interface that can be called or repaired, preferred first."""
+    """Return the card's interfaces, preferred first. Raise `Unusable` unless one can be called or repaired."""
     stated = stated_version(card)
     found: dict[Endpoint, None] = {}
     for entry in _entries(card, "supportedInterfaces"):
@@ -80,7 +80,7 @@ def _entries(card: Fields, key: str) -> Iterator[Fields]:
 
 
 def _older_entries(card: Fields, *, needed: bool) -> Iterator[tuple[Fields, str]]:
-    """Each place that holds a URL outside `supportedInterfaces`, as an object and its key."""
+    """Yield each place outside `supportedInterfaces` that holds a URL, as an object and its key."""
     if needed:
         for entry, key in _invented_entries(card):
             fault = f"A2A has no `{entry.at(key)}`, so other clients will not find this endpoint"
@@ -93,7 +93,7 @@ def _older_entries(card: Fields, *, needed: bool) -> Iterator[tuple[Fields, str]
 
 
 def _invented_entries(card: Fields) -> Iterator[tuple[Fields, str]]:
-    """Where one of these is given, `url` is often the home page."""
+    """Yield endpoints from fields that A2A never defined. In such a card, `url` is often just the home page."""
     endpoints = card.values.get("endpoints")
     if isinstance(endpoints, dict):
         for name, url in endpoints.items():

@@ -1,4 +1,4 @@
-"""Walking a JSON Schema, and telling whether one from a stranger is fit to use."""
+"""Walks a JSON Schema, and checks that one from an untrusted card is safe to use."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -32,11 +32,11 @@ _MAPPING = frozenset(("properties", "patternProperties", "dependentSchemas", "de
 
 
 class UnusableSchema(ValueError):
-    """Its text goes on from "The schema", and quotes nothing of it."""
+    """Its message continues a sentence that starts with "The schema", and quotes nothing of the schema."""
 
 
 def usable_schema(written: Any, dialect: str = "") -> JsonObject:
-    """Return a schema that is valid, small and complete in itself. `$schema` in it takes precedence over `dialect`."""
+    """Return the schema if it is valid, small and self-contained. Its `$schema` takes precedence over `dialect`."""
     import jsonschema_rs  # most cards have no schema, and it is slow to import
 
     if written is True:
@@ -66,7 +66,7 @@ def size_of_schema(schema: JsonObject | None) -> int:
 
 
 def with_integers(value: Any) -> Any:
-    """Protobuf, and so the official SDK, writes each 3 as 3.0."""
+    """Turn whole floats back into integers. Protobuf, and so the official SDK, writes 3 as 3.0."""
     if isinstance(value, dict):
         return {key: with_integers(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -92,11 +92,11 @@ def map_subschemas(schema: JsonObject, change: Callable[[JsonObject], Any]) -> J
 
 
 def reference_targets(schema: JsonObject) -> dict[str, Any]:
-    """What each of the schema's references points to, or None for one that points to no part of the schema."""
+    """Return the target of each of the schema's references, or None for one that leads to no subschema."""
     parts = list(_parts(schema))
     references = {str(part[keyword]) for part in parts for keyword in REFERENCES if keyword in part}
     anchors = {f"#{part[key]}": part for part in parts for key in ("$anchor", "$dynamicAnchor") if key in part}
-    # A pointer may also lead to what no keyword marks as a schema. Nothing there has been checked.
+    # A pointer may lead to a value that is not a subschema, and so has not been validated.
     checked = {id(part) for part in parts}
     targets = {reference: anchors.get(reference) or _pointed_to(schema, reference) for reference in references}
     return {key: found if isinstance(found, bool) or id(found) in checked else None for key, found in targets.items()}
@@ -111,7 +111,7 @@ def _require_own_references(schema: JsonObject) -> None:
 
 
 def _parts(schema: JsonObject) -> Iterator[JsonObject]:
-    """The schema, and then every schema within it."""
+    """Yield the schema, and then every schema within it."""
     unread = [schema]
     while unread:
         yield (part := unread.pop())

@@ -31,7 +31,7 @@ _MEDIA_TYPE = re.compile(r"[\w*][\w!#$&^.+*-]*/[\w*][\w!#$&^.+*-]*", re.ASCII)
 
 
 def media_type(mode: str) -> str:
-    """The media type that a mode stands for, in lower case and without parameters. An unknown word stays a word."""
+    """Return a mode's media type, in lower case and without parameters. An unknown word is returned as it is."""
     essence = mode.partition(";")[0].strip().lower()
     return _WORDS.get(essence, essence)
 

@@ -19,12 +19,12 @@ _MOST_GROWTH, _SPARE_BYTES = 4, 2048  # references to references can double a sc
 
 
 def outline(schema: JsonObject) -> JsonObject:
-    """Where the schema refers to itself, or would grow past a bound, the outline allows anything."""
+    """Return a schema's outline. Where the schema is recursive or would grow too large, the outline allows anything."""
     return _Outliner(schema).outline(schema, ())
 
 
 def types_of(outlined: JsonObject) -> frozenset[str]:
-    """The JSON types that an outline allows. `number` brings `integer` with it."""
+    """Return the JSON types that an outline allows. `number` includes `integer`."""
     written = outlined.get("type", _TYPES)
     types = frozenset([written] if isinstance(written, str) else written)
     return types | {"integer"} if "number" in types else types
@@ -35,7 +35,7 @@ def type_names(types: frozenset[str]) -> list[str]:
 
 
 def choices_of(outlined: JsonObject) -> dict[bytes, Any]:
-    """The values of an outline's `enum`, by their JSON."""
+    """Return the values of an outline's `enum`, keyed by their JSON."""
     return {msgspec.json.encode(value, order="sorted"): value for value in outlined.get("enum", ())}
 
 
@@ -67,7 +67,7 @@ class _Outliner:
 
 
 def _typed(schema: JsonObject, keyword: str, kind: type) -> Any:
-    """A keyword's value. A dialect's metaschema does not look into the keywords of other dialects."""
+    """Return a keyword's value, or an empty one if its type is wrong. Validation skips other dialects' keywords."""
     return value if isinstance(value := schema.get(keyword), kind) else kind()
 
 

@@ -39,7 +39,7 @@ def parse_document(document: JsonObject, settings: Settings) -> Parsed:
 
 
 def parse_pasted(data: bytes, settings: Settings) -> Parsed:
-    """As `parse_card`, but it reads on past an error. Warnings quote the bytes, so it is not for fetched ones."""
+    """Like `parse_card`, but report every error. Its warnings quote the bytes, so do not use it for fetched cards."""
     parsed = parse_card(data, settings)
     if parsed.card or not (dialect := parsed.dialect):
         return parsed

@@ -9,13 +9,13 @@ from registry.calling.a2a.reading import JsonObject
 
 class Payload(NamedTuple):
     signed: bytes
-    # The card as this signer reads it: without the fields that it does not know, and so does not sign.
+    # The card as this signer sees it, without the fields that the signer does not know and so does not sign.
     seen: JsonObject
     drops_empty: bool = False
 
 
 def payloads(document: JsonObject) -> Iterator[Payload]:
-    """Each form that can be made of this card, which is given without its signatures."""
+    """Yield the payload that each known signer would make of a card. Pass the card without its signatures."""
     from google.protobuf.json_format import Error as ProtobufError
 
     forms: tuple[Callable[[JsonObject], Iterator[Payload]], ...] = (_as_published, _as_a2a_1_0, _as_python_sdk_0_3)
@@ -27,7 +27,7 @@ def payloads(document: JsonObject) -> Iterator[Payload]:
 
 
 def without_empty(value: Any) -> Any:
-    """The value with no nulls and no empty strings, lists or objects, as the official SDKs sign it."""
+    """Return the value with no nulls and no empty strings, lists or objects, as the official SDKs sign it."""
     if isinstance(value, dict):
         return {key: kept for key, item in value.items() if (kept := without_empty(item)) is not None} or None
     if isinstance(value, list):
@@ -77,7 +77,7 @@ def _with_required(values: JsonObject, descriptor: Any) -> JsonObject:
 
 
 def _as_python_sdk_0_3(document: JsonObject) -> Iterator[Payload]:
-    """It leaves out its models' defaults, such as `preferredTransport`, and escapes all but ASCII."""
+    """Yield the Python SDK 0.3's payload, which omits defaults such as `preferredTransport` and escapes non-ASCII."""
     from a2a.compat.v0_3.types import AgentCard
 
     model = AgentCard.model_validate(document)

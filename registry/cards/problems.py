@@ -11,7 +11,7 @@ class Unusable(Exception):
 
 
 class Warnings:
-    """Faults with the same fix become one problem. A fix quotes nothing of the card, so their number is bounded."""
+    """Collects warnings, and merges those with the same fix. A fix quotes nothing of the card, so there are few."""
 
     __slots__ = ("_first", "_repeats")
 
@@ -34,5 +34,5 @@ class Warnings:
 
 
 def quote(text: str) -> str:
-    """A short form of an author's text, safe in a message: `repr` escapes controls and lone surrogates."""
+    """Quote an author's text briefly and safely: `repr` escapes control characters and lone surrogates."""
     return repr(text if len(text) <= 100 else text[:99] + "…")

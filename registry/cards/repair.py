@@ -13,12 +13,12 @@ _CARD_SUFFIX = re.compile(r"/\.well-known/.*|/[^/]*\.json$")
 
 
 def candidates(interface: Endpoint, served_from: str, *, pin_origin: bool = False) -> list[Endpoint]:
-    """The URLs to probe for an interface, best first. There are none for one that must not be called."""
+    """Return the URLs to probe for an interface, best first, or none if it must not be called."""
     return list(_candidates(interface, served_from, pin_origin))
 
 
 def guesses(interface: Endpoint, served_from: str, *, pin_origin: bool = False) -> list[Endpoint]:
-    """The candidates that lie outside the URL that served the card, where another agent may be the one to answer."""
+    """Return the candidates that lie outside the URL that served the card, where another agent may be answering."""
     return [candidate for candidate, is_guess in _candidates(interface, served_from, pin_origin).items() if is_guess]
 
 
@@ -50,7 +50,10 @@ def _candidates(interface: Endpoint, served_from: str, pin_origin: bool) -> dict
 
 
 def _at_origin(advertised: Url, served: Url) -> tuple[list[Url], list[Url]]:
-    """The advertised path under the card's own prefix, which a proxy may have stripped; and, as a guess, without it."""
+    """Move the advertised path to the origin that served the card. Return the safe URLs, and the guesses.
+
+    The safe ones are under the card's own prefix, which a proxy may have stripped. The guess omits that prefix.
+    """
     prefix, (path, query) = _prefix(served), _split(advertised.rest)
     if not path:
         # An app that is mounted under a path often answers only with the trailing slash.
@@ -58,14 +61,17 @@ def _at_origin(advertised: Url, served: Url) -> tuple[list[Url], list[Url]]:
     else:
         path, prefix = "/" + path.removeprefix("/"), prefix.rstrip("/")
         paths = [*_overlaid(prefix, path), prefix + path][: 1 if f"{path}/".startswith(f"{prefix}/") else 2]
-    # An app's root is where its well-known folder is, so the root of the origin is another app's.
+    # If the card's `.well-known` folder is under a prefix, the root of the origin belongs to another app.
     is_anothers_root = path in ("", "/") and (not advertised.host or "/.well-known/" in served.rest)
     guessed = [] if is_anothers_root else [served._replace(rest=path + query)]
     return [served._replace(rest=path + query) for path in paths], guessed
 
 
 def _as_written(advertised: Url, served: Url) -> tuple[list[Url], list[Url]]:
-    """An agent that makes its URL from the Host header misses a proxy's prefix."""
+    """Return the safe URLs and the guesses for an advertised URL that looks usable.
+
+    An agent that builds its URL from the Host header misses a proxy's prefix, so that is tried too.
+    """
     urls = _secure_first(advertised, served)
     prefix, (path, query) = _prefix(served).rstrip("/"), _split(advertised.rest)
     if urls[0].origin != served.origin or not prefix or "/.well-known/" not in served.rest:
@@ -76,7 +82,7 @@ def _as_written(advertised: Url, served: Url) -> tuple[list[Url], list[Url]]:
 
 
 def _overlaid(prefix: str, path: str) -> list[str]:
-    """The two joined where the prefix ends as the path begins: `/team/a2a` and `/a2a/rpc` give `/team/a2a/rpc`."""
+    """Join a prefix and a path where they overlap, if they do: `/team/a2a` and `/a2a/rpc` give `/team/a2a/rpc`."""
     starts = (slash.start() for slash in re.finditer("/", prefix))
     return [prefix[:start] + path for start in starts if f"{path}/".startswith(f"{prefix[start:]}/")][:1]
 
@@ -91,7 +97,7 @@ def _split(rest: str) -> tuple[str, str]:
 
 
 def _secure_first(advertised: Url, served: Url) -> list[Url]:
-    """Behind a proxy that ends TLS, an agent believes that it speaks plain HTTP."""
+    """Put HTTPS variants first if the card came over HTTPS. An agent behind a TLS proxy advertises plain HTTP."""
     if (served.scheme, advertised.scheme) != ("https", "http") or advertised.host != served.host:
         return [advertised]
     at_proxy = served._replace(rest=advertised.rest)
@@ -101,7 +107,7 @@ def _secure_first(advertised: Url, served: Url) -> list[Url]:
 
 
 def _grpc_repairs(advertised: Url, served: Url) -> list[Url]:
-    """gRPC seldom shares a port with the card, so the advertised port goes first."""
+    """Return URLs to try at the card's host. gRPC seldom shares the card's port, so the advertised one goes first."""
     rest = advertised.rest if advertised.rest.startswith("/") else ""
     own_port = [advertised._replace(host=served.host, rest=rest)] if advertised.port else []
     scheme = served.scheme if advertised.scheme.startswith("http") else advertised.scheme
@@ -109,7 +115,7 @@ def _grpc_repairs(advertised: Url, served: Url) -> list[Url]:
 
 
 def repair_problem(advertised: Endpoint, used: Endpoint) -> Problem | None:
-    """What to tell the author when the interface that answered is not the one in the card."""
+    """Return a warning if the interface that answered differs from the one in the card, or else None."""
     if used.url != advertised.url:
         named = quote(advertised.url) if advertised.url else "no URL"
         message = f"The card names {named}, so {quote(used.url)} is used. Put the URL that callers use in the card."

@@ -9,7 +9,7 @@ from registry.cards.problems import quote
 
 _API_KEY, _HTTP, _OAUTH2 = "apiKeySecurityScheme", "httpAuthSecurityScheme", "oauth2SecurityScheme"
 _OPEN_ID, _MTLS = "openIdConnectSecurityScheme", "mtlsSecurityScheme"
-# Each kind of scheme: the text fields that it has, and those that it is of no use without.
+# For each kind of scheme: its text fields, and the fields that it requires.
 _KINDS = {
     _API_KEY: (("description", "location", "name"), ("location", "name")),
     _HTTP: (("description", "scheme", "bearerFormat"), ("scheme",)),
@@ -28,7 +28,7 @@ _TYPES = {
     "mtls": _MTLS,
 } | dict.fromkeys(("http", *_HTTP_SCHEMES), _HTTP)
 _OPEN = ("none", "public", "anonymous", "noauth")
-# Safest first, since 1.0 allows one flow to a scheme.
+# Safest first, since A2A 1.0 allows only one flow for each scheme.
 _FLOW_URLS = {
     "authorizationCode": ("authorizationUrl", "tokenUrl", "refreshUrl"),
     "clientCredentials": ("tokenUrl", "refreshUrl"),
@@ -55,7 +55,7 @@ _FLOW = Vocabulary("authorizationUrl deviceAuthorizationUrl tokenUrl refreshUrl 
 
 
 def read_security(card: Fields) -> JsonObject:
-    """The card's `securitySchemes` and `securityRequirements`, where it has any."""
+    """Return the card's `securitySchemes` and `securityRequirements`, leaving out either if it is empty."""
     if card.values.keys().isdisjoint(("securitySchemes", "securityRequirements", "security", "authentication")):
         return {}
     schemes = {}
@@ -78,7 +78,7 @@ def read_security(card: Fields) -> JsonObject:
 
 
 def read_requirements(fields: Fields) -> list[JsonObject]:
-    """The alternatives that a card or a skill accepts. One with no schemes admits anyone."""
+    """Return the alternative requirements of a card or a skill. One with no schemes admits anyone."""
     key = "securityRequirements" if fields.values.get("securityRequirements") else "security"
     requirements = []
     for written in fields.items(key):
@@ -131,7 +131,7 @@ def _scheme(card: Fields, key: str, name: str, written: Any) -> JsonObject | Non
 
 
 def _as_oneof(written: Any) -> JsonObject:
-    """The JavaScript SDK serves a protobuf oneof as it holds it: `{"scheme": {"$case": NAME, "value": …}}`."""
+    """Unwrap a protobuf oneof as the JavaScript SDK serves it: `{"scheme": {"$case": NAME, "value": …}}`."""
     match written:
         case {"scheme": {"$case": str(name), "value": value}} | {"flow": {"$case": str(name), "value": value}}:
             return {name: value}
@@ -157,7 +157,7 @@ def _flows(flows: Fields, scheme_name: str) -> JsonObject:
 
 
 def _from_authentication(card: Fields) -> tuple[JsonObject, list[JsonObject]]:
-    """0.1 lists the names of schemes, any one of which will do. Authors also write one name, or objects."""
+    """Convert A2A 0.1's list of alternative scheme names. Authors also write a single name, or objects."""
     block = card.values["authentication"]
     listed = block.get("schemes", block) if isinstance(block, dict) else block
     optional = isinstance(block, dict) and block.get("required") is False

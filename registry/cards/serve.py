@@ -1,4 +1,4 @@
-"""A card as clean A2A 1.0."""
+"""Renders a card as clean A2A 1.0."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,7 @@ from registry.protocol.schemas import Endpoint, Report, Skill
 
 
 def to_a2a(card: Card, interfaces: Sequence[Endpoint]) -> dict[str, Any]:
-    """The card with those interfaces, for the caller to keep. It has no signatures: they would not cover it."""
+    """Return the card as new A2A 1.0 JSON with these interfaces. Signatures are dropped: they would not match."""
     capabilities: JsonObject = {name: name in card.capabilities for name in CAPABILITIES}
     if card.extensions:
         capabilities["extensions"] = to_builtins(narrowed_extensions(card))
@@ -32,7 +32,7 @@ def to_a2a(card: Card, interfaces: Sequence[Endpoint]) -> dict[str, Any]:
 
 
 def to_report(parsed: Parsed) -> Report:
-    """The verdict on a card's bytes alone. With no key at hand, a signature is `unverifiable`."""
+    """Report on a card from its bytes alone. No keys are fetched, so a signature is `unverifiable`."""
     card = parsed.card
     return Report(
         valid=card is not None,

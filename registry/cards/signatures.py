@@ -24,7 +24,7 @@ MAX_KEYS = 4  # tried for one signature from one key set
 
 FetchKeys = Callable[[str], Awaitable[bytes | None]]
 
-# No `none`, and no HMAC: whoever can check one of those can also forge it.
+# `none` and HMAC are refused: whoever can verify an HMAC can also forge it.
 _ALGORITHMS = ("ES256", "ES384", "ES512", "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "EdDSA", "Ed25519")
 
 # Why a signature is not valid, in the order in which the reasons are reported.
@@ -68,7 +68,7 @@ class _Jws(NamedTuple):
 async def verify_signature(
     data: bytes, *, card_url: str, trusted_origins: Sequence[str], fetch: FetchKeys
 ) -> tuple[Signature, tuple[Problem, ...]]:
-    """The verdict on a card's signatures, of which one that is valid is enough. Any problem is a warning."""
+    """Verify a card's signatures. One valid signature is enough, and any problem is only a warning."""
     try:
         document = json.loads(data)
     except (ValueError, RecursionError):
@@ -159,12 +159,12 @@ def _read_jws(entry: Any) -> _Jws | None:
 
 
 def _check_with(jwk: JsonObject, jws: _Jws) -> Callable[[bytes], bool] | None:
-    """A test of whether this key signed a payload, or None for a key that does not suit the signature."""
+    """Return a function that tests whether this key signed a payload, or None if the key does not suit the JWS."""
     from joserfc.errors import JoseError
     from joserfc.jwk import import_key
     from joserfc.jws import JWSRegistry
 
-    # A private key that has been published is anyone's, and so is a short RSA key: 342 characters hold 2,048 bits.
+    # Anyone can sign with a private key that was published, or break a short RSA key. 342 characters hold 2,048 bits.
     if "d" in jwk or (jwk.get("kty") == "RSA" and len(str(jwk.get("n"))) < 342):
         return None
     algorithm = JWSRegistry.algorithms[jws.header["alg"]]
@@ -188,20 +188,21 @@ def _check_with(jwk: JsonObject, jws: _Jws) -> Callable[[bytes], bool] | None:
 
 
 def _covers(payload: Payload, document: JsonObject) -> bool:
-    """Whether what was signed reads as the same card. We read more spellings than a signer knows to sign."""
+    """Whether the signed payload parses to the same card. Our parser reads field spellings that a signer ignores."""
     unlimited = Settings(max_skills=sys.maxsize, max_card_bytes=sys.maxsize, max_url_length=sys.maxsize)
     card = parse_document(_without_js_schemes(document), unlimited).card
     if card is None or card != parse_document(_without_js_schemes(payload.seen), unlimited).card:
         return False
     if not payload.drops_empty:
         return True
-    # An empty value can be added unnoticed, and an empty interface is one that we would repair and route to.
+    # An attacker could add an empty value without breaking the signature, and we would repair and use an empty
+    # interface.
     stripped = parse_document(without_empty(payload.seen), unlimited).card
     return stripped is not None and _routing(stripped) == _routing(card)
 
 
 def _without_js_schemes(document: JsonObject) -> JsonObject:
-    """The JavaScript SDK signs none of its schemes. That is harmless in those that name no URL to send a secret to."""
+    """Drop the schemes that the JavaScript SDK leaves unsigned, if they name no URL to which a secret is sent."""
     harmless = ("apiKeySecurityScheme", "httpAuthSecurityScheme", "mtlsSecurityScheme")
     schemes = document.get("securitySchemes")
     if not isinstance(schemes, dict):

@@ -21,7 +21,7 @@ _JSON = "application/json"
 def with_schemas(
     card: Fields, skills: tuple[Skill, ...], extensions: Sequence[JsonObject], most_bytes: int
 ) -> tuple[Skill, ...]:
-    """The skills, each with the schemas that apply to it. Together those take at most `most_bytes`."""
+    """Return the skills with the schemas that apply to each. Schemas past `most_bytes` in all are left out."""
     params = {extension["uri"]: extension.get("params", {}) for extension in extensions}
     if not (params.keys() & {MEDIA_TYPE_SCHEMAS, SCRIPT_INPUTS}):
         return skills
@@ -40,7 +40,7 @@ def with_schemas(
 
 
 def narrowed_extensions(card: Card) -> list[JsonObject]:
-    """The card's extensions, without the schemas of skills that have been taken out of it."""
+    """Return the card's extensions, without the schemas of skills that have been taken out of it."""
     ids = {skill.id for skill in card.skills}
     lists = [modes for skill in card.skills for modes in (skill.input_modes, skill.output_modes)]
     modes = {media_type(mode) for listed in {*lists, card.input_modes, card.output_modes} for mode in listed}
@@ -65,7 +65,7 @@ def narrowed_extensions(card: Card) -> list[JsonObject]:
 
 
 def without_schemas(extension: JsonObject) -> JsonObject:
-    """The extension without what its skills' fields repeat, so that a change is told once, and by skill."""
+    """Return the extension without the schemas that its skills repeat, so that a change is reported only once."""
     if extension["uri"] not in (MEDIA_TYPE_SCHEMAS, SCRIPT_INPUTS):
         return extension
     remote = [entry for entry in _entries(extension.get("params", {}), "schemas") if "schema" not in entry]
@@ -73,7 +73,7 @@ def without_schemas(extension: JsonObject) -> JsonObject:
 
 
 class _Published:
-    """What a card says in A2A's draft extension."""
+    """The schemas that a card publishes in A2A's draft extension."""
 
     def __init__(self, card: Fields, params: JsonObject) -> None:
         self._card = card
@@ -99,7 +99,7 @@ class _Published:
         )
 
     def _canonical(self, skill: Skill, field: str, modes: Iterable[str]) -> tuple[str | None, JsonObject | None]:
-        """The mode that the card names for the skill or, if it names none, the skill's only mode with a schema."""
+        """Return the mode that the card names for the skill, or else its only mode with a schema, and that schema."""
         if named := _text(self._skills.get(skill.id, {}), field):
             modes = [named]
         described = [(mode, self._schemas[key]) for mode in modes if (key := _key(mode)) in self._schemas]
@@ -110,7 +110,7 @@ class _Published:
 
 
 def _with_script_inputs(card: Fields, skill: Skill, written: JsonObject) -> Skill:
-    """A file reaches a script as a part of its own, so it is no field of the data."""
+    """Add a script's inputs to its skill. Files are sent as parts of their own, so the schema leaves them out."""
     if (schema := _read(card, "the script's inputs", written)) is None:
         return skill
     inputs, required = schema.get("properties", {}), schema.get("required", [])

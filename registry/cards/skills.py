@@ -22,7 +22,7 @@ _SKILL = Vocabulary(
 def read_skills(
     card: Fields, input_modes: tuple[str, ...], output_modes: tuple[str, ...], max_skills: int
 ) -> tuple[tuple[Skill, ...], tuple[tuple[str, list[JsonObject]], ...]]:
-    """The skills, and the security requirements of those that have their own."""
+    """Return the skills, and the security requirements of those that have their own."""
     entries = _entries(card)
     if len(entries) > max_skills:
         fault = f"The card has {len(entries):,} skills, over the limit of {max_skills:,}"
@@ -78,7 +78,7 @@ def _entries(card: Fields) -> list[Any]:
 
 
 def _distinct_id(fields: Fields, name: str, taken: dict[str, Skill]) -> str:
-    """The id by which the skill is resolved, or "" for a skill that has to be left out."""
+    """Return the id by which the skill is resolved, or "" if the skill has to be left out."""
     skill_id = one_line(fields.text("id"))
     if too_long(skill_id):
         fault = f"A skill's id is longer than the limit of {MAX_LABEL} characters"

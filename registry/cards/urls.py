@@ -54,7 +54,7 @@ def has_credentials(text: str) -> bool:
 
 @lru_cache(maxsize=16)  # a card names one URL several times
 def split_url(text: str, *, grpc: bool = False) -> Url | None:
-    """None for what must not be called: a URL with credentials or control characters, or in another scheme."""
+    """Split a URL, or return None if it must not be called: it has credentials, controls or an unknown scheme."""
     parts = _URL.fullmatch(text)
     if not parts or not text.isprintable() or has_credentials(text):
         return None
@@ -87,7 +87,7 @@ def _host_and_port(authority: str) -> tuple[str, int | None]:
 
 
 def _ip_address(host: str) -> bytes:
-    """The 4 or 16 bytes of a literal address, or none for a name."""
+    """Return the 4 or 16 bytes of an IP address, or no bytes for a name."""
     try:
         if host.startswith("[") and host.endswith("]"):
             packed = socket.inet_pton(socket.AF_INET6, host[1:-1])

@@ -69,7 +69,10 @@ def is_loopback(url: str) -> bool:
 
 
 def _drain_before_refusing(app: ASGIApp) -> ASGIApp:
-    """Discards the rest of a request before it is refused. A caller that is still sending would see only a reset."""
+    """Make the app read the rest of a request before refusing it.
+
+    A caller that is still sending would see only a reset.
+    """
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         more = True

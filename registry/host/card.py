@@ -48,7 +48,7 @@ class ScriptCard(Struct, frozen=True, kw_only=True):
     timeout: float
     tags: tuple[str, ...]
     examples: tuple[str, ...]
-    samples: tuple[Sample, ...] | None  # None leaves those that the registry has
+    samples: tuple[Sample, ...] | None  # None keeps the samples that the registry has
     project: Path
     ignored: tuple[str, ...]
 
@@ -58,7 +58,7 @@ def read_card(path: Path) -> ScriptCard:
 
 
 def project_of(path: Path) -> Path:
-    """The folder above cards/ or tasks/."""
+    """Return the project folder, which is the one above cards/ or tasks/."""
     return path.absolute().parent.resolve().parent
 
 

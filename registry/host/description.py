@@ -21,7 +21,7 @@ def is_script_card(path: Path) -> bool:
 
 
 def check_script_card(path: Path) -> Report:
-    """Runs and installs nothing. The report's card is the one that `host` would serve, without its URL."""
+    """Check a card without running or installing anything. The report has the A2A card that `host` would serve."""
     try:
         card = read_card(path)
     except ScriptError as error:
@@ -44,7 +44,7 @@ def check_script_card(path: Path) -> Report:
 
 
 def a2a_card(card: ScriptCard, url: str | None = None) -> dict[str, Any]:
-    """The inputs are described twice: in words for a model that reads the skill, and as JSON Schema for a program."""
+    """Return the A2A card. It describes the inputs twice: in words for a model, and as JSON Schema for a program."""
     description = card.description or card.name
     takes_files = any(declared.type == "file" for declared in card.inputs)
     input_modes = ["application/json", "text/plain", *["application/octet-stream"] * takes_files, INPUT_MODE]
@@ -87,7 +87,7 @@ def _in_words(declared: Input) -> str:
 
 
 def _media_type_schemas(card: ScriptCard) -> dict[str, Any]:
-    """In A2A's draft extension, a schema describes one data part. Files are parts of their own, so it omits them."""
+    """Return the params of A2A's draft extension. Its schemas describe data parts, so they leave out files."""
     values = [declared for declared in card.inputs if declared.type != "file"]
     schemas = [{"mediaType": INPUT_MODE, "schema": _schema(values)}]
     skill = {"skillId": card.name, "canonicalInputMode": INPUT_MODE}

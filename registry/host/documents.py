@@ -19,7 +19,7 @@ TASK = FileKind("task", ScriptError, max_bytes=1024 * 1024)
 
 
 def local_path(location: str | os.PathLike[str]) -> Path:
-    # One slash is enough, because Path() has already folded the two of a URL.
+    # Match one slash, because Path() has already collapsed the two of a URL.
     if re.match(r"\s*[A-Za-z][A-Za-z0-9+.-]+:/", os.fspath(location)):
         raise ScriptError(
             "A card or task is never run from a URL. Download it with its script, read both, and give the file's path.",

@@ -55,7 +55,7 @@ def default_cache_dir() -> Path:
 
 
 def environ_without_secrets() -> dict[str, str]:
-    """Our variables without the registry's own, which hold its tokens and its database's password."""
+    """Return our environment without the registry's variables, which hold its tokens and its database's password."""
     return {name: value for name, value in os.environ.items() if not name.startswith("AGENT_REGISTRY_")}
 
 
@@ -75,7 +75,7 @@ def _find_python(versions: SpecifierSet) -> str:
 
 
 def _build(home: Path, python: str, packages: list[str]) -> None:
-    """Builds aside and renames, so a run beside this one, or after an interrupted one, sees all of it or nothing."""
+    """Build an environment in a temporary folder and rename it, so that no other run ever sees a partial one."""
     log.info("Building an environment for %s", ", ".join(packages) or python)
     home.parent.mkdir(parents=True, exist_ok=True)
     if home.exists() and not _python_in(home).exists():  # its interpreter was uninstalled

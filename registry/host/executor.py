@@ -64,7 +64,7 @@ class ScriptExecutor(AgentExecutor):
         await _updater(context, event_queue).cancel()
 
     def close(self) -> None:
-        """Ends every process, and returns when they are gone."""
+        """End every process, and return when they are gone."""
         for stop in self._stops:
             stop.set()
         self._threads.shutdown(cancel_futures=True)
@@ -86,7 +86,7 @@ class ScriptExecutor(AgentExecutor):
 
 
 class RecentTasks(InMemoryTaskStore):
-    """Forgets the oldest finished tasks, where the SDK's own store grows for ever."""
+    """A task store that forgets the oldest finished tasks. The SDK's own store grows for ever."""
 
     def __init__(self, max_tasks: int = KEPT_TASKS, max_bytes: int = KEPT_BYTES) -> None:
         super().__init__()

@@ -45,7 +45,7 @@ class Input(msgspec.Struct, frozen=True, kw_only=True):
         return self.required and self.default is None
 
     def accept(self, value: Any) -> Any:
-        """The value in this input's type. Raises ValueError, whose text goes on from the input's name."""
+        """Return the value in this input's type, or raise a ValueError that is worded to follow the input's name."""
         value = convert(value, self.type)
         if self.enum and value not in self.enum:
             raise ValueError(f"must be one of {', '.join(map(_shown, self.enum))}, not {_shown(value)}.")
@@ -53,7 +53,7 @@ class Input(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def convert(value: Any, kind: InputType) -> Any:
-    """Text is read as the type, since a command line and a chat message have nothing else."""
+    """Convert a value to an input's type. Text is parsed, since command lines and chat messages have only text."""
     converted = value
     try:
         if isinstance(value, Path) and kind in ("string", "file"):
@@ -78,7 +78,7 @@ def convert(value: Any, kind: InputType) -> Any:
 
 
 def flags(inputs: Sequence[Input], arguments: Mapping[str, Any]) -> list[str]:
-    """The command line's words for the arguments, with defaults filled in."""
+    """Return the command-line words for the arguments, with defaults filled in."""
     names = [declared.name for declared in inputs]
     for name in arguments:
         if name not in names:
@@ -116,7 +116,7 @@ def _words(declared: Input, value: Any) -> list[str]:
         raise ValueError("holds a NUL character, which no command line can carry.")
     if size > MAX_VALUE_BYTES:
         raise ValueError(f"is over {MAX_VALUE_BYTES // 1024} KiB. Data of that size needs an input of type `file`.")
-    # As a word of its own, a parser would take such a value for another flag, or for a file of flags.
+    # As a separate word, such a value would be parsed as another flag, or as a file of flags.
     return [f"{declared.flag}={text}"] if text.startswith(("-", "@")) else [declared.flag, text]
 
 

@@ -21,7 +21,10 @@ MAX_DATA_NESTING = 24
 
 
 def arguments_from(message: Message, inputs: Sequence[Input], uploads: Path) -> dict[str, Any]:
-    """Uploaded files are saved in `uploads`. No other path is ever given for an input of type `file`."""
+    """Return the script's arguments from a message.
+
+    Files are saved in `uploads`, and a caller can name no other path.
+    """
     files = [declared for declared in inputs if declared.type == "file"]
     values = [declared for declared in inputs if declared.type != "file"]
     text = "\n".join(part.text for part in message.parts if part.HasField("text"))
@@ -55,7 +58,10 @@ def arguments_from(message: Message, inputs: Sequence[Input], uploads: Path) -> 
 
 
 def parts_for(output: Any) -> list[Part]:
-    """JSON goes as data and as text too: a data part has no integers, and some callers read only text."""
+    """Return the parts for an output.
+
+    JSON also goes as text: data parts have no integers, and some callers read only text.
+    """
     if isinstance(output, str):
         return [Part(text=output)]
     text = Part(text=json.dumps(output, ensure_ascii=False))
@@ -66,7 +72,7 @@ def _fits_protobuf(value: Any, levels: int) -> bool:
     if isinstance(value, dict | list):
         items = value.values() if isinstance(value, dict) else value
         return levels > 0 and all(_fits_protobuf(item, levels - 1) for item in items)
-    # A data part would round such an id, and the caller could not tell.
+    # A data part would silently round a larger integer, such as an id.
     return not isinstance(value, int) or abs(value) <= 2**53
 
 
@@ -90,7 +96,7 @@ def _with_integers(value: Any) -> Any:
 
 
 def _from_json_text(text: str, inputs: Sequence[Input]) -> dict[str, Any] | None:
-    """An object that names no input is only text: it may be the very thing that the script is to work on."""
+    """Return the arguments if the text is a JSON object that names an input. Other JSON may itself be the input."""
     try:
         data = json.loads(text)
     except (ValueError, RecursionError):
@@ -101,7 +107,7 @@ def _from_json_text(text: str, inputs: Sequence[Input]) -> dict[str, Any] | None
 
 
 def _lone(inputs: Sequence[Input]) -> Input | None:
-    """The only input, or else the only one that must be given."""
+    """Return the only input, or else the only required one, or None."""
     candidates = inputs if len(inputs) == 1 else [declared for declared in inputs if declared.needed]
     return candidates[0] if len(candidates) == 1 else None
 

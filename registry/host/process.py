@@ -20,7 +20,7 @@ Interruption = Literal["timeout", "output_too_large", "canceled"]
 
 
 class ProcessResult(NamedTuple):
-    """`stderr` is the end of that stream, where the cause of a failure stands."""
+    """How a process ended. `stderr` is only the end of that stream, where the cause of a failure usually is."""
 
     exit_code: int
     stdout: bytes
@@ -77,7 +77,7 @@ def run_process(
 
 @contextmanager
 def _watchdog() -> Iterator[Callable[[int], object]]:
-    """Kills a process group if this process dies, even of SIGKILL: the kernel then closes the watchdog's pipe."""
+    """Start a watchdog that kills a process group if this process dies. Even SIGKILL closes the watchdog's pipe."""
     with subprocess.Popen(_WATCHDOG, env={}, stdin=subprocess.PIPE, start_new_session=True) as watchdog:
         assert watchdog.stdin
         pipe = watchdog.stdin.fileno()
@@ -103,5 +103,5 @@ def _end_group(leader: int) -> None:
 
 
 def _bytes(text: str) -> bytes:
-    """UTF-8 whatever our locale, as the script is told to expect."""
+    """Encode as UTF-8 whatever our locale, since the script is told to expect that."""
     return text.encode(errors="surrogateescape")

@@ -29,7 +29,7 @@ def run(
     max_output: int = DEFAULT_MAX_OUTPUT,
     cache_dir: Path | None = None,
 ) -> RunResult:
-    """Runs a YAML card, or a JSON task, once. Whatever goes wrong is returned as a `Failure`.
+    """Run a YAML card, or a JSON task, once. Whatever goes wrong is returned as a `Failure`.
 
     `arguments` override a task's. `timeout` overrides the card's, and does not count building an environment.
     """
@@ -52,13 +52,13 @@ def run(
 
 
 def load(card_path: str, timeout: float | None, max_output: int, cache_dir: Path | None) -> "Script":
-    """Reads a card and meets its requirements, or raises `ScriptError`."""
+    """Read a card and meet its requirements, or raise `ScriptError`."""
     card = read_card(local_path(card_path))
     return Script(card, python_for(card.requires, cache_dir), timeout or card.timeout, max_output)
 
 
 def script_flags(card: ScriptCard, arguments: Mapping[str, Any]) -> list[str]:
-    """The flags for the arguments. A default file is the project's, wherever the script runs."""
+    """Return the flags for the arguments. A default file is relative to the project, wherever the script runs."""
     default_files = {
         declared.name: card.project / declared.default
         for declared in card.inputs
@@ -153,7 +153,7 @@ class Script:
 
 
 def _with_files_found(card: ScriptCard, arguments: Mapping[str, Any], folders: Sequence[Path]) -> dict[str, Any]:
-    """The arguments with each file's path made absolute, since the script may run in another folder."""
+    """Return the arguments with each file's path made absolute, since the script may run in another folder."""
     found = dict(arguments)
     for declared in card.inputs:
         value = arguments.get(declared.name)

@@ -35,7 +35,7 @@ def serve(
     concurrency: int,
     max_request: int,
 ) -> None:
-    """Returns after SIGINT or SIGTERM. `register` is given the agent's URL, and holds its lease."""
+    """Serve until SIGINT or SIGTERM. `register` is given the agent's URL, and holds its lease."""
     if agent_url and not re.fullmatch(r"https?://[^/\s@]+(/\S*)?", agent_url):
         raise ConfigurationError("--agent-url must read like https://agents.example.com/hello, with no password.")
     if caller_token:
@@ -62,13 +62,16 @@ def serve(
 
 
 def stable_ports(card: ScriptCard, namespace: str | None) -> list[int]:
-    """The same ports at each start, since the registry knows an agent by its URL. A replica takes the next one."""
+    """Return ports to try, the same at each start, since the registry knows an agent by its URL.
+
+    A replica takes the next free one.
+    """
     keys = (ascii((str(card.project.resolve()), card.name, namespace, replica)) for replica in range(_MOST_REPLICAS))
     return [_STABLE_PORTS[zlib.crc32(key.encode()) % len(_STABLE_PORTS)] for key in keys]
 
 
 def _listen(host: str, ports: Sequence[int]) -> socket.socket:
-    """Listens on the first port that is free."""
+    """Listen on the first port that is free."""
     for port in ports:
         try:
             return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)

@@ -50,7 +50,7 @@ def read_task(path: Path) -> ScriptTask:
 
 
 def find_file(path: Path, folders: Sequence[Path], code: str) -> Path:
-    """The file, from the first of the folders that has it."""
+    """Return the file from the first of the folders that has it."""
     candidates = list(dict.fromkeys(folder / path for folder in folders))
     for candidate in candidates:
         with suppress(OSError):

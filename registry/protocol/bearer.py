@@ -15,7 +15,7 @@ def bearer_security(scheme_name: str, *, required: bool = True) -> dict[str, Any
 
 
 def without_repeated_requirement(card: dict[str, Any]) -> dict[str, Any]:
-    """Return the card with only `security` left of that requirement, so that the parser finds no misspelled key."""
+    """Drop the extra spellings that `bearer_security` adds, so that the parser does not warn about them."""
     match card.get("security"):
         case [dict(schemes)] if len(schemes) == 1:
             repeated = _requirement(*schemes)

@@ -17,15 +17,15 @@ CallOutcome = Literal["running", "succeeded", "failed", "rejected", "not_deliver
 CallSource = Literal["gateway", "client", "sample"]
 FAILURES = ("failed", "not_delivered")  # the outcomes that usage counts as failures
 
-REPLICA_HEADER = "Agent-Registry-Replica"  # of the gateway's reply: the id of the agent that got the call
+REPLICA_HEADER = "Agent-Registry-Replica"  # in the gateway's reply, the id of the agent that got the call
 REQUEST_ID = "X-Request-ID"
 IDEMPOTENCY_KEY = "Idempotency-Key"
 
-LONGEST_NAME = 200  # of a skill, a version or a URL, as it is stored. Postgres limits the size of an index key
+LONGEST_NAME = 200  # for a stored skill, version or URL. Postgres limits the size of an index key
 LONGEST_REASON = 300
 LONGEST_CALL = 7 * 86_400
 _LONGEST_KEY = 255
-MOST_ATTEMPTS = 20  # that are kept of one call
+MOST_ATTEMPTS = 20  # kept for one call
 
 _TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}(-|$)")
 
@@ -113,7 +113,7 @@ class ReportedCall(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
 
 def decisive(attempts: Sequence[R]) -> R:
-    """The attempt whose result the caller got: the last that may have started work, or else the last."""
+    """Return the attempt whose result the caller got: the last that may have started work, or else the last."""
     for attempt in reversed(attempts):
         if attempt.outcome != "not_delivered":
             return attempt
@@ -121,7 +121,7 @@ def decisive(attempts: Sequence[R]) -> R:
 
 
 def checked_key(text: str) -> str:
-    """An idempotency key, without the quotes that the header's IETF draft puts around it."""
+    """Validate an idempotency key, and strip the quotes that the header's IETF draft puts around it."""
     key = text.strip().removeprefix('"').removesuffix('"') if isinstance(text, str) else ""
     if not (0 < len(key) <= _LONGEST_KEY and key.isascii() and key.isprintable()):
         raise InvalidRequest(f"An idempotency key must have 1 to {_LONGEST_KEY} printable ASCII characters.")
@@ -129,16 +129,16 @@ def checked_key(text: str) -> str:
 
 
 def trace_id_of(headers: Mapping[str, str]) -> str | None:
-    """From a valid W3C `traceparent`."""
+    """Return the trace id in a valid W3C `traceparent` header, or None."""
     parent = _TRACEPARENT.match(headers["traceparent"]) if "traceparent" in headers else None
     return parent[1] if parent else None
 
 
 def new_id(now: float) -> str:
-    """An id for a call or a request. Ids sort by time, so an index of them only ever grows at its end."""
+    """Return an id for a call or a request. Ids sort by time, so an index of them only ever grows at its end."""
     return f"{first_id_at(now)}{random.getrandbits(44):011x}"
 
 
 def first_id_at(moment: float) -> str:
-    """The microsecond, in 13 hex digits: it sorts before every id made then or later, and after all earlier ones."""
+    """Return the lower bound of the ids made at or after a moment: its microsecond, in 13 hex digits."""
     return f"{min(max(round(moment * 1e6), 0), 16**13 - 1):013x}"

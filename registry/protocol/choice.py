@@ -9,12 +9,12 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-# So small a share of the draws that it comes after every ordinary weight.
+# Factors so small that a replica with either is, in practice, drawn after all those with ordinary weights.
 _FALLBACK_SHARE, _LAST_RESORT_SHARE = 1e-25, 1e-50
 
 
 def draw_weight(weight: int, *, fallback: bool) -> float:
-    """Replicas come in tiers: those that match `prefer`, then the fallbacks, and then those of weight 0."""
+    """Return a weight that orders replicas in tiers: those that match `prefer`, fallbacks, and those of weight 0."""
     return (weight or _LAST_RESORT_SHARE) * (_FALLBACK_SHARE if fallback else 1)
 
 

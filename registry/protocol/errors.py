@@ -38,7 +38,7 @@ class RegistryError(Exception):
 
     @staticmethod
     def from_problem(problem: ProblemDetails, *, retry_after: float | None = None) -> "RegistryError":
-        """The most specific error for a reply: by its code, else by its status."""
+        """Return the most specific error for a reply, by its code or else by its status."""
         kinds = list(_descendants(RegistryError))
         fitting = [kind for kind in kinds if kind.code == problem.code]
         fitting += [kind for kind in kinds if kind.status == problem.status != RegistryError.status]
@@ -137,8 +137,8 @@ class CallFailed(RegistryError):
     """An agent could not be called, or its reply was lost. If a task was made, `handle` leads back to it."""
 
     code = "call_failed"
-    may_have_started = True  # False only if it is sure that the message reached no agent's code
-    data: Any = None  # of the agent's A2A error
+    may_have_started = True  # False only if the message certainly reached no agent's code
+    data: Any = None  # the `data` of the agent's A2A error
     task_id: str | None = None
     context_id: str | None = None
     handle: str | None = None

@@ -25,7 +25,7 @@ class Outcome(Enum):
 
 
 def outcome_of_status(status: int, body: bytes = b"") -> Outcome:
-    """The outcome of an HTTP error that carries no A2A error."""
+    """Return the outcome of an HTTP error that carries no A2A error."""
     if status in (401, 403):
         return Outcome.DECLINED
     # Envoy also answers 503 when the agent behind it dies in the middle of a request.

@@ -18,19 +18,19 @@ Role = Literal["reader", "publisher", "admin"]
 ProbeMode = Literal["task", "reachable"]
 RecordKind = Literal["agent", "catalog"]
 ApprovalState = Literal["awaiting", "approved", "blocked"]
-# A status told finer. Released clients know no status but those five.
+# A condition is a more detailed status. It is a separate field because released clients accept only the five statuses.
 Condition = Literal[
     "down", "invalid", "degraded", "awaiting", "blocked", "pending", "draining", "stopped", "unproved", "live"
 ]
 
 
 def _one_of(values: Any) -> Meta:
-    """An open set, for replies: OpenAPI lists today's values, and a client accepts those that a later server adds."""
+    """Declare an open enum for replies: OpenAPI lists today's values, and a client also accepts later ones."""
     return Meta(extra_json_schema={"enum": list(get_args(values))})
 
 
 AnyStatus = Annotated[str, _one_of(Status)]
-AnyCondition = Annotated[str, _one_of(Condition), Meta(description="Its status, told finer.")]
+AnyCondition = Annotated[str, _one_of(Condition), Meta(description="Its status, in more detail.")]
 AnySignature = Annotated[str, _one_of(Signature)]
 AnyApprovalState = Annotated[str, _one_of(ApprovalState)]
 AnyProbeMode = Annotated[str, _one_of(ProbeMode)]
@@ -104,30 +104,30 @@ _SEPARATORS = re.compile(r"[\s_\-./:]+")
 
 
 def expiry_fault(expires_at: datetime, now: float) -> str | None:
-    """Why a token cannot expire then, worded to follow the field's name."""
+    """Return why a token cannot expire at this time, worded to follow the field's name, or None if it can."""
     if expires_at.year < 9000 and expires_at.timestamp() > now:
         return None
     return "must lie in the future, before the year 9000. Leave it out for a token that does not expire."
 
 
 def skill_key(id_or_name: str) -> str:
-    """The form in which skill ids and names are compared: without case or separators."""
+    """Return the form in which skill ids and names are compared: without case or separators."""
     folded = unicodedata.normalize("NFKC", id_or_name).casefold()
     return _SEPARATORS.sub("", folded) or folded
 
 
 def skill_identity(skill: "Skill | SkillName") -> str:
-    """The key that a skill's replicas share: its id's. A random UUID differs on each, so then its name's."""
+    """Return the key that a skill's replicas share: that of its id or, if the id is a random UUID, of its name."""
     return skill_key(skill.name if _UUID.fullmatch(skill.id) and skill.name else skill.id)
 
 
 def spelled_identity(skill: "Skill") -> str:
-    """The id or name from which `skill_identity` is made, as the card spells it."""
+    """Return the id or name from which `skill_identity` is made, as the card spells it."""
     return skill.id if skill_key(skill.id) == skill_identity(skill) else skill.name
 
 
 def explain(error: Exception) -> str:
-    """Why a value does not fit one of these types, with its pattern in words."""
+    """Return the message of a validation error, with any regular expression replaced by words."""
     message = str(error).replace("$.", "")
     for pattern, words in _IN_WORDS.items():
         message = message.replace(f"matching regex {pattern!r}", words)
@@ -236,7 +236,7 @@ class Agent(_PlainCallSettings, frozen=True):
     leases: Annotated[int, Meta(description="How many leases are current.")]
     registered_at: datetime
     checked_at: datetime | None
-    # A later field has a default, so that the client also reads an earlier server.
+    # Fields added after the first release have defaults, so that the client can also read an earlier server.
     condition: AnyCondition | None = None
     degraded: Annotated[bool, Meta(description="It is live, but handed out last. `reason` says why.")] = False
     withheld: Annotated[tuple[Withheld, ...], Meta(description="For its owner and admins, and in no list.")] = ()
@@ -295,7 +295,7 @@ class AgentPatch(CallSettings, frozen=True, forbid_unknown_fields=True, omit_def
 
 
 class Renewal(Lease, frozen=True):
-    """The reply to a heartbeat, with the agent's state as the hold ends."""
+    """The reply to a heartbeat, with the agent's state at the end of the long poll."""
 
     agent_id: str
     status: AnyStatus
@@ -313,7 +313,7 @@ class Match(Struct, frozen=True, kw_only=True):
     weight: int
     card_url: Annotated[str | None, Meta(description="Where the agent serves its own card, if it does.")] = None
     on_trial: Annotated[bool, Meta(description="Its calls have failed, and it recovers once one succeeds.")] = False
-    # What a caller would otherwise need the card, or the agent's record, for.
+    # These save a caller from fetching the card or the agent's record.
     streaming: bool = False
     required_extensions: tuple[str, ...] = ()
     probe: AnyProbeMode = "task"

@@ -10,7 +10,7 @@ import certifi
 
 from registry.protocol.errors import ConfigurationError
 
-# A context cannot list a trusted certificate that is no authority, such as a server's own, so the file's text is kept.
+# `get_ca_certs` omits a trusted certificate that is not a CA, such as a server's own, so the file's text is kept too.
 _file_contents: WeakKeyDictionary[ssl.SSLContext, bytes] = WeakKeyDictionary()
 
 
@@ -53,7 +53,7 @@ def _client_context(ca_file: str | None, ca_folder: str | None) -> ssl.SSLContex
 
 
 def _trusting_nobody() -> ssl.SSLContext:
-    """A context that verifies the chain and the host's name, by the same rules on every Python.
+    """Return a context that verifies the chain and the host's name, by the same rules on every Python.
 
     From Python 3.13, `ssl.create_default_context` adds VERIFY_X509_STRICT. That refuses a private authority with no key
     identifiers or no `keyUsage`, such as those of older EKS clusters and of `openssl req -x509`.

@@ -41,7 +41,7 @@ class Trials:
         return None
 
     def note_success(self, match: Match, *, now: float) -> None:
-        """A replica may need several successes in a row, so its next trial follows at once."""
+        """Schedule the next trial at once, since a replica may need several successes in a row to recover."""
         if not match.on_trial:
             self._schedules.pop(match.agent_id, None)
         elif schedule := self._schedules.get(match.agent_id):

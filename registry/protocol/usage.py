@@ -91,7 +91,7 @@ class Tally(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
             self.recent = (mark + self.recent)[:MOST_RECENT]
 
     def every_outcome(self) -> str:
-        """`outcomes`, or as much of them as a client that leaves them out has shown."""
+        """Return `outcomes` or, for a client that leaves them out, what its other fields imply."""
         if self.outcomes is not None or self.recent:
             return self.outcomes or self.recent
         if self.calls > self.failures + self.rejected + self.abandoned:
@@ -100,7 +100,7 @@ class Tally(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
 
 
 def mark_of(call: FinishedCall) -> str:
-    """The attempt's letter in a tally. It has none if the caller left, or if the message was at fault."""
+    """Return the attempt's letter in a tally, or "" if the caller left or the message was at fault."""
     if call.outcome in (None, Outcome.BAD_MESSAGE):
         return ""
     return "S" if call.outcome is Outcome.SUCCESS else "F"

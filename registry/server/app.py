@@ -30,7 +30,7 @@ from registry.web.request import WebRequest
 
 
 def create_app(node: Node, workers_folder: Path | None = None) -> Entrance:
-    """The ASGI app. Its lifespan opens and closes the node. Several workers find each other in `workers_folder`."""
+    """Make the ASGI app, whose lifespan opens and closes the node. Workers find each other in `workers_folder`."""
     settings, operations = node.settings, node.operations
     metrics = Metrics(operations, lambda: node.crawler.dropped_checks, workers_folder)
 

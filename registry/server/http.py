@@ -1,7 +1,7 @@
 """uvicorn's HTTP protocol, with limits on a request's head and on idle connections, and each reply in one write.
 
-uvicorn writes a reply's head and its body apart. For a reply as small as a resolve's, the second system call, and the
-second packet, cost more than all of the registry's own work.
+uvicorn writes a reply's head and its body separately. For a reply as small as a resolve's, the second system call and
+the second packet cost more than all of the registry's own work.
 """
 
 import asyncio

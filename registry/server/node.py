@@ -1,4 +1,4 @@
-"""One process's share of a registry: its database connections, its directory, its crawler and their background work."""
+"""One process of a registry: its database connections, its directory, its crawler and their background work."""
 
 import asyncio
 import logging
@@ -35,7 +35,7 @@ Job = Callable[[], Awaitable[None]]
 
 
 class Node:
-    """Tests pass their own clocks, policy and resolver."""
+    """Builds and connects the parts of a process. Tests pass their own clocks, policy and resolver."""
 
     def __init__(
         self,
@@ -117,7 +117,7 @@ class Node:
         await self.follower.sync()
 
     async def _first_pulse(self) -> None:
-        """So that the first replies are not stale. A slow database must not stop the start, as the pulses go on."""
+        """Pulse once, so that the first replies are not stale. A failure is harmless, since more pulses follow."""
         with suppress(RegistryUnavailable):
             await self.crawler.pulse()
 

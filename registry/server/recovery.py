@@ -61,7 +61,7 @@ def _nothing_to_reset(node: Node) -> ConfigurationError:
 
 
 async def _is_refused(url: str, secret: str) -> bool:
-    """A reset in the wrong database would seem to work, and leave the leaked token valid."""
+    """Whether the running registry refuses the new token. If so, the reset was made in the wrong database."""
     headers, timeout = {"Authorization": f"Bearer {secret}"}, aiohttp.ClientTimeout(10)
     try:
         async with aiohttp.request("GET", f"{url}/v1/tokens?limit=1", headers=headers, timeout=timeout) as reply:

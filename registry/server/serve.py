@@ -36,7 +36,7 @@ _STOP_SECONDS = 2
 
 
 def serve(settings: Settings) -> None:
-    """Serve until a signal. Whatever can stop a start is met before any worker runs, and raised as one error."""
+    """Serve until a signal. Anything that can prevent a start is checked before the workers run, and raised once."""
     _prepare(settings)
     with _bind(settings) as listener:
         uvloop.run(_introduce(settings, local_url(*listener.getsockname()[:2])))
@@ -62,7 +62,7 @@ def crawl(settings: Settings) -> None:
 
 
 def migrate(settings: Settings) -> str:
-    """Returns the database's name."""
+    """Migrate the database, and return its name."""
 
     async def run() -> str:
         node = Node(settings)
@@ -83,9 +83,10 @@ class _Server(uvicorn.Server):
             log_config=None,
             access_log=False,
             server_header=False,
-            proxy_headers=False,  # the gate reads them, for the requests that need them
+            proxy_headers=False,  # `Entrance` reads them, for the requests that need them
             backlog=16_384,  # after a restart, a whole fleet comes back at once
-            timeout_keep_alive=75,  # longer than a proxy's, so that it is never the one to find a connection closed
+            # Longer than a proxy's, so that a proxy never reuses a connection that we have closed.
+            timeout_keep_alive=75,
             timeout_graceful_shutdown=_STOP_SECONDS,
         )
         super().__init__(config)
@@ -93,7 +94,7 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        gc.freeze()  # the libraries and the loaded directory are no garbage, so no collection need walk them
+        gc.freeze()  # the libraries and the loaded directory live on, so collections need not scan them
         gc.set_threshold(10_000)  # by default it would run every few requests, and find nothing
         gc.enable()
         if self.started:
@@ -117,7 +118,7 @@ def _work(settings: Settings, listener: socket.socket, workers_folder: Path | No
     gc.disable()
     # While threads parse large cards, the event loop waits this long for the GIL after each system call.
     sys.setswitchinterval(0.0002)
-    # uvicorn raises the signal again once it has shut down. A stop that was asked for is no failure.
+    # uvicorn raises the signal again once it has shut down. A requested stop should exit with 0.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))
     with suppress(KeyboardInterrupt):
         uvloop.run(run())
@@ -133,7 +134,7 @@ def _prepare(settings: Settings) -> None:
             f"Cannot write in the data folder {settings.data_dir}: {error.strerror}. Choose another with --data-dir."
         )
         raise ConfigurationError(detail) from error
-    # Each held lease is a connection, and the usual soft limit is 1,024.
+    # Each lease keeps a connection open, and the usual soft limit is 1,024.
     with suppress(ValueError, OSError):
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
@@ -159,7 +160,7 @@ def _bind(settings: Settings) -> socket.socket:
 
 
 async def _introduce(settings: Settings, url: str) -> None:
-    """Migrate, see that there is an admin token, and tell this machine's users where the registry is."""
+    """Migrate, make sure that there is an admin token, and tell this machine's users where the registry is."""
     node = Node(settings)
     async with node.open():
         secret, admin = await _admin(node)
@@ -173,7 +174,7 @@ async def _introduce(settings: Settings, url: str) -> None:
 
 
 async def _admin(node: Node) -> tuple[str, Caller]:
-    """The admin token that was set, or else the data folder's. If that is missing or revoked, a new one."""
+    """Return the configured admin token, or else the data folder's, which is replaced if missing or revoked."""
     if (secret := node.settings.admin_token) and (admin := node.operations.access.known(secret)):
         return secret, admin
     path = node.settings.data_dir / "admin-token"

@@ -14,7 +14,10 @@ log = logging.getLogger(__name__)
 
 
 def supervise(work: Callable[[], None], count: int, grace: float) -> None:
-    """Until SIGINT or SIGTERM. A worker that dies is replaced. `grace` is for the calls that a worker still relays."""
+    """Run workers until SIGINT or SIGTERM, replacing any that dies.
+
+    `grace` is the time for their relayed calls to end.
+    """
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, frame: stop.set())
@@ -40,7 +43,7 @@ def _start(work: Callable[[], None]) -> BaseProcess:
 
 def _work_while_supervised(work: Callable[[], None]) -> None:
     def stop_with_parent() -> None:
-        # Or a killed supervisor would leave workers that keep the port from its successor.
+        # Otherwise the workers of a killed supervisor would keep the port from its successor.
         if parent := multiprocessing.parent_process():
             wait([parent.sentinel])
             os.kill(os.getpid(), signal.SIGTERM)

@@ -39,12 +39,15 @@ class Cluster:
     fingerprint: str
 
     def default_name(self, selector: str | None) -> str:
-        """Two selectors must not share a name, or each would remove the other's agents."""
+        """Return a name for this cluster and selector.
+
+        If two selectors shared one, each would remove the other's agents.
+        """
         return digest(f"{self.fingerprint} {selector}".encode())[:12] if selector else self.fingerprint
 
 
 def open_cluster(kubeconfig: str | None, context: str | None) -> Cluster:
-    """By the kubeconfig that is named; else, in a pod, by its account; else by ~/.kube/config."""
+    """Connect by the named kubeconfig, or else by the pod's service account, or else by ~/.kube/config."""
     settings = client.Configuration()
     kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
     try:
@@ -67,10 +70,11 @@ def open_cluster(kubeconfig: str | None, context: str | None) -> Cluster:
     settings.retries = False  # an informer has pauses of its own
     api = client.ApiClient(settings)
     if settings.verify_ssl and settings.host.startswith("https:"):
-        # The Kubernetes client has no setting for a context, and urllib3's own refuses older EKS clusters' authorities.
+        # The Kubernetes client has no setting for an SSL context, and urllib3's default refuses older EKS clusters'
+        # CAs.
         tls = tls_context(settings.ssl_ca_cert, only=bool(authority), source="The cluster's configuration")
         api.rest_client.pool_manager.connection_pool_kw["ssl_context"] = tls
-    # From inside, most clusters have the same URL. Behind one proxy, they have the same certificate authority.
+    # The fingerprint needs both: from inside, most clusters have the same URL, and behind a proxy, the same CA.
     return Cluster(api, namespace, digest(settings.host.encode() + authority)[:12])
 
 
@@ -131,7 +135,7 @@ class Informer(Generic[T]):
                 self._response.shutdown()
 
     def join(self) -> None:
-        """A thread that is in native code as Python exits can abort the process. One that only waits is harmless."""
+        """Wait briefly for the thread, which could abort the process if it were in native code as Python exits."""
         self._thread.join(timeout=1)
 
     def _run(self) -> None:
@@ -187,7 +191,7 @@ class Informer(Generic[T]):
         return version
 
     def _get(self, **parameters: Any) -> closing[Any]:
-        """The raw response, which msgspec reads many times faster than the client's models do."""
+        """Return the raw response, which msgspec decodes many times faster than the client's models do."""
         timeout = (_CONNECT_SECONDS, _WATCH_SECONDS + 10)
         try:
             self._response = self._request(**parameters, _preload_content=False, _request_timeout=timeout)

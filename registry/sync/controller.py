@@ -35,11 +35,11 @@ class Controller:
         services = partial(client.CoreV1Api(cluster.api).list_namespaced_service, label_selector=selector)
         slices = client.DiscoveryV1Api(cluster.api).list_namespaced_endpoint_slice
         self._informers = {
-            it: (
-                Informer(Service, partial(services, it), self._changed),
-                Informer(EndpointSlice, partial(slices, it), self._changed),
+            kube_namespace: (
+                Informer(Service, partial(services, kube_namespace), self._changed),
+                Informer(EndpointSlice, partial(slices, kube_namespace), self._changed),
             )
-            for it in kube_namespaces
+            for kube_namespace in kube_namespaces
         }
 
     def close(self) -> None:
@@ -50,7 +50,7 @@ class Controller:
             informer.join()
 
     def run(self) -> Iterator[SyncStep | str]:
-        """Yields each step once it is taken, and each trouble, in words, when it begins. It never ends by itself."""
+        """Sync for ever. Yield each step once it is taken, and a description of each problem when it first appears."""
         told: set[str] = set()
         pause = _RESYNC_SECONDS
         while True:
@@ -86,7 +86,7 @@ class Controller:
             refusal = of_services.error
             if self._selector and isinstance(refusal, ClusterError) and refusal.status == HTTPStatus.BAD_REQUEST:
                 raise InvalidRequest(f"Kubernetes refuses the --selector: {refusal}.")
-            # What the cluster holds is not known, so the agents stay, and their probes decide.
+            # The cluster's state is unknown, so the agents stay, and their probes decide their status.
             yield from (_trouble(kube_namespace, error) for it in informers if (error := it.error))
             return
         identity = token_identity(self._api)
@@ -96,13 +96,13 @@ class Controller:
         for service, fault in pods.faults.items():
             yield f"The Service {kube_namespace}/{service} gets no new agents. {fault}"
         steps = list(pods.steps(reconciler.agents(namespace)))
-        # Bad news goes first: a pod that has gone or is not ready is still being handed out.
+        # Apply bad news first, since a pod that has gone or is not ready is still being handed out.
         steps.sort(key=lambda step: bool(step.wanted and not step.wanted.not_ready))
         for step, result in zip(steps, reconciler.take(steps), strict=True):
             yield f"{step.subject.url} is refused. {result.detail}" if isinstance(result, RegistryError) else step
 
 
 def _trouble(kube_namespace: str, cause: BaseException) -> str:
-    while cause.__cause__:  # the innermost has the plainest words
+    while cause.__cause__:  # the innermost cause has the clearest message
         cause = cause.__cause__
     return f"The Kubernetes namespace {kube_namespace} cannot be read, so its agents stay as they are: {cause}"

@@ -1,4 +1,4 @@
-"""A file of registrations: from a path to what it declares, or to a message with the line and the cause."""
+"""Reads a file of registrations, with errors that give the line and the cause."""
 
 import socket
 from collections.abc import Collection
@@ -35,13 +35,13 @@ _KIND = FileKind(
 @dataclass(frozen=True)
 class AgentsFile:
     name: str
-    place: str | None  # tells apart the files that have no `name`, and share a file name
+    place: str | None  # for a file with no `name`, tells it from other files with the same file name
     registrations: list[AgentRegistration]
     lines: dict[str, int]  # by `key_of`
 
 
 def read_agents_file(path: Path, namespace: str) -> AgentsFile:
-    """`namespace` is for the agents that name none."""
+    """Read and validate the file. `namespace` is the default for agents that name none."""
     document = read_yaml(path, _KIND)
     if not isinstance(document.data, dict):
         raise document.fault((), "The file needs `agents:`, with a list of registrations under it.")
@@ -69,7 +69,7 @@ def _name(document: Document, name: Any) -> str:
         if not document.path.is_file() or document.path.is_relative_to("/dev"):
             raise document.fault(("name",), "is needed, since a pipe has no name to mark its agents with.")
         name = document.path.name
-    elif PLACE_SEPARATOR in str(name):  # a file with the name before it would prune this one's agents
+    elif PLACE_SEPARATOR in str(name):  # a file named as the part before it would prune this one's agents
         raise document.fault(("name",), f"must not hold {PLACE_SEPARATOR!r}. Take out the space.")
     try:
         return read_name(name)
@@ -78,7 +78,7 @@ def _name(document: Document, name: Any) -> str:
 
 
 def _registration(document: Document, where: Where, item: Any, namespace: str) -> tuple[AgentRegistration, int]:
-    """The registration, and the line of its URL."""
+    """Return the registration, and the line of its URL."""
     if not isinstance(item, dict):
         raise document.fault(where, "must be a registration, such as `url: http://127.0.0.1:9001`.")
     if "lease_seconds" in item:

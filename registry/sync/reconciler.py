@@ -42,13 +42,13 @@ class SyncStep:
 
 
 def key_of(agent: AgentRegistration | Agent) -> str:
-    """The same for every spelling of a URL within a namespace, as in the registry."""
+    """Return a key that is the same for every spelling of a URL within a namespace, as in the registry."""
     assert agent.namespace
     return url_key(agent.namespace, URL(agent.url))
 
 
 def plan(wanted: Iterable[AgentRegistration], agents: Iterable[Agent]) -> list[SyncStep]:
-    """A step for each registration, in order, and then one to remove each agent that is left."""
+    """Return a step for each registration, in order, and then one to remove each agent that is left."""
     left = {key_of(agent): agent for agent in agents}
     steps = []
     for registration in wanted:
@@ -65,31 +65,31 @@ def _changes(agent: Agent | None, registration: AgentRegistration) -> dict[str, 
     new["card"] = digest(msgspec.json.encode(registration.card)) if registration.card else None
     old |= _comparable(call_settings_of(agent))
     new |= _comparable(_call_settings(registration))
-    if agent and not agent.leases:  # an agent with a lease speaks for itself
+    if agent and not agent.leases:  # an agent with a lease reports its own readiness
         old["not_ready"], new["not_ready"] = agent.not_ready, registration.not_ready
     return {name: (old[name], value) for name, value in new.items() if value != old[name]}
 
 
 def _settings(registration: AgentRegistration) -> dict[str, Any]:
-    """Every setting, since the registry would keep the old value of one that is left out."""
+    """Return every setting, defaults included, since the registry would keep the old value of one left out."""
     given = {name: value for name in DEFAULTS if (value := getattr(registration, name)) is not None}
     return DEFAULTS | {"card": registration.card or {}} | given
 
 
 def _call_settings(registration: AgentRegistration) -> dict[str, Any]:
-    """As with the others, one that is left out has its default. But leaving `callers` out must not widen it."""
+    """Return every call setting, defaults included. `callers` is the exception: omitting it must not open the agent."""
     given = {name: value for name in call_settings.NAMES if (value := getattr(registration, name)) is not None}
     return {name: default for name, default in call_settings.DEFAULTS.items() if name != "callers"} | given
 
 
 def _comparable(settings: dict[str, Any]) -> dict[str, Any]:
-    """In plain JSON types, with `callers` in order."""
+    """Return the settings in plain JSON types, with `callers` sorted."""
     plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(settings))
     return plain | {"callers": sorted(set(plain["callers"]))} if "callers" in plain else plain
 
 
 def token_identity(api: RegistryApi) -> Identity:
-    """Whom the token stands for. It must be one that can register agents."""
+    """Return the token's identity, or raise if the token cannot register agents."""
     identity = api.whoami()
     if identity.role == "reader":
         raise Forbidden("This needs a publisher's token. Give it as --token, or in AGENT_REGISTRY_TOKEN.")
@@ -97,10 +97,10 @@ def token_identity(api: RegistryApi) -> Identity:
 
 
 class Reconciler:
-    """Acts on the agents of one owner that are `managed_by` one name. The registry refuses it any other."""
+    """Acts on the agents of one owner that are `managed_by` one name. The registry refuses to let it take others."""
 
     def __init__(self, api: RegistryApi, owner: str, name: str, place: str | None = None) -> None:
-        """With a `place`, the name may be another's too, so the agents that it adds are marked with both."""
+        """Pass a `place` if the name may not be unique. New agents are then marked with both."""
         self._api, self._owner, self.name = api, owner, name
         self._mark = f"{name}{PLACE_SEPARATOR}{place}" if place else name
 
@@ -111,18 +111,21 @@ class Reconciler:
         return list(every(self._api.agents, owner=self._owner, managed_by=self.name, namespace=namespace))
 
     def skills_at_stake(self, removals: Sequence[SyncStep]) -> dict[str, set[str]]:
-        """By the agent's id, the skills that these removals would leave with no live agent of any owner."""
+        """Return, by agent id, the skills that these removals would leave with no live agent of any owner."""
         leaving = {step.agent.id: step.agent.namespace for step in removals if step.agent}
         agents = [agent for name in set(leaving.values()) for agent in every(self._api.agents, namespace=name)]
         return skills_at_stake(leaving, agents)
 
     def take(self, steps: Sequence[SyncStep], *, dry_run: bool = False) -> list[Agent | RegistryError | None]:
-        """For each step the agent, a refusal, or None if it is removed. Raises if no step could succeed."""
+        """Take the steps.
+
+        Each gives its agent, a refusal, or None for a removal. Raise if the registry cannot be used.
+        """
         with ThreadPoolExecutor(_WRITERS) as pool:
             return list(pool.map(partial(self._try, dry_run=dry_run), steps))
 
     def verdicts(self, written: Mapping[str, Agent], seconds: float) -> tuple[list[Agent], set[str]]:
-        """Wait until each agent just written has been checked anew. Returns all agents, and the ids still unchecked."""
+        """Wait until each written agent has been checked again. Return all agents, and the ids still unchecked."""
         deadline, unchecked = time.monotonic() + seconds, set(written)
         while True:
             started = time.monotonic()
@@ -159,7 +162,7 @@ class Reconciler:
         if not step.wanted:
             return None
         mark = step.agent.managed_by if step.agent else self._mark
-        # Only those that change, since a node of release 0.2.0 refuses a request that names any of them.
+        # Send only the call settings that change, since a node of release 0.2.0 refuses a request that names any.
         changed = {name: value for name, value in _call_settings(step.wanted).items() if name in step.changes}
         registration = replace(step.wanted, managed_by=mark, **_settings(step.wanted), **changed)
         return self._api.register(registration, dry_run=dry_run)

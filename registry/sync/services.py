@@ -95,23 +95,27 @@ class Pods:
     held: dict[tuple[str | None, str, str | None], _Pod] = field(default_factory=dict)
 
     def steps(self, agents: Sequence[Agent]) -> Iterator[SyncStep]:
-        """What to change. A pod gets an agent when it is first ready, and keeps it for as long as it is listed."""
+        """Yield the changes to make. A pod gets an agent when it is first ready, and keeps it while it is listed."""
         wanted = dict(self._held_registrations(agents)) | self.registrations
         callers = _callers_by_service(agents)
         for step in plan(wanted.values(), agents):
             if step.wanted and step.wanted.callers is None and (step.action == "add" or _is_another_pod(step)):
-                # Or a rollout would open a Service whose annotation has gone to everyone.
+                # A new pod inherits `callers`. Otherwise, deleting the annotation would open the Service at the next
+                # rollout.
                 inherited = callers.get((step.wanted.labels or {}).get(SERVICE_LABEL))
                 step = replace(step, wanted=msgspec.structs.replace(step.wanted, callers=inherited))
             is_ready = step.wanted is not None and not step.wanted.not_ready
             if step.action == "update" and _is_another_pod(step):
-                # It has the address of one that left unseen, but must not get that one's card, drain or history.
+                # This pod has the address of one that left unnoticed, and must not inherit its card, drain or history.
                 yield replace(step, action="replace") if is_ready else SyncStep("remove", None, step.agent)
             elif step.action in ("update", "remove") or (step.action == "add" and is_ready):
                 yield step
 
     def _held_registrations(self, agents: Sequence[Agent]) -> Iterator[tuple[str, AgentRegistration]]:
-        """While a Service has a fault, its agents keep the settings that they have, and follow only their readiness."""
+        """Yield registrations for the agents of a faulty Service.
+
+        They keep their settings, and only follow readiness.
+        """
         for agent in agents:
             labels = agent.labels
             if pod := self.held.get((labels.get(SERVICE_LABEL), labels.get(POD_LABEL, ""), URL(agent.url).host)):
@@ -120,7 +124,7 @@ class Pods:
 
 
 def _callers_by_service(agents: Sequence[Agent]) -> dict[str | None, tuple[str, ...]]:
-    """For each Service with an agent that is not open to everyone, the owners who may call all of its agents."""
+    """Return, for each Service with a restricted agent, the owners who may call all of its agents."""
     common: dict[str | None, tuple[str, ...]] = {}
     for agent in agents:
         if agent.callers is not None and EVERY_OWNER not in agent.callers:
@@ -135,7 +139,7 @@ def _is_another_pod(step: SyncStep) -> bool:
 
 
 def find_pods(services: Iterable[Service], slices: Iterable[EndpointSlice], namespace: str, *, selected: bool) -> Pods:
-    """`namespace` is the registry's. A Service that was `selected` by its labels need not mark its only port."""
+    """Make registrations in the registry's `namespace`. A Service `selected` by labels need not mark its only port."""
     slices_of = defaultdict(list)
     for slice_ in sorted(slices, key=lambda it: it.metadata.name):
         slices_of[slice_.metadata.labels.get(SLICE_OWNER)].append(slice_)
@@ -192,7 +196,7 @@ def _registrations(service: Service, pods: list[_Pod], namespace: str, selected:
 
 
 def _schemes(service: Service, selected: bool) -> dict[str, str]:
-    """The scheme of each port that serves an agent, by the port's name."""
+    """Return the scheme of each port that serves an agent, by the port's name."""
     ports = [port for port in service.spec.ports or () if port.protocol == "TCP"]
     marked = [port for port in ports if port.app_protocol.rpartition("/")[2].lower() == "a2a"]
     if selected and not marked:

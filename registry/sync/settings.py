@@ -1,4 +1,4 @@
-"""The settings that a file or an annotation can give an agent. They are read off the registry's own types."""
+"""The settings that a file or an annotation can give an agent. They are derived from the registry's own types."""
 
 import re
 from typing import Any
@@ -12,9 +12,9 @@ from registry.domain.registration import SETTINGS
 from registry.protocol.schemas import Agent, AgentRegistration, explain
 
 DEFAULTS: dict[str, Any] = {
-    it.name: it.default_factory() if callable(it.default_factory) else it.default
-    for it in fields(AgentRecord)
-    if it.name in SETTINGS and it.name != "managed_by"  # which the reconciler itself sets
+    setting.name: setting.default_factory() if callable(setting.default_factory) else setting.default
+    for setting in fields(AgentRecord)
+    if setting.name in SETTINGS and setting.name != "managed_by"  # which the reconciler itself sets
 }
 # The other fields of a registration concern a lease, and a declared agent holds none.
 FIELDS = {
@@ -27,7 +27,7 @@ _YAML_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
 
 
 def call_settings_of(agent: Agent | None) -> dict[str, Any]:
-    """As a registration would give them. With no agent, the defaults."""
+    """Return an agent's call settings as a registration would give them, or the defaults if there is no agent."""
     return {
         name: default if (value := getattr(agent, name, None)) is None else value
         for name, default in call_settings.DEFAULTS.items()
@@ -35,14 +35,17 @@ def call_settings_of(agent: Agent | None) -> dict[str, Any]:
 
 
 def read_name(name: Any) -> str:
-    """A file's or a cluster's name. It is short, so that `managed_by` has room for a namespace too."""
+    """Validate a file's or a cluster's name. It must be short, so that `managed_by` has room for a namespace too."""
     if not (isinstance(name, str) and re.fullmatch(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,100}", name.strip())):
         raise ValueError("must be 1 to 100 characters of text, on one line and with no control character.")
     return name.strip()
 
 
 def read_field(name: str, value: Any) -> Any:
-    """A registration's field, from text as a person types it. A `ValueError` is worded to follow the field's name."""
+    """Convert a registration's field from text that a person typed.
+
+    A `ValueError` is worded to follow the field's name.
+    """
     if isinstance(DEFAULTS.get(name), bool) and isinstance(value, str):
         value = _YAML_BOOLEANS.get(value.lower(), value)
     try:

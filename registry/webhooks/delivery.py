@@ -35,7 +35,8 @@ _TIMEOUT = 10.0
 _RETRY_FOR, _LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 86_400.0, 300.0, 3600.0
 _PAGE = 100
 _LONGEST_SUBJECT = 300
-# After a chat message comes a second's pause for each event of the last minute, in which further events gather.
+# After a chat message, the sender pauses for one second per event of the last minute, so that further events are
+# combined into the next message.
 _CHAT_MEMORY, _LONGEST_CHAT_PAUSE = 60.0, 30.0
 # The bodies by which Slack says that a webhook will not work again.
 _SLACK_REFUSALS = frozenset(
@@ -61,7 +62,7 @@ def reach_of(webhook: WebhookRecord) -> Reach:
 
 
 def explain_failure(failure: OutboundError, url: URL) -> str:
-    """In words that give away no part of the URL."""
+    """Describe a failure in words that give away no part of the URL."""
     if failure.kind == "refused":
         return "The receiver refused the connection."
     return f"The receiver {failure}.".replace(f": {url.raw_host} is ", ": its host is ")
@@ -104,7 +105,7 @@ async def send(
 
 
 class Sender:
-    """Empties one webhook's outbox, each owner's events in order."""
+    """Empties one webhook's outbox, sending each owner's events in order."""
 
     def __init__(
         self,
@@ -120,7 +121,7 @@ class Sender:
         self._store, self._writer, self._outbound, self._clock = store, writer, outbound, clock
         self._may_send = may_send
         self._not_before, self._failing_since = 0.0, math.inf
-        self._lately: list[tuple[float, int]] = []  # the time of each recent chat message, and its events
+        self._lately: list[tuple[float, int]] = []  # the time of each recent chat message, and how many events it held
 
     @property
     def is_due(self) -> bool:
@@ -130,7 +131,7 @@ class Sender:
         """Send until nothing is due."""
         try:
             while self.is_due:
-                self.may_have_events = False  # first, since more may come while it reads
+                self.may_have_events = False  # cleared first, since more may come during the read
                 await self._send_page()
         except BaseException:
             self.may_have_events, self._not_before = True, self._clock() + 1
@@ -152,7 +153,8 @@ class Sender:
         done: list[str] = []
         is_gone = False
         for batch in [page] if is_chat else [[it] for it in page]:
-            # What was sent is recorded at least each second, since a successor would send it again.
+            # Stop after a second to record progress, since a process that takes over would send unrecorded events
+            # again.
             if not self._may_send(webhook) or (deliveries and self._clock() > started + 1):
                 break
             now = self._clock.date(self._clock())

@@ -35,7 +35,10 @@ _WORDING = {
 
 
 def events_of(announcement: Announcement, cards: Mapping[str, CardRecord], at: datetime) -> list[WebhookEvent]:
-    """`cards` holds the card that a changed one replaces, if it is still stored. The link is a path so far."""
+    """Return the events for an announcement, with links that are only paths.
+
+    `cards` holds the previous version of a changed card, if that is still stored.
+    """
     before, alert, entries = announcement
     subject = alert.subject
     fields: dict[str, Any] = {
@@ -64,7 +67,7 @@ def events_of(announcement: Announcement, cards: Mapping[str, CardRecord], at: d
         return [WebhookEvent(type, at, EventData(summary=text.format(**names), **fields)) for type, text in worded]
     summary = f"The card of {shortened(name)} in {namespace} has changed."
     if (stored := cards.get(before.announced)) and (new := entries[0].card):
-        old = _without(stored.card, {*before.names, *alert.names})  # what was or is withheld is no part of the change
+        old = _without(stored.card, {*before.names, *alert.names})  # withheld skills are left out of the comparison
         if (changes := diff(old, new)) == CardChanges():
             return []
         fields |= {"changes": _abridged(changes), "breaking": changes.breaking}
@@ -86,13 +89,13 @@ def is_for(webhook: WebhookRecord, event: WebhookEvent) -> bool:
 
 
 def addressed(event: WebhookEvent, console_url: str, callers: Collection[str] = ()) -> WebhookEvent:
-    """The event as one webhook gets it."""
+    """Return the event as one webhook gets it, with a full link and the callers that it may see."""
     link = f"{console_url.rstrip('/')}{event.data.link}"
     return replace(event, data=replace(event.data, link=link, callers=tuple(callers)))
 
 
 def _news(kind: str, before: str, after: str) -> list[str]:
-    """Each kind of bad news about a skill is ended by its own kind of good news."""
+    """Return the states to announce for a change. For a skill, each kind of bad news has its own good news."""
     if (kind, before, after) == ("skill", DEGRADED, OK):
         return [_WORKING]
     return [OK, DEGRADED] if (kind, before, after) == ("skill", DOWN, DEGRADED) else [after]
@@ -104,7 +107,7 @@ def _affected(entry: Entry) -> AffectedAgent:
 
 
 def _abridged(changes: CardChanges) -> CardChanges:
-    """A card can be a thousand times as large as an event should be. The summary has the full counts."""
+    """Shorten the lists of changes, which can be far too large for an event. The summary has the full counts."""
     lists = {name: getattr(changes, name) for name in _TEXTS_OF_CHANGES}
     return replace(changes, **{name: tuple(map(shortened, it[:MOST_LISTED])) for name, it in lists.items() if it})
 

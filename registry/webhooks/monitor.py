@@ -23,7 +23,7 @@ _STATES = {"live": OK, "unproved": OK, "degraded": DEGRADED, "down": DOWN, "inva
 class Announcement(NamedTuple):
     before: Alert
     after: Alert
-    entries: list[Entry]  # the subject's agents, the last to change first
+    entries: list[Entry]  # the subject's agents, most recently changed first
 
 
 class Observations(NamedTuple):
@@ -37,7 +37,8 @@ class Monitor:
         self._alerts: dict[Subject, Alert] = {}
         self._timers = SortedList()  # of (time, subject)
         self._members: dict[Subject, dict[str, tuple[Entry, tuple[str, ...]]]] = {}  # by agent id, with its names
-        self._dirty: OrderedDict[str, dict[SubjectKind, set[Subject]]] = OrderedDict()  # by owner, in turn
+        # By owner, in the order of their turns.
+        self._dirty: OrderedDict[str, dict[SubjectKind, set[Subject]]] = OrderedDict()
         self._failing_skills: set[tuple[str, str]] = set()
         for alert in stored:
             self._put(alert.subject, alert)
@@ -48,7 +49,7 @@ class Monitor:
         return bool(self._dirty)
 
     def update(self, before: Entry | None, after: Entry | None) -> None:
-        """A listener for `Directory.subscribe`. It need not have heard of `before`."""
+        """A listener for `Directory.subscribe`. It also accepts a `before` that it has never seen."""
         if before:
             for subject in _subjects(before).keys() & self._members.keys():
                 self._mark(before.record.owner, subject)
@@ -61,7 +62,7 @@ class Monitor:
                 self._members.setdefault(subject, {})[after.record.id] = after, names
 
     def set_failing_skills(self, failing: set[tuple[str, str]]) -> None:
-        """Take the namespace and shortened key of each skill whose calls all fail."""
+        """Set the skills whose calls all fail, each as a namespace and a shortened key."""
         changed, self._failing_skills = failing ^ self._failing_skills, failing
         if changed:
             for subject, members in self._members.items():
@@ -97,7 +98,10 @@ class Monitor:
         self._dirty[owner][subject.kind].add(subject)
 
     def _take_dirty(self) -> Iterator[tuple[str, Subject]]:
-        """An owner's skills go before its agents, since they are judged by what those last were."""
+        """Yield dirty subjects, owners taking turns.
+
+        Skills go before agents, since they depend on agents' old alerts.
+        """
         while self._dirty:
             owner, by_kind = self._dirty.popitem(last=False)
             subject = next(filter(None, by_kind.values())).pop()
@@ -111,10 +115,12 @@ class Monitor:
         entry, names = next(iter(members.values()))
         match subject.kind:
             case "skill":
-                if any(it.is_routable for it, _ in members.values()):
+                if any(member.is_routable for member, _ in members.values()):
                     is_failing = (subject.namespace, shortened_key(subject.key)) in self._failing_skills
                     return Observation(DEGRADED if is_failing else OK, names=names)
-                return Observation(DOWN, any(self._has_just_failed(it) for it, _ in members.values()), names=names)
+                return Observation(
+                    DOWN, any(self._has_just_failed(member) for member, _ in members.values()), names=names
+                )
             case "approval":
                 return Observation(DOWN, names=names)
             case "agent":
@@ -143,23 +149,23 @@ class Monitor:
 
 
 def _state_of(entry: Entry) -> str:
-    # Whoever drained an agent may well stop it too.
+    # An agent that was drained is often stopped next, which is no fault.
     return IDLE if entry.record.draining else _STATES.get(entry.condition, IDLE)
 
 
 def _subjects(entry: Entry) -> dict[Subject, tuple[str, ...]]:
-    """The subjects on which an agent bears, each with its `Observation.names`."""
+    """Return the subjects that an agent affects, each with its `Observation.names`."""
     record = entry.record
     if record.kind != "agent":
         return {}
     subjects: dict[Subject, tuple[str, ...]] = {Subject("agent", record.id): ()}
     if entry.card:
-        subjects[Subject("card", record.id)] = tuple(it.skill for it in entry.withheld)
+        subjects[Subject("card", record.id)] = tuple(withheld.skill for withheld in entry.withheld)
     for skill in entry.skills:
         subjects[Subject("skill", skill_identity(skill), record.namespace)] = (spelled_identity(skill),)
-    for it in entry.withheld:
-        if it.state == "awaiting" and not is_abandoned(record):
-            subjects[Subject("approval", skill_key(it.skill), record.namespace, record.owner)] = (it.skill,)
+    for withheld in entry.withheld:
+        if withheld.state == "awaiting" and not is_abandoned(record):
+            subjects[Subject("approval", skill_key(withheld.skill), record.namespace, record.owner)] = (withheld.skill,)
     if record.credential and not is_abandoned(record):
         for warning in (problem for problem in record.verdict.problems if problem.code == EXPIRING):
             subject = Subject.of_expiry(record.credential, record.namespace, record.owner)

@@ -29,9 +29,9 @@ from registry.webhooks.monitor import Announcement, Monitor
 log = logging.getLogger(__name__)
 
 _TICK = 0.2
-_SECONDS_BETWEEN_READS_OF_CALLS = 1.0  # they take no revision, so the directory does not hear of them
-_ROWS_A_STEP = 1000  # of alerts, and of the outbox: every other write waits for them
-_SECONDS_FOR_CALLERS = 0.5  # in a mass outage, the later events go out without their callers rather than late
+_SECONDS_BETWEEN_READS_OF_CALLS = 1.0  # calls are not in the change log, so they must be polled
+_ROWS_A_STEP = 1000  # for alerts and for the outbox. Every other write waits for a step
+_SECONDS_FOR_CALLERS = 0.5  # in a mass outage, later events are sent without their callers rather than late
 
 
 class Notifier:
@@ -72,7 +72,7 @@ class Notifier:
             self._stand_down()
 
     async def catch_up(self) -> None:
-        """Do now what is due, if this process leads or can."""
+        """Do at once whatever is due, if this process holds the lease or can take it."""
         await self._hold_lease()
         self._calls_read_at = 0.0
         await self._step()
@@ -99,7 +99,7 @@ class Notifier:
         self._held_until = 0.0 if sequence is None else now + LEASE_SECONDS
         may_have_saved = self._state is not state or self._stepping.locked()
         if sequence != state.sequence and not may_have_saved:
-            self._monitor = None  # the stored alerts have changed: by another process, a first webhook or a restore
+            self._monitor = None  # another process, a first webhook or a restore has changed the stored alerts
 
     async def _step(self) -> None:
         async with self._stepping:
@@ -150,19 +150,24 @@ class Notifier:
         return monitor
 
     async def _events_of(self, announcements: list[Announcement]) -> list[tuple[str, WebhookEvent]]:
-        """Each with the owner whose turn it takes."""
-        replaced = {it.before.announced for it in announcements if it.after.subject.kind == "card"}
+        """Return the events, most urgent first, each with the owner in whose queue it waits."""
+        replaced = {
+            announcement.before.announced for announcement in announcements if announcement.after.subject.kind == "card"
+        }
         cards = await self._store.cards(replaced) if replaced else {}
         events = []
-        for it in announcements:
+        for announcement in announcements:
             try:
-                events += [(it.after.owner, event) for event in events_of(it, cards, self._clock.date(it.after.since))]
+                events += [
+                    (announcement.after.owner, event)
+                    for event in events_of(announcement, cards, self._clock.date(announcement.after.since))
+                ]
             except Exception:  # it would fail again at each try, and hold up every other event
-                log.exception("an event could not be made", extra={"subject": it.after.subject.key})
-        return sorted(events, key=lambda it: get_args(EventType).index(it[1].type))
+                log.exception("an event could not be made", extra={"subject": announcement.after.subject.key})
+        return sorted(events, key=lambda pair: get_args(EventType).index(pair[1].type))
 
     async def _address(self, events: list[tuple[str, WebhookEvent]], now: float) -> dict[str, list[Queued]]:
-        """Each webhook's own copy of the events that it is to hear of."""
+        """Return each webhook's own copies of the events that it subscribes to."""
         outbox, deadline = defaultdict(list), time.monotonic() + _SECONDS_FOR_CALLERS
         webhooks = list(filter(self._is_active, self._webhooks.values()))
         for owner, event in events:

@@ -1,6 +1,6 @@
-"""Any number of events as one message for a Slack incoming webhook. Pure.
+"""Formats any number of events as one message for a Slack incoming webhook. Pure.
 
-Whatever came from a card stands in `plain_text`, which Slack neither formats nor searches for mentions and links.
+Text from a card goes only into `plain_text`, which Slack neither formats nor searches for mentions and links.
 """
 
 import re
@@ -51,7 +51,7 @@ def slack_message(events: Sequence[WebhookEvent]) -> dict[str, Any]:
 
 
 def _latest_by_type(events: Sequence[WebhookEvent]) -> dict[str, list[EventData]]:
-    """A skill's or an agent's later state replaces its earlier one. What matters most to callers comes first."""
+    """Group the events by type, keeping only the latest for each skill or agent, with the most important first."""
     latest: dict[object, WebhookEvent] = {}
     for event in events:
         data, family = event.data, event.type.partition(".")[0]
@@ -65,7 +65,7 @@ def _latest_by_type(events: Sequence[WebhookEvent]) -> dict[str, list[EventData]
 
 def _names(group: Sequence[EventData]) -> str:
     counts = Counter(
-        it.skill or it.credential or (it.agents and it.agents[0].name) or it.agent_id or "" for it in group
+        data.skill or data.credential or (data.agents and data.agents[0].name) or data.agent_id or "" for data in group
     )
     names = [shortened(name, 60) + (f" ({count:,})" if count > 1 else "") for name, count in counts.items()]
     return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
@@ -96,5 +96,5 @@ def _plain(text: str) -> dict[str, Any]:
 
 
 def _words_only(text: str) -> str:
-    """For the notification, in which Slack would make a link even of a bare domain name."""
+    """Strip a text down for the notification, in which Slack would make a link even of a bare domain name."""
     return " ".join(re.sub(r"[^\w\s,;.→-]|\.(?=[^\W\d])", " ", text).split())[:_MOST_CHARACTERS]

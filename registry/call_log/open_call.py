@@ -1,4 +1,4 @@
-"""A call from its beginning to its end, as whoever makes it tells the call log."""
+"""A call in progress. Whoever makes the call reports each step here, for the call log."""
 
 import logging
 import re
@@ -42,27 +42,33 @@ class OpenCall:
         on_end: Callable[["OpenCall"], None],
     ) -> None:
         self.logged, self._spans, self._on_end = logged, spans, on_end
-        self.skill_key = ""  # by which the filter `skill` finds the call
+        self.skill_key = ""  # the key under which the `skill` filter finds the call
         self.began = monotonic()
         self._attempt_began: float | None = None
         self.write_at = self.began + _WRITTEN_AFTER_SECONDS  # when it is next written, if it is still open
         logged.trace_id = spans.trace_id if spans else trace_id_of(trace_headers)
 
     def begin_attempt(self, match: Match) -> Mapping[str, str]:
-        """Return the headers by which the agent learns the request's id and, if spans are made, their parent."""
+        """Start an attempt.
+
+        Return the headers that give the agent the request's id and, with tracing, the parent span.
+        """
         call, self._attempt_began = self.logged, monotonic()
         if call.attempts:
             self.write_at = min(self.write_at, self._attempt_began + _WRITTEN_AFTER_SECONDS)
             del call.attempts[MOST_ATTEMPTS - 1 :]
         version, url = match.version[:LONGEST_NAME], match.endpoint.url[:LONGEST_NAME]
         call.attempts.append(LoggedAttempt(match.agent_id, match.owner, version, url))
-        # The caller may have spelled the skill otherwise, or given its name.
+        # Log the skill's real id, since the caller may have spelled it differently or used its name.
         call.skill, self.skill_key = match.skill.id[:LONGEST_NAME], skill_identity(match.skill)
         headers = {REQUEST_ID: call.request_id}
         return headers | self._spans.begin_attempt(call, match) if self._spans else headers
 
     def end_attempt(self, result: Result) -> None:
-        """Logs and spans show the result's `error`. Its `reason` may quote the message, so they leave that out."""
+        """End the open attempt.
+
+        Logs and spans show the result's `error`, but not its `reason`, which may quote the message.
+        """
         if self._attempt_began is not None:
             attempt = self.logged.attempts[-1]
             attempt.end_as(for_storing(result))
@@ -71,9 +77,9 @@ class OpenCall:
                 self._spans.end_attempt(attempt)
 
     def end(self, result: Result | None = None) -> None:
-        """An attempt that is still open ends alike. With no result, the call ends as its attempts did.
+        """End the call, and any attempt that is still open, with `result`. By default its attempts decide the result.
 
-        It stays `running` if its task outlives the reply.
+        The call stays `running` if its task outlives the reply.
         """
         call = self.logged
         result = for_storing(result) if result else decisive(call.attempts)
@@ -89,7 +95,7 @@ class OpenCall:
 
 
 def log_outcome(call: LoggedCall) -> None:
-    """Write a line that names the call. It leaves out the reason, which may quote the message."""
+    """Write the call's log line. It leaves out the reason, which may quote the message."""
     level = logging.DEBUG if call.outcome in ("succeeded", "running") else logging.INFO
     if log.isEnabledFor(level):
         names = ("request_id", "trace_id", "source", "caller", "namespace", "skill", "outcome", "error")
@@ -101,7 +107,7 @@ def log_outcome(call: LoggedCall) -> None:
 
 
 def for_storing(result: Result) -> Result:
-    """The same, with its reason cut to length."""
+    """Return the result with its reason shortened and made safe to store."""
     if not (reason := result.reason):
         return result
     reason = reason if len(reason) <= LONGEST_REASON else f"{reason[: LONGEST_REASON - 1]}…"
@@ -109,7 +115,7 @@ def for_storing(result: Result) -> Result:
 
 
 def storable(text: str, longest: int = LONGEST_NAME) -> str:
-    """Text from a stranger, cut to a length, with no character that a database or UTF-8 refuses."""
+    """Shorten untrusted text, and replace the characters that a database or UTF-8 would refuse."""
     text = text[:longest]
     return text if text.isprintable() else _UNSTORABLE.sub("\ufffd", text)
 

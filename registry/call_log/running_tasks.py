@@ -1,4 +1,4 @@
-"""Ends the calls that returned before their tasks did, when news of those tasks comes through any node."""
+"""Completes the log entries of calls that returned before their tasks ended, when any node learns of the end."""
 
 from collections import deque
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from registry.store.calls import StoredCall, finish_calls, read_awaiting
 from registry.store.database import Database
 
 _MOST_WAITING, _BATCH = 50_000, 1000
-_SECOND_TRY_SECONDS = 3  # by when another node has written a call whose task ended at once
+_SECOND_TRY_SECONDS = 3  # by then, another node will have written a call whose task ended at once
 
 
 class _News(NamedTuple):
@@ -34,7 +34,7 @@ class RunningTasks:
         self._waiting = FairQueue[_News](_MOST_WAITING)
         self._second_tries = deque[_News](maxlen=_MOST_WAITING)
         self.dropped = 0
-        self.on_end: Callable[[StoredCall], None] = lambda call: None  # called once for a call, on one node
+        self.on_end: Callable[[StoredCall], None] = lambda call: None  # called once per call, on only one node
 
     def add(self, caller: str, task_id: str, result: Result) -> None:
         self._put(_News(caller, as_id(task_id) or "", for_storing(result), self._clock()))
@@ -56,17 +56,17 @@ class RunningTasks:
     def _put(self, news: _News) -> None:
         try:
             self._waiting.put(news.caller, news)
-        except ShareExceeded:  # the call then becomes `unknown`
+        except ShareExceeded:  # the call's outcome later becomes `unknown`
             self.dropped += 1
 
     async def _apply(self, batch: list[_News]) -> list[_News]:
-        """Return the news for which no call waits."""
-        # Of one task, news of its end wins over news that it runs.
+        """Update the calls that wait for these tasks, and return the news that matched no call."""
+        # For each task, news that it has ended wins over news that it is running.
         latest = {(news.caller, news.task_id): news for news in sorted(batch, key=lambda news: news.is_end)}
         unmatched, updated = dict(latest), []
         for stored in await read_awaiting(self._database, [task_id for _, task_id in latest]):
             key = (stored.call.caller, stored.awaited_task_id or "")
-            # Older news is of the task's turn before this message.
+            # News from before this call is about an earlier turn of the same task.
             if (news := latest.get(key)) and news.at >= stored.call.at.timestamp():
                 unmatched.pop(key, None)
                 if self._tells_more(news, stored):
@@ -79,7 +79,7 @@ class RunningTasks:
         return list(unmatched.values())
 
     def _tells_more(self, news: _News, stored: StoredCall) -> bool:
-        """A task that is polled often need not be written each time."""
+        """Return whether the news is worth a write. A task that is polled often need not be written each time."""
         return news.is_end or (stored.running_until or 0) < news.at + self._patience / 2
 
     def _updated(self, stored: StoredCall, news: _News) -> StoredCall:

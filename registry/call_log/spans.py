@@ -43,14 +43,14 @@ class Tracing:
         return CallSpans(self._tracer, call, trace_headers)
 
     async def close(self) -> None:
-        """Export what waits. A collector that is away holds up the stop only briefly."""
+        """Export the remaining spans. An unreachable collector delays shutdown only briefly."""
         stopping = threading.Thread(target=self._provider.shutdown, daemon=True)
         stopping.start()
         await asyncio.to_thread(stopping.join, _CLOSING_SECONDS)
 
 
 class CallSpans:
-    """The call's span, and under it one for each attempt. Neither holds a reason, which may quote the message."""
+    """A call's span, with a child span for each attempt. None holds a reason, which may quote the message."""
 
     def __init__(self, tracer: Tracer, call: LoggedCall, trace_headers: Mapping[str, str]) -> None:
         self._tracer, self._name = tracer, call.method or "POST"

@@ -30,11 +30,11 @@ MOST_WAITING = 50_000  # rows, of about a kilobyte each
 _BATCH = 1000
 _FLUSH_SECONDS = 0.25
 _TIDY_SECONDS = 60
-_RENEW_SECONDS = 60  # an open call is written this often, so that other nodes can tell if this one has died
+_RENEW_SECONDS = 60  # an open call is rewritten this often, so other nodes can tell if this one has died
 
 
 class CallLog:
-    """While the database is away, calls wait in a bounded queue. Those that find no room are counted in `lost`."""
+    """While the database is down, calls wait in a bounded queue. Those that do not fit are counted in `lost`."""
 
     def __init__(self, database: Database, clock: Clock) -> None:
         self._database, self._settings, self._clock = database, database.settings, clock
@@ -43,7 +43,7 @@ class CallLog:
         self.lost = 0
         self._open: set[OpenCall] = set()
         self._waiting = FairQueue[StoredCall](MOST_WAITING)
-        self._batch: dict[str, StoredCall] = {}  # by id. It stays here until it has been written
+        self._batch: dict[str, StoredCall] = {}  # by id; kept until it has been written
         self._flushing = asyncio.Lock()
         self._written_since_tidy = 0
 
@@ -62,7 +62,7 @@ class CallLog:
         trace_headers: Mapping[str, str] = {},
         sample: bool = False,
     ) -> OpenCall:
-        """`caller` is an owner. `trace_headers` hold the caller's `traceparent`, if it sent one."""
+        """Open a call. `caller` is an owner's name, and `trace_headers` hold the caller's `traceparent`, if any."""
         now = round(self._clock(), 6)  # so that its time and its id agree
         call_id = new_id(now)
         logged = LoggedCall(
@@ -85,7 +85,7 @@ class CallLog:
             self.lost += 1
 
     def task_seen(self, caller: str, task_id: str, result: Result) -> None:
-        """Give news of a task, by the id that its caller has. It ends a call that returned early, through any node."""
+        """Report a task's state, by the id that its caller has. This ends the task's call, whichever node logged it."""
         self.running_tasks.add(caller, task_id, result)
 
     async def run(self) -> None:
@@ -95,7 +95,7 @@ class CallLog:
                 await self.flush()
 
     async def run_tidying(self) -> None:
-        """Each minute, or sooner if the log has grown by a tenth of its limit."""
+        """Prune the log every minute, or sooner if it has grown by a tenth of its limit."""
         while True:
             for _ in range(_TIDY_SECONDS):
                 await asyncio.sleep(1)
@@ -158,7 +158,7 @@ class CallLog:
             await stored.write_calls(self._database, self._batch.values())
         except RegistryUnavailable:
             raise
-        except Exception:  # trying again would fail again, and hold up every later batch
+        except Exception:  # a retry would fail again, and block every later batch
             log.exception("the database refused a batch of the call log")
             self.lost += len(self._batch)
         count, self._batch = len(self._batch), {}
@@ -167,7 +167,7 @@ class CallLog:
 
 
 def _tracing() -> "Tracing | None":
-    """Spans are exported only if OpenTelemetry's standard variables ask for that."""
+    """Return a tracer if OpenTelemetry's standard variables ask for spans to be exported, or else None."""
     exporter = os.environ.get("OTEL_TRACES_EXPORTER", "").strip().lower()
     endpoint = os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
     if not (exporter or endpoint) or exporter == "none" or os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true":

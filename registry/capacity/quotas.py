@@ -1,4 +1,4 @@
-"""Holds each owner to a skill's `calls_per_minute`, over all nodes."""
+"""Limits each owner to a skill's `calls_per_minute`, across all nodes."""
 
 import math
 from collections.abc import MutableMapping
@@ -13,7 +13,7 @@ from registry.store.batcher import Batcher
 from registry.store.database import Database, DatabaseUnavailable
 from registry.store.quotas import delete_windows, locked_windows
 
-_ALONE_SECONDS = 5.0  # after the database has failed, so that calls do not each wait for it
+_ALONE_SECONDS = 5.0  # how long to count locally after a database failure, so that calls do not each wait for it
 
 
 class _Call(NamedTuple):
@@ -22,7 +22,7 @@ class _Call(NamedTuple):
 
 
 class Quotas:
-    """While the database is away, each node counts on from the last windows that it saw."""
+    """While the database is down, each node keeps counting locally, from the last windows that it saw."""
 
     def __init__(self, database: Database) -> None:
         self._database, self._clock = database, database.clock
@@ -33,7 +33,7 @@ class Quotas:
     async def spend(self, owner: str, namespace: str, skill: str, limit: int) -> None:
         """Count a message, or raise `RateLimited`. A refused one does not count."""
         call = _Call(digest(msgspec.json.encode([owner, namespace, skill])), limit)
-        # Other nodes can only add to a window, so a flood is refused from memory.
+        # Other nodes can only add to a window, so if our copy is full, the call can be refused without a query.
         wait = seconds_until_room(self._windows.get(call.quota_id, {}), limit, self._clock())
         if wait := wait or await self._batcher.submit(call, owner=owner):
             retry_after = math.ceil(wait)

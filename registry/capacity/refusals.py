@@ -1,4 +1,4 @@
-"""What an agent's refusals tell about how many tasks it can run. Each node learns that for itself. No I/O."""
+"""Learns from an agent's refusals how many tasks it can run. Each node learns this for itself, with no I/O."""
 
 import math
 from dataclasses import dataclass
@@ -12,14 +12,15 @@ _RETRY_SECONDS = 5.0
 class Load:
     """One node's calls at one agent.
 
-    An agent that refuses a call while it runs others of ours is full, and gets no more until one of them ends. Each
-    that ends raises the limit by one, as in TCP's slow start, so the limit soon lifts when the agent has room again.
-    It also rises with time, or one stray refusal would shut the agent for as long as a task that runs for hours.
+    An agent that refuses a call while it runs others of ours is taken to be full, and gets no more until one of them
+    ends. Each call that ends raises the limit by one, as in TCP's slow start, so the limit soon lifts when the agent
+    has room again. The limit also rises with time. Otherwise one stray refusal would shut the agent off for as long as
+    its task runs, which may be hours.
     """
 
     running: int = 0
     limit: float = math.inf
-    busy_until: float = 0.0  # until then, it may still be working on a call of ours that has returned
+    busy_until: float = 0.0  # until then, the agent may still be working on a call that has returned
     paused_until: float = 0.0
     refused_at: float = 0.0
 
@@ -41,11 +42,11 @@ class Load:
         self.busy_until = max(self.busy_until, now + max(may_run_for, _WINDING_DOWN_SECONDS))
 
     def refuse(self, now: float, retry_after: float | None = None) -> bool:
-        """End a call that the agent refused. Return whether that means that it is full."""
+        """End a call that the agent refused. Return whether the refusal means that the agent is full."""
         self.running -= 1
         if self.is_idle(now):
             return False
         self.limit, self.refused_at = max(self.running, 1), now
-        if not self.running:  # no call's end will tell us when to try again
+        if not self.running:  # no running call will end and signal when to try again
             self.paused_until = min(now + (retry_after or _PAUSE_SECONDS), self.busy_until)
         return True

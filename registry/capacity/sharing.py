@@ -20,7 +20,7 @@ RENEW_SECONDS, _LEASE_SECONDS = 1.0, 3.0
 
 @dataclass
 class Occupancy:
-    """What a round decides by. It changes the queues, and adds the tasks that it starts."""
+    """The state that a round works on. The round changes `queues`, and adds the tasks that it starts to `started`."""
 
     in_use: Mapping[str, Counter[str]] = field(default_factory=dict)  # by agent, and then by owner
     slot_of: dict[str, str] = field(default_factory=dict)  # by the id of a running task
@@ -29,16 +29,16 @@ class Occupancy:
 
 
 class Sharing:
-    """A node holds a lease. When that lapses, its tickets are dropped and its tasks pass to another node."""
+    """Each node holds a lease. When it lapses, the node's tickets are dropped and its tasks pass to another node."""
 
     def __init__(self, database: Database) -> None:
         self._clock, self._settings = database.clock, database.settings
         self.node = secrets.token_hex(8)
         self.store = SlotStore(database, self.node)
-        self.on_orphan: Callable[[StoredTask], None] | None = None  # unset, this node takes over no tasks
+        self.on_orphan: Callable[[StoredTask], None] | None = None  # if None, this node takes over no tasks
         self.has_peers = False
         self._held: dict[str, StoredTask] = {}
-        self._unsaved: dict[str, StoredTask] = {}  # each is stored if it is still held, and else deleted
+        self._unsaved: dict[str, StoredTask] = {}  # the next round stores each that is still held, and deletes the rest
         self._queued_at: set[str] = set()  # the agents whose stored queues may have tickets of this node
         self._renewed_at = -math.inf
 
@@ -47,7 +47,7 @@ class Sharing:
         return bool(self._unsaved or self._queued_at) or self._must_renew()
 
     def hold(self, task: StoredTask) -> None:
-        """Have the next round store the task as it then stands."""
+        """Mark the task as held by this node. The next round stores it, as it is by then."""
         self._held[task.id] = self._unsaved[task.id] = task
 
     def release(self, task: StoredTask) -> None:
@@ -55,7 +55,7 @@ class Sharing:
         self._unsaved[task.id] = task
 
     def own_occupancy(self) -> Occupancy:
-        """What this node knows without the database."""
+        """Return the occupancy from this node's own tasks, for use while the database is down."""
         in_use: defaultdict[str, Counter[str]] = defaultdict(Counter)
         holders = [(task.slot, task) for task in self._held.values() if task.slot]
         for task in dict(holders).values():
@@ -67,7 +67,10 @@ class Sharing:
     async def round(
         self, wanted: Collection[str], watched: Collection[str], task_ids: Collection[str]
     ) -> AsyncIterator[Occupancy]:
-        """One transaction, which excludes every other node's. It counts the slots of the `wanted` agents only."""
+        """Run one round, in a transaction that excludes all other nodes' rounds.
+
+        Only `wanted` agents' slots are counted.
+        """
         store, started = self.store, list[StoredTask]()
         unsaved, self._unsaved = self._unsaved, {}
         freed = {task.agent_id for task in unsaved.values() if task.id not in self._held}
@@ -88,7 +91,7 @@ class Sharing:
                 await store.save_queues(connection, changed)
                 await self._wake_others(connection, [queues[agent_id] for agent_id in {*changed, *freed}])
         except BaseException:
-            # The commit may have gone through all the same, so the next round deletes the slots that nobody got.
+            # The commit may still have succeeded, so have the next round delete the slots that no call received.
             self._unsaved |= unsaved | {task.id: task for task in started}
             self._renewed_at = min(self._renewed_at, self._clock() - RENEW_SECONDS)
             raise
@@ -103,7 +106,7 @@ class Sharing:
                     return await self.store.hold_lease(connection, self._clock() + _LEASE_SECONDS)
 
     async def leave(self) -> None:
-        """Store what is left and end the lease, so that another node takes over at once."""
+        """Store unsaved tasks and end the lease, so that another node takes over at once."""
         if self._held or self._unsaved or self._queued_at:
             async with self.store.locked() as connection:
                 await self._save(connection, self._unsaved.values())

@@ -1,8 +1,8 @@
 """Gives out slots, in rounds.
 
-A round frees the slots of the tasks that have ended, and gives those that are free to the calls whose turn it is. For
-an agent with `max_tasks` that is one transaction, so the limit holds across nodes. Whatever happens during a round
-shares the next one.
+A round frees the slots of tasks that have ended, and gives free slots to the calls whose turn it is. For an agent with
+`max_tasks`, a round is one transaction, so the limit holds across nodes. Everything that happens during a round is
+handled together in the next one, as in group commit.
 """
 
 import asyncio
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 _ALONE_AFTER_SECONDS = 2.0
 _TICK_SECONDS, _TIDY_SECONDS = 0.2, 10.0
-_POLL_SECONDS = 0.02  # where the database cannot tell a node that another has left it a slot
+_POLL_SECONDS = 0.02  # used when the database cannot notify this node of a free slot
 
 _Grants = dict[WaitingCall, Slot | None]
 
@@ -46,7 +46,7 @@ class Slots:
         self._is_closing = False
 
     def take_unlimited(self, agent_id: str) -> Slot | None:
-        """A slot at an agent that declares no limit, with no round, unless the agent has turned out to be full."""
+        """Take a slot without a round, at an agent that declares no limit. Return None if it has proved to be full."""
         load = self._loads[agent_id]
         if load.limit < math.inf and (agent_id in self._tickets or load.room(self.clock()) <= 0):
             return None
@@ -71,7 +71,7 @@ class Slots:
 
     @asynccontextmanager
     async def for_sample(self, agent: AgentRecord, wait: float) -> AsyncIterator[None]:
-        """Hold a slot, which comes ahead of waiting calls. Raises `RateLimited` after `wait` seconds without one."""
+        """Hold a slot for a sample, ahead of waiting calls. Raise `RateLimited` after `wait` seconds without one."""
         choices = [Choice(agent.id, agent.max_tasks)]
         request = SlotRequest(
             owner=SAMPLES_OWNER,
@@ -94,7 +94,7 @@ class Slots:
         return Slot(task.agent_id, task)
 
     def name_task(self, slot: Slot, task_id: str) -> None:
-        """Store the task's id, by which another node can watch it if this one dies."""
+        """Store the task's id, so that another node can watch the task if this one dies."""
         if slot.task and slot.task.task_id != task_id:
             slot.task.task_id = task_id
             self.sharing.hold(slot.task)
@@ -114,7 +114,7 @@ class Slots:
         return is_full
 
     def demand(self, agent_id: str) -> asyncio.Event:
-        """An event that is set while calls wait for the agent, on any node."""
+        """Return an event that is set while calls are waiting for the agent, on any node."""
         event = self._demand.setdefault(agent_id, asyncio.Event())
         if agent_id in self._tickets:
             event.set()
@@ -128,7 +128,10 @@ class Slots:
         self._woken.set()
 
     def refuse_waiting(self) -> None:
-        """Call it as shutdown begins, so that the callers can go to another node at once."""
+        """Refuse all waiting calls.
+
+        Call this as shutdown begins, so that their callers can go to another node at once.
+        """
         self._is_closing = True
         for line in self.waiting.lines():
             for call in line:
@@ -148,7 +151,10 @@ class Slots:
             self._forget_idle_agents()
 
     async def _count_alone(self) -> None:
-        """Return when the database is back. A short fault only holds calls up, so that it cannot break a limit."""
+        """Give out slots from this node's own counts, until the database is back.
+
+        Calls only wait at first, so a short outage cannot break a limit.
+        """
         async with asyncio.TaskGroup() as jobs:
             is_back = jobs.create_task(self.sharing.until_writable())
             is_back.add_done_callback(lambda _: self.wake())
@@ -187,11 +193,11 @@ class Slots:
         self._hand_out(grants, self.clock())
 
     def _limits(self) -> dict[str, int]:
-        """The `max_tasks` of each agent that calls wait for."""
+        """Return the `max_tasks` of each agent that calls are waiting for."""
         return dict(choice for call in self.waiting.firsts() for choice in call.request.choices())
 
     def _assign(self, limits: Mapping[str, int], occupancy: Occupancy) -> _Grants:
-        """Decide which calls go where. They are told only once the decision is stored."""
+        """Decide which calls go to which agents. The calls are told only once the decision is stored."""
         now, node, grants = self.clock(), self.sharing.node, _Grants()
         queues = {id: AgentQueue(self._tickets.get(id, ())) for id in limits} | occupancy.queues
         for agent_id, limit in limits.items():
@@ -221,10 +227,10 @@ class Slots:
         lines = [takewhile(is_counted, filterfalse(grants.__contains__, line)) for line in self.waiting.lines()]
         for call, agent_id in take_turns(node, lines, choices, queues):
             grant(call, agent_id)
-        self._note(queues)
+        self._remember_queues(queues)
         return grants
 
-    def _note(self, queues: Mapping[str, AgentQueue]) -> None:
+    def _remember_queues(self, queues: Mapping[str, AgentQueue]) -> None:
         awaited = {agent_id: tickets for agent_id, queue in queues.items() if (tickets := queue.tickets)}
         own = {
             id: [ticket for ticket in tickets if ticket.node == self.sharing.node] for id, tickets in awaited.items()

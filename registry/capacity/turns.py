@@ -1,4 +1,4 @@
-"""Which waiting call gets a free slot. No I/O.
+"""Decides which waiting call gets a free slot. It does no I/O.
 
 Each agent has a queue of tickets, which all nodes share. A ticket says that one owner has calls waiting at one node.
 A node serves only its own calls, and leaves a free slot for each ticket that is ahead of theirs.
@@ -43,7 +43,7 @@ class AgentQueue:
     def set_tickets(self, node: str, wanted: Collection[Ticket]) -> None:
         """Replace one node's tickets. Those that stay keep their places.
 
-        A new one joins at the back, but ahead of the owners there that hold more slots: they are having their turn.
+        A new ticket joins at the back, but passes any owners there that hold more slots than its own owner does.
         """
         tickets = [ticket for ticket in self.tickets if ticket.node != node or ticket in wanted]
         for new in [ticket for ticket in wanted if ticket not in tickets]:
@@ -54,7 +54,7 @@ class AgentQueue:
         self._refill(tickets)
 
     def serve(self, ticket: Ticket) -> bool:
-        """Take a slot if one is left after the tickets ahead have had theirs, and send the owner to the back."""
+        """Take a slot if one is left after those for the tickets ahead, and move the ticket to the back."""
         if self.free <= 0 or self.tickets.index(ticket) >= self.free:
             return False
         self.free -= 1
@@ -74,10 +74,10 @@ def take_turns(
     choices: Callable[[Call], Sequence[str]],
     queues: Mapping[str, AgentQueue],
 ) -> Iterator[tuple[Call, str]]:
-    """Yield each of a node's calls that gets a slot, with the agent's id, and bring the node's tickets up to date.
+    """Yield each of a node's calls that gets a slot, with the agent's id, and update the node's tickets.
 
-    A line holds calls that could all go to the same agents, oldest first, so only its first call needs a look.
-    `choices` gives those agents, best first.
+    A line holds calls that could all go to the same agents, oldest first, so only its first call is considered.
+    `choices` returns those agents, best first.
     """
     remaining = [iter(line) for line in lines]
     firsts = {call: line for line in remaining if (call := next(line, None))}

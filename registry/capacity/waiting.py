@@ -32,8 +32,8 @@ class SlotRequest:
     skill: str
     choices: Callable[[], Sequence[Choice]]  # the agents that may take the call now, best first
     deadline: float
-    route: Hashable = None  # one owner's requests for a skill with equal routes have the same choices
-    task_id: str = ""  # of a message to a task that exists
+    route: Hashable = None  # an owner's requests for a skill have the same choices if their routes are equal
+    task_id: str = ""  # set for a message to an existing task
     urgent: bool = False
 
 
@@ -72,7 +72,7 @@ class _Line:
 
 
 class WaitingRoom:
-    """Calls that could go to the same agents stand in one line, so the work of a round grows only with the lines."""
+    """Calls that could go to the same agents share a line, so a round's work grows with the lines, not the calls."""
 
     def __init__(self) -> None:
         self._lines: dict[Hashable, _Line] = {}
@@ -81,20 +81,20 @@ class WaitingRoom:
         return bool(self._lines)
 
     def lines(self) -> list[Iterator[WaitingCall]]:
-        # A call that has been canceled stays here until its task next runs.
+        # Skip cancelled calls, which stay in their line until their asyncio task next runs.
         return [(call for call in line.calls if not call.result.done()) for line in self._lines.values()]
 
     def firsts(self) -> list[WaitingCall]:
         return [call for line in self.lines() if (call := next(line, None))]
 
     def enter(self, call: WaitingCall) -> int:
-        """Return its position in its line, counting from 1."""
+        """Add a call to its line, and return its position there, counting from 1."""
         calls = self._lines.setdefault(call.line_key, _Line(call.arrived_at)).calls
         calls[call] = None
         return len(calls)
 
     def leave(self, call: WaitingCall, *, served: bool = False) -> None:
-        """Nothing happens if it has already left."""
+        """Remove a call from its line, if it is still there."""
         if (line := self._lines.get(call.line_key)) and call in line.calls:
             del line.calls[call]
             line.served += served
@@ -102,7 +102,10 @@ class WaitingRoom:
                 del self._lines[call.line_key]
 
     def refuse_overdue(self, now: float) -> None:
-        """Each is told to come back when the calls behind it will have left, at the rate that its line has moved."""
+        """Refuse the calls that are past their deadlines.
+
+        `Retry-After` estimates when the rest of the line will be gone.
+        """
         for line in self._lines.values():
             overdue = list(takewhile(lambda call: call.request.deadline <= now, line.calls))
             seconds_each = (now - line.formed_at) / max(line.served, 1)

@@ -15,20 +15,23 @@ log = logging.getLogger(__name__)
 LONGEST_TASK_SECONDS = 86_400.0
 
 _LOOK_SECONDS = 5.0
-# The pause between looks is a twentieth of the task's age, within these bounds.
+# The pause between polls is a twentieth of the task's age, within these bounds.
 _PAUSES_WHILE_CALLS_WAIT, _PAUSES_OTHERWISE = (0.005, 0.2), (1.0, 15.0)
 
 
 class Sighting(NamedTuple):
-    has_ended: bool  # or asks for input, or is gone
-    progress: Hashable = None  # it differs whenever the task has changed
+    has_ended: bool  # also True if it asks for input, or is gone
+    progress: Hashable = None  # changes whenever the task changes
 
 
-Look = Callable[[], Awaitable[Sighting | None]]  # None if the agent did not say
+Look = Callable[[], Awaitable[Sighting | None]]  # polls a task; returns None if the agent did not answer
 
 
 class Watcher:
-    """A task is given up when it has not been seen to change for `patience` seconds, or has run for a day."""
+    """Polls tasks until they end.
+
+    It gives up on one that has not changed for `patience` seconds, or has run for a day.
+    """
 
     def __init__(self, slots: Slots, patience: float) -> None:
         self._slots, self._clock, self._patience = slots, slots.clock, patience
@@ -43,13 +46,13 @@ class Watcher:
         following.add_done_callback(self._following.discard)
 
     def pauses(self, slot: Slot) -> Iterator[float]:
-        """The pauses between looks at a task whose end somebody waits for."""
+        """Yield the pauses between polls of a task whose end somebody is waiting for."""
         assert slot.task is not None
         while True:
             yield _pause(self._clock() - slot.task.started_at, _PAUSES_WHILE_CALLS_WAIT)
 
     async def close(self) -> None:
-        """The slots stay in use, for another node to take over."""
+        """Stop watching. The slots stay in use, for another node to take over."""
         self._is_closed = True
         for following in self._following:
             following.cancel()
@@ -77,7 +80,7 @@ async def _try(look: Look) -> Sighting | None:
     except TimeoutError:
         return None
     except Exception:
-        log.exception("cannot look at a task")  # its slot must still be freed in the end
+        log.exception("cannot look at a task")  # keep going, so that its slot is eventually freed
         return None
 
 

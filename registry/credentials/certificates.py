@@ -39,7 +39,7 @@ class ClientCertificate:
             raise InvalidRequest(detail) from None
 
     def load_into(self, tls: ssl.SSLContext) -> None:
-        # The ssl module reads a key only from a file, so that file is encrypted with a password that is never stored.
+        # The ssl module reads a key only from a file, so write one, encrypted with a password that is never stored.
         password = secrets.token_hex(32).encode()
         encryption = serialization.BestAvailableEncryption(password)
         with tempfile.NamedTemporaryFile() as file:

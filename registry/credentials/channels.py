@@ -15,7 +15,7 @@ from registry.protocol.failover import Outcome
 
 
 def authorize(channel: Channel, current: Callable[[], Awaitable[OpenCredential]], clock: Clock) -> None:
-    """`current` is asked before each request, so that a long call's polls use a secret that has been replaced."""
+    """Make a channel send a credential. `current` is called before each request, so a long call follows a rotation."""
     router = channel.router
 
     async def route_with_credential(url: URL) -> Route:

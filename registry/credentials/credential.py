@@ -37,19 +37,19 @@ class OpenCredential:
             self._tokens = TokenSource(secrets.oauth2, self._post_to_issuer, clock)
             self._values += [secrets.oauth2.client_secret]
         if secrets.certificate:
-            # Connections are pooled by their TLS context, so none that this certificate opened serves anyone else.
+            # Connections are pooled by TLS context, so one opened with this certificate never serves anyone else.
             self._tls = tls_context(outbound.settings.ca_file)
             self._certificate = ClientCertificate(secrets.certificate)
             self._certificate.load_into(self._tls)
         self._redactor, self._redacted_token = Redactor(self._values), ""
 
     def covers(self, url: URL) -> bool:
-        if url.scheme in _HTTP_SCHEMES:  # a gRPC request's path is its method's, whatever the endpoint's URL says
+        if url.scheme in _HTTP_SCHEMES:  # a gRPC request's path names its method, so only the origin can be matched
             url = URL.build(scheme=_HTTP_SCHEMES[url.scheme], host=url.raw_host or "", port=url.port or 443)
         return any(covers(prefix, url) for prefix in self._prefixes)
 
     async def require_usable(self) -> None:
-        """Raise `CredentialError` if its certificate has expired, or if it gets no OAuth token."""
+        """Raise `CredentialError` if the certificate has expired, or if no OAuth token can be fetched."""
         expires_at = self.record.expires_at
         if expiry_of(expires_at, self._clock.date(self._clock()).timestamp()) == "expired":
             raise CredentialError(f"Its client certificate expired on {expires_at:%Y-%m-%d}. Store a new one.")
@@ -57,7 +57,10 @@ class OpenCredential:
             await self._tokens.token()
 
     async def add_to(self, route: Route, url: URL) -> Route:
-        """The only way in which a secret gets into a request. Raises `OutboundError` if it must not be sent."""
+        """Add the credential to a route, if it covers the URL. This is the only place where a secret joins a request.
+
+        Raise `OutboundError` if the request must not be sent.
+        """
         redact_others = route.redact
         route = route._replace(redact=lambda data: self._redactor.redact(redact_others(data)))
         if not self.covers(url):
@@ -74,11 +77,14 @@ class OpenCredential:
         return self._with_certificate(route)._replace(headers=headers, query=query)
 
     async def replace_refused_token(self, sent_at: float) -> bool:
-        """An agent has refused a request of that time. Return whether there is now a newer OAuth token to try."""
+        """Renew the OAuth token after an agent refused a request sent at `sent_at`.
+
+        Return whether there is a newer one.
+        """
         return self._tokens is not None and await self._tokens.replace_refused(sent_at)
 
     def seconds_without_issuer(self) -> float:
-        """For how long it has had no valid OAuth token."""
+        """Return how long the issuer has been failing while there was no valid OAuth token."""
         return self._tokens.seconds_without_token() if self._tokens else 0.0
 
     def _with_certificate(self, route: Route) -> Route:
@@ -87,7 +93,7 @@ class OpenCredential:
         return route._replace(tls=self._tls, certificate=(self._certificate.key_pem, self._certificate.chain_pem))
 
     def _require_privacy(self, route: Route, url: URL) -> None:
-        """Without TLS, whoever can change a name's DNS answer, or is on the way, would get the secret."""
+        """Refuse plain text to a public address, since anyone on the path or in control of DNS would get the secret."""
         if url.scheme in ("http", "grpc") and any(map(self._outbound.is_public, route.addresses)):
             raise OutboundError("not_allowed", _NEEDS_TLS)
 

@@ -1,4 +1,4 @@
-"""Why a credential cannot be used. Any reader of an agent may see a message, so none quotes the credential."""
+"""The reasons why a credential cannot be used. Any reader of an agent may see them, so none quotes the credential."""
 
 from registry.calling.route import OutboundError
 

@@ -28,7 +28,7 @@ _ASSUMED_LIFETIME, _LONGEST_LIFETIME = 600, 86_400
 _LONGEST_RETRY_PAUSE = 8.0
 _LONGEST_PAUSE_AFTER_REFUSAL = 300.0
 _FORM = {"Content-Type": "application/x-www-form-urlencoded"}
-# The only words of an issuer's that are repeated, since `token_url` may be any server that the registry can reach.
+# The only text from an issuer that we repeat, since `token_url` may name any server that the registry can reach.
 _ERROR_CODES = (
     "invalid_request",
     "invalid_client",
@@ -64,10 +64,10 @@ class TokenSource:
         self._refused_at, self._pause_after_refusal = -inf, 0.0
         self._uses_basic = True
         self.failing_since: float | None = None
-        self.recent_tokens: deque[str] = deque(maxlen=3)  # a long call may still echo an earlier one
+        self.recent_tokens: deque[str] = deque(maxlen=3)  # kept for redaction, since a long call may echo an old token
 
     def seconds_without_token(self) -> float:
-        """For how long the issuer has been failing while there was no valid token."""
+        """Return how long the issuer has been failing while there was no valid token."""
         return 0.0 if self.failing_since is None else self._clock() - max(self.failing_since, self._token.expires_at)
 
     def _basic_authorization(self) -> str:
@@ -75,7 +75,7 @@ class TokenSource:
         return f"Basic {b64encode(pair.encode()).decode()}"
 
     async def token(self) -> str:
-        """Raises `CredentialError` if there is no valid token and the issuer gives none."""
+        """Return a valid token, or raise `CredentialError` if there is none and the issuer gives none."""
         if self._clock() >= self._renew_at:
             self._start_renewal()
         if self._renewal and self._clock() >= self._token.expires_at:
@@ -85,10 +85,10 @@ class TokenSource:
         return self._token.value
 
     async def replace_refused(self, sent_at: float) -> bool:
-        """Ask for a new token, since an agent refused a request of that time. Return whether there is a newer one.
+        """Ask for a new token, since an agent refused a request sent at `sent_at`. Return whether there is a newer one.
 
-        The old token stays until then, because other agents may accept it. An agent that refuses every token makes
-        this ask ever less often, since issuers charge for tokens.
+        The old token stays in use until then, because other agents may accept it.
+        If an agent refuses every token, renewals back off exponentially, since issuers charge for tokens.
         """
         now = self._clock()
         if self._token.received_at <= sent_at and now >= self._refused_at + self._pause_after_refusal:
@@ -101,7 +101,7 @@ class TokenSource:
         return self._token.received_at > sent_at
 
     def _start_renewal(self) -> None:
-        # In a context of its own, since it belongs to no one request or trace.
+        # Use an empty context, since the renewal belongs to no single request or trace.
         self._renewal = self._renewal or asyncio.create_task(self._renew(), context=Context())
 
     async def _renew(self) -> None:
@@ -116,7 +116,7 @@ class TokenSource:
             self._retry_pause = min(2 * self._retry_pause or 0.5, _LONGEST_RETRY_PAUSE)
             self._failure, self._renew_at = failure, self._clock() + self._retry_pause
         else:
-            margin = min(lifetime / 10, 30)  # for the request's way to the agent, and for the agent's clock
+            margin = min(lifetime / 10, 30)  # allows for the request's travel time, and for clock skew
             self._token = _Token(value, self._clock(), asked_at + lifetime - margin)
             self._renew_at, self._retry_pause, self.failing_since = asked_at + lifetime / 2, 0.0, None
             self.recent_tokens.append(value)
@@ -126,7 +126,7 @@ class TokenSource:
     async def _fetch(self) -> tuple[str, float]:
         """Return a token and its lifetime in seconds."""
         reply = await self._ask(basic=self._uses_basic)
-        # Issuers must accept the client's secret as HTTP Basic, but some take it only in the form.
+        # Issuers must accept the client's secret as HTTP Basic, but some accept it only in the form body.
         if reply.status in (400, 401, 403) and (other := await self._ask(basic=not self._uses_basic)).status == 200:
             reply, self._uses_basic = other, not self._uses_basic
         if reply.status in (408, 429) or reply.status >= 500:

@@ -18,7 +18,7 @@ NOT_STORED = "Its owner has no credential of the name that it gives. Store one, 
 
 
 class Vault:
-    """It keeps each credential until that is replaced, so that its OAuth token and its connections are shared."""
+    """Caches each credential until it is replaced, so that requests share its OAuth token and its connections."""
 
     def __init__(self, database: Database, outbound: OutboundClient) -> None:
         self._database, self._outbound = database, outbound
@@ -31,7 +31,10 @@ class Vault:
         return await self._read(credential_id(agent.owner, agent.credential)) if agent.credential else None
 
     async def open(self, record: CredentialRecord) -> OpenCredential:
-        """For whoever has a directory. It runs a query only if the credential has changed."""
+        """Return the credential for a record from the directory.
+
+        This runs a query only if the credential has changed.
+        """
         return self._current(record) or await self._read(record.id)
 
     async def preload(self, records: Collection[CredentialRecord]) -> set[str]:

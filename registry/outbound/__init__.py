@@ -1,1 +1,1 @@
-"""Every request that the registry itself makes, held to the address policy."""
+"""Every request that the registry itself makes. All of them obey the address policy."""

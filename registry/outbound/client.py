@@ -51,7 +51,7 @@ class HttpReply(Struct, frozen=True):
     status: int
     headers: Mapping[str, str]
     body: bytes
-    public: bool  # a public address took part, so what it names may lead only to public addresses
+    public: bool  # True if a public address replied; its links may then lead only to public addresses
 
     @property
     def etag(self) -> str | None:
@@ -80,7 +80,7 @@ class Credential(Protocol):
 class _Channel(Channel):
     def failure(self, error: Exception) -> A2aError:
         if not self.sent_at:
-            require_spare_descriptors()  # our own lack is no evidence against a replica
+            require_spare_descriptors()  # our own shortage must not count against the replica
         return super().failure(error)
 
 
@@ -94,12 +94,12 @@ class OutboundClient:
         self._refusal = lru_cache(4096)(self.policy.refusal)
         self._allowed_texts = cached(4 * MIB)(lambda *given: tuple(map(str, self._allowed(*given))))
         self._resolver = resolver or self._ask_the_system
-        # The event loop's own few threads would all be taken by a handful of names that never resolve.
+        # A pool of our own, because a handful of names that never resolve would take all of the event loop's threads.
         self._lookups = ThreadPoolExecutor(1024, thread_name_prefix="dns")
         self._asking: dict[str, asyncio.Future[list[str]]] = {}
         self._tls = tls_context(settings.ca_file)
         self._fetches = Transport(_USER_AGENT)
-        # Calls have connections of their own, so that no fetch can be given a caller's reply.
+        # Calls use a separate connection pool, so that a fetch can never receive a reply meant for a caller.
         self._calls = Transport(
             _USER_AGENT, connect_seconds=settings.probe_timeout, silent_seconds=settings.call_timeout
         )
@@ -108,19 +108,21 @@ class OutboundClient:
         self.credential: Credential | None = None
 
     def with_timeout(self, seconds: float) -> "OutboundClient":
-        """The same connections, with another time limit for each fetch and each probe."""
+        """Return a client that shares these connections, with another time limit for each fetch and probe."""
         patient = copy.copy(self)
         patient.settings = dataclasses.replace(self.settings, fetch_timeout=seconds, probe_timeout=seconds)
         return patient
 
     def with_routes(self, adapt: AdaptRoute) -> "OutboundClient":
-        """The same connections. Each request, and each step of a redirect, takes the route that `adapt` gives."""
+        """Return a client that shares these connections, and passes each request's route, even a
+        redirect's, to `adapt`.
+        """
         adapted = copy.copy(self)
         adapted._adapt_route = adapt
         return adapted
 
     def with_credential(self, credential: Credential) -> "OutboundClient":
-        """The same connections. Requests that the credential covers carry it, and no reply holds its secrets."""
+        """Return a client that adds the credential to the requests that it covers, and redacts it from replies."""
         authorized = self.with_routes(credential.add_to)
         authorized.credential = credential
         return authorized
@@ -162,7 +164,7 @@ class OutboundClient:
         body: bytes = b"",
         max_bytes: int = 0,
     ) -> HttpReply:
-        """One GET, or with a body one POST, that ends by the deadline on the event loop's clock."""
+        """Send one GET, or a POST if there is a body. `deadline` is on the event loop's clock."""
         limit, content = max_bytes or self.settings.max_card_bytes, bytearray()
         try:
             async with asyncio.timeout_at(deadline):
@@ -190,12 +192,12 @@ class OutboundClient:
         headers: Mapping[str, str] = {},
         extensions: Sequence[str] = (),
     ) -> Channel:
-        """For a call. The agent may stay silent for `call_timeout` at a time."""
+        """Return a channel for a call. The agent may stay silent for up to `call_timeout` at a time."""
         router, held = partial(self.route, reach), held or HeldBytes(self.settings.max_message_bytes)
         return _Channel(self._calls, self._habits, router, endpoint, held, headers, extensions, is_relaying=True)
 
     async def route(self, reach: Reach, url: URL) -> Route:
-        """Every request, over HTTP or gRPC, takes its route from here."""
+        """Resolve a URL and apply the address policy. Every request, over HTTP or gRPC, gets its route here."""
         host = url.raw_host or ""
         if not self.proxy.resolves(host, url.port):
             addresses = self._allowed_texts(host, await self._resolve(host), reach)
@@ -208,7 +210,7 @@ class OutboundClient:
         return await self._adapt_route(route, url) if self._adapt_route else route
 
     async def addresses(self, host: str, reach: Reach) -> list[Address]:
-        """The host's addresses that may be reached. Connect to these, never to the name, against DNS rebinding."""
+        """Return the host's allowed addresses. Connect to these and never to the name, to prevent DNS rebinding."""
         return self._allowed(host, await self._resolve(host), reach)
 
     async def _resolve(self, host: str) -> tuple[str, ...]:
@@ -224,24 +226,27 @@ class OutboundClient:
         if not (found := list(filter(None, map(literal_address, resolved)))):
             advice = ". If only the proxy can resolve it, an admin lists it in --proxy-resolves"
             raise OutboundError("silent", f"{_UNRESOLVED}{advice if self.settings.outbound_proxy else ''}")
-        # IPv4 first: a host that lacks a route is far more often without one for IPv6.
+        # Try IPv4 first, since a machine is far more likely to lack an IPv6 route.
         refusals = {address: self._refusal(address, reach) for address in sorted(found, key=_version)}
         if allowed := [address for address, refusal in refusals.items() if not refusal]:
             return allowed[:_MAX_ADDRESSES]
         raise OutboundError("not_allowed", f"was not contacted: {host} is {next(iter(refusals.values()))}")
 
     async def _ask_the_system(self, host: str) -> list[str]:
-        # A lookup cannot be cancelled, so those who ask meanwhile share it, and a dead name takes one thread at most.
+        # A lookup cannot be cancelled, so concurrent callers share one. A dead name then takes at most one thread.
         if host not in self._asking:
             loop = asyncio.get_running_loop()
             self._asking[host] = loop.run_in_executor(self._lookups, _look_up, host)
-            # An answer is kept briefly, so that a busy agent's calls do not each wait for a thread.
+            # Cache the answer briefly, so that a busy agent's calls do not each wait for a thread.
             self._asking[host].add_done_callback(lambda _: loop.call_later(_DNS_SECONDS, self._asking.pop, host))
         return await asyncio.shield(self._asking[host])
 
 
 def _without_secrets(reply: HttpReply, route: Route, query_names: Sequence[str]) -> HttpReply:
-    """A card or a redirect often repeats the request's query, and both are stored or followed."""
+    """Remove a credential's secrets from a reply.
+
+    Cards and redirects often echo the query, and we store or follow them.
+    """
 
     def clean(data: bytes) -> bytes:
         return route.redact(without_parameters_in(data, query_names))

@@ -1,4 +1,4 @@
-"""The process's own lack of file descriptors, which must never be taken for an agent's fault."""
+"""Detects that this process is out of file descriptors, which must never be mistaken for an agent's fault."""
 
 import errno
 import socket
@@ -21,7 +21,7 @@ def raise_if_out_of_descriptors(error: Exception) -> None:
 
 
 def require_spare_descriptors() -> None:
-    """Call it after a failure: the system's resolver and gRPC do not say when this lack was the cause."""
+    """Raise `OutOfDescriptors` if few are left. Call this after a failure, as DNS and gRPC errors do not reveal it."""
     try:
         with ExitStack() as sockets:
             for _ in range(_SPARE):

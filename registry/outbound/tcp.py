@@ -10,7 +10,7 @@ from registry.outbound.client import OutboundClient, OutboundError
 
 
 async def accepts_connections(outbound: OutboundClient, endpoint: str, reach: Reach) -> bool:
-    """Whether something listens at a URL, or at gRPC's `host:port`. Through a proxy that cannot be told."""
+    """Return whether something listens at a URL, or at gRPC's `host:port`. Behind a proxy, assume that it does."""
     with suppress(OutboundError, OSError, ValueError):
         url = URL(endpoint if "://" in endpoint else f"https://{endpoint}")
         async with asyncio.timeout(outbound.settings.probe_timeout):

@@ -74,7 +74,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that has no Chinese still gets the table
+            # Escape what the terminal cannot encode, and do not crash.
+            sys.stdout.reconfigure(errors="backslashreplace")
         with explained():
             return super().invoke(ctx)
 
@@ -107,5 +108,5 @@ def main() -> None:
       agent-registry register http://127.0.0.1:9001
       agent-registry call translate_en2zh "Good morning"
 
-    Each command has its own --help. The exit code is 0 for success, 1 for "no" and 2 for a wrong call.
+    Each command has its own --help. The exit code is 0 for success, 1 for "no" and 2 for a usage error.
     """

@@ -112,7 +112,7 @@ def show(agent: str, card: bool, published: bool, history: bool, namespace: Sequ
         output(collect(partial(api.history, agent_id)), _print_history)
     elif published:
         data = api.published_card(agent_id)
-        # A signature covers the bytes, so a file or a pipe gets those.
+        # A signature covers the exact bytes, so a file or a pipe gets them unchanged.
         click.echo(terminal.block(data.decode(errors="replace")) if terminal.width() else data, nl=False)
     elif card:
         print_json(api.card(agent_id))

@@ -77,7 +77,8 @@ def apply(path: Path, prune: bool, force: bool, dry_run: bool, wait: float, name
     agents: list[Agent] = []
     unchecked: set[str] = set()
     if not dry_run:
-        # Registering again changes nothing, but has the agent checked now: it may just have been deployed.
+        # Register the agents that are not live again. That changes nothing but triggers a check, as they may just have
+        # been deployed.
         doubted = [step for step in steps if step.action == "keep" and step.agent and step.agent.status != "live"]
         with progress("Applying") as report:
             written = _take(reconciler, writes + doubted, path, file)
@@ -92,7 +93,7 @@ def apply(path: Path, prune: bool, force: bool, dry_run: bool, wait: float, name
         for step in removals
         if step.agent and step.agent.id in at_stake
     ]
-    # A dry run checks no agent, so it cannot tell whether those that it would write offer the skills.
+    # A dry run checks no agent, so it cannot tell whether the new agents would offer the skills.
     is_undecided = dry_run and bool(writes)
     pruned = [step for step in removals if prune and step.agent and (is_undecided or step.agent.id not in at_stake)]
     if not dry_run:
@@ -124,7 +125,7 @@ def apply(path: Path, prune: bool, force: bool, dry_run: bool, wait: float, name
 def _take(
     reconciler: Reconciler, steps: Sequence[SyncStep], path: Path, file: AgentsFile, *, dry_run: bool = False
 ) -> dict[str, Agent]:
-    """The agents that were written, by id. Refusals are raised as one error, each with its line."""
+    """Take the steps, and return the written agents by id. Raise all refusals as one error, each with its line."""
     results = reconciler.take(steps, dry_run=dry_run)
     refused = [(step, it) for step, it in zip(steps, results, strict=True) if isinstance(it, RegistryError)]
     if not refused:

@@ -125,14 +125,14 @@ def approvals(
 def _print_approvals(page: ApprovalPage) -> None:
     rows = [
         {
-            "NAMESPACE": it.namespace,
-            "OWNER": it.owner,
-            "SKILL": it.skill,
-            "STATE": it.state,
-            "WITHHELD FROM": count(it.agents, "agent") if it.agents else None,
-            "DECIDED": f"{moment(it.decided_at)} by {it.decided_by}" if it.decided_at else None,
+            "NAMESPACE": approval.namespace,
+            "OWNER": approval.owner,
+            "SKILL": approval.skill,
+            "STATE": approval.state,
+            "WITHHELD FROM": count(approval.agents, "agent") if approval.agents else None,
+            "DECIDED": f"{moment(approval.decided_at)} by {approval.decided_by}" if approval.decided_at else None,
         }
-        for it in page.items
+        for approval in page.items
     ]
     print_table(rows, cut=("OWNER", "SKILL", "DECIDED"))
     remark(

@@ -56,14 +56,14 @@ def audit(
 def _print_audit(page: Page[AuditEntry]) -> None:
     rows = [
         {
-            "TIME": moment(it.at),
-            "ACTOR": it.actor,
-            "ACTION": it.action,
-            "SUBJECT": it.subject,
-            "NAME": it.name,
-            "CHANGES": _changes(it),
+            "TIME": moment(entry.at),
+            "ACTOR": entry.actor,
+            "ACTION": entry.action,
+            "SUBJECT": entry.subject,
+            "NAME": entry.name,
+            "CHANGES": _changes(entry),
         }
-        for it in page.items
+        for entry in page.items
     ]
     print_table(rows, cut=("NAME",), note="CHANGES")
     if not page.items:
@@ -72,7 +72,7 @@ def _print_audit(page: Page[AuditEntry]) -> None:
 
 
 def _changes(entry: AuditEntry) -> str:
-    """For something made or deleted, what it was. Else each field before and after."""
+    """Summarise an entry: what was made or deleted, or else each field before and after."""
     changes = entry.changes
     if {"registered_at", "created_at", "skill"} & changes.keys():
         named = [name for name in ("url", "name", "role", "skill", "namespace", "owner") if name in changes]

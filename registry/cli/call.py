@@ -40,7 +40,7 @@ def _json_value(_: click.Context, __: click.Parameter, text: str | None) -> Any:
 
 def _made_folder(_: click.Context, __: click.Parameter, folder: Path | None) -> Path | None:
     if folder:
-        folder.mkdir(parents=True, exist_ok=True)  # before the work, which may not be repeatable
+        folder.mkdir(parents=True, exist_ok=True)  # fail before the call, which may not be repeatable
     return folder
 
 
@@ -80,7 +80,7 @@ agent_options = together(
     option("--extension", "extensions", multiple=True, metavar="URI", help="An A2A extension to use. Repeats."),
 )
 
-# The client's advice names its Python arguments.
+# The client's errors name its Python arguments. These are the flags to name instead.
 _FLAGS = {
     "`idempotent=True`": "--idempotent",
     "`timeout`": "--timeout",
@@ -209,7 +209,7 @@ def print_reply(send: Callable[[], Any], save: Path | None) -> "Reply":
 
 def _deliver_rest(reply: "Reply", save: Path | None) -> None:
     for data in () if wants_json() else reply.data_parts:
-        if not _spells(reply.text, data):
+        if not _is_json_of(reply.text, data):
             print_json(data)
     for file in reply.files:
         if file.content is None:
@@ -221,8 +221,8 @@ def _deliver_rest(reply: "Reply", save: Path | None) -> None:
             remark(f"The reply has the file {file.name!r} ({size}). --save FOLDER keeps a reply's files.")
 
 
-def _spells(text: str, data: Any) -> bool:
-    """Some agents, and every hosted script, send JSON both as data and as text. Only the text keeps its integers."""
+def _is_json_of(text: str, data: Any) -> bool:
+    """Whether the text is the data as JSON. If an agent sends both, the text is printed, as only it keeps integers."""
     try:
         return bool(json.loads(text) == data)
     except (ValueError, RecursionError):
@@ -230,7 +230,10 @@ def _spells(text: str, data: Any) -> bool:
 
 
 def _save(file: "File", folder: Path) -> Path:
-    """The agent chose the name, so it may not leave the folder, hide, or replace a file."""
+    """Save a file under a safe name.
+
+    The agent chose it, so it must not leave the folder, be hidden or replace a file.
+    """
     name = Path(re.sub(r"[^\w.-]", "_", re.split(r"[/\\]", file.name)[-1])[-60:].lstrip(".-") or "file")
     path, numbers = folder / name, itertools.count(2)
     while True:

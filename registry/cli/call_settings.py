@@ -62,7 +62,7 @@ call_options = together(
 
 
 def describe(agent: Agent) -> dict[str, str | int | None]:
-    """By label, for `print_fields`. What is unset, or private to another owner, is None."""
+    """Return the call settings by label, for `print_fields`. One that is unset or private is None."""
     is_restricted = agent.callers is not None and EVERY_OWNER not in agent.callers
     return {
         "Samples": count(len(agent.samples), "sample") if agent.samples else None,

@@ -98,7 +98,10 @@ def calls(
 
 
 def _nearest(between: Callable[[datetime, datetime], CallPage], time: datetime, limit: int) -> CallPage:
-    """A full page holds only the end of its period, so the period is halved until all of its calls fit."""
+    """Return the calls nearest to a time.
+
+    A full page holds only the newest calls of its period, so the period is halved until all of its calls fit.
+    """
     found: dict[str, LoggedCall] = {}
     reach = _AROUND
     while True:
@@ -114,7 +117,7 @@ def _nearest(between: Callable[[datetime, datetime], CallPage], time: datetime, 
 
 
 def _show(api: RegistryApi, wanted: str) -> None:
-    """A caller may give many calls one request id, and then they are listed."""
+    """Show the call with this id or request id. If several calls share the request id, list them."""
     try:
         return output(api.call(wanted), _print_call)
     except NotFound:
@@ -136,7 +139,7 @@ def _print_calls(page: CallPage, *, oldest_first: bool) -> None:
             "SKILL": call.skill,
             "OUTCOME": call.outcome,
             "TOOK": duration(call.seconds),
-            "REPLICAS AND CAUSE": _story(call),
+            "REPLICAS AND CAUSE": _attempts_and_cause(call),
         }
         for call in (page.items[::-1] if oldest_first else page.items)
     ]
@@ -147,8 +150,8 @@ def _print_calls(page: CallPage, *, oldest_first: bool) -> None:
         remark("There are older ones. Raise --limit, or narrow the list.")
 
 
-def _story(call: LoggedCall) -> str:
-    """Each replica that was tried, with its cause, and then the call's own cause if that is another."""
+def _attempts_and_cause(call: LoggedCall) -> str:
+    """Describe each replica that was tried with its cause, and then the call's own cause if that differs."""
     steps = [": ".join(filter(None, (attempt.agent_id, _cause(attempt)))) for attempt in call.attempts]
     if _cause(call) and not (call.attempts and _cause(call.attempts[-1]) == _cause(call)):
         steps.append(_cause(call))

@@ -77,7 +77,7 @@ def check(
         raise click.UsageError("--samples needs a file with at least one sample, and a URL to send them to.")
     headers = {name: read_secret(source, "--header", name) for name, source in headers.items()}
     if pin_origin is None:
-        # A new release's card often names the address at which the old release still answers, and would pass for it.
+        # A new release's card often names the address where the old release still answers, which would get the samples.
         pin_origin = bool(samples)
     report = (
         _check_url(subject, settings, samples or (), headers, pin_origin) if is_url else _check_file(subject, settings)

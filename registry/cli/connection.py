@@ -24,7 +24,10 @@ _PAGE = 500
 
 
 def address() -> tuple[str | None, str | None]:
-    """The URL and the token that the flags give. The client finds the rest in the default data folder."""
+    """Return the URL and the token that the flags give.
+
+    If either is None, the client looks in the default data folder.
+    """
     meta = click.get_current_context().meta
     url, token, data_dir = (meta.get(f"registry.{name}") for name in ("url", "token", "data_dir"))
     if not data_dir or data_dir == default_data_dir():
@@ -38,14 +41,14 @@ def address() -> tuple[str | None, str | None]:
 
 
 def connect(timeout: float = 30.0) -> RegistryApi:
-    """The registry's API, open until the command ends."""
+    """Return a client of the registry's API, which stays open until the command ends."""
     url, token = address()
     return click.get_current_context().with_resource(RegistryApi(url, token=token, timeout=timeout))
 
 
 @contextmanager
 def discover(*, log_level: int = logging.CRITICAL, **options: Any) -> Iterator["DiscoveryClient"]:
-    """The client that holds leases, follows streams and calls agents. It is slower to load than `connect`."""
+    """Yield the client that holds leases, follows streams and calls agents. It is slower to load than `connect`."""
     from registry import DiscoveryClient
 
     # With no handler, the libraries' warnings would reach the terminal unescaped, and with tracebacks.
@@ -63,7 +66,7 @@ def discover(*, log_level: int = logging.CRITICAL, **options: Any) -> Iterator["
 
 
 class _Remarks(logging.Handler):
-    """Says a thing once, however often it is retried."""
+    """Prints log messages as remarks, and skips one that repeats the last."""
 
     _last = ""
 
@@ -74,7 +77,7 @@ class _Remarks(logging.Handler):
 
 
 def collect(fetch: Callable[..., P], limit: int | None = None, **parameters: Any) -> P:
-    """A list's pages as one, up to `limit` items."""
+    """Fetch a list's pages and return them as one, with up to `limit` items."""
     items: list[Any] = []
     cursor = None
     with progress("Reading") as report:

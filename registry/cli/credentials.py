@@ -132,7 +132,7 @@ def _oauth2(
 
 
 def read_secret(source: str, flag: str, label: str = "") -> str:
-    """No error repeats the source, which may be the secret itself, given by mistake."""
+    """Read a secret from its source. No error quotes the source, which may be the secret itself, given by mistake."""
     kind, _, where = source.partition(":")
     if kind == "env":
         secret = os.environ.get(where, "")

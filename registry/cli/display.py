@@ -119,7 +119,7 @@ def labels(agent: Agent) -> str:
 
 
 def _print_other_problems(agent: Agent) -> None:
-    """The problem that is the reason has been said."""
+    """Print the agent's problems, except the one that was already printed as its reason."""
     if problems := [problem for problem in agent.problems if problem.message != agent.reason]:
         click.echo()
         print_problems(problems)

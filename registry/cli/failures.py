@@ -11,7 +11,7 @@ import click
 from registry.cli.terminal import line, print_json, style, wants_json
 from registry.protocol.errors import ConfigurationError, InvalidRequest, RegistryError
 
-NO, WRONG_CALL = 1, 2
+NO, USAGE_ERROR = 1, 2
 
 
 @contextmanager
@@ -19,7 +19,8 @@ def explained() -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
-        # The reader has all it wants, as `head` does. Python would complain again as it flushes at exit.
+        # The reader has closed the pipe, as `head` does. Redirect stdout, or Python would complain as it flushes at
+        # exit.
         with suppress(OSError):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
@@ -28,8 +29,8 @@ def explained() -> Iterator[None]:
         sys.exit(128 + signal.SIGINT)
     except RegistryError as error:
         _explain(error)
-        is_wrong_call = isinstance(error, InvalidRequest | ConfigurationError) and error.code != "invalid_card"
-        sys.exit(WRONG_CALL if is_wrong_call else NO)
+        is_usage_error = isinstance(error, InvalidRequest | ConfigurationError) and error.code != "invalid_card"
+        sys.exit(USAGE_ERROR if is_usage_error else NO)
     except OSError as error:
         _complain(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
         sys.exit(NO)
@@ -54,6 +55,6 @@ def _explain(error: RegistryError) -> None:
 
 
 def _complain(message: str) -> None:
-    # A message of several lines, such as a script's, keeps them. The indent shows that they are still the message.
+    # A message of several lines, such as a script's, keeps them. The indent shows that they belong together.
     text = "\n  ".join(map(line, message.splitlines()))
     click.echo(f"{style('Error:', fg='red', bold=True)} {text}", err=True)

@@ -1,4 +1,4 @@
-"""From what a user typed to the agent that was meant, and from the start of a word to the words that fit."""
+"""Finds the agent that a user means by an id, a name or a URL, and completes such words in the shell."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -25,7 +25,7 @@ _COMPLETION_SECONDS = 2.0
 
 
 class Named(Struct, frozen=True, gc=False):
-    """The fields of an agent by which it is told from others. Reading no more keeps a large fleet quick."""
+    """The fields by which a user can name an agent. Decoding only these keeps a large fleet quick to read."""
 
     id: str
     name: str | None
@@ -37,7 +37,7 @@ class Named(Struct, frozen=True, gc=False):
 
 
 def agent_ids(api: RegistryApi, words: Iterable[str], namespace: Sequence[str]) -> list[str]:
-    """The agent that each word names. Unless each names exactly one, this raises, so that a command changes none."""
+    """Return the id of the agent that each word names. Raise unless each names exactly one, before anything changes."""
 
     @cache
     def fleet() -> list[Named]:
@@ -53,7 +53,7 @@ def agent_ids(api: RegistryApi, words: Iterable[str], namespace: Sequence[str]) 
 
 
 def past_agent_id(api: RegistryApi, word: str, namespace: Sequence[str]) -> str:
-    """As `agent_ids`, but a whole id may be that of an agent that has been removed."""
+    """Like `agent_ids` for one word, but a whole id may also be that of an agent that has been removed."""
     return word if _ID.fullmatch(word) else agent_ids(api, [word], namespace)[0]
 
 
@@ -62,7 +62,7 @@ def _page(api: RegistryApi, **parameters: Any) -> Page[Named]:
 
 
 def _only(word: str, fleet: Sequence[Named]) -> str:
-    found = _at(word, fleet) if "://" in word else _called(word, fleet)
+    found = _by_url(word, fleet) if "://" in word else _by_name_or_id(word, fleet)
     if len(found) == 1:
         return found[0].id
     if not found:
@@ -71,33 +71,39 @@ def _only(word: str, fleet: Sequence[Named]) -> str:
         hint = f"Did you mean {names[near[0]]!r}?" if near else "`agent-registry list` shows them all."
         raise NotFound(f"No agent has {word!r} as its id, name or URL. {hint}", code="unknown_agent")
     candidates = [
-        {"agent_id": it.id, "name": it.name, "status": it.status, "namespace": it.namespace, "url": it.url}
-        for it in found[:_MOST_CANDIDATES]
+        {
+            "agent_id": agent.id,
+            "name": agent.name,
+            "status": agent.status,
+            "namespace": agent.namespace,
+            "url": agent.url,
+        }
+        for agent in found[:_MOST_CANDIDATES]
     ]
     such = ", such as these" if len(found) > _MOST_CANDIDATES else ""
     detail = f"{word!r} fits {len(found):,} agents{such}. Name one by its id or URL."
     raise InvalidRequest(detail, code="ambiguous_agent", agents=candidates)
 
 
-def _called(word: str, fleet: Sequence[Named]) -> list[Named]:
-    # No reading wins over another: anyone may name an agent after the start of another's id.
+def _by_name_or_id(word: str, fleet: Sequence[Named]) -> list[Named]:
+    # A name, an id prefix and a URL rank equally, since anyone may name an agent after the start of another's id.
     key, prefix = skill_key(word), word.lower() if len(word) >= _SHORTEST_PREFIX else None
     return [
-        it
-        for it in fleet
-        if (it.name and skill_key(it.name) == key)
-        or (prefix and it.id.startswith(prefix))
-        or it.url.partition("://")[2].rstrip("/") == word.rstrip("/")
+        agent
+        for agent in fleet
+        if (agent.name and skill_key(agent.name) == key)
+        or (prefix and agent.id.startswith(prefix))
+        or agent.url.partition("://")[2].rstrip("/") == word.rstrip("/")
     ]
 
 
-def _at(word: str, fleet: Sequence[Named]) -> list[Named]:
+def _by_url(word: str, fleet: Sequence[Named]) -> list[Named]:
     from registry.domain.urls import parse_agent_url, url_key
 
     def key(url: str) -> str:
         return url_key("", parse_agent_url(url, len(url)))
 
-    # A card may claim any endpoint, so that counts only where no agent is registered at the URL.
+    # A card may claim any endpoint, so endpoints count only if no agent is registered at the URL.
     wanted = key(word)
     registered = [it for it in fleet if key(it.url) == wanted]
     return registered or [it for it in fleet if word in (it.card_url, it.endpoint and it.endpoint.url)]
@@ -108,9 +114,9 @@ def _completer(
 ) -> Callable[[click.Context, click.Parameter, str], list[CompletionItem]]:
     def complete(ctx: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
         found: dict[str, str] = {}
-        with ctx.scope(), suppress(RegistryError):  # a shell has no place for an error
+        with ctx.scope(), suppress(RegistryError):  # completion cannot show an error
             for text, about in offer(connect(_COMPLETION_SECONDS), ctx.params.get("namespace")):
-                # The shell pastes the word as it is, so it must mean nothing there. Lookups ignore separators.
+                # The shell inserts the word unquoted, so it must hold no special character. Lookups ignore separators.
                 word = re.sub(r"[\s:]+", "-", text)
                 if re.fullmatch(r"\w[\w./-]{0,99}", word) and word.casefold().startswith(typed.casefold()):
                     found.setdefault(word, line(about)[:80])

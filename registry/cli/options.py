@@ -22,9 +22,10 @@ _LISTED = re.compile(r'"([^"]*)"|([^,\s]+)')
 
 
 class Option(click.Option):
-    """`--hold` is AGENT_REGISTRY_HOLD. A `scoped` flag's variable also names its command.
+    """A flag that is also a variable: `--hold` is AGENT_REGISTRY_HOLD.
 
-    That is for a flag that commands use differently: the `--label` which `register` sets must not narrow `list`.
+    The variable of a `scoped` flag also has the command's name. That is for a flag that commands use differently: the
+    `--label` which `register` sets must not narrow `list`.
     """
 
     def __init__(self, *args: Any, section: str = "Options", scoped: bool = False, **settings: Any) -> None:
@@ -117,7 +118,7 @@ def option(*flags: str, **settings: Any) -> Callable[[F], F]:
 
 
 def remembered(*flags: str, key: str, **settings: Any) -> Callable[[F], F]:
-    """A flag that many commands share. Its value goes to the context's `meta`, not to the command's function."""
+    """Declare a flag that many commands share. Its value goes to the context's `meta`, not to the command."""
 
     def remember(ctx: click.Context, _: click.Parameter, value: Any) -> None:
         ctx.meta[key] = value
@@ -135,7 +136,7 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 def pairs(_: click.Context, param: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
-    """The callback for a flag that repeats KEY=VALUE. It shows no word, as one may be a secret."""
+    """Parse a flag that repeats KEY=VALUE. Errors quote no value, as it may be a secret."""
     split = [word.partition("=") for word in words]
     if not all(key and equals for key, equals, _ in split):
         raise click.BadParameter(f"it must read {param.metavar}.")

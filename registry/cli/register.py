@@ -19,7 +19,7 @@ from registry.cli.usage import confirm_shutting_out
 from registry.protocol.errors import Conflict, InvalidRequest, NoLiveAgent, NotFound
 from registry.protocol.schemas import AgentRegistration, ProbeMode
 
-_FIRST_CHECK_SECONDS = 3.0  # until then it is no news that the agent is pending
+_FIRST_CHECK_SECONDS = 3.0  # a `pending` status is not reported before this
 
 
 @command()
@@ -92,7 +92,7 @@ def _read_card(file: BinaryIO) -> dict[str, Any]:
 
 
 def _hold(url: str, **settings: Any) -> None:
-    """Report each change of status until a signal. An agent or a registry that is away is waited for."""
+    """Hold a lease and report each change of status, until a signal. If the agent or registry is away, keep trying."""
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt), discover() as discovery:
@@ -102,7 +102,7 @@ def _hold(url: str, **settings: Any) -> None:
             while True:
                 time.sleep(0.1)
                 if registration.status == "refused":
-                    # This raises the refusal. Only another owner's lease may end with nobody's help.
+                    # This raises the refusal, unless it is a conflict: another owner's lease may yet end by itself.
                     with suppress(Conflict, NoLiveAgent):
                         registration.wait_live(0.1)
                 state = {name: getattr(registration, name) for name in ("agent_id", "url", "status", "reason")}

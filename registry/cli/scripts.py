@@ -108,11 +108,11 @@ def host(
 
 
 def _prepare_process(*stop_signals: signal.Signals, exit_code: int) -> None:
-    # Not the SDK's other loggers: they print a traceback for each caller's mistake.
+    # Leave out the SDK's other loggers, which print a traceback for each caller's mistake.
     for name in ("registry.host", "uvicorn.error", "a2a.server.agent_execution"):
         logging.getLogger(name).addHandler(logging.StreamHandler())
     logging.getLogger("registry.host").setLevel(logging.INFO)
-    # A script has a session of its own, so it gets no signal. SystemExit ends it, and deletes its uploads.
+    # A script runs in its own session, so it gets no signal. Raising SystemExit ends it and deletes its uploads.
     for number in stop_signals:
         signal.signal(number, lambda *_: sys.exit(exit_code))
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup

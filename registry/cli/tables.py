@@ -21,7 +21,7 @@ def print_table(
 ) -> None:
     """Print rows under their keys, leaving out a column that is None throughout.
 
-    On a terminal, the columns in `cut` give way so that a row fits, and the column `note` goes under its row.
+    On a terminal, the columns in `cut` are shortened so that a row fits, and the column `note` goes under its row.
     """
     room = terminal.width()
     below = note if room else None
@@ -57,7 +57,7 @@ def print_fields(fields: Mapping[str, Cell]) -> None:
 
 
 def wrap(text: str, *, indent: int) -> list[str]:
-    """The lines that `text` takes on the terminal, if each starts at `indent`. Elsewhere it stays one line."""
+    """Wrap the text for the terminal, given that each line starts at `indent`. In a pipe it stays one line."""
     if not (columns := terminal.width()):
         return [text] if text else []
     room = max(columns - indent, 20)
@@ -84,6 +84,6 @@ def _fit(text: str, width: int, *, right: bool, cut: bool) -> str:
 def _shorten(text: str, width: int) -> str:
     if not (text.isascii() and text.startswith(("http://", "https://"))):
         return set_cell_size(text, width - 1) + "…"
-    # URLs start alike. What tells them apart is at either end of the rest.
+    # URLs start alike, so drop the scheme and then cut from the middle.
     rest, head = text.partition("://")[2], width // 3
     return rest if len(rest) <= width else f"{rest[:head]}…{rest[head + 1 - width :]}"

@@ -1,4 +1,7 @@
-"""All that a command prints goes through here, so that strangers' text stays text. Data on stdout, talk on stderr."""
+"""All output goes through here, so that untrusted text cannot control the terminal.
+
+Data goes to stdout, and remarks to stderr.
+"""
 
 import os
 import re
@@ -17,7 +20,7 @@ T = TypeVar("T")
 
 JSON = "registry.json"  # the key of --json in the context's `meta`
 
-# What a terminal obeys, or what reorders the text around it. JSON escapes the first 32 characters by itself.
+# Characters that control a terminal or reorder text, apart from the first 32, which JSON escapes by itself.
 _PAST_JSON = r"\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 _INVISIBLE = r"\u061c\u200b\u200e\u200f\u2060\ufeff\U000e0000-\U000e007f"
 _IN_JSON = re.compile(f"[{_PAST_JSON}]")
@@ -35,12 +38,12 @@ _COLOURS = {
 
 
 def line(text: str) -> str:
-    """Text as one line, with each control character spelled out."""
+    """Return the text as one line, with each control character escaped."""
     return text if text.isprintable() else _IN_LINE.sub(_spell, _BREAKS.sub(" ", text))
 
 
 def block(text: str) -> str:
-    """The same for text that keeps its lines and tabs."""
+    """Return the text with each control character escaped, except line breaks and tabs."""
     return _IN_BLOCK.sub(_spell, text)
 
 
@@ -49,18 +52,18 @@ def _spell(found: re.Match[str]) -> str:
 
 
 def style(text: str, **how: Any) -> str:
-    """`click.echo` takes the style out again unless it writes to a terminal."""
+    """Style the text unless colours are off. `click.echo` strips styles unless it writes to a terminal."""
     return text if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" else click.style(text, **how)
 
 
 def verdict(word: str) -> str:
-    """A status, a severity or an event's type, which may be padded, in its colour."""
+    """Colour a status, a severity or an event's type. The word may be padded."""
     colour = _COLOURS.get(word.strip())
     return style(word, fg=colour) if colour else word
 
 
 def width() -> int | None:
-    """The terminal's columns, or None where stdout is no terminal and nothing need be cut or wrapped."""
+    """Return the terminal's width, or None if stdout is not a terminal, so that nothing need be cut or wrapped."""
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
 
@@ -77,7 +80,7 @@ def say(text: str) -> None:
 
 
 def remark(text: str) -> None:
-    """A line for whoever runs the command, kept out of its data."""
+    """Print a line for the user on stderr, apart from the command's data."""
     click.echo(line(text), err=True)
 
 
@@ -105,7 +108,7 @@ def output(value: T, in_words: Callable[[T], object], *, streaming: bool = False
 
 @contextmanager
 def progress(text: str) -> Iterator[Callable[[str], None]]:
-    """A spinner on a terminal's stderr, once the work has taken a moment. Yields the way to change its text."""
+    """Show a spinner on a terminal's stderr if the work takes a moment. Yield a function that changes its text."""
     if not sys.stderr.isatty():
         yield lambda text: None
         return

@@ -27,7 +27,7 @@ class When(click.ParamType[datetime]):
 
 
 def _latest(time_of_day: time) -> datetime:
-    """Today's, or yesterday's if that is more than an hour away yet."""
+    """Return that time today, or yesterday if today's is more than an hour in the future."""
     now = datetime.now(time_of_day.tzinfo)
     today = datetime.combine(now, time_of_day)
     return (today if today <= now + timedelta(hours=1) else today - timedelta(days=1)).astimezone(UTC)

@@ -71,7 +71,7 @@ async def _download(target: IO[bytes], report: Callable[[str], None]) -> int:
 
 @contextmanager
 def _private(name: str) -> Iterator[IO[bytes]]:
-    """A file that only its owner reads, and that takes its name only if the block succeeds."""
+    """Yield a file that only its owner can read, and that gets its name only if the block succeeds."""
     if name == "-" or (Path(name).exists() and not Path(name).is_file()):  # a pipe or a device cannot be replaced
         with click.open_file(name, "wb") as stream:
             _restrict(stream)
@@ -96,7 +96,7 @@ def _private(name: str) -> Iterator[IO[bytes]]:
 
 
 def _restrict(stream: IO[Any]) -> None:
-    """This also covers a file that the shell opened, as in `export > FILE`."""
+    """Make a regular file private, even one that the shell opened, as in `export > FILE`."""
     with suppress(OSError):
         if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
             os.fchmod(stream.fileno(), 0o600)
@@ -117,7 +117,7 @@ def import_(file: IO[bytes]) -> None:
       agent-registry import registry.jsonl
       gunzip < registry.jsonl.gz | agent-registry import - --url https://registry.example
     """
-    connect().tokens(limit=1)  # a refusal in the middle of a large upload would only look like a lost connection
+    connect().tokens(limit=1)  # check the token first: a refusal during a large upload looks like a lost connection
     data = file.read()
     with progress(f"Importing {len(data) / 1e6:,.1f} MB"):
         counts = decode(connect(_IMPORT_SECONDS).request("POST", "/v1/import", data), dict[str, Any])

@@ -65,19 +65,19 @@ def usage(
 def _print_usage(page: Page[UsageRow]) -> None:
     several_namespaces = len({it.namespace for it in page.items}) > 1
     several_versions = len({row.version for row in page.items if row.version}) > 1
-    shown = _telling_columns(page.items)
+    shown = _count_columns(page.items)
     rows = [
         {
-            "NAMESPACE": it.namespace if several_namespaces else None,
-            "SKILL": it.skill,
-            "CALLER": it.caller or _ANONYMOUS,
-            "AGENT": it.agent_id or _NO_AGENT,
-            "VERSION": it.version if several_versions else None,
-            "RESOLVES": it.resolves,
-            **_call_columns(it, shown),
-            "LAST USED": moment(it.used_at)[:-3],
+            "NAMESPACE": row.namespace if several_namespaces else None,
+            "SKILL": row.skill,
+            "CALLER": row.caller or _ANONYMOUS,
+            "AGENT": row.agent_id or _NO_AGENT,
+            "VERSION": row.version if several_versions else None,
+            "RESOLVES": row.resolves,
+            **_call_columns(row, shown),
+            "LAST USED": moment(row.used_at)[:-3],
         }
-        for it in page.items
+        for row in page.items
     ]
     _print_rows(rows)
     if page.next_cursor:
@@ -86,7 +86,7 @@ def _print_usage(page: Page[UsageRow]) -> None:
 
 def _print_versions(page: Page[VersionUsage]) -> None:
     several_namespaces = len({row.namespace for row in page.items}) > 1
-    shown = _telling_columns(page.items)
+    shown = _count_columns(page.items)
     rows = [
         {
             "NAMESPACE": row.namespace if several_namespaces else None,
@@ -99,8 +99,8 @@ def _print_versions(page: Page[VersionUsage]) -> None:
     _print_rows(rows)
 
 
-def _telling_columns(rows: Sequence[UsageTotals]) -> list[str]:
-    """The counts to show. Those that tell nothing in any row are left out."""
+def _count_columns(rows: Sequence[UsageTotals]) -> list[str]:
+    """Return the names of the counts to show, leaving out those that add nothing in any row."""
     outcomes = [name for name in ("rejected", "abandoned") if any(getattr(row, name) for row in rows)]
     has_failovers = any(row.attempts > row.calls for row in rows)
     return ["calls", "failures", *outcomes, *(("attempts", "failed_attempts") if has_failovers else ())]
@@ -121,7 +121,7 @@ def _print_rows(rows: Sequence[dict[str, Cell]]) -> None:
 
 
 def dependents_in_words(api: RegistryApi, agent_id: str) -> list[str]:
-    """A warning for each skill in use that would have no live agent without this one."""
+    """Return a warning for each skill in use that would have no live agent without this one."""
     try:
         dependents = api.dependents(agent_id)
     except (NotFound, RegistryUnavailable):
@@ -154,7 +154,7 @@ def confirm_shutting_out(api: RegistryApi, agent: Agent, change: CallSettings) -
 
 def _named(callers: Sequence[CallerUsage], most: int = _MOST_NAMED) -> str:
     named = [
-        f"{it.caller or _ANONYMOUS} ({count(it.calls, 'call') if it.calls else count(it.resolves, 'resolve')})"
-        for it in callers[:most]
+        f"{use.caller or _ANONYMOUS} ({count(use.calls, 'call') if use.calls else count(use.resolves, 'resolve')})"
+        for use in callers[:most]
     ]
     return ", ".join(named) + (f" and {len(callers) - len(named):,} more" if len(callers) > len(named) else "")

@@ -86,17 +86,17 @@ def list_() -> None:
 def _print_webhooks(page: Page[Webhook]) -> None:
     rows = [
         {
-            "ID": it.id,
-            "NAME": it.name,
-            "OWNER": it.owner,
-            "NAMESPACES": ", ".join(it.namespaces),
-            "FORMAT": it.format,
-            "STATE": it.state,
-            "WAITING": str(it.undelivered),
-            "LAST ATTEMPT": moment(it.deliveries[0].at) if it.deliveries else "never",
-            "WHY": it.reason,
+            "ID": hook.id,
+            "NAME": hook.name,
+            "OWNER": hook.owner,
+            "NAMESPACES": ", ".join(hook.namespaces),
+            "FORMAT": hook.format,
+            "STATE": hook.state,
+            "WAITING": str(hook.undelivered),
+            "LAST ATTEMPT": moment(hook.deliveries[0].at) if hook.deliveries else "never",
+            "WHY": hook.reason,
         }
-        for it in page.items
+        for hook in page.items
     ]
     print_table(rows, cut=("NAME", "OWNER", "NAMESPACES"), note="WHY")
     if not page.items:
@@ -117,27 +117,32 @@ def show(which: str) -> None:
     output(_find(connect(), which), _print_webhook)
 
 
-def _print_webhook(it: Webhook) -> None:
+def _print_webhook(hook: Webhook) -> None:
     print_fields(
         {
-            "Id": it.id,
-            "Name": it.name,
-            "Owner": it.owner,
-            "Namespaces": ", ".join(it.namespaces),
-            "Events": ", ".join(it.events) or "all",
-            "Format": it.format,
-            "State": it.state,
-            "Why": it.reason,
-            "Token expires": moment(it.expires_at) if it.expires_at else None,
-            "Undelivered": f"{it.undelivered:,} waiting, {it.dropped:,} given up",
+            "Id": hook.id,
+            "Name": hook.name,
+            "Owner": hook.owner,
+            "Namespaces": ", ".join(hook.namespaces),
+            "Events": ", ".join(hook.events) or "all",
+            "Format": hook.format,
+            "State": hook.state,
+            "Why": hook.reason,
+            "Token expires": moment(hook.expires_at) if hook.expires_at else None,
+            "Undelivered": f"{hook.undelivered:,} waiting, {hook.dropped:,} given up",
         }
     )
-    if it.deliveries:
+    if hook.deliveries:
         say("")
         print_table(
             [
-                {"AT": moment(one.at), "TYPE": one.type, "EVENTS": one.events, "RESULT": one.error or "delivered"}
-                for one in it.deliveries
+                {
+                    "AT": moment(delivery.at),
+                    "TYPE": delivery.type,
+                    "EVENTS": delivery.events,
+                    "RESULT": delivery.error or "delivered",
+                }
+                for delivery in hook.deliveries
             ]
         )
 

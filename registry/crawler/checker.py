@@ -174,7 +174,7 @@ class Checker:
     def _record(self, check: _Check, now: float, state: AgentState) -> AgentState:
         claim, findings = check.claim, check.findings
         holds_claim = state.check.claim == claim.check.claim
-        if not holds_claim or lifecycle.is_checked_otherwise(claim.agent, state.agent):
+        if not holds_claim or lifecycle.needs_new_check(claim.agent, state.agent):
             # The result is outdated. Bad news still counts, or a stream of requests could keep a dead agent live.
             is_bad_news = not findings or findings.verdict.outcome != "live"
             is_latest = state.check.checked_at == claim.check.checked_at

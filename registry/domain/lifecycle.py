@@ -129,7 +129,8 @@ def finish_check(state: AgentState, completed: int, due_at: float, *, is_retry: 
     return _queue(state, lane, NEVER if state.agent.lease_end else due_at)
 
 
-def is_checked_otherwise(before: AgentRecord, after: AgentRecord) -> bool:
+def needs_new_check(before: AgentRecord, after: AgentRecord) -> bool:
+    """Whether a setting has changed in a way that could change the verdict."""
     names = (*CHECK_SETTINGS, "reach", "sent_card_digest", "credential", "samples")
     passed_on = ("callers",) if after.kind == "catalog" else ()  # a catalog's check passes these on to its agents
     return any(getattr(before, name) != getattr(after, name) for name in (*names, *passed_on))

@@ -67,7 +67,7 @@ def identify(state: AgentState, card: Card) -> AgentState:
     names = (*inherited.settings, *inherited.call_settings)
     reset = replace(agent, **{name: getattr(defaults, name) for name in names})
     state = replace(state, agent=reset if reset.draining else replace(reset, drained_by=None))
-    return lifecycle.start_over(state) if lifecycle.is_checked_otherwise(agent, reset) else state
+    return lifecycle.start_over(state) if lifecycle.needs_new_check(agent, reset) else state
 
 
 def edit(state: AgentState, patch: AgentPatch, caller: Caller) -> AgentState:
@@ -84,7 +84,7 @@ def edit(state: AgentState, patch: AgentPatch, caller: Caller) -> AgentState:
         caller.require_admin()
         agent = _with_reach_of_new_owner(agent, before.owner)
     state = replace(state, agent=agent)
-    return lifecycle.recheck(state) if lifecycle.is_checked_otherwise(before, agent) and not agent.lease_end else state
+    return lifecycle.recheck(state) if lifecycle.needs_new_check(before, agent) and not agent.lease_end else state
 
 
 def handover_warnings(agent: AgentRecord, owner: str) -> list[str]:

@@ -114,8 +114,8 @@ class Balancer:
             health.failures, health.failed_at = health.failures + 1, now
             # A message that fails on every replica says nothing about this one.
             is_outlier = (placement.is_trial or health.failures >= FAILURES_IN_A_ROW) and any(
-                not it.failures or now > it.failed_at + LONGEST_SECONDS
-                for it in map(self._health_of, placement.siblings)
+                not other.failures or now > other.failed_at + LONGEST_SECONDS
+                for other in map(self._health_of, placement.siblings)
             )
         if is_outlier and placement.is_trial:
             health.ejected_until = now

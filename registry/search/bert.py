@@ -25,7 +25,7 @@ _TABLE, _ROWS_AT_ONCE = "embeddings.word_embeddings.weight", 2048
 
 
 class Bert:
-    """Safe to share between threads. Texts run one at a time, so a vector never depends on its neighbours."""
+    """Safe to share between threads. Texts are never batched, so a text's vector does not depend on other texts."""
 
     def __init__(self, folder: Path) -> None:
         config = json.loads((folder / "config.json").read_bytes())
@@ -43,7 +43,7 @@ class Bert:
             self._positions = positions + weights.get_tensor("embeddings.token_type_embeddings.weight")[0]
         graph = build_graph(folder)
         self._table, self._scales = _quantize_table(folder / "model.safetensors")
-        # Names the weights themselves: a folder's or a hub name's contents can change.
+        # Identify the model by its weights, since the contents of a folder or a hub name can change.
         self.fingerprint = sha256(graph).hexdigest()[:16]
         self._session = start_session(graph)
 
@@ -51,11 +51,11 @@ class Bert:
         return np.array([self._opening, *self.tokenize(text)[: MOST_TOKENS - 2], self._closing], np.int32)
 
     def token_vectors(self, tokens: TokenIds) -> Floats:
-        """What each token means out of context."""
+        """Return each token's static embedding, which ignores its context."""
         return np.asarray(self._table[tokens] * self._scales[tokens], np.float32)
 
     def embed(self, text: str) -> Floats:
-        """A vector of length 1."""
+        """Return the text's embedding, normalised to length 1."""
         tokens = self.tokens(text)
         inputs = self.token_vectors(tokens) + self._positions[: len(tokens)]
         states = self._session.run(None, {"tokens": inputs[None]})[0][0]
@@ -80,13 +80,13 @@ def start_session(graph: bytes) -> onnxruntime.InferenceSession:
 
 
 def _quantize_table(path: Path) -> tuple[NDArray[np.int8], Floats]:
-    """Its rows as integers, and the scale of each."""
+    """Quantize the token table to 8 bits. Return its rows as integers, and the scale of each row."""
     with safe_open(path, "numpy") as weights:
         count, width = weights.get_slice(_TABLE).get_shape()
     integers, scales = np.empty((count, width), np.int8), np.empty((count, 1), np.float32)
     for start in range(0, count, _ROWS_AT_ONCE):
         part = slice(start, min(start + _ROWS_AT_ONCE, count))
-        with safe_open(path, "numpy") as weights:  # anew, as what was read stays resident until it is closed
+        with safe_open(path, "numpy") as weights:  # reopen, since pages that were read stay resident until it closes
             rows = weights.get_slice(_TABLE)[part]
         scales[part] = np.abs(rows).max(axis=1, keepdims=True).astype(np.float32).clip(min=1e-12) / 127
         integers[part] = np.rint(rows / scales[part])

@@ -1,4 +1,8 @@
-"""Reads a text as words that lean towards being the source or the target of a conversion, by the cue before each."""
+"""Finds which words of a text are the source of a conversion, and which are its target.
+
+Each word gets a "lean" from the cue before it: negative towards the source, as after "from", and positive towards the
+target, as after "into". A larger lean is stronger evidence.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +12,7 @@ from typing import NamedTuple
 from registry.search.locales import vocabulary
 from registry.search.words import CJK, has_cjk, terms
 
-FROM, THIS, WANT, IN, TO = -3, -1, 1, 2, 3  # leans, each named for a cue that gives it
+FROM, THIS, WANT, IN, TO = -3, -1, 1, 2, 3  # the leans, each named after a typical cue
 _CUES = {
     FROM: "from,out of,takes,reads,given,input,source,original,is in,are in,it s in,have,wrote,written,"
     "从,由,来自,译自,输入,原文,根据,有",
@@ -20,14 +24,14 @@ _CUES = {
     "成,为,到,至,转,译,翻,输出,生成,变成,多少",
 }
 _LEANS = {cue: lean for lean, cues in _CUES.items() for cue in cues.split(",")}
-# These cues follow their word: "a French version".
+# These cues come after the word that they mark, as in "a French version".
 _LEANS_BACK = dict.fromkeys(["version", "translation", "translator", "copy", "版", "版本"], WANT) | {"translated": THIS}
 CONVERTS = re.compile(
     r"(?:translat|convert|conversion|transcrib|locali[sz])[a-z]*|\b(?:turn|transform)(?:s|ed|ing)?\b(?! o[nf])"
     r"|[翻互]译|转[换化写录]|换算|兑换|[转译换][成为]|(?<=[a-z])转",
     re.IGNORECASE,
 )
-# A "to" that marks no target, and words that tell no conversion from another.
+# Text to ignore: a "to" that marks no target, and generic words that are the same for every conversion.
 _NOISE = re.compile(
     r"\b(?:(?:want|need|like|how|able|has|have) to|(?:file|document|data|format|language|tool|agent|(?:an)?other)s?)\b"
     r"|文[件档]|数据|格式|语言|工具|服务|有没有|用于|一种",
@@ -36,7 +40,7 @@ _NOISE = re.compile(
 _ARROW = re.compile(r"→|[-=]{1,2}>|(?<=[a-z]{2})2(?=[a-z]{2})", re.IGNORECASE)
 _TOKEN = re.compile(rf"{CONVERTS.pattern}|[{CJK}]|[^\W_{CJK}]+|[,;.!?。]", re.IGNORECASE)
 _LONGEST_NAME, _LONGEST_ID = 6, 5  # in tokens
-_MOST_WORDS = 40  # each word of a question is compared with each of a card
+_MOST_WORDS = 40  # each word of a question is compared with each word of a card
 
 
 class Word(NamedTuple):
@@ -44,7 +48,7 @@ class Word(NamedTuple):
     key: str  # its stems, or its key in the vocabulary
     lean: int  # negative for a source, and positive for a target
     clause: int
-    place: int  # among the tokens
+    place: int  # its index among the tokens
 
     @property
     def is_language(self) -> bool:
@@ -52,7 +56,7 @@ class Word(NamedTuple):
 
 
 def read(text: str) -> list[Word]:
-    """The telling words of a folded text."""
+    """Return the content words of a text that has passed through `fold`, each with its lean."""
     words: list[Word] = []
     lean, clause, is_indefinite = 0, 0, False
     tokens = list(_tokens(_NOISE.sub(" ", _ARROW.sub(" to ", re.sub("←|<-(?!>)", " from ", text)))))
@@ -79,7 +83,7 @@ def read(text: str) -> list[Word]:
 
 
 def _tokens(text: str) -> Iterator[str]:
-    """Words, with each name and cue as one. The Chinese characters that are left between those are joined."""
+    """Split a text into words. A known name or cue is one token, and so is each run of other Chinese characters."""
     pieces, names, start = _TOKEN.findall(text), vocabulary().names, 0
     tokens: list[str] = []
     while start < len(pieces):
@@ -100,7 +104,11 @@ def _is_plain_character(token: str) -> bool:
 
 
 def _keys(tokens: list[str]) -> list[str]:
-    """A code such as "it" or "hr" is also a word. It names a language beside "to", or beside another code in an id."""
+    """Return each token's key for comparisons.
+
+    A language code such as "it" or "hr" is also a word.
+    It is read as a language only beside "to", or beside another code in an id.
+    """
     names, codes, _ = vocabulary()
     stems = [token if token[1:] and has_cjk(token) else " ".join(terms(token)) for token in tokens]
     keys = ["" if token.isdigit() else names.get(token, stem) for token, stem in zip(tokens, stems, strict=True)]

@@ -1,11 +1,11 @@
-"""What a card says that it does not do. Both keywords and embeddings would read it as a claim."""
+"""Finds what a card says that its agent does not do. Keywords and embeddings would both read that as a claim."""
 
 import re
 from collections.abc import Container, Iterable, Sequence
 
 from registry.search.words import Phrase
 
-# "Cannot" denies only where the agent is its subject: "helps users who cannot log in" is a claim.
+# "Cannot" is a denial only if the agent is its subject: "helps users who cannot log in" is a claim.
 _CLAUSE_START = r"(?:^|(?<=[.;:,!?。(\n—])|(?<= - )|\b(?:but|and|though)\b|但是?)\s{0,3}"
 _SUBJECT = (
     r"(?:(?:it|we|i|(?:this|the)(?: (?:agent|skill|tool|service))?|currently|is|are) ){0,3}"
@@ -34,7 +34,7 @@ _HINT = r"no|n['’]?t\b|never|unable|ex(?:cept|clud)|unsupported|scope|不|无�
 
 
 def split_denials(text: str) -> tuple[str, list[str]]:
-    """A card's folded text without its denials, and each thing that it denies."""
+    """Return a card's folded text without its denials, and a list of the things that it denies."""
     denied: list[str] = []
 
     def note(match: re.Match[str]) -> str:
@@ -48,14 +48,15 @@ def split_denials(text: str) -> tuple[str, list[str]]:
 
 
 def ruled_out(asked: Container[str], denied: Sequence[str], claimed: Container[str]) -> str | None:
-    """The denied thing of which the question has most words. The second look catches it in other words."""
-    # In "Translates text. Does not translate contracts", only "contracts" tells the two apart.
+    """Return a denied thing if most of its words are in the question. Paraphrases are left to `second_look`."""
+    # Ignore words that the card also claims. In "Translates text.
+    # Does not translate contracts", only "contracts" identifies the denial.
     telling = {thing: Phrase(thing).without(claimed) for thing in denied}
     return next((thing for thing, phrase in telling.items() if phrase.found_in(asked) > phrase.size / 2), None)
 
 
 class Roots:
-    """Terms compared by their first letters, so that "handwritten" is "handwriting"."""
+    """A set of terms that are compared by their first letters, so that "handwritten" matches "handwriting"."""
 
     def __init__(self, terms: Iterable[str]) -> None:
         self._roots = {term[:7] for term in terms}

@@ -1,6 +1,7 @@
-"""Which way a conversion goes. "English to Chinese" and its reverse have the same words and nearly the same vector.
+"""Works out which way a conversion goes.
 
-A card's two ends are looked for in the question, and its skill fits only if they are found there, the right way round.
+"English to Chinese" and its reverse have the same words and nearly the same vector. So a card's two ends, its source
+and its target, are looked for in the question. The skill fits only if they are there, the right way round.
 """
 
 import re
@@ -15,12 +16,13 @@ from registry.search.words import Phrase, has_cjk
 Likeness = Callable[[str, str], float]
 
 _BOTH_WAYS = re.compile(r"vice versa|between|and back|both (?:ways|dir)|bidirectional|↔|<->|互[译转换]|双向", re.I)
-# A sentence is read up to its end, or up to words that leave its ends open.
+# A sentence is read up to its end, or up to words that make its list open-ended, as "such as" does.
 _SENTENCE_END = re.compile(
     r"[;!?。\n]|\b(?:such as|including|e\.g)\b.*|\.(?!\w)|\S*等|[成为到](?:另|其他|指定|目标|任意|不同)"
     r"|to (?:an? |the )?(?:(?:an)?other|any|different|various|multiple|given|target|specifi|desired|chosen|selected)"
 )
-_ALIKE, _MOST_COMPARED = 0.75, 8  # the cosine at which words in two scripts name the same thing, and how many are tried
+# Words in two scripts are taken as translations above this cosine. Only this many words are compared.
+_ALIKE, _MOST_COMPARED = 0.75, 8
 
 
 class Way(Enum):
@@ -39,7 +41,7 @@ class Way(Enum):
 
 
 class Direction(NamedTuple):
-    sources: list[Word]  # none in "translate into English"
+    sources: list[Word]  # empty in "translate into English"
     targets: list[Word]
 
     def __str__(self) -> str:
@@ -50,12 +52,12 @@ class Direction(NamedTuple):
         return " ".join(f"{cue} {label(end)}" for cue, end in zip(("from", "to"), self, strict=True) if end)
 
     def explains(self, word: Word, card: Container[str]) -> bool:
-        """Whether the word is one of the ends, or one of the card's other terms."""
+        """Return whether the word is one of the ends, or one of the card's other terms."""
         return _is_among(word, self.sources + self.targets) or Phrase(word.text).is_all_in(card)
 
 
 def direction_of(titles: list[str], description: str) -> Direction | None:
-    """The ends of a skill that converts, from its folded id, name and description."""
+    """Return a skill's sources and targets from its folded id, name and description, or None if it converts nothing."""
     titled = [found for title in titles if (found := _stated(read(title)))]
     first, *others = _SENTENCE_END.split(description)
     has_verb, goes_both_ways = (
@@ -66,7 +68,7 @@ def direction_of(titles: list[str], description: str) -> Direction | None:
         return None
     sentences = [read(sentence) for sentence in (first, *filter(CONVERTS.search, others))]
     stated = [found for words in sentences if (found := _stated(words))]
-    # "English-Chinese" goes by its order alone, so a description that names a source overrules it.
+    # Only word order gives "English-Chinese" a direction, so a description that names a source overrules it.
     has_source = any(found.sources for found in stated)
     stated += [found for found in titled if found.targets[0].lean == TO or not has_source]
     sources, targets = ([word for found in stated for word in found[side]] for side in (0, 1))
@@ -76,7 +78,7 @@ def direction_of(titles: list[str], description: str) -> Direction | None:
 
 
 def compare(asked: list[Word], offered: Direction, card: Container[str], likeness: Likeness | None = None) -> Way:
-    """`card` holds the skill's terms."""
+    """Compare a question's words with the conversion that a skill offers. `card` holds the skill's terms."""
     ends = offered.sources + offered.targets
     of_languages = all(word.is_language for word in ends)
     if likeness and not of_languages:
@@ -90,18 +92,20 @@ def compare(asked: list[Word], offered: Direction, card: Container[str], likenes
         return Way.REVERSE if _is_within(found, Direction(offered.targets, offered.sources)) else Way.UNCLEAR
     if found.sources and found.targets:
         return Way.BOTH_ENDS
-    # An unknown word in the place of the missing end may be a third format. Few languages have an unknown name.
+    # The question has only one of the ends. An unknown word where the other belongs may be a third format.
+    # That is unlikely for languages, nearly all of whose names are known.
     leans = [word.lean for word in asked if word not in named and not offered.explains(word, card)]
     if found.sources:
         return Way.UNCLEAR if any(lean > 0 for lean in leans) else Way.SOURCE
-    # A skill that takes "text" or "addresses" is asked with an instance, unless the question reads "X to Y".
+    # If a skill takes a common noun, such as "text" or "addresses", a question holds an example of it rather than that
+    # noun, unless the question reads "X to Y".
     takes_instances = all(word.text.islower() for word in offered.sources[:1]) and found.targets[0].lean != TO
     is_doubtful = FROM in leans if of_languages or takes_instances else leans
     return Way.UNCLEAR if offered.sources and is_doubtful else Way.TARGET
 
 
 def sides(words: list[Word]) -> Direction | None:
-    """Which of these words are sources and which are targets, if that is clear."""
+    """Divide words into sources and targets, or return None if their leans do not make that clear."""
     if not words:
         return None
     source, target = min(words, key=lambda word: word.lean), max(reversed(words), key=lambda word: word.lean)
@@ -115,14 +119,15 @@ def sides(words: list[Word]) -> Direction | None:
         return None
     found, is_target = Direction([], []), False
     for word in words:
-        if word.lean or word in (source, target):  # any other goes on a list: "into French, German and Spanish"
+        # A word with no lean continues a list: "into French, German and Spanish".
+        if word.lean or word in (source, target):
             is_target = word.lean - source.lean > target.lean - word.lean
         (found.targets if is_target else found.sources).append(word)
     return found
 
 
 def _stated(words: list[Word]) -> Direction | None:
-    """The conversion that one title or sentence of a card states."""
+    """Return the conversion that one title or sentence of a card states, if it states one."""
     if languages := [word for word in words if word.is_language]:
         found = sides(languages)
         return found if found and found.targets and (found.sources or found.targets[0].lean >= IN) else None
@@ -130,13 +135,16 @@ def _stated(words: list[Word]) -> Direction | None:
     sources = [word for word in words if word.lean == lowest <= 0]
     targets = [word for word in words if word.lean == TO or (len(words) == 2 and lowest == FROM and word.lean >= 0)]
     targets = [word for word in targets if word.clause == targets[0].clause and not _is_among(word, sources)]
-    # In "PNG images", it is the word with capitals that tells this skill from others.
+    # Prefer words with capitals: in "PNG images", it is "PNG" that distinguishes the skill.
     ends = ([word for word in end if word.text != word.text.lower()] or end for end in (sources, targets))
     return Direction(*ends) if targets else None
 
 
 def _needs_no_verb(titled: Direction, titles: list[str], description: str) -> bool:
-    """Whether a title is a conversion by itself. In `add_to_cart`, "add" is a verb, and opens the description."""
+    """Return whether a title such as `pdf_to_text` states a conversion without a verb such as "convert".
+
+    `add_to_cart` does not: its "add" is a verb, which shows in that it opens the description.
+    """
     if len(titled.sources) != 1:
         return False
     [source] = titled.sources
@@ -153,14 +161,20 @@ def _is_within(asked: Direction, offered: Direction) -> bool:
 
 
 def _is_among(word: Word, end: list[Word]) -> bool:
-    """A shorter name stands for a longer: "dollars" are "US dollars", and "Canadian dollars" are not."""
+    """Return whether the word names one of an end's words.
+
+    A name matches a longer one that ends with it: "dollars" matches "US dollars", but "Canadian dollars" does not.
+    """
     overlapping = (other.key for other in end if word.key in other.key or other.key in word.key)
     pairs = (sorted((word.key, key), key=len) for key in overlapping)
     return any(has_cjk(short[1:]) or f" {long}".endswith(f" {short}") for short, long in pairs)
 
 
 def _as_on_card(word: Word, ends: list[Word], likeness: Likeness) -> Word:
-    """Give a word the key of the end that it translates. Known names are kept: to a model, miles are kilometers."""
+    """If a word is a translation of one of the card's ends, give it that end's key.
+
+    Known names are left alone, since a model finds "miles" and "kilometers" nearly the same.
+    """
     if word.text.lower() in vocabulary().names or _is_among(word, ends):
         return word
     foreign = [end for end in ends[:_MOST_COMPARED] if has_cjk(end.text) != has_cjk(word.text)]

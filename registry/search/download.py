@@ -26,7 +26,7 @@ _REVISIONS = {
 
 
 def model_folder(name: str) -> Path:
-    """A model that is already here needs no network."""
+    """Return the folder that holds a model, downloading it only if it is not already on this machine."""
     folder = Path(name).expanduser()
     if folder.is_dir():
         return folder
@@ -38,7 +38,7 @@ def model_folder(name: str) -> Path:
         if (folder / "config.json").exists() and (folder / "tokenizer.json").exists():
             return folder
 
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # it warns of each retry; a failure is logged once
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # it warns of each retry, and we log a failure once
     log.info("downloading a model; search goes on without it until it is here", extra={"model": name})
     download = partial(hf_hub_download, name, revision=revision, tqdm_class=_Progress)
     for file in ("config.json", "tokenizer.json"):
@@ -49,7 +49,7 @@ def model_folder(name: str) -> Path:
 
 
 class _Progress(tqdm):  # type: ignore[type-arg]
-    """A log line every few seconds, in place of a bar."""
+    """Logs a download's progress every few seconds, instead of drawing a bar."""
 
     def __init__(self, **options: Any) -> None:
         total, initial = options.get("total"), options.get("initial", 0)

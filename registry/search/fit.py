@@ -1,7 +1,8 @@
-"""Whether the best skill does what is asked, or is only the least bad. A wrong agent is worse than none.
+"""Decides whether the best skill does what is asked, or is only the least bad. A wrong agent is worse than none.
 
-Similarity cannot tell "revoke access" from "grant access". Entailment can, so the best skill gets a second look from
-an entailment model. Without one, a skill is chosen only where its card spells the question out.
+Similarity cannot tell "revoke access" from "grant access". Entailment can, so the best skill gets a
+"second look" from an entailment model. Without that model, a skill is chosen only if its card "spells
+the question out", by containing all of its words.
 """
 
 import math
@@ -21,14 +22,16 @@ from registry.search.words import fold, split, terms
 if TYPE_CHECKING:
     from registry.search.entailment import Entailment
 
-# A logistic regression, fitted on the tuning halves of the benchmarks `near_misses` and `real_questions`.
+# The weights of a logistic regression, fitted on the tuning halves of the `near_misses` and
+# `real_questions` benchmarks.
 _INTERCEPT, _LOG_SCORE, _LOG_MEANING = 1.32, 0.61, 1.7
-_ENTAILMENT, _CONTRADICTION = (0.28, 0.19, 0.24), (-0.18, -0.21, -0.3)  # for each of the three pairs
-_RUNNER_UP = -1.0  # for a skill that converts nothing, if an unfit one has about as many of the question's words
-_LEAST_SCORE = 0.24  # below it, the model now and then finds entailment between unrelated texts
+_ENTAILMENT, _CONTRADICTION = (0.28, 0.19, 0.24), (-0.18, -0.21, -0.3)  # one weight for each of the three `_pairs`
+# A penalty for a skill that converts nothing, if a skill that was ruled out has a similar keyword score.
+_RUNNER_UP = -1.0
+_LEAST_SCORE = 0.24  # below this, the model sometimes finds entailment between unrelated texts
 _SURE_ENOUGH = 0.65
-_IS_DENIED = 0.25  # the probability of entailment
-_SPELLED_OUT = 0.8  # a fixed confidence, as no model measures it
+_IS_DENIED = 0.25  # above this probability of entailment, the question asks for a denied thing
+_SPELLED_OUT = 0.8  # the confidence when a card spells the question out; no model measures it
 NOT_CLOSE = "it is not close"
 NO_SECOND_LOOK = "its card does not spell the question out, and the models are off or not ready"
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=。)")
@@ -38,7 +41,7 @@ class Fit(NamedTuple):
     ranking: Ranking
     best: Ranked | None = None
     confidence: float = 0.0
-    reason: str = ""  # for that confidence
+    reason: str = ""  # why the confidence is what it is
 
     @property
     def chosen(self) -> Ranked | None:
@@ -46,7 +49,7 @@ class Fit(NamedTuple):
 
 
 def first_look(ranking: Ranking, *, can_look_again: bool) -> Fit | None:
-    """What the words alone decide, or None if it takes a second look."""
+    """Decide from the words alone, or return None if the entailment model is needed."""
     best, rival = _leaders(ranking)
     if best is None or best.named:
         return Fit(ranking, best, 1.0 if best else 0.0)
@@ -63,7 +66,7 @@ def first_look(ranking: Ranking, *, can_look_again: bool) -> Fit | None:
     is_spelled_out = _spells_out(skill, question) and not (rival and _spells_out(rival.skill, question))
     if best.score < _LEAST_SCORE and not is_spelled_out and can_look_again:
         return Fit(ranking, best, 0.0, NOT_CLOSE)
-    # While some skills have no vector, the right one may be among them.
+    # While some skills are not embedded yet, the right one may be among them, so only an exact fit goes on.
     if can_look_again and best.meaning is not None and (ranking.is_complete or is_spelled_out):
         return None
     if is_spelled_out:
@@ -94,10 +97,10 @@ def second_look(ranking: Ranking, model: "Entailment") -> Fit:
 
 
 def _pairs(ranking: Ranking, skill: IndexedSkill) -> list[tuple[str, str]]:
-    """Premises and hypotheses. The model is noisy, and these three go wrong on different questions."""
+    """Return three (premise, hypothesis) pairs. The model is noisy, and each pair fails on different questions."""
     question, description = ranking.question, skill.claims[0][:1000]
     name = " ".join(split(fold(skill.wording.name[:200] or skill.wording.id[:200])))
-    sentence = max(_SENTENCE_END.split(description), key=lambda it: question.phrase.found_in(terms(it)))
+    sentence = max(_SENTENCE_END.split(description), key=lambda part: question.phrase.found_in(terms(part)))
     asked = question.ends[:1].upper() + question.ends[1:]
     return [
         (f"{asked}?", sentence or name),
@@ -107,7 +110,7 @@ def _pairs(ranking: Ranking, skill: IndexedSkill) -> list[tuple[str, str]]:
 
 
 def _leaders(ranking: Ranking) -> tuple[Ranked | None, Ranked | None]:
-    """The best skill whose card raises no objection, and the best that is not another version of it."""
+    """Return the best skill whose card raises no objection, and the next best that is not a version of it."""
     skills = (ranked for ranked in ranking.best_first if ranked.skill.is_skill and not ranked.objection)
     if (best := next(skills, None)) is None:
         return None, None
@@ -120,7 +123,7 @@ def _converts(ranked: Ranked) -> bool:
 
 
 def _asks_to_convert(ranking: Ranking, other: IndexedSkill) -> bool:
-    """If it does, then a word such as "Chinese" must not win the question for that other skill."""
+    """Return whether the question asks for a conversion, in which case "Chinese" must not win it for `other`."""
     question = ranking.question
     if CONVERTS.search(question.text) and any(ranked.way for ranked in ranking.best_first[:4]):
         return True
@@ -133,6 +136,9 @@ def _spells_out(skill: IndexedSkill, question: Question) -> bool:
 
 
 def _has_action(skill: IndexedSkill, question: Question, excluded: Container[str] = ()) -> bool:
-    """The action is the first word of a name or a claim: "Restores a deleted user" has all of "delete a user"."""
+    """Return whether the question has the skill's verb, which is the first word of its name or of a claim.
+
+    "Restores a deleted user" has every word of "delete a user", but not its verb.
+    """
     actions = (term for text in (skill.title, *skill.claims) for term in terms(text[:100])[:1])
     return any(term in question.terms and term not in excluded for term in actions)

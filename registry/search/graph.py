@@ -1,4 +1,4 @@
-"""A program that writes the layers of a BERT or DeBERTa model as an ONNX graph, in 8-bit integers, to its output.
+"""A program that converts a BERT or DeBERTa model to an 8-bit ONNX graph, and writes it to standard output.
 
 It runs in a process of its own: importing `onnx` holds the GIL for half a second, which would stall every request.
 """
@@ -20,7 +20,7 @@ _BLOCK = 128
 
 
 class BertGraph:
-    """From token vectors to the last layer's states. Each method adds nodes and returns the name of their output."""
+    """Builds the graph from token vectors to the last layer's states. Each method adds nodes and returns its output."""
 
     _inputs: tuple[tuple[str, int], ...] = (("tokens", TensorProto.FLOAT),)
 
@@ -58,7 +58,7 @@ class BertGraph:
 
     def _linear(self, states: str, name: str) -> str:
         weight, bias = self._parameters(name)
-        # Seven bits: with eight, the sums of pairs overflow on x86 processors that lack VNNI.
+        # Use only seven bits: with eight, the sums of pairs overflow on x86 processors that lack VNNI.
         scale = np.abs(weight).max(axis=1).clip(min=1e-12) / 63
         integers = np.round(weight.T / scale).astype(np.int8)
         matrix, scales, biases = map(self._constant, (integers, scale, bias))
@@ -98,7 +98,10 @@ class DebertaGraph(BertGraph):
         return self._linear(self._node("Gelu", self._linear(first, "pooler.dense"), domain=_MICROSOFT), "classifier")
 
     def _linear(self, states: str, name: str) -> str:
-        """Quantized in blocks. DeBERTa's states have outliers, and with one scale for them all it answers at random."""
+        """Add a linear layer, quantized in blocks.
+
+        DeBERTa's states have outliers, and with a single scale for all of them its answers are random.
+        """
         weight, bias = self._parameters(name)
         blocks = weight.reshape(len(weight), -1, _BLOCK)
         scale = np.abs(blocks).max(axis=2).clip(min=1e-12) / 127
@@ -129,8 +132,8 @@ class DebertaGraph(BertGraph):
         return self._node("Transpose", self._node("Reshape", states, shape), perm=order)
 
     def _distances(self, projection: str, scale: float, order: tuple[int, ...]) -> str:
-        """The vector of each distance, by head. It does not depend on the text, so it is a constant."""
-        zero = self._config["position_buckets"]  # up to half as far, each distance has a bucket of its own
+        """Return the vector of each distance, for each head. It does not depend on the text, so it is a constant."""
+        zero = self._config["position_buckets"]  # distances up to half this each have a bucket of their own
         rows = self._tensor("encoder.rel_embeddings.weight")[zero - MOST_TOKENS : zero + MOST_TOKENS]
         gain, shift = self._parameters("encoder.LayerNorm")
         rows = (rows - rows.mean(axis=1, keepdims=True)) / rows.std(axis=1, keepdims=True) * gain + shift

@@ -51,8 +51,8 @@ class Indexer:
                 log.info("search is lexical, as --model is none")
 
     async def tidy(self) -> None:
-        """Delete the stored vectors of texts that no card has any more."""
-        if in_use := await self._searcher.text_hashes():  # an empty directory may be one that has not loaded
+        """Delete the stored vectors of texts that are no longer on any card."""
+        if in_use := await self._searcher.text_hashes():  # an empty directory may simply not have loaded yet
             await drop_vectors_except(self._database, in_use)
 
     async def _tidy_now_and_then(self) -> None:
@@ -72,7 +72,10 @@ class Indexer:
                 await self._embed_all(model)
 
     async def _wait_out_a_burst(self) -> None:
-        """Let a flood of registrations have the processor. A question catches up by itself, which ends the wait."""
+        """Wait while registrations flood in, to leave them the CPU.
+
+        A question empties the backlog, which ends the wait.
+        """
         for _ in range(round(_LONGEST_WAIT / _TICK)):
             backlog = self._searcher.backlog
             await asyncio.sleep(_TICK)
@@ -96,14 +99,14 @@ class Indexer:
             log.info("every skill is indexed")
 
     async def _restore(self, model: "Model") -> None:
-        """Read a first batch of stored vectors before any question can embed them again."""
+        """Load a first batch of stored vectors, before any question can cause them to be computed again."""
         await self._searcher.catch_up()
         waiting, _ = await self._searcher.waiting(_BATCH)
         stored = await self._stored(model, [skill.text_hash for _, skill in waiting])
         await self._searcher.put_vectors(model, waiting, stored)
 
     async def _stored(self, model: "Model", text_hashes: Collection[str]) -> "dict[str, Vector]":
-        with suppress(DatabaseUnavailable):  # the store only saves work
+        with suppress(DatabaseUnavailable):  # stored vectors are only a cache
             stored = await load_vectors(self._database, model.name, text_hashes)
             return {text_hash: model.decode(data) for text_hash, data in stored.items()}
         return {}
@@ -112,13 +115,15 @@ class Indexer:
         stored = await self._stored(model, texts)
         missing = [text_hash for text_hash in texts if text_hash not in stored]
         loop = asyncio.get_running_loop()
-        made = await asyncio.gather(*(loop.run_in_executor(self._pool, model.embed, texts[it]) for it in missing))
+        made = await asyncio.gather(*(loop.run_in_executor(self._pool, model.embed, texts[key]) for key in missing))
         await self._save(model, vectors := dict(zip(missing, made, strict=True)))
         return vectors | stored
 
     async def _save(self, model: "Model", vectors: "dict[str, Vector]") -> None:
         with suppress(DatabaseUnavailable):
-            await save_vectors(self._database, model.name, {key: model.encode(it) for key, it in vectors.items()})
+            await save_vectors(
+                self._database, model.name, {key: model.encode(vector) for key, vector in vectors.items()}
+            )
 
     async def _load(self) -> None:
         memory.return_large_blocks()
@@ -180,7 +185,7 @@ def _entailment(folder: Path) -> "Entailment":
 
 
 async def _abandonable(job: Callable[[], T]) -> T:
-    """Run it on a thread that the process does not wait for when it exits."""
+    """Run a job on a daemon thread, so that it cannot delay the process's exit."""
     result: Future[T] = Future()
 
     def run() -> None:
@@ -199,5 +204,5 @@ def _is_named(model: str) -> bool:
 
 
 def _lower_priority() -> None:
-    if sys.platform == "linux":  # elsewhere it would lower the whole process
+    if sys.platform == "linux":  # elsewhere, `nice` applies to the whole process
         os.nice(10)

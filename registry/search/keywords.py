@@ -1,4 +1,4 @@
-"""BM25 over rows of terms, on tantivy. A question becomes term queries directly, so no character in it is syntax."""
+"""BM25 over rows of terms, using tantivy. Queries are built directly from terms, so no character is query syntax."""
 
 from collections.abc import Collection, Mapping
 from functools import cache
@@ -14,8 +14,11 @@ class Keywords:
         self._index.config_reader(reload_policy="manual")
 
     def update(self, rows: Mapping[int, tuple[str, str] | None]) -> None:
-        """Give each row its skill's terms and its agents', each joined by spaces. None empties it."""
-        # A writer owns threads, so none is kept: there is an index for each namespace.
+        """Set each row's two fields: its skill's terms and its agents' terms, joined by spaces.
+
+        None deletes the row.
+        """
+        # The writer is not kept, because it owns threads and there is an index for each namespace.
         writer = self._index.writer(num_threads=1, heap_size=15_000_000)
         for row, fields in rows.items():
             writer.delete_documents_by_term("row", row)
@@ -28,7 +31,7 @@ class Keywords:
         self._index.reload()
 
     def scores(self, query: Query, limit: int) -> dict[int, float]:
-        """By row, best first."""
+        """Return the BM25 score of each matching row, best first."""
         searcher = self._index.searcher()
         hits = searcher.search(query, limit, count=False).hits
         rows = searcher.fast_field_values("row", [address for _, address in hits])

@@ -9,11 +9,11 @@ from registry.search.words import terms
 
 
 class Vocabulary(NamedTuple):
-    """A thing's key is the stems of its English name."""
+    """Maps names to keys. A key is the stems of the English name, so it is the same for a name in any language."""
 
-    names: dict[str, str]  # keys, by lower-case name
-    codes: dict[str, str]  # languages' keys, by short forms such as "en" and 英
-    languages: set[str]  # their keys
+    names: dict[str, str]  # by lower-case name
+    codes: dict[str, str]  # by a language's short form, such as "en" or 英
+    languages: set[str]  # the keys of all languages
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Vectors by row, compared with a question's all at once. An exact scan follows every change and misses nothing."""
+"""Vectors by row, all compared with a question's at once. An exact scan needs no rebuilding and misses nothing."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class Matrix:
         self._english.clear(row)
 
     def closeness(self, question: Vector) -> Floats:
-        """By row: the cosine, measured from what unrelated texts get. It is NaN for a row with no vector."""
+        """Return each row's cosine, rescaled so that unrelated texts get 0. A row with no vector gets NaN."""
         cosines = self._main.times(question.main)
         if question.english is not None:
             english = self._english.times(question.english)
@@ -47,7 +47,7 @@ class Matrix:
 
 
 class _Rows:
-    """Each block is twice the size of the last, so that no row ever moves. Unused rows are zero and take no memory."""
+    """Rows in blocks that double in size, so that no row ever moves. Unused rows are zero and take no memory."""
 
     def __init__(self) -> None:
         self._blocks: list[Floats] = []
@@ -64,7 +64,7 @@ class _Rows:
             self._place(row)[:] = 0
 
     def times(self, vector: Floats) -> Floats:
-        """NaN for an empty row."""
+        """Return each row's dot product with the vector, or NaN for an empty row."""
         # `vecdot` stays on this thread, where a matrix product would wake BLAS's threads.
         parts = (np.vecdot(block[: self._count + 1 - len(block)], vector) for block in self._blocks)
         products = np.concatenate([vector[:0], *parts])

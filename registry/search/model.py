@@ -1,4 +1,4 @@
-"""How close two texts are in meaning, whatever their languages: as wholes, and word by word."""
+"""Measures how close two texts are in meaning, in any languages, both as wholes and token by token."""
 
 import re
 from collections.abc import Sequence
@@ -26,14 +26,16 @@ _UNRELATED = (
 
 
 class Model:
-    """A multilingual encoder and, where there is one, an English encoder that has most of the say about English."""
+    """A multilingual encoder and, optionally, an English encoder that gets most of the weight for English text."""
 
     def __init__(self, main: Bert, english: Bert | None = None) -> None:
         self._main, self._english = main, english
-        self.name = "+".join(it.fingerprint for it in (main, english) if it)  # its vectors are stored under this
+        # The key under which its vectors are stored.
+        self.name = "+".join(encoder.fingerprint for encoder in (main, english) if encoder)
         self.embed = lru_cache(maxsize=1024)(self._embed)  # callers cut their texts to 1,000 characters
         self._phrase = lru_cache(maxsize=1024)(main.embed)
-        # Some models put even unrelated texts at a cosine of 0.7. Measuring from there lets one threshold serve all.
+        # Some models give even unrelated texts a cosine of 0.7. Measuring from that baseline lets one
+        # threshold serve all.
         samples = [main.embed(text) for text in _UNRELATED]
         self._chance = max(0.0, float(np.min([one @ other for one, other in combinations(samples, 2)])))
         self._width = len(samples[0])
@@ -43,7 +45,7 @@ class Model:
         return Vector(self._main.embed(text), english)
 
     def _is_english(self, english: Bert, text: str) -> bool:
-        """An English vocabulary needs more tokens than a multilingual one to spell any other language."""
+        """Detect English: an English vocabulary needs more tokens than a multilingual one for any other language."""
         words = " ".join(word for word in split(text) if not word.isdigit())
         return words.isascii() and len(english.tokenize(words)) <= _SPELLING * len(self._main.tokenize(words))
 
@@ -67,18 +69,18 @@ class Model:
         return Vector(numbers[: self._width], numbers[self._width :] if len(numbers) > self._width else None)
 
     def tokens(self, text: str) -> TokenIds:
-        """Numbers and punctuation are left out: they are a question's values, not its subject."""
+        """Tokenize a text without its numbers and punctuation, which are a question's values and not its subject."""
         return self._main.tokens(" ".join(word for word in split(text) if not word.isdigit()))
 
     def likeness(self, one: str, other: str) -> float:
-        """The cosine of two texts, in any languages."""
+        """Return the cosine of two texts, in any languages."""
         return float(self._phrase(one) @ self._phrase(other))
 
     def alignments(self, asked: TokenIds, texts: Sequence[TokenIds]) -> list[float]:
-        """For each text, how well its tokens and those asked find partners in each other, from 0 to 1.
+        """Score each text against the question from 0 to 1, by matching each token with its closest in the other.
 
-        One vector for a whole text blurs the detail that tells neighbouring skills apart. This reads only the
-        token table, so it needs no stored vectors and no pass through the encoder.
+        One vector for a whole text blurs the detail that tells similar skills apart.
+        This reads only the token table, so it needs no stored vectors and no pass through the encoder.
         """
         offered = np.concatenate(texts)
         starts = [0, *accumulate(map(len, texts[:-1]))]
@@ -96,5 +98,5 @@ class Model:
 
 
 def _weights(tokens: TokenIds) -> Floats:
-    # A vocabulary is sorted by frequency, so a token's number says how much it tells, in any directory.
+    # A vocabulary is sorted by frequency, so a token's id can stand in for its IDF, whatever agents are registered.
     return (tokens / (tokens + _RARE_TOKEN) + 1e-3).astype(np.float32)

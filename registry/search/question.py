@@ -1,4 +1,4 @@
-"""A question, read once for all that ranking needs."""
+"""A question, parsed once into everything that ranking needs."""
 
 import re
 from collections.abc import Callable
@@ -17,25 +17,26 @@ _QUOTED = re.compile(
     r"""|(?<![A-Za-z0-9])(?:"[^"]*"|['‘](?:[^'‘’]|(?<=[A-Za-z])['’](?=[a-z]))*+['’])""",
     re.DOTALL,
 )
-# Not the colon of a time or a URL, nor one whose material was in quotes.
+# A colon that introduces material. That excludes the colon of a time or a URL, and one whose material was quoted.
 _COLON = re.compile(r":(?![/\\\d]|\s*…)")
 _CJK = re.compile(f"[{CJK}]")
 _ONE_WORD = re.compile(rf"[{CJK}]{{1,3}}|[^\W{CJK}]+")
-# The form of a request, which must not change its answer.
+# Polite phrases and end punctuation, which must not change the answer.
 _COURTESY = re.compile(
     r"^(?:(?:please|(?:who|which agent) (?:can|could)|(?:can|could|would) (?:you|anyone|someone))\b|谁(?:能|可以)|请问"
     r"|请(?![假求])|帮我|麻烦|[,\s])+|(?:[?!.。,\s吗呢]|\bplease|, ?(?:thanks|thank you|谢谢)){1,12}$",
     re.IGNORECASE,
 )
-_FEW_WORDS = 3  # so few may be a value, such as a title or a city
-_SHORT_INSTRUCTION = 8  # telling words
+_FEW_WORDS = 3  # a quotation this short may be a value, such as a title or a city
+_SHORT_INSTRUCTION = 8  # in content words
 
 
 def readings(text: str, *, to_resolve: bool, recase: Callable[[str], str] = str.lower) -> "list[Question]":
-    """The instruction, and then the whole text where the instruction is one word and may be a label: "Task: …".
+    """Return the readings of a question: its instruction, without the material to work on.
 
-    Where it is not clear what is material, as with a few quoted words or a colon after a long opening, search keeps
-    it, so as to list more. Resolve leaves it out, so as to choose nothing by it.
+    If the instruction is one word, it may be a label such as "Task:", so the whole text is a second reading. Sometimes
+    it is unclear what is material, as with a few quoted words or a colon after a long opening. Search then keeps that
+    text, to list more results. Resolve drops it, so that it cannot decide the choice.
     """
     whole = fold(text).strip()
     if to_resolve:
@@ -48,14 +49,15 @@ def readings(text: str, *, to_resolve: bool, recase: Callable[[str], str] = str.
 
 
 def _instruction(text: str, *, strictly: bool) -> str:
-    """A folded question without the material to work on, in quotes or after a colon. That must not choose the agent."""
+    """Remove the material to work on, which is in quotes or after a colon, since it must not choose the agent."""
 
     def has_more_words(part: str, count: int) -> bool:
         return len(part.split()) > count or len(_CJK.findall(part)) > 2 * count
 
     def without(quoted: re.Match[str]) -> str:
         if has_more_words(quoted[0], _FEW_WORDS):
-            is_material = quoted.start() > 0 or 2 * quoted.end() >= len(text)  # else it is the request, before its data
+            # Otherwise it is the request, before its data.
+            is_material = quoted.start() > 0 or 2 * quoted.end() >= len(text)
         else:
             is_material = strictly and not quoted[0].startswith("`")
         return "…" if is_material else quoted[0]
@@ -78,14 +80,14 @@ class Question:
         languages = [word.key for word in self.words if word.is_language]  # so that 英语 and "en" find "English"
         self.keywords = any_of(list(dict.fromkeys([*languages, *self.terms]))[:_MOST_TERMS])
         self.key = skill_key(whole)
-        # What may be a skill's id, under the id's key. A plain word may be there by chance, unless it is in backticks.
-        compounds = (it for it in dict.fromkeys(_IDENTIFIER.findall(whole)) if len(split(it)) > 1)
-        self.identifiers = {skill_key(it): it for it in compounds}
+        # Compounds that may be a skill's id, by key. A single word may match by chance, so it counts only in backticks.
+        compounds = (word for word in dict.fromkeys(_IDENTIFIER.findall(whole)) if len(split(word)) > 1)
+        self.identifiers = {skill_key(word): word for word in compounds}
         self._in_backticks = set(map(skill_key, re.findall("`([^`]+)`", whole)))
 
     @property
     def keys(self) -> set[str]:
-        """Of every id and name that it may hold."""
+        """The keys of every skill id or name that the question may contain."""
         return {self.key, *self._in_backticks, *self.identifiers}
 
     def names(self, id: str, name: str) -> bool:

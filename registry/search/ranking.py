@@ -1,4 +1,4 @@
-"""Orders skills for a question: a wide pass by vector and BM25, then token alignment for the best few."""
+"""Ranks skills for a question: vectors and BM25 find candidates, and token alignment reranks the best few."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,10 +20,10 @@ if TYPE_CHECKING:
 # The weights of a score's parts. They were fitted on half of the queries that benchmarks/relevance.py runs.
 _MEANING, _KEYWORDS, _NAME, _CLAIMS = 0.38, 0.2, 0.16, 0.46
 _MODEST_BM25 = 25.0  # a question whose best BM25 is well below this has found little by keyword
-# A long CJK question shares characters with any CJK text. That much of their score is chance.
+# A long CJK question shares characters with any CJK text, so this fraction of such a score is discounted as chance.
 _CJK_CHANCE, _LONG = 0.2, 14
-_EVERY_WORD = 0.1  # so that an agent's name finds it
-_SAME_WAY, _OTHER_WAY, _UNASKED = 0.3, 0.5, 0.7  # for a skill that converts: a bonus, and two factors
+_EVERY_WORD = 0.1  # a bonus for having every word, so that an agent's name finds it
+_SAME_WAY, _OTHER_WAY, _UNASKED = 0.3, 0.5, 0.7  # for a conversion: a bonus, and two penalty factors
 DEPTH = 50  # skills taken from each namespace by keyword, and as many by vector
 _ALIGNED, _COMPARED_BY_MEANING = 20, 6
 _RELATED = 0.2  # with no word in common, a skill below this is not listed
@@ -35,14 +35,15 @@ class Ranked:
     skill: IndexedSkill
     bm25: float
     meaning: float | None  # the cosine, or None without a vector
-    named: bool  # the question holds its id
+    named: bool  # whether the question names the skill
     score: float = 0.0
     way: Way | None = None  # for a skill that converts
     objection: str = ""  # why its own card shows that it does not fit
 
 
 class Ranking:
-    """`best_first` has only skills that some agent offers within the selection and status.
+    """The skills that match a question.
+    `best_first` has only those that an agent offers within the selection and status.
 
     `nearest` is the skill that is most like the question, even if its card shows that it does not fit.
     """
@@ -59,9 +60,11 @@ class Ranking:
         self.question, self.model = question, model
         self.is_complete = model is not None and not any(index.unembedded for index in indexes)
         self._selection, self._status = selection, status
-        gathered = [it for index in indexes for it in self._gather(index, depth)]
+        gathered = [found for index in indexes for found in self._gather(index, depth)]
         self._score(gathered)
-        related = sorted((it for it in gathered if it.named or it.bm25 or it.score > _RELATED), key=_place)
+        related = sorted(
+            (found for found in gathered if found.named or found.bm25 or found.score > _RELATED), key=_sort_key
+        )
         asked, listed = Roots(question.terms), []
         for place, ranked in enumerate(related):
             if not ranked.named and (denied := ruled_out(asked, ranked.skill.denied, ranked.skill.terms)):
@@ -69,14 +72,14 @@ class Ranking:
             else:
                 self._follow_direction(ranked, model if place < _COMPARED_BY_MEANING else None)
                 listed.append(ranked)
-        self.nearest = min((ranked for ranked in related if ranked.skill.is_skill), key=_place, default=None)
+        self.nearest = min((ranked for ranked in related if ranked.skill.is_skill), key=_sort_key, default=None)
         for ranked in listed:
             ranked.score *= _OTHER_WAY if ranked.way is Way.REVERSE else 1
-        self.best_first = sorted(listed, key=_place)
+        self.best_first = sorted(listed, key=_sort_key)
 
     @property
     def has_close_skill(self) -> bool:
-        return any((it.bm25 or it.score > _CLOSE) and it.way is not Way.UNCLEAR for it in self.best_first[:1])
+        return any((best.bm25 or best.score > _CLOSE) and best.way is not Way.UNCLEAR for best in self.best_first[:1])
 
     def offerings(self, skill: IndexedSkill) -> Iterator[SkillOffering]:
         return skill.eligible(self._selection, self._status)
@@ -88,42 +91,46 @@ class Ranking:
         question = self.question
         bm25 = index.keywords.scores(question.keywords, 3 * depth)
         rows = eligible(bm25)
-        if len(rows) < depth and len(bm25) == 3 * depth:  # the filters come before the cut
+        if len(rows) < depth and len(bm25) == 3 * depth:  # the filters left too few, so search all rows
             bm25 = index.keywords.scores(question.keywords, len(index.rows))
             rows = eligible(bm25)
         closeness = None
         if self.model and index.matrix and question.terms:
             closeness = index.matrix.closeness(self.model.embed(question.text))
             rows += eligible(index.matrix.best_first(closeness))
-        keyed = (it for key in question.keys & index.by_key.keys() for it in index.by_key[key])
-        named = eligible(it.row for it in keyed if question.names(it.wording.id, it.wording.name))
+        keyed = (candidate for key in question.keys & index.by_key.keys() for candidate in index.by_key[key])
+        named = eligible(
+            candidate.row for candidate in keyed if question.names(candidate.wording.id, candidate.wording.name)
+        )
         for row in {*rows, *named}:
             skill = index.rows[row]
             meaning = float(closeness[row]) if closeness is not None and skill.is_embedded else None
             yield Ranked(skill, bm25.get(row, 0.0), meaning, row in named)
 
     def _score(self, gathered: list[Ranked]) -> None:
-        scale = max((it.bm25 for it in gathered), default=0.0) + _MODEST_BM25
-        for it in gathered:
-            keywords = it.bm25 / scale
-            if it.meaning is None:
-                it.score = keywords * (_MEANING + _KEYWORDS if self.model else 1 - _EVERY_WORD)
+        scale = max((found.bm25 for found in gathered), default=0.0) + _MODEST_BM25
+        for ranked in gathered:
+            keywords = ranked.bm25 / scale
+            if ranked.meaning is None:
+                ranked.score = keywords * (_MEANING + _KEYWORDS if self.model else 1 - _EVERY_WORD)
             else:
-                it.score = _MEANING * max(it.meaning, 0) + _KEYWORDS * keywords**2
-            it.score += it.named + _EVERY_WORD * (it.bm25 > 0 and self.question.phrase.is_all_in(it.skill))
+                ranked.score = _MEANING * max(ranked.meaning, 0) + _KEYWORDS * keywords**2
+            ranked.score += ranked.named + _EVERY_WORD * (
+                ranked.bm25 > 0 and self.question.phrase.is_all_in(ranked.skill)
+            )
         if self.model and gathered:
-            self._align(self.model, sorted(gathered, key=_place)[:_ALIGNED])
+            self._align(self.model, sorted(gathered, key=_sort_key)[:_ALIGNED])
         if self.model and has_cjk(self.question.text):
             chance = _CJK_CHANCE * min(self.question.phrase.size / _LONG, 1)
-            for it in gathered:
-                it.score *= 1 - chance * (has_cjk(it.skill.text) and not it.named)
+            for ranked in gathered:
+                ranked.score *= 1 - chance * (has_cjk(ranked.skill.text) and not ranked.named)
 
     def _align(self, model: "Model", best: list[Ranked]) -> None:
-        texts = [tokens for it in best for tokens in it.skill.tokens(model)]
+        texts = [tokens for ranked in best for tokens in ranked.skill.tokens(model)]
         alignments = iter(model.alignments(model.tokens(self.question.text), texts))
-        for it in best:
-            name, *claims = islice(alignments, len(it.skill.tokens(model)))
-            it.score += _NAME * name + _CLAIMS * max(claims if any(it.skill.claims) else [name])
+        for ranked in best:
+            name, *claims = islice(alignments, len(ranked.skill.tokens(model)))
+            ranked.score += _NAME * name + _CLAIMS * max(claims if any(ranked.skill.claims) else [name])
 
     def _follow_direction(self, ranked: Ranked, model: "Model | None") -> None:
         if ranked.named or not (offered := ranked.skill.direction):
@@ -134,8 +141,8 @@ class Ranking:
         if way in (Way.BOTH_ENDS, Way.TARGET):
             ranked.score += _SAME_WAY
         elif way is Way.UNCLEAR and not ranked.bm25:
-            ranked.score *= _UNASKED  # to a model, "Beijing" is close to "Chinese", and so to a translator
+            ranked.score *= _UNASKED  # a model finds "Beijing" close to "Chinese", and so to a translator
 
 
-def _place(ranked: Ranked) -> tuple[float, str]:
+def _sort_key(ranked: Ranked) -> tuple[float, str]:
     return -ranked.score, ranked.skill.text_hash

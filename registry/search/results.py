@@ -1,4 +1,4 @@
-"""A ranking as the API's hits, and the words that say why a skill was found."""
+"""Turns a ranking into the API's hits, and explains why each skill was found."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,15 +13,15 @@ from registry.search.skills import SkillOffering
 class Shown(NamedTuple):
     ranked: Ranked
     replicas: int
-    offerings: list[SkillOffering]  # of the replicas that no better hit has shown
+    offerings: list[SkillOffering]  # only the replicas that no better hit has shown
 
 
 def one_per_agent(ranking: Ranking) -> Iterator[Shown]:
     shown: set[str] = set()
     for ranked in ranking.best_first:
         offerings = list(ranking.offerings(ranked.skill))
-        if new := [it for it in offerings if it.entry.record.id not in shown]:
-            shown.update(it.entry.record.id for it in new)
+        if new := [offering for offering in offerings if offering.entry.record.id not in shown]:
+            shown.update(offering.entry.record.id for offering in new)
             yield Shown(ranked, len(offerings), new)
 
 

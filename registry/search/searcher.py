@@ -30,10 +30,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Waiting = tuple[SkillIndex, IndexedSkill]
 
-Rank = Callable[[Status | None, int], Ranking]  # of one question, for a status and a depth
+Rank = Callable[[Status | None, int], Ranking]  # ranks one question, given a status and a depth
 
 _THREADS = 4
-# A waiting question costs its characters and a fixed part. One owner has room for about 60 short ones, or 8 of 8,000.
+# A waiting question costs its length plus a fixed amount.
+# One owner has room for about 60 short ones, or 8 of 8,000 characters.
 _FIXED_COST, _QUEUE_CAPACITY = 1000, 128_000
 _CHANGES_AT_ONCE = 1000
 _EMBEDDED_ON_DEMAND = 32
@@ -44,12 +45,12 @@ class Searcher:
         self.model: Model | None = None
         self.entailment: Entailment | None = None
         self.changed = asyncio.Event()
-        # Each queue uses half the processors. The slow second look has its own, so that no search waits for it.
+        # Each queue uses half the processors. The slow entailment model has its own, so that no search waits for it.
         slots = max(min(os.cpu_count() or 1, 8) // 2, 1)
         self._pool, self._look_pool = ThreadPoolExecutor(_THREADS, "search"), ThreadPoolExecutor(slots, "second-look")
         self._queue = FairSemaphore(min(slots, _THREADS // 2), _QUEUE_CAPACITY)
         self._look_queue = FairSemaphore(slots, _QUEUE_CAPACITY)
-        # The event loop writes `_pending` and never waits for the lock, which guards all below it.
+        # The lock guards the fields below it. The event loop only writes `_pending`, so it never waits for the lock.
         self._pending: dict[str, Entry | None] = {}
         self._lock = threading.Lock()
         self._entries: dict[str, Entry] = {}
@@ -70,7 +71,7 @@ class Searcher:
     async def ask(
         self, owner: str, text: str, selection: Selection, answer: Callable[[Rank], T], *, to_resolve: bool = False
     ) -> T:
-        """Let `answer` rank the skills that the selection sees, once the indexes hold every change so far."""
+        """Update the indexes, then call `answer` on a thread with a function that ranks the visible skills."""
 
         def job() -> T:
             model = self.model
@@ -78,10 +79,10 @@ class Searcher:
                 text, to_resolve=to_resolve, recase=model.recase if model else str.lower
             )
             if model:
-                model.embed(question.text)  # outside the lock, so that questions overlap; the model remembers it
+                model.embed(question.text)  # cached; done outside the lock, so that questions can overlap
             with self._lock:
                 seen = selection.namespaces
-                indexes = [it for name, it in self._indexes.items() if seen is None or name in seen]
+                indexes = [index for name, index in self._indexes.items() if seen is None or name in seen]
                 if model:
                     self._embed_newcomers(model, indexes)
 
@@ -102,7 +103,7 @@ class Searcher:
                     self.changed.set()
 
     async def choose(self, owner: str, text: str, selection: Selection, status: Status | None) -> Fit:
-        """The skill that does what is asked, if there is one."""
+        """Return how well the best skill fits the question. Its `chosen` is None if no skill does what is asked."""
         ranking = await self.ask(owner, text, selection, lambda rank: rank(status, DEPTH), to_resolve=True)
         if fit := first_look(ranking, can_look_again=bool(self.entailment)):
             return fit
@@ -112,17 +113,18 @@ class Searcher:
             return await loop.run_in_executor(self._look_pool, second_look, ranking, self.entailment)
 
     async def offerings(self, skill: IndexedSkill, selection: Selection) -> list[SkillOffering]:
-        """As they are now, since agents may have come and gone during a second look."""
+        """Return the skill's current offerings, since agents may have come and gone during a second look."""
         await self.catch_up()
         return await self._locked(lambda: list(skill.eligible(selection, None)))
 
     async def catch_up(self) -> None:
-        # In slices, so that a shutdown waits for one at most. A question waits only for the changes made before it.
+        # Work in slices, so that a shutdown waits for at most one.
+        # Later changes are left out, so a question is not starved.
         for _ in range(0, len(self._pending), _CHANGES_AT_ONCE):
             await self._locked(self._apply_some)
 
     async def waiting(self, limit: int) -> tuple[list[Waiting], int]:
-        """Skills that have no vector, the newest of each namespace in turn, and how many there are in all."""
+        """Return some skills that have no vector, the newest of each namespace, and how many there are in all."""
 
         def collect() -> tuple[list[Waiting], int]:
             behind = [index for index in self._indexes.values() if index.unembedded]
@@ -133,7 +135,7 @@ class Searcher:
         return await self._locked(collect)
 
     async def put_vectors(self, model: "Model", waiting: Iterable[Waiting], vectors: "dict[str, Vector]") -> None:
-        """`vectors` are by text hash."""
+        """Give the waiting skills their vectors, which are keyed by text hash."""
 
         def put() -> None:
             for index, skill in waiting:
@@ -143,7 +145,7 @@ class Searcher:
         await self._locked(put)
 
     async def take_unsaved(self) -> "dict[str, Vector]":
-        """The vectors that questions made on demand, by text hash."""
+        """Return and forget the vectors that were computed on demand for questions, keyed by text hash."""
 
         def take() -> "dict[str, Vector]":
             taken, self._unsaved = self._unsaved, {}
@@ -154,7 +156,7 @@ class Searcher:
     async def text_hashes(self) -> set[str]:
         await self.catch_up()
         return await self._locked(
-            lambda: {it.text_hash for index in self._indexes.values() for it in index.rows.values()}
+            lambda: {skill.text_hash for index in self._indexes.values() for skill in index.rows.values()}
         )
 
     def _apply_some(self) -> None:
@@ -171,7 +173,10 @@ class Searcher:
                 del self._indexes[namespace]
 
     def _embed_newcomers(self, model: "Model", indexes: list[SkillIndex]) -> None:
-        """So that an agent is found by meaning as soon as it is live. A large backlog is left to the background."""
+        """Embed new skills now, so that an agent is found as soon as it is live.
+
+        A large backlog is left to the indexer.
+        """
         if sum(len(index.unembedded) for index in indexes) <= _EMBEDDED_ON_DEMAND:
             for index in indexes:
                 for skill in list(index.unembedded):

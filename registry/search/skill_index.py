@@ -1,4 +1,4 @@
-"""One namespace's skills, by keyword and by vector. Namespaces share no statistics, so no score reveals another."""
+"""One namespace's index of keywords and vectors. Namespaces share no statistics, so a score leaks nothing of others."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -17,18 +17,18 @@ class SkillIndex:
     def __init__(self) -> None:
         self.skills: dict[Wording, IndexedSkill] = {}
         self.rows: dict[int, IndexedSkill] = {}
-        self.by_key: dict[str, list[IndexedSkill]] = {}  # under the keys of their ids and names
+        self.by_key: dict[str, list[IndexedSkill]] = {}  # by the keys of their ids and names
         self.unembedded: dict[IndexedSkill, None] = {}  # oldest first
         self.keywords = Keywords()
         self.matrix: Matrix | None = None
         self._free_rows: list[int] = []
 
     def apply(self, changes: Iterable[tuple[Entry | None, Entry | None]]) -> None:
-        """Each change is an agent's entry before and after."""
+        """Apply changes to agents, each given as its entry before and after."""
         touched: dict[IndexedSkill, None] = {}
         for before, after in changes:
             left = self._withdraw(before) if before else {}
-            # Most changes are of status alone, and need no text to be read again.
+            # Most changes are only of status, so the card's text need not be parsed again.
             same = (
                 next(iter(left.values())).profile if left and before and after and before.card is after.card else None
             )
@@ -47,12 +47,12 @@ class SkillIndex:
             self.keywords.update(rows)
 
     def put_vector(self, skill: IndexedSkill, vector: "Vector", model: "Model") -> None:
-        if skill in self.unembedded:  # else it was removed or embedded in the meantime
+        if skill in self.unembedded:  # otherwise it was removed or embedded meanwhile
             del self.unembedded[skill]
             self.matrix = self.matrix or model.matrix()
             self.matrix.put(skill.row, vector)
             skill.is_embedded = True
-            skill.tokens(model)  # now, so that no question waits for it
+            skill.tokens(model)  # cache its tokens now, so that no question waits for them
 
     def _withdraw(self, entry: Entry) -> dict[IndexedSkill, SkillOffering]:
         skills = (self.skills[wording] for wording in wordings(entry))

@@ -1,4 +1,4 @@
-"""What is searched: each distinct skill, with the agents that offer it."""
+"""The unit of search: each distinct skill, with the agents that offer it."""
 
 from collections.abc import Collection, Iterator
 from functools import cached_property
@@ -27,7 +27,7 @@ class SkillOffering(NamedTuple):
 
 
 class Wording(NamedTuple):
-    """The words of a skill. Agents whose wording is the same are replicas."""
+    """The text of a skill. Agents with the same wording are indexed together, as replicas."""
 
     id: str
     name: str
@@ -37,20 +37,21 @@ class Wording(NamedTuple):
 
 
 def wordings(entry: Entry) -> dict[Wording, Skill | None]:
-    """A card's own description stands in where it has no skills, or a skill has none."""
+    """Return an agent's skills by wording. The card's description stands in for missing skills or descriptions."""
     card = entry.card
     if entry.record.kind == "catalog":
         return {}
     if card is None:
         return {Wording(entry.record.id, "", ""): None}  # found by its URL alone
     found: dict[Wording, Skill | None] = {
-        Wording(it.id, it.name, it.description or card.description, it.tags, it.examples): it for it in entry.skills
+        Wording(skill.id, skill.name, skill.description or card.description, skill.tags, skill.examples): skill
+        for skill in entry.skills
     }
     return found or {Wording("", card.name, card.description): None}
 
 
 class Terms(str):
-    """Terms joined by spaces, in a tenth of the memory of a set."""
+    """A set of terms, stored as one space-separated string in a tenth of the memory."""
 
     __slots__ = ()
 
@@ -66,7 +67,7 @@ class IndexedSkill:
     def __init__(self, wording: Wording, row: int) -> None:
         self.wording, self.row = wording, row
         self.offerings: dict[str, SkillOffering] = {}  # by agent id
-        self.agent_terms = Terms()  # of its agents' names, descriptions and URLs
+        self.agent_terms = Terms()  # from its agents' names, descriptions and URLs
         self.is_embedded = False
         self._tokens: list[TokenIds] = []
 
@@ -75,14 +76,14 @@ class IndexedSkill:
         if skill_key(identifier) != skill_key(name) and name:
             self.title = " ".join(dict.fromkeys(split(_clean(f"{name} {identifier}"))))
         description, self._own_denials = split_denials(_clean(description))
-        self.denied = self._own_denials  # and, once they are read, its agents'
+        self.denied = self._own_denials  # `read_agents` adds its agents' denials
         self.claims = [description.strip(), *map(_clean, examples[:_MOST_EXAMPLES])]
 
         found = terms(" ".join([self.title, *self.claims]))
         known = set(found)
         new_tags = [tag for tag in map(_clean, tags[:100]) if not known.issuperset(terms(tag))]
         self.terms = Terms.of(found + terms(" ".join(new_tags)))
-        # What is embedded. The encoder reads only the start of a long text, so the most telling parts come first.
+        # The text to embed. The encoder reads only the start of a long text, so the most informative parts come first.
         parts = [self.claims[0], ", ".join(new_tags), *self.claims[1:]]
         self.text = f"{self.title}: {' '.join(filter(None, parts))}"[:1000] if self.title or description else ""
         self.text_hash = blake2b(self.text.encode(), digest_size=16).hexdigest()
@@ -93,7 +94,7 @@ class IndexedSkill:
 
     @cached_property
     def direction(self) -> Direction | None:
-        # Not its examples: "Translate this into French" shows one use, and rules out no other.
+        # Examples are left out: "Translate this into French" shows one use, and rules out no other.
         titles = (_clean(title[:200]) for title in (self.wording.id, self.wording.name))
         return direction_of([title if " " in title else HUMP.sub(" ", title) for title in titles], self.claims[0][:300])
 
@@ -101,7 +102,7 @@ class IndexedSkill:
         return isinstance(term, str) and (term in self.terms or term in self.agent_terms)
 
     def tokens(self, model: "Model") -> "list[TokenIds]":
-        """Of its title, then of each of its claims."""
+        """Return the tokens of its title, and then of each of its claims."""
         self._tokens = self._tokens or [model.tokens(text[:1000]) for text in (self.title, *self.claims)]
         return self._tokens
 
@@ -119,10 +120,12 @@ class IndexedSkill:
                 yield offering
 
     def read_agents(self) -> bool:
-        """Take in what its agents say of themselves, and say whether that changed its terms."""
+        """Gather the terms and denials of its agents' own descriptions. Return whether the terms changed."""
         profiles = {offering.profile for offering in self.offerings.values()}
-        self.denied = [*self._own_denials, *sorted({denied for it in profiles for denied in it.denied})][:_MOST_DENIALS]
-        found = {term for it in profiles for term in it.terms.split()}
+        self.denied = [*self._own_denials, *sorted({denied for profile in profiles for denied in profile.denied})][
+            :_MOST_DENIALS
+        ]
+        found = {term for profile in profiles for term in profile.terms.split()}
         before, self.agent_terms = self.agent_terms, Terms.of(sorted(found.difference(self.terms.split())))
         return before != self.agent_terms
 

@@ -17,10 +17,10 @@ _UNKNOWN_PENALTY = 10.0
 
 
 def load_tokenizer(folder: Path) -> tuple[Tokenize, int, int]:
-    """The tokenizer, which adds no special tokens, and the two tokens that open and close a text."""
+    """Return a tokenizer that adds no special tokens, and the two tokens that open and close a text."""
     declared = msgspec.json.decode((folder / "tokenizer.json").read_bytes())
-    special = {it["content"]: it["id"] for it in declared["added_tokens"]}
-    opening, closing = (special[it] for it in (("[CLS]", "[SEP]") if "[CLS]" in special else ("<s>", "</s>")))
+    special = {token["content"]: token["id"] for token in declared["added_tokens"]}
+    opening, closing = (special[name] for name in (("[CLS]", "[SEP]") if "[CLS]" in special else ("<s>", "</s>")))
     if declared["model"].get("type") == "Unigram":
         return Unigram(declared["model"]["vocab"], declared["model"]["unk_id"]), opening, closing
     tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
@@ -42,7 +42,9 @@ class Unigram:
     def __call__(self, text: str) -> list[int]:
         words = unicodedata.normalize("NFKC", text).split()
         return [
-            id for it in words for id in (self._cached if len(it) <= _LONGEST_CACHED else self._likeliest)(f"▁{it}")
+            id
+            for word in words
+            for id in (self._cached if len(word) <= _LONGEST_CACHED else self._likeliest)(f"▁{word}")
         ]
 
     def _likeliest(self, word: str) -> list[int]:

@@ -1,4 +1,4 @@
-"""Text as the terms that keyword search compares: English stems, and CJK characters and their pairs."""
+"""Splits text into the terms that keyword search compares: English stems, and CJK characters and their bigrams."""
 
 import re
 import unicodedata
@@ -14,11 +14,13 @@ _LONGEST_WORD = 64
 _HAS_CJK = re.compile(f"[{CJK}]")
 _UNREADABLE = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff\u200b\ufeff]")
 _WORD = re.compile(rf"[{CJK}]+|\d+|[^\W\d_{CJK}]+")
-_ABBREVIATED = re.compile("([英中汉日韩法德俄])译([英中汉日韩法德俄])(?![文语])")  # no model reads 英译中
+_ABBREVIATED = re.compile(
+    "([英中汉日韩法德俄])译([英中汉日韩法德俄])(?![文语])"
+)  # expanded, since no model understands 英译中
 HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-# The stemmer would keep "summarise" from "summarize", and "analysis" from "analyze".
+# The stemmer alone would not match "summarise" with "summarize", or "analysis" with "analyze".
 _BRITISH = re.compile(r"(?<=\w{3}[iy])s(?=(?:e|ed|es|er|ing|ation)$)")
-_DOER = re.compile(r"(?<=\w{3}[ac]t)ors?$")  # and "translator" from "translate"
+_DOER = re.compile(r"(?<=\w{3}[ac]t)ors?$")  # nor "translator" with "translate"
 _FILLER = frozenset(
     re.findall(
         rf"[a-z]+|[{CJK}]",
@@ -31,7 +33,7 @@ _FILLER = frozenset(
 
 
 def fold(text: str) -> str:
-    """One spelling for full-width and plain letters, and for Traditional and Simplified Chinese."""
+    """Normalise a text: full-width letters become plain ones, and Traditional Chinese becomes Simplified."""
     text = unicodedata.normalize("NFKC", _UNREADABLE.sub("", text))
     return _ABBREVIATED.sub(r"\1文翻译成\2文", _simplifier().convert(text)) if has_cjk(text) else text
 
@@ -41,12 +43,12 @@ def has_cjk(text: str) -> bool:
 
 
 def split(text: str) -> list[str]:
-    """Words, numbers and runs of CJK. `translateEn2Zh` has four."""
+    """Split a text into words, numbers and runs of CJK. `translateEn2Zh` gives four."""
     return _WORD.findall(HUMP.sub(" ", text))
 
 
 def terms(text: str) -> list[str]:
-    """The terms of a folded text, in order and with repeats."""
+    """Return the terms of a folded text, in order and with repeats."""
     found: list[str] = []
     for word in split(text):
         if has_cjk(word):
@@ -58,10 +60,10 @@ def terms(text: str) -> list[str]:
 
 
 class Phrase:
-    """A text's telling words, to be looked for among another's terms. A CJK character counts as half a word."""
+    """A text's content words, to be looked for among another text's terms. A CJK character counts as half a word."""
 
     def __init__(self, text: str) -> None:
-        # Each word as it was written, its weight, and the terms of which any one stands for it.
+        # The key holds the terms that match a word, and the value holds the word as it was written and its weight.
         self._words: dict[tuple[str, ...], tuple[str, float]] = {}
         for word in split(text):
             if has_cjk(word):
@@ -74,7 +76,7 @@ class Phrase:
         self.size = sum(weight for _, weight in self._words.values())
 
     def found_in(self, known: Container[str]) -> float:
-        """How many of its words are known."""
+        """Return how many of its words are in `known`."""
         return sum(weight for forms, (_, weight) in self._words.items() if any(form in known for form in forms))
 
     def is_all_in(self, known: Container[str]) -> bool:
@@ -82,12 +84,12 @@ class Phrase:
 
     def without(self, known: Container[str]) -> "Phrase":
         rest = Phrase("")
-        rest._words = {forms: word for forms, word in self._words.items() if not any(it in known for it in forms)}
+        rest._words = {forms: word for forms, word in self._words.items() if not any(form in known for form in forms)}
         rest.size = self.size - self.found_in(known)
         return rest
 
     def shared_with(self, known: Container[str]) -> list[str]:
-        """Its known words as they were written, with neighbouring CJK characters joined again."""
+        """Return its words that are in `known` as they were written, with neighbouring CJK characters joined again."""
         shared: list[str] = []
         for forms, (word, _) in self._words.items():
             if any(form in known for form in forms):

@@ -1,8 +1,8 @@
-"""One attempt at one replica: it sends an operation, reads the stream, and polls until the reply is whole.
+"""One attempt at one replica: it sends an operation, reads the stream, and polls until the reply is complete.
 
-This is where the promises about a single agent are kept. A message is sent again only on proof that it reached none of
-the agent's code. What a broken stream brought is dropped in favour of the stored task. Once the task's id is known,
-polls outlast passing faults.
+This module keeps the promises about a single agent. A message is sent again only on proof that it reached none of the
+agent's code. Whatever a broken stream delivered is replaced by the stored task. Once the task's id is known, polling
+continues through transient faults.
 """
 
 from __future__ import annotations
@@ -45,11 +45,12 @@ from registry.protocol.schemas import Match
 if TYPE_CHECKING:  # aiohttp loads on a client's first call, and never in an agent that only registers
     from registry.calling.channel import Channel, Response
 
-SILENT_SECONDS = 15.0  # after which a poll checks on a stream, as a proxy may have dropped it silently
-PROMPT_SECONDS = 1.0  # a refusal that takes longer may come from a wrapper that timed the work out
+SILENT_SECONDS = 15.0  # poll after a stream has been silent this long, as a proxy may have dropped it
+PROMPT_SECONDS = 1.0  # a slower refusal may come from a wrapper that timed out after work began
 
 _PROXY_TIMEOUTS = (504, 524)  # the second is Cloudflare's
-# A server's dispatcher gives these before any of the agent's code runs. But that code can raise them too.
+# A server's dispatcher returns these before any of the agent's code runs.
+# But that code can raise them too, so `_refuses_no_message` has to confirm it.
 _DISPATCH_ERRORS: dict[int, Outcome] = {
     ErrorCode.METHOD_NOT_FOUND: Outcome.UNAVAILABLE,
     ErrorCode.VERSION_NOT_SUPPORTED: Outcome.UNAVAILABLE,
@@ -63,10 +64,10 @@ class TaskLost(A2aError):
 
 
 class Receiver:
-    """Takes an attempt's events. This one only folds them; its subclasses also pass them on to a caller."""
+    """Receives an attempt's events. This base class only folds them, and its subclasses also pass them to a caller."""
 
     streams = False
-    tick_seconds = inf  # how soon it wants `tick`, if no event comes first
+    tick_seconds = inf  # how soon to call `tick`, if no event comes first
 
     def __init__(self, fold: Fold | None = None) -> None:
         self.fold = fold or Fold()
@@ -81,10 +82,10 @@ class Receiver:
         self.fold.add(event)
 
     async def tick(self) -> None:
-        """The stream has been quiet for `tick_seconds`."""
+        """Called when the stream has been quiet for `tick_seconds`."""
 
     def forget(self) -> None:
-        """The next event is the stored task, which replaces all that a broken stream brought."""
+        """Drop what a broken stream delivered, because the next event is the stored task, which replaces it."""
         self.fold.forget()
 
 
@@ -96,22 +97,22 @@ class Attempt:
     channel: Channel
     operation: A2aOperation
     receiver: Receiver = field(default_factory=Receiver)
-    wants_task_id: bool = False  # so a message that could wait for its answer streams or polls, to learn the id early
-    is_repeatable: bool = False  # whether another replica may repeat the work, so that a lost task is given up soon
+    wants_task_id: bool = False  # stream or poll even if the caller would wait, to learn the task's id early
+    is_repeatable: bool = False  # whether another replica may repeat the work; if so, give up on a lost task soon
     time_limit: float | None = None
 
     def __post_init__(self) -> None:
         self.fold = self.receiver.fold
         self.error: A2aError | None = None
-        self.outcome: Outcome | None = None  # None while the task runs, also if the caller has left
-        self.found_full = False  # whether the agent refused only because it runs all the tasks that it can
+        self.outcome: Outcome | None = None  # None while the task runs, even if the caller has left
+        self.found_full = False  # whether the agent refused only because it is at capacity
         self.listeners: list[Callable[[], None]] = []  # called after the receiver has taken each event
-        self.relocate: Callable[[], Channel | None] | None = None  # gives another replica that knows the task
+        self.relocate: Callable[[], Channel | None] | None = None  # returns another replica that knows the task
         self._is_running = False
-        self._events = 0  # of the response that is being read
+        self._events = 0  # counts the events of the current response
         self._last_event: TaskEvent | None = None
         self._was_cut = False  # whether a stream ended before its task did
-        self._has_resent = False  # the message, with a new token
+        self._has_resent = False  # whether the message was already sent again with a new token
         self._pauses = backoff(0.005, 1.0)
         self.poll_pauses: Iterator[float] = self._pauses  # between polls that succeed
 
@@ -134,7 +135,7 @@ class Attempt:
         self.outcome = self.error.outcome if self.error else self.fold.outcome if self.fold.is_final else None
 
     async def ask(self, method: type[GetTask | CancelTask] = GetTask, *, aside: bool = False) -> TaskEvent:
-        """The fold's task as it stands after one request."""
+        """Get or cancel the fold's task with one request, and return the task's state."""
         fold = self.fold
         event = await self._request(method(fold.task_id, fold.context_id), aside=aside)
         if not event or isinstance(event, ArtifactUpdate):
@@ -145,7 +146,7 @@ class Attempt:
         return event
 
     async def follow(self, cut_by: A2aError | None = None) -> None:
-        """Poll until the task ends or waits for the caller. `cut_by` is what ended its stream."""
+        """Poll until the task ends or waits for the caller. `cut_by` is the error that ended its stream, if any."""
         fold, limit = self.fold, self.channel.transport.silent_seconds or inf
         stale_since, changed_at = inf, monotonic()
         while not fold.is_final:
@@ -156,13 +157,14 @@ class Attempt:
             if now - stale_since >= REFUSAL_SECONDS:
                 if cut_by:
                     raise A2aError(f"{cut_by.summary}, and it still waits for the answer", outcome=Outcome.BROKEN)
-                fold.answered = None  # so the agent really asks the same question again
+                fold.answered = None  # the agent really is asking the same question again
             if self._was_cut and fold.is_ended_by(event):
                 self._replace_stream_with(event, cut_by)
             changed_at = now if event != self._last_event else changed_at
             await self._take(event, polled=True)
             fold.end()
-            if not fold.is_final and cut_by and cut_by.network == "silent":  # for the whole time limit
+            # It was already silent for the whole time limit.
+            if not fold.is_final and cut_by and cut_by.network == "silent":
                 raise cut_by
             if not fold.is_final and now - changed_at > limit:
                 raise A2aError(f"its task has not changed for {limit:g} s", outcome=Outcome.BROKEN)
@@ -179,13 +181,13 @@ class Attempt:
         try:
             await (self._send(operation) if isinstance(operation, SendMessage) else self._subscribe(operation))
         except A2aError as error:
-            # With no task there is nothing to poll, and bare messages may be only the start of an answer.
-            # A stream that the caller did not ask for may outgrow a limit that its task fits in.
+            # Recover by polling only if there is a task: bare messages may be just the start of an answer.
+            # If a stream that the caller did not ask for outgrows the size limit, the task itself may still fit.
             is_too_large = isinstance(error, ReplyTooLarge) and (
                 is_streaming(operation) or not self.channel.is_relaying
             )
-            is_passing = error.outcome is Outcome.BROKEN and not is_too_large
-            if not (fold.is_task and fold.task_id and (is_passing or fold.is_final)):
+            is_transient = error.outcome is Outcome.BROKEN and not is_too_large
+            if not (fold.is_task and fold.task_id and (is_transient or fold.is_final)):
                 raise
             cut_by = error
         if not (fold.is_final or fold.task_id):
@@ -202,7 +204,7 @@ class Attempt:
             cause = f"it requires the extension {' and '.join(missing)}"
             raise A2aError(cause, ErrorCode.EXTENSION_SUPPORT_REQUIRED, outcome=Outcome.DECLINED)
         wants_id = self.wants_task_id and not operation.return_immediately
-        # An early return gives the task's id. That helps only if the id is new, and if a poll will find the task.
+        # Returning early reveals the task's id. That helps only if the task is new, and if a poll will find it.
         may_poll = wants_id and match.probe == "task" and match.leases <= 1 and not operation.message.task_id
         wants_stream = operation.stream or (wants_id and not (may_poll and channel.has(Habit.BUFFERS_STREAMS)))
         if wants_stream and match.streaming and not channel.has(Habit.REFUSES_STREAMS):
@@ -219,7 +221,7 @@ class Attempt:
         return await self._deliver(with_delivery(operation, at_once=at_once))
 
     async def _deliver(self, operation: SendMessage, form: WireFormat | None = None) -> None:
-        """Send a message. Its error's outcome says "not started" only where that is sure."""
+        """Send a message. If that fails, the error's outcome says "not started" only when that is certain."""
         channel = self.channel
         try:
             await self._read(operation, form)
@@ -246,9 +248,9 @@ class Attempt:
         return bool(error.http_status == 401 and not error.outcome.started and renew and await renew())
 
     async def _refuses_no_message(self, operation: SendMessage, refusal: A2aError) -> bool:
-        """Probe with a request that holds no message, and so can start no work.
+        """Return whether a request with no message, which can start no work, gets the same refusal.
 
-        If that is refused in the same words, the refusal is the dispatcher's, and the message never got past it.
+        If it does, the refusal came from the server's dispatcher, and the message never reached the agent's code.
         """
         try:
             await self._request(SendMessage(NO_MESSAGE, operation.stream), aside=True)
@@ -261,7 +263,7 @@ class Attempt:
             if self.match.streaming:
                 return await self._read(operation)
         except A2aError as error:
-            # A task that has ended is refused in the same way as a stream that the agent does not offer.
+            # Agents use the same error for a task that has ended and for not offering streams.
             if self._events or not refuses_streaming(self.match.endpoint, error):
                 raise
         return await self._read(GetTask(operation.task_id, operation.context_id))
@@ -284,7 +286,7 @@ class Attempt:
         self._was_cut, fold.awaits_sign_in = True, self.receiver.streams
         try:
             while event := await self._next_event(response, ends_at):
-                # The stream for an answer may begin with the task as it stood before the answer.
+                # When a message answers a question, the stream may begin with the task as it was before that answer.
                 if may_repeat_question and not self._events:
                     fold.assume_answered(event)
                 await self._take(event)
@@ -293,11 +295,11 @@ class Attempt:
         finally:
             fold.awaits_sign_in = False
         if may_repeat_question and self._events == 1 and self._last_event and fold.is_stale(self._last_event):
-            fold.answered = None  # nothing followed, so it is a new question
+            fold.answered = None  # nothing followed, so this is a new question
             await self._take(self._last_event)
 
     async def _next_event(self, response: Response, ends_at: float) -> TaskEvent | None:
-        """None if the stream has ended, or has stayed open after its reply until `ends_at`."""
+        """Return the next event, or None if the stream has ended, or has lingered after its reply until `ends_at`."""
         fold, polls_at = self.fold, monotonic() + SILENT_SECONDS
         while (now := monotonic()) < ends_at:
             with suppress(asyncio.TimeoutError):
@@ -306,7 +308,7 @@ class Attempt:
             await self.receiver.tick()
             if monotonic() >= polls_at:
                 if fold.is_task and not fold.is_final and await self._has_ended_unseen():
-                    ends_at = min(ends_at, monotonic() + LINGER_SECONDS)  # its last events may be on their way
+                    ends_at = min(ends_at, monotonic() + LINGER_SECONDS)  # its last events may still be in flight
                 polls_at = monotonic() + SILENT_SECONDS
         if fold.is_final and (fold.is_task or self._events == 1):
             return None
@@ -319,7 +321,10 @@ class Attempt:
         return False
 
     async def _request(self, operation: A2aOperation, *, aside: bool) -> TaskEvent | None:
-        """The first event of a reply that should come at once. With `aside`, it is only looked at."""
+        """Send a request that should be answered at once, and return its first event.
+
+        With `aside`, the reply is only inspected, so it does not replace the held bytes of the last one.
+        """
         channel = replace(self.channel, held=HeldBytes(self.channel.held.limit)) if aside else self.channel
         channel.held.release()  # this reply will replace the last
         try:
@@ -339,7 +344,10 @@ class Attempt:
     async def _poll(
         self, cut_by: A2aError | None, *, is_optional: bool = False, is_completed: bool = False
     ) -> TaskEvent:
-        """The task as it stands, however many tries that takes. If it `is_completed`, the agent may have dropped it."""
+        """Get the task, retrying through transient faults.
+
+        With `is_completed`, the agent may already have dropped it.
+        """
         failing_since = inf
         while True:
             try:
@@ -359,7 +367,7 @@ class Attempt:
                 await asyncio.sleep(min(max(error.retry_after or 0, next(self._pauses)), left))
 
     async def _compare_with_stored(self, cut_by: A2aError | None) -> None:
-        """A stream can leave out, or only draft, what its completed task holds."""
+        """Fetch a completed task, since its stream may have left out the result or carried only a draft."""
         fold, last = self.fold, self._last_event
         if not fold.task_id or (isinstance(last, Task) and holds_result(last)):
             return
@@ -368,13 +376,13 @@ class Attempt:
         gives_up_at = monotonic() + REFUSAL_SECONDS
         try:
             stored = await self._poll(cut_by, is_optional=may_be_whole, is_completed=True)
-            while is_empty and not fold.is_ended_by(stored) and monotonic() < gives_up_at:  # its store lags
+            while is_empty and not fold.is_ended_by(stored) and monotonic() < gives_up_at:  # the agent's store lags
                 await asyncio.sleep(next(self._pauses))
                 stored = await self._poll(cut_by, is_completed=True)
         except TaskLost:
             if not may_be_whole:
                 raise
-        except A2aError:  # the agent keeps no task, so the stream is all there is
+        except A2aError:  # the agent keeps no task, so the stream is all that there is
             if cut_by and is_empty:
                 raise cut_by from None
         else:

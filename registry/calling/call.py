@@ -1,4 +1,4 @@
-"""The failover loop: attempts at one replica after another, for as long as that is safe."""
+"""The failover loop, which tries one replica after another for as long as that is safe."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -14,27 +14,27 @@ MOST_REPEATS = 2  # a message that crashes agents must not bring down every repl
 
 
 class Call(ABC):
-    """One operation, sent until a replica has answered it. The client and the gateway each say where it goes."""
+    """One operation, sent until a replica answers it. The client and the gateway subclass this to choose replicas."""
 
     def __init__(self, balancer: Balancer, *, idempotent: bool = False) -> None:
         self.balancer, self.idempotent = balancer, idempotent
         self.attempts: list[Attempt] = []
-        # The replicas that the latest attempt was placed among. There are none if the caller chose the replica.
+        # The replicas from which the latest attempt's was chosen. It is empty if the caller chose the replica.
         self.siblings: Sequence[Match] = ()
 
     @abstractmethod
     async def next_attempt(self) -> Attempt | None:
-        """An attempt at the next replica, or None if none is left. For the first, it raises instead."""
+        """Return an attempt at the next replica, or None if none is left. If there is no first replica, raise."""
 
     @abstractmethod
     def attempt_ended(self, attempt: Attempt, finished: FinishedCall) -> None:
-        """Hears of every attempt to deliver a message, also of one that the caller has left."""
+        """Called after every attempt to deliver a message, even if the caller has left."""
 
     async def run_attempt(self, attempt: Attempt) -> None:
         await attempt.run()
 
     async def run(self) -> Attempt:
-        """Return the attempt whose reply or error is the call's: the last that may have started work, or the last."""
+        """Return the attempt that decides the call: the last that may have started work, or else the last of all."""
         while attempt := await self.next_attempt():
             self.attempts.append(attempt)
             if not isinstance(attempt.operation, SendMessage):

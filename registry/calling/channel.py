@@ -33,14 +33,14 @@ class Response(Protocol):
     headers: Mapping[str, str]
 
     async def next(self) -> TaskEvent | None:
-        """The next event, or None at the end. A wait for it may be cancelled, and taken up again."""
+        """Return the next event, or None at the end. It is safe to cancel this wait and call it again."""
 
     async def aclose(self) -> None: ...
 
 
 @dataclass(slots=True)
 class Channel:
-    """A call's way to one endpoint. Sending and reading raise `A2aError`, and whatever `router` and `held` raise."""
+    """A call's connection to one endpoint. It raises `A2aError`, and whatever `router` and `held` raise."""
 
     transport: Transport
     habits: Habits
@@ -48,15 +48,15 @@ class Channel:
     endpoint: Endpoint
     held: HeldBytes
     headers: Mapping[str, str] = field(default_factory=dict)
-    extensions: Sequence[str] = ()  # that the caller asks for
-    is_relaying: bool = False  # so data stays as the JSON that it came in, and a reply's parts are limited in number
-    activated_extensions: str = ""  # the header in which the agent has named those that it used
+    extensions: Sequence[str] = ()  # those that the caller asks for
+    is_relaying: bool = False  # if so, data is left undecoded, and the number of a reply's parts is limited
+    activated_extensions: str = ""  # the agent's header that lists the extensions it used
     sent_at: float | None = None  # when the last request's body was sent, if it was
-    # After a 401, it gets a new token in place of the last request's, and returns whether it did.
+    # Called after a 401 to replace the last request's token. Returns whether there is a new one.
     renew_credential: Callable[[], Awaitable[bool]] | None = None
 
     async def send(self, operation: A2aOperation, form: WireFormat | None = None) -> Response:
-        """Close the response afterwards."""
+        """Send an operation. The caller must close the response."""
         self.sent_at = None
         try:
             if self.endpoint.binding == "GRPC":
@@ -77,13 +77,14 @@ class Channel:
         self.habits.note(self.endpoint, habit, holds=holds)
 
     async def _send_http(self, operation: A2aOperation, form: WireFormat | None) -> Response:
-        """A request is sent again only if its body was never sent, or if it is no message."""
+        """Send an HTTP request. It is retried only if its body was never sent, or if it carries no message."""
         request_id, is_message = new_request_id(), isinstance(operation, SendMessage)
         method, text, headers, content = build_request(self.endpoint, operation, self.extensions, form, request_id)
         url, headers = _parse_url(text), {**headers, **self.headers}
         route = await self.router(url)
         waits = is_message and not self.has(Habit.IGNORES_EXPECT)
-        # A connection may still carry the answer to an earlier request, and only a request's id tells the two apart.
+        # A reused connection may still carry a late answer to an earlier request.
+        # Only the request's id can tell them apart, so reuse a connection only if the agent echoes ids.
         reuse = self.has(Habit.ECHOES_IDS) and (waits or not is_message)
         for is_last_try in (False, False, True):
             body = None if content is None else Body(content, waits=waits)
@@ -97,7 +98,7 @@ class Channel:
                 continue
             finally:
                 self.sent_at = body.sent_at if body else None
-            # A response that comes before the message has gone is no answer to it, unless it refuses it.
+            # A response that arrives before the message was sent cannot be its answer, unless it is a refusal.
             is_early = waits and not self.sent_at
             dislikes_expect = is_early and (response.status < 300 or response.status == 417)
             if (dislikes_expect and not reuse) or (body and body.waits and not body.was_asked_for):
@@ -114,7 +115,7 @@ class Channel:
 
     async def _send_grpc(self, operation: A2aOperation) -> Response:
         await load_grpc()
-        # Protobuf's translation from and to JSON is slow Python, which must not hold up the event loop.
+        # Converting between protobuf and JSON is slow Python, so keep it off the event loop.
         request = await asyncio.to_thread(build_grpc_request, self.endpoint, operation)
         async with AsyncExitStack() as stack:
             connecting = grpc_channel(self.endpoint.url, self.router, max_bytes=self.held.limit)
@@ -163,11 +164,11 @@ class _HttpResponse:
 
     async def aclose(self) -> None:
         self._channel.note(Habit.ECHOES_IDS, holds=self._reader.has_echoed_id)
-        self._response.release()  # which closes the connection, unless the body was read to its end
+        self._response.release()  # this closes the connection, unless the body was read to its end
 
     async def _read(self) -> bytes:
         content = self._response.content
-        # Once a connection breaks, aiohttp withholds what came before, which may name the task.
+        # After a connection breaks, aiohttp withholds the data that it had buffered, which may hold the task's id.
         return (content.exception() and content._read_nowait(-1)) or await content.readany()
 
 

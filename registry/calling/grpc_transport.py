@@ -17,7 +17,7 @@ _loaded = False
 
 
 async def load_grpc() -> None:
-    """It takes a second, in which the event loop must go on."""
+    """Import gRPC on a thread, since that takes a second and must not block the event loop."""
     global _loaded
     try:
         for name in () if _loaded else ("grpc", *MESSAGE_MODULES.values()):
@@ -32,10 +32,11 @@ async def load_grpc() -> None:
 
 @asynccontextmanager
 async def grpc_channel(target: str, router: Router, *, max_bytes: int) -> AsyncIterator[tuple[Any, Route]]:
-    """A connected `grpc.aio.Channel` to a URL, or to a host and port, and its route. The caller sets the time limit.
+    """Yield a connected `grpc.aio.Channel` and its route. `target` is a URL, or a host and port.
 
-    It connects first, because once a request is sent, gRPC reports an agent that is gone like one that crashed. So
-    `OutboundError` means that nothing was sent. `max_bytes` limits each received message.
+    It connects first because, once a request is sent, gRPC cannot tell an agent that was gone from one
+    that crashed. So `OutboundError` means that nothing was sent. `max_bytes` limits each received
+    message, and the caller sets the time limit.
     """
     failures = []
     for url in _urls(target):
@@ -50,7 +51,7 @@ async def grpc_channel(target: str, router: Router, *, max_bytes: int) -> AsyncI
 
 
 def _urls(target: str) -> list[URL]:
-    """A bare host and port does not say whether it speaks TLS. On port 443, a caller may rely on it."""
+    """Return the URLs to try. A bare host and port may or may not use TLS, but port 443 is never tried without it."""
     if "://" in target:
         return [parse_url(target)]
     secure = parse_url(f"grpcs://{target}")
@@ -64,7 +65,7 @@ def _channel(url: URL, address: str, route: Route, max_bytes: int) -> Any:
     options = [
         ("grpc.default_authority", url.raw_authority),
         ("grpc.max_receive_message_length", max_bytes),
-        ("grpc.use_local_subchannel_pool", 1),  # or it would remember an old failure, and back off
+        ("grpc.use_local_subchannel_pool", 1),  # the shared pool would remember an old failure, and back off
         ("grpc.http_proxy", route.proxy) if route.proxy else ("grpc.enable_http_proxy", 0),
     ]
     if url.scheme not in ("https", "grpcs"):
@@ -78,7 +79,7 @@ async def _connect(channel: Any) -> OutboundError | None:
         await channel.wait_for_state_change(state)
     if state.name == "READY":
         return None
-    # Only a failed request tells why a channel has no connection.
+    # gRPC reveals why a channel has no connection only in the error of a request.
     request = channel.unary_unary("/grpc.health.v1.Health/Check")(b"")
     if (await request.code()).name == "UNAVAILABLE" and "refused" in await request.details():
         return OutboundError("refused", REFUSED)

@@ -1,4 +1,4 @@
-"""What a process has lately learned of each endpoint, beyond what its card says."""
+"""Remembers what this process has recently learned about each endpoint, beyond what its card says."""
 
 from enum import Enum
 from time import monotonic

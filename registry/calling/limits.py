@@ -1,4 +1,4 @@
-"""The one count of a reply's bytes."""
+"""Counts a reply's bytes against its size limit."""
 
 from registry.calling.a2a.errors import A2aError, ErrorCode
 
@@ -9,7 +9,10 @@ class ReplyTooLarge(A2aError):
 
 
 class HeldBytes:
-    """What has been read from an agent, and is still in memory. Whoever passes it on or drops it calls `release`."""
+    """Counts the bytes read from an agent that are still in memory.
+
+    Call `release` after passing on or dropping them.
+    """
 
     def __init__(self, limit: int) -> None:
         self.limit, self.count = limit, 0

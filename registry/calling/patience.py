@@ -1,4 +1,4 @@
-"""For how long polls may fail before their task counts as lost."""
+"""Decides how long polls may keep failing before their task counts as lost."""
 
 from registry.calling.a2a.errors import A2aError, ErrorCode
 from registry.calling.a2a.fold import Fold
@@ -6,7 +6,7 @@ from registry.calling.a2a.model import may_repeat
 from registry.calling.limits import ReplyTooLarge
 from registry.protocol.failover import Outcome
 
-POLL_SECONDS = 30.0  # for one poll's reply
+POLL_SECONDS = 30.0  # the time limit for one poll
 OUTAGE_SECONDS = 300.0  # the agent, or a proxy in front of it, is overloaded or has an internal error
 RESTART_SECONDS = 30.0  # nothing is at the URL, or the credential is refused
 REFUSAL_SECONDS = 5.0  # the agent does not know the task, or its reply cannot be read
@@ -15,10 +15,10 @@ FALLBACK_SECONDS = 2.0  # another replica may repeat the work, or a stream has e
 
 def patience_for(error: A2aError, fold: Fold, *, has_fallback: bool) -> float:
     has_restarted = error.network == "refused" or error.code == ErrorCode.TASK_NOT_FOUND
-    # An agent that counts its ids from 1 gives them out again after a restart, to other callers' tasks.
+    # An agent with sequential ids reuses them after a restart, so another poll could return another caller's task.
     if isinstance(error, ReplyTooLarge) or (has_restarted and may_repeat(fold.task_id) and may_repeat(fold.context_id)):
         return 0.0
-    if error.http_status == 429 or error.retry_after:  # the agent is there, and so is its task
+    if error.http_status == 429 or error.retry_after:  # the agent is alive, so its task still exists
         return OUTAGE_SECONDS
     if has_fallback:
         return FALLBACK_SECONDS

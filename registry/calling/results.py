@@ -1,4 +1,4 @@
-"""How an attempt went, in the words of the call log and of usage."""
+"""Translates how an attempt went into the outcomes of the call log and of usage."""
 
 from registry.calling.a2a.errors import REASONS, A2aError, ErrorCode
 from registry.calling.attempt import Attempt
@@ -17,7 +17,10 @@ _OUTCOMES = {
 
 
 def result_of(attempt: Attempt) -> Result:
-    """Its reason leaves out what a server said that is not A2A, since that server may be some other service."""
+    """Return an attempt's result.
+
+    Its reason quotes no reply that is not A2A, which may come from some other service.
+    """
     if error := attempt.error:
         return Result(outcome=_OUTCOMES[error.outcome], error=kind_of(error), reason=error.summary)
     if attempt.outcome is None:
@@ -29,7 +32,7 @@ def result_of(attempt: Attempt) -> Result:
 
 
 def result_of_error(error: BaseException, *, may_have_started: bool) -> Result:
-    """Of a call that something other than an agent's answer ended: a refusal of our own, or its caller's leaving."""
+    """Return the result of a call that ended without an agent's answer, by our own refusal or the caller's leaving."""
     if not isinstance(error, Exception):  # it was cancelled
         return Result(outcome="abandoned")
     if isinstance(error, RegistryError):
@@ -43,7 +46,7 @@ def result_of_error(error: BaseException, *, may_have_started: bool) -> Result:
 
 
 def kind_of(error: A2aError) -> str:
-    """One of a few names, none of them the agent's own words."""
+    """Return the error's kind, from a small fixed set that never includes the agent's own words."""
     if error.network:
         return f"network_{error.network}"
     if error.code != ErrorCode.INTERNAL_ERROR and error.code in REASONS:

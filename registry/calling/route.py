@@ -1,4 +1,4 @@
-"""How a request reaches its URL, and why it may not. The client and the server each decide the route."""
+"""A route says how a request reaches its URL. The client and the server each decide their own routes."""
 
 import ssl
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from yarl import URL
 
-# `silent` is what a fault in our own network would look like too; `broken` is worth a second try.
+# A fault in our own network would also look `silent`. A `broken` request is worth a second try.
 FailureKind = Literal["not_allowed", "refused", "silent", "broken", "too_large"]
 
 TIMED_OUT = "did not answer in time"
@@ -17,12 +17,12 @@ class Route(NamedTuple):
     tls: ssl.SSLContext | None  # needed only for a URL with TLS
     headers: Mapping[str, str] = {}  # such as a credential that is meant for this URL
     proxy: str | None = None
-    # Those of the host that the address policy allows. They are connected to in place of the name, against DNS
-    # rebinding. With none, the name is looked up as usual.
+    # The host's addresses that the address policy allows.
+    # Connecting to these and not to the name prevents DNS rebinding. If there are none, the name is looked up as usual.
     addresses: Sequence[str] = ()
     query: Mapping[str, str] = {}  # parameters that replace the URL's own of the same names
     certificate: tuple[bytes, bytes] | None = None  # the key and the chain that `tls` presents, in PEM, for gRPC
-    redact: Callable[[bytes], bytes] = bytes  # removes the route's secrets from what comes back
+    redact: Callable[[bytes], bytes] = bytes  # removes the route's secrets from a reply
 
     def redact_text(self, text: str) -> str:
         return self.redact(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
@@ -32,7 +32,7 @@ Router = Callable[[URL], Awaitable[Route]]  # asked before each request
 
 
 class OutboundError(Exception):
-    """A request that got no usable reply. The message follows the URL in a sentence, and quotes no reply."""
+    """A request got no usable reply. The message completes a sentence that starts with the URL, and quotes no reply."""
 
     def __init__(self, kind: FailureKind, message: str) -> None:
         super().__init__(message)

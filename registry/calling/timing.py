@@ -11,7 +11,7 @@ else:
 
 
 def backoff(first: float, longest: float) -> Iterator[float]:
-    """Growing pauses, jittered so that a fleet does not return all at once."""
+    """Yield growing pauses, with jitter so that a fleet's retries are not synchronised."""
     while True:
         yield first * random.uniform(0.8, 1.0)
         first = min(first * 1.5, longest)

@@ -21,14 +21,14 @@ CONTINUE_SECONDS = 1.0  # how long a body waits for `100 Continue`, as in curl
 
 _IDLE_SECONDS = 1.0  # shorter than most servers keep an idle connection
 _READ_AHEAD_BYTES = 4096  # past this, nothing more is read from a socket until the reader has caught up
-_NEARBY_SECONDS = 0.5  # for each of a host's several addresses to take a connection
+_NEARBY_SECONDS = 0.5  # the time to connect to each address, if a host has several
 
 
 class Body(aiohttp.Payload):
     """A request's body. With `waits`, it is held back until the server asks for it with `100 Continue`.
 
-    A server cannot act on a body that it has not been sent. So if the connection breaks before then, as an idle one
-    does when its server stops, the request is sure to have started nothing.
+    A server cannot act on a body that was not sent. So if the connection breaks before then, as an idle one does when
+    its server stops, the request is certain to have started nothing.
     """
 
     _autoclose = True
@@ -37,7 +37,7 @@ class Body(aiohttp.Payload):
         super().__init__(content, content_type="application/json")
         self._size, self.waits = len(content), waits
         self.sent_at: float | None = None
-        self.was_asked_for = waits  # unless the wait runs out
+        self.was_asked_for = waits  # becomes False if no `100 Continue` comes in time
 
     async def write(self, writer: Any) -> None:
         self.sent_at = monotonic()
@@ -49,7 +49,7 @@ class Body(aiohttp.Payload):
 
 
 class _Request(aiohttp.ClientRequest):
-    """aiohttp would wait for ever for a server that ignores `Expect`."""
+    """Limits the wait for `100 Continue`, since aiohttp would wait for ever on a server that ignores `Expect`."""
 
     async def write_bytes(self, *arguments: Any) -> None:
         timer = self._continue and self.loop.call_later(CONTINUE_SECONDS, self._stop_waiting)
@@ -66,13 +66,14 @@ class _Request(aiohttp.ClientRequest):
 
 
 class Transport:
-    """With no time limits of its own, the caller sets them."""
+    """A pool of HTTP connections. If it is given no time limits, its callers must set their own."""
 
     def __init__(
         self, user_agent: str, *, connect_seconds: float | None = None, silent_seconds: float | None = None
     ) -> None:
         self.connect_seconds, self.silent_seconds = connect_seconds, silent_seconds
-        self._headers = {"User-Agent": user_agent, "Accept-Encoding": "identity"}  # a compressor holds events back
+        # Compression would buffer a stream's events.
+        self._headers = {"User-Agent": user_agent, "Accept-Encoding": "identity"}
         self._timeout = aiohttp.ClientTimeout(connect=connect_seconds, sock_read=silent_seconds)
         self._sessions: dict[tuple[bool, str | None], aiohttp.ClientSession] = {}
 
@@ -83,7 +84,7 @@ class Transport:
     async def open(
         self, method: str, url: URL, route: Route, headers: Mapping[str, str], body: Body | None, *, reuse: bool = True
     ) -> aiohttp.ClientResponse:
-        """The response, whose body is still to be read. Without `reuse`, the connection carries no other request.
+        """Send a request, and return the response with its body unread. Without `reuse`, it gets its own connection.
 
         Opening and reading raise `OutboundError` or `NETWORK_ERRORS`.
         """
@@ -104,7 +105,7 @@ class Transport:
                 allow_redirects=False,
                 timeout=timeout,
             )
-            if response.status == 407:  # for https, aiohttp raises it
+            if response.status == 407:  # for https, aiohttp raises this itself
                 response.close()
                 raise OutboundError("broken", _proxy_answered(407))
             return response
@@ -120,7 +121,7 @@ class Transport:
                 failures.append(failure)
         if failures and not slow:
             raise failures[0]
-        return await send_to((slow or addresses)[0], self._timeout)  # it may only be far away
+        return await send_to((slow or addresses)[0], self._timeout)  # a slow address may just be far away
 
     def _session(self, reuse: bool, proxy: str | None) -> aiohttp.ClientSession:
         if (reuse, proxy) not in self._sessions:
@@ -142,7 +143,7 @@ _with_host = lru_cache(maxsize=1024)(URL.with_host)
 
 
 def explain_failure(error: Exception) -> OutboundError:
-    # Fixed words only: a library's message can quote what a private server sent.
+    # Use only fixed messages, since a library's message can quote what a private server sent.
     match error:
         case OutboundError():
             return error

@@ -1,6 +1,6 @@
-"""Bytes to JSON values. A relay leaves data and metadata as the bytes that they came in.
+"""Decodes JSON. When relaying, data and metadata stay undecoded, as the bytes in which they arrived.
 
-As Python objects, 15 MB of `[[],[],…]` would take 370 MB, and a second to build.
+That matters because, as Python objects, 15 MB of `[[],[],…]` would take 370 MB and a second to build.
 """
 
 import json
@@ -13,11 +13,11 @@ from msgspec import Raw
 
 MOST_ITEMS = 50_000  # parts, messages and ids
 
-_SMALL_BYTES = 4096  # of a body, or of an error's data, that is decoded whole
-_FLAG_BYTES = 32  # of a value that the wire may have to look at, such as `true` or `null`
-_MOST_FIELDS = 6  # for each of those items, on average
+_SMALL_BYTES = 4096  # a body or an error up to this size is decoded in full
+_FLAG_BYTES = 32  # data up to this size is decoded, since it may be a flag such as `true` or `null`
+_MOST_FIELDS = 6  # per item, on average
 _MOST_LEVELS = 16  # A2A's own structure has fewer
-_MOST_BYTES_TO_EXPLAIN = 2**20  # of a malformed body, which is read a second time and slowly
+_MOST_BYTES_TO_EXPLAIN = 2**20  # a malformed body up to this size is parsed again, slowly, to explain it
 
 _decode_members = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_items = msgspec.json.Decoder(list[Raw]).decode
@@ -33,7 +33,7 @@ class TooManyItems(ValueError):
 
 
 def decode_json(body: bytes, *, is_relaying: bool = False) -> Any:
-    """Raises `ValueError`. Python's `json` writes NaN, which is not JSON, so the error names its field."""
+    """Decode a body, or raise `ValueError`. If the fault is a NaN, which Python's `json` writes, name its field."""
     try:
         if is_relaying and len(body) > _SMALL_BYTES:
             return _Structure().decode(msgspec.json.decode(body, type=Raw))
@@ -46,7 +46,7 @@ def decode_json(body: bytes, *, is_relaying: bool = False) -> Any:
 
 
 def decoded(value: Any) -> Any:
-    """The value with nothing left as bytes, for code that must look into it."""
+    """Return the value fully decoded, for code that must look inside it."""
     return msgspec.json.decode(msgspec.json.encode(value))
 
 
@@ -55,12 +55,12 @@ def is_object(value: Any) -> bool:
 
 
 def members_of(value: Any) -> dict[str, Any] | None:
-    """None if it is no object."""
+    """Return an object's members, or None if the value is not an object."""
     return _decode_members(value) if _starts_with(value, b"{") else value if isinstance(value, dict) else None
 
 
 def require_finite(value: Any, path: str) -> None:
-    """JSON has no NaN or infinity, and msgspec would write null in their place."""
+    """Raise `FieldError` for a NaN or an infinity. JSON has neither, and msgspec would silently write null."""
     if found := _first_not_finite(value):
         where = (path + found[0]).removeprefix(".")[:200]
         raise FieldError(where, f"is {json.dumps(found[1])}, and JSON has only finite numbers")
@@ -98,7 +98,7 @@ def _starts_with(value: Any, bracket: bytes) -> bool:
 
 
 def _first_not_finite(value: Any) -> tuple[str, float] | None:
-    """Its path, and the number."""
+    """Return the path and value of the first NaN or infinity, or None."""
     if isinstance(value, float):
         return None if isfinite(value) else ("", value)
     has_keys = isinstance(value, dict)

@@ -27,7 +27,7 @@ class ErrorCode(IntEnum):
 
 REASONS = {code.value: code.name for code in ErrorCode}
 
-# No code means "not started", because an agent can raise any of them after doing its work.
+# No code alone proves that work has not started, because an agent can raise any of them after doing its work.
 _OUTCOMES: dict[int, Outcome] = {
     **dict.fromkeys(ErrorCode, Outcome.BAD_MESSAGE),
     ErrorCode.METHOD_NOT_FOUND: Outcome.FAILED,
@@ -40,8 +40,8 @@ _OUTCOMES: dict[int, Outcome] = {
 class A2aError(Exception):
     """A request to an agent, or from a caller, failed. Unless `outcome` is given, it follows from the code.
 
-    `quote` is what a server said in a reply that is not A2A. It ends the `message`, and is not in the `summary`.
-    `network` is the kind of failure, if the fault was the network's.
+    `quote` is text from a reply that was not A2A. It is part of `message`, but is left out of `summary`.
+    `network` is the kind of network failure, if there was one.
     """
 
     def __init__(
@@ -78,13 +78,15 @@ class A2aError(Exception):
     @property
     def names_task(self) -> bool:
         """Whether its data holds a task's id, directly or in the metadata of an `ErrorInfo`."""
-        details = [it for it in (self.data if isinstance(self.data, list) else [self.data]) if isinstance(it, dict)]
+        details = [
+            item for item in (self.data if isinstance(self.data, list) else [self.data]) if isinstance(item, dict)
+        ]
         details += [detail["metadata"] for detail in details if isinstance(detail.get("metadata"), dict)]
         return any(detail.get("taskId") or detail.get("task_id") for detail in details)
 
     @property
     def means_no_task(self) -> bool:
-        """Whether, as the answer to `GetTask`, it is no passing fault but says that the agent keeps no such task."""
+        """Whether this error from `GetTask` says that the agent has no such task, and is not a transient fault."""
         is_fault = self.code in (ErrorCode.INTERNAL_ERROR, ErrorCode.INVALID_AGENT_RESPONSE)
         return not is_fault or self.outcome is Outcome.BAD_MESSAGE or self.http_status == 404
 

@@ -1,7 +1,7 @@
-"""Folds an agent's events into one reply, so that the pieces of a stream join to the whole.
+"""Folds an agent's events into one reply, so that the pieces of a stream add up to the whole reply.
 
-The answer is the artifacts' text, a line for each. With none, it is what the agent said: in messages of their own, in
-its final status, or else in the last remark that it made while working.
+The answer is the text of the artifacts, with each on its own line. If there is none, the answer is the agent's
+messages, its final status, or else its last "remark": a status message that it sent while working.
 """
 
 from collections import OrderedDict
@@ -29,10 +29,11 @@ from registry.calling.a2a.model import (
 )
 from registry.protocol.failover import Outcome
 
-# Chunks of several artifacts can interleave, so an artifact is held back while one before it has grown this recently.
+# Chunks of several artifacts can interleave, so an artifact is held back until those before it have
+# been quiet for this long.
 GROWING_SECONDS = 1.0
 LINGER_SECONDS = 0.25  # some agents send the whole task after its final status, and some never close the stream
-# A message should be a stream's only event, but some agents send one for each chunk, at the pace of their model.
+# A message should be a stream's only event, but some agents send one per chunk, as fast as their model writes.
 NEXT_MESSAGE_SECONDS = 15.0
 
 # LangGraph puts this in every completed task that is polled. Its answer is then only in the history.
@@ -54,11 +55,14 @@ class ReplyContent:
 
 @dataclass(slots=True)
 class _Cursor:
-    """Where `take` stopped, so that a chunk costs only its own length. A change behind it voids it."""
+    """Marks where `take` stopped, so that each chunk costs only its own length.
+
+    The cursor is dropped whenever content before it changes.
+    """
 
     in_artifacts: bool  # or else in messages
-    unread: OrderedDict[str, list[Part]]  # by id, from the artifact or message that it stopped in
-    has_text: bool  # whether any has been read
+    unread: OrderedDict[str, list[Part]]  # by id, starting with the artifact or message in which it stopped
+    has_text: bool  # whether any text has been read
     needs_line_break: bool
 
     def advance(self, growing_until: Mapping[str, float], now: float) -> ReplyContent:
@@ -77,9 +81,9 @@ class _Cursor:
 
 
 class Fold:
-    """`add` each event. `whole` gives the reply so far, and `take` what is new since it was last called.
+    """Accumulates a reply. `add` each event. `whole` returns the reply so far, and `take` only what is new.
 
-    `earlier` is the task as it stood before a message that continues it.
+    `earlier` is the task as it was before a message that continues it.
     """
 
     def __init__(self, earlier: Task | None = None) -> None:
@@ -89,17 +93,17 @@ class Fold:
         self._knows_task = False  # whether an event has said which task the reply is about
         self.status = TaskStatus("submitted")
         self.is_task = earlier is not None  # False for a reply that is only a message
-        self.awaits_sign_in = False  # while set, `auth-required` is not the end, as the stream goes on after it
+        self.awaits_sign_in = False  # while set, `auth-required` is not final, since the stream continues after it
         self.holds_back = False  # whether `take` will have more once GROWING_SECONDS have passed
         self._artifacts: dict[str, Artifact] = {}
         self._set_artifacts(earlier.artifacts if earlier else ())
         self._earlier_parts = [list(artifact.parts) for artifact in self._artifacts.values()]
-        self.answered = earlier and earlier.status  # the status that asked what the caller has just answered
+        self.answered = earlier and earlier.status  # the status with the question that the caller has just answered
         self._growing_until: dict[str, float] = {}
         self._messages: dict[str, list[Part]] = {}
         self._remark: list[list[Part]] = []
         self._remark_id, self._remark_length = "", 0
-        self.remark_chunks = 0  # how many events the last remark is joined from
+        self.remark_chunks = 0  # how many events make up the last remark
         self._ends_with_message = False
         self._message_count = 0
         self.history: tuple[Message, ...] = ()
@@ -107,7 +111,7 @@ class Fold:
         self._status_metadata: A2aMetadata = None
         self._taken: list[ReplyContent] = []
         self._cursor: _Cursor | None = None
-        self._compare_at = -inf  # with no cursor, `take` gives nothing before this time
+        self._compare_at = -inf  # without a cursor, `take` returns nothing before this time
 
     @staticmethod
     def of(event: TaskEvent) -> "Fold":
@@ -126,7 +130,7 @@ class Fold:
 
     @property
     def has_artifacts(self) -> bool:
-        """Whether this turn has brought any."""
+        """Whether this turn has added or changed any artifact."""
         return bool(self._artifacts) and self._artifact_parts() != self._earlier_parts
 
     @property
@@ -156,7 +160,7 @@ class Fold:
         return Outcome.FAILED if self.state == "failed" else Outcome.SUCCESS
 
     def is_stale(self, event: TaskEvent) -> bool:
-        """Whether the event only repeats the question that the caller has just answered."""
+        """Return whether the event only repeats the question that the caller has just answered."""
         answered = self.answered
         if not (isinstance(event, Task) and answered and answered.state == event.status.state in INTERRUPTED):
             return False
@@ -169,21 +173,21 @@ class Fold:
         return is_same and event.status.timestamp == answered.timestamp
 
     def is_ended_by(self, event: TaskEvent) -> bool:
-        """Whether a poll's reply says that the task has ended, or waits for the caller."""
+        """Return whether a poll's reply says that the task has ended, or waits for the caller."""
         if isinstance(event, Task | StatusUpdate):
             return self._is_final(event.status.state) and not self.is_stale(event)
         return isinstance(event, Message) and event.role == "agent"
 
     def assume_answered(self, event: TaskEvent) -> None:
-        """If the event shows the continued task with a question, take that for the one which has just been answered."""
+        """If the event shows the continued task with a question, assume that it is the one that was just answered."""
         if isinstance(event, Task) and event.task_id == self.continued_id and event.status.state in INTERRUPTED:
             self.answered = replace(event.status, message=_question_of(event))
 
     def is_foreign(self, event: TaskEvent) -> bool:
-        """Whether the event is of another task, as when the agent relays a sub-task's. It is no part of the reply."""
+        """Return whether the event is about another task, such as a sub-task, and so is not part of the reply."""
         if event.task_id in ("", self.task_id, self.continued_id):
             return False
-        # An agent may start a new task in place of the one that the caller continues, but not with an update.
+        # An agent may start a new task instead of continuing the caller's, but a new task never begins with an update.
         return self._knows_task or (bool(self.continued_id) and isinstance(event, StatusUpdate | ArtifactUpdate))
 
     def add(self, event: TaskEvent, now: float = 0.0) -> None:
@@ -207,17 +211,20 @@ class Fold:
             self._add_snapshot(event, now)
 
     def end(self) -> None:
-        """The response has ended in good order. Agents on SDK 0.3 can close a task with one message and no status."""
+        """Note that the response ended cleanly.
+
+        Agents on SDK 0.3 can complete a task with one message and no status.
+        """
         if self._ends_with_message and self._message_count == 1 and not self.is_final:
             self._set_status(TaskStatus("completed"))
 
     def forget(self) -> None:
-        """Drop the answer so far. The next `take` gives only what differs from the pieces that were taken."""
+        """Drop the answer so far. The next `take` returns only what differs from the pieces already taken."""
         self._artifacts, self._messages, self._remark, self._cursor = {}, {}, [], None
         self._message_count = 0
 
     def task(self) -> Task:
-        """The task so far, with the whole answer in its artifacts or its status."""
+        """Return the task so far, with the whole answer in its artifacts or its status."""
         status = self.status
         if self.is_final and not self._has_artifact_text():
             said = self._said(bool(self._artifacts))
@@ -228,12 +235,12 @@ class Fold:
         return Task(self.task_id, self.context_id, status, self.artifacts(), self.history, self.metadata)
 
     def message(self) -> Message:
-        """A reply that is no task, as one message."""
+        """Return a reply that is not a task, as one message."""
         status = self.status if self._message_count == 1 else self.task().status
         return status.message or Message("", "agent", [])
 
     def artifacts(self) -> tuple[Artifact, ...]:
-        """Each with an id."""
+        """Return the artifacts, each of which has an id."""
         return tuple(self._artifacts.values())
 
     def whole(self) -> ReplyContent:
@@ -247,12 +254,12 @@ class Fold:
         if now < self._compare_at and not self.is_final:
             return ReplyContent()
         piece = self._take_by_comparing(now)
-        if self.holds_back and not self._cursor:  # or else every chunk would cost a comparison
+        if self.holds_back and not self._cursor:  # otherwise every chunk would cost a full comparison
             self._compare_at = now + GROWING_SECONDS
         return piece
 
     def _take_by_comparing(self, now: float) -> ReplyContent:
-        """This costs the length of the whole reply."""
+        """Find what is new by comparing the whole reply with what was taken. This is linear in the reply's length."""
         shown = self._shown_artifacts(now)
         whole, taken = _content(self._groups(shown)), _joined(self._taken)
         self.holds_back = 0 < len(shown) < len(self._artifacts)
@@ -275,11 +282,13 @@ class Fold:
             return None
         read = shown if in_artifacts else self._messages
         last, parts = next(reversed([*read.items()]), ("", []))
-        held = {key: list(it.parts) for key, it in self._artifacts.items() if in_artifacts and key not in shown}
+        held = {
+            key: list(artifact.parts) for key, artifact in self._artifacts.items() if in_artifacts and key not in shown
+        }
         return _Cursor(in_artifacts, OrderedDict({last: []} | held), has_text, has_text and not _has_text(parts))
 
     def _add_message(self, message: Message) -> None:
-        if message.role == "user":  # an echo of the caller's
+        if message.role == "user":  # an echo of the caller's message
             return
         self._message_count += 1
         parts = message.parts
@@ -290,13 +299,13 @@ class Fold:
         key, cursor = message.message_id, self._cursor
         if cursor and not cursor.in_artifacts and (key in cursor.unread or key not in self._messages):
             cursor.unread.setdefault(key, []).extend(parts)
-        elif not (cursor and cursor.in_artifacts and cursor.has_text):  # the artifacts' text hides all messages
+        elif not (cursor and cursor.in_artifacts and cursor.has_text):  # an artifact's text hides all messages
             self._cursor = None
         self._messages.setdefault(key, []).extend(parts)  # Agno streams its answer as messages that share an id
 
     def _add_status(self, status: TaskStatus) -> None:
         if self.is_final and self.state in INTERRUPTED and status.state == "completed" and not status.message:
-            status = replace(status, message=self.status.message)  # it asks and then closes the task
+            status = replace(status, message=self.status.message)  # the agent asked, and then completed the task
         self._set_status(status)
 
     def _add_chunk(self, update: ArtifactUpdate, now: float) -> None:
@@ -305,7 +314,8 @@ class Fold:
         key = artifact.artifact_id or (last if update.append else self._new_key(""))
         self._growing_until[key] = -inf if update.last_chunk else now + GROWING_SECONDS
         is_new, is_empty = key not in self._artifacts, all(part.text == "" for part in parts)
-        appends = not is_new and (update.append or (update.last_chunk and is_empty))  # the latter only marks the end
+        # An empty last chunk only marks the end.
+        appends = not is_new and (update.append or (update.last_chunk and is_empty))
         if appends:
             self._artifacts[key].parts.extend(parts)
         else:
@@ -334,7 +344,7 @@ class Fold:
         if said:
             self._remark = []
             for message in reversed(said):
-                self._note(message)
+                self._keep_remark(message)
             if said[0].message_id in self._messages:
                 self._messages[said[0].message_id] = list(said[0].parts)
         status = task.status
@@ -356,19 +366,22 @@ class Fold:
             status = replace(status, message=None)
         if status.state == self.state and self.is_final and not status.message:
             return
-        if self.state in UNSUCCESSFUL and status.state != self.state:  # as from `finally: complete()`
+        if self.state in UNSUCCESSFUL and status.state != self.state:  # as when an agent has `finally: complete()`
             return
         self.status = status
         if status.message and status.state in ACTIVE:
-            self._note(status.message)
+            self._keep_remark(status.message)
 
-    def _note(self, remark: Message) -> None:
-        """Keep the last remark. Remarks that share an id are its chunks, unless one repeats those before it."""
+    def _keep_remark(self, remark: Message) -> None:
+        """Keep the last remark.
+
+        Remarks that share an id are chunks of one, unless the new one repeats the earlier text.
+        """
         if all(map(_is_thought, remark.parts)):
             return
         added, earlier = _content([remark.parts]).text, self._remark
         is_chunk = bool(earlier and remark.message_id) and remark.message_id == self._remark_id
-        # The length comes first, so that a chunk costs only its own.
+        # Compare the lengths first, so that a chunk usually costs only its own length.
         if is_chunk and not (len(added) >= self._remark_length and added.startswith(_content([chain(*earlier)]).text)):
             if len(earlier) > 1:
                 earlier[:] = [[*chain(*earlier)]]
@@ -389,7 +402,7 @@ class Fold:
         return any(_has_text(artifact.parts) for artifact in self._artifacts.values())
 
     def _shown_artifacts(self, now: float) -> dict[str, list[Part]]:
-        """The artifacts' parts by id, up to the first artifact that may still grow."""
+        """Return the artifacts' parts by id, up to and including the first artifact that may still grow."""
         if self.state != "completed" and self._artifact_parts() == self._earlier_parts:
             return {}
         shown = {}
@@ -400,13 +413,13 @@ class Fold:
         return shown
 
     def _groups(self, shown: Mapping[str, list[Part]]) -> list[list[Part]]:
-        """The parts of the reply. Each group's text starts on a new line."""
+        """Return the parts of the reply, in groups. Each group's text starts on a new line."""
         artifacts = list(shown.values())
         if not any(map(_has_text, artifacts)):
             return artifacts + self._said(bool(artifacts))
         closing = _each_on_a_line(self.status.message) if self.is_final else []
         if self.state == "completed" or _content(closing).text == _content(artifacts).text:
-            # Beside artifacts, a closing text is a remark such as "Done", or a repeat.
+            # When there are artifacts, the final status's text is a remark such as "Done", or a repeat.
             attached = _content(closing).attachments
             known = {*map(_fingerprint, _content(artifacts).attachments)} if attached else set()
             closing = [[part for part in attached if _fingerprint(part) not in known]]
@@ -424,7 +437,7 @@ class Fold:
 
 
 def unused_artifact_id(wanted: str, index: int, is_taken: Callable[[str], bool]) -> str:
-    """An id for the artifact at this index of a reply. The gateway gives the same, so both ways read alike."""
+    """Return an id for the artifact at this index. The gateway uses this too, so direct and relayed replies match."""
     id = wanted or str(index)
     while is_taken(id):
         id = f"{id}-{index}"
@@ -432,7 +445,7 @@ def unused_artifact_id(wanted: str, index: int, is_taken: Callable[[str], bool])
 
 
 def _question_of(task: Task) -> Message | None:
-    """Some agents move the question to the history when its answer arrives, and some only ever put it there."""
+    """Return the task's question, from its status or else from its history, where some agents keep it."""
     return task.status.message or next((message for message in task.history[-1:] if message.role == "agent"), None)
 
 

@@ -1,4 +1,4 @@
-"""An operation as a gRPC request, and the responses as events. a2a-sdk's messages translate, and load on first use."""
+"""Converts an operation to a gRPC request, and responses to events, with a2a-sdk's lazily loaded messages."""
 
 from collections.abc import Callable, Iterable
 from importlib import import_module
@@ -48,7 +48,7 @@ class GrpcRequest(NamedTuple):
 
 
 def build_grpc_request(endpoint: Endpoint, operation: A2aOperation) -> GrpcRequest:
-    """Send `http.protocol_headers` with it, as metadata in lower case."""
+    """Build the request. Send `http.protocol_headers` with it, as metadata with lower-case names."""
     from google.protobuf import json_format, message
 
     form, name = WireFormat.of(endpoint), method_of(operation)
@@ -65,11 +65,11 @@ def build_grpc_request(endpoint: Endpoint, operation: A2aOperation) -> GrpcReque
 
 
 def read_grpc_error(status: str, details: str, trailers: Iterable[tuple[str, str | bytes]] = ()) -> A2aError:
-    """The error for a status such as NOT_FOUND, on a channel that was connected before the request was sent."""
+    """Return the error for a status such as NOT_FOUND. The channel must have connected before the request was sent."""
     cause = f"gRPC {status}: {details}" if details else f"gRPC {status}"
     if status in ("UNAUTHENTICATED", "PERMISSION_DENIED"):
         return A2aError(cause, outcome=Outcome.DECLINED, http_status=401 if status == "UNAUTHENTICATED" else 403)
-    # An `ErrorInfo` holds its reason as plain text, so there is no need to load its messages.
-    info = b"".join(it for name, it in trailers if name == "grpc-status-details-bin" and isinstance(it, bytes))
+    # An `ErrorInfo` holds its reason as plain text, so it can be found without decoding the protobuf.
+    info = b"".join(value for name, value in trailers if name == "grpc-status-details-bin" and isinstance(value, bytes))
     code = next((code for code in ErrorCode if code.name.encode() in info), _CODES.get(status))
     return A2aError(cause, code) if code else A2aError(cause, outcome=Outcome.BROKEN)

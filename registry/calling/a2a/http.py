@@ -1,4 +1,4 @@
-"""An operation as an HTTP request to an endpoint, and the response's bytes as events, for any HTTP library."""
+"""Converts an operation to an HTTP request, and the response's bytes to events. It works with any HTTP library."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -18,7 +18,7 @@ from registry.calling.a2a.writing import LEGACY_METHODS, WireFormat, method_of, 
 from registry.protocol.failover import Outcome, outcome_of_status
 from registry.protocol.schemas import Endpoint
 
-REQUEST_ID = "1"  # of a request whose reply nobody else could want, such as a probe
+REQUEST_ID = "1"  # for a request whose reply cannot be mistaken for another's, such as a probe
 
 _STREAM_PATH = "/message:stream"
 _BOM = b"\xef\xbb\xbf"
@@ -36,28 +36,29 @@ def new_request_id() -> str:
 
 
 def only_streams(endpoint: Endpoint) -> bool:
-    """Agno has a URL for each JSON-RPC method, and its card names the one for streams."""
+    """Detect Agno, which has a URL for each JSON-RPC method and names the streaming one in its card."""
     return endpoint.binding == "JSONRPC" and endpoint.url.endswith(_STREAM_PATH)
 
 
 def protocol_headers(endpoint: Endpoint, extensions: Sequence[str] = ()) -> dict[str, str]:
     if WireFormat.of(endpoint) is WireFormat.V1:
         return {"A2A-Version": "1.0", **({"A2A-Extensions": ",".join(extensions)} if extensions else {})}
-    # No version means 0.3, which has another name for the header.
+    # A request with no version header means 0.3, in which the extensions header has another name.
     return dict.fromkeys(("X-A2A-Extensions", "A2A-Extensions"), ",".join(extensions)) if extensions else {}
 
 
 def refuses_streaming(endpoint: Endpoint, error: A2aError) -> bool:
-    """Whether an error that came before any event may mean that the agent does not stream, whatever its card says."""
+    """Return whether an error before the first event may mean that the agent does not stream, despite its card."""
     no_route = error.http_status in (404, 405) and endpoint.binding == "HTTP+JSON"
     no_method = error.code in (ErrorCode.UNSUPPORTED_OPERATION, ErrorCode.METHOD_NOT_FOUND)
     return no_route or no_method or error.http_status == 501
 
 
 def retry_format(endpoint: Endpoint, error: A2aError) -> WireFormat | None:
-    """The format in which to send a refused message once more, if there is one.
+    """Return another format in which to send a refused message once more, or None.
 
-    Over HTTP+JSON, the .NET SDK 0.3 takes the JSON of JSON-RPC. It refuses ProtoJSON with a bare 400, before any work.
+    Over HTTP+JSON, the .NET SDK 0.3 expects JSON-RPC's form of JSON. It refuses ProtoJSON with a bare
+    400, before any work.
     """
     is_legacy = WireFormat.of(endpoint) is WireFormat.V03_PROTO
     return WireFormat.V03 if is_legacy and error.message == "HTTP 400 Bad Request" else None
@@ -70,7 +71,7 @@ def build_request(
     form: WireFormat | None = None,
     request_id: str = REQUEST_ID,
 ) -> AgentRequest:
-    """Raises `A2aError` if the endpoint cannot take the operation."""
+    """Build the HTTP request for an operation, or raise `A2aError` if the endpoint cannot take it."""
     method, url, form = "POST", endpoint.url, form or WireFormat.of(endpoint)
     body: JsonObject | None
     if endpoint.binding == "JSONRPC":
@@ -105,7 +106,7 @@ def _rest_request(endpoint: Endpoint, operation: A2aOperation, form: WireFormat)
     if isinstance(operation, SendMessage):
         path = f"{prefix}/message:{'stream' if operation.stream else 'send'}"
         return "POST", _below(endpoint.url, path), write_params(operation, form)
-    if not operation.task_id.strip("."):  # it would name another path
+    if not operation.task_id.strip("."):  # an id of only dots would change the path
         raise A2aError(f"{operation.task_id!r} is not the id of a task", ErrorCode.TASK_NOT_FOUND)
     path = f"{prefix}/tasks/{quote(operation.task_id, safe='')}"
     if isinstance(operation, GetTask):
@@ -143,7 +144,8 @@ class ResponseReader:
         self._request_id, self._requires_id = request_id, requires_id
         self.has_echoed_id = False
         self.is_stream = 200 <= status < 300 and content_type.lower().startswith("text/event-stream")
-        self._is_relaying = is_relaying and endpoint.binding != "PYTHON-A2A"  # whose data can be anywhere
+        # Its data can be anywhere, so decode it all.
+        self._is_relaying = is_relaying and endpoint.binding != "PYTHON-A2A"
         self._unread = bytearray()  # the body so far, or a stream's unfinished line
         self._data = bytearray()  # a stream's unfinished event
         self._event_name = b""
@@ -225,33 +227,33 @@ class ResponseReader:
         fields = value if isinstance(value, dict) else {}
         if fields.get("id") == self._request_id:
             self.has_echoed_id = True
-        # A server that cannot read a request, or a proxy, has no id to repeat in its error.
+        # An error may lack the id, if it comes from a proxy or from a server that could not read the request.
         elif self._requires_id and not self.has_echoed_id and (fields.get("id") is not None or "result" in fields):
             raise A2aError("it answered another request", outcome=Outcome.BROKEN)
         return value
 
 
 def _error_event(data: bytes) -> A2aError:
-    """A server-sent event named `error` holds a JSON-RPC error, other JSON or plain text."""
+    """Read a server-sent event named `error`, which holds a JSON-RPC error, other JSON or plain text."""
     text = data.decode(errors="replace")
     try:
         value = msgspec.json.decode(text)
     except (ValueError, msgspec.DecodeError, RecursionError):
         value = None
-    # With no code, it may come from a proxy, behind which the task goes on.
+    # An error with no code may come from a proxy, while the task continues behind it.
     unknown = A2aError("its stream reported an error", outcome=Outcome.BROKEN, quote=_complaint(value) or text[:500])
     return read_error(value) or unknown
 
 
 def _task_id_in(body: JsonObject) -> Any:
-    """An HTTP error that names a task has not turned its message away."""
+    """Return the task id in an HTTP error's body. If there is one, the agent did accept the message."""
     with suppress(FieldError):
         return read_event(body.get("result", body)).task_id
     return body.get("taskId") or body.get("task_id")
 
 
 def _complaint(value: Any) -> str:
-    """The words in the usual bodies of an HTTP error."""
+    """Return the message from one of the common forms of an HTTP error's body."""
     match value:
         case {"error": {"message": str(said)}} | {"error": str(said)} | {"message": str(said)} | {"detail": str(said)}:
             return said[:500]

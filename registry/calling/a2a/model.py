@@ -111,7 +111,7 @@ class SubscribeToTask(Struct, frozen=True):
 
 A2aOperation = SendMessage | GetTask | CancelTask | SubscribeToTask
 
-NO_MESSAGE = Message("", "user", [])  # a request with it is written with no `message` at all
+NO_MESSAGE = Message("", "user", [])  # a sentinel: the request is written with no `message` field
 
 
 def is_streaming(operation: A2aOperation) -> bool:
@@ -123,5 +123,5 @@ def with_delivery(operation: SendMessage, *, stream: bool = False, at_once: bool
 
 
 def may_repeat(id: str) -> bool:
-    """Whether an agent might give this id out again after a restart: it is short, or a word and a count."""
+    """Return whether an agent might reuse this id after a restart, because it is short or looks sequential."""
     return not _LONG_ID.search(id) or bool(_COUNTED_ID.fullmatch(id))

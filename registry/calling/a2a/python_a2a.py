@@ -25,8 +25,8 @@ from registry.protocol.failover import Outcome
 
 
 def write_request(operation: A2aOperation) -> tuple[str, JsonObject]:
-    """The path and the body. It is sent bare, as inside JSON-RPC python-a2a loses the cause of a failure."""
-    if isinstance(operation, SendMessage):  # its own stream carries nothing but the finished task
+    """Return the path and the body. There is no JSON-RPC envelope, in which python-a2a would lose a failure's cause."""
+    if isinstance(operation, SendMessage):  # never streamed, since its stream carries only the finished task
         message = operation.message
         return "/tasks/send", {
             "id": message.task_id or str(uuid4()),
@@ -61,7 +61,7 @@ def read_task(value: Any) -> Task:
 
 
 def _as_text(part: Part) -> str:
-    """Its messages have a single content, and its agents read text, so data goes as JSON."""
+    """Return a part as text. python-a2a messages have a single text content, so data is sent as JSON."""
     if part.text is not None:
         return part.text
     if part.data is UNSET:

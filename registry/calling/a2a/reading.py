@@ -1,6 +1,6 @@
 """Reads JSON of A2A 0.2, 0.3 and 1.0, and mixtures of them, by its shape and not by the version that it claims.
 
-What bears on the answer must be readable, or a `FieldError` names the field. The rest is dropped if it is malformed.
+A malformed field that affects the answer raises `FieldError`. Any other malformed field is dropped.
 """
 
 import base64
@@ -53,7 +53,7 @@ def decode_reply(body: bytes, *, is_relaying: bool) -> Any:
 
 
 def read_object(value: Any, path: str) -> JsonObject:
-    """The object with its keys in camelCase, as ProtoJSON also allows snake_case. Null is absent, except as `data`."""
+    """Return the object with camelCase keys, since ProtoJSON also allows snake_case. Drop nulls, except in `data`."""
     if not isinstance(value, dict):
         raise FieldError(path, "is missing" if value is None else "is not an object")
     if "_" not in "".join(value) and None not in value.values():
@@ -66,7 +66,7 @@ def read_object(value: Any, path: str) -> JsonObject:
 
 
 def read_field(fields: JsonObject, name: str, kind: type, default: T, path: str) -> T:
-    """The field's value, or the default if it is absent or null."""
+    """Return the field's value, or the default if it is absent or null."""
     value: T | None = fields.get(name)
     if value is None:
         return default
@@ -89,7 +89,7 @@ def read_strings(fields: JsonObject, name: str) -> tuple[str, ...]:
 
 
 def read_event(value: Any, path: str = "result") -> TaskEvent:
-    """A task, a message or an update: bare as in 0.3, or inside a field named for it as in 1.0."""
+    """Read a task, a message or an update: bare as in 0.3, or inside a field named for its type as in 1.0."""
     fields = read_object(value, path)
     if "status" in fields:
         if stray := next((name for name in ("parts", "artifact") if fields.get(name)), None):
@@ -99,7 +99,7 @@ def read_event(value: Any, path: str = "result") -> TaskEvent:
         task_id = read_id(fields, "taskId", path) or read_id(fields, "id", path)
         if "artifacts" in fields or "history" in fields or not ("taskId" in fields or "final" in fields):
             artifacts = enumerate(read_field(fields, "artifacts", list, list[Any](), path))
-            found = tuple(_artifact(it, f"{path}.artifacts[{index}]") for index, it in artifacts)
+            found = tuple(_artifact(item, f"{path}.artifacts[{index}]") for index, item in artifacts)
             history = _history(fields, path, may_hold_answer=not (found or status.message))
             return Task(task_id, context_id, status, found, history, read_metadata(fields))
         return StatusUpdate(task_id, context_id, status, read_metadata(fields))
@@ -139,13 +139,13 @@ def read_message(value: Any, path: str, default_role: str = "agent") -> Message:
 
 
 def read_error(value: Any) -> A2aError | None:
-    """The A2A error in a JSON-RPC or HTTP+JSON reply, if it has one."""
+    """Return the A2A error in a JSON-RPC or HTTP+JSON reply, or None."""
     error = value.get("error") if isinstance(value, dict) else None
     if not isinstance(error, dict):
         return None
     code, data = error.get("code"), error.get("data", error.get("details"))
-    if type(code) is not int or 100 <= code < 600:  # an HTTP status, beside which `ErrorInfo` names the error
-        reasons = [str(it.get("reason")) for it in data if isinstance(it, dict)] if isinstance(data, list) else []
+    if type(code) is not int or 100 <= code < 600:  # the code is an HTTP status, so `ErrorInfo` names the error
+        reasons = [str(item.get("reason")) for item in data if isinstance(item, dict)] if isinstance(data, list) else []
         code = next((ErrorCode[reason] for reason in reasons if reason in ErrorCode.__members__), None)
     message = str(error.get("message") or f"error {code}")
     if code in _REFUSED_CREDENTIALS:
@@ -194,7 +194,8 @@ def _artifact(value: Any, path: str) -> Artifact:
 
 
 def _parts(fields: JsonObject, name: str, path: str) -> list[Part]:
-    # ProtoJSON leaves out an empty list, but content under another name must not read as an empty answer.
+    # ProtoJSON omits an empty list, so `parts` may be absent.
+    # But content under another name must not be read as an empty answer.
     if name not in fields and not fields.keys().isdisjoint(("text", "content", "data", "message")):
         raise FieldError(f"{path}.{name}", "is missing")
     parts = read_field(fields, name, list, list[Any](), path)
@@ -204,7 +205,7 @@ def _parts(fields: JsonObject, name: str, path: str) -> list[Part]:
 def _part(value: Any, path: str) -> Part:
     fields = read_object(value, path)
     metadata = read_metadata(fields)
-    if isinstance(content := fields.get("content"), dict) and "$case" in content:  # the JS SDK's form in memory
+    if isinstance(content := fields.get("content"), dict) and "$case" in content:  # the JS SDK's in-memory form
         fields = fields | {str(content["$case"]): content.get("value")}
     text = read_field(fields, "text", str, "", path)
     name, media_type = str(fields.get("filename") or ""), str(fields.get("mediaType") or "")
@@ -217,7 +218,7 @@ def _part(value: Any, path: str) -> Part:
             return Part(None, UNSET, _bytes(fields, "raw", path), None, name, media_type, metadata)
         if fields.get("data") is not None or ("data" in fields and "text" not in fields):
             return _data(fields["data"], name, media_type, metadata)
-        # Go leaves out an empty text, but text under another name must not read as empty.
+        # The Go SDK omits an empty text. But text under another name must not be read as empty.
         is_empty_text = "text" in (fields.get("kind"), fields.get("type")) and fields.keys() <= _EMPTY_TEXT_KEYS
         if "text" not in fields and not is_empty_text:
             raise FieldError(path, "has no `text`, `data`, `raw`, `url` or `file`")
@@ -244,7 +245,7 @@ def _legacy_file(value: Any, path: str, metadata: A2aMetadata) -> Part:
 
 
 def _bytes(fields: JsonObject, name: str, path: str) -> bytes:
-    """ProtoJSON allows either alphabet of base64, with or without padding."""
+    """Decode base64 in either alphabet, with or without padding, as ProtoJSON allows."""
     if isinstance(text := fields.get(name), str):
         text = "".join(text.split()).rstrip("=")
         with suppress(ValueError):
@@ -253,7 +254,7 @@ def _bytes(fields: JsonObject, name: str, path: str) -> bytes:
 
 
 def unwrap_legacy_data(value: Any) -> Any:
-    """The ProtoJSON of 0.3 has `{"data": {"data": …}}` for a data part, which its shape alone does not show."""
+    """Unwrap data parts, which 0.3's ProtoJSON nests as `{"data": {"data": …}}`. Shape alone cannot reveal that."""
     if isinstance(value, list):
         return [unwrap_legacy_data(item) for item in value]
     if not isinstance(value, dict) or "kind" in value:

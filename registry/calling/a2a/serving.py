@@ -32,17 +32,20 @@ class RpcExchange:
 
     def __init__(self, *, takes_pushes: bool = False) -> None:
         self._takes_pushes = takes_pushes
-        self.push_config: Any = None  # that came with a message, still unread
+        self.push_config: Any = None  # as it came with a message, not yet validated
         self.request_id: str | int | float | None = None
         self.method = ""  # its name in 1.0
         self.form = WireFormat.V1
 
     def read(self, body: bytes, version: str = "", *, is_relaying: bool = False) -> A2aOperation:
-        """The operation, or an `A2aError`. `version` is the header `A2A-Version`; the method's name sets the form."""
+        """Return the operation, or raise `A2aError`.
+
+        `version` is the `A2A-Version` header, but the method's name decides the form of the replies.
+        """
         return self.operation(self.read_params(body, version, is_relaying=is_relaying))
 
     def read_params(self, body: bytes, version: str = "", *, is_relaying: bool = False) -> Any:
-        """The first half of `read`, for a server that has further methods."""
+        """Do the first half of `read`, for a server that has methods of its own."""
         try:
             request = decode_json(body, is_relaying=is_relaying)
         except TooManyItems as error:
@@ -56,7 +59,7 @@ class RpcExchange:
         if request.get("jsonrpc") != "2.0" or not isinstance(method, str):
             raise A2aError('A request needs `"jsonrpc": "2.0"` and a `method`.', ErrorCode.INVALID_REQUEST)
         self.form = WireFormat.V03 if "/" in method else WireFormat.V1
-        if not _VERSIONS.fullmatch(version.strip()):  # a later one may ask for what would be dropped unread
+        if not _VERSIONS.fullmatch(version.strip()):  # a later version may have fields that we would silently drop
             raise A2aError(f"A2A {version[:20]} is not supported. Use 1.0 or 0.3.", ErrorCode.VERSION_NOT_SUPPORTED)
         self.method = _METHODS.get(method, method)
         return request.get("params")
@@ -84,7 +87,7 @@ class RpcExchange:
         return msgspec.json.encode({"jsonrpc": "2.0", "id": self.request_id, "result": result})
 
     def error(self, error: A2aError, facts: Mapping[str, Any] = {}) -> bytes:
-        """`facts` are added to the error's own data. In 1.0 that is a list of details, the first an `ErrorInfo`."""
+        """Encode an error, adding `facts` to its data. In 1.0, the data is a list that starts with an `ErrorInfo`."""
         data = error.data
         if self.form is WireFormat.V1:
             data = _details(error, facts)
@@ -101,8 +104,10 @@ def invalid_params(error: FieldError) -> A2aError:
 
 
 def error_info(reason: str, domain: str = "a2a-protocol.org", metadata: Mapping[str, Any] = {}) -> JsonObject:
-    """Its metadata holds only strings, so any other value is written as JSON."""
-    texts = {key: it if isinstance(it, str) else msgspec.json.encode(it).decode() for key, it in metadata.items()}
+    """Return an `ErrorInfo`. Its metadata holds only strings, so any other value is written as JSON."""
+    texts = {
+        key: value if isinstance(value, str) else msgspec.json.encode(value).decode() for key, value in metadata.items()
+    }
     return {"@type": f"{_TYPE}rpc.ErrorInfo", "reason": reason, "domain": domain, "metadata": texts}
 
 
@@ -124,7 +129,7 @@ def _details(error: A2aError, facts: Mapping[str, Any]) -> list[Any]:
 
 
 def server_sent(reply: bytes) -> bytes:
-    """A result or an error as one event of a stream."""
+    """Frame a result or an error as one server-sent event."""
     return b"data: " + reply + b"\n\n"
 
 
@@ -157,7 +162,7 @@ def _send_message(params: JsonObject, options: JsonObject, *, stream: bool) -> S
 
 
 def read_count(fields: JsonObject, name: str, path: str) -> int | None:
-    """ProtoJSON allows a number in quotes."""
+    """Read an optional count, which ProtoJSON allows to be in quotes."""
     given = fields.get(name)
     is_quoted = isinstance(given, str) and given.isascii() and given.isdigit() and len(given) < 20
     count: Any = int(str(given)) if is_quoted else read_field(fields, name, int, None, path)

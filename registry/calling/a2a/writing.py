@@ -52,7 +52,7 @@ LEGACY_METHODS = {
 
 
 def method_of(operation: A2aOperation) -> str:
-    """The method's name in A2A 1.0."""
+    """Return the method's name in A2A 1.0."""
     if isinstance(operation, SendMessage) and is_streaming(operation):
         return "SendStreamingMessage"
     return type(operation).__name__
@@ -81,7 +81,7 @@ def write_params(operation: A2aOperation, form: WireFormat, tenant: str = "") ->
 
 
 def write_event(event: TaskEvent, form: WireFormat, *, wrapped: bool = True, is_last: bool = True) -> JsonObject:
-    """In 1.0, an event is wrapped in a field named for it, except as the result of `GetTask` and `CancelTask`."""
+    """Write an event. In 1.0 it is wrapped in a field named for its type, except for `GetTask` and `CancelTask`."""
     if isinstance(event, Message):
         name, kind, fields = "message", "message", _message(event, form)
     else:
@@ -137,7 +137,7 @@ def _status(status: TaskStatus, form: WireFormat) -> JsonObject:
 
 
 def _timestamp(text: str) -> str | None:
-    """RFC 3339 in UTC. A time with no zone is taken as UTC."""
+    """Convert a time to RFC 3339 in UTC, or return None if it is invalid. A time with no zone is taken as UTC."""
     try:
         moment = msgspec.convert(text, datetime)
         moment = moment.astimezone(timezone.utc).replace(tzinfo=None) if moment.tzinfo else moment
@@ -181,7 +181,7 @@ def _legacy_file(part: Part, form: WireFormat) -> JsonObject:
     if part.url:
         return {"uri" if form is WireFormat.V03 else "fileWithUri": part.url}
     text = _base64(part.raw or b"")
-    # The Python SDK expects base64 text inside the field of bytes.
+    # The Python SDK expects base64 text inside this bytes field, so it is encoded twice.
     return {"bytes": text} if form is WireFormat.V03 else {"fileWithBytes": _base64(text.encode())}
 
 

@@ -31,7 +31,7 @@ from registry.calling.a2a.model import (
     Task,
     TaskEvent,
     is_streaming,
-    may_repeat,
+    may_be_reused,
     with_delivery,
 )
 from registry.calling.a2a.writing import WireFormat
@@ -140,7 +140,7 @@ class Attempt:
         event = await self._request(method(fold.task_id, fold.context_id), aside=aside)
         if not event or isinstance(event, ArtifactUpdate):
             raise not_a2a("it gave no task")
-        is_elsewhere = may_repeat(fold.task_id) and fold.context_id and event.context_id not in ("", fold.context_id)
+        is_elsewhere = may_be_reused(fold.task_id) and fold.context_id and event.context_id not in ("", fold.context_id)
         if is_elsewhere or fold.is_foreign(event):
             raise not_a2a("it answered about another task")
         return event

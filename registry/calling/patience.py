@@ -2,7 +2,7 @@
 
 from registry.calling.a2a.errors import A2aError, ErrorCode
 from registry.calling.a2a.fold import Fold
-from registry.calling.a2a.model import may_repeat
+from registry.calling.a2a.model import may_be_reused
 from registry.calling.limits import ReplyTooLarge
 from registry.protocol.failover import Outcome
 
@@ -16,7 +16,9 @@ FALLBACK_SECONDS = 2.0  # another replica may repeat the work, or a stream has e
 def patience_for(error: A2aError, fold: Fold, *, has_fallback: bool) -> float:
     has_restarted = error.network == "refused" or error.code == ErrorCode.TASK_NOT_FOUND
     # An agent with sequential ids reuses them after a restart, so another poll could return another caller's task.
-    if isinstance(error, ReplyTooLarge) or (has_restarted and may_repeat(fold.task_id) and may_repeat(fold.context_id)):
+    if isinstance(error, ReplyTooLarge) or (
+        has_restarted and may_be_reused(fold.task_id) and may_be_reused(fold.context_id)
+    ):
         return 0.0
     if error.http_status == 429 or error.retry_after:  # the agent is alive, so its task still exists
         return OUTAGE_SECONDS

@@ -122,6 +122,6 @@ def with_delivery(operation: SendMessage, *, stream: bool = False, at_once: bool
     return replace(operation, stream=stream, return_immediately=at_once)
 
 
-def may_repeat(id: str) -> bool:
+def may_be_reused(id: str) -> bool:
     """Return whether an agent might reuse this id after a restart, because it is short or looks sequential."""
     return not _LONG_ID.search(id) or bool(_COUNTED_ID.fullmatch(id))

@@ -1,4 +1,4 @@
-"""What `callers`, a block, an admin's drain or a contested endpoint does to follow-ups and to open calls."""
+"""Enforces `callers`, blocks, admins' drains and contested endpoints on follow-ups and on calls that are open."""
 
 import asyncio
 from collections.abc import Collection
@@ -17,7 +17,7 @@ from registry.protocol.schemas import Match, Skill, skill_key
 
 
 class Barring:
-    """`open_calls` is kept current by the gateway."""
+    """`open_calls` is a live view of the gateway's open calls, which are cut off if they become forbidden."""
 
     def __init__(self, directory: Directory, open_calls: Collection[tuple[CallRequest, OpenRequest]]) -> None:
         self._directory, self._open_calls = directory, open_calls
@@ -26,7 +26,10 @@ class Barring:
         directory.subscribe_to(ApprovalRecord, self._follow_decision)
 
     def require_allowed(self, caller: Caller, match: Match, operation: A2aOperation) -> None:
-        """Check before each attempt. A task can always be canceled."""
+        """Raise `Forbidden` if the caller may not use this replica.
+
+        Call it before each attempt. Canceling is always allowed.
+        """
         if refusal := self._refusal(caller, match, operation):
             raise refusal
         entry = self._directory.entries.get(match.agent_id)
@@ -59,7 +62,9 @@ class Barring:
             self._review_soon()
 
     def _review_soon(self) -> None:
-        """Listeners hear of a decision before the directory has applied it."""
+        """Review the open calls on the next turn of the loop, since listeners run before the directory
+        applies a change.
+        """
         if self._open_calls and not self._is_review_due:
             self._is_review_due = True
             asyncio.get_running_loop().call_soon(self._review)
@@ -87,7 +92,7 @@ def takes_new_tasks(entry: Entry, key: str) -> bool:
 
 
 def blocked_skill(entry: Entry, key: str) -> Skill | None:
-    """The skill that a block hides under this key, so that its tasks can still be found and canceled."""
+    """Return the skill that a block hides under this key, so that its tasks can still be found and canceled."""
     blocked = {withheld.skill for withheld in entry.withheld if withheld.state == "blocked"}
     skills = entry.stored_card.card.skills if entry.stored_card and blocked else ()
     hidden = (skill for skill in skills if skill.id in blocked or skill.name in blocked)

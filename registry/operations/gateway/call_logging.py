@@ -1,4 +1,4 @@
-"""Tells the call log what becomes of one request to the gateway."""
+"""Reports each step of one gateway request to the call log."""
 
 from collections.abc import Mapping
 from typing import Any, get_args
@@ -17,7 +17,10 @@ _MESSAGE_METHODS = get_args(MessageMethod)
 
 
 class CallLogging:
-    """A message is logged, and so is a request that is refused unread. Any other request only brings news of a task."""
+    """Logs messages, and requests that were refused before they were read.
+
+    Other requests only update their task's call.
+    """
 
     def __init__(
         self, calls: Calls, caller: Caller, namespace: str, skill: str, trace_headers: Mapping[str, str]
@@ -32,12 +35,12 @@ class CallLogging:
         self._has_left = self._has_task = False
 
     def read(self, method: str) -> None:
-        """`method` is the request's A2A method, as 1.0 names it. It is empty if the request names none."""
+        """Note the request's A2A method, by its name in 1.0. It is empty if the request names none."""
         self._is_logged = not method or method in _MESSAGE_METHODS
         self._method = method or None
 
     def begin(self) -> None:
-        """The request is sound, and will be placed on a replica."""
+        """Note that the request is valid, and will be placed on a replica."""
         if self._is_logged:
             self._call = self._begin()
 
@@ -56,22 +59,22 @@ class CallLogging:
         return {REQUEST_ID: known} if (known := request_id.get()) else {}
 
     def end_attempt(self, attempt: Attempt) -> None:
-        if self._call and attempt.outcome:  # otherwise it ends with the call, and as the call does
+        if self._call and attempt.outcome:  # otherwise it ends when the call does, with the same result
             self._call.end_attempt(result_of(attempt))
 
     def decide(self, attempt: Attempt, reply: TaskEvent | None) -> None:
-        """The caller gets this attempt's error, or else this reply."""
+        """Note the attempt that decides the call. The caller gets its error, or else this reply."""
         self._decisive, self._reply = attempt, reply
 
     def caller_left(self) -> None:
         self._has_left = True
 
     def caller_has_task(self) -> None:
-        """The caller has the task's id and follows the task itself, so cutting the relay short is no failure."""
+        """Note that the caller has the task's id and will follow it, so cutting the relay short is no failure."""
         self._has_task = True
 
     def end(self, error: BaseException | None, facts: Mapping[str, Any]) -> None:
-        """`facts` are those that an error tells the caller. With no error, there are none."""
+        """End the call. `facts` are what the error tells the caller, and are empty if there is no error."""
         decisive, reply = self._decisive, self._reply
         if not self._is_logged:
             if decisive and reply and reply.task_id:
@@ -88,7 +91,7 @@ class CallLogging:
         else:
             result = result_of_error(error, may_have_started=facts["mayHaveStarted"])
             if self._call and isinstance(error, A2aError) and result.outcome == "rejected":
-                result.outcome = "not_delivered"  # the message was sound, but the replica of its task is gone
+                result.outcome = "not_delivered"  # the message was valid, but its task's replica is gone
         call = self._call or self._begin()
         call.logged.task_id = reply.task_id if reply else facts.get("taskId")
         call.logged.context_id = reply.context_id if reply else facts.get("contextId")

@@ -1,4 +1,4 @@
-"""The agents' capacity as the gateway uses it and shows it. `registry.capacity` keeps the counts."""
+"""The gateway's use of agents' slots and quotas, and its view of their load. `registry.capacity` keeps the counts."""
 
 from collections.abc import Collection, Mapping
 from functools import partial
@@ -22,7 +22,7 @@ _REFUSALS = (429, 503)
 
 
 class AgentLoad(NamedTuple):
-    """Over all nodes."""
+    """An agent's load, summed over all nodes."""
 
     slots_in_use: int
     waiting_owners: int
@@ -36,7 +36,7 @@ class Capacity:
         self.waits = Waits(self.settings.max_metric_skills)
 
     def take_over(self, task: StoredTask) -> None:
-        """Watch a task that holds a slot of a node that has died."""
+        """Take over a task that holds a slot, from a node that has died."""
         self._watch(self.slots.take_over(task))
 
     def max_tasks(self, match: Match) -> int:
@@ -52,7 +52,10 @@ class Capacity:
             await self._quotas.spend(owner, match.namespace, skill_identity(match.skill), limit)
 
     def end_attempt(self, slot: Slot, attempt: Attempt, headers: Mapping[str, str] = {}) -> None:
-        """Free an attempt's slot, or leave it to the watcher, which sends `headers`, if the task may still run."""
+        """Free an attempt's slot.
+
+        If its task may still run, hand the slot to the watcher, which polls with `headers`.
+        """
         error = attempt.error
         if error and error.http_status in _REFUSALS and not attempt.may_have_started:
             attempt.found_full = self.slots.free_refused(slot, error.retry_after)
@@ -64,7 +67,7 @@ class Capacity:
             self.slots.free(slot, may_run_for=0 if error else self.settings.call_timeout)
 
     async def load(self, caller: Caller, agent_ids: Collection[str]) -> dict[str, AgentLoad]:
-        """Of those of the agents that have `max_tasks`, and that the caller can read."""
+        """Return the load of each of these agents that has `max_tasks` and that the caller can read."""
         records = [entry.record for agent_id in agent_ids if (entry := self._directory.entries.get(agent_id))]
         limited = [record.id for record in records if record.max_tasks and caller.can_read(record.namespace)]
         if not limited:
@@ -74,7 +77,7 @@ class Capacity:
         return {id: AgentLoad(in_use[id].total(), len(owners[id])) for id in limited}
 
     async def slots_by_skill(self, caller: Caller) -> dict[tuple[str, str], tuple[int, int]]:
-        """How many slots each readable skill's live replicas have, and how many are in use on all nodes."""
+        """Return, for each readable skill, its live replicas' total slots and how many are in use on all nodes."""
         limits = {skill: dict(agents) for skill, agents in self.limits.max_tasks.items() if caller.can_read(skill[0])}
         loads = await self.load(caller, {agent_id for agents in limits.values() for agent_id in agents})
         return {

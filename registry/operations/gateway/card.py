@@ -10,7 +10,7 @@ from registry.protocol.schemas import Endpoint, Skill
 
 
 def skill_card(card: Card, skill: Skill, url: str) -> dict[str, Any]:
-    """Made from one replica's card. It holds nothing that tells where that replica is, or how to get into it."""
+    """Build a skill's card from one replica's card, leaving out that replica's location and credentials."""
     shown = Card(
         name=skill.name or skill.id,
         description=skill.description or card.description,

@@ -1,4 +1,4 @@
-"""Opens a channel to a replica on behalf of a calling owner, with all that tells the replica who calls."""
+"""Opens a channel to a replica on behalf of a calling owner, with the caller's identity and any credentials."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -46,7 +46,7 @@ class Channels:
         held: HeldBytes | None = None,
         extensions: Sequence[str] = (),
     ) -> Channel:
-        """The replica must be in the directory. This does not check that the owner of `ids` may call it."""
+        """Open a channel to a replica that is in the directory. This does not check that the caller may call it."""
         entry = self._directory.entries[match.agent_id]
         agent, headers = entry.record, {**headers, **self.keys.caller_headers(ids.owner, match)}
         callers_own = headers.pop(AGENT_AUTHORIZATION, "")

@@ -1,4 +1,4 @@
-"""Keeps a context that its caller made up on the replica that has its history."""
+"""Session affinity: keeps a context whose id the caller made up on the replica that has its history."""
 
 import weakref
 from collections import OrderedDict
@@ -19,17 +19,19 @@ from registry.store.write_behind import WriteBehind
 
 _MOST_CACHED = 100_000
 _READ_SECONDS, _OUTAGE_SECONDS = 2.0, 2.0
-_TOUCH_SECONDS = 3600.0  # so that a conversation's later turns need no write
+_TOUCH_SECONDS = 3600.0  # `used_at` is rewritten only this often, so that most turns need no write
 
 
 class _Cached(NamedTuple):
     conversation: Conversation
-    replica: Callable[[], Entry | None]  # as the directory held it at the time
+    replica: Callable[[], Entry | None]  # a weak reference to the replica's entry when this was cached
 
 
 class Conversations:
-    """Another node moves a conversation only if its replica is in trouble. So a cached placement is trusted for as long
-    as its replica stays well and unchanged, and is read again otherwise.
+    """Stores and caches the replica of each conversation.
+
+    Another node moves a conversation only if its replica is in trouble.
+    So a cached placement is trusted while its replica stays healthy and unchanged, and is otherwise read again.
     """
 
     def __init__(self, database: Database, directory: Directory) -> None:
@@ -41,7 +43,10 @@ class Conversations:
         self.writes = WriteBehind(self._write, linger=0.02)
 
     async def find(self, id: str, owner: str) -> Conversation | None:
-        """While the database is away, only the cache answers."""
+        """Return the conversation's placement, or None if it is new.
+
+        While the database is down, only the cache is used.
+        """
         cached, now = self._cache.get(id), self.clock()
         known = cached.conversation if cached and now < cached.conversation.used_at + self._idle_seconds else None
         if cached and known and self._is_trusted(cached):
@@ -90,4 +95,4 @@ class Conversations:
 
     async def _write(self, rows: list[Conversation]) -> None:
         for id in {row.id for row in rows} - await self._store.save(rows):
-            self._cache.pop(id, None)  # another node's placement stands
+            self._cache.pop(id, None)  # another node's placement won

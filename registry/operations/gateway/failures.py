@@ -1,4 +1,4 @@
-"""What the caller is told of a call that failed."""
+"""Builds the error that the caller gets for a failed call."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,7 +8,7 @@ from registry.calling.attempt import Attempt
 from registry.protocol.failover import Outcome
 from registry.protocol.schemas import Match
 
-Advise = Callable[[Match], str]  # says what a replica's 401 or 403 means
+Advise = Callable[[Match], str]  # explains a replica's 401 or 403
 
 SERVER_ERROR = -32000  # JSON-RPC's code for an error of the server's own
 
@@ -18,14 +18,14 @@ def own_error_info(code: str) -> dict[str, object]:
 
 
 def failure_of(attempts: Sequence[Attempt], decisive: Attempt, advise: Advise, *, names_replicas: bool) -> A2aError:
-    """The error keeps the code, data and `Retry-After` of the agent's. Its `http_status` is the gateway's own."""
+    """Return the call's error. It keeps the agent's code, data and `Retry-After`, but not its HTTP status."""
     error = decisive.error
     assert error
     causes = ". ".join(_cause(attempt, advise, is_named=names_replicas) for attempt in attempts)
     is_own_refusal = error.outcome is Outcome.BAD_MESSAGE or (
         error.outcome is Outcome.DECLINED and not error.http_status
     )
-    if is_own_refusal and error.code != ErrorCode.INTERNAL_ERROR:  # the caller may act on it
+    if is_own_refusal and error.code != ErrorCode.INTERNAL_ERROR:  # pass it on unchanged, for the caller to act on
         failure = A2aError(error.message, error.code, data=error.data)
     elif decisive.may_have_started:
         failure = A2aError(f"The call failed. {causes}. It may have started work.", error.code, data=error.data)
@@ -45,12 +45,12 @@ def _not_delivered(errors: Sequence[A2aError], causes: str) -> A2aError:
 
 
 def _cause(attempt: Attempt, advise: Advise, *, is_named: bool) -> str:
-    """`is_named` says whether the caller may learn the replica's name and host."""
+    """Describe one attempt's failure. `is_named` says whether the caller may learn the replica's name and host."""
     who, error = f"{attempt.match.name!r} ({attempt.match.agent_id})" if is_named else "A replica", attempt.error
     if not error:
         return f"{who}: its task failed"
     if not is_named and error.network and not attempt.may_have_started:
         return f"{who}: it could not be reached"
     advice = f"; {advise(attempt.match)}" if error.http_status in (401, 403) else ""
-    # What is not A2A is never quoted: the endpoint may be some other service, which the caller cannot reach itself.
+    # Never quote a reply that is not A2A. The endpoint may be some other service, which the caller cannot reach itself.
     return f"{who}: {error.summary}{advice}"

@@ -1,4 +1,4 @@
-"""Who may call a skill, and for how long."""
+"""The gateway's entry point. It admits calls, holds them open within their owners' limits, and relays them."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -74,7 +74,7 @@ class Gateway:
         capacity.slots.sharing.on_orphan = lambda task: (capacity if task.slot else following).take_over(task)
 
     def admit(self, caller: Caller, namespace: str, filters: Filters) -> CallRequest:
-        """`filters` names the skill."""
+        """Check that the caller may call in the namespace, and start a request for the skill that `filters` names."""
         if not self._settings.gateway:
             raise NotFound("This node runs with --no-gateway. Call through another.", code="no_gateway")
         caller.require_call(namespace)
@@ -89,7 +89,7 @@ class Gateway:
         CallLogging(self._calls, caller, namespace, skill, trace_headers).end(error, NOT_STARTED)
 
     async def card(self, request: CallRequest, url: str) -> dict[str, Any]:
-        """It is served while no replica is live too, so that a client can start before its agents do."""
+        """Return the skill's card, even while no replica is live, so that a client can start before its agents do."""
         selection = request.selection
         offers = [offer for offer in self._resolving.replicas.offering(selection) if selection.admits(offer[0])]
         offers = [offer for offer in offers if may_call(offer[0].record, request.caller)]
@@ -101,15 +101,17 @@ class Gateway:
 
     @asynccontextmanager
     async def held_open(self, request: CallRequest) -> AsyncIterator[OpenRequest]:
-        """Make a call inside it, and it is logged however it ends.
+        """Hold a call open, and log it however it ends.
 
-        It outlives its token's expiry, but not a revocation, a block, or a shutdown's grace.
+        The call outlives its token's expiry.
+        It is cut off by a revocation, a block, or the end of a shutdown's grace period.
         """
         caller = request.caller
         try:
             self._open_calls.open(caller)
             try:
-                # A call takes two connections, and leaves a third of them to its owner's leases and streams.
+                # A call uses two connections.
+                # The lower `greed` leaves a third of them for the owner's leases and streams.
                 with self._access.connection(caller, 2, greed=2):
                     held = self._access.held_open(caller, grace=self._settings.call_grace, expires=False)
                     async with held as open_request:
@@ -130,7 +132,10 @@ class Gateway:
         request.logging.end(None, {})
 
     async def relay(self, request: CallRequest, operation: A2aOperation, emit: Emit | None = None) -> TaskEvent:
-        """The reply or, of a stream, the last event. `emit` gets those before it."""
+        """Relay an operation, and return the reply.
+
+        For a stream, return the last event and pass the others to `emit`.
+        """
         request.operation = operation
         request.logging.read(method_of(operation))
         return await self.tasks.relay(request, operation, emit)

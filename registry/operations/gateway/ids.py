@@ -1,7 +1,8 @@
-"""Task and context ids as the gateway's callers see them.
+"""Translates task and context ids between agents and the gateway's callers.
 
-An agent's id is wrapped: the wrapping names the replica, so that any node can route a follow-up, and its MAC ties it to
-the caller's owner and the skill. A context id that the caller made up reaches the agent as a UUID derived from it.
+An agent's id is wrapped before a caller sees it. The wrapping names the replica, so that any node can route a
+follow-up, and its MAC ties it to the caller's owner and the skill. A context id that the caller made up reaches the
+agent as a UUID derived from it.
 """
 
 import hmac
@@ -37,17 +38,20 @@ ID_PREFIX = "gw1."
 _MAC_BYTES = 16
 _LONGEST_MADE_UP = 500
 _MOST_REFERENCES = 100
-_MOST_SKILLS_TRIED = 200  # for the skill at which a referenced task's id was given out
+_MOST_SKILLS_TRIED = 200  # when looking for the skill that issued a referenced task's id
 _MOST_REMEMBERED_BYTES = 65_536
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){4}[0-9a-f]{8}", re.IGNORECASE)
 
 
 class ReplicaRef(NamedTuple):
-    """The endpoint counts, or a publisher could have any id wrapped, and then point its card at another's agent."""
+    """Identifies a replica, together with its endpoint.
+
+    Without the endpoint, a publisher could get any id wrapped, and then point its card at another owner's agent.
+    """
 
     agent_id: str
     endpoint_digest: bytes
-    store: str = ""  # if it shares its tasks, so that the id outlives it
+    store: str = ""  # set if it shares its tasks, so that its ids outlive it
 
     def is_of(self, match: Match) -> bool:
         return self[:2] == (match.agent_id, endpoint_digest(match.endpoint))
@@ -57,7 +61,7 @@ class ReplicaRef(NamedTuple):
 
 
 class Reference(NamedTuple):
-    """A task that a message refers to. It may be of any replica of any skill, but only of the caller's owner."""
+    """A task that a message refers to. It may be at any replica of any skill, but must belong to the caller's owner."""
 
     replica: ReplicaRef
     id: str
@@ -75,10 +79,10 @@ class NamedId(NamedTuple):
 class _Wrapped(NamedTuple):
     replica: ReplicaRef
     id: str
-    made_up_context: str = ""  # a task's, so that it also comes back from `GetTask`
+    made_up_context: str = ""  # kept in a task's id, so that `GetTask` can return it too
     context_id: str = ""  # only where the agent needs it to find the task
     conversation_id: str = ""  # only for an agent with a `context_header`
-    context_replica: ReplicaRef | None = None  # a task's, if its context's id names another
+    context_replica: ReplicaRef | None = None  # in a task's id, if its context's id names another replica
 
 
 _decode = msgpack.Decoder(_Wrapped).decode
@@ -90,14 +94,14 @@ def endpoint_digest(endpoint: Endpoint) -> bytes:
 
 
 class IdTranslator:
-    """For one call: `inward` takes the caller's operation, and then `outward` each of the agent's events."""
+    """Translates the ids of one call. Pass the caller's operation to `inward`, and then each event to `outward`."""
 
     def __init__(self, key: bytes, owner: str, scope: Scope, directory: Directory) -> None:
         self._key, self.owner, self._scope, self._directory = key, owner, scope, directory
-        self.replica: ReplicaRef | None = None  # that the caller's task or context is at
+        self.replica: ReplicaRef | None = None  # the replica that has the caller's task or context
         self.names_task = False
         self._context_replica: ReplicaRef | None = None  # so that a context keeps its id at every replica of a store
-        self._given: dict[tuple[str, str], str] = {}  # the caller's task and context, by kind and the agent's own id
+        self._given: dict[tuple[str, str], str] = {}  # the wrapped ids that the caller sent, by kind and agent's id
         self._replicas: dict[str, ReplicaRef] = {}
         self.references: list[Reference] = []
         self.named: list[NamedId] = []
@@ -108,9 +112,12 @@ class IdTranslator:
 
     @property
     def conversation_id(self) -> str:
-        """For `context_header`. A first turn has no context yet, so it gets a new id, which the wrapped ids carry."""
+        """The value for `context_header`.
+
+        A first turn has no context yet, so it gets a new id, which wrapped ids carry.
+        """
         if not self._conversation_id:
-            # An id from before the agent had the header carries none.
+            # An id that was issued before the agent set the header carries no conversation id, so derive one.
             context, home = next((id for kind, id in self._given if kind == "context"), ""), self._context_replica
             named = NamedId(home.agent_id, "context", context) if context and home else None
             known = UUID(bytes=self._digest(("conversation", self.owner, *named)), version=4) if named else uuid4()
@@ -127,7 +134,8 @@ class IdTranslator:
         for shown in message.reference_task_ids:
             task = self._verify("task", shown, of_any_skill=True)
             self.references.append(Reference(task.replica, task.id, shown))
-        # An agent may answer a repeated message id with the first one's task, and two owners may both count from 1.
+        # An agent may answer a repeated message id with the first message's task, and two owners may both count from 1.
+        # So an id that is not a UUID gets a prefix for its owner.
         is_unique = not message.message_id or _UUID.fullmatch(message.message_id)
         message = replace(
             message,
@@ -138,7 +146,10 @@ class IdTranslator:
         return replace(operation, message=message)
 
     def addressed_to(self, match: Match, operation: A2aOperation) -> A2aOperation:
-        """A reference to another replica's task stays wrapped: here, its bare id might be another owner's task."""
+        """Unwrap the references to this replica's tasks.
+
+        Others stay wrapped, as their bare ids could match other tasks here.
+        """
         if not (self.references and isinstance(operation, SendMessage)):
             return operation
         here = self._replica_of(match)
@@ -169,7 +180,10 @@ class IdTranslator:
         return replica
 
     def _wrap(self, kind: str, id: str, match: Match, context_id: str) -> str:
-        """Empty fields at the end are left out, as a node of 0.2.0 refuses an id with more than it knows."""
+        """Wrap an agent's id.
+
+        Trailing empty fields are omitted, since a node of 0.2.0 refuses fields it does not know.
+        """
         here, home = self._replica_of(match), self._context_replica
         replica = here if kind == "task" else home or here
         more: tuple[object, ...] = (self._made_up_context, context_id) if kind == "task" else ()
@@ -191,7 +205,7 @@ class IdTranslator:
             scopes = self._scopes_of(wrapped.replica) if of_any_skill else [self._scope]
             if any(hmac.compare_digest(mac, self._mac(kind, scope, body)) for scope in scopes):
                 self._shown[wrapped.replica.agent_id, kind, wrapped.id] = shown
-                if not wrapped.replica.store:  # a store outlives restarts, so it repeats no id
+                if not wrapped.replica.store:  # a shared store survives restarts, so it never reuses an id
                     self.named.append(NamedId(wrapped.replica.agent_id, kind, wrapped.id))
                 return wrapped
         code = ErrorCode.TASK_NOT_FOUND if kind == "task" else ErrorCode.INVALID_PARAMS

@@ -1,6 +1,6 @@
-"""The gateway's keys: one for the MACs in ids, and one a day to sign the JWT that tells an agent who calls.
+"""The gateway's keys: one for the MACs in ids, and a daily one that signs the JWT which tells an agent who is calling.
 
-All are derived from one secret in the database, so nodes agree on them, and rotate them, without a word to each other.
+All are derived from one secret in the database, so nodes agree on them and rotate them without any coordination.
 """
 
 import asyncio
@@ -26,14 +26,14 @@ DEFAULT_ISSUER = "agent-registry"
 _DAY = 86_400
 _RELOAD_SECONDS = 60
 _JWT_SECONDS = 120
-_JWT_REUSE_SECONDS = 30  # a signature costs as much as all the rest of a call
+_JWT_REUSE_SECONDS = 30  # signing costs as much as all the rest of a call
 _CLOCK_SKEW = 30
 
 
 class GatewayKeys:
     def __init__(self, database: Database, clock: Clock) -> None:
         self._database, self._clock = database, clock
-        # Never the Host header, which the caller chooses.
+        # Never use the Host header, which the caller chooses.
         self._issuer = (database.settings.public_url or DEFAULT_ISSUER).rstrip("/")
         self._secret = self.mac_key = b""
         self._signed = lru_cache(maxsize=10_000)(self._sign)
@@ -43,14 +43,17 @@ class GatewayKeys:
         self.mac_key = hmac.digest(self._secret, b"ids", "sha256")
 
     async def run(self) -> None:
-        """An operator replaces a leaked secret by deleting its row."""
+        """Reload the secret periodically, since an operator replaces a leaked one by deleting its row."""
         while True:
             await asyncio.sleep(_RELOAD_SECONDS)
             with suppress(RegistryUnavailable):
                 await self.load()
 
     def public_keys(self) -> dict[str, Any]:
-        """Tomorrow's key is among them, so an agent that caches them for up to a day never meets an unknown one."""
+        """Return the JWKS.
+
+        It includes tomorrow's key, so an agent that caches it for a day never meets an unknown one.
+        """
         return {"keys": [key.as_dict(private=False) for key in self._published()]}
 
     def caller_jwt(self, owner: str, match: Match) -> str:
@@ -61,7 +64,7 @@ class GatewayKeys:
         return {CALLER_HEADER: self.caller_jwt(owner, match)}
 
     def is_ours(self, token: str) -> bool:
-        """Whether a JWT names one of our keys. Its signature is not checked."""
+        """Return whether a JWT names one of our keys. Its signature is not checked."""
         with suppress(JoseError, ValueError, TypeError, AttributeError, RecursionError):
             return jws.extract_compact(token.encode()).headers().get("kid") in [key.kid for key in self._published()]
         return False

@@ -1,4 +1,4 @@
-"""The calls and the bytes that an owner may hold open on this process."""
+"""Limits the calls and the bytes that one owner may hold open in this process."""
 
 from registry.calling.limits import HeldBytes
 from registry.domain.permissions import Caller
@@ -6,7 +6,7 @@ from registry.fairness import Shares
 from registry.protocol.errors import CallFailed, RateLimited, TooLarge
 from registry.settings import Settings
 
-_MOST_FULL_MESSAGES = 16  # of the largest size, in one owner's open calls
+_MOST_FULL_MESSAGES = 16  # an owner's open calls may hold this many messages of the largest size
 
 
 class OpenCalls:
@@ -40,7 +40,7 @@ class OpenCalls:
 
 
 class CallBytes(HeldBytes):
-    """One call's bytes: its request's until the call ends, and its reply's until they are passed on."""
+    """Counts one call's bytes: the request's until the call ends, and the reply's until they are passed on."""
 
     def __init__(self, calls: OpenCalls, caller: Caller) -> None:
         super().__init__(calls.settings.max_message_bytes)

@@ -1,4 +1,4 @@
-"""Which replica gets a call, and which gets its follow-ups."""
+"""Chooses the replica for a call, and finds the replica for its follow-ups."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
@@ -28,7 +28,7 @@ _MOST_OWNERS = 10_000
 
 
 class Place(NamedTuple):
-    """A replica, and the pool that it was chosen from by chance, to compare its outcome with."""
+    """A chosen replica, and the pool that it was drawn from, if any, with which to compare its outcome."""
 
     match: Match
     siblings: Sequence[Match] = ()
@@ -44,13 +44,14 @@ class Choices(NamedTuple):
 class Placing:
     def __init__(self, directory: Directory, resolving: Resolving) -> None:
         self._directory, self._resolving = directory, resolving
-        # Each owner has its own, so that no caller's messages steer another's calls.
+        # Each owner has its own balancer, so that one caller's messages cannot steer another's calls.
         self.balancer_of = lru_cache(_MOST_OWNERS)(lambda owner: Balancer())
 
     async def first(self, request: CallRequest, ids: IdTranslator) -> Place:
         if ids.replica:
             return Place(self.sharer(request, ids) or self._pinned(request, ids.replica))
-        for reference in () if ids.derived_context else ids.references:  # only its own replica can read a task
+        # Prefer the replica that can read a referenced task.
+        for reference in () if ids.derived_context else ids.references:
             with suppress(A2aError):
                 match = self._pinned(request, reference.replica)
                 entry, key = self._directory.entries[match.agent_id], request.selection.skill_key or ""
@@ -78,10 +79,10 @@ class Placing:
         return next((match for match in order if match.agent_id not in tried), None)
 
     def sharer(self, request: CallRequest, ids: IdTranslator, tried: Collection[str] = ()) -> Match | None:
-        """A replica of the store that the caller's ids are in, if they are in one.
+        """Return a replica of the shared task store that holds the caller's ids, or None if they are not in one.
 
-        The replica that gave them out comes first, since only it can stop a task that it runs. But new tasks leave it
-        as soon as it drains.
+        The replica that issued the ids comes first, since only it can stop a task that it is running.
+        But a new task goes elsewhere as soon as that replica drains.
         """
         if not (ids.replica and ids.replica.store):
             return None
@@ -100,7 +101,7 @@ class Placing:
     def choices(
         self, request: CallRequest, ids: IdTranslator, placed: Match, tried: Collection[str], *, is_bound: bool
     ) -> Choices:
-        """Where a call that was placed on a replica may go instead, while it waits for a slot."""
+        """Return the replicas that may take a call instead of `placed`, while the call waits for a slot."""
         if is_bound or ids.replica or any(task.replica.is_of(placed) for task in ids.references):
             replica = ReplicaRef(placed.agent_id, endpoint_digest(placed.endpoint))
             return Choices((request.selection, replica), partial(self._only, request, replica))
@@ -109,7 +110,7 @@ class Placing:
         return Choices(key, partial(self._healthiest, request, first_id, tried))
 
     async def refusal(self, request: CallRequest) -> NotFound | Forbidden:
-        """Of a namespace that it cannot read, a caller learns only whether the skill is there."""
+        """Explain why no replica can take the call. A caller that may not read learns only whether the skill exists."""
         offers = [entry for entry, _ in self._resolving.replicas.offering(request.selection)]
         records = [entry.record for entry in offers if request.selection.admits(entry)]
         is_shut_out = bool(records) and not any(may_call(record, request.caller) for record in records)
@@ -136,14 +137,18 @@ class Placing:
         return []
 
     def _healthiest(self, request: CallRequest, first_id: str, tried: Collection[str]) -> list[Match]:
-        """A degraded replica would win every race by failing fast, so it gets only the trial that was placed on it."""
+        """Return the healthiest untried replicas, after `first_id`.
+
+        A degraded replica fails fast, so it would always have a free slot.
+        It gets only a trial call that was placed on it.
+        """
         pool, balancer = self._pool(request), self.balancer_of(request.caller.owner)
         untried = [match for match in balancer.order(pool, now=monotonic()) if match.agent_id not in tried]
         first = [match for match in untried if match.agent_id == first_id]
         return first + [match for match in balancer.healthiest(untried, now=monotonic()) if match not in first]
 
     def _pinned(self, request: CallRequest, replica: ReplicaRef) -> Match:
-        """The replica of a follow-up. It may be draining or degraded, but must still offer the skill to this caller."""
+        """Return the replica for a follow-up. It may be draining or degraded, but must still offer the skill."""
         entry, selection = self._directory.entries.get(replica.agent_id), request.selection
         skill = self._directory.offers.get(selection.skill_key or "", {}).get(replica.agent_id)
         skill = skill or (blocked_skill(entry, selection.skill_key or "") if entry else None)
@@ -152,13 +157,13 @@ class Placing:
         elif selection.filters.owner not in (None, entry.record.owner):
             why = "does not belong to the owner that the URL names"
         elif entry.record.lease_end or entry.record.verdict.outcome != "live":
-            why = "has stopped or is down"  # and another agent may have taken its address
+            why = "has stopped or is down"  # another agent may have taken its URL
         else:
             for endpoint in entry.record.verdict.endpoints:
                 if endpoint_digest(endpoint) == replica.endpoint_digest:
                     return entry.to_match(skill, endpoint)
             why = "has moved to another endpoint"
-        # The registry's word does not prove that the replica has stopped working, so this invites no new message.
+        # The replica may still be working despite what the registry believes, so do not invite a new message.
         detail = f"The replica that has this task or context is gone: it {why}. Its work may have been done, or go on."
         raise A2aError(detail, ErrorCode.TASK_NOT_FOUND)
 

@@ -1,7 +1,7 @@
-"""Whether to ask a replica for a task's id before its answer is ready.
+"""Decides whether to ask a replica for a task's id before its answer is ready.
 
-A call that is cut off can then tell its caller the id. Learning it takes a stream or polls, which cost several times
-as much as one request, so it is left out for a replica that has only ever answered at once.
+With the id, a call that is cut off can tell its caller which task to follow. Learning it takes a stream or polls, which
+cost several times as much as one request. So it is skipped for a replica that has a long run of quick answers.
 """
 
 from collections import Counter

@@ -1,4 +1,4 @@
-"""One message's slot: it waits for it, holds it while its task runs, and gives it back."""
+"""Manages one message's slot: waits for it, holds it while the task runs, and gives it back."""
 
 import asyncio
 from collections.abc import Callable
@@ -15,7 +15,10 @@ _Shown = Callable[[Attempt], TaskEvent]
 
 
 class Queueing:
-    """Take a slot before each attempt, and then `run` it. `task_id` is given for a message to a task that exists."""
+    """Take a slot before each attempt, and then `run` the attempt.
+
+    `task_id` is set for a message to an existing task.
+    """
 
     def __init__(self, capacity: Capacity, request: CallRequest, task_id: str) -> None:
         self._capacity, self._slots, self._request, self._task_id = capacity, capacity.slots, request, task_id
@@ -37,8 +40,8 @@ class Queueing:
             await self._capacity.spend_quota(self._request.caller.owner, placed)
             self._owes_quota = False
         while slot := await self._wait(placed, choices):
-            self._is_urgent = True  # it has had its turn, and keeps it if it must wait again
-            # The call before this one may have used up an ejected replica's one trial.
+            self._is_urgent = True  # it has had its turn, so it goes first if it must wait again
+            # Check the choices again, since an earlier call may have used up an ejected replica's one trial.
             if match := next((match for match in choices.current() if match.agent_id == slot.agent_id), None):
                 self._slot = slot
                 return match
@@ -46,13 +49,13 @@ class Queueing:
         return None
 
     def give_back(self) -> None:
-        """Free a slot with which no attempt has run."""
+        """Free a slot that no attempt has used."""
         if slot := self._slot:
             self._slot = None
             self._slots.free(slot)
 
     async def run(self, attempt: Attempt, shown: _Shown) -> None:
-        """`shown` gives the attempt's task, with the ids by which the caller knows it."""
+        """Run an attempt in the slot. `shown` returns the attempt's task, with the ids by which the caller knows it."""
         slot, self._slot = self._slot, None
         assert slot is not None
         if slot.task:
@@ -86,9 +89,11 @@ class Queueing:
 
 
 class _LimitedAttempt:
-    """An attempt at an agent with `max_tasks`. It learns the task's id early, since only that lets the watcher free
-    the slot if the caller leaves or this node dies. So it runs on, even without its caller, until it has the id or, if
-    the agent answers no `GetTask`, until the task ends.
+    """An attempt at an agent with `max_tasks`.
+
+    It learns the task's id early, since the watcher needs that to free the slot if the caller leaves or
+    this node dies. So it keeps running without its caller until it has the id. If the agent does not
+    answer `GetTask`, it runs until the task ends.
     """
 
     def __init__(self, capacity: Capacity, request: CallRequest, slot: Slot, attempt: Attempt, shown: _Shown) -> None:

@@ -37,7 +37,7 @@ Emit = Callable[[TaskEvent], Awaitable[None]]
 
 @dataclass(frozen=True)
 class RelayParts:
-    """What all of a process's relays share."""
+    """The objects that all relays in a process share."""
 
     channels: Channels
     directory: Directory
@@ -63,13 +63,13 @@ class Relay(Call):
         self._queueing = Queueing(parts.capacity, request, task_id)
         context = "" if self._ids.replica else self._ids.derived_context
         self._turn = Turn(parts.conversations, request, context) if context else None
-        # They get the replica's id and the task, as soon as it has an id and whenever its state changes.
+        # Each is called with the replica's id and the task, when the task gets an id and whenever its state changes.
         self.listeners: list[Callable[[str, Task], None]] = []
         self._last_seen = ("", "")
         request.facts, request.activated_extensions = self.facts, self._activated_extensions
 
     async def reply(self) -> TaskEvent:
-        """The reply or, of a stream, the last event. `emit` gets those before it."""
+        """Return the reply. For a stream, return the last event, after passing the others to `emit`."""
         logging = self._request.logging
         logging.begin()
         try:
@@ -100,7 +100,7 @@ class Relay(Call):
             except (RateLimited, RegistryUnavailable):
                 if not self.started_attempts():
                     raise
-                break  # these errors say that nothing was started, so the caller gets the earlier attempt's
+                break  # these errors claim that nothing started, so report the earlier attempt's
         return None
 
     async def run_attempt(self, attempt: Attempt) -> None:
@@ -166,7 +166,7 @@ class Relay(Call):
         return self._parts.directory.entries[match.agent_id].record.shares_tasks
 
     def _another_channel(self, attempt: Attempt, headers: dict[str, str], tried: set[str]) -> Channel | None:
-        """To the next replica that shares the task's store, in rotation."""
+        """Return a channel to the next replica that shares the task's store, in rotation."""
         parts, request = self._parts, self._request
         ids = IdTranslator(parts.keys.mac_key, request.caller.owner, request.scope, parts.directory)
         ids.inward(GetTask(self._shown_task(attempt).task_id))
@@ -197,7 +197,7 @@ class Relay(Call):
         return f"send its credential as `{AGENT_AUTHORIZATION}`"
 
     def facts(self) -> dict[str, Any]:
-        """Whether a message may have started work, and the task that an error is about."""
+        """Return what an error must tell the caller: whether work may have started, and the task's ids."""
         started = self.started_attempts()
         facts: dict[str, Any] = {"mayHaveStarted": isinstance(self._operation, SendMessage) and bool(started)}
         for attempt in started or self.attempts:
@@ -206,7 +206,7 @@ class Relay(Call):
         return facts | ({"contextMoved": self._turn.moved} if self._turn and self._turn.moved else {})
 
     def _shown_task(self, attempt: Attempt) -> Task:
-        """The attempt's task as the caller knows it: its ids and its state, and no content."""
+        """Return the attempt's task as the caller knows it: its wrapped ids and its state, with no content."""
         fold = attempt.fold
         status = TaskStatus(fold.state, None, fold.status.timestamp)
         return cast(

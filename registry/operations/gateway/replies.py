@@ -1,4 +1,4 @@
-"""Turns an agent's events into the kind of reply that the caller asked for: one whole, or a stream."""
+"""Turns an agent's events into the kind of reply that the caller asked for: a single one, or a stream."""
 
 from collections.abc import Awaitable, Callable, Iterator
 
@@ -25,12 +25,12 @@ _LONGEST_REMARK = 4 * 2**20
 
 
 def with_history(task: Task, length: int | None) -> Task:
-    """The task with its last `length` messages, or with all if that is None."""
+    """Return the task with its last `length` messages, or with all of them if `length` is None."""
     return task if length is None else replace(task, history=task.history[-length:] if length else ())
 
 
 class WholeReply(Receiver):
-    """`close` gives the events as one, with the answer where clients look for it."""
+    """Collects events into one reply. `close` returns it, with the answer where clients look for it."""
 
     def __init__(self, operation: A2aOperation) -> None:
         super().__init__()
@@ -41,12 +41,12 @@ class WholeReply(Receiver):
         return self._trimmed(self.fold.task()) if self.fold.is_task else self.fold.message()
 
     def _trimmed(self, task: Task) -> Task:
-        """Polls ask for the whole history, as the answer may be there."""
+        """Cut the history to the caller's length. Polls ask for all of it, since the answer may be there."""
         return with_history(task, self._history_length)
 
 
 class ReportedReply(WholeReply):
-    """A whole reply, before which the caller hears each status of its running task."""
+    """A single reply, before which each status of the running task is reported to the caller."""
 
     def __init__(self, operation: A2aOperation, emit: Callable[[TaskEvent], Awaitable[None]]) -> None:
         super().__init__(operation)
@@ -106,7 +106,8 @@ class StreamedReply(WholeReply):
         elif not self.delivered:
             self.fold.add(event)
         elif event.role == "agent" and event.parts:
-            # Some agents answer in messages beside their task. Clients would take the first for the whole reply.
+            # Some agents answer in messages alongside their task.
+            # A client would take the first for the whole reply, so send them as an artifact.
             self.fold.add(Message("", "agent", []))
             artifact = Artifact(event.message_id or "0", event.parts, metadata=event.metadata)
             yield self._chunk(ArtifactUpdate("", "", artifact, append=True))
@@ -114,7 +115,7 @@ class StreamedReply(WholeReply):
     def _translate_status(self, event: Task | StatusUpdate, polled: bool) -> Iterator[TaskEvent]:
         fold, before, remark = self.fold, self.fold.status, event.status.message
         if remark and fold.remark_chunks > 1 and event.status.state in ACTIVE and not self._may_keep(remark):
-            # The caller has all the chunks of this remark, and it is too long to repeat at the end.
+            # The caller already has every chunk of this remark, and it is too long to repeat at the end.
             fold.add(replace(event, status=TaskStatus(event.status.state)))
         else:
             fold.add(event)
@@ -122,7 +123,7 @@ class StreamedReply(WholeReply):
             if isinstance(event, Task):
                 for artifact in fold.artifacts():
                     self._sent.note(ArtifactUpdate("", "", artifact))
-                # Clients stop at a task that is not active, so its real state follows as an update.
+                # Clients stop reading at a task that is not active, so send its real state as a later update.
                 is_active = event.status.state in ACTIVE
                 before = event.status if is_active else TaskStatus("working")
                 yield self._trimmed(replace(event, artifacts=fold.artifacts(), status=before))
@@ -135,7 +136,7 @@ class StreamedReply(WholeReply):
             yield StatusUpdate(fold.task_id, fold.context_id, status, event.metadata)
 
     def _corrections(self, snapshot: Task) -> Iterator[TaskEvent]:
-        if self.fold.is_final and snapshot.status.state in ACTIVE:  # it lags behind the updates
+        if self.fold.is_final and snapshot.status.state in ACTIVE:  # the snapshot lags behind the updates
             return
         artifacts = self.fold.artifacts() if snapshot.artifacts else ()
         withdraws = self._is_superseded or any(part.text for artifact in artifacts for part in artifact.parts)

@@ -15,13 +15,13 @@ from registry.operations.gateway.task_stores import Scope
 from registry.protocol.errors import Forbidden
 from registry.protocol.schemas import Match
 
-AGENT_AUTHORIZATION = "Agent-Authorization"  # each replica gets its value where its own card asks for it
+AGENT_AUTHORIZATION = "Agent-Authorization"  # its value is sent wherever each replica's card asks for it
 NOT_STARTED = {"mayHaveStarted": False}
 
 
 @dataclass(slots=True, eq=False)
 class CallRequest:
-    """Get one from `Gateway.admit`."""
+    """One admitted request, with the state that its relay shares. Get one from `Gateway.admit`."""
 
     caller: Caller
     namespace: str
@@ -30,25 +30,25 @@ class CallRequest:
     logging: CallLogging
     idempotent: bool = False
     idempotency_key: str = ""
-    push_config: PushConfig | None = None  # that came with its message
-    task_is_named: asyncio.Event | None = None  # given if the task must be found again, even if the caller leaves
-    headers: dict[str, str] = field(default_factory=dict)  # for the agent
-    extensions: Sequence[str] = ()  # that the caller asks for
-    activated_extensions: Callable[[], str] = str  # the header in which the agent has named those that it used
-    facts: Callable[[], dict[str, Any]] = NOT_STARTED.copy  # that every error must tell, whatever cuts the call short
+    push_config: PushConfig | None = None  # the one that came with the message
+    task_is_named: asyncio.Event | None = None  # set up if the task's id must be learned even after the caller leaves
+    headers: dict[str, str] = field(default_factory=dict)  # to send to the agent
+    extensions: Sequence[str] = ()  # those that the caller asks for
+    activated_extensions: Callable[[], str] = str  # returns the agent's header that lists the extensions it used
+    facts: Callable[[], dict[str, Any]] = NOT_STARTED.copy  # returns what any error must tell the caller
     operation: A2aOperation | None = None  # once it has been read
     match: Match | None = None  # the replica of its latest attempt
     cut_off_by: Forbidden | None = None
-    wants_progress: bool = False  # so `emit` gets the task's ids and statuses, though the reply comes whole
-    is_waiting: bool = False  # for a slot
-    watch_for_hang_up: Callable[[], object] = str  # from now on, the call is canceled as soon as its caller leaves
+    wants_progress: bool = False  # if so, `emit` gets the task's statuses although the reply is not a stream
+    is_waiting: bool = False  # whether it is waiting for a slot
+    watch_for_hang_up: Callable[[], object] = str  # once called, the call is canceled as soon as its caller leaves
 
     @property
     def scope(self) -> Scope:
         return self.namespace, self.selection.skill_key or ""
 
     async def until_it_may_end(self) -> None:
-        """For a call whose caller has left."""
+        """After the caller has left, wait until the task's id is known, if it must be found again."""
         if self.task_is_named and self.facts()["mayHaveStarted"]:
             await self.task_is_named.wait()
 

@@ -1,4 +1,4 @@
-"""What a stream has passed on of each artifact: a length and a checksum, so that memory does not grow with the answer.
+"""Tracks what a stream has sent of each artifact, as a length and a checksum, so that memory use stays constant.
 
 That is enough to tell whether a later snapshot of the task repeats an artifact, continues it or rewrites it.
 """
@@ -15,7 +15,7 @@ from registry.calling.a2a.fold import unused_artifact_id
 from registry.calling.a2a.model import Artifact, ArtifactUpdate, Part
 
 _MOST_ARTIFACTS = 10_000
-_LONGEST_ID = 256  # a longer one is not kept, so its artifact cannot be withdrawn
+_LONGEST_ID = 256  # a longer id is not kept, so its artifact cannot be withdrawn
 _MOST_BYTES_TO_DECODE = 65_536
 
 
@@ -30,16 +30,16 @@ class _Sent(NamedTuple):
 
 class SentArtifacts:
     def __init__(self) -> None:
-        self._sent: dict[int, _Sent] = {}  # by the hash of each id, the least recently changed first
+        self._sent: dict[int, _Sent] = {}  # by the hash of each id, least recently changed first
         self._count, self._newest_id = 0, ""
 
     def __bool__(self) -> bool:
         return any(sent.length for sent in self._sent.values())
 
     def note(self, update: ArtifactUpdate) -> ArtifactUpdate:
-        """Return the update as strict clients need it: with an id, and appended only to an artifact that they have."""
+        """Record an update. Return it as strict clients need it: with an id, and appending only to a known artifact."""
         artifact = update.artifact
-        if not artifact.artifact_id:  # it is more of the newest artifact or a new one, as in `Fold`
+        if not artifact.artifact_id:  # it continues the newest artifact or starts one, as in `Fold`
             is_new = not (update.append and self._sent)
             id = unused_artifact_id("", self._count, lambda id: hash(id) in self._sent) if is_new else self._newest_id
             artifact = replace(artifact, artifact_id=id)
@@ -47,14 +47,18 @@ class SentArtifacts:
         sent = self._sent.pop(hash(id), None)
         if not sent:
             self._count, self._newest_id = self._count + 1, id
-        appends = bool(sent) and (update.append or (update.last_chunk and not content))  # the latter only marks the end
+        # An empty last chunk only marks the end.
+        appends = bool(sent) and (update.append or (update.last_chunk and not content))
         self._sent[hash(id)] = (sent if sent and appends else _Sent(id * (len(id) <= _LONGEST_ID))).plus(content)
         if len(self._sent) > _MOST_ARTIFACTS:
             del self._sent[next(iter(self._sent))]
         return replace(update, artifact=artifact, append=appends)
 
     def corrections(self, artifacts: Sequence[Artifact], *, withdraws: bool) -> Iterator[ArtifactUpdate]:
-        """The updates that turn what was sent into these artifacts. With `withdraws`, any other is emptied."""
+        """Yield the updates that turn what was sent into these artifacts.
+
+        With `withdraws`, empty any other artifact.
+        """
         unmatched = dict(self._sent)
         by_content = {sent[1:]: key for key, sent in unmatched.items()}
         for artifact in artifacts:
@@ -72,7 +76,7 @@ class SentArtifacts:
 
 
 def _rest(parts: Sequence[Part], contents: Sequence[bytes], sent: _Sent) -> list[Part]:
-    """What follows that which was sent. It is empty unless the parts begin with exactly that."""
+    """Return the parts that follow what was sent, or an empty list if they do not begin with exactly that."""
     if crc32(b"".join(contents)[: sent.length]) != sent.checksum:
         return []
     left = sent.length
@@ -85,7 +89,7 @@ def _rest(parts: Sequence[Part], contents: Sequence[bytes], sent: _Sent) -> list
 
 
 def _content(part: Part) -> bytes:
-    """The same bytes however a text was cut into chunks, and however data was laid out."""
+    """Return a part's canonical bytes, which do not depend on how text was chunked or how JSON was formatted."""
     if part.text is not None:
         return part.text.encode()
     data = decoded(part.data) if isinstance(part.data, Raw) and len(part.data) <= _MOST_BYTES_TO_DECODE else part.data

@@ -1,4 +1,4 @@
-"""Which replicas keep their tasks in one store, so that any of them can take a follow-up."""
+"""Finds the replicas that keep their tasks in one store, so that any of them can take a follow-up."""
 
 from functools import lru_cache
 
@@ -12,12 +12,12 @@ Scope = tuple[str, str]  # a namespace and a skill's key
 
 
 def store_of(agent: AgentRecord) -> str:
-    """A name for the agent's store, or an empty one if it does not share its tasks."""
+    """Return a name for the agent's task store, or an empty string if it does not share its tasks."""
     return _name(holder_of(agent)) if agent.shares_tasks else ""
 
 
 def sharers(directory: Directory, scope: Scope, store: str, spread_by: str) -> list[Entry]:
-    """The skill's replicas that use a store, the fittest first. Equal ones are in the same order on every node."""
+    """Return the skill's replicas that use a store, fittest first. Ties are in the same order on every node."""
     namespace, skill = scope
     entries = (directory.entries[agent_id] for agent_id in directory.offers.get(skill, ()) if store)
     found = [entry for entry in entries if entry.record.namespace == namespace and store_of(entry.record) == store]

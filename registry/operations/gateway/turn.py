@@ -1,4 +1,4 @@
-"""Where one message of a made-up context goes: to the conversation's replica, unless it has to move."""
+"""Places one message of a context whose id the caller made up: on the conversation's replica, unless it must move."""
 
 import asyncio
 from collections.abc import Collection, Sequence
@@ -18,24 +18,27 @@ from registry.protocol.failover import Outcome
 from registry.protocol.schemas import Match
 
 MOVED = "agent-registry/contextMoved"
-ABSENCE_SECONDS = 10.0  # for which a conversation waits for its replica, as through a restart
+ABSENCE_SECONDS = 10.0  # how long a conversation waits for its replica, as during a restart
 
 _GONE = "Its replica is gone."
 _LOOK_SECONDS, _RETRY_SECONDS = 0.1, 1.0
 
 
 class Turn:
-    """Ask `stays` before each attempt. If it does, the attempt goes to `match`, or nowhere."""
+    """One message of a conversation.
+
+    Call `stays` before each attempt. If it returns True, the attempt goes to `match`, or is not made if that is None.
+    """
 
     def __init__(self, conversations: Conversations, request: CallRequest, context: str) -> None:
         self._conversations, self._request, self._context = conversations, request, context
         self._directory, self._clock = conversations.directory, conversations.clock
         self._id, self._began = row_id(context, request.scope[1]), self._clock()
-        self._before: Conversation | None = None  # as this message found it
+        self._before: Conversation | None = None  # the placement when this message arrived
         self._saved: Conversation | None = None
-        self._why = ""  # it has to leave its replica
+        self._why = ""  # why the conversation must leave its replica
         self.match: Match | None = None
-        self.moved = ""  # the same reason, once a replica without its history has taken the message
+        self.moved = ""  # that reason, once a replica without the history has accepted the message
 
     @property
     def is_first(self) -> bool:
@@ -57,7 +60,10 @@ class Turn:
         return bool(self.match) or not self._why
 
     def accepted(self, attempt: Attempt) -> None:
-        """Call it when the replica first answers, and again when the attempt has ended."""
+        """Save the conversation's placement.
+
+        Call this when the replica first answers, and again when the attempt ends.
+        """
         before, saved, agent_id = self._before, self._saved, attempt.match.agent_id
         entry, outcome = self._directory.entries.get(agent_id), attempt.outcome
         is_same = bool(saved and saved.agent_id == agent_id)
@@ -79,7 +85,7 @@ class Turn:
         return replace(event, metadata={**(event.metadata or {}), MOVED: self.moved})
 
     async def _reason_to_leave(self, before: Conversation, last: Attempt | None) -> str:
-        """Return an empty reason if it stays. `last` is this message's attempt there, if it has made one."""
+        """Return why the conversation must leave its replica, or "". `last` is this message's attempt there, if any."""
         could_not_connect = bool(last and last.error and last.error.network and not last.may_have_started)
         if before.task_store and last and not last.may_have_started:
             return _GONE
@@ -101,7 +107,10 @@ class Turn:
         return ""
 
     async def _once_present(self, before: Conversation) -> Entry | None:
-        """Wait through a short absence. Another replica of a shared store serves as well, so that needs no wait."""
+        """Return the replica, waiting through a short absence, or None.
+
+        There is no wait if another shares its store.
+        """
         while entry := self._directory.entries.get(before.agent_id):
             if entry.status in ("live", "draining") and entry.record.verdict.outcome == "live":
                 return entry

@@ -1,4 +1,4 @@
-"""How many calls wait for each skill in this process, and for how long they have waited."""
+"""Counts the calls that wait for each skill in this process, and how long they waited."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ class SkillWaits:
 class Waits:
     def __init__(self, most_skills: int) -> None:
         self._most_skills = most_skills
-        self.by_skill: dict[tuple[str, str], SkillWaits] = {}  # by namespace and `skill_identity`, latest last
+        self.by_skill: dict[tuple[str, str], SkillWaits] = {}  # by namespace and `skill_identity`, in LRU order
 
     @contextmanager
     def counted(self, match: Match) -> Iterator[None]:

@@ -1,7 +1,7 @@
-"""Watches each task that has a push configuration, and has it pushed when it ends or asks for input.
+"""Watches each task that has a push configuration, and pushes it when it ends or asks for input.
 
-A watch is a row of `tasks` that holds no slot, so it passes to another node as a slot does. It ends only once its
-push is delivered, which makes it the push's outbox too.
+A watch is a row in `tasks` that holds no slot, so it passes to another node just as a slot does.
+It ends only once its push is delivered, so the row is also the push's outbox.
 """
 
 import asyncio
@@ -29,12 +29,12 @@ from registry.store.database import Database
 
 log = logging.getLogger(__name__)
 
-_LOOKS_AT_ONCE = 32  # for one owner at one replica
+_LOOKS_AT_ONCE = 32  # concurrent polls, for one owner at one replica
 _LOOK_SECONDS = 10.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 27.0  # between polls
-_STREAM_SECONDS = (200.0, 400.0)  # after which a stream is opened again, as a proxy may have dropped it silently
+_STREAM_SECONDS = (200.0, 400.0)  # a stream is reopened after this long, in case a proxy has silently dropped it
 _LONGEST_RETRY_PAUSE, _RETRY_FOR = 300.0, 86_400.0
-_TARGETS_SECONDS = 600.0  # between checks that the task still has a target
+_TARGETS_SECONDS = 600.0  # how often to check that the task still has a push target
 _LOST = "The gateway has lost this task: its agent is gone or no longer knows it. Its work may have been done."
 
 
@@ -48,7 +48,7 @@ class Following:
         self._looks: WeakValueDictionary[tuple[str, str], asyncio.Semaphore] = WeakValueDictionary()
 
     def follow(self, viewer: Viewer, agent_id: str, task_id: str) -> StoredTask:
-        """Watch the task, or look at it again now. Return the row by which another node would take it over."""
+        """Start watching a task, or poll it again now. Return the row by which another node could take it over."""
         if watch := self._watches.get(task_id):
             watch.renew(viewer)
             return watch.row
@@ -75,7 +75,7 @@ class Following:
             self._start(row, Viewer(row.owner, (row.namespace, row.skill)))
 
     async def close(self) -> None:
-        """The rows stay, for another node to take over."""
+        """Stop watching. The rows stay, for another node to take over."""
         running = [watch.running for watch in self._watches.values()]
         for task in running:
             task.cancel()
@@ -95,13 +95,13 @@ class _Watch:
         self._parts, self._clock, self._looks, self.row = following, following.clock, looks, row
         self._waiting: asyncio.Timeout | None = None
         self._state = ""  # as last seen
-        self._match: Match | None = None  # the replica that answered the last look
-        self._failing_since: float | None = None  # of its push
+        self._match: Match | None = None  # the replica that answered the last poll
+        self._failing_since: float | None = None  # when its push began to fail
         self.renew(viewer)
         self.running = asyncio.create_task(self._run(), context=Context())
 
     def renew(self, viewer: Viewer) -> None:
-        """The task has a new target, or has been sent a message."""
+        """Restart the watch's timers and poll now, because the task has a new target or has been sent a message."""
         self.viewer, self._is_renewed = viewer, True
         self._renewed_at = self._seen_at = self._had_targets_at = self._clock()
         self._pauses = backoff(_FIRST_PAUSE, _LONGEST_PAUSE)
@@ -126,7 +126,7 @@ class _Watch:
         self._parts.end(self.row)
 
     async def _look(self) -> bool:
-        """Read the task, and push it if it has ended or asks. Return whether nothing more is to come."""
+        """Poll the task, and push it if it has ended or asks for input. Return whether the watch is finished."""
         parts, row, view = self._parts, self.row, View()
         with suppress(TimeoutError):
             async with asyncio.timeout(_LOOK_SECONDS):
@@ -137,9 +137,9 @@ class _Watch:
             event, self._seen_at = view.task, now
             if event.status.state != self._state:
                 parts.listed.note(row.owner, self.viewer.scope, view.match.agent_id, view.task)
-        # An agent may store a task a moment after it has told its id.
+        # An agent may store a task only a moment after announcing its id.
         elif now > self._seen_at + (REFUSAL_SECONDS if view.is_gone else parts.settings.call_timeout):
-            event = await self._last_word()
+            event = await self._final_status()
         else:
             return False
         was_active, self._state = self._state in ACTIVE, event.status.state
@@ -152,10 +152,10 @@ class _Watch:
         self._failing_since = None
         if self._state == "input-required":  # it may still show the question that has just been answered
             return was_active or now > self._renewed_at + parts.settings.call_timeout
-        return self._state != "auth-required"  # which can go on with no message
+        return self._state != "auth-required"  # after a sign-in, the task can continue with no message
 
-    async def _last_word(self) -> StatusUpdate:
-        """Of a task that cannot be read. Some agents keep no task once they have answered."""
+    async def _final_status(self) -> StatusUpdate:
+        """Return a final status for a task that cannot be read. Some agents keep no task once they have answered."""
         task_id, listed = self.row.task_id, await self._parts.listed.store.read(row_id(self.row.task_id))
         context_id = listed.context_id if listed else ""
         if listed and listed.state not in (*ACTIVE, *INTERRUPTED):
@@ -164,7 +164,7 @@ class _Watch:
         return StatusUpdate(task_id, context_id, TaskStatus("failed", lost))
 
     def _may_get(self, match: Match | None, target: PushTarget) -> bool:
-        """A push needs the same rights as a `GetTask` by the token that asked for it."""
+        """Return whether the token that set the target could still get the task, since a push needs the same rights."""
         role: Role = "admin" if target.by_admin else "reader"
         as_set = Caller.of(target.token_id, "", target.owner, role, call_namespaces=[self.row.namespace])
         caller = self._parts.access.present_rights(as_set)
@@ -183,7 +183,7 @@ class _Watch:
         return bool(await self._parts.pushing.store.of_task(row_id(self.row.task_id)))
 
     async def _wait(self) -> None:
-        """Until the task may have changed, its push is due again, or the watch is renewed."""
+        """Wait until the task may have changed, its push is due again, or the watch is renewed."""
         with suppress(TimeoutError):
             try:
                 async with asyncio.timeout(random.uniform(*_STREAM_SECONDS)) as self._waiting:
@@ -196,7 +196,7 @@ class _Watch:
                 self._waiting = None
 
     async def _follow_stream(self) -> bool:
-        """Return whether a stream lasted. With no connection to spare for one, the task is polled."""
+        """Follow the task's stream if a connection is spare. Return whether that lasted, so that no pause is needed."""
         match, began = self._match, self._clock()
         if match and match.streaming:
             owner = Caller.of("", "", self.row.owner, "reader")

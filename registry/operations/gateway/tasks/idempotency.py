@@ -1,4 +1,4 @@
-"""`Idempotency-Key`: of all the calls with one key, on any node, only the first sends its message."""
+"""`Idempotency-Key`: of all the calls with one key, across all nodes, only the first sends its message."""
 
 import asyncio
 import secrets
@@ -43,8 +43,9 @@ class IdempotencyKeys:
         return IdempotencyKey(id, owner, 0.0, self._digest(message), secrets.token_hex(12), 0.0)
 
     async def claim(self, request: CallRequest, key: IdempotencyKey) -> IdempotencyKey | None:
-        """Return None if this call is the first: it must then `release` the key. Otherwise return the first call's key
-        once that names a task, or raise if it never will.
+        """Claim a key. Return None if this call is the first to use it, in which case it must later `release` the key.
+
+        Otherwise wait until the first call's key names a task, and return that key. Raise `A2aError` if it never will.
         """
         pauses = backoff(0.01, 0.25)
         while (first := await self._try_to_claim(key)) is not key:
@@ -71,7 +72,7 @@ class IdempotencyKeys:
             self._save(key)
 
     def release(self, key: IdempotencyKey, *, may_have_started: bool) -> None:
-        """A message that reached no agent frees its key."""
+        """Stop holding a key. If its message reached no agent, the key may be used again."""
         self._held.pop(key.holder, None)
         key.held_until = 0.0
         if not may_have_started:
@@ -94,7 +95,7 @@ class IdempotencyKeys:
         try:
             return await asyncio.shield(claiming)
         except BaseException:
-            # The commit may go through all the same, and no message would follow it.
+            # The claim may still be committed, and no message would follow it, so release it when it ends.
             claiming.add_done_callback(lambda done: self._abandon(key, done))
             raise
 
@@ -106,7 +107,7 @@ class IdempotencyKeys:
         self.writes.put(replace(key), key.holder)
 
     def _digest(self, message: Message) -> str:
-        """It is keyed, so that whoever reads the database cannot test guesses at a message."""
+        """Return a keyed hash of a message, so that someone who reads the database cannot test guesses at it."""
         content = json.encode((message.parts, message.task_id, message.context_id))
         if len(content) <= _MOST_BYTES_TO_SORT:
             content = json.encode(json.decode(content), order="sorted")

@@ -1,4 +1,4 @@
-"""`ListTasks`: the database says which tasks an owner has at a skill, and their replicas say how each stands."""
+"""`ListTasks`. The database lists an owner's tasks at a skill, and their replicas supply each task's current state."""
 
 import asyncio
 from collections.abc import Sequence
@@ -26,10 +26,10 @@ LAST_SEEN = "agent-registry/lastSeen"
 
 _LONGEST_ID = 4096
 _MOST_REFRESHED = 500
-_PAGES_AT_ONCE = 2  # of one owner, which bounds its share of the database's connections and of memory
+_PAGES_AT_ONCE = 2  # per owner, which bounds its share of database connections and of memory
 _READS_AT_ONCE, _READ_SECONDS, _PAGE_SECONDS = 8, 2.0, 5.0
 _LATEST_TIME = 1e11
-_ROUNDING = 5e-7  # of a time in seconds, as a double
+_ROUNDING = 5e-7  # the precision of a time in seconds, as a double
 
 
 class TaskList:
@@ -40,7 +40,7 @@ class TaskList:
         self.writes = WriteBehind(self.store.save, linger=0.05)
 
     def note(self, owner: str, scope: Scope, agent_id: str, task: Task) -> None:
-        """`task` has the ids by which its owner knows it."""
+        """Record a task's state. `task` must have the wrapped ids by which its owner knows it."""
         if max(len(task.task_id), len(task.context_id)) > _LONGEST_ID:
             return
         now, context_id, status = self._clock(), task.context_id, task.status
@@ -57,7 +57,7 @@ class TaskList:
         after = _read_token(query.page_token) if query.page_token else None
         which = TaskFilter(request.caller.owner, row_id(*request.scope), query.context_id and row_id(query.context_id))
         await self.writes.flush()
-        if not after:  # a task that has ended unseen belongs under another state, and further up
+        if not after:  # a task may have ended unseen, which changes its state and its position
             await self._refresh(request, await self.store.page(which._replace(states=ACTIVE), _MOST_REFRESHED))
             await self.writes.flush()
         since = query.changed_since and query.changed_since - _ROUNDING
@@ -85,7 +85,7 @@ class TaskList:
                 await asyncio.gather(*(work() for _ in range(_READS_AT_ONCE)))
 
     async def _show(self, request: CallRequest, query: ListTasks, rows: Sequence[ListedTask]) -> list[Task]:
-        """The page ends early if it would be larger than one reply may be, or if its replicas are slow."""
+        """Read the rows' tasks. The page ends early if it would exceed the size of a reply, or if replicas are slow."""
         tasks, size, silent = list[Task](), 0, set[str]()
         ends_at = self._clock() + _PAGE_SECONDS
         for start in range(0, len(rows), _READS_AT_ONCE):
@@ -103,7 +103,7 @@ class TaskList:
         return tasks
 
     async def _read(self, request: CallRequest, row: ListedTask, silent: set[str]) -> Task | None:
-        """`silent` gathers the replicas that did not answer in time, which are not asked again."""
+        """Read one task, or return None. `silent` collects the replicas that timed out, which are not asked again."""
         if row.agent_id in silent:
             return None
         try:
@@ -132,7 +132,7 @@ def _as_last_seen(row: ListedTask) -> Task:
 
 
 def _time_of(status: TaskStatus) -> float | None:
-    """A time with no zone is taken as UTC."""
+    """Return a status's time in seconds, or None if it has no valid one. A time with no zone is taken as UTC."""
     if status.timestamp:
         with suppress(msgspec.ValidationError, OverflowError):
             moment = msgspec.convert(status.timestamp, datetime)

@@ -31,7 +31,7 @@ class Pushes:
         self.full_owners: set[str] = set()
 
     async def check(self, request: CallRequest, config: PushConfig) -> PushConfig:
-        """Return the configuration with its id, or refuse it before any work has started."""
+        """Validate a configuration before any work starts, and return it with its id."""
         if request.caller.owner in self.full_owners:
             limit = self._outbound.settings.max_push_configs
             raise RateLimited(f"This owner has {limit:,} push configurations, the limit.", code="too_many_pushes")
@@ -43,7 +43,7 @@ class Pushes:
             if failure.kind == "not_allowed":  # a name that does not resolve yet is checked at each push
                 detail = "Pushes go only to an http(s) URL with no password, at a public address or --allow-push-to."
                 raise A2aError(detail, ErrorCode.INVALID_PARAMS, data=[own_error_info("address_not_allowed")]) from None
-        self._pushing.sealed(config, "")  # which fails if there is no key
+        self._pushing.sealed(config, "")  # raises if it needs encryption and there is no key
         # The same URL gets the same id, so that a repeated request adds no second push.
         return config if config.id else replace(config, id=row_id(config.url))
 
@@ -65,7 +65,10 @@ class Pushes:
         await self._store.delete(row_id(task_id, config_id))
 
     def message_sent(self, request: CallRequest, agent_id: str, task_id: str) -> asyncio.Task[None]:
-        """Store the message's configuration, or watch its task again for those that it has. This outlasts an outage."""
+        """Store a message's push configuration, or resume the watch for its task's earlier ones.
+
+        It retries in an outage.
+        """
         caller, viewer, config = request.caller, Viewer.of(request), request.push_config
 
         async def store() -> None:
@@ -99,7 +102,11 @@ class Pushes:
         *,
         makes_room: bool = False,
     ) -> None:
-        """A message has been sent by now and cannot be refused, so its configuration takes the oldest one's place."""
+        """Store a target and watch its task.
+
+        With `makes_room`, the oldest target is dropped at the limit, because the message was already
+        sent and cannot be refused.
+        """
         id, task_key = row_id(task_id, config.id), row_id(task_id)
         stored = {target.id: target for target in await self._store.of_task(task_key)}
         if id not in stored and len(stored) >= _MOST_FOR_A_TASK:

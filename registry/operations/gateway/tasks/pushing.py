@@ -1,4 +1,4 @@
-"""Sends a task to its push targets. Callers choose those URLs, so they get less reach than the registry has."""
+"""Sends a task to its push targets. Callers choose those URLs, so the address policy is stricter for them."""
 
 import asyncio
 import logging
@@ -37,7 +37,7 @@ class Pushing:
         return Reach.of_registration(by_admin=True) if by_admin else Reach.PUBLIC
 
     def must_encrypt(self, config: PushConfig) -> bool:
-        """A URL can be a secret too, so it is encrypted wherever there is a key."""
+        """Return whether to encrypt. A URL can be a secret too, so everything is encrypted if there is a key."""
         return bool(config.token or config.credentials) or self._keyring.has_key
 
     def sealed(self, config: PushConfig, target_id: str) -> bytes:
@@ -45,15 +45,15 @@ class Pushing:
         return self._keyring.encrypt(content, f"push target {target_id}") if self.must_encrypt(config) else content
 
     def opened(self, target: PushTarget) -> PushConfig | None:
-        """Return None if no key of this node decrypts it."""
+        """Return a target's configuration, or None if no key of this node decrypts it."""
         content = (
             self._keyring.decrypt(target.config, f"push target {target.id}") if target.is_encrypted else target.config
         )
         return msgspec.json.decode(content, type=PushConfig) if content else None
 
     async def push(self, event: Task | StatusUpdate, may_get: Callable[[PushTarget], bool]) -> bool:
-        """Push to each target that has not had this status. Return whether none is left that still waits for it."""
-        status = _name_of(event)
+        """Push to each target that has not received this status. Return whether all of them now have."""
+        status = _fingerprint(event)
         targets = await self.store.of_task(row_id(event.task_id))
         waiting = [target for target in targets if target.pushed != status and may_get(target)]
         pushes = [self._push_to(target, event, status) for target in waiting]
@@ -73,13 +73,13 @@ class Pushing:
         return retry_after is None
 
     async def _post(self, target: PushTarget, config: PushConfig, event: Task | StatusUpdate) -> float | None:
-        """Return the least pause before another try, or None if none is needed."""
+        """Send one push. Return the minimum pause before a retry, or None if no retry is needed."""
         url, headers = URL(config.url), {"Content-Type": "application/json"}
         if config.token:
             headers["X-A2A-Notification-Token"] = config.token
         if config.credentials:
             headers["Authorization"] = f"{config.scheme} {config.credentials}"
-        if config.is_legacy:  # its receivers take only a task
+        if config.is_legacy:  # receivers for A2A 0.3 accept only a task
             event = event if isinstance(event, Task) else Task(event.task_id, event.context_id, event.status)
         body = msgspec.json.encode(write_event(event, WireFormat.V03 if config.is_legacy else WireFormat.V1))
         reach, deadline = self.reach(url, by_admin=target.by_admin), asyncio.get_running_loop().time() + _TIMEOUT
@@ -96,8 +96,8 @@ class Pushing:
         return min(retry_after_seconds(reply.headers.get("Retry-After")) or 0.0, _LONGEST_RETRY_AFTER)
 
 
-def _name_of(event: Task | StatusUpdate) -> str:
-    """It tells two questions of one task apart, and holds nothing of their text."""
+def _fingerprint(event: Task | StatusUpdate) -> str:
+    """Return a hash that identifies a status. It tells two questions of one task apart, without using their text."""
     status = event.status
     turns = len(event.history) if isinstance(event, Task) and status.state == "input-required" else 0
     return row_id(status.state, status.timestamp, status.message.message_id if status.message else "", str(turns))

@@ -1,4 +1,4 @@
-"""Relays each request, and keeps what `ListTasks`, idempotency keys and pushes need to know of it."""
+"""Relays each request, and records what `ListTasks`, idempotency keys and pushes need to know about it."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -23,7 +23,7 @@ from registry.store import tables
 from registry.store.task_retention import evict, expire
 
 _TIDY_SECONDS = 60
-_STORING_SECONDS = 2.0  # that a reply waits for its key or push configuration to be stored
+_STORING_SECONDS = 2.0  # how long a reply waits for its key or push configuration to be stored
 
 
 class Tasks:
@@ -83,14 +83,15 @@ class Tasks:
         return relay
 
     async def _send(self, request: CallRequest, relay: Relay, key: IdempotencyKey | None, *, is_new: bool) -> TaskEvent:
-        """Send a message whose task must be found again: by its key, or to be pushed."""
+        """Send a message whose task must be found again later, by its idempotency key or for a push."""
         storing: dict[str, asyncio.Task[None]] = {}  # by task id
         is_named = asyncio.Event()
 
         def on_task(agent_id: str, task: Task) -> None:
             if task.task_id not in storing and (request.push_config or not is_new):
                 storing[task.task_id] = self.pushes.message_sent(request, agent_id, task.task_id)
-            # A task that is continued may still show its last turn, so a repeat must wait for this one's end.
+            # A continued task may still show its previous turn, so for one of those, a retry must wait
+            # until this turn ends.
             if key and is_new:
                 self._keys.name_task(key, task.task_id)
             if is_new or not key:
@@ -118,7 +119,7 @@ class Tasks:
     async def _repeat(
         self, request: CallRequest, message: SendMessage, emit: Emit | None, first: IdempotencyKey
     ) -> TaskEvent:
-        """Give the first call's task, in the kind of reply that this call asks for."""
+        """Answer a retry with the first call's task, in the kind of reply that the retry asks for."""
         is_at_once = message.return_immediately and not message.stream
         operation = GetTask(first.task_id) if is_at_once else SubscribeToTask(first.task_id)
         while True:
@@ -128,7 +129,7 @@ class Tasks:
                 reply = await relay.reply()
                 break
             except A2aError as error:
-                # An agent may store a task a moment after it has told its id.
+                # An agent may store a task only a moment after announcing its id.
                 if error.code != ErrorCode.TASK_NOT_FOUND or self._database.clock() > first.used_at + REFUSAL_SECONDS:
                     raise
             await asyncio.sleep(0.25)
@@ -138,7 +139,10 @@ class Tasks:
         return with_history(reply, message.history_length) if isinstance(reply, Task) else reply
 
     async def _until_stored(self, storing: Awaitable[object]) -> None:
-        """The message has been sent, so an outage must not fail its reply. The write goes on in the background."""
+        """Wait briefly for a write.
+
+        The message was sent, so an outage must not fail the reply, and the write continues.
+        """
         with suppress(RegistryUnavailable, TimeoutError):
             async with asyncio.timeout(_STORING_SECONDS):
                 await storing

@@ -1,4 +1,4 @@
-"""Reads a task for its owner outside a relay, under the same rules as a `GetTask` that is relayed."""
+"""Reads a task for its owner outside a relay, under the same rules as a relayed `GetTask`."""
 
 from collections.abc import Mapping
 from contextlib import aclosing, suppress
@@ -25,7 +25,7 @@ class Viewer(NamedTuple):
     owner: str
     scope: Scope
     headers: Mapping[str, str] = {}
-    agent_owner: str | None = None  # the only one whose agents may get those headers
+    agent_owner: str | None = None  # if set, only this owner's agents may get the headers
 
     @classmethod
     def of(cls, request: CallRequest) -> "Viewer":
@@ -36,7 +36,7 @@ class Viewer(NamedTuple):
 
 
 class View(NamedTuple):
-    """With no task, and unless it `is_gone`, no replica could say how the task stands."""
+    """The result of reading a task. With no `task` and without `is_gone`, no replica could answer."""
 
     task: Task | None = None
     match: Match | None = None
@@ -51,7 +51,7 @@ class TaskViews:
         self._reader, self._barring = reader, barring
 
     async def get(self, viewer: Viewer, task_id: str) -> View:
-        """Ask `require_allowed` before showing it to anyone."""
+        """Read a task from its replicas. Call `require_allowed` before showing it to anyone."""
         try:
             ids, operation, matches = self._reader.locate(viewer.owner, viewer.scope, task_id)
             for match in matches:
@@ -86,7 +86,7 @@ class TaskViews:
                         state = event.status.state
 
     def require_own(self, request: CallRequest, task_id: str) -> str:
-        """Refuse a task id that this caller may not use here. Return the id of the agent that gave it out."""
+        """Refuse a task id that this caller may not use here. Return the id of the agent that issued it."""
         replica = self._reader.unwrap(request.caller.owner, request.scope, task_id)[0].replica
         assert replica is not None
         if not self.may_list(request, replica.agent_id):
@@ -97,7 +97,10 @@ class TaskViews:
         self._barring.require_allowed(caller, match, GetTask(""))
 
     def may_list(self, request: CallRequest, agent_id: str) -> bool:
-        """The tasks of a replica that is gone are still listed, by their ids and last states."""
+        """Return whether the caller may list a replica's tasks.
+
+        If the replica is gone, their last states are listed.
+        """
         if not (entry := self._directory.entries.get(agent_id)):
             return True
         is_barred = entry.record.is_contested or blocked_skill(entry, request.scope[1])

@@ -1,4 +1,4 @@
-// Sends the form's message through the gateway, and shows the reply as it arrives. A reply is only ever text.
+// Sends the form's message through the gateway, and shows the reply as it arrives. A reply is never rendered as HTML.
 
 const form = document.getElementById("call");
 const turns = document.getElementById("turns");
@@ -53,7 +53,7 @@ function showTaskState(turn, { state, remark }) {
   showState(turn, words, TONES[state], turn.answer.textContent.includes(remark) ? "" : remark);
 }
 
-// Sets what the next message continues.
+// Sets the conversation and the task that the next message continues.
 function continueWith(contextId, taskId) {
   context.value = contextId;
   task.value = taskId;

@@ -1,4 +1,4 @@
-// What every page does. It runs before the first paint, so that a chosen theme does not flash.
+// The script of every page. It runs before the first paint, so that a chosen theme does not flash.
 "use strict";
 
 document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
@@ -32,7 +32,7 @@ function showLocalTimes(root) {
   }
 }
 
-// A control that has just come under the pointer is not the one that was aimed at, so it takes no click for a moment.
+// Ignores clicks on controls for a moment, since one that has just moved under the pointer was not aimed at.
 function holdOff(controls) {
   for (const control of controls) control.classList.add("held-off");
   setTimeout(() => controls.forEach((control) => control.classList.remove("held-off")), HOLD_OFF);
@@ -89,7 +89,7 @@ addEventListener("keydown", (event) => {
   }
 });
 
-// A form that waits for a verdict shows it, and is not sent twice.
+// Marks a submitted form as busy, so that it shows that it is waiting and cannot be sent twice.
 addEventListener("submit", (event) => {
   const form = event.target;
   if (form.method !== "post") return;
@@ -106,16 +106,16 @@ addEventListener("DOMContentLoaded", () => {
     const moment = new Date(field.nextElementSibling.value);
     if (+moment) field.value = new Date(moment - moment.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
   }
-  // After a form, the next row has moved up to where the last one was.
+  // After a form removes a row, the next row moves up under the pointer.
   if (sessionStorage.getItem("submitted")) holdOff([...document.querySelectorAll(":is(tr, li, .webhook) button")]);
   sessionStorage.removeItem("submitted");
-  // No page is cached, so a long text would not survive Back, a reload or signing in again.
+  // Save drafts: no page is cached, so a long text would not survive Back, a reload or signing in again.
   for (const field of document.querySelectorAll("[data-draft]")) {
     field.value ||= sessionStorage.getItem(`draft:${field.name}`) ?? "";
     field.addEventListener("input", () => sessionStorage.setItem(`draft:${field.name}`, field.value));
   }
   document.querySelector("[data-line]")?.click();
-  // The server renders a dialog open, with what is true at that moment.
+  // The server renders a dialog already open, so that its content is current. Make it modal.
   for (const dialog of document.querySelectorAll("dialog[data-over]")) {
     dialog.open = false;
     dialog.showModal();
@@ -125,7 +125,7 @@ addEventListener("DOMContentLoaded", () => {
 
 addEventListener("pageshow", () => {
   document.querySelector("[aria-busy]")?.removeAttribute("aria-busy");
-  // After this, a reload neither repeats a notice nor sends a form again.
+  // Replace the history entry, so that a reload neither repeats a notice nor sends a form again.
   const address = new URL(location);
   address.searchParams.delete("done");
   history.replaceState(null, "", address);

@@ -2,9 +2,9 @@
 // It asks for the page again, so the cost is the same whether one agent changed or ten thousand.
 
 const LEAST_PAUSE = 1000;
-const PAUSE_PER_WAIT = 10; // a slow registry is asked less often
+const PAUSE_PER_WAIT = 10; // times the last request's duration, so a slow registry is asked less often
 const TYPING_PAUSE = 120;
-const AIMING = 2500; // for so long after the pointer has moved over a list, its rows stay in place
+const AIMING = 2500; // a list's rows stay in place for this long after the pointer moves over it
 const ROW = ":is(tr, li, .webhook)[id]";
 
 const shown = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.innerHTML]));
@@ -84,7 +84,7 @@ function replaceParts(page, asked) {
   }
 }
 
-// Makes a change, and holds off each button that it has put in a place where that button was not before.
+// Makes a change to the page, and briefly disables each button that it has added or moved.
 function guardingClicks(change) {
   const controls = () => [...document.querySelectorAll("main :is(button, .button)")];
   const placeOf = (control) => {
@@ -96,7 +96,7 @@ function guardingClicks(change) {
   holdOff(controls().filter((control) => !before.has(placeOf(control))));
 }
 
-// Replacing it would lose a click, a question or a form's progress.
+// Whether replacing the part now would lose a click, an open confirmation or a form's progress.
 function inUse(part) {
   return part.contains(pressed) || part.querySelector("[aria-busy], :popover-open");
 }
@@ -131,9 +131,9 @@ async function suggest(field) {
 
 for (const form of document.querySelectorAll("[data-as-you-type]")) {
   const typed = ({ target, isComposing }) => {
-    if (isComposing) return; // pinyin is not yet the word
+    if (isComposing) return; // an input method is still composing the word
     if (target.list) suggest(target);
-    // A skill or a tag is matched whole, so half of one would only empty the list.
+    // A skill or a tag is matched whole, so filtering by half of one would only empty the list.
     if (!target.list || !target.value || [...target.list.options].some(({ value }) => value === target.value)) filter(form);
   };
   form.addEventListener("input", typed);

@@ -50,7 +50,7 @@ for (const form of document.querySelectorAll("form[data-path]")) {
   });
 }
 
-// An open route has an address of its own, to share.
+// An expanded route gets a URL of its own, so that it can be shared.
 for (const route of document.querySelectorAll(".operation")) {
   route.open ||= location.hash === `#${route.id}`;
   route.addEventListener("toggle", () => route.open && history.replaceState(null, "", `#${route.id}`));

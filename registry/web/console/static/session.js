@@ -7,7 +7,7 @@
     localStorage.setItem(`key:${root}`, key);
     location.replace(next);
   } else {
-    // Synchronous, so that the page is parsed as the reply to this navigation: focus, anchors and Back work as ever.
+    // Synchronous, so that the page is parsed as the reply to this navigation: focus, anchors and Back work as usual.
     const request = new XMLHttpRequest();
     request.open("GET", location.href, false);
     request.setRequestHeader("Accept", "text/html");

@@ -79,11 +79,13 @@ class Usage:
             tally.count_attempt(attempt.outcome)
             if attempt is decisive(call.attempts):
                 tally.count_call(call.outcome, call.seconds)
-            self._count(caller.owner, _target_of(call, key, attempt), tally, trusted=True)
+            self.meter.add(caller.owner, _target_of(call, key, attempt), tally, trusted=True)
         if not call.attempts:
             tally = Tally("", call.skill)
             tally.count_call(call.outcome, call.seconds)
-            self._count(caller.owner, self._target_without_agent(call.namespace, key, call.skill), tally, trusted=True)
+            self.meter.add(
+                caller.owner, self._target_without_agent(call.namespace, key, call.skill), tally, trusted=True
+            )
 
     def count_task_end(self, call: LoggedCall, key: str) -> None:
         """Add the outcome of a call that was counted when it returned, before its task had ended."""
@@ -91,7 +93,7 @@ class Usage:
             tally = Tally(call.attempts[-1].agent_id, call.skill)
             tally.count_outcome(call.outcome)
             tally.failed_attempts = call.outcome in FAILURES
-            self._count(call.caller, _target_of(call, key, call.attempts[-1]), tally, trusted=True)
+            self.meter.add(call.caller, _target_of(call, key, call.attempts[-1]), tally, trusted=True)
 
     def witness(self, caller: Caller, call: FinishedCall) -> None:
         """Record an attempt through the gateway as evidence for outlier detection."""
@@ -283,10 +285,6 @@ class Usage:
         versions = _versions(await stored.read_by_version(self._database, scope))
         return UsageOverTime(step, points.pop(whole, []), dict(points), callers, versions)
 
-    def _count(self, caller: str, target: Target, tally: Tally, *, trusted: bool) -> None:
-        """Every count passes here, from the gateway and from clients."""
-        self.meter.add(caller, target, tally, trusted=trusted)
-
     def _take_tally(self, caller: Caller, tally: Tally) -> None:
         entry = self._browsing.peek(caller, tally.agent_id)
         offered = self._directory.offers.get(skill_key(tally.skill[:2048]), {}).get(tally.agent_id)
@@ -294,7 +292,9 @@ class Usage:
             return
         role = role_as_witness(caller, entry.record.namespace)
         if tally.resolves or tally.calls or tally.attempts:
-            self._count(caller.owner, Target.of(entry, offered), tally, trusted=is_trusted(caller.owner, role, entry))
+            self.meter.add(
+                caller.owner, Target.of(entry, offered), tally, trusted=is_trusted(caller.owner, role, entry)
+            )
         if caller is not ANONYMOUS:
             self.degrading.add(entry, offered, caller.owner, role, tally)
 
@@ -303,7 +303,7 @@ class Usage:
         if caller.can_read(namespace) and (skill := self.offered_skill(namespace, tally.skill)):
             target = self._target_without_agent(namespace, skill_identity(skill), skill.id)
             is_owner = caller is not ANONYMOUS and caller.owner == target.agent_owner
-            self._count(caller.owner, target, tally, trusted=is_owner or caller.role == "admin")
+            self.meter.add(caller.owner, target, tally, trusted=is_owner or caller.role == "admin")
 
     def _target_without_agent(self, namespace: str, key: str, skill_id: str) -> Target:
         """Return the target for calls that reached no agent.

@@ -1,6 +1,5 @@
 """Routes for the call log."""
 
-from datetime import datetime
 from typing import Annotated
 
 from litestar.params import FromPath
@@ -11,10 +10,8 @@ from registry.protocol.calls import CallOutcome, CallPage, CallSource, LoggedCal
 from registry.protocol.errors import Forbidden, NotFound
 from registry.protocol.schemas import Name, Owner
 from registry.web.api.routing import route
-from registry.web.queries import PageQuery
+from registry.web.queries import PageQuery, Time
 from registry.web.request import WebRequest
-
-_Time = Annotated[datetime, Meta(tz=True)]
 
 
 class CallsQuery(PageQuery, frozen=True, kw_only=True):
@@ -27,8 +24,8 @@ class CallsQuery(PageQuery, frozen=True, kw_only=True):
     source: Annotated[tuple[CallSource, ...], Meta(description="Repeats; any may hold.")] = ()
     request_id: Annotated[RequestId | None, Meta(description="The `X-Request-ID` of the call's reply.")] = None
     trace_id: Annotated[TraceId | None, Meta(description="The second field of the call's `traceparent`.")] = None
-    since: Annotated[_Time | None, Meta(description="Calls that began then or later: `2027-01-31T09:00:00Z`.")] = None
-    until: Annotated[_Time | None, Meta(description="Calls that began before then.")] = None
+    since: Annotated[Time | None, Meta(description="Calls that began then or later: `2027-01-31T09:00:00Z`.")] = None
+    until: Annotated[Time | None, Meta(description="Calls that began before then.")] = None
 
 
 @route("GET", "/v1/calls", query=CallsQuery, reply=CallPage, errors=(Forbidden,))

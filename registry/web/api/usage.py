@@ -1,6 +1,5 @@
 """Routes for usage: clients report it, and people read it."""
 
-from datetime import datetime
 from typing import Annotated
 
 from litestar.params import FromPath
@@ -12,7 +11,7 @@ from registry.protocol.errors import Forbidden, NotFound
 from registry.protocol.schemas import Name, Owner, Page
 from registry.protocol.usage import CallerUsage, Dependents, UsageReport, UsageRow, VersionUsage
 from registry.web.api.routing import route
-from registry.web.queries import NoQuery, PageQuery
+from registry.web.queries import NoQuery, PageQuery, Time
 from registry.web.request import WebRequest
 
 _EXAMPLE = {"tallies": [{"agent_id": "3fa9c1d27be04a56", "skill": "translate", "calls": 3, "failures": 1}]}
@@ -20,10 +19,7 @@ _EXAMPLE = {"tallies": [{"agent_id": "3fa9c1d27be04a56", "skill": "translate", "
 _Skill = Annotated[Name, Meta(description="A skill's id or name, ignoring case and separators.")]
 _Caller = Annotated[Owner | None, Meta(description="The owner of the caller's token.")]
 _Namespaces = Annotated[Namespaces, Meta(description="Repeats. Unset, all that the token can read.")]
-_Since = Annotated[
-    Annotated[datetime, Meta(tz=True)] | None,
-    Meta(description="A time such as `2027-01-31T09:00:00Z`. Unset, all that is kept."),
-]
+_Since = Annotated[Time | None, Meta(description="A time such as `2027-01-31T09:00:00Z`. Unset, all that is kept.")]
 
 
 class UsageQuery(PageQuery, frozen=True, kw_only=True):

@@ -161,6 +161,7 @@ def with_flags_in_errors() -> Iterator[None]:
         detail = error.detail
         for argument, flag in _FLAGS.items():
             detail = detail.replace(argument, flag)
+        detail += f"\nTo look up the call: agent-registry calls {error.request_id}" if error.request_id else ""
         detail += f"\nTo look at the task: agent-registry task get {error.handle}" if error.handle else ""
         raise CallFailed(detail, code=error.code) from None
 

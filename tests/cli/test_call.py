@@ -74,6 +74,15 @@ def test_a_task_that_does_not_complete_is_a_no(cli, agent):
     assert cli.json("call", "other", "hi", code=1)["code"] == "unknown_skill"
 
 
+def test_a_failed_call_prints_the_command_that_looks_it_up(cli, agent):
+    request_id = cli("call", "echo", "fail", code=1).stderr.partition("agent-registry calls ")[2].split()[0]
+
+    [logged] = wait_until(lambda: cli.json("calls", "--request-id", request_id)["items"])
+
+    assert logged["outcome"] == "failed"
+    assert logged["id"] in cli("calls", request_id).stdout
+
+
 def test_only_a_credential_for_that_agent_reaches_it(cli, agent):
     cli("call", "echo", "hi", "--credential", "owner:other=theirs")
     assert "authorization" not in agent.headers[-1]

@@ -54,16 +54,17 @@ class Channel:
     sent_at: float | None = None  # when the last request's body was sent, if it was
     # Called after a 401 to replace the last request's token. Returns whether there is a new one.
     renew_credential: Callable[[], Awaitable[bool]] | None = None
+    screen: Callable[[Response, HeldBytes], Response] | None = None  # wraps each response, to mask a stored secret
 
     async def send(self, operation: A2aOperation, form: WireFormat | None = None) -> Response:
         """Send an operation. The caller must close the response."""
         self.sent_at = None
         try:
-            if self.endpoint.binding == "GRPC":
-                return await self._send_grpc(operation)
-            return await self._send_http(operation, form)
+            is_grpc = self.endpoint.binding == "GRPC"
+            response = await (self._send_grpc(operation) if is_grpc else self._send_http(operation, form))
         except (OutboundError, *NETWORK_ERRORS) as error:
             raise self.failure(error) from error
+        return self.screen(response, self.held) if self.screen else response
 
     def failure(self, error: Exception) -> A2aError:
         cause = explain_failure(error)

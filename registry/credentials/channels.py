@@ -9,6 +9,7 @@ from registry.calling.channel import Channel
 from registry.calling.route import Route
 from registry.credentials.credential import OpenCredential
 from registry.credentials.errors import CredentialError, WrongKey
+from registry.credentials.masking import MaskedResponse
 from registry.domain.records import Clock
 from registry.protocol.errors import RegistryUnavailable
 from registry.protocol.failover import Outcome
@@ -28,6 +29,7 @@ def authorize(channel: Channel, current: Callable[[], Awaitable[OpenCredential]]
             raise A2aError(f"it was not contacted. {fault}", outcome=Outcome.DECLINED) from None
         route, routed_at = await credential.add_to(await router(url), url), clock()
         channel.renew_credential = lambda: credential.replace_refused_token(routed_at)
+        channel.screen = lambda response, held: MaskedResponse(response, credential.redactor, held)
         return route
 
     channel.router = route_with_credential

@@ -41,7 +41,7 @@ class OpenCredential:
             self._tls = tls_context(outbound.settings.ca_file)
             self._certificate = ClientCertificate(secrets.certificate)
             self._certificate.load_into(self._tls)
-        self._redactor, self._redacted_token = Redactor(self._values), ""
+        self.redactor, self._redacted_token = Redactor(self._values), ""
 
     def covers(self, url: URL) -> bool:
         if url.scheme in _HTTP_SCHEMES:  # a gRPC request's path names its method, so only the origin can be matched
@@ -62,7 +62,7 @@ class OpenCredential:
         Raise `OutboundError` if the request must not be sent.
         """
         redact_others = route.redact
-        route = route._replace(redact=lambda data: self._redactor.redact(redact_others(data)))
+        route = route._replace(redact=lambda data: self.redactor.redact(redact_others(data)))
         if not self.covers(url):
             return route
         self._require_privacy(route, url)
@@ -71,7 +71,7 @@ class OpenCredential:
         except CredentialError as fault:
             raise fault.as_outbound_error() from None
         if self._tokens and token != self._redacted_token:
-            self._redactor, self._redacted_token = Redactor([*self._values, *self._tokens.recent_tokens]), token or ""
+            self.redactor, self._redacted_token = Redactor([*self._values, *self._tokens.recent_tokens]), token or ""
         headers = {**route.headers, **self._headers, **_bearer(token)}
         query = {**route.query, **self._query}
         return self._with_certificate(route)._replace(headers=headers, query=query)

@@ -12,6 +12,7 @@ from yarl import URL
 
 from registry.domain.headers import is_header_name, is_reserved
 from registry.domain.records import digest
+from registry.domain.redaction import SHORTEST_SECRET
 from registry.protocol.credentials import Secrets
 from registry.protocol.errors import InvalidRequest
 
@@ -44,6 +45,7 @@ def validated(given: Secrets) -> Secrets:
     if ("bearer" in kinds) + ("oauth2" in kinds) + ("authorization" in headers) > 1:
         raise InvalidRequest("`bearer`, `oauth2` and an `Authorization` header all set that one header. Give only one.")
     bearer = given.bearer and _header_value(re.sub(r"(?i)^\s*bearer +", "", given.bearer), "`bearer`")
+    _require_maskable(given, bearer, [*headers.values(), *(given.query or {}).values()])
     secrets = Secrets(**{kind: getattr(given, kind) for kind in kinds})
     return replace(secrets, bearer=bearer, headers=headers or None)
 
@@ -70,6 +72,18 @@ def without_parameters_in(document: bytes, names: Collection[str]) -> bytes:
     ampersand, pair = r"(?:&|\\u0026)", rf'(?:{name})(?:=|\\u003[dD])(?:[^&#"\\\s]|\\/|\\u(?!0026))*'
     later_ones_removed = re.sub(f"{ampersand}{pair}".encode(), b"", document)
     return re.sub(rf"\?{pair}({ampersand})?".encode(), lambda first: b"?" if first[1] else b"", later_ones_removed)
+
+
+def _require_maskable(given: Secrets, bearer: str | None, values: Collection[str]) -> None:
+    """A short value, such as an API's version, may come along with a secret, but cannot be the secret."""
+    secrets = [secret for secret in (bearer, given.oauth2 and given.oauth2.client_secret) if secret]
+    if not (secrets or given.certificate):
+        secrets = [max(values, key=len)]
+    if any(len(secret) < SHORTEST_SECRET for secret in secrets):
+        raise InvalidRequest(
+            f"A secret needs at least {SHORTEST_SECRET} characters. A shorter one could not be masked if an agent "
+            "repeated it, since it also occurs in answers by chance."
+        )
 
 
 def _header_value(value: str, field: str) -> str:

@@ -2,7 +2,8 @@
 
 import re
 from base64 import b64decode
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from html import escape
 
@@ -11,6 +12,7 @@ MASK = b"[redacted]"
 SHORTEST_SECRET = 6
 
 _LETTERS_AND_DIGITS = re.compile(r"[A-Za-z0-9]+")
+_STRING_OR_NUMBER = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?|(-?[0-9][-+.0-9eE]*)', re.DOTALL)
 
 
 class Redactor:
@@ -28,8 +30,46 @@ class Redactor:
     def redact(self, data: bytes) -> bytes:
         for literal, secret in self._searches:
             if literal in data:  # far quicker than compiling and running the pattern, and rarely true
-                data = _pattern(secret).sub(MASK, data)
+                data = _pattern(secret).sub(MASK, _quote_numbers(secret, data) if secret.isdecimal() else data)
         return data
+
+    def redact_pieces(self, pieces: Sequence[str]) -> list[str]:
+        """Mask the secrets in a text that is cut into pieces. Each mask goes in the piece where its secret ends."""
+        encoded = [piece.encode() for piece in pieces]
+        for literal, secret in self._searches:
+            if literal in (whole := b"".join(encoded)):
+                encoded = _masked_pieces(encoded, deque(found.span() for found in _pattern(secret).finditer(whole)))
+        return [piece.decode() for piece in encoded]
+
+    def unfinished_length(self, text: str) -> int:
+        """Return the length of the longest end of the text with which a secret begins."""
+        longest = 0
+        for _, secret in self._searches:
+            end = text[1 - len(secret) :]
+            while (start := end.find(secret[0])) >= 0 and not secret.startswith(end[start:]):
+                end = end[start + 1 :]
+            longest = max(longest, len(end) - start if start >= 0 else 0)
+        return longest
+
+
+def _masked_pieces(pieces: Sequence[bytes], spans: deque[tuple[int, int]]) -> list[bytes]:
+    """`spans` are in order, and count from the start of the first piece."""
+    masked, offset = [], 0
+    for piece in pieces:
+        kept, position = [], 0
+        while spans and spans[0][1] <= offset + len(piece):
+            start, end = spans.popleft()
+            kept += [piece[position : max(start - offset, 0)], MASK]
+            position = end - offset
+        masked.append(b"".join([*kept, piece[position : max(spans[0][0] - offset, 0) if spans else None]]))
+        offset += len(piece)
+    return masked
+
+
+def _quote_numbers(digits: str, data: bytes) -> bytes:
+    """Turn each JSON number that holds the secret into a string, so that the JSON stays valid with a mask in it."""
+    secret = _pattern(digits)
+    return _STRING_OR_NUMBER.sub(lambda token: b'"%s"' % token[1] if secret.search(token[1] or b"") else token[0], data)
 
 
 def _parts(secret: str) -> list[str]:
@@ -46,7 +86,10 @@ def _parts(secret: str) -> list[str]:
 
 
 def _pattern(secret: str) -> re.Pattern[bytes]:
-    return re.compile("".join(map(_spellings, secret)).encode())
+    pattern = "".join(map(_spellings, secret))
+    if secret.isdecimal():  # such as an account's number, which longer numbers hold by chance
+        pattern = rf"(?:(?<![0-9])|(?<=%[0-9A-Fa-f]{{2}})|(?<=\\u[0-9A-Fa-f]{{4}})){pattern}(?![0-9])"
+    return re.compile(pattern.encode())
 
 
 def _spellings(character: str) -> str:

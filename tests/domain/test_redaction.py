@@ -2,6 +2,7 @@
 
 import html
 import json
+from itertools import pairwise
 from urllib.parse import quote, quote_plus
 
 from hypothesis import given
@@ -44,3 +45,28 @@ def test_a_value_that_would_occur_by_chance_is_left_alone():
     assert (
         Redactor(["2", "eu"]).redact(b'{"jsonrpc": "2.0", "text": "europe"}') == b'{"jsonrpc": "2.0", "text": "europe"}'
     )
+
+
+@given(SECRETS, st.sets(st.integers(0, 80)))
+def test_a_secret_is_found_wherever_its_text_was_cut(secret, cuts):
+    text, cuts = f"é{secret}{secret} and {secret}.", [0, *sorted(cuts), None]
+    pieces = Redactor([secret]).redact_pieces([text[start:end] for start, end in pairwise(cuts)])
+    assert "".join(pieces) == "é[redacted][redacted] and [redacted]."
+
+
+def test_the_end_of_a_text_may_be_the_start_of_a_secret():
+    redactor = Redactor(["abacus1", "cusp-12"])
+    assert [*map(redactor.unfinished_length, ["", "an ab", "ababa", "abacus", "abacusp", "abc d"])] == [
+        0,
+        2,
+        3,
+        6,
+        4,
+        0,
+    ]
+
+
+def test_a_secret_of_digits_is_masked_only_as_a_whole_number():
+    document = {"is": [123456, -123456.5, 'a \\" 123456', "id%3D123456"], "is not": [9123456, "1234567"]}
+    masked = ["[redacted]", "-[redacted].5", 'a \\" [redacted]', "id%3D[redacted]"]
+    assert json.loads(Redactor(["123456"]).redact(json.dumps(document).encode())) == document | {"is": masked}

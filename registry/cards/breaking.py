@@ -7,10 +7,11 @@ from registry.calling.a2a.reading import JsonObject
 from registry.cards.fields import shortened
 from registry.cards.json_schema import size_of_schema
 from registry.cards.model import Card
-from registry.cards.outline import choices_of, outline, type_names, types_of
+from registry.cards.outline import MEMBERS, choices_of, outline, type_names, types_of
 from registry.protocol.schemas import Skill, skill_identity, spelled_identity
 
 _MOST_SENTENCES = 20
+_JSON_TYPES = {dict: "object", list: "array", str: "string", float: "number", int: "integer", bool: "boolean"}
 _MOST_COMPARED_BYTES = 524_288  # limits the schemas compared, since other writes wait for the comparison
 
 
@@ -73,7 +74,7 @@ def _of_field(old: JsonObject, new: JsonObject, side: str, path: str) -> Iterato
     """Yield the breaking changes in one field: an input that now allows less, or an output that now allows more."""
     is_input, field = side == "input", _named(side, path)
     narrow, wide = (old, new) if is_input else (new, old)
-    if not types_of(narrow) <= types_of(wide):
+    if not _possible_types(narrow) <= types_of(wide):
         yield f"now {'takes' if is_input else 'gives'} {field} as {_in_words(new)}, not as {_in_words(old)}"
         return
     if "enum" in wide and "enum" not in narrow:
@@ -94,8 +95,16 @@ def _of_field(old: JsonObject, new: JsonObject, side: str, path: str) -> Iterato
             yield f"may now leave out {_named(side, inner)}"
         if name in before:
             yield from _of_field(before[name], after[name], side, inner)
-    if "array" in types_of(narrow) and ("items" in old or "items" in new):
-        yield from _of_field(old.get("items", {}), new.get("items", {}), side, f"{path}[]")
+    for keyword, kind in MEMBERS.items():
+        if kind in types_of(narrow) and keyword in wide and (kind == "array" or keyword in narrow):
+            inner = f"{path}[]" if kind == "array" else f"{path}.*".lstrip(".")
+            yield from _of_field(old.get(keyword, {}), new.get(keyword, {}), side, inner)
+
+
+def _possible_types(outlined: JsonObject) -> frozenset[str]:
+    """An `enum` allows only the types of its values."""
+    listed = {_JSON_TYPES.get(type(value), "null") for value in outlined.get("enum", ())}
+    return types_of(outlined) & listed or types_of(outlined)
 
 
 def _named(side: str, path: str) -> str:
@@ -103,4 +112,4 @@ def _named(side: str, path: str) -> str:
 
 
 def _in_words(outlined: JsonObject) -> str:
-    return " or ".join(type_names(types_of(outlined))) if "type" in outlined else "any type"
+    return " or ".join(type_names(_possible_types(outlined))) if outlined.keys() & {"type", "enum"} else "any type"

@@ -1,7 +1,7 @@
 """A schema's outline: its fields and their types, with references followed and alternatives merged.
 
-An outline is itself a JSON Schema. It has only `type`, `enum`, `properties`, `required`, `items` and `description`, so
-it is simple to compare, and quick for anyone to check a value against.
+An outline is itself a JSON Schema. It has only `type`, `enum`, `properties`, `required`, `description` and the schema
+of an array's or a map's members, so it is simple to compare, and quick for anyone to check a value against.
 """
 
 from collections.abc import Callable, Iterable
@@ -13,6 +13,9 @@ import msgspec
 from registry.calling.a2a.reading import JsonObject
 from registry.cards.json_schema import reference_targets, size_of_schema
 
+MEMBERS = {"items": "array", "additionalProperties": "object"}  # keywords, and the type whose members each describes
+
+_EXCEPTED_BY = {"items": "prefixItems", "additionalProperties": "patternProperties"}
 _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 _MOST_LEVELS = 16
 _MOST_GROWTH, _SPARE_BYTES = 4, 2048  # references to references can double a schema at each level
@@ -56,8 +59,9 @@ class _Outliner:
         self._bytes_left -= size_of_schema(own) + sum(len(name) + 1 for name in properties)
         if properties:
             own["properties"] = {name: self.outline(item, enclosing) for name, item in properties.items()}
-        if isinstance(schema.get("items"), dict) and "prefixItems" not in schema:
-            own["items"] = self.outline(schema["items"], enclosing)
+        for keyword in MEMBERS:
+            if isinstance(schema.get(keyword), dict) and _EXCEPTED_BY[keyword] not in schema:
+                own[keyword] = self.outline(schema[keyword], enclosing)
         referred = [self._targets.get(str(schema["$ref"]))] if "$ref" in schema else []
         parts = [own, *(self.outline(part, enclosing) for part in (*referred, *_typed(schema, "allOf", list)))]
         for keyword in ("anyOf", "oneOf"):
@@ -94,6 +98,9 @@ def _any_of(branches: list[JsonObject]) -> JsonObject:
     if len(branches) == 1:
         return branches[0]
     merged = _merged(branches, _any_of)
+    for keyword, kind in MEMBERS.items():
+        if any(kind in types_of(branch) and keyword not in branch for branch in branches):
+            merged[keyword] = None  # that branch allows any member
     if objects := [branch for branch in branches if "object" in types_of(branch)]:
         shared = set.intersection(*(set(branch.get("required", ())) for branch in objects))
         merged["required"] = [name for name in objects[0].get("required", ()) if name in shared]
@@ -108,11 +115,11 @@ def _merged(outlines: list[JsonObject], combine: Callable[[list[JsonObject]], Js
     for outlined in outlines:
         for name, item in outlined.get("properties", {}).items():
             by_name.setdefault(name, []).append(item)
-    items = [outlined["items"] for outlined in outlines if "items" in outlined]
+    members = {keyword: [outlined[keyword] for outlined in outlines if keyword in outlined] for keyword in MEMBERS}
     return {
         "description": _first(outlines, "description"),
         "properties": {name: combine(forms) for name, forms in by_name.items()},
-        "items": combine(items) if items else None,
+        **{keyword: combine(forms) for keyword, forms in members.items() if forms},
     }
 
 

@@ -121,6 +121,15 @@ def test_a_scripts_inputs_are_its_schema_and_its_files(tmp_path, extensions):
             record(a={"anyOf": [{"type": "string"}, {"type": "null"}]}),
             "now gives the output `a` as string or null, not as string",
         ),
+        (
+            "output",
+            record(stock={"additionalProperties": {"type": "integer"}}),
+            record(stock={"additionalProperties": {"type": "string"}}),
+            "now gives the output `stock.*` as string, not as integer",
+        ),
+        ("input", record(a={"enum": [1]}), record(a="string"), "now takes the input `a` as string, not as integer"),
+        ("input", record(a={"enum": ["x"]}), record(a="string"), None),
+        ("output", record(a="string"), record(a={"const": "x"}), None),
         ("input", ORDER, record("wine", wine="string", cases="number", city="string"), None),
         ("input", ORDER, ORDER | {"required": [], "description": "An order."}, None),
         ("input", ORDER, {"allOf": [{"$ref": "#/$defs/order"}], "$defs": {"order": ORDER}}, None),
@@ -143,6 +152,12 @@ def test_an_outline_stays_small_whatever_its_references_do():
     assert outline(record(child={"$ref": "#"})) == {"type": "object", "properties": {"child": {}}}
 
 
+def test_an_outline_allows_the_members_of_every_alternative():
+    numbers, pair = {"type": "array", "items": {"type": "integer"}}, {"prefixItems": [{"type": "string"}]}
+    assert jsonschema_rs.is_valid(outline({"anyOf": [numbers, pair]}), ["x"])
+    assert not jsonschema_rs.is_valid(outline({"anyOf": [numbers, {"type": "null"}]}), ["x"])
+
+
 NAMES = st.sampled_from("ab")
 SCHEMAS = st.recursive(
     st.sampled_from([True, {}, {"const": 1}, {"enum": ["x", None]}, {"$ref": "#"}])
@@ -150,7 +165,7 @@ SCHEMAS = st.recursive(
     lambda inner: (
         st.builds(lambda fields, needed: record(*needed, **fields), st.dictionaries(NAMES, inner), st.sets(NAMES))
         | st.dictionaries(st.sampled_from(["anyOf", "allOf", "oneOf"]), st.lists(inner, min_size=1, max_size=3))
-        | st.dictionaries(st.sampled_from(["items", "not"]), inner)
+        | st.dictionaries(st.sampled_from(["items", "additionalProperties", "not"]), inner)
     ),
     max_leaves=8,
 )

@@ -103,7 +103,10 @@ async def url(start_registry, cleanup, stubs):
             return web.json_response({"jsonrpc": "2.0", "id": "1", "error": {"code": -32001, "message": "Not found"}})
         return result({"task": task("TASK_STATE_WORKING")})
 
-    await registry.register(scripted(stubs, loses_its_task, skill="protocol_error_job", streaming=False).url)
+    forgetful = scripted(stubs, loses_its_task)
+    forgetful.card |= typed_skills({"id": "protocol_error_job", "input": record()})
+    forgetful.card["capabilities"]["streaming"] = False
+    await registry.register(forgetful.url)
     headers = f'proxy_set_header Host $http_host; proxy_set_header Authorization "Bearer {registry.token}";'
     proxy = cleanup.enter_context(Nginx(f"location / {{ proxy_pass {registry.url}; {headers} }}"))
     warm_up = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "greet"}}

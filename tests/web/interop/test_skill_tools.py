@@ -13,7 +13,8 @@ from tests.cards.test_schemas import doubling
 from tests.support.access import NOBODY
 from tests.support.harness import eventually
 from tests.support.typed_cards import mode_of, record, typed_skills
-from tests.web.gateway.parts import TaskAgent
+from tests.web.gateway.parts import TaskAgent, scripted
+from tests.web.gateway.parts import result as reply_with
 from tests.web.interop.clients import bearer, mcp_client
 from tests.web.interop.sommelier import ORDER, Sommelier
 
@@ -161,15 +162,29 @@ async def test_a_skill_with_no_schema_takes_a_message_and_its_conversation_goes_
     agent = await serve(TaskAgent("A"))
     async with mcp_client(registry.url, shop, "/mcp/default") as mcp:
         tool = (await mcp.list_tools()).tools[-1]
+        blanks = [await mcp.call_tool("echo", arguments) for arguments in ({}, {"message": " "})]
         first = await to_the_end(mcp, await mcp.call_tool("echo", {"message": "hi"}))
         reply = {"context_id": first.structured_content["context_id"], "message": "fail"}
         second = await to_the_end(mcp, await mcp.call_tool("reply_to_agent", reply))
         with pytest.raises(MCPError, match="No tool has that name"):
             await mcp.call_tool("ecko", {})
     assert list(tool.input_schema["properties"]) == ["message"]
-    assert first.content[0].text == "A: hi"
+    assert all(blank.is_error and "Give `message`" in blank.content[0].text for blank in blanks)
+    assert (first.content[0].text, len(agent.messages)) == ("A: hi", 2)
     assert second.is_error and "Out of paper" in second.content[0].text
     assert agent.messages[0].context_id == agent.messages[1].context_id
+
+
+async def test_only_a_picture_that_models_read_comes_back_as_an_image(registry, stubs, shop):
+    parts = [{"raw": "aGk=", "mediaType": f"image/{kind}"} for kind in ("PNG", "svg+xml", "tiff")]
+
+    async def draws(request, call):
+        return reply_with({"message": {"messageId": "m", "role": "ROLE_AGENT", "parts": parts}})
+
+    await registry.register(scripted(stubs, draws, streaming=False).url)
+    async with mcp_client(registry.url, shop, "/mcp/default") as mcp:
+        _, png, svg, tiff = (await mcp.call_tool("echo", {"message": "draw"})).content
+    assert (png.type, png.mime_type, svg.resource.text, tiff.resource.blob) == ("image", "image/png", "hi", "aGk=")
 
 
 async def test_only_live_skills_that_the_token_may_call_are_listed(start_registry, stubs):

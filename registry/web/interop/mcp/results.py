@@ -20,6 +20,8 @@ from registry.protocol.schemas import Skill
 
 MOST_ITEMS = 200_000  # JSON values in a request or result. Once decoded, each takes 100 bytes or more
 
+# A host passes an image on to its model, whose API refuses the whole conversation for one of any other type.
+_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _NEXT_STEPS = {
     **dict.fromkeys(ACTIVE, f"It is still running. Call {GET_TASK} with `task_id` to wait for it, or {CANCEL_TASK}."),
     "input-required": f"The text is a question. Call {REPLY} with `task_id` and your answer.",
@@ -118,8 +120,8 @@ def _file_block(file: Part) -> JsonObject:
         link = {"type": "resource_link", "uri": file.url, "name": name, "mimeType": kind}
         return link if is_url else _text_block(f"The file {name} is at {file.url}")
     raw, family = file.raw or b"", media_type(kind).partition("/")[0]
-    if family in ("image", "audio"):
-        return {"type": family, "data": base64.b64encode(raw).decode(), "mimeType": kind}
+    if family == "audio" or media_type(kind) in _IMAGES:
+        return {"type": family, "data": base64.b64encode(raw).decode(), "mimeType": media_type(kind)}
     resource = {"uri": f"attachment:///{quote(name, safe='')}", "mimeType": kind}
     if family == "text" or media_type(kind).endswith(("json", "xml", "yaml")):
         with suppress(UnicodeError):

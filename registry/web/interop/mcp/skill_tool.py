@@ -56,7 +56,7 @@ class SkillTool:
         skill, arguments = self._skill, dict(arguments)
         files = self._take_files(arguments)
         if skill.input_schema is None:
-            return [*_untyped_parts(arguments), *files] or [Part("")]
+            return _untyped_parts(arguments, files)
         if self._is_wrapped and arguments.keys() != {_WRAPPER}:
             raise InvalidRequest(f"The arguments are wrong. Give the data as `{_WRAPPER}`, and nothing else.")
         data = arguments[_WRAPPER] if self._is_wrapped else arguments
@@ -116,11 +116,11 @@ def require_no_faults(faults: list[str]) -> None:
         raise InvalidRequest(f"The arguments are wrong: {'; '.join(faults)}.", code="invalid_arguments")
 
 
-def _untyped_parts(arguments: JsonObject) -> list[Part]:
+def _untyped_parts(arguments: JsonObject, files: list[Part]) -> list[Part]:
     message, data = arguments.pop("message", ""), arguments.pop("data", None)
-    if arguments or not isinstance(message, str):
+    if arguments or not isinstance(message, str) or not (message.strip() or data or files):
         raise InvalidRequest("The arguments are wrong. Give `message`, as text, and if need be `data` and `files`.")
-    return [Part(message)] * bool(message.strip()) + [Part(data=data)] * bool(data)
+    return [Part(message)] * bool(message.strip()) + [Part(data=data)] * bool(data) + files
 
 
 def _is_file(mode: str) -> bool:

@@ -1,16 +1,17 @@
 """What an endpoint's reply to a probe proves. Pure."""
 
 import re
-from typing import Any, Literal
+from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from registry.calling.a2a.errors import ErrorCode
 from registry.calling.a2a.http import REQUEST_ID
 from registry.calling.a2a.reading import read_error
+from registry.domain.expectations import read_json
 from registry.outbound.client import FailureKind, HttpReply
 from registry.protocol.retry_after import retry_after_seconds
+from registry.protocol.schemas import ProbeMode
 
 # `no_method`: a server that does not know GetTask. `no_agent`: a reply that no A2A server gives.
 ProbeResultKind = Literal["agent", "guarded", "no_method", "no_agent", "credential_refused"] | FailureKind
@@ -50,6 +51,9 @@ class ProbeResult(Struct, frozen=True):
     is_reachable: bool = False  # whether `probe: "reachable"` accepts it
     denial: int = 0  # 401 or 403 if it is `guarded` by authentication, and 0 if by a rate limit
 
+    def passes(self, mode: ProbeMode) -> bool:
+        return self.kind in ("agent", "guarded") or (self.is_reachable and mode == "reachable")
+
 
 AGENT = ProbeResult("agent")
 NO_METHOD = ProbeResult(
@@ -70,7 +74,7 @@ _NO_SUCH_AGENT = ProbeResult("no_agent", "says that it has no such agent")
 def judge_jsonrpc(reply: HttpReply) -> ProbeResult:
     if guarded := _guarded(reply):
         return guarded
-    body = _json(reply)
+    body = read_json(reply.body)
     if (error := read_error(body)) and ("jsonrpc" in body or error.code < 0):
         if error.http_status:  # the error's code is an HTTP status
             return ProbeResult("guarded", f"answered {error.http_status}", denial=_DENIALS.get(error.http_status, 0))
@@ -103,7 +107,7 @@ def judge_rest(reply: HttpReply) -> ProbeResult:
         return guarded
     if is_bare_404(reply):
         return NO_METHOD
-    if isinstance(body := _json(reply), dict | str):
+    if isinstance(body := read_json(reply.body), dict | str):
         if reply.status < 400:
             return AGENT if isinstance(body, dict) and body.get("id") == NO_TASK else _unexpected(reply)
         if said := _judge_message(str(body)):
@@ -152,7 +156,7 @@ def is_bare_404(reply: HttpReply) -> bool:
 
 def says_agent_is_gone(card_reply: HttpReply) -> bool:
     """Whether a server that hosts many agents, asked for a card that it used to serve, says that the agent is gone."""
-    message = _words(str(_json(card_reply)))
+    message = _words(str(read_json(card_reply.body)))
     return card_reply.status in (400, 410) or (card_reply.status == 404 and bool(_AGENT_NOT_FOUND.search(message)))
 
 
@@ -193,10 +197,3 @@ def _unexpected(reply: HttpReply) -> ProbeResult:
     return ProbeResult(
         "no_agent", f"answered {what}, which is no A2A reply. Make the card name the agent's task endpoint"
     )
-
-
-def _json(reply: HttpReply) -> Any:
-    try:
-        return msgspec.json.decode(reply.body)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return None

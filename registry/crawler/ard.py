@@ -14,8 +14,6 @@ from registry.domain.urls import parse_agent_url
 from registry.protocol.errors import InvalidRequest
 from registry.settings import Settings
 
-CATALOG_PATHS = ("/.well-known/ard.json", "/.well-known/ai-catalog.json")
-
 _AGENT, _CATALOG = "application/a2a-agent-card+json", "application/ai-catalog+json"
 
 

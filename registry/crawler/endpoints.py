@@ -102,9 +102,8 @@ async def _try(outbound: OutboundClient, plan: ProbePlan, interface: Endpoint) -
         if whose == "anothers":
             continue
         answer, used = await probe(outbound, candidate, plan.reach)
-        works = answer.kind in ("agent", "guarded") or (answer.is_reachable and plan.mode == "reachable")
-        attempt = _Attempt(interface, used, answer, works)
-        if works:
+        attempt = _Attempt(interface, used, answer, answer.passes(plan.mode))
+        if attempt.works:
             return attempt
         failures.append(attempt)
     if failures:

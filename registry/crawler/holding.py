@@ -221,7 +221,7 @@ async def _answering(
         if literal_address(route.host.strip("[]")) or route.site(address) in held:
             return True
         answer, _ = await probe(_pinned(outbound, address), endpoint, agent.endpoint_reach)
-        return answer.kind in ("agent", "guarded") or (answer.is_reachable and agent.probe == "reachable")
+        return answer.passes(agent.probe)
 
     return [address for address in addresses if await answers(address)]
 

@@ -11,14 +11,15 @@ from registry.directory.directory import Directory
 from registry.store import changelog
 from registry.store.cards import load_cards
 from registry.store.database import Database, DatabaseUnavailable
+from registry.store.schedule import CRAWLER_TIMEOUT
 from registry.store.writer import Commit
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-# Replies are marked stale after this long with no answer from the database, or with no pulse from a crawler.
-_DATABASE_TIMEOUT, _CRAWLER_TIMEOUT = 2.0, 10.0
+# Replies are marked stale after this long with no answer from the database, and while no crawler is running.
+_DATABASE_TIMEOUT = 2.0
 # They are stale for this long after a crawler's pulse says that its verdicts are unreliable.
 _UNRELIABLE_FOR = 5.0
 # They are also stale when the follower has not caught up for this long, whatever held it up.
@@ -115,7 +116,7 @@ class Follower:
         if self.database_is_away:
             self.database_is_away = False
             log.info("database is back")
-        is_unchecked = now - head.crawled_at > _CRAWLER_TIMEOUT or now - head.unreliable_at < _UNRELIABLE_FOR
+        is_unchecked = now - head.crawled_at > CRAWLER_TIMEOUT or now - head.unreliable_at < _UNRELIABLE_FOR
         self._set_fresh_until(0 if is_unchecked or self._database.is_unwritable else asked_at + _FRESH_FOR)
 
     async def _read_head(self) -> changelog.Head:

@@ -10,6 +10,7 @@ from a2a.helpers import new_data_part
 from a2a.types import Message, Part
 from google.protobuf.json_format import MessageToDict
 
+from registry.cards.json_schema import with_integers
 from registry.host.inputs import Input, summary
 from registry.host.results import ScriptError
 
@@ -78,21 +79,12 @@ def _fits_protobuf(value: Any, levels: int) -> bool:
 
 def _from_data(part: Part) -> dict[str, Any]:
     try:
-        data = _with_integers(MessageToDict(part.data))
+        data = with_integers(MessageToDict(part.data))  # a script's int() would refuse 3.0
     except ValueError:
         raise _refusal("The data holds NaN or infinity. Send finite numbers.") from None
     if not isinstance(data, dict):
         raise _refusal("A data part must be an object that maps each input's name to its value.")
     return data
-
-
-def _with_integers(value: Any) -> Any:
-    """Protobuf turned each 3 into 3.0, which a script's int() would refuse."""
-    if isinstance(value, dict):
-        return {key: _with_integers(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_integers(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
 def _from_json_text(text: str, inputs: Sequence[Input]) -> dict[str, Any] | None:

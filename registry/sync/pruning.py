@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from registry.protocol.schemas import Agent
+from registry.protocol.schemas import Agent, skill_identity
 
 
 def skills_at_stake(leaving: Collection[str], agents: Sequence[Agent]) -> dict[str, set[str]]:
@@ -20,14 +20,14 @@ def skills_at_stake(leaving: Collection[str], agents: Sequence[Agent]) -> dict[s
         return None
 
     offers = [
-        (removed_with(agent.id), agent.namespace, skill.id)
+        (removed_with(agent.id), (agent.namespace, skill_identity(skill)), skill.id)
         for agent in agents
         if agent.status == "live"
         for skill in agent.skills
     ]
-    staying = {(namespace, skill) for removal, namespace, skill in offers if not removal}
+    staying = {key for removal, key, _ in offers if not removal}
     at_stake: dict[str, set[str]] = {}
-    for removal, namespace, skill in offers:
-        if removal and (namespace, skill) not in staying:
-            at_stake.setdefault(removal, set()).add(skill)
+    for removal, key, skill_id in offers:
+        if removal and key not in staying:
+            at_stake.setdefault(removal, set()).add(skill_id)
     return at_stake

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 import msgspec
 
 from registry.calling.a2a.reading import JsonObject
+from registry.protocol.skill_schemas import with_integers
 
 MAX_SCHEMA_BYTES = 65_536
 DEFAULT_DIALECT = "https://json-schema.org/draft/2020-12/schema"
@@ -63,15 +64,6 @@ def usable_schema(written: Any, dialect: str = "") -> JsonObject:
 
 def size_of_schema(schema: JsonObject | None) -> int:
     return len(msgspec.json.encode(schema)) if schema else 0
-
-
-def with_integers(value: Any) -> Any:
-    """Turn whole floats back into integers. Protobuf, and so the official SDK, writes 3 as 3.0."""
-    if isinstance(value, dict):
-        return {key: with_integers(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [with_integers(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
 def map_subschemas(schema: JsonObject, change: Callable[[JsonObject], Any]) -> JsonObject:

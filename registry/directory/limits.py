@@ -20,7 +20,7 @@ class Limits:
         return bool(self._calls_per_minute)
 
     def calls_per_minute(self, namespace: str, skill: str) -> int:
-        """The lowest quota of any replica, or 0 if none has one."""
+        """Return the lowest quota of any replica, or 0 if none has one."""
         quotas = self._calls_per_minute.get((namespace, skill))
         return min(quotas.values()) if quotas else 0
 

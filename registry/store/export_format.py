@@ -281,7 +281,7 @@ LINES: dict[type[Line], Table] = {
 
 
 def upgrade(line: Any, version: int) -> Any:
-    """A decoded line of an earlier format, as today's format has it."""
+    """Convert a decoded line of an earlier format to the current one."""
     if version == 1 and isinstance(line, dict) and line.get("table") == "agents":
         line["url_key"] = line.pop("address", None)
         line["kind"] = "catalog" if line.pop("is_catalog", False) else "agent"

@@ -12,11 +12,11 @@ from registry.calling.a2a.fold import Fold
 from registry.calling.a2a.model import ACTIVE, INTERRUPTED, UNSUCCESSFUL, Part
 from registry.calling.a2a.reading import JsonObject
 from registry.cards import item_count_exceeds, media_type
-from registry.cards.json_schema import with_integers
 from registry.operations.tools.handles import Handle
 from registry.operations.tools.names import CANCEL_TASK, GET_TASK, REPLY
 from registry.protocol.errors import CallFailed
 from registry.protocol.schemas import Skill
+from registry.protocol.skill_schemas import with_integers
 
 MOST_ITEMS = 200_000  # JSON values in a request or result. Once decoded, each takes 100 bytes or more
 

@@ -41,7 +41,7 @@ class Settings:
     port: int = setting(DEFAULT_PORT, "Port to listen on.", minimum=0)
     workers: int = setting(1, "Processes that share the port.", minimum=1)
     public_url: str | None = setting(None, "URL at which users reach the registry, with any path prefix of a proxy.")
-    trusted_proxy: tuple[str, ...] = setting(("127.0.0.1",), "Proxy whose X-Forwarded-* headers count. Repeats.")
+    trusted_proxy: tuple[str, ...] = setting(("127.0.0.1",), "Proxy whose X-Forwarded-* headers are trusted. Repeats.")
     cors_origin: tuple[str, ...] = setting((), "Origin whose pages may call the API. Repeats.")
     log_level: Literal["debug", "info", "warning", "error"] = setting("info", "Least severe level that is logged.")
     log_format: Literal["auto", "json", "text"] = setting("auto", "`auto` is text on a terminal, else JSON.")
@@ -53,8 +53,8 @@ class Settings:
     database_url: str | None = setting(None, "A postgresql:// or sqlite:/// URL. Unset, SQLite in the data folder.")
     secret_key: str | None = key_setting("Key that encrypts credentials. Unset, SQLite generates one.")
     fallback_secret_key: str | None = key_setting("A second key that only decrypts, for rotating the key.")
-    log_retention: int = setting(100_000, "Changes kept for followers and the audit trail.", minimum=1)
-    watch_backlog: int = setting(10_000, "Changes after which a watch stream can no longer resume.", minimum=1)
+    log_retention: int = setting(100_000, "Changes kept for the audit trail, and for nodes to catch up.", minimum=1)
+    watch_backlog: int = setting(10_000, "Changes that a watch stream may miss and still resume.", minimum=1)
     history_cards: int = setting(20, "Card versions kept in each agent's history.", minimum=1)
     history_statuses: int = setting(100, "Status changes kept in each agent's history.", minimum=1)
     forget_after: float = setting(86_400.0, "Seconds until an agent whose last lease ended is deleted.", minimum=0)
@@ -92,25 +92,29 @@ class Settings:
     allow_network: tuple[str, ...] = setting((), "Private range, as CIDR, that the crawler may reach. Repeats.")
     deny_network: tuple[str, ...] = setting((), "Range, as CIDR, that the crawler never reaches. Repeats; deny wins.")
     check_interval: float = setting(8.0, "Seconds between checks of an agent.", minimum=0.05)
-    check_rate: float = setting(130.0, "Background checks a second per crawler. Past it, intervals stretch.", minimum=1)
+    check_rate: float = setting(130.0, "Most routine checks that a crawler starts in a second.", minimum=1)
     checks_per_host: int = setting(64, "Checks that a crawler runs at once against one host and port.", minimum=1)
     probe_timeout: float = setting(3.0, "Seconds that one probe may take.", minimum=0.05)
     fetch_timeout: float = setting(5.0, "Seconds that fetching one card or key set may take.", minimum=0.05)
     ca_file: Path | None = setting(None, "PEM file of further certificate authorities to trust.")
     outbound_proxy: str | None = setting(None, "HTTP proxy for all outbound requests. Proxy variables are ignored.")
     no_proxy: tuple[str, ...] = setting((), "Domain, or range as CIDR, that is reached without the proxy. Repeats.")
-    proxy_resolves: tuple[str, ...] = setting((), "HOST:PORT whose name the proxy resolves, unchecked. Repeats.")
+    proxy_resolves: tuple[str, ...] = setting(
+        (), "HOST:PORT that the proxy resolves. The address policy cannot check it. Repeats."
+    )
     trusted_key_origin: tuple[str, ...] = setting((), "Origin whose keys may sign any agent's card. Repeats.")
 
     # Alerts
-    alert_grace: float = setting(30.0, "Seconds that a deploy may leave a skill with no agent, unannounced.", minimum=0)
+    alert_grace: float = setting(
+        30.0, "Seconds that a deploy may leave a skill with no agent before an alert is sent.", minimum=0
+    )
 
     # Search
     model: str = setting(
         DEFAULT_MODEL, "Embedding model: a name on the Hugging Face hub, a folder, or `none` for lexical search."
     )
     english_model: str | None = setting(
-        None, "A second model for English, or `none`. Unset, all-MiniLM-L6-v2 joins the default model only."
+        None, "A second model for English, or `none`. Unset, all-MiniLM-L6-v2 if --model is the default, else none."
     )
     entailment_model: str = setting(
         DEFAULT_ENTAILMENT_MODEL, "Model that confirms a skill before `resolve?q=` hands it out, or `none`."
@@ -128,17 +132,23 @@ class Settings:
     max_agents_per_owner: int = setting(200_000, "Agents that one owner may have.", minimum=1)
     max_leases_per_owner: int = setting(200_000, "Current leases that one owner may have.", minimum=1)
     max_leases_per_agent: int = setting(1000, "Current leases that one agent may have.", minimum=1)
-    min_check_seconds: int = setting(5, "Seconds that a registration's `check_seconds` must reach.", minimum=1)
-    max_check_seconds: int = setting(86_400, "Seconds that a registration's `check_seconds` may reach.", minimum=1)
-    max_timeout_seconds: int = setting(30, "Seconds that a registration's `timeout_seconds` may reach.", minimum=1)
+    min_check_seconds: int = setting(5, "Seconds below which an agent's own `check_seconds` is refused.", minimum=1)
+    max_check_seconds: int = setting(
+        86_400, "Seconds above which an agent's own `check_seconds` is refused.", minimum=1
+    )
+    max_timeout_seconds: int = setting(30, "Seconds above which an agent's `timeout_seconds` is refused.", minimum=1)
     max_streams_per_token: int = setting(5000, "Open watch streams of an owner's tokens, per process.", minimum=1)
     max_message_bytes: int = setting(16 * MIB, "Size of a relayed request, reply or event of a stream.", minimum=1)
     max_calls_per_token: int = setting(5000, "Open relayed calls of an owner's tokens, per process.", minimum=1)
-    max_conversations: int = setting(100_000, "Placed conversations of one owner. The idlest go first.", minimum=1)
-    max_listed_tasks: int = setting(100_000, "Tasks of one owner that `ListTasks` knows.", minimum=1)
+    max_conversations: int = setting(100_000, "Conversations of one owner whose replica is remembered.", minimum=1)
+    max_listed_tasks: int = setting(100_000, "Tasks of one owner that are remembered for `ListTasks`.", minimum=1)
     max_idempotency_keys: int = setting(1_000_000, "Idempotency keys that one owner may use in a day.", minimum=1)
     max_push_configs: int = setting(1_000_000, "Push configurations that one owner may have.", minimum=1)
-    max_usage_rows: int = setting(1_000_000, "Rows of usage. Past it, detail goes first, then old days.", minimum=1)
+    max_usage_rows: int = setting(
+        1_000_000,
+        "Rows of usage. Past it, counts are merged into days, and then the oldest days are deleted.",
+        minimum=1,
+    )
     max_call_log_rows: int = setting(1_000_000, "Rows of the call log, one for each attempt. 0 keeps none.", minimum=0)
     max_metric_skills: int = setting(1000, "Skills that have series of their own in /metrics.", minimum=0)
     max_webhooks_per_owner: int = setting(20, "Webhooks that one owner may have.", minimum=1)

@@ -127,12 +127,16 @@ class Attempt:
         try:
             await (asyncio.wait_for(self._run(), self.time_limit) if self.time_limit else self._run())
         except asyncio.TimeoutError:
-            self.error = A2aError(f"it did not finish within {self.time_limit:g} s", outcome=Outcome.BROKEN)
+            self.time_out(self.time_limit or 0)
         except A2aError as error:
             self.error = error
         finally:
             self._is_running = False
         self.outcome = self.error.outcome if self.error else self.fold.outcome if self.fold.is_final else None
+
+    def time_out(self, seconds: float) -> None:
+        self.error = A2aError(f"it did not finish within {seconds:g} s", outcome=Outcome.BROKEN)
+        self.outcome = self.error.outcome
 
     async def ask(self, method: type[GetTask | CancelTask] = GetTask, *, aside: bool = False) -> TaskEvent:
         """Get or cancel the fold's task with one request, and return the task's state."""

@@ -36,7 +36,7 @@ from registry.client.resolver import CachingResolver
 from registry.client.routes import CallHeaders
 from registry.client.state import ClientState
 from registry.protocol.balancer import Balancer, FinishedCall
-from registry.protocol.calls import IDEMPOTENCY_KEY, REQUEST_ID
+from registry.protocol.calls import ATTEMPT_TIMEOUT, IDEMPOTENCY_KEY, REQUEST_ID
 from registry.protocol.errors import InvalidRequest, NotFound
 
 if TYPE_CHECKING:  # importing it would load aiohttp
@@ -167,7 +167,13 @@ class _NewCall(_ClientCall):
         self._gateway, self.balancer, self.idempotent = gateway, Balancer(), False
         attempt = await self._new_attempt(gateway.match)
         channel = cast("GatewayChannel", attempt.channel)
-        channel.replicas, channel.is_idempotent, attempt.time_limit = gateway.replicas, self._is_idempotent, None
+        channel.replicas, channel.is_idempotent = gateway.replicas, self._is_idempotent
+        if self._is_idempotent and len(gateway.replicas) > 1 and not attempt.receiver.streams:
+            # Ask for the reply whole. Once the gateway has told us a task's id, it cannot go on to another replica.
+            attempt.wants_task_id = False
+            if attempt.time_limit:
+                channel.headers = {**channel.headers, ATTEMPT_TIMEOUT: str(attempt.time_limit)}
+                attempt.time_limit = None
         if self._key:
             channel.headers = {**channel.headers, IDEMPOTENCY_KEY: self._key}
         return attempt

@@ -20,6 +20,7 @@ FAILURES = ("failed", "not_delivered")  # the outcomes that usage counts as fail
 REPLICA_HEADER = "Agent-Registry-Replica"  # in the gateway's reply, the id of the agent that got the call
 REQUEST_ID = "X-Request-ID"
 IDEMPOTENCY_KEY = "Idempotency-Key"
+ATTEMPT_TIMEOUT = "Agent-Registry-Attempt-Timeout"  # the seconds that each replica gets for a reply that is no stream
 
 LONGEST_NAME = 200  # for a stored skill, version or URL. Postgres limits the size of an index key
 LONGEST_REASON = 300

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection
 
-from registry.calling.a2a.model import A2aOperation, CancelTask, SendMessage
+from registry.calling.a2a.model import A2aOperation, CancelTask, GetTask, SendMessage
 from registry.directory.directory import Directory
 from registry.domain.callers import may_call
 from registry.domain.entry import Entry
@@ -40,6 +40,10 @@ class Barring:
                 "Send the message with no `contextId`.",
                 code="drained",
             )
+
+    def may_read(self, caller: Caller, match: Match) -> bool:
+        """Whether the caller may see what the replica's tasks hold. If not, canceling one shows only its state."""
+        return not self._refusal(caller, match, GetTask(""))
 
     def _refusal(self, caller: Caller, match: Match, operation: A2aOperation) -> Forbidden | None:
         if isinstance(operation, CancelTask):

@@ -1,12 +1,22 @@
 """One request to the gateway, from its first attempt to the caller's reply."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 from time import monotonic
 from typing import Any, cast
 
-from registry.calling.a2a.model import A2aOperation, GetTask, SendMessage, Task, TaskEvent, TaskStatus, is_streaming
+from registry.calling.a2a.model import (
+    A2aOperation,
+    CancelTask,
+    GetTask,
+    SendMessage,
+    Task,
+    TaskEvent,
+    TaskStatus,
+    is_streaming,
+)
 from registry.calling.attempt import Attempt
 from registry.calling.call import Call
 from registry.calling.channel import Channel
@@ -82,7 +92,11 @@ class Relay(Call):
             names_replicas = self._request.caller.can_read(self._request.namespace)
             raise failure_of(told, attempt, self._advice_on_denial, names_replicas=names_replicas)
         assert isinstance(attempt.receiver, WholeReply)
-        reply = self._outward(attempt.receiver.close(), attempt.match)
+        is_cancel = isinstance(self._operation, CancelTask)
+        if is_cancel and not self._parts.barring.may_read(self._request.caller, attempt.match):
+            reply: TaskEvent = self._shown_task(attempt)
+        else:
+            reply = self._outward(attempt.receiver.close(), attempt.match)
         logging.decide(attempt, reply)
         return reply
 
@@ -110,7 +124,10 @@ class Relay(Call):
             return
         began = monotonic()
         try:
-            await self._queueing.run(attempt, self._shown_task)
+            if (seconds := self._request.attempt_timeout) and not attempt.receiver.streams:
+                await self._run_within(seconds, attempt)
+            else:
+                await self._queueing.run(attempt, self._shown_task)
         finally:
             self._parts.promptness.note(attempt.match, monotonic() - began, has_answered=attempt.fold.is_final)
             if self._turn:
@@ -125,6 +142,14 @@ class Relay(Call):
         is_denied = attempt.error and attempt.error.http_status == 401
         if entry and (finished.ejected or (is_denied and entry.record.credential)):
             self._parts.verdicts.suspect(entry.record)
+
+    async def _run_within(self, seconds: float, attempt: Attempt) -> None:
+        """Leave a slow attempt as a caller that hangs up does, so that its slot stays taken until its task ends."""
+        try:
+            async with asyncio.timeout(seconds):
+                await self._queueing.run(attempt, self._shown_task)
+        except TimeoutError:
+            attempt.time_out(seconds)
 
     async def _place(self, tried: set[str]) -> Match | None:
         if self._turn and await self._turn.stays(self.attempts, tried):
@@ -177,6 +202,8 @@ class Relay(Call):
         return parts.channels.to(match, ids, headers, request.held, request.extensions)
 
     def _tell_listeners(self, attempt: Attempt) -> None:
+        if attempt is not self.attempts[-1]:  # it timed out, and runs on only for the sake of its slot
+            return
         fold = attempt.fold
         if fold.is_task and fold.task_id and (seen := (fold.task_id, fold.state)) != self._last_seen:
             self._last_seen, task = seen, self._shown_task(attempt)

@@ -29,6 +29,7 @@ class CallRequest:
     held: CallBytes
     logging: CallLogging
     idempotent: bool = False
+    attempt_timeout: float | None = None
     idempotency_key: str = ""
     push_config: PushConfig | None = None  # the one that came with the message
     task_is_named: asyncio.Event | None = None  # set up if the task's id must be learned even after the caller leaves

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from math import ceil
+from math import ceil, inf
 from typing import Any
 
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ from registry.operations.access import TOKEN_PREFIX, OpenRequest
 from registry.operations.gateway.failures import SERVER_ERROR, own_error_info
 from registry.operations.gateway.keys import CALLER_HEADER
 from registry.operations.gateway.request import NOT_STARTED, CallRequest
-from registry.protocol.calls import IDEMPOTENCY_KEY, REPLICA_HEADER, checked_key
+from registry.protocol.calls import ATTEMPT_TIMEOUT, IDEMPOTENCY_KEY, REPLICA_HEADER, checked_key
 from registry.protocol.errors import Forbidden, InvalidRequest, RegistryError, Unauthorized
 from registry.settings import MIB
 from registry.web.admission import bearer_token
@@ -35,9 +35,12 @@ CALLS = "/call/"
 _CALLER_HEADER = CALLER_HEADER.lower().encode()
 _REPLICA_HEADER = REPLICA_HEADER.lower().encode()
 _KEY_HEADER = IDEMPOTENCY_KEY.lower().encode()
+_TIMEOUT_HEADER = ATTEMPT_TIMEOUT.lower().encode()
 _TRACE_HEADERS = (b"traceparent", b"tracestate", b"baggage")
 _EXTENSION_HEADERS = (b"a2a-extensions", b"x-a2a-extensions")
-_READ_HEADERS = frozenset((*_TRACE_HEADERS, *_EXTENSION_HEADERS, _CALLER_HEADER, b"agent-authorization", _KEY_HEADER))
+_READ_HEADERS = frozenset(
+    (*_TRACE_HEADERS, *_EXTENSION_HEADERS, _CALLER_HEADER, b"agent-authorization", _KEY_HEADER, _TIMEOUT_HEADER)
+)
 _EVENTS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store"), (b"x-accel-buffering", b"no")]
 # A2A clients show an error's message only if it comes with status 200, so most errors are sent that way.
 # These statuses are kept, because proxies and retry logic act on them.
@@ -126,6 +129,8 @@ def _take_header(operations: Operations, call: CallRequest, secret: str, name: b
         call.extensions = [*dict.fromkeys([*call.extensions, *value.replace(",", " ").split()])]
     elif name == _KEY_HEADER:
         call.idempotency_key = checked_key(value)
+    elif name == _TIMEOUT_HEADER:
+        call.attempt_timeout = _seconds_in(value)
     elif name in _TRACE_HEADERS:
         call.headers[name.decode()] = value
     # Look up only the last word, or one request could test thousands of guesses at a token.
@@ -133,6 +138,13 @@ def _take_header(operations: Operations, call: CallRequest, secret: str, name: b
         raise Forbidden("`Agent-Authorization` holds a token of the registry, which no agent may see.")
     else:
         call.pass_credential(value)
+
+
+def _seconds_in(value: str) -> float:
+    with suppress(ValueError):
+        if 0 < (seconds := float(value)) < inf:
+            return seconds
+    raise InvalidRequest(f"The header `{ATTEMPT_TIMEOUT}` must be a positive number of seconds.")
 
 
 async def _read_request(

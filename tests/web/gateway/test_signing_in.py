@@ -6,7 +6,7 @@ import pytest
 
 from registry import AsyncDiscoveryClient
 from tests.support.harness import eventually
-from tests.web.gateway.parts import RpcError, SkillCaller, result, scripted, task
+from tests.web.gateway.parts import RpcError, SkillCaller, result, scripted, task, with_key
 
 
 async def caller_of(registry, owner):
@@ -33,13 +33,15 @@ async def test_a_caller_reaches_only_the_replicas_that_name_it(registry, add_age
 
 async def test_a_caller_that_is_shut_out_can_only_cancel(registry, add_agent, caller):
     agent = await add_agent(registry)
-    asked, hanging = await caller.send("ask"), asyncio.create_task(caller.send("hang", stream=True))
+    keyed = with_key(caller, "order-1")
+    asked, hanging = await keyed.send("ask"), asyncio.create_task(caller.send("hang", stream=True))
     await eventually(lambda: len(agent.messages) == 2)
 
     (await registry.http.patch(f"/v1/agents/{agent.record['id']}", json={"callers": []})).raise_for_status()
 
     for follow_up in (
         hanging,
+        keyed.send("ask"),
         caller.send("yes", taskId=asked.task_id),
         caller.send("more", contextId=asked.context_id),
         caller.send("about", referenceTaskIds=[asked.task_id]),
@@ -48,7 +50,8 @@ async def test_a_caller_that_is_shut_out_can_only_cancel(registry, add_agent, ca
     ):
         with pytest.raises(RpcError, match="`callers`"):
             await follow_up
-    assert (await caller.ask("CancelTask", {"id": asked.task_id})).state == "canceled"
+    canceled = await caller.ask("CancelTask", {"id": asked.task_id})
+    assert (canceled.state, canceled.task_id, canceled.history) == ("canceled", asked.task_id, ())
     assert len(agent.messages) == 2
 
 

@@ -5,6 +5,8 @@ That matters because, as Python objects, 15 MB of `[[],[],…]` would take 370 M
 
 import json
 from contextlib import suppress
+from functools import cache
+from itertools import count, takewhile
 from math import isfinite
 from typing import Any
 
@@ -16,6 +18,7 @@ MOST_ITEMS = 50_000  # parts, messages and ids
 _SMALL_BYTES = 4096  # a body or an error up to this size is decoded in full
 _FLAG_BYTES = 32  # data up to this size is decoded, since it may be a flag such as `true` or `null`
 _MOST_FIELDS = 6  # per item, on average
+_MOST_BYTES_TO_SPLIT = 2**20  # an array or an object up to this size is split before its items are counted
 _MOST_LEVELS = 16  # A2A's own structure has fewer
 _MOST_BYTES_TO_EXPLAIN = 2**20  # a malformed body up to this size is parsed again, slowly, to explain it
 
@@ -55,8 +58,11 @@ def is_object(value: Any) -> bool:
 
 
 def members_of(value: Any) -> dict[str, Any] | None:
-    """Return an object's members, or None if the value is not an object."""
-    return _decode_members(value) if _starts_with(value, b"{") else value if isinstance(value, dict) else None
+    """Return an object's members, or None if the value is not an object or has too many of them."""
+    if _starts_with(value, b"{"):
+        with suppress(TooManyItems):
+            return _split_object(value)
+    return value if isinstance(value, dict) else None
 
 
 def require_finite(value: Any, path: str) -> None:
@@ -78,11 +84,11 @@ class _Structure:
         if name == "data" or level > _MOST_LEVELS:
             return msgspec.json.decode(value) if len(value) <= _FLAG_BYTES else value
         if _starts_with(value, b"["):
-            items = _decode_items(value)
+            items = _split_array(value)
             self._count(items=len(items))
             return [self.decode(item, "", level + 1) for item in items]
         if _starts_with(value, b"{"):
-            members, is_metadata = _decode_members(value), name == "metadata"
+            members, is_metadata = _split_object(value), name == "metadata"
             self._count(fields=len(members))
             return {key: self.decode(item, "data" if is_metadata else key, level + 1) for key, item in members.items()}
         return msgspec.json.decode(value)
@@ -91,6 +97,45 @@ class _Structure:
         self._items, self._fields = self._items + items, self._fields + fields
         if self._items > MOST_ITEMS or self._fields > _MOST_FIELDS * MOST_ITEMS:
             raise TooManyItems
+
+
+def _split_array(value: Raw) -> list[Raw]:
+    """Millions of items take hundreds of megabytes even as `Raw`, so a long array is refused while it is read."""
+    if len(value) <= _MOST_BYTES_TO_SPLIT:
+        return _decode_items(value)
+    try:
+        slots = msgspec.json.decode(value, type=_bounded_array())
+    except msgspec.ValidationError:
+        raise TooManyItems from None
+    return list(takewhile(len, msgspec.structs.astuple(slots)))
+
+
+@cache
+def _bounded_array() -> type[msgspec.Struct]:
+    """msgspec checks a list's `max_length` only once it has built the list, but it stops at a struct's last field."""
+    slots = [(f"_{number}", Raw, Raw()) for number in range(MOST_ITEMS)]
+    return msgspec.defstruct("BoundedArray", slots, array_like=True, forbid_unknown_fields=True)
+
+
+class _Key(str):
+    """msgspec calls a hook for each key of a custom type, which is the only way to stop it within an object."""
+
+
+def _split_object(value: Raw) -> dict[str, Raw]:
+    if len(value) <= _MOST_BYTES_TO_SPLIT:
+        return _decode_members(value)
+    numbers = count(1)
+
+    def count_key(_: type, key: str) -> _Key:
+        if next(numbers) > MOST_ITEMS:
+            raise TooManyItems
+        return _Key(key)
+
+    try:
+        members = msgspec.json.decode(value, type=dict[_Key, Raw], dec_hook=count_key)
+    except msgspec.ValidationError:  # msgspec wraps the hook's error
+        raise TooManyItems from None
+    return {str(key): member for key, member in members.items()}
 
 
 def _starts_with(value: Any, bracket: bytes) -> bool:

@@ -15,6 +15,9 @@ A2aMetadata = dict[str, Any] | None
 
 _LONG_ID = re.compile(r"[0-9A-Za-z_-]{16}")
 _COUNTED_ID = re.compile(r"[A-Za-z_.:/-]*[0-9]{0,15}[_-]?[0-9]{0,15}")
+_COUNTER = re.compile(r"(?<![0-9A-Za-z])[0-9]{1,9}(?![0-9A-Za-z])")  # a longer number is a timestamp
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_ZERO_PADDING = "0" * 8
 
 
 class Part(Struct, frozen=True, repr_omit_defaults=True):
@@ -123,5 +126,12 @@ def with_delivery(operation: SendMessage, *, stream: bool = False, at_once: bool
 
 
 def may_be_reused(id: str) -> bool:
-    """Return whether an agent might reuse this id after a restart, because it is short or looks sequential."""
-    return not _LONG_ID.search(id) or bool(_COUNTED_ID.fullmatch(id))
+    """Return whether an agent might reuse this id after a restart, because it is short or holds a counter.
+
+    Only a UUID makes a counter safe. Other text may look random and still outlast a restart, as a pod's name does.
+    """
+    if _ZERO_PADDING in id:
+        return True
+    if _UUID.search(id):
+        return False
+    return bool(not _LONG_ID.search(id) or _COUNTED_ID.fullmatch(id) or _COUNTER.search(id))

@@ -3,6 +3,8 @@
 import json
 import random
 import re
+import tracemalloc
+from uuid import UUID
 
 import pytest
 from a2a.compat.v0_3 import a2a_v0_3_pb2, proto_utils
@@ -11,6 +13,7 @@ from a2a.types import a2a_pb2
 from google.protobuf.json_format import MessageToDict, ParseDict
 from msgspec.structs import replace
 
+from registry.calling.a2a.decoding import MOST_ITEMS, TooManyItems, decode_json, decoded
 from registry.calling.a2a.errors import A2aError, ErrorCode
 from registry.calling.a2a.fold import Fold
 from registry.calling.a2a.grpc import build_grpc_request
@@ -28,6 +31,7 @@ from registry.calling.a2a.model import (
     SubscribeToTask,
     Task,
     TaskStatus,
+    may_be_reused,
 )
 from registry.calling.a2a.serving import RpcExchange, server_sent
 from registry.protocol.failover import Outcome
@@ -245,3 +249,31 @@ def test_python_a2a_tasks_are_read_in_each_of_their_forms(status, found, state, 
     fold.add(*read({"id": "1", "status": status, "artifacts": [{"parts": found}]}, binding="PYTHON-A2A"))
 
     assert (fold.state, fold.whole().text) == (state, text)
+
+
+def test_a_relay_splits_a_large_body_into_the_same_values():
+    body = {"parts": [{"text": "a" * 30}] * (MOST_ITEMS - 1) + [{"data": [[]] * 100_000, "metadata": {"a": None}}]}
+
+    assert decoded(decode_json(json.dumps(body).encode(), is_relaying=True)) == body
+
+
+@pytest.mark.parametrize("shape", ["array", "object"])
+def test_a_relay_refuses_countless_items_before_it_has_built_them(shape):
+    decode_json(json.dumps(["a" * 2**20]).encode(), is_relaying=True)  # the first large array sets up the decoder
+    members = (b'"%d":0' % number for number in range(1_000_000))
+    body = b"[%b0]" % (b"0," * 5_000_000) if shape == "array" else b"{%b}" % b",".join(members)
+    tracemalloc.start()
+    try:
+        with pytest.raises(TooManyItems):
+            decode_json(body, is_relaying=True)
+        assert tracemalloc.get_traced_memory()[1] < 2 * len(body)
+    finally:
+        tracemalloc.stop()
+
+
+def test_an_id_with_a_counter_may_be_reused_whatever_stands_beside_it():
+    uuid = "1c48c9dd-0f51-4429-97d3-8441f1e1ed9e"
+    counted = ["7", "translation_task12", "worker3-task-000001", "agent-7f9c8d6b5-x2x9z-12", str(UUID(int=7))]
+    unique = [uuid, f"task-{uuid}-1", UUID(uuid).hex, "V1StGXR8_Z5jdHi6B-myT", "task-1767405628113-k3j9x2m1q"]
+
+    assert [id for id in counted + unique if may_be_reused(id)] == counted

@@ -13,6 +13,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent import futures
+from time import monotonic
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -20,6 +21,9 @@ from registry.client import background
 from registry.client.lease import RELEASE_SECONDS, LeaseKeeper
 
 SignalHandler = Callable[[int, FrameType | None], Any]
+
+_QUIET_SECONDS = 2.0  # a caller polls a running task about once a second
+_MOST_BUSY_SECONDS = 25.0  # Kubernetes kills a process 30 seconds after its SIGTERM
 
 
 class _Protection(NamedTuple):
@@ -65,7 +69,7 @@ class _ReleaseFirst:
             # because its loop has already got the signal through a pipe. For that one, block until the leases are
             # released, with no grace period.
             if "sighandler" not in getattr(self.next, "__name__", ""):
-                background.submit(_signal_again(released, grace=max(ours.values())))
+                background.submit(_signal_again(released, self.__self__, grace=max(ours.values())))
                 return
             futures.wait([released], timeout=RELEASE_SECONDS)
         if self.next:
@@ -101,10 +105,24 @@ async def _release(keepers: list[LeaseKeeper]) -> None:
     await asyncio.gather(*(keeper.release() for keeper in keepers))
 
 
-async def _signal_again(released: futures.Future[None], *, grace: float) -> None:
+async def _signal_again(released: futures.Future[None], server: object, *, grace: float) -> None:
     await asyncio.wrap_future(released)
-    await asyncio.sleep(grace)
+    await _wait_until_quiet(server, grace)
     _signal_main_thread(signal.SIGTERM)
+
+
+async def _wait_until_quiet(server: object, grace: float) -> None:
+    """Wait for `grace` seconds, and for longer while the server is uvicorn and still has requests.
+
+    Once uvicorn has the signal it takes no more polls, and a2a-sdk cuts its streams, so running tasks would be lost.
+    """
+    state = getattr(server, "server_state", None)
+    answered = state and state.total_requests
+    began = quiet_at = monotonic()
+    while monotonic() < max(began + grace, min(quiet_at, began + _MOST_BUSY_SECONDS)):
+        await asyncio.sleep(0.02)
+        if state and (state.tasks or state.total_requests != answered):
+            answered, quiet_at = state.total_requests, monotonic() + _QUIET_SECONDS
 
 
 def _signal_main_thread(number: int) -> None:

@@ -158,3 +158,17 @@ def test_replica_that_is_terminated_under_steady_calls_fails_none(server, new_ag
 
     assert [caller.exception() for caller in callers] == [None] * 4
     assert set(replies) == {"Old: hi", "New: hi"}
+
+
+@pytest.mark.parametrize("tasks", ["streamed", "polled"])
+def test_task_that_outlasts_the_grace_is_finished(server, skill, tasks):
+    with (
+        SdkAgent(name="Old", skills=[skill], delay=2.5, tasks=tasks, register=server) as old,
+        DiscoveryClient(server.url, server.token) as discovery,
+        ThreadPoolExecutor() as threads,
+    ):
+        reply = threads.submit(discovery.call, skill, "hi", wait=30)
+        wait_until(lambda: old.runs)
+        old.popen.terminate()
+
+    assert reply.result().text == "Old: hi"

@@ -34,6 +34,7 @@ class SdkAgent(HttpProcess):
         bindings: Sequence[str] = ("JSONRPC",),
         compat: bool = False,
         delay: float = 0,
+        tasks: str | None = None,
         port: int | None = None,
         public_url: str | None = None,
         register: RegistryProcess | bool = False,
@@ -49,6 +50,7 @@ class SdkAgent(HttpProcess):
         command += [f"--port={port}", f"--grpc-port={self.grpc_port}", f"--name={name}", f"--version={version}"]
         command += [f"--delay={delay}", "--skills", *skills, "--bindings", *bindings]
         command += [f"--public-url={public_url}"] if public_url else []
+        command += [f"--tasks={tasks}"] if tasks else []
         command += ["--compat"] if compat else []
         command += ["--register"] if register else []
         if register:

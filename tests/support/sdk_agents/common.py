@@ -25,6 +25,7 @@ class Agent:
         parser.add_argument("--bindings", nargs="+", choices=bindings, default=["JSONRPC"], help="preferred first")
         parser.add_argument("--compat", action="store_true", help="on SDK 1.x, also speak A2A 0.3")
         parser.add_argument("--delay", type=float, default=0, help="seconds that an answer takes")
+        parser.add_argument("--tasks", choices=["streamed", "polled"], help="on SDK 1.x, answer with a task")
         parser.add_argument("--register", action="store_true", help="hold a lease at AGENT_REGISTRY_URL")
         parser.parse_args(namespace=self)
         self.url = self.public_url or f"http://{HOST}:{self.port}"

@@ -2,11 +2,11 @@
 
 from a2a.compat.v0_3 import a2a_v0_3_pb2_grpc
 from a2a.compat.v0_3.grpc_handler import CompatGrpcHandler
-from a2a.helpers import new_text_message
+from a2a.helpers import new_task_from_user_message, new_text_message
 from a2a.server.agent_execution import AgentExecutor
 from a2a.server.request_handlers import DefaultRequestHandler, GrpcHandler
 from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes, create_rest_routes
-from a2a.server.tasks import InMemoryTaskStore
+from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from a2a.types import AgentCapabilities, AgentCard, AgentInterface, AgentSkill, a2a_pb2_grpc
 from common import Agent
 from starlette.applications import Starlette
@@ -17,7 +17,13 @@ class Executor(AgentExecutor):
         self.agent = agent
 
     async def execute(self, context, event_queue):
-        await event_queue.enqueue_event(new_text_message(await self.agent.answer(context.get_user_input())))
+        if self.agent.tasks:
+            await event_queue.enqueue_event(new_task_from_user_message(context.message))
+        answer = new_text_message(await self.agent.answer(context.get_user_input()))
+        if self.agent.tasks:
+            await TaskUpdater(event_queue, context.task_id, context.context_id).complete(answer)
+        else:
+            await event_queue.enqueue_event(answer)
 
     async def cancel(self, context, event_queue):
         raise NotImplementedError
@@ -31,7 +37,7 @@ def main():
             for version in (["1.0", "0.3"] if agent.compat else ["1.0"])
             for binding in agent.bindings
         ],
-        capabilities=AgentCapabilities(),
+        capabilities=AgentCapabilities(streaming=agent.tasks == "streamed" or None),
         **agent.card_fields(AgentSkill),
     )
     handler = DefaultRequestHandler(Executor(agent), InMemoryTaskStore(), card)

@@ -10,16 +10,38 @@ import re
 import sys
 import tempfile
 from collections import Counter
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, contextmanager
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
+from registry.calling import transport
 from tests.calling.paths import ClientPath, GatewayPath
 from tests.calling.scripts import BREAKS, DIALECTS, REFUSALS, Script, ScriptedAgents, answer_to
 from tests.support.processes import RegistryProcess
 from tests.support.stubs import CARD_PATH, StubServer, make_card
 
 REPLICAS, MOST_RUNS = 3, 3
+# A scripted agent always asks for a message or hangs up. If a busy machine delays that past the wait for
+# `100 Continue`, the message is sent, and an error is then right. So here neither path stops waiting.
+CONTINUE_SECONDS = 600
+_PROGRAM = f"""
+from registry.calling import transport
+from registry.cli import main
+
+transport.CONTINUE_SECONDS = {CONTINUE_SECONDS}
+main()
+"""
+
+
+@contextmanager
+def patient_registry(folder):
+    """The agents fail on purpose, and a probe that a busy machine delays must not take them down."""
+    with (
+        patch.object(transport, "CONTINUE_SECONDS", CONTINUE_SECONDS),
+        RegistryProcess(folder, "--probe-timeout", 30, launcher=(sys.executable, "-c", _PROGRAM)) as registry,
+    ):
+        yield registry
 
 
 def broken_promises(script, text, got, agents, idempotent):
@@ -105,8 +127,7 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the first script's seed")
     options = parser.parse_args()
     logging.getLogger("aiohttp.server").disabled = True  # it reports each caller that hangs up
-    # The agents fail on purpose, and a probe that a busy machine delays must not take them down.
-    with tempfile.TemporaryDirectory() as folder, RegistryProcess(Path(folder), "--probe-timeout", 30) as registry:
+    with tempfile.TemporaryDirectory() as folder, patient_registry(Path(folder)) as registry:
         broken, endings = asyncio.run(check_promises(registry, range(options.first, options.first + options.scripts)))
     print(f"{options.scripts:,} scripts made {endings.total():,} calls: {dict(endings)}")
     for promise, (count, example) in broken.items():

@@ -230,6 +230,17 @@ async def test_an_errors_data_and_its_retry_after_are_kept(scripted, path):
     assert (refused.retry_after, refused.may_have_started) == (7, False)
 
 
+async def test_a_task_that_only_an_errors_data_names_is_not_taken_for_the_callers(scripted, path):
+    async def busy(request, call):
+        return error(call, -32603, data={"taskId": "another's"})
+
+    await scripted(busy)
+
+    got = await path.call("echo", "hi")
+
+    assert (got.may_have_started, got.task_id) == (True, None)
+
+
 async def test_a_poll_never_takes_the_task_that_a_restarted_counter_gave_to_another(scripted, path):
     async def answer(request, call):
         context = {"id": "1", "contextId": str(uuid4())}

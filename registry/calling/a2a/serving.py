@@ -94,7 +94,7 @@ class RpcExchange:
         elif facts and isinstance(data, list):
             data = [*data, error_info(REASONS.get(error.code, "UNKNOWN"), metadata=facts)]
         elif facts:
-            data = {**(data if isinstance(data, dict) else {} if data is None else {"value": data}), **facts}
+            data = _with_facts(data if isinstance(data, dict) else {} if data is None else {"value": data}, facts)
         fields = {"code": int(error.code), "message": error.message} | ({} if data is None else {"data": data})
         return msgspec.json.encode({"jsonrpc": "2.0", "id": self.request_id, "error": fields})
 
@@ -111,6 +111,11 @@ def error_info(reason: str, domain: str = "a2a-protocol.org", metadata: Mapping[
     return {"@type": f"{_TYPE}rpc.ErrorInfo", "reason": reason, "domain": domain, "metadata": texts}
 
 
+def _with_facts(data: Mapping[str, Any], facts: Mapping[str, Any]) -> JsonObject:
+    """Add a relay's facts to an agent's data. The agent's own ids are left out, or they would pass for the relay's."""
+    return {key: value for key, value in data.items() if not (facts and key in ("taskId", "contextId"))} | dict(facts)
+
+
 def _details(error: A2aError, facts: Mapping[str, Any]) -> list[Any]:
     given = error.data if isinstance(error.data, list) else [] if error.data is None else [error.data]
     details = [
@@ -124,7 +129,7 @@ def _details(error: A2aError, facts: Mapping[str, Any]) -> list[Any]:
         details.append({"@type": f"{_TYPE}rpc.RetryInfo", "retryDelay": f"{error.retry_after:.3f}s"})
     own = details.pop(types.index(f"{_TYPE}rpc.ErrorInfo")) if f"{_TYPE}rpc.ErrorInfo" in types else {}
     metadata = own.get("metadata") if own else error.data
-    info = error_info(REASONS.get(error.code, "UNKNOWN"), metadata={**(members_of(metadata) or {}), **facts})
+    info = error_info(REASONS.get(error.code, "UNKNOWN"), metadata=_with_facts(members_of(metadata) or {}, facts))
     return [info | own | {"metadata": info["metadata"]}, *details]
 
 

@@ -25,7 +25,10 @@ def not_delivered(attempts: Sequence[Attempt]) -> CallFailed:
 
 def call_failed(attempt: Attempt, error: A2aError, *, could_repeat: bool = False) -> CallFailed:
     task = f" (task {attempt.fold.task_id})" if attempt.fold.task_id else ""
-    detail = f"The call to {_name(attempt)}{task} failed: {_cause(attempt, error)}."
+    cause = _cause(attempt, error)
+    if is_through_gateway(attempt.match):  # its error is a whole sentence, whose first and last words are ours too
+        cause = cause.removeprefix("The call failed. ").removesuffix(". It may have started work" * could_repeat)
+    detail = f"The call to {_name(attempt)}{task} failed: {cause}."
     failure = CallFailed(detail + _NOT_REPEATED * could_repeat, retry_after=error.retry_after)
     failure.__cause__ = error
     return _with_details(attempt, failure, started=error.outcome.started)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from yarl import URL
 
 from registry.calling.a2a.errors import A2aError
-from registry.calling.a2a.model import A2aOperation, SendMessage, TaskEvent
+from registry.calling.a2a.model import NO_MESSAGE, A2aOperation, SendMessage, Task, TaskEvent, TaskStatus
 from registry.calling.a2a.writing import WireFormat
 from registry.calling.attempt import Attempt
 from registry.calling.channel import Channel, Response
@@ -40,6 +40,8 @@ class GatewayChannel(Channel):
         self._token: str | None = None
 
     async def send(self, operation: A2aOperation, form: WireFormat | None = None) -> Response:
+        if isinstance(operation, SendMessage) and operation.message is NO_MESSAGE:  # it would be logged as a call
+            raise A2aError("the gateway needs no probe, since it says whether a message has started")
         await self.location.renew_token_async()
         refusal = failure = None
         self.is_unreachable, path = False, self.path + "&idempotent=true" * self.is_idempotent
@@ -61,11 +63,17 @@ class GatewayChannel(Channel):
 
     def take_facts(self, error: A2aError) -> None:
         """Update the attempt from the gateway's error. Only the gateway knows whether an agent got the message."""
-        facts = _error_info(error).get("metadata", {})
-        if (task_id := facts.get("taskId")) and not (fold := self.attempt.fold).task_id:
+        info, fold = _error_info(error), self.attempt.fold
+        facts = info.get("metadata", {})
+        if (task_id := facts.get("taskId")) and not fold.task_id:
             fold.task_id, fold.context_id = task_id, facts.get("contextId", "")
-        if facts.get("mayHaveStarted") == "true" and not error.outcome.started:
-            error.outcome = Outcome.BROKEN
+        if facts.get("mayHaveStarted") == "true":
+            # A node that stops cuts off the call but not the task, which any node can then poll.
+            was_cut_off = info.get("reason") == "REGISTRY_UNAVAILABLE"
+            if was_cut_off and task_id and not fold.is_task:
+                fold.add(Task(fold.task_id, fold.context_id, TaskStatus("working")))
+            if was_cut_off or not error.outcome.started:
+                error.outcome = Outcome.BROKEN
         elif facts.get("mayHaveStarted") == "false":
             self.sent_at = None
             error.outcome = Outcome.UNAVAILABLE if error.outcome.is_failure else error.outcome

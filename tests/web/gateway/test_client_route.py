@@ -1,5 +1,6 @@
 """When the Python client takes the gateway, and what its caller sees there."""
 
+import asyncio
 import socket
 
 import pytest
@@ -7,7 +8,8 @@ from aiohttp import web
 
 from registry import AsyncDiscoveryClient, CallFailed
 from tests.support.harness import eventually
-from tests.web.gateway.parts import result, scripted, task
+from tests.web.gateway.parts import SkillCaller, result, scripted, task
+from tests.web.gateway.test_tasks import states
 
 
 @pytest.fixture
@@ -91,6 +93,25 @@ async def test_an_error_says_what_the_gateway_knows(registry, stubs, connect, st
         await (await connect()).call("echo", "hi")
 
     assert failure.value.may_have_started is may_have_started
+    assert "The call failed" not in failure.value.detail
+    assert failure.value.detail.count("may have started") == may_have_started
+
+
+async def test_an_agents_error_is_one_call_and_its_own_task_id_is_no_handle(registry, stubs, connect):
+    async def refuse(request, call):
+        code, data = (-32004, {"taskId": "raw"}) if "message" in call["params"] else (-32602, None)
+        return web.json_response({"id": call["id"], "error": {"code": code, "message": "No", "data": data}})
+
+    async def logged():
+        return (await registry.http.get("/v1/calls")).json()["items"]
+
+    await registry.register(scripted(stubs, refuse).url, callers=["sales"])
+
+    with pytest.raises(CallFailed) as failure:
+        await (await connect()).call("echo", "hi")
+
+    assert (failure.value.may_have_started, failure.value.handle) == (True, None)
+    assert len(await eventually(logged)) == 1
 
 
 async def test_an_error_has_the_handle_of_a_task_that_the_gateway_lost(registry, stubs, connect):
@@ -130,3 +151,19 @@ async def test_any_node_with_a_gateway_will_do_and_only_a_limit_is_gone_around(
             await (await connect(urls=[plain.url])).call("echo", "hi")
 
     assert not failure.value.may_have_started
+
+
+@pytest.mark.parametrize("blocking", [False, True])
+async def test_a_call_that_a_stopping_node_cuts_off_goes_on_at_another(
+    registry, start_registry, add_agent, connect, blocking
+):
+    agent = await add_agent(registry, callers=["sales"])
+    stopping = await start_registry(call_grace=0, crawler=False)
+    client = await connect(urls=[stopping.url, registry.url])
+    calling = asyncio.create_task(client.call("echo", "hang", blocking=blocking))
+    watcher = SkillCaller(registry.http, await registry.new_token("watcher", "admin", owner="sales"))
+    await eventually(lambda: states(watcher))
+    await stopping.stop()
+    agent.may_finish.set()
+
+    assert ((await calling).text, len(agent.messages)) == ("Echo: hang", 1)

@@ -20,6 +20,9 @@ class Waiting(Protocol):
     @property
     def arrived_at(self) -> float: ...
 
+    @property
+    def is_follow_up(self) -> bool: ...
+
 
 Call = TypeVar("Call", bound=Waiting)
 
@@ -78,12 +81,13 @@ def take_turns(
 
     A line holds calls that could all go to the same agents, oldest first, so only its first call is considered.
     `choices` returns those agents, best first.
+    A follow-up gets its owner's next turn, but no other owner's, or one team's conversations could shut out the rest.
     """
     remaining = [iter(line) for line in lines]
     firsts = {call: line for line in remaining if (call := next(line, None))}
     has_served = True
     while has_served:
-        calls, has_served = sorted(firsts, key=lambda call: call.arrived_at), False
+        calls, has_served = sorted(firsts, key=lambda call: (not call.is_follow_up, call.arrived_at)), False
         wanted: defaultdict[str, dict[Ticket, None]] = defaultdict(dict)
         for call in calls:
             for agent_id in choices(call):

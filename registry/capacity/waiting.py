@@ -45,6 +45,10 @@ class WaitingCall:
     result: Future[Slot | None] = field(default_factory=Future)
 
     @property
+    def is_follow_up(self) -> bool:
+        return bool(self.request.task_id)
+
+    @property
     def line_key(self) -> Hashable:
         return self.ticket, self.request.namespace, self.request.skill, self.request.route, self.request.task_id
 

@@ -94,6 +94,21 @@ async def test_a_quiet_team_gets_through_to_a_flooded_agent(start_registry, add_
     assert all("done: quiet" in reply.text for reply in replies)
 
 
+async def test_a_team_that_keeps_its_conversations_going_takes_only_its_turn(registry, add_agent):
+    agent, quiet = await add_agent(registry, 0, max_tasks=1), await team(registry, "quiet")
+    task_ids = [(await call(registry, "ask")).json()["result"]["task"]["id"] for _ in range(3)]
+    agent.seconds, calls = None, [call(registry, "running")]
+    await until_started(agent, 4)
+    calls += [call(registry, "quiet", quiet), *(call(registry, "answer", taskId=task_id) for task_id in task_ids)]
+    await until_waiting(registry, 4)
+
+    agent.seconds = 0
+    agent.finish()
+    await asyncio.gather(*calls)
+
+    assert "quiet" in agent.started[4:6]
+
+
 @pytest.mark.parametrize("streaming", [True, False])
 async def test_a_slot_is_held_until_the_task_ends_even_if_its_request_does_not_last(registry, add_agent, streaming):
     agent = await add_agent(registry, streaming=streaming, max_tasks=1)

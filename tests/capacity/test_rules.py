@@ -20,6 +20,7 @@ class Call:
     ticket: Ticket
     choices: tuple
     arrived_at: int
+    is_follow_up: bool = False
 
 
 def line(owner, length, choices="x", *, node="one", urgent=False):
@@ -51,10 +52,10 @@ def test_an_owner_gets_no_more_turns_by_calling_through_more_nodes():
     assert [len(calls) for calls in lines] == [18, 18, 16]
 
 
-def test_samples_go_first_and_then_follow_ups():
-    lines = [line("new", 5), line("follow-up", 1, urgent=True), line(SAMPLES_OWNER, 1, node="two", urgent=True)]
+def test_samples_go_first_and_then_calls_that_an_agent_refused_in_their_turn():
+    lines = [line("new", 5), line("refused", 1, urgent=True), line(SAMPLES_OWNER, 1, node="two", urgent=True)]
 
-    assert owners_served_one_by_one(lines, 3) == [SAMPLES_OWNER, "follow-up", "new"]
+    assert owners_served_one_by_one(lines, 3) == [SAMPLES_OWNER, "refused", "new"]
 
 
 def test_a_newcomer_passes_only_the_owners_at_the_back_that_hold_more_slots():

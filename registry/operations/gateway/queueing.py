@@ -23,7 +23,7 @@ class Queueing:
     def __init__(self, capacity: Capacity, request: CallRequest, task_id: str) -> None:
         self._capacity, self._slots, self._request, self._task_id = capacity, capacity.slots, request, task_id
         self._slot: Slot | None = None
-        self._owes_quota, self._is_urgent = not task_id, bool(task_id)
+        self._owes_quota, self._is_urgent = not task_id, False
         self._waited = 0.0  # seconds
 
     def take_at_once(self, match: Match) -> bool:

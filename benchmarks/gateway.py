@@ -1,4 +1,4 @@
-"""Calls through the gateway, against LiteLLM and a bare relay; and the memory of open streams.
+"""Calls through the gateway, against LiteLLM, HAProxy, Caddy and a bare relay; and the memory of open streams.
 
 Each proxy has one core in turn. wrk and the agent, which costs next to nothing, share another.
 """
@@ -20,6 +20,7 @@ import aiohttp
 import uvicorn
 import yaml
 
+from benchmarks.proxies import caddy, haproxy
 from benchmarks.rig import CONNECTIONS, Rig, bearer, caller_token, cpu_seconds, megabytes, table
 from tests.support.environments import environment
 from tests.support.processes import HttpProcess, RegistryProcess, free_port, wait_until
@@ -62,6 +63,8 @@ def main() -> None:
             "A bare relay on uvicorn and aiohttp": Proxy(rig.serve(lambda: own_server("relay", agent.url)), "/", {}),
             "Agent Registry": Proxy(registry, CALL_PATH, headers),
             "LiteLLM": Proxy(rig.serve(lambda: _litellm(rig.folder, agent.url)), "/a2a/echo", bearer("sk-bench")),
+            "HAProxy": Proxy(rig.serve(lambda: haproxy(rig.folder, [agent.port])), "/", {}),
+            "Caddy": Proxy(rig.serve(lambda: caddy(rig.folder, [agent.port])), "/", {}),
         }
         proxies["LiteLLM"].process.wait_ready(600)  # its first start compiles thousands of modules
         _compare(rig.folder, proxies)
@@ -178,13 +181,19 @@ def _agent(port: int) -> Any:
     update = {"taskId": task_id, "contextId": context_id, "artifact": artifact, "append": True}
     chunks = b"data: %s\n\n" % encoded(result={"artifactUpdate": update}) * 20
 
+    def answer_to(body: bytes) -> bytes:
+        """It repeats the request's id, as JSON-RPC asks."""
+        return answer.replace(b'"id": "1"', _REQUEST_ID.findall(body)[0], 1)
+
     async def app(scope: Any, receive: Any, send: Any) -> None:
         body = (await receive()).get("body", b"")
-        if b"SendMessage" in body:  # it repeats the request's id, as JSON-RPC asks
-            return await _reply(send, answer.replace(b'"id": "1"', _REQUEST_ID.findall(body)[0], 1))
+        if b"SendMessage" in body:
+            return await _reply(send, answer_to(body))
         if b"SendStreamingMessage" not in body:
             return await _reply(send, encoded(error={"code": -32001, "message": "Task not found"}) if body else card)
         await send({"type": "http.response.start", "status": 200, "headers": [(b"content-type", b"text/event-stream")]})
+        if b"word word" in body:  # the gateway streams a replica's first calls, until it has proved prompt
+            return await send({"type": "http.response.body", "body": b"data: %s\n\n" % answer_to(body)})
         await send({"type": "http.response.body", "body": b"data: %s\n\n" % working, "more_body": True})
         left = asyncio.ensure_future(receive())
         while b"flood" in body and not left.done():

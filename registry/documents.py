@@ -203,10 +203,11 @@ class _YamlWalk:
         if self.count > self.kind.max_values or len(where) > MAX_NESTING:
             limits = f"{self.kind.max_values} values, {MAX_NESTING} levels deep"
             raise self.document.fault_at(line, f"A {self.kind.noun} holds at most {limits}.")
+        if where:
+            self.document.lines.setdefault(where, line)  # a mapping or a list under a key keeps the key's line
         if isinstance(node, yaml.MappingNode):
             return self.mapping(node, where)
         if isinstance(node, yaml.SequenceNode):
-            self.document.lines.setdefault(where, line)  # a list under a key keeps the key's line
             return [self.value(item, (*where, index)) for index, item in enumerate(node.value)]
         self.document.lines[where] = line
         assert isinstance(node, yaml.ScalarNode)

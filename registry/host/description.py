@@ -7,11 +7,13 @@ from typing import Any
 
 from registry.host.card import ScriptCard, read_card
 from registry.host.inputs import Input
-from registry.host.messages import INPUT_MODE, OUTPUT_MODE
 from registry.host.results import ScriptError
 from registry.protocol.schemas import Problem, Report
 from registry.protocol.skill_schemas import MEDIA_TYPE_SCHEMAS, SCRIPT_INPUTS
 
+# The media types of a script's data, for which its card has schemas.
+INPUT_MODE = "application/vnd.agent-registry.script-input.v1+json"
+OUTPUT_MODE = "application/vnd.agent-registry.script-output.v1+json"
 DIALECT = "script"
 
 

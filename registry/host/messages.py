@@ -10,13 +10,11 @@ from a2a.helpers import new_data_part
 from a2a.types import Message, Part
 from google.protobuf.json_format import MessageToDict
 
+from registry.host.description import OUTPUT_MODE
 from registry.host.inputs import Input, summary
 from registry.host.results import ScriptError
 from registry.protocol.skill_schemas import with_integers
 
-# The media types of a script's data, for which its card has schemas.
-INPUT_MODE = "application/vnd.agent-registry.script-input.v1+json"
-OUTPUT_MODE = "application/vnd.agent-registry.script-output.v1+json"
 # Protobuf reads 100 nested messages, and each level of JSON takes up to three.
 MAX_DATA_NESTING = 24
 

@@ -186,5 +186,5 @@ def test_a_card_may_declare_samples(save):
 
     assert (sample.send, sample.data, sample.expect.contains) == ("1", {"rows": 2}, "3")
     assert (read_card(save(CARD)).samples, read_card(save(CARD + "samples: []")).samples) == (None, ())
-    with pytest.raises(ScriptError, match=r"line 15: .*`send`"):
+    with pytest.raises(ScriptError, match=r"line 16: .*`send`"):
         read_card(save(CARD + "samples:\n  - expect: {}"))

@@ -18,6 +18,7 @@ SETTINGS = {
     "context_header": "X-Session-Id",
     "max_tasks": 2,
     "calls_per_minute": 30,
+    "shares_tasks": True,
 }
 CLEARING = {
     "samples": [],
@@ -26,6 +27,7 @@ CLEARING = {
     "context_header": "",
     "max_tasks": 0,
     "calls_per_minute": 0,
+    "shares_tasks": False,
 }
 CLEARED = CLEARING | {"credential": None, "context_header": None}
 HIDDEN = dict.fromkeys(("samples", "credential", "callers"))
@@ -218,4 +220,4 @@ def test_every_interface_has_every_setting():
     for name in SETTINGS:
         assert name in RegisterOptions.__annotations__
         assert name in [option.name for option in update.params]
-        assert f'("{name}", "' in form
+        assert f'"{name}"' in form

@@ -58,7 +58,8 @@ async def test_more_leases_than_descriptors_are_all_renewed_and_the_log_names_th
         refusals = [await next_done for next_done in itertools.islice(asyncio.as_completed(heartbeats), 130)]
         assert Counter(reply.status for reply in refusals) == {503: 130}
         assert float(refusals[0].headers["retry-after"]) <= 200
-        assert (await (await http.post("/v1/agents?wait=20", json={"url": stub.url})).json())["status"] == "live"
+        path = f"/v1/agents/{(await (await http.post('/v1/agents', json={'url': stub.url})).json())['id']}"
+        await asyncio.to_thread(wait_until, lambda: node.http.get(path).json()["status"] == "live")
         for heartbeat in heartbeats:
             heartbeat.cancel()
     assert "limit of 200 open files" in node.log

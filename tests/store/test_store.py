@@ -45,7 +45,8 @@ def test_each_column_of_an_exported_table_is_exported_or_left_out_on_purpose():
     left_out = {f"{table}.{it.name}" for line, table in LINES.items() for it in table.c if not hasattr(line, it.name)}
 
     of_tokens = {"tokens.kind", "tokens.parent_id", "tokens.revoked", "tokens.last_used_at"}
-    assert left_out == {"agents.status", "leases.expires_at", "leases.holder", *of_tokens}
+    of_nodes = {"leases.expires_at", "leases.holder", "tasks.node", "tasks.slot"}
+    assert left_out == {"agents.status", *of_nodes, *of_tokens}
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])

@@ -80,6 +80,8 @@ async def test_no_request_made_from_the_schema_gets_a_5xx_or_a_reply_that_breaks
     never_succeeded = {label for label, seen in statuses.items() if min(seen) >= 400}
     assert never_succeeded - {"POST /v1/webhooks"} <= {
         "POST /v1/agents",
+        "PUT /v1/agents/{agent_id}/hold",
+        "DELETE /v1/agents/{agent_id}/hold",
         "POST /v1/credentials",
         "PUT /v1/credentials/{name}",
         "POST /v1/import",

@@ -14,6 +14,7 @@ import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from random import randbytes
 from typing import Any, NamedTuple
 
 import aiohttp
@@ -31,6 +32,7 @@ STREAMS, ROUNDS = 2000, 5
 WORDS = " ".join(["word"] * 100)
 CALL_PATH = "/call/default/echo/"
 _REQUEST_ID = re.compile(rb'"id": ?(?:"[^"]*"|\d+)')
+_ID_START = b"6f1c1f0e"
 _LITELLM_OFFLINE = {
     **dict.fromkeys(("LITELLM_TELEMETRY_DISABLED", "AWS_EC2_METADATA_DISABLED", "HF_HUB_OFFLINE"), "true"),
     **{
@@ -174,7 +176,7 @@ def _agent(port: int) -> Any:
         return json.dumps({"jsonrpc": "2.0", "id": "1", **fields}).encode()
 
     card = json.dumps(make_card(f"http://127.0.0.1:{port}/", "echo", capabilities={"streaming": True})).encode()
-    task_id, context_id = "6f1c1f0e-6a53-4a0c-9d0b-0d5f6c1a2b3c", "0b9d7c52-3f0a-4e55-8a44-7c1e2d3f4a5b"
+    task_id, context_id = f"{_ID_START.decode()}-6a53-4a0c-9d0b-0d5f6c1a2b3c", "0b9d7c52-3f0a-4e55-8a44-7c1e2d3f4a5b"
     task, artifact = {"id": task_id, "contextId": context_id}, {"artifactId": "1", "parts": [{"text": WORDS}]}
     answer = encoded(result={"task": task | {"status": {"state": "TASK_STATE_COMPLETED"}, "artifacts": [artifact]}})
     working = encoded(result={"task": task | {"status": {"state": "TASK_STATE_WORKING"}}})
@@ -182,8 +184,10 @@ def _agent(port: int) -> Any:
     chunks = b"data: %s\n\n" % encoded(result={"artifactUpdate": update}) * 20
 
     def answer_to(body: bytes) -> bytes:
-        """It repeats the request's id, as JSON-RPC asks."""
-        return answer.replace(b'"id": "1"', _REQUEST_ID.findall(body)[0], 1)
+        """It repeats the request's id, as JSON-RPC asks, and its task has a new id."""
+        return answer.replace(b'"id": "1"', _REQUEST_ID.findall(body)[0], 1).replace(
+            _ID_START, randbytes(4).hex().encode()
+        )
 
     async def app(scope: Any, receive: Any, send: Any) -> None:
         body = (await receive()).get("body", b"")

@@ -138,6 +138,14 @@ class Attempt:
         self.error = A2aError(f"it did not finish within {seconds:g} s", outcome=Outcome.BROKEN)
         self.outcome = self.error.outcome
 
+    def detach(self) -> None:
+        """Drop the callbacks, once the reply has been taken.
+
+        They refer back to this attempt. Such a cycle would keep the message and its reply in memory until the garbage
+        collector next runs, which it does by the count of objects and not by their size.
+        """
+        self.listeners, self.relocate, self.receiver = [], None, Receiver(self.fold)
+
     async def ask(self, method: type[GetTask | CancelTask] = GetTask, *, aside: bool = False) -> TaskEvent:
         """Get or cancel the fold's task with one request, and return the task's state."""
         fold = self.fold

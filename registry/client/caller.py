@@ -1,6 +1,7 @@
 """The client's calls and follow-ups: which replica gets each one, and the reply or error that results."""
 
 import asyncio
+import weakref
 from collections.abc import Awaitable, Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -276,7 +277,7 @@ class Conversation(Generic[R]):
         channel = await self.state().routes.channel(match, self.headers, self.state().location)
         attempt = Attempt(match, channel, operation, receiver, wants_task_id=not self.blocking)
         if is_through_gateway(match):
-            cast("GatewayChannel", channel).attempt = attempt
+            cast("GatewayChannel", channel).attempt = weakref.proxy(attempt)
         return attempt
 
     async def _result(self, attempt: Attempt, *, could_repeat: bool = False) -> R:
@@ -284,6 +285,7 @@ class Conversation(Generic[R]):
             raise call_failed(attempt, error, could_repeat=could_repeat and error.outcome.is_failure)
         if isinstance(attempt.receiver, Pieces):
             await attempt.receiver.finish()
+        attempt.detach()
         reply = self._reply(cast(Match, attempt.match), attempt.fold)
         if attempt.fold.state in UNSUCCESSFUL:
             raise task_failed(attempt, reply)

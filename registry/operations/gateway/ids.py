@@ -163,7 +163,9 @@ class IdTranslator:
             if kind == "message":
                 return id.removeprefix(self._owners_mark()) if id.startswith(ID_PREFIX) else id
             if kind == "reference":
-                return id if id.startswith(ID_PREFIX) else show("task", id)
+                if id.startswith(ID_PREFIX):
+                    return id
+                kind = "task"
             if not id or (kind, id) == ("context", self.derived_context):
                 return id and self._made_up_context
             known = self._given.get((kind, id)) or self._shown.get((match.agent_id, kind, id))

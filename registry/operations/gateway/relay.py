@@ -76,7 +76,7 @@ class Relay(Call):
         # Each is called with the replica's id and the task, when the task gets an id and whenever its state changes.
         self.listeners: list[Callable[[str, Task], None]] = []
         self._last_seen = ("", "")
-        request.facts, request.activated_extensions = self.facts, self._activated_extensions
+        request.facts = self.facts
 
     async def reply(self) -> TaskEvent:
         """Return the reply. For a stream, return the last event, after passing the others to `emit`."""
@@ -98,6 +98,8 @@ class Relay(Call):
         else:
             reply = self._outward(attempt.receiver.close(), attempt.match)
         logging.decide(attempt, reply)
+        self._request.facts = self._request.facts().copy  # they are final, so the request need not keep this relay
+        attempt.detach()
         return reply
 
     async def next_attempt(self) -> Attempt | None:
@@ -175,7 +177,7 @@ class Relay(Call):
 
         request.held.release()
         headers = {**request.headers, **request.logging.begin_attempt(match)}
-        channel = parts.channels.to(match, self._ids, headers, request.held, request.extensions)
+        channel = request.channel = parts.channels.to(match, self._ids, headers, request.held, request.extensions)
         whole = ReportedReply(operation, emit) if request.wants_progress else WholeReply(operation)
         reply = StreamedReply(operation, emit) if self._emit and is_streaming(operation) else whole
         attempt = Attempt(match, channel, operation, reply, is_repeatable=self.idempotent and len(self.siblings) > 1)
@@ -239,6 +241,3 @@ class Relay(Call):
         return cast(
             Task, self._ids.outward(Task(fold.task_id or fold.continued_id, fold.context_id, status), attempt.match)
         )
-
-    def _activated_extensions(self) -> str:
-        return self.attempts[-1].channel.activated_extensions if self.attempts else ""

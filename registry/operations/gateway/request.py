@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from registry.calling.a2a.model import A2aOperation
+from registry.calling.channel import Channel
 from registry.domain.filters import Selection
 from registry.domain.permissions import Caller
 from registry.domain.tasks import PushConfig
@@ -35,10 +36,10 @@ class CallRequest:
     task_is_named: asyncio.Event | None = None  # set up if the task's id must be learned even after the caller leaves
     headers: dict[str, str] = field(default_factory=dict)  # to send to the agent
     extensions: Sequence[str] = ()  # those that the caller asks for
-    activated_extensions: Callable[[], str] = str  # returns the agent's header that lists the extensions it used
     facts: Callable[[], dict[str, Any]] = NOT_STARTED.copy  # returns what any error must tell the caller
     operation: A2aOperation | None = None  # once it has been read
     match: Match | None = None  # the replica of its latest attempt
+    channel: Channel | None = None  # to that replica
     cut_off_by: Forbidden | None = None
     wants_progress: bool = False  # if so, `emit` gets the task's statuses although the reply is not a stream
     is_waiting: bool = False  # whether it is waiting for a slot

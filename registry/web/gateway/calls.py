@@ -95,6 +95,7 @@ async def serve_call(operations: Operations, scope: Any, receive: Any, send: Any
         await reply.fail(error)
     finally:
         reply.stop_watching()
+        reply.call = None  # the call refers to the reply too, and a cycle would delay freeing its message
 
 
 def _log_refusal(operations: Operations, scope: Any, error: Exception) -> None:
@@ -259,7 +260,7 @@ class _Responder:
         await self._send({"type": "http.response.body", "body": data, "more_body": not is_last})
 
     async def _start(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
-        self.status, activated = status, self.call.activated_extensions() if self.call else ""
+        self.status, activated = status, self.call and self.call.channel and self.call.channel.activated_extensions
         if activated and activated.isascii() and activated.isprintable():
             headers = [*headers, *((name, activated.encode()) for name in _EXTENSION_HEADERS)]
         if self.call and self.call.match and self.call.caller.can_read(self.call.namespace):

@@ -71,7 +71,8 @@ class OpenCredential:
         except CredentialError as fault:
             raise fault.as_outbound_error() from None
         if self._tokens and token != self._redacted_token:
-            self.redactor, self._redacted_token = Redactor([*self._values, *self._tokens.recent_tokens]), token or ""
+            self._redacted_token = token or ""
+            self.redactor = Redactor([*self._values, *self._tokens.recent_tokens], oauth_token=self._redacted_token)
         headers = {**route.headers, **self._headers, **_bearer(token)}
         query = {**route.query, **self._query}
         return self._with_certificate(route)._replace(headers=headers, query=query)

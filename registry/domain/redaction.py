@@ -10,15 +10,23 @@ from html import escape
 MASK = b"[redacted]"
 # A shorter value, such as the `2` of a version header, also occurs by chance, and masking it would corrupt answers.
 SHORTEST_SECRET = 6
+_SHORTEST_TOKEN = 16  # what follows `Bearer` in prose is shorter
 
 _LETTERS_AND_DIGITS = re.compile(r"[A-Za-z0-9]+")
+_BEARER_TOKEN = rb"Bearer (?:[\w.~+/=-]|\\/){%d,%d}+(?![\w.~+/=-]|\\/)"  # the characters of RFC 6750
 _STRING_OR_NUMBER = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?|(-?[0-9][-+.0-9eE]*)', re.DOTALL)
 
 
 class Redactor:
     """Finds each secret as it is, and also as a URL, a JSON string or a web page would escape it."""
 
-    def __init__(self, secrets: Iterable[str]) -> None:
+    def __init__(self, secrets: Iterable[str], *, oauth_token: str = "") -> None:
+        """With `oauth_token`, any bearer token of about its length is masked too.
+
+        Each process has a token of its own, and may read a stored task that quotes another's.
+        """
+        shortest, longest = max(len(oauth_token) * 9 // 10, _SHORTEST_TOKEN), len(oauth_token) * 11 // 10
+        self._other_tokens = re.compile(_BEARER_TOKEN % (shortest, longest)) if longest >= shortest else None
         # The longest goes first, since another may be a part of it.
         longest_first = sorted({part for secret in secrets for part in _parts(secret)}, key=len, reverse=True)
         self._searches = [
@@ -31,7 +39,7 @@ class Redactor:
         for literal, secret in self._searches:
             if literal in data:  # far quicker than compiling and running the pattern, and rarely true
                 data = _pattern(secret).sub(MASK, _quote_numbers(secret, data) if secret.isdecimal() else data)
-        return data
+        return self._other_tokens.sub(b"Bearer " + MASK, data) if self._other_tokens else data
 
     def redact_pieces(self, pieces: Sequence[str]) -> list[str]:
         """Mask the secrets in a text that is cut into pieces. Each mask goes in the piece where its secret ends."""

@@ -18,8 +18,8 @@ def test_secrets_come_from_a_variable_a_file_and_standard_input(cli, namespace, 
     sources = ["--header", "X-Key=env:AGENT_REGISTRY_HUSH", "--query", f"key=file:{tmp_path}/key.txt", "--bearer", "-"]
     words = [namespace, "--for", "https://crm.test", "--owner", namespace]
 
-    cli("credential", "create", *words, *sources, "--cert", tmp_path / "both.pem", input="typed\n", HUSH=SECRET)
-    assert (sent[0].headers, sent[0].query, sent[0].bearer) == ({"X-Key": SECRET}, {"key": "from-the-file"}, "typed")
+    cli("credential", "create", *words, *sources, "--cert", tmp_path / "both.pem", input="by-hand\n", HUSH=SECRET)
+    assert (sent[0].headers, sent[0].query, sent[0].bearer) == ({"X-Key": SECRET}, {"key": "from-the-file"}, "by-hand")
     assert "bearer, headers, query, certificate" in cli("credential", "list", "--owner", namespace).stdout
 
     oauth = ["--token-url", "https://sso.test/token", "--client-id", "crm", "--scope", "read"]

@@ -7,7 +7,7 @@ from textwrap import wrap
 import pytest
 from aiohttp import web
 
-from tests.support.credentials import SECRET, store_credential
+from tests.support.credentials import SECRET, Issuer, store_credential
 from tests.web.gateway.parts import SkillCaller, chunk, refusal, result, scripted, start_stream, status, task
 
 TOKENS = wrap(f"key:{SECRET}!", 3)
@@ -100,6 +100,21 @@ async def test_a_secret_in_a_file_or_as_a_number_is_masked(caller_of):
     file, data = (await caller.send("hi")).whole().attachments
 
     assert (file.raw, data.data) == (MASKED.encode(), {"account": "[redacted]", "total": 9123456789})
+
+
+async def test_a_stored_task_does_not_show_another_nodes_oauth_token(start_registry, stubs, caller_of):
+    issuer, stored = Issuer(stubs), []
+
+    async def answer(request, call):
+        stored.append(task("completed", f"Bearer tokens look like {request.headers['Authorization']}"))
+        return result(stored[0])
+
+    first = await (await caller_of(answer, oauth2=issuer.client)).send("hi")
+    other = await start_registry(crawler=False)
+    again = await SkillCaller(other.http).ask("GetTask", {"id": first.task_id})
+
+    assert len(issuer.issued) == 2
+    assert first.text == again.text == "Bearer tokens look like Bearer [redacted]"
 
 
 async def test_a_secret_that_is_too_short_to_mask_is_refused(registry):

@@ -1,7 +1,9 @@
 """Idempotency keys, `ListTasks` and pushes, for agents that have none of them."""
 
 import asyncio
+import itertools
 import json
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -18,6 +20,7 @@ from tests.support.harness import eventually
 from tests.web.gateway.parts import RpcError, SkillCaller, refusal, result, rpc, scripted, start_stream, task, with_key
 
 AT_ONCE = {"returnImmediately": True}
+LONG_ID = "a-long-and-unique-task-id"
 SECRET_KEY = "a-key-of-thirty-two-characters-or-more"
 
 
@@ -297,13 +300,79 @@ async def test_pushes_give_a_caller_no_reach_and_no_rights(registry, add_agent, 
     assert not receiver.pushes
 
 
+@pytest.fixture
+async def pushed_task(registry, stubs, caller, receiver):
+    """A running task with a push target. Each poll gets `read()`, and a later message gets no reply."""
+    watched = SimpleNamespace(read=lambda: result(task("working", id=LONG_ID)), polls=0, messages=0)
+
+    async def answer(request, call):
+        if call["method"] == "GetTask":
+            watched.polls += 1
+        elif call["method"] == "CancelTask":
+            watched.read = lambda: result(task("canceled", id=LONG_ID))
+        else:
+            watched.messages += 1
+            if watched.messages > 1:
+                return web.Response(status=502)
+        return watched.read()
+
+    await registry.register(scripted(stubs, answer, streaming=False).url)
+    push = {"taskPushNotificationConfig": {"url": receiver.hook}}
+    watched.id = (await caller.send("work", configuration=AT_ONCE | push)).task_id
+    await eventually(lambda: watched.polls)
+    return watched
+
+
+def pushed_states(receiver):
+    events = (body.get("task") or body["statusUpdate"] for body, _ in receiver.pushes)
+    return [event["status"]["state"].removeprefix("TASK_STATE_").lower() for event in events]
+
+
+@pytest.mark.parametrize("end", ["canceled", "completed"])
+async def test_the_end_is_pushed_after_a_cancel_or_an_answer_that_got_no_reply(
+    registry, caller, receiver, pushed_task, end
+):
+    pushed_task.read = lambda: result(task("input_required", id=LONG_ID))
+    await eventually(lambda: not registry.operations.gateway.tasks.following._watches)
+    if end == "canceled":
+        await caller.ask("CancelTask", {"id": pushed_task.id})
+    else:
+        answering = asyncio.create_task(caller.send("yes", taskId=pushed_task.id))
+        await eventually(lambda: pushed_task.messages == 2)
+        answering.cancel()
+        await asyncio.gather(answering, return_exceptions=True)
+        pushed_task.read = lambda: result(task("completed", id=LONG_ID))
+    await eventually(lambda: pushed_states(receiver) == ["input_required", end])
+
+
+async def test_one_failed_poll_loses_no_task(registry, receiver, pushed_task):
+    def fail_once():
+        registry.clock.advance(registry.node.database.settings.call_timeout + 1)  # as after a long, quiet stream
+        pushed_task.read = lambda: result(task("completed", id=LONG_ID))
+        return web.Response(status=500)
+
+    pushed_task.read = fail_once
+    assert await eventually(lambda: pushed_states(receiver)) == ["completed"]
+
+
+async def test_a_status_is_pushed_once_although_each_read_gives_it_a_new_time(receiver, pushed_task):
+    years = itertools.count(2030)
+
+    def read():
+        status = {"state": "TASK_STATE_AUTH_REQUIRED", "timestamp": f"{next(years)}-01-01T00:00:00Z"}
+        return result({"id": LONG_ID, "contextId": "c", "status": status})
+
+    pushed_task.read, polls = read, pushed_task.polls
+    await eventually(lambda: pushed_task.polls >= polls + 3)
+    assert pushed_states(receiver) == ["auth_required"]
+
+
 async def test_a_task_that_its_agent_has_lost_is_pushed_as_failed(registry, add_agent, caller, receiver):
     agent = await add_agent(registry, streaming=False)
     await caller.send("hang", configuration=AT_ONCE | {"taskPushNotificationConfig": {"url": receiver.hook}})
     await registry.http.delete(f"/v1/agents/{agent.record['id']}")
-    registry.clock.advance(6)
 
-    ((body, _),) = await eventually(lambda: receiver.pushes)
+    ((body, _),) = await eventually(lambda: receiver.pushes or registry.clock.advance(6))
     assert body["statusUpdate"]["status"]["state"] == "TASK_STATE_FAILED"
     assert "may have been done" in json.dumps(body)
 

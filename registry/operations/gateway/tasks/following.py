@@ -21,7 +21,7 @@ from registry.domain.slots import StoredTask
 from registry.domain.tasks import PushTarget, row_id
 from registry.operations.access import Access
 from registry.operations.gateway.tasks.listing import TaskList
-from registry.operations.gateway.tasks.pushing import Pushing
+from registry.operations.gateway.tasks.pushing import Pushing, status_id
 from registry.operations.gateway.tasks.viewing import TaskViews, View, Viewer
 from registry.protocol.errors import Forbidden, RateLimited, RegistryUnavailable
 from registry.protocol.schemas import Match, Role
@@ -94,23 +94,26 @@ class _Watch:
     def __init__(self, following: Following, row: StoredTask, viewer: Viewer, looks: asyncio.Semaphore) -> None:
         self._parts, self._clock, self._looks, self.row = following, following.clock, looks, row
         self._waiting: asyncio.Timeout | None = None
-        self._state = ""  # as last seen
+        self._state = ""  # as last seen since the watch was renewed
+        self._delivered: tuple[object, str] = None, ""  # what the last push said, and the id of its status
+        self._unread_since: float | None = None  # when polls began to fail
         self._match: Match | None = None  # the replica that answered the last poll
         self._failing_since: float | None = None  # when its push began to fail
         self.renew(viewer)
         self.running = asyncio.create_task(self._run(), context=Context())
 
     def renew(self, viewer: Viewer) -> None:
-        """Restart the watch's timers and poll now, because the task has a new target or has been sent a message."""
+        """Restart the watch's timers and poll now, because the task has a new target or is being sent a request."""
         self.viewer, self._is_renewed = viewer, True
-        self._renewed_at = self._seen_at = self._had_targets_at = self._clock()
+        self._renewed_at = self._had_targets_at = self._clock()
         self._pauses = backoff(_FIRST_PAUSE, _LONGEST_PAUSE)
         if self._waiting and not self._waiting.expired():
             self._waiting.reschedule(0)
 
     async def _run(self) -> None:
         while self._clock() < self._renewed_at + self._parts.settings.task_days * 86_400:
-            self._is_renewed = False
+            if self._is_renewed:
+                self._is_renewed, self._state, self._delivered = False, "", (None, "")
             try:
                 async with self._looks:
                     is_done = await self._look() or not await self._has_targets()
@@ -134,25 +137,41 @@ class _Watch:
         self._match, now = view.match if view.task else None, self._clock()
         event: Task | StatusUpdate
         if view.task and view.match:
-            event, self._seen_at = view.task, now
+            event, self._unread_since = view.task, None
             if event.status.state != self._state:
                 parts.listed.note(row.owner, self.viewer.scope, view.match.agent_id, view.task)
-        # An agent may store a task only a moment after announcing its id.
-        elif now > self._seen_at + (REFUSAL_SECONDS if view.is_gone else parts.settings.call_timeout):
+        elif not self._unread_since:  # one failed poll proves nothing, however long ago the last one was
+            self._unread_since, self._pauses = now, backoff(_FIRST_PAUSE, _LONGEST_PAUSE)
+            return False
+        elif now > self._unread_since + (REFUSAL_SECONDS if view.is_gone else parts.settings.call_timeout):
             event = await self._final_status()
         else:
             return False
         was_active, self._state = self._state in ACTIVE, event.status.state
         if self._state in ACTIVE:
-            self._failing_since = None
+            self._failing_since, self._delivered = None, (None, "")
             return False
-        if not await parts.pushing.push(event, partial(self._may_get, view.match)):
+        if not await self._push(event, view.match):
             self._failing_since = self._failing_since or now
             return now > self._failing_since + _RETRY_FOR
         self._failing_since = None
         if self._state == "input-required":  # it may still show the question that has just been answered
             return was_active or now > self._renewed_at + parts.settings.call_timeout
         return self._state != "auth-required"  # after a sign-in, the task can continue with no message
+
+    async def _push(self, event: Task | StatusUpdate, match: Match | None) -> bool:
+        """Push a status, and return whether every target now has it.
+
+        Some agents give a status a new time at every read. So once it is delivered, it keeps its id until it says
+        something else, or the watch is renewed.
+        """
+        message, (last_said, last_id) = event.status.message, self._delivered
+        said = event.status.state, message and message.parts
+        id = last_id if said == last_said else status_id(event)
+        received = await self._parts.pushing.push(event, id, partial(self._may_get, match))
+        if any(received):
+            self._delivered = said, id
+        return all(received)
 
     async def _final_status(self) -> StatusUpdate:
         """Return a final status for a task that cannot be read. Some agents keep no task once they have answered."""
@@ -189,7 +208,7 @@ class _Watch:
                 async with asyncio.timeout(random.uniform(*_STREAM_SECONDS)) as self._waiting:
                     if self._failing_since:
                         failing_for = self._clock() - self._failing_since
-                        await asyncio.sleep(min(max(failing_for / 4, 1), _LONGEST_RETRY_PAUSE) * random.uniform(0.8, 1))
+                        await asyncio.sleep(min(max(failing_for, 1), _LONGEST_RETRY_PAUSE) * random.uniform(0.8, 1))
                     elif not await self._follow_stream():
                         await asyncio.sleep(next(self._pauses))
             finally:

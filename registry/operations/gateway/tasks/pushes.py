@@ -1,6 +1,7 @@
 """A task's push configurations. The gateway keeps them itself, so they work for an agent that cannot push."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import Context
 
@@ -8,7 +9,6 @@ from msgspec.structs import replace
 
 from registry.calling.a2a.errors import A2aError, ErrorCode
 from registry.calling.route import http_host, parse_url
-from registry.domain.permissions import Caller
 from registry.domain.tasks import PushConfig, PushTarget, row_id
 from registry.operations.gateway.failures import own_error_info
 from registry.operations.gateway.request import CallRequest
@@ -48,12 +48,12 @@ class Pushes:
         return config if config.id else replace(config, id=row_id(config.url))
 
     async def create(self, request: CallRequest, task_id: str, config: PushConfig) -> PushConfig:
-        agent_id, viewer = self._views.require_own(request, task_id), Viewer.of(request)
+        self._views.require_own(request, task_id)
         config = await self.check(request, config)
         with suppress(TimeoutError):
-            if (await asyncio.wait_for(self._views.get(viewer, task_id), _LOOK_SECONDS)).is_gone:
+            if (await asyncio.wait_for(self._views.get(Viewer.of(request), task_id), _LOOK_SECONDS)).is_gone:
                 raise A2aError("Task not found: its agent is gone or no longer knows it.", ErrorCode.TASK_NOT_FOUND)
-        await self._add(request.caller, viewer, agent_id, task_id, config)
+        await self._add(request, task_id, config)
         return config
 
     async def configs(self, request: CallRequest, task_id: str) -> list[PushConfig]:
@@ -64,50 +64,45 @@ class Pushes:
         self._views.require_own(request, task_id)
         await self._store.delete(row_id(task_id, config_id))
 
-    def message_sent(self, request: CallRequest, agent_id: str, task_id: str) -> asyncio.Task[None]:
-        """Store a message's push configuration, or resume the watch for its task's earlier ones.
+    def add_soon(self, request: CallRequest, task_id: str, config: PushConfig) -> asyncio.Task[None]:
+        """Store the configuration that came with a message."""
+        return self._in_background(lambda: self._add(request, task_id, config, makes_room=True))
 
-        It retries in an outage.
-        """
-        caller, viewer, config = request.caller, Viewer.of(request), request.push_config
+    def resume_soon(self, request: CallRequest, task_id: str) -> None:
+        """Watch a task again if it has push targets. Its watch ended if it asked for input."""
 
-        async def store() -> None:
-            gives_up_at = self._clock() + self._following.settings.call_timeout
-            while self._clock() < gives_up_at:
-                with suppress(RegistryUnavailable, RateLimited):
-                    if config:
-                        await self._add(caller, viewer, agent_id, task_id, config, makes_room=True)
-                    elif await self._lookups.submit(row_id(task_id), owner=caller.owner):
-                        await self._store.save_watch(self._following.follow(viewer, agent_id, task_id))
-                    return
-                await asyncio.sleep(1)
+        async def resume() -> None:
+            if await self._lookups.submit(row_id(task_id), owner=request.caller.owner):
+                await self._watch(request, task_id)
 
-        storing = asyncio.create_task(store(), context=Context())
-        self._storing.add(storing)
-        storing.add_done_callback(self._storing.discard)
-        return storing
+        self._in_background(resume)
 
     async def close(self) -> None:
         if self._storing:
             for late in (await asyncio.wait(self._storing, timeout=1))[1]:
                 late.cancel()
 
-    async def _add(
-        self,
-        caller: Caller,
-        viewer: Viewer,
-        agent_id: str,
-        task_id: str,
-        config: PushConfig,
-        *,
-        makes_room: bool = False,
-    ) -> None:
+    def _in_background(self, store: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
+        async def keep_trying() -> None:
+            gives_up_at = self._clock() + self._following.settings.call_timeout
+            while self._clock() < gives_up_at:
+                with suppress(RegistryUnavailable, RateLimited):
+                    await store()
+                    return
+                await asyncio.sleep(1)
+
+        storing = asyncio.create_task(keep_trying(), context=Context())
+        self._storing.add(storing)
+        storing.add_done_callback(self._storing.discard)
+        return storing
+
+    async def _add(self, request: CallRequest, task_id: str, config: PushConfig, *, makes_room: bool = False) -> None:
         """Store a target and watch its task.
 
         With `makes_room`, the oldest target is dropped at the limit, because the message was already
         sent and cannot be refused.
         """
-        id, task_key = row_id(task_id, config.id), row_id(task_id)
+        caller, id, task_key = request.caller, row_id(task_id, config.id), row_id(task_id)
         stored = {target.id: target for target in await self._store.of_task(task_key)}
         if id not in stored and len(stored) >= _MOST_FOR_A_TASK:
             if not makes_room:
@@ -120,7 +115,11 @@ class Pushes:
         if (before := stored.get(id)) and before.config == sealed:
             target.pushed, target.not_before = before.pushed, before.not_before
         await self._store.save(target)
-        await self._store.save_watch(self._following.follow(viewer, agent_id, task_id))
+        await self._watch(request, task_id)
+
+    async def _watch(self, request: CallRequest, task_id: str) -> None:
+        agent_id = self._views.issuer_of(request, task_id)
+        await self._store.save_watch(self._following.follow(Viewer.of(request), agent_id, task_id))
 
     async def _have_targets(self, task_keys: list[str]) -> list[bool]:
         followed = await self._store.followed(task_keys)

@@ -51,13 +51,11 @@ class Pushing:
         )
         return msgspec.json.decode(content, type=PushConfig) if content else None
 
-    async def push(self, event: Task | StatusUpdate, may_get: Callable[[PushTarget], bool]) -> bool:
-        """Push to each target that has not received this status. Return whether all of them now have."""
-        status = _fingerprint(event)
+    async def push(self, event: Task | StatusUpdate, status: str, may_get: Callable[[PushTarget], bool]) -> list[bool]:
+        """Push to each target that has not received the status with this id. Return whether each of those now has."""
         targets = await self.store.of_task(row_id(event.task_id))
         waiting = [target for target in targets if target.pushed != status and may_get(target)]
-        pushes = [self._push_to(target, event, status) for target in waiting]
-        return all(await asyncio.gather(*pushes))
+        return await asyncio.gather(*(self._push_to(target, event, status) for target in waiting))
 
     async def _push_to(self, target: PushTarget, event: Task | StatusUpdate, status: str) -> bool:
         if not (config := self.opened(target)):
@@ -96,7 +94,7 @@ class Pushing:
         return min(retry_after_seconds(reply.headers.get("Retry-After")) or 0.0, _LONGEST_RETRY_AFTER)
 
 
-def _fingerprint(event: Task | StatusUpdate) -> str:
+def status_id(event: Task | StatusUpdate) -> str:
     """Return a hash that identifies a status. It tells two questions of one task apart, without using their text."""
     status = event.status
     turns = len(event.history) if isinstance(event, Task) and status.state == "input-required" else 0

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from registry.calling.a2a.errors import A2aError, ErrorCode
-from registry.calling.a2a.model import A2aOperation, GetTask, SendMessage, SubscribeToTask, Task, TaskEvent
+from registry.calling.a2a.model import A2aOperation, CancelTask, GetTask, SendMessage, SubscribeToTask, Task, TaskEvent
 from registry.calling.patience import REFUSAL_SECONDS
 from registry.domain.tasks import KEY_SECONDS, IdempotencyKey
 from registry.operations.access import Access
@@ -40,6 +40,8 @@ class Tasks:
 
     async def relay(self, request: CallRequest, operation: A2aOperation, emit: Emit | None) -> TaskEvent:
         relay = self._relay_of(request, operation, emit)
+        if isinstance(operation, CancelTask):
+            self.pushes.resume_soon(request, operation.task_id)
         if not isinstance(operation, SendMessage):
             return await relay.reply()
         if request.push_config:
@@ -47,8 +49,10 @@ class Tasks:
         key = self._keys.new(request, operation.message) if request.idempotency_key else None
         if key and (first := await self._keys.claim(request, key)):
             return await self._repeat(request, operation, emit, first)
-        if key or request.push_config or operation.message.task_id:
-            return await self._send(request, relay, key, is_new=not operation.message.task_id)
+        if task_id := operation.message.task_id:  # before sending, since the caller or this node may not see the reply
+            self.pushes.resume_soon(request, task_id)
+        if key or request.push_config:
+            return await self._send(request, relay, key, is_new=not task_id)
         return await relay.reply()
 
     async def flush(self) -> None:
@@ -84,12 +88,13 @@ class Tasks:
 
     async def _send(self, request: CallRequest, relay: Relay, key: IdempotencyKey | None, *, is_new: bool) -> TaskEvent:
         """Send a message whose task must be found again later, by its idempotency key or for a push."""
-        storing: dict[str, asyncio.Task[None]] = {}  # by task id
-        is_named = asyncio.Event()
+        task_ids, storing = set[str](), list[asyncio.Task[None]]()
+        request.task_is_named = is_named = asyncio.Event()
 
         def on_task(agent_id: str, task: Task) -> None:
-            if task.task_id not in storing and (request.push_config or not is_new):
-                storing[task.task_id] = self.pushes.message_sent(request, agent_id, task.task_id)
+            if request.push_config and task.task_id not in task_ids:
+                storing.append(self.pushes.add_soon(request, task.task_id, request.push_config))
+            task_ids.add(task.task_id)
             # A continued task may still show its previous turn, so for one of those, a retry must wait
             # until this turn ends.
             if key and is_new:
@@ -97,8 +102,6 @@ class Tasks:
             if is_new or not key:
                 is_named.set()
 
-        if key or request.push_config:
-            request.task_is_named = is_named
         relay.listeners.append(on_task)
         request.facts = relay.facts
         try:
@@ -108,12 +111,12 @@ class Tasks:
         finally:
             if key:
                 facts = relay.facts()
-                if storing and not is_new:
+                if task_ids and not is_new:
                     self._keys.name_task(key, facts["taskId"])
                 self._keys.release(key, may_have_started=facts["mayHaveStarted"])
                 await self._until_stored(self._keys.writes.flush())
-        if storing and request.push_config:
-            await self._until_stored(asyncio.wait(storing.values()))
+        if storing:
+            await self._until_stored(asyncio.wait(storing))
         return reply
 
     async def _repeat(
@@ -134,7 +137,7 @@ class Tasks:
                     raise
             await asyncio.sleep(0.25)
         if request.push_config:  # the first call's node may have died before it stored this
-            storing = self.pushes.message_sent(request, relay.attempts[-1].match.agent_id, first.task_id)
+            storing = self.pushes.add_soon(request, first.task_id, request.push_config)
             await self._until_stored(asyncio.wait([storing]))
         return with_history(reply, message.history_length) if isinstance(reply, Task) else reply
 

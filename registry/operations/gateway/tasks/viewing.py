@@ -85,13 +85,16 @@ class TaskViews:
                             return
                         state = event.status.state
 
-    def require_own(self, request: CallRequest, task_id: str) -> str:
-        """Refuse a task id that this caller may not use here. Return the id of the agent that issued it."""
+    def issuer_of(self, request: CallRequest, task_id: str) -> str:
+        """Return the id of the agent that issued a task id. Raise `A2aError` if it was not given to this owner here."""
         replica = self._reader.unwrap(request.caller.owner, request.scope, task_id)[0].replica
         assert replica is not None
-        if not self.may_list(request, replica.agent_id):
-            raise Forbidden("This token may no longer call the task's agent. The task can only be canceled.")
         return replica.agent_id
+
+    def require_own(self, request: CallRequest, task_id: str) -> None:
+        """Refuse a task id that this caller may not use here."""
+        if not self.may_list(request, self.issuer_of(request, task_id)):
+            raise Forbidden("This token may no longer call the task's agent. The task can only be canceled.")
 
     def require_allowed(self, caller: Caller, match: Match) -> None:
         self._barring.require_allowed(caller, match, GetTask(""))

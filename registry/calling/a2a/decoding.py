@@ -103,17 +103,17 @@ def _split_array(value: Raw) -> list[Raw]:
     """Millions of items take hundreds of megabytes even as `Raw`, so a long array is refused while it is read."""
     if len(value) <= _MOST_BYTES_TO_SPLIT:
         return _decode_items(value)
-    try:
-        slots = msgspec.json.decode(value, type=_bounded_array())
-    except msgspec.ValidationError:
-        raise TooManyItems from None
-    return list(takewhile(len, msgspec.structs.astuple(slots)))
+    for most in (100, MOST_ITEMS):  # the larger type takes 20 MB, and few processes ever need it
+        with suppress(msgspec.ValidationError):
+            slots = msgspec.json.decode(value, type=_bounded_array(most))
+            return list(takewhile(len, msgspec.structs.astuple(slots)))
+    raise TooManyItems
 
 
 @cache
-def _bounded_array() -> type[msgspec.Struct]:
+def _bounded_array(most: int) -> type[msgspec.Struct]:
     """msgspec checks a list's `max_length` only once it has built the list, but it stops at a struct's last field."""
-    slots = [(f"_{number}", Raw, Raw()) for number in range(MOST_ITEMS)]
+    slots = [(f"_{number}", Raw, Raw()) for number in range(most)]
     return msgspec.defstruct("BoundedArray", slots, array_like=True, forbid_unknown_fields=True)
 
 

@@ -259,7 +259,7 @@ def test_a_relay_splits_a_large_body_into_the_same_values():
 
 @pytest.mark.parametrize("shape", ["array", "object"])
 def test_a_relay_refuses_countless_items_before_it_has_built_them(shape):
-    decode_json(json.dumps(["a" * 2**20]).encode(), is_relaying=True)  # the first large array sets up the decoder
+    decode_json(json.dumps(["a" * 2**10] * 2**10).encode(), is_relaying=True)  # the first long array builds a type
     members = (b'"%d":0' % number for number in range(1_000_000))
     body = b"[%b0]" % (b"0," * 5_000_000) if shape == "array" else b"{%b}" % b",".join(members)
     tracemalloc.start()

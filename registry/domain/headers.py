@@ -11,6 +11,8 @@ _RESERVED = re.compile(
     r"baggage|connection|expect|forwarded|host|idempotency-key|keep-alive|last-event-id|te|traceparent|tracestate"
     r"|trailer|transfer-encoding|upgrade|user-agent|x-request-id|agent-authorization|accept.*|.*-bin"
     r"|(a2a|agent-registry|content|grpc|proxy|x-a2a)-.*"
+    # A shared proxy may route by these, and so lead to an endpoint that another owner holds.
+    r"|x-forwarded-(host|prefix|uri)|x-(original|rewrite)-ur[il]"
 )
 
 

@@ -132,8 +132,7 @@ class RegistryApi:
         return decode(self.request("POST", "/v1/check", card), Report)
 
     def create_token(self, token: TokenRequest) -> NewToken:
-        request = ApiRequest("POST", "/v1/tokens", body=token, timeout=self._timeout, repeatable=False)
-        return decode(self._send(request), NewToken)
+        return decode(self._post_once("/v1/tokens", token), NewToken)
 
     def tokens(self, **parameters: Any) -> Page[Token]:
         return decode(self.request("GET", "/v1/tokens", **parameters), Page[Token])
@@ -142,9 +141,7 @@ class RegistryApi:
         return decode(self.request("PATCH", path_of("tokens", token_id), patch), Token)
 
     def rotate_token(self, token_id: str, *, overlap_seconds: int = Rotation().overlap_seconds) -> NewToken:
-        path = path_of("tokens", token_id, "rotate")
-        request = ApiRequest("POST", path, body=Rotation(overlap_seconds), timeout=self._timeout, repeatable=False)
-        return decode(self._send(request), NewToken)
+        return decode(self._post_once(path_of("tokens", token_id, "rotate"), Rotation(overlap_seconds)), NewToken)
 
     def revoke_token(self, token_id: str) -> None:
         self.request("DELETE", path_of("tokens", token_id))
@@ -177,8 +174,7 @@ class RegistryApi:
         return decode(self.request("DELETE", path_of("agents", agent_id, "hold")), Agent)
 
     def create_webhook(self, webhook: WebhookRequest) -> NewWebhook:
-        request = ApiRequest("POST", "/v1/webhooks", body=webhook, timeout=self._timeout, repeatable=False)
-        return decode(self._send(request), NewWebhook)
+        return decode(self._post_once("/v1/webhooks", webhook), NewWebhook)
 
     def webhooks(self, **parameters: Any) -> Page[Webhook]:
         return decode(self.request("GET", "/v1/webhooks", **parameters), Page[Webhook])
@@ -193,8 +189,7 @@ class RegistryApi:
         self.request("DELETE", path_of("webhooks", webhook_id))
 
     def create_credential(self, credential: CredentialRequest) -> Credential:
-        request = ApiRequest("POST", "/v1/credentials", body=credential, timeout=self._timeout, repeatable=False)
-        return decode(self._send(request), Credential)
+        return decode(self._post_once("/v1/credentials", credential), Credential)
 
     def credentials(self, **parameters: Any) -> Page[Credential]:
         return decode(self.request("GET", "/v1/credentials", **parameters), Page[Credential])
@@ -233,6 +228,9 @@ class RegistryApi:
     def request(self, method: str, path: str, body: Any = None, /, **parameters: Any) -> httpx.Response:
         """Send a request to any route. The body is bytes, or a value to send as JSON."""
         return self._send(ApiRequest(method, path, parameters, body, self._timeout + (parameters.get("wait") or 0)))
+
+    def _post_once(self, path: str, body: Any) -> httpx.Response:
+        return self._send(ApiRequest("POST", path, body=body, timeout=self._timeout, repeatable=False))
 
     def _send(self, request: ApiRequest) -> httpx.Response:
         self.location.renew_token()

@@ -41,7 +41,7 @@ def validated(given: Secrets) -> Secrets:
     if not all(map(is_header_name, headers)):
         raise InvalidRequest("A name in `headers` has a character that no header's name can have.")
     if reserved := next(filter(is_reserved, headers), None):
-        raise InvalidRequest(f"A credential cannot set the header {reserved!r}, which is reserved for the registry or a proxy.")
+        raise InvalidRequest(f"A credential cannot set the header {reserved!r}, because its name is reserved.")
     if ("bearer" in kinds) + ("oauth2" in kinds) + ("authorization" in headers) > 1:
         raise InvalidRequest("`bearer`, `oauth2` and an `Authorization` header all set that one header. Give only one.")
     bearer = given.bearer and _header_value(re.sub(r"(?i)^\s*bearer +", "", given.bearer), "`bearer`")

@@ -57,6 +57,7 @@ async def add_calls(database_url: str, agent_ids: Sequence[str]) -> None:
     """Two teams have called each replica in each minute of the last hour."""
     database, key = Database(Settings(database_url=database_url)), skill_key(SKILL)
     calls = dict.fromkeys(agent_ids, 10) | {every_replica(key): 10 * len(agent_ids)}
+    counts = {id: Counts(1, n, 1, n / 4, 1, attempts=n, failed_attempts=1) for id, n in calls.items()}
     for age in range(59, -1, -1):
         at = time.time() - age * MINUTE
         series = [
@@ -64,8 +65,8 @@ async def add_calls(database_url: str, agent_ids: Sequence[str]) -> None:
             for team in "ab"
             for id in calls
         ]
-        added = {it.id: Counts(1, calls[it.agent_id], 1, calls[it.agent_id] / 4, 1) for it in series}
-        await add_usage(database, series, added, at)
+        added = [(it.id, at, counts[it.agent_id]) for it in series]
+        await add_usage(database, series, added)
     await database.close()
 
 
@@ -78,6 +79,10 @@ def pages(registry: RegistryProcess, agent_id: str, size: int) -> Requests:
         "Calls, at a time": f"/calls?until={noon}",
         "Calls, a skill's failures": f"/calls?skill={SKILL}&namespace=default&outcome=failed&outcome=not_delivered",
         "Calls, a replica's": f"/calls?agent_id={agent_id}",
+        "Calls, a replica's failed attempts": f"/calls?agent_id={agent_id}&attempt=failed",
+        "Calls, a version's failed attempts": f"/calls?skill={SKILL}&version=1.0.0&attempt=failed",
+        "Calls, samples": "/calls?source=sample",
+        "Calls, a caller's": "/calls?caller=team0",
         "Call": f"/calls/{call['id']}",
         "Credentials": "/credentials",
         "Agent, an older card": f"{agent}/cards",

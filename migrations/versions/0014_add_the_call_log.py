@@ -29,6 +29,8 @@ def upgrade() -> None:
         sa.Column("agent_id", bytewise),
         sa.Column("agent_owner", bytewise),
         sa.Column("version", bytewise),
+        sa.Column("is_decisive", sa.Boolean(), nullable=False),
+        sa.Column("failed_agent_id", bytewise),
         sa.Column("awaited_task_id", bytewise),
         sa.Column("call", sa.Text()),
         sa.PrimaryKeyConstraint("id", "attempt", name="call_log_pkey"),
@@ -38,7 +40,9 @@ def upgrade() -> None:
         op.create_index(f"call_log_{name}_idx", "call_log", [name, "id"])
     for columns, condition in (
         (["outcome", "id"], "outcome != 'succeeded'"),
+        (["source", "id"], "source != 'gateway'"),
         (["trace_id", "id"], "trace_id IS NOT NULL"),
+        (["failed_agent_id", "id"], "failed_agent_id IS NOT NULL"),
         (["awaited_task_id"], "awaited_task_id IS NOT NULL"),
     ):
         where = sa.text(condition)

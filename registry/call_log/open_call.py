@@ -54,9 +54,8 @@ class OpenCall:
         Return the headers that give the agent the request's id and, with tracing, the parent span.
         """
         call, self._attempt_began = self.logged, monotonic()
-        if call.attempts:
-            self.write_at = min(self.write_at, self._attempt_began + _WRITTEN_AFTER_SECONDS)
-            del call.attempts[MOST_ATTEMPTS - 1 :]
+        self.write_at = min(self.write_at, self._attempt_began + _WRITTEN_AFTER_SECONDS)
+        del call.attempts[MOST_ATTEMPTS - 1 :]
         version, url = match.version[:LONGEST_NAME], match.endpoint.url[:LONGEST_NAME]
         call.attempts.append(LoggedAttempt(match.agent_id, match.owner, version, url))
         # Log the skill's real id, since the caller may have spelled it differently or used its name.

@@ -23,7 +23,7 @@ from registry.protocol.calls import (
 )
 from registry.protocol.errors import Forbidden, InvalidRequest, NotFound
 from registry.protocol.schemas import EVERY_NAMESPACE, skill_identity, skill_key
-from registry.store.calls import CallScope, StoredCall, read_calls
+from registry.store.calls import AttemptKind, CallScope, StoredCall, read_calls
 from registry.store.database import Database
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)  # of the request being answered
@@ -71,6 +71,7 @@ class Calls:
         by: str | None = None,
         agent_id: str | None = None,
         version: str | None = None,
+        attempt: AttemptKind | None = None,
         outcomes: Collection[str] = (),
         sources: Collection[str] = (),
         request_id: str | None = None,
@@ -89,6 +90,7 @@ class Calls:
             caller=by,
             agent_id=agent_id,
             version=version,
+            attempt=attempt,
             outcomes=set(outcomes) or None,
             sources=set(sources) or None,
             request_id=request_id,

@@ -30,6 +30,7 @@ _MOST_BYTES_OF_MATCHES = 128 * MIB  # the directory holds most of these bytes an
 _WANTED_SECONDS = 600.0
 
 _Names = tuple[str, str, str, str, str, str]  # the fields that identify a `UsageSeries`
+_Key = tuple[_Names, float | None]  # a series and the start of a minute. None is the minute in which it is written
 
 
 class Target(NamedTuple):
@@ -65,8 +66,8 @@ class Meter:
         self._resolves: dict[tuple[str, bytes], int] = {}
         self._new_matches: list[bytes] = []  # the matches in `_resolves` whose skills are not yet marked as wanted
         self._match_bytes = Budget(_MOST_BYTES_OF_MATCHES, self.collect)
-        self._waiting: dict[_Names, tuple[UsageSeries, Counts]] = {}
-        self._turns = FairQueue[_Names](MOST_WAITING)  # the same names, in the order of writing
+        self._waiting: dict[_Key, tuple[UsageSeries, Counts]] = {}
+        self._turns = FairQueue[_Key](MOST_WAITING)  # the same keys, in the order of writing
         self._wanted: set[SkillPlace] = set()
         self._minute = 0
         # The series and skills whose last use was already written this minute. Once a minute is enough.
@@ -84,14 +85,15 @@ class Meter:
             self._new_matches.append(match)
         self._resolves[caller, match] = count + 1
 
-    def add(self, caller: str, target: Target, tally: Tally, *, trusted: bool) -> None:
+    def add(self, caller: str, target: Target, tally: Tally, *, trusted: bool, began: float | None = None) -> None:
+        """A call counts in the minute in which it `began`, if that is known, which is where the call log lists it."""
         namespace, key, skill_id, agent_id, agent_owner, version = target
         self.want(namespace, key)
         self.by_skill.add(caller, (namespace, key), version, tally, trusted=trusted)
-        stored = stored_key(key)
+        stored, minute = stored_key(key), began and began // MINUTE * MINUTE
         for replica in (every_replica(stored), agent_id):
             names = (caller, namespace, stored, replica, agent_owner, version)
-            if not (counts := self._counts_for(names, skill_id)):
+            if not (counts := self._counts_for((names, minute), skill_id)):
                 self.lost_calls += tally.calls
                 self.lost_resolves += tally.resolves
                 return
@@ -166,33 +168,36 @@ class Meter:
                 yield
 
     async def _write_batch(self, now: float) -> None:
-        batch = {names: self._waiting.pop(names) for names in self._turns.pop_batch(_BATCH)}
-        added = {series.id: counts for series, counts in batch.values()}
-        touched = [
-            replace(series, used_at=now) for series, _ in batch.values() if series.id not in self._seen_this_minute
-        ]
+        batch = {key: self._waiting.pop(key) for key in self._turns.pop_batch(_BATCH)}
+        added = [(series.id, minute or now, counts) for (_, minute), (series, counts) in batch.items()]
+        touched = {
+            series.id: replace(series, used_at=now)
+            for series, _ in batch.values()
+            if series.id not in self._seen_this_minute
+        }
         try:
-            await add_usage(self._database, touched, added, now)
+            await add_usage(self._database, touched.values(), added)
         except (RegistryUnavailable, asyncio.CancelledError):
-            for names, (series, counts) in batch.items():
-                if waiting := self._counts_for(names, series.skill):
+            for key, (series, counts) in batch.items():
+                if waiting := self._counts_for(key, series.skill):
                     waiting.add(counts)
                 elif series.agent_id != every_replica(series.skill_key):
                     self.lost_calls += counts.calls
                     self.lost_resolves += counts.resolves
             raise
-        self._seen_this_minute.update(added)
+        self._seen_this_minute.update(touched)
 
-    def _counts_for(self, names: _Names, skill_id: str) -> Counts | None:
+    def _counts_for(self, key: _Key, skill_id: str) -> Counts | None:
         """Return the series' unwritten counts, or None if its caller has no room for another series."""
-        if names not in self._waiting:
+        if key not in self._waiting:
+            names = key[0]
             try:
-                self._turns.put(names[0], names)
+                self._turns.put(names[0], key)
             except ShareExceeded:
                 return None
             series_id = blake2b("\0".join(names).encode(), digest_size=10).hexdigest()
-            self._waiting[names] = UsageSeries(series_id, *names, skill_id[:LONGEST_NAME], 0), Counts()
-        return self._waiting[names][1]
+            self._waiting[key] = UsageSeries(series_id, *names, skill_id[:LONGEST_NAME], 0), Counts()
+        return self._waiting[key][1]
 
 
 def stored_key(skill_key: str) -> str:

@@ -12,7 +12,7 @@ from sqlalchemy import Row
 
 from registry.directory.directory import Directory
 from registry.directory.replicas import replicas_of
-from registry.domain.degradation import is_trusted, role_as_witness
+from registry.domain.degradation import is_trusted, role_as_witness, shortened_key
 from registry.domain.permissions import ANONYMOUS, Caller
 from registry.domain.records import Clock
 from registry.operations.browsing import Browsing
@@ -36,6 +36,7 @@ from registry.protocol.usage import (
 )
 from registry.store import usage as stored
 from registry.store.database import Database
+from registry.store.evidence import read_failing_skills
 from registry.store.usage import COUNTED, DAY, UsageScope, every_replica
 from registry.store.writer import Writer
 
@@ -74,18 +75,18 @@ class Usage:
 
     def count_call(self, caller: Caller, call: LoggedCall, key: str) -> None:
         """Count a call through the gateway: each attempt against its replica, and the call's own outcome once."""
+        began = call.at.timestamp()
         for attempt in call.attempts:
             tally = Tally(attempt.agent_id, call.skill)
             tally.count_attempt(attempt.outcome)
             if attempt is decisive(call.attempts):
                 tally.count_call(call.outcome, call.seconds)
-            self.meter.add(caller.owner, _target_of(call, key, attempt), tally, trusted=True)
+            self.meter.add(caller.owner, _target_of(call, key, attempt), tally, trusted=True, began=began)
         if not call.attempts:
             tally = Tally("", call.skill)
             tally.count_call(call.outcome, call.seconds)
-            self.meter.add(
-                caller.owner, self._target_without_agent(call.namespace, key, call.skill), tally, trusted=True
-            )
+            target = self._target_without_agent(call.namespace, key, call.skill)
+            self.meter.add(caller.owner, target, tally, trusted=True, began=began)
 
     def count_task_end(self, call: LoggedCall, key: str) -> None:
         """Add the outcome of a call that was counted when it returned, before its task had ended."""
@@ -93,7 +94,8 @@ class Usage:
             tally = Tally(call.attempts[-1].agent_id, call.skill)
             tally.count_outcome(call.outcome)
             tally.failed_attempts = call.outcome in FAILURES
-            self.meter.add(call.caller, _target_of(call, key, call.attempts[-1]), tally, trusted=True)
+            target = _target_of(call, key, call.attempts[-1])
+            self.meter.add(call.caller, target, tally, trusted=True, began=call.at.timestamp())
 
     def witness(self, caller: Caller, call: FinishedCall) -> None:
         """Record an attempt through the gateway as evidence for outlier detection."""
@@ -230,6 +232,13 @@ class Usage:
     async def of_agent(self, caller: Caller, agent_id: str, since: float, until: float) -> UsageOverTime:
         """Return an agent's usage over time, summed over its skills."""
         return await self._over_time((await self._scope(caller, since))._replace(until=until), agent_id)
+
+    async def failing_skills(self, caller: Caller, places: Collection[SkillPlace]) -> set[SkillPlace]:
+        """Return those of these skills whose calls all fail, as the event `skill.failing` announces."""
+        readable = {(place[0], shortened_key(place[1])): place for place in places if caller.can_read(place[0])}
+        async with self._database.turn(caller.owner):
+            failing = await read_failing_skills(self._database, self._clock(), readable)
+        return {place for key, place in readable.items() if key in failing}
 
     def metrics(self, caller: Caller) -> Iterator[SkillMetrics]:
         """Yield metrics for a bounded number of the skills that the caller can read, those in use first."""

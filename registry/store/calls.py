@@ -4,15 +4,17 @@ A call has a row for each attempt, so that one index finds an agent's calls. Onl
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from sqlalchemy import ColumnElement, Select, func, literal_column, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from registry.protocol.calls import LONGEST_NAME, LoggedCall, first_id_at
+from registry.protocol.calls import FAILURES, LONGEST_NAME, LoggedCall, decisive, first_id_at
 from registry.store.database import Database
 from registry.store.tables import call_log
+
+AttemptKind = Literal["decisive", "failed"]
 
 _UNFINISHED = ("running", "unknown")
 _FEW_ROWS = 2000  # this many can be scanned in milliseconds, whatever the other filters are
@@ -23,6 +25,7 @@ log = call_log.c
 _encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(LoggedCall).decode
 # A literal and not a parameter: a database uses a partial index only if it sees its condition in the statement.
 _DID_NOT_SUCCEED = log.outcome != literal_column("'succeeded'")
+_NOT_RELAYED = log.source != literal_column("'gateway'")
 
 
 class StoredCall(NamedTuple):
@@ -43,6 +46,7 @@ class CallScope(NamedTuple):
     caller: str | None = None
     agent_id: str | None = None
     version: str | None = None  # of an agent that was tried. It has no index, so it only narrows the other filters
+    attempt: AttemptKind | None = None  # what the attempt at `agent_id` or `version`, or else any attempt, must be
     outcomes: Collection[str] | None = None
     sources: Collection[str] | None = None
     request_id: str | None = None
@@ -160,6 +164,8 @@ def _access_paths(database: Database, scope: CallScope) -> Iterator[list[_Range]
         yield [_range(database, log.request_id, scope.request_id)]
     if scope.trace_id is not None:
         yield [_range(database, log.trace_id, scope.trace_id, log.trace_id.is_not(None))]
+    if scope.agent_id is not None and scope.attempt == "failed":
+        yield [_range(database, log.failed_agent_id, scope.agent_id, log.failed_agent_id.is_not(None))]
     if scope.outcomes is not None and "succeeded" not in scope.outcomes:
         yield [_range(database, log.outcome, outcome, _DID_NOT_SUCCEED) for outcome in scope.outcomes]
     if scope.agent_id is not None:
@@ -168,6 +174,8 @@ def _access_paths(database: Database, scope: CallScope) -> Iterator[list[_Range]
         yield [_callers_range(database, scope.caller, succeeded) for succeeded in (True, False)]
     if scope.skill_keys is not None:
         yield [_range(database, log.skill_key, key) for key in scope.skill_keys]
+    if scope.sources is not None and "gateway" not in scope.sources:
+        yield [_range(database, log.source, source, _NOT_RELAYED) for source in scope.sources]
     if scope.party is not None:
         own_calls = [_callers_range(database, scope.party, succeeded) for succeeded in (True, False)]
         yield [*own_calls, _range(database, log.agent_owner, scope.party)]
@@ -218,12 +226,14 @@ def _conditions(database: Database, scope: CallScope) -> Iterator[ColumnElement[
     ):
         if values is not None:
             yield has(column, values)
+    if scope.attempt is not None:
+        yield log.is_decisive if scope.attempt == "decisive" else log.failed_agent_id.concat("").is_not(None)
     if scope.party is not None:
         yield or_(has(log.caller, scope.party), has(log.agent_owner, scope.party))
     if scope.party is not None and scope.party_namespaces is not None:
         # In other namespaces the party sees only its own calls, and may not ask which agents took them.
         is_readable = has(log.namespace, scope.party_namespaces)
-        asks_of_agents = scope.agent_id is not None or scope.version is not None
+        asks_of_agents = scope.agent_id is not None or scope.version is not None or scope.attempt == "failed"
         yield is_readable if asks_of_agents else or_(is_readable, has(log.caller, scope.party))
 
 
@@ -261,12 +271,20 @@ def _rows_of(stored: StoredCall) -> list[tuple[Any, ...]]:
     )
     shared += (call.request_id, call.trace_id, running_until)
     first_only = (awaited_task_id, _encode(call).decode())
-    agents: list[tuple[str | None, ...]] = [
-        (attempt.agent_id, attempt.owner, attempt.version) for attempt in call.attempts
+    deciding = decisive(call.attempts) if call.attempts else None
+    attempts: list[tuple[Any, ...]] = [
+        (
+            attempt.agent_id,
+            attempt.owner,
+            attempt.version,
+            attempt is deciding,
+            attempt.agent_id if attempt.outcome in FAILURES else None,
+        )
+        for attempt in call.attempts
     ]
     return [
-        (call.id, number, *shared, *agent, *((None, None) if number else first_only))
-        for number, agent in enumerate(agents or [(None, None, None)])
+        (call.id, number, *shared, *attempt, *((None, None) if number else first_only))
+        for number, attempt in enumerate(attempts or [(None, None, None, True, None)])
     ]
 
 

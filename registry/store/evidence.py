@@ -56,12 +56,17 @@ async def read_recent_calls(database: Database, agent_ids: Collection[str]) -> l
     return [from_row(RecentCalls, row._mapping) for row in rows]
 
 
-async def read_failing_skills(database: Database, now: float) -> set[tuple[str, str]]:
+async def read_failing_skills(
+    database: Database, now: float, among: Collection[tuple[str, str]] | None = None
+) -> set[tuple[str, str]]:
     """Return the namespace and key of each skill whose calls all fail. A skill stays so until a call succeeds."""
     calls = recent_calls.c
     query = select(calls.namespace, calls.skill_key).where(
         calls.agent_id == "", calls.recent.startswith("F" * _FAILING_CALLS), calls.succeeded_at < now - _FAILING_SECONDS
     )
+    if among is not None:
+        namespaces, keys = {namespace for namespace, _ in among}, {key for _, key in among}
+        query = query.where(database.among(calls.namespace, namespaces), database.among(calls.skill_key, keys))
     async with database.read() as connection:
         return {(row.namespace, row.skill_key) for row in await connection.execute(query)}
 

@@ -435,13 +435,17 @@ call_log = Table(
     Column("agent_id", _BYTEWISE),
     Column("agent_owner", _BYTEWISE),
     Column("version", _BYTEWISE),
+    _required("is_decisive", Boolean),  # the caller got this row's outcome
+    Column("failed_agent_id", _BYTEWISE),  # `agent_id`, if the attempt failed or was not delivered
     # Only in a call's first row
     Column("awaited_task_id", _BYTEWISE),
     Column("call", Text),  # a `LoggedCall`, as JSON
     Index(None, "caller", "succeeded", "id"),
     *(Index(None, name, "id") for name in ("namespace", "skill_key", "request_id", "agent_id", "agent_owner")),
     _partial_index("outcome", "id", where="outcome != 'succeeded'"),
+    _partial_index("source", "id", where="source != 'gateway'"),
     _partial_index("trace_id", "id", where="trace_id IS NOT NULL"),
+    _partial_index("failed_agent_id", "id", where="failed_agent_id IS NOT NULL"),
     _partial_index("awaited_task_id", where="awaited_task_id IS NOT NULL"),
 )
 

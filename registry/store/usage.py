@@ -83,17 +83,19 @@ def every_replica(skill_key: str) -> str:
     return _EVERY + skill_key
 
 
-async def add_usage(database: Database, touched: Sequence[UsageSeries], added: dict[str, Counts], now: float) -> None:
-    """Add to the current minute of each series. Any series that may be new must be in `touched`."""
+async def add_usage(
+    database: Database, touched: Collection[UsageSeries], added: Sequence[tuple[str, float, Counts]]
+) -> None:
+    """Add counts, each with its series' id and its time. Any series that may be new must be in `touched`."""
     insert = database.dialect.upsert(usage_series)
     touch = insert.on_conflict_do_update(index_elements=["id"], set_={"used_at": insert.excluded.used_at})
-    minute = {"start": int(now // MINUTE * MINUTE), "span": MINUTE}
+    rows = [
+        {"series_id": id, "start": int(at // MINUTE * MINUTE), "span": MINUTE, **asdict(more)} for id, at, more in added
+    ]
     async with database.write() as (connection, _):
         if touched:
             await connection.execute(touch, [asdict(row) for row in touched])
-        await connection.execute(
-            _adding(database), [{"series_id": id, **minute, **asdict(more)} for id, more in added.items()]
-        )
+        await connection.execute(_adding(database), rows)
 
 
 async def read_page(database: Database, scope: UsageScope, after: str, limit: int) -> tuple[Sequence[Row[Any]], int]:

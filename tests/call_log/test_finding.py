@@ -31,9 +31,16 @@ async def test_any_filters_and_pages_give_what_a_plain_search_of_all_calls_gives
     choices = {"skill": ("echo", "sum"), "namespace": ("pay",), "caller": owners, "outcome": outcomes}
     choices |= {"agent_id": ("agent0", "agent1"), "request_id": ("r1",), "trace_id": (TRACE,)}
     choices |= {"since": times[60:], "until": times[:60], "source": ("gateway", "sample")}
+    choices |= {"attempt": ("decisive", "failed")}
 
     def fits(call, viewer, name, value):
         attempts = [tried for tried in call["attempts"] if viewer in (None, call["caller"], tried["owner"])]
+        if name == "attempt":
+            attempts = [tried for tried in attempts if filters.get("agent_id") in (None, tried["agent_id"])]
+            if value == "failed":
+                return any(tried["outcome"] != "succeeded" for tried in attempts)
+            delivered = [tried for tried in call["attempts"] if tried["outcome"] != "not_delivered"]
+            return not call["attempts"] or (delivered or call["attempts"])[-1] in attempts
         if name in ("since", "until"):
             began, bound = datetime.fromisoformat(call["at"]), datetime.fromisoformat(value)
             return began >= bound if name == "since" else began < bound

@@ -1,6 +1,6 @@
 """Routes for the call log."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from litestar.params import FromPath
 from msgspec import Meta
@@ -20,6 +20,10 @@ class CallsQuery(PageQuery, frozen=True, kw_only=True):
     caller: Annotated[Owner | None, Meta(description="The owner of the caller's token. It finds no samples.")] = None
     agent_id: Annotated[Name | None, Meta(description="An agent that was tried.")] = None
     version: Annotated[Name | None, Meta(description="The exact version of an agent that was tried.")] = None
+    attempt: Annotated[
+        Literal["decisive", "failed"] | None,
+        Meta(description="The attempt at `agent_id` or `version` gave the call its outcome, or was a failure."),
+    ] = None
     outcome: Annotated[tuple[CallOutcome, ...], Meta(description="Repeats; any may hold.")] = ()
     source: Annotated[tuple[CallSource, ...], Meta(description="Repeats; any may hold.")] = ()
     request_id: Annotated[RequestId | None, Meta(description="The `X-Request-ID` of the call's reply.")] = None
@@ -45,6 +49,7 @@ async def page_of_calls(request: WebRequest, query: CallsQuery) -> CallPage:
         by=query.caller,
         agent_id=query.agent_id,
         version=query.version,
+        attempt=query.attempt,
         outcomes=query.outcome,
         sources=query.source,
         request_id=query.request_id,

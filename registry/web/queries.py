@@ -1,6 +1,6 @@
 """Query parameters. An unknown one is refused: a misspelt filter must not widen a result."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from difflib import get_close_matches
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
@@ -19,6 +19,7 @@ Limit = Annotated[int, Meta(ge=1, le=500, description="The most items to return.
 Cursor = Annotated[str | None, Meta(description="The `next_cursor` of the page before.")]
 Statuses = Annotated[tuple[Status, ...], Meta(description="Repeats; any may hold. Unset, every status.")]
 Time = Annotated[datetime, Meta(tz=True)]
+_FIRST_TIME, _LAST_TIME = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 12, 30, tzinfo=UTC)
 _Actor = Annotated[str, Meta(max_length=300, pattern=r"^[^\x00]+$")]
 
 
@@ -97,9 +98,14 @@ def parse_query(query_string: bytes, shape: type[Query]) -> Query:
         elif values.setdefault(name, value) != value:
             raise InvalidRequest(f"`{name}` is given twice. Give it once.")
     try:
-        return msgspec.convert(values, shape, strict=False)
+        query = msgspec.convert(values, shape, strict=False)
     except msgspec.ValidationError as error:
         raise InvalidRequest(f"The query is wrong: {explain(error)}.") from None
+    for name in values:
+        # A time at either end of the calendar may be off it in UTC, and could then be neither stored nor shown.
+        if isinstance(time := getattr(query, name, None), datetime):
+            query = msgspec.structs.replace(query, **{name: min(max(time, _FIRST_TIME), _LAST_TIME)})
+    return query
 
 
 @cache

@@ -20,22 +20,18 @@ class Activity(NamedTuple):
 
 async def of_skill(request: ConsoleRequest, namespace: str, skill: str, ids: list[str], period: Period) -> Activity:
     usage = await request.operations.usage.of_skill(request.user, namespace, skill, ids, period.since, period.until)
-    traffic = Traffic(usage, period)
-    if not (run := failure_run(traffic)):
-        return Activity(traffic, None, [])
-    failed = await _latest_calls(request, traffic.counted, skill=skill, namespaces=[namespace], outcomes=FAILURES)
-    return Activity(traffic, run, causes(failed))
+    traffic, failed = Traffic(usage, period), []
+    if traffic.whole.series.totals.failures:
+        failed = await _latest_calls(request, traffic.counted, skill=skill, namespaces=[namespace], outcomes=FAILURES)
+    return Activity(traffic, failure_run(traffic, failed), causes(failed))
 
 
 async def of_agent(request: ConsoleRequest, agent_id: str, period: Period) -> Activity:
     usage = await request.operations.usage.of_agent(request.user, agent_id, period.since, period.until)
     traffic, calls = Traffic(usage, period), []
-    totals = traffic.whole.series.totals
-    if totals.failures:
-        calls = await _latest_calls(request, traffic.counted, agent_id=agent_id, outcomes=FAILURES)
-    elif totals.failed_attempts:  # another replica then answered, and no filter selects only such calls
-        calls = await _latest_calls(request, traffic.counted, agent_id=agent_id)
-    return Activity(traffic, failure_run(traffic), causes(calls, agent_id))
+    if traffic.whole.series.totals.failed_attempts:
+        calls = await _latest_calls(request, traffic.counted, agent_id=agent_id, attempt="failed")
+    return Activity(traffic, failure_run(traffic, calls), causes(calls, agent_id))
 
 
 async def _latest_calls(request: ConsoleRequest, period: Period, **filters: Any) -> list[LoggedCall]:

@@ -33,7 +33,7 @@ class Cause(NamedTuple):
     calls: list[LoggedCall]  # newest first
 
 
-def failure_run(traffic: Traffic) -> FailureRun | None:
+def failure_run(traffic: Traffic, latest_calls: Iterable[LoggedCall] = ()) -> FailureRun | None:
     used = [(number, column) for number, column in enumerate(traffic.whole.series.columns) if column.calls]
     failing = [place for place, (_, column) in enumerate(used) if column.failures]
     if not failing:
@@ -41,14 +41,18 @@ def failure_run(traffic: Traffic) -> FailureRun | None:
     first = last = failing.pop()
     while failing and first - failing[-1] <= _BETWEEN_RUNS:
         first = failing.pop()
-    columns = [column for _, column in used[first : last + 1]]
+    # A call is counted when it began, and a slow one may have failed long after that.
+    ends = (call.at.timestamp() + call.seconds for call in latest_calls if call.outcome in FAILURES)
+    last_failed_at = max(ends, default=0)
+    goes_on = sum(traffic.column(number).since > last_failed_at for number, _ in used[last + 1 :]) < _AFTER_A_RUN
+    columns = [column for _, column in used[first : None if goes_on else last + 1]]
     return FailureRun(
         since=traffic.column(used[first][0]).since,
         until=traffic.column(used[last][0]).until,
         calls=sum(column.calls for column in columns),
         failures=sum(column.failures for column in columns),
         may_be_older=used[first][0] < _BETWEEN_RUNS,
-        goes_on=len(used) - last <= _AFTER_A_RUN,
+        goes_on=goes_on,
     )
 
 

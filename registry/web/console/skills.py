@@ -18,7 +18,7 @@ from registry.web.console.pages import Html, may_call, page, render
 from registry.web.console.paging import AsOf, PagedQuery, Start, window
 from registry.web.console.periods import Period, PeriodQuery
 from registry.web.console.request import ConsoleRequest
-from registry.web.console.schema_fields import fields_of
+from registry.web.console.schema_fields import example_message, fields_of
 from registry.web.console.text import skill_path
 
 _MOST_NAMED, _REPLICAS_A_PAGE = 3, 8
@@ -50,7 +50,20 @@ async def skills(request: ConsoleRequest) -> Html:
     query, me, fleet = request.asked(SkillsQuery), request.user, request.operations.fleet
     rows = fleet.skills(me, query.filters, query.q or "", query.live, query.window(request.operations.clock()))
     named = [list(islice(offers.live_first(), _MOST_NAMED)) for offers in rows.items]
-    return render(request, "skills.html", query=query, rows=rows, named=named, namespaces=fleet.namespaces(me))
+    places = [(entry.record.namespace, skill_identity(skill)) for (entry, skill), *_ in named]
+    failing = set()
+    if places and _sees_usage(request):
+        with suppress(RegistryUnavailable):  # the rest of the page needs no database
+            failing = await request.operations.usage.failing_skills(me, places)
+    return render(
+        request,
+        "skills.html",
+        query=query,
+        rows=rows,
+        named=named,
+        is_failing=[place in failing for place in places],
+        namespaces=fleet.namespaces(me),
+    )
 
 
 @page("/skills/{namespace:str}/{skill:str}")
@@ -123,12 +136,12 @@ async def _queue(request: ConsoleRequest, namespace: str, skill: str) -> Queue |
 
 
 def _ways_to_call(request: ConsoleRequest, namespace: str, skill: Skill) -> dict[str, Any]:
-    id, example, url = spelled_identity(skill), next(iter(skill.examples), "Hello"), base_url(request)
+    id, example, url = spelled_identity(skill), example_message(skill), base_url(request)
     gateway_url = f"{url}/call/{skill_path(id, namespace)}/"
     return {
         "gateway_url": gateway_url,
         "call_curl": snippets.send_message(gateway_url, example),
-        "call_python": snippets.python(url, "call", {"skill": id, "text": example, "namespace": namespace}),
+        "call_python": snippets.python(url, "call", {"skill": id, **example, "namespace": namespace}),
     }
 
 

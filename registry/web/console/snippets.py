@@ -15,7 +15,7 @@ _AUTHORIZATION = f'-H "Authorization: Bearer {_YOUR_TOKEN}"'
 _PRINTING = {
     "resolve_all": "for match in {}:\n        print(match.name, match.endpoint.url)",
     "search": "for hit in {}:\n        print(hit.name, hit.why)",
-    "call": "print({}.text)",
+    "call": "reply = {}\n    print(reply.text)",
     "register": 'with {}:\n        input("Registered. Press Enter to leave.")',
 }
 
@@ -44,10 +44,12 @@ def curl(
     return " \\\n  ".join(lines)
 
 
-def send_message(gateway_url: str, text: str) -> str:
-    message = {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": "".join(filter(str.isprintable, text[:200]))}]}
+def send_message(gateway_url: str, part: Mapping[str, Any]) -> str:
+    message = {"messageId": "1", "role": "ROLE_USER", "parts": [part]}
     body = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}
-    return curl(gateway_url, "POST", body=body, body_type="application/json") + " \\\n  -H 'A2A-Version: 1.0'"
+    # Pasted into a terminal, a control character would act even between quotes.
+    sent = "".join(filter(str.isprintable, msgspec.json.encode(body).decode()))
+    return curl(gateway_url, "POST", body=sent, body_type="application/json") + " \\\n  -H 'A2A-Version: 1.0'"
 
 
 def command(url: str, *words: str, token: bool) -> str:

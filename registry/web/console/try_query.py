@@ -15,6 +15,7 @@ from registry.web.admission import base_url
 from registry.web.console.forms import checked, refusal
 from registry.web.console.pages import Html, may_call, page, render
 from registry.web.console.request import ConsoleRequest
+from registry.web.console.schema_fields import example_message
 from registry.web.console.snippets import curl, python, send_message
 from registry.web.console.text import skill_path
 
@@ -98,12 +99,13 @@ def _target(request: ConsoleRequest, filters: Filters, skill: str, namespace: st
     query = urlencode(narrowing, doseq=True)
     gateway_url = f"{url}/call/{skill_path(skill, namespace)}/" + (f"?{query}" if query else "")
     offers = request.operations.fleet.offers(request.user, namespace, skill)
+    example = example_message(offers.example if offers else None)
     return {
         "skill": offers and offers.example,
         "query": narrowing | {"skill": skill, "namespace": namespace},
         "may_call": may_call(request, namespace),
-        "curl": send_message(gateway_url, "Hello"),
-        "python": python(url, "call", {"skill": skill, "text": "Hello", "namespace": namespace} | narrowing),
+        "curl": send_message(gateway_url, example),
+        "python": python(url, "call", {"skill": skill, **example, "namespace": namespace} | narrowing),
     }
 
 

@@ -1,5 +1,6 @@
 """The pages that say what went wrong, where, and since when."""
 
+import asyncio
 import html
 import re
 from datetime import UTC, datetime
@@ -30,6 +31,14 @@ async def listed(visitor, address):
     return re.findall('<tr id="call-(.*?)"', (await visitor.get(address)).raise_for_status().text)
 
 
+async def counts_that_lead_to_their_calls(visitor, page):
+    without_charts = re.sub('(?s)<div class="chart".*?</div>', "", page.text)
+    counts = re.findall(r'href="(/calls\?[^"]*)"[^>]*>(?:<strong>)?(\d+)(?: (?!ms)|<)', without_charts)
+    for address, count in counts:
+        assert len(await listed(visitor, html.unescape(address))) == int(count), address
+    return len(counts)
+
+
 async def test_a_skills_page_names_the_fault_and_each_count_leads_to_its_calls(registry, stubs, admin):
     async def expired(request):
         return task("FAILED", "Model <b>key</b> expired")
@@ -51,15 +60,14 @@ async def test_a_skills_page_names_the_fault_and_each_count_leads_to_its_calls(r
     for said in (
         "Some calls fail 3 of 7 calls have failed since",
         "Version 1.5.0 is at fault",
-        "The commonest cause is at Canary 1.5.0: Model <b>key</b> expired",
+        "3 of its 3 attempts failed",
+        f"The commonest cause: Model <b>key</b> expired at Canary 1.5.0 {canary['url'].removeprefix('http://')[:30]}",
         "of 4 in use",
         "lines[].currency EUR | USD",
+        '"parts":[{"data":{"lines":[{}]}}]',
     ):
         assert said in words_in(page)
-    counts = re.findall(r'href="(/calls\?[^"]*)">(?:<strong>)?(\d+)[ <]', page.text)
-    assert len(counts) >= 7
-    for address, count in counts:
-        assert len(await listed(admin, html.unescape(address))) == int(count), address
+    assert await counts_that_lead_to_their_calls(admin, page) >= 7
     assert len(await listed(admin, links(page, "data-tip")[0])) == 7
 
     since, until = (datetime.fromtimestamp(registry.clock() - ago * 60, UTC).isoformat() for ago in (95, 85))
@@ -67,6 +75,69 @@ async def test_a_skills_page_names_the_fault_and_each_count_leads_to_its_calls(r
     assert re.search(f"3 calls 100% failed ?up to 3 in 1 min.*key</b> expired.*Latest: .* {minute}", then)
     assert "No call is on record in the last 1h" in await admin.words("/skills/default/echo")
     assert (await admin.get("/skills/default/echo?since=2999-01-01T00:00:00Z")).status_code == 400
+
+
+async def test_a_replicas_counts_tell_the_calls_that_it_passed_on_from_those_that_it_answered(registry, stubs, admin):
+    busy = await registry.register(answering(stubs, 429, version="2").url, labels={"zone": "a"})
+    await registry.register(answering(stubs, completed, version="1").url)
+    await send(registry.http, query="?prefer=zone=a")
+    await send(registry.http, query="?version=1")
+    await send(registry.http, query="?version=2")
+
+    page = await admin.get("/skills/default/echo")
+    assert re.search("1 call, 100% failed ?2 failed attempts", words_in(page))
+    assert await counts_that_lead_to_their_calls(admin, page) >= 12
+    page = await admin.get(f"/agents/{busy['id']}")
+    assert "2 attempts HTTP 429" in words_in(page)
+    assert await counts_that_lead_to_their_calls(admin, page) >= 4
+
+
+async def test_a_task_that_fails_minutes_later_counts_in_the_bar_that_lists_its_call(registry, stubs, admin):
+    async def working(request):
+        return task("WORKING")
+
+    slow = answering(stubs, working, version="2")
+    await registry.register(slow.url)
+    await registry.register(answering(stubs, completed, version="1").url)
+    started = (await send(registry.http, query="?version=2", configuration={"returnImmediately": True})).json()
+    for _ in range(3):
+        await registry.operations.usage.flush()
+        registry.clock.advance(60)
+        await send(registry.http, query="?version=1")
+    for its_task in slow.tasks.values():
+        its_task["status"]["state"] = "TASK_STATE_FAILED"
+    poll = {"jsonrpc": "2.0", "id": 1, "method": "GetTask", "params": {"id": started["result"]["task"]["id"]}}
+    await registry.http.post("/call/default/echo/", json=poll)
+    await registry.node.call_log.flush()
+
+    page = await admin.get("/skills/default/echo")
+    assert "Some calls fail 1 of 4 calls has failed since" in words_in(page)
+    bar = links(page, 'data-tip="1 call, 1 failed')[0]
+    assert len(await listed(admin, f"{bar}&outcome=failed")) == 1
+
+
+async def test_the_list_of_skills_marks_one_whose_calls_all_fail(registry, stubs, admin):
+    await registry.register(answering(stubs, 401).url)
+    await registry.register(answering(stubs, completed, skill="sum").url)
+    for _ in range(10):
+        await send(registry.http)
+    await registry.operations.usage.flush()
+    assert re.findall("Its calls fail (\\w+)", await admin.words("/skills")) == ["echo"]
+
+
+async def test_a_call_that_waited_shows_its_replica_while_it_runs(registry, admin):
+    call = registry.node.call_log.begin("shop", "default", "echo")
+    call.write_at = 0
+    assert "Waits for a free replica" in await admin.words("/calls")
+    call.begin_attempt(replica("freed"))
+    await asyncio.sleep(1)
+    assert "freed" in await admin.words("/calls")
+
+
+async def test_a_time_at_the_end_of_the_calendar_is_taken(registry):
+    for path in ("/calls", "/audit", "/v1/calls", "/v1/audit"):
+        for time in ("9999-12-31T23:59:59-05:00", "0001-01-01T00:00:00+05:00"):
+            assert (await registry.http.get(path, params={"until": time})).status_code == 200
 
 
 async def test_a_call_shows_its_attempts_and_its_trace_to_those_who_may_see_them(registry, admin, visit, monkeypatch):

@@ -1,5 +1,8 @@
 import asyncio
+import gc
 import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 
 import a2a.client  # noqa: F401  # loaded after the SDK's server, it loses gRPC 0.3 to a circular import
@@ -18,6 +21,12 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    """Every library is loaded by now. A collection that scanned them would take longer than most tests."""
+    gc.freeze()
+    gc.set_threshold(10_000)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _away_from_the_developers_registry(tmp_path_factory):
     for name in [name for name in os.environ if name.startswith("AGENT_REGISTRY_")]:
@@ -25,19 +34,28 @@ def _away_from_the_developers_registry(tmp_path_factory):
     os.environ["AGENT_REGISTRY_DATA_DIR"] = str(tmp_path_factory.mktemp("data"))
 
 
-@pytest.fixture(scope="session")
-def postgres():
-    """A cluster that tests share. One that kills or freezes Postgres starts its own."""
-
-    async def make_template(url):
+def _create_tables(url):
+    async def create():
         database = Database(Settings(database_url=url))
         await migrate(database)
         await database.close()
 
+    with ThreadPoolExecutor() as thread:  # a test's event loop may be running in this one
+        thread.submit(asyncio.run, create()).result()
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    path = tmp_path_factory.mktemp("template") / "registry.db"
+    _create_tables(f"sqlite:///{path}")
+    return path
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A cluster that tests share. One that kills or freezes Postgres starts its own."""
     with Postgres() as cluster:
-        url = cluster.create_database()
-        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-            runner.run(make_template(url))
+        _create_tables(url := cluster.create_database())
         cluster.template = url.rpartition("/")[2]
         yield cluster
 
@@ -46,7 +64,7 @@ def postgres():
 def database_url(request, tmp_path):
     """A new database: SQLite, unless the test is marked `on_both_databases` or `on_postgres`."""
     if getattr(request, "param", "sqlite") == "sqlite":
-        return f"sqlite:///{tmp_path}/registry.db"
+        return f"sqlite:///{shutil.copy(request.getfixturevalue('sqlite_template'), tmp_path)}"
     cluster = request.getfixturevalue("postgres")
     return cluster.create_database(template=cluster.template)
 

@@ -61,7 +61,7 @@ async def test_a_skills_page_names_the_fault_and_each_count_leads_to_its_calls(r
         "Some calls fail 3 of 7 calls have failed since",
         "Version 1.5.0 is at fault",
         "3 of its 3 attempts failed",
-        f"The commonest cause: Model <b>key</b> expired at Canary 1.5.0 {canary['url'].removeprefix('http://')[:30]}",
+        f"The commonest cause is at Canary 1.5.0 ({canary['url'].removeprefix('http://')[:39]}…): Model <b>key</b>",
         "of 4 in use",
         "lines[].currency EUR | USD",
         '"parts":[{"data":{"lines":[{}]}}]',
@@ -88,7 +88,8 @@ async def test_a_replicas_counts_tell_the_calls_that_it_passed_on_from_those_tha
     assert re.search("1 call, 100% failed ?2 failed attempts", words_in(page))
     assert await counts_that_lead_to_their_calls(admin, page) >= 12
     page = await admin.get(f"/agents/{busy['id']}")
-    assert "2 attempts HTTP 429" in words_in(page)
+    assert re.search("HTTP 429.*Latest: .*? 2 calls", words_in(page))
+    assert len(re.findall('class="chip" href="/calls/', page.text)) == 2
     assert await counts_that_lead_to_their_calls(admin, page) >= 4
 
 

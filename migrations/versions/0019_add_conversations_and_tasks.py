@@ -20,6 +20,7 @@ def upgrade() -> None:
         held_until=sa.Double(),
         task_id=sa.Text(),
         was_answered=sa.Boolean(),
+        context_moved=sa.Text(),
     )
     _create(
         "listed_tasks",
@@ -43,6 +44,10 @@ def upgrade() -> None:
     )
     for table in ("conversations", "idempotency_keys", "push_targets"):
         op.create_index(f"{table}_owner_idx", table, ["owner"])
+    moved = sa.text("moves > 0")
+    op.create_index(
+        "conversations_used_at_idx", "conversations", ["used_at"], postgresql_where=moved, sqlite_where=moved
+    )
     op.create_index("listed_tasks_owner_idx", "listed_tasks", ["owner", "scope", "status_at", "id"])
     op.create_index("listed_tasks_context_key_idx", "listed_tasks", ["context_key"])
     op.create_index("push_targets_task_key_idx", "push_targets", ["task_key"])

@@ -39,6 +39,7 @@ class IdempotencyKey(Row):
     held_until: float  # that call renews this for as long as it may still learn its task's id
     task_id: str = ""
     was_answered: bool = False
+    context_moved: str = ""  # why the first call moved its conversation, if it did
 
 
 class ListedTask(Row):

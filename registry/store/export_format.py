@@ -219,6 +219,7 @@ class KeyLine(OwnersLine, tag="idempotency_keys", kw_only=True):
     held_until: float
     task_id: _Text
     was_answered: bool
+    context_moved: _Text
 
 
 class ListedTaskLine(OwnersLine, tag="listed_tasks", kw_only=True):

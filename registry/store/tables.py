@@ -573,6 +573,7 @@ conversations = _owners_rows(
     _required("moves", Integer),
     _required("has_failed", Boolean),
     Index(None, "owner"),
+    _partial_index("used_at", where="moves > 0"),
 )
 
 idempotency_keys = _owners_rows(
@@ -582,6 +583,7 @@ idempotency_keys = _owners_rows(
     _required("held_until", Double),
     _required("task_id", Text),
     _required("was_answered", Boolean),
+    _required("context_moved", Text),
     Index(None, "owner"),
 )
 

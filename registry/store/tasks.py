@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import asdict
-from sqlalchemy import ColumnElement, Insert, bindparam, func, select, tuple_
+from sqlalchemy import ColumnElement, Insert, bindparam, func, select, text, tuple_
 
 from registry.domain.slots import StoredTask
 from registry.domain.tasks import KEY_SECONDS, Conversation, IdempotencyKey, ListedTask, PushTarget
@@ -31,6 +31,13 @@ class ConversationStore:
     async def read(self, ids: Collection[str], timeout: float = TIMEOUT) -> dict[str, Conversation]:
         async with self._database.read(timeout) as connection:
             return {row.id: Conversation(*row) for row in await connection.execute(self._read, {"ids": list(ids)})}
+
+    async def moves_since(self, time: float) -> dict[str, int]:
+        """Return how often each conversation has moved, for those that have, and that were written since a time."""
+        columns = conversations.c
+        moved = select(columns.id, columns.moves).where(text("moves > 0"), columns.used_at > time)  # as in the index
+        async with self._database.read() as connection:
+            return dict((await connection.execute(moved)).all())
 
     async def save(self, rows: Sequence[Conversation]) -> set[str]:
         """Store the rows, and return the ids of those that were stored. Another node has placed or moved the rest."""

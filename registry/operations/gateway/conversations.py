@@ -1,8 +1,10 @@
 """Session affinity: keeps a context whose id the caller made up on the replica that has its history."""
 
+import asyncio
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -19,6 +21,7 @@ from registry.store.write_behind import WriteBehind
 
 _MOST_CACHED = 100_000
 _READ_SECONDS, _OUTAGE_SECONDS = 2.0, 2.0
+_POLL_SECONDS, _LATE_WRITE_SECONDS = 1.0, 10.0
 _TOUCH_SECONDS = 3600.0  # `used_at` is rewritten only this often, so that most turns need no write
 
 
@@ -30,8 +33,8 @@ class _Cached(NamedTuple):
 class Conversations:
     """Stores and caches the replica of each conversation.
 
-    Another node moves a conversation only if its replica is in trouble.
-    So a cached placement is trusted while its replica stays healthy and unchanged, and is otherwise read again.
+    Another node usually moves a conversation because its replica is in trouble. So a cached placement is trusted while
+    its replica stays healthy and unchanged, and is otherwise read again. Other moves are found by polling.
     """
 
     def __init__(self, database: Database, directory: Directory) -> None:
@@ -69,6 +72,19 @@ class Conversations:
         if not (before and is_same and after.used_at < before.used_at + _TOUCH_SECONDS):
             self._remember(after)
             self.writes.put(after)
+
+    async def keep_current(self) -> None:
+        """Drop the placements that other nodes have moved from a healthy replica, as for a URL's filters."""
+        polled_at = self.clock()
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            with suppress(RegistryUnavailable):
+                now = self.clock()
+                moved = await self._store.moves_since(polled_at - _LATE_WRITE_SECONDS) if self._cache else {}
+                for id in moved.keys() & self._cache.keys():
+                    if moved[id] > self._cache[id].conversation.moves:
+                        del self._cache[id]
+                polled_at = now
 
     def _is_trusted(self, cached: _Cached) -> bool:
         entry = self.directory.entries.get(cached.conversation.agent_id)

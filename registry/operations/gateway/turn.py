@@ -24,6 +24,13 @@ _GONE = "Its replica is gone."
 _LOOK_SECONDS, _RETRY_SECONDS = 0.1, 1.0
 
 
+def with_notice(event: TaskEvent, moved: str) -> TaskEvent:
+    """Add the reason for which the event's conversation has moved, if it has."""
+    if not moved or isinstance(event, ArtifactUpdate):
+        return event
+    return replace(event, metadata={**(event.metadata or {}), MOVED: moved})
+
+
 class Turn:
     """One message of a conversation.
 
@@ -80,9 +87,7 @@ class Turn:
         self._conversations.save(saved, self._saved)
 
     def with_notice(self, event: TaskEvent) -> TaskEvent:
-        if not self.moved or isinstance(event, ArtifactUpdate):
-            return event
-        return replace(event, metadata={**(event.metadata or {}), MOVED: self.moved})
+        return with_notice(event, self.moved)
 
     async def _reason_to_leave(self, before: Conversation, last: Attempt | None) -> str:
         """Return why the conversation must leave its replica, or "". `last` is this message's attempt there, if any."""

@@ -10,7 +10,7 @@ from registry.operations.gateway.turn import ABSENCE_SECONDS, MOVED
 from registry.protocol.schemas import KUBERNETES_NAMESPACE_LABEL
 from registry.store.database import DatabaseUnavailable
 from tests.support.harness import eventually
-from tests.web.gateway.parts import TaskAgent, refusal, result, scripted, task
+from tests.web.gateway.parts import TaskAgent, refusal, result, scripted, task, with_key
 
 CONTEXTS = [f"chat {number}" for number in range(12)]
 
@@ -47,6 +47,20 @@ async def test_a_context_stays_through_scaling_up_and_its_owners_drain(registry,
     assert moves == ["An admin has drained its replica."] * 12
     assert await homes(caller) == ["B"] * 12
     await eventually(lambda: _equals(homes(there), ["B"] * 12))  # once that node's directory has heard
+
+
+@pytest.mark.on_both_databases
+async def test_a_move_from_a_healthy_replica_reaches_other_nodes_and_retries(
+    registry, start_registry, add_agent, caller
+):
+    await add_agent(registry, "A")
+    await homes(caller, ["chat"])
+    await add_agent(registry, "B", labels={"env": "new"})
+    await registry.operations.gateway.tasks.flush()
+    there = with_key(caller.but(http=(await start_registry()).http, path=f"{caller.path}?label=env=new"), "k")
+
+    assert await homes(there, ["chat"]) == await homes(there, ["chat"]) == ["B*"]
+    await eventually(lambda: _equals(homes(caller, ["chat"]), ["B"]))
 
 
 async def _equals(coming, wanted):

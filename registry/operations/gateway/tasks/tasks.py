@@ -18,6 +18,7 @@ from registry.operations.gateway.tasks.listing import TaskList
 from registry.operations.gateway.tasks.pushes import Pushes
 from registry.operations.gateway.tasks.pushing import Pushing
 from registry.operations.gateway.tasks.viewing import TaskViews
+from registry.operations.gateway.turn import with_notice
 from registry.protocol.errors import RegistryUnavailable
 from registry.store import tables
 from registry.store.task_retention import evict, expire
@@ -36,7 +37,7 @@ class Tasks:
         self.pushes = Pushes(outbound, self.following)
         self._writes = (self._keys.writes, parts.conversations.writes, self.list.writes)
         self.jobs: list[Callable[[], Awaitable[None]]] = [writes.run for writes in self._writes]
-        self.jobs += [self._keys.keep_holding, self._keep_tidy]
+        self.jobs += [self._keys.keep_holding, parts.conversations.keep_current, self._keep_tidy]
 
     async def relay(self, request: CallRequest, operation: A2aOperation, emit: Emit | None) -> TaskEvent:
         relay = self._relay_of(request, operation, emit)
@@ -98,6 +99,7 @@ class Tasks:
             # A continued task may still show its previous turn, so for one of those, a retry must wait
             # until this turn ends.
             if key and is_new:
+                key.context_moved = relay.facts().get("contextMoved", "")
                 self._keys.name_task(key, task.task_id)
             if is_new or not key:
                 is_named.set()
@@ -125,11 +127,16 @@ class Tasks:
         """Answer a retry with the first call's task, in the kind of reply that the retry asks for."""
         is_at_once = message.return_immediately and not message.stream
         operation = GetTask(first.task_id) if is_at_once else SubscribeToTask(first.task_id)
+
+        async def emit_with_notice(event: TaskEvent) -> None:
+            assert emit
+            await emit(with_notice(event, first.context_moved))
+
         while True:
-            relay = self._relay_of(request, operation, emit if message.stream else None)
+            relay = self._relay_of(request, operation, emit_with_notice if emit and message.stream else None)
             request.facts = {"mayHaveStarted": True, "taskId": first.task_id}.copy
             try:
-                reply = await relay.reply()
+                reply = with_notice(await relay.reply(), first.context_moved)
                 break
             except A2aError as error:
                 # An agent may store a task only a moment after announcing its id.

@@ -62,9 +62,9 @@ def stored(request, data, tmp_path):
     tables = set(re.findall(r"CREATE TABLE public\.(\w+)", (data / "postgres.sql").read_text()))
     tables -= {"alerts", "outbox"}
     if request.param == "sqlite":
-        with closing(sqlite3.connect(shutil.copy(data / "registry.db", tmp_path))) as database:
+        with closing(sqlite3.connect(shutil.copy(data / "registry.db", tmp_path / "released.db"))) as database:
             counts = {table: database.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in tables}
-        return request.param, f"sqlite:///{tmp_path}/registry.db", counts
+        return request.param, f"sqlite:///{tmp_path}/released.db", counts
     postgres = request.getfixturevalue("postgres")
     url = postgres.create_database()
     restore = [program("psql"), "-Xq", "--set=ON_ERROR_STOP=1", "--file", data / "postgres.sql", url]

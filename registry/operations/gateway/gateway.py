@@ -8,8 +8,8 @@ from registry.caching import cached
 from registry.calling.a2a.model import A2aOperation, TaskEvent
 from registry.calling.a2a.writing import method_of
 from registry.directory.directory import Directory
-from registry.domain.callers import may_call
 from registry.domain.filters import Filters, Selection
+from registry.domain.offers import representative
 from registry.domain.permissions import Caller
 from registry.operations.access import Access, OpenRequest
 from registry.operations.calls import Calls
@@ -92,12 +92,10 @@ class Gateway:
         """Return the skill's card, even while no replica is live, so that a client can start before its agents do."""
         selection = request.selection
         offers = [offer for offer in self._resolving.replicas.offering(selection) if selection.admits(offer[0])]
-        offers = [offer for offer in offers if may_call(offer[0].record, request.caller)]
-        if not offers:
+        if not (offer := representative(offers, request.caller)):
             raise await self._parts.placing.refusal(request)
-        entry, skill = min(offers, key=lambda offer: (not offer[0].is_routable, -offer[0].weight, offer[0].order))
-        assert entry.card is not None
-        return skill_card(entry.card, skill, url)
+        assert offer.entry.card is not None
+        return skill_card(offer.entry.card, offer.skill, url)
 
     @asynccontextmanager
     async def held_open(self, request: CallRequest) -> AsyncIterator[OpenRequest]:

@@ -1,27 +1,18 @@
 """The tools that a caller may use in a namespace."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from sortedcontainers import SortedDict
 
 from registry.directory.indexes import GroupIndex
 from registry.directory.listing import Listing
 from registry.directory.replicas import Replicas
-from registry.domain.callers import may_call
-from registry.domain.entry import Entry
 from registry.domain.filters import Filters, Selection
+from registry.domain.offers import Offer, representative
 from registry.domain.permissions import Caller
 from registry.operations.paging import from_cursor, to_cursor
 from registry.operations.tools.names import digest_of, tool_key, tool_name
-from registry.protocol.schemas import Skill, skill_identity, skill_key
-
-
-class Offer(NamedTuple):
-    """A skill, with the replica whose card describes it."""
-
-    entry: Entry
-    skill: Skill
+from registry.protocol.schemas import Skill, skill_key
 
 
 class Offers:
@@ -37,7 +28,7 @@ class Offers:
         """
         groups = self._groups(caller, namespace, filters)
         for key in groups.irange(from_cursor(cursor), inclusive=(False, True)):
-            if offer := _representative(groups[key].live.values(), caller):
+            if offer := representative(groups[key].live.values(), caller):
                 yield key, offer
 
     @staticmethod
@@ -51,12 +42,12 @@ class Offers:
         """
         groups = self._groups(caller, namespace, filters)
         group = groups.get(tool_key(name)) or groups.get(digest_of(skill_key(name)))
-        return _representative(group.live_first(), caller) if group else None
+        return representative(group.live_first(), caller) if group else None
 
     def of_skill(self, caller: Caller, selection: Selection) -> Offer | None:
         """Find the offer for the skill that the selection names, by id or by name."""
         offers = self._replicas.offering(selection)
-        return _representative((offer for offer in offers if selection.admits(offer[0])), caller)
+        return representative((offer for offer in offers if selection.admits(offer[0])), caller)
 
     def _groups(self, caller: Caller, namespace: str, filters: Filters) -> SortedDict:
         caller.require_call(namespace)
@@ -67,19 +58,3 @@ class _AgentsByTool(GroupIndex[Skill]):
     def _keyed(self, skills: Iterable[Skill]) -> dict[str, Skill]:
         # If two of a card's skills have the same key, the first wins, as it does at the gateway.
         return {tool_key(tool_name(skill)): skill for skill in reversed([*skills])}
-
-
-def _representative(offers: Iterable[tuple[Entry, Skill]], caller: Caller) -> Offer | None:
-    """Choose the replica that describes a skill, of those the caller may call: live, then heaviest, then oldest."""
-    allowed = [
-        Offer(entry, skill)
-        for entry, skill in offers
-        if may_call(entry.record, caller)
-        and not entry.record.is_contested
-        and not (entry.barred_keys and skill_identity(skill) in entry.barred_keys)
-    ]
-    return min(allowed, key=_precedence) if allowed else None
-
-
-def _precedence(offer: Offer) -> tuple[bool, int, str]:
-    return not offer.entry.is_routable, -offer.entry.weight, offer.entry.order

@@ -9,8 +9,8 @@ import msgspec
 from registry.caching import Budget
 from registry.calling.a2a.model import Part
 from registry.calling.a2a.reading import JsonObject
+from registry.domain.offers import Offer
 from registry.operations.tools.names import CANCEL_TASK, GET_TASK, REPLY
-from registry.operations.tools.offers import Offer
 from registry.protocol.errors import UnknownSkill
 from registry.protocol.schemas import Skill, spelled_identity
 from registry.settings import MIB

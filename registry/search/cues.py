@@ -19,8 +19,8 @@ _CUES = {
     THIS: "this,these,my,our,of,following,attached,把,将,这,这段,这份,这句,这篇",
     0: "for,for my,for our",
     WANT: "need,needs,want,wants,get,make,要,需要",
-    IN: "in,as,用",
-    TO: "to,into,how many,target,result,return,returns,produces,output,outputs,creates,generate,generates,become,"
+    IN: "in,用",
+    TO: "to,into,as,how many,target,result,return,returns,produces,output,outputs,creates,generate,generates,become,"
     "成,为,到,至,转,译,翻,输出,生成,变成,多少",
 }
 _LEANS = {cue: lean for lean, cues in _CUES.items() for cue in cues.split(",")}
@@ -109,7 +109,7 @@ def _keys(tokens: list[str]) -> list[str]:
     A language code such as "it" or "hr" is also a word.
     It is read as a language only beside "to", or beside another code in an id.
     """
-    names, codes, _ = vocabulary()
+    names, codes, *_ = vocabulary()
     stems = [token if token[1:] and has_cjk(token) else " ".join(terms(token)) for token in tokens]
     keys = ["" if token.isdigit() else names.get(token, stem) for token, stem in zip(tokens, stems, strict=True)]
     for left, right in pairwise(place for place, token in enumerate(tokens) if _LEANS.get(token) != TO):

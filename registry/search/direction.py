@@ -7,6 +7,7 @@ and its target, are looked for in the question. The skill fits only if they are 
 import re
 from collections.abc import Callable, Container
 from enum import Enum
+from itertools import dropwhile, pairwise, takewhile
 from typing import NamedTuple
 
 from registry.search.cues import CONVERTS, FROM, IN, TO, Word, read
@@ -23,6 +24,7 @@ _SENTENCE_END = re.compile(
 )
 # Words in two scripts are taken as translations above this cosine. Only this many words are compared.
 _ALIKE, _MOST_COMPARED = 0.75, 8
+_LONGEST_STEP = 5  # in tokens
 
 
 class Way(Enum):
@@ -46,8 +48,8 @@ class Direction(NamedTuple):
 
     def __str__(self) -> str:
         def label(end: list[Word]) -> str:
-            languages = {word.key: word.text for word in reversed(end) if word.is_language}
-            return " or ".join(sorted(languages.values())) or end[-1].text
+            names = {word.key: word.text for word in reversed(end) if word.is_language or word.text.isupper()}
+            return " or ".join(sorted(names.values())) or end[-1].text
 
         return " ".join(f"{cue} {label(end)}" for cue, end in zip(("from", "to"), self, strict=True) if end)
 
@@ -71,10 +73,30 @@ def direction_of(titles: list[str], description: str) -> Direction | None:
     # Only word order gives "English-Chinese" a direction, so a description that names a source overrules it.
     has_source = any(found.sources for found in stated)
     stated += [found for found in titled if found.targets[0].lean == TO or not has_source]
-    sources, targets = ([word for found in stated for word in found[side]] for side in (0, 1))
+    sources, targets = (_most_exact([word for found in stated for word in found[side]]) for side in (0, 1))
     if goes_both_ways:
         sources = targets = sources + targets or [word for word in sentences[0] if word.is_language]
     return Direction(sources, targets) if targets else None
+
+
+def contrary_direction(asked: list[Word], description: str) -> Direction | None:
+    """Return a step that the question reverses, for a card such as "Makes HTML from Markdown" with no `CONVERTS`."""
+    written = description.lower()
+    if not (wanted := _steps([word for word in asked if word.key in written or word.text.lower() in written])):
+        return None
+    keys = {key for step in wanted for key in step}
+    offered = _steps([word for word in read(description) if word.key in keys])
+    furthest = max(word.lean for word in asked)  # in "move money from my account to Bob", the money is no target
+    reverses = [step[::-1] for step, found in wanted.items() if found.targets[0].lean == furthest]
+    return next((offered[step] for step in reverses if step in offered and step not in wanted), None)
+
+
+def _steps(words: list[Word]) -> dict[tuple[str, str], Direction]:
+    """Return each two neighbouring words of which one clearly leads to the other, under their keys."""
+    near = (pair for pair in pairwise(words) if pair[1].place - pair[0].place <= _LONGEST_STEP)
+    pairs = (sorted(pair, key=lambda word: word.lean) for pair in near)
+    clear = ((one, other) for one, other in pairs if one.lean < other.lean and (one.lean == FROM or other.lean == TO))
+    return {(source.key, target.key): Direction([source], [target]) for source, target in clear}
 
 
 def compare(asked: list[Word], offered: Direction, card: Container[str], likeness: Likeness | None = None) -> Way:
@@ -94,7 +116,7 @@ def compare(asked: list[Word], offered: Direction, card: Container[str], likenes
         return Way.BOTH_ENDS
     # The question has only one of the ends. An unknown word where the other belongs may be a third format.
     # That is unlikely for languages, nearly all of whose names are known.
-    leans = [word.lean for word in asked if word not in named and not offered.explains(word, card)]
+    leans = [word.lean for word in asked if word not in named and (word.lean == TO or not offered.explains(word, card))]
     if found.sources:
         return Way.UNCLEAR if any(lean > 0 for lean in leans) else Way.SOURCE
     # If a skill takes a common noun, such as "text" or "addresses", a question holds an example of it rather than that
@@ -132,8 +154,10 @@ def _stated(words: list[Word]) -> Direction | None:
         found = sides(languages)
         return found if found and found.targets and (found.sources or found.targets[0].lean >= IN) else None
     lowest = min((word.lean for word in words), default=0)
-    sources = [word for word in words if word.lean == lowest <= 0]
     targets = [word for word in words if word.lean == TO or (len(words) == 2 and lowest == FROM and word.lean >= 0)]
+    # A comma ends a cue's reach, so the rest of "PNG, JPEG or GIF to WebP" has no lean.
+    listed = dropwhile(lambda word: word.lean != lowest, takewhile(lambda word: word not in targets, words))
+    sources = [word for word in dict.fromkeys([*listed, *(it for it in words if it.lean == lowest)]) if word.lean <= 0]
     targets = [word for word in targets if word.clause == targets[0].clause and not _is_among(word, sources)]
     # Prefer words with capitals: in "PNG images", it is "PNG" that distinguishes the skill.
     ends = ([word for word in end if word.text != word.text.lower()] or end for end in (sources, targets))
@@ -156,6 +180,11 @@ def _needs_no_verb(titled: Direction, titles: list[str], description: str) -> bo
     return is_noun or not description or (source.is_language and source.text.lower() in vocabulary().names)
 
 
+def _most_exact(end: list[Word]) -> list[Word]:
+    """Drop "dollars" beside "US dollars", or it would match "Canadian dollars" too."""
+    return [word for word in end if not any(other.key.endswith(f" {word.key}") for other in end)]
+
+
 def _is_within(asked: Direction, offered: Direction) -> bool:
     return all(_is_among(word, end) for words, end in zip(asked, offered, strict=True) if end for word in words)
 
@@ -163,9 +192,10 @@ def _is_within(asked: Direction, offered: Direction) -> bool:
 def _is_among(word: Word, end: list[Word]) -> bool:
     """Return whether the word names one of an end's words.
 
-    A name matches a longer one that ends with it: "dollars" matches "US dollars", but "Canadian dollars" does not.
+    A name matches a longer one that ends with it, as "dollars" does "US dollars". But "nautical miles" are not "miles".
     """
-    overlapping = (other.key for other in end if word.key in other.key or other.key in word.key)
+    keys, things = (other.key for other in end), vocabulary().things
+    overlapping = (key for key in keys if word.key in key or (key in word.key and not {key, word.key} <= things))
     pairs = (sorted((word.key, key), key=len) for key in overlapping)
     return any(has_cjk(short[1:]) or f" {long}".endswith(f" {short}") for short, long in pairs)
 

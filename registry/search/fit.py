@@ -24,10 +24,9 @@ if TYPE_CHECKING:
 
 # The weights of a logistic regression, fitted on the tuning halves of the `near_misses` and
 # `real_questions` benchmarks.
-_INTERCEPT, _LOG_SCORE, _LOG_MEANING = 1.32, 0.61, 1.7
-_ENTAILMENT, _CONTRADICTION = (0.28, 0.19, 0.24), (-0.18, -0.21, -0.3)  # one weight for each of the three `_pairs`
-# A penalty for a skill that converts nothing, if a skill that was ruled out has a similar keyword score.
-_RUNNER_UP = -1.0
+_INTERCEPT, _LOG_MEANING, _BREVITY = 1.71, 1.72, -2.1
+_ENTAILMENT, _CONTRADICTION = (0.3, 0.27, 0.43), (-0.25, -0.2, -0.63)  # one weight for each of the three `_pairs`
+_SHOWN_WAY = 0.5  # a bonus for a conversion whose direction the question shows
 _LEAST_SCORE = 0.24  # below this, the model sometimes finds entailment between unrelated texts
 _SURE_ENOUGH = 0.65
 _IS_DENIED = 0.25  # above this probability of entailment, the question asks for a denied thing
@@ -54,7 +53,7 @@ def first_look(ranking: Ranking, *, can_look_again: bool) -> Fit | None:
     if best is None or best.named:
         return Fit(ranking, best, 1.0 if best else 0.0)
     skill, question = best.skill, ranking.question
-    if not _converts(best) and _asks_to_convert(ranking, skill):
+    if not (best.way or CONVERTS.search(skill.text)) and _asks_to_convert(ranking, best):
         return Fit(ranking, best, 0.0, "the question asks for a conversion, and it converts nothing")
     if skill.direction and best.way:
         is_tie = rival and rival.way is best.way and best.way is not Way.BOTH_ENDS
@@ -82,14 +81,14 @@ def second_look(ranking: Ranking, model: "Entailment") -> Fit:
         denied = max(best.skill.denied, key=partial(ranking.model.likeness, question.text))
         if model.infer(question.ends, f"This is about: {denied}.").probability > _IS_DENIED:
             return Fit(ranking, best, 0.0, f"its card rules out “{denied}”")
-    log_odds = _INTERCEPT + _LOG_SCORE * math.log(best.score + 0.01)
-    log_odds += _LOG_MEANING * math.log(max(best.meaning, 0) + 0.05)
-    unfit = [ranked for ranked in ranking.best_first[:3] if ranked.objection and ranked.bm25 > best.bm25 / 2]
-    if unfit and not (_converts(best) or _has_action(best.skill, question, unfit[0].skill.terms)):
-        log_odds += _RUNNER_UP
-    for pair, agrees, disagrees in zip(_pairs(ranking, best.skill), _ENTAILMENT, _CONTRADICTION, strict=True):
+    # The last two pairs tell less the longer the question is, as no card entails its names, dates and places.
+    brevity = 2 / max(question.phrase.size, 2)
+    log_odds = _INTERCEPT + _LOG_MEANING * math.log(max(best.meaning, 0) + 0.05) + _BREVITY * brevity
+    log_odds += _SHOWN_WAY * (best.way in (Way.BOTH_ENDS, Way.TARGET))
+    weights = zip((1, brevity, brevity), _ENTAILMENT, _CONTRADICTION, strict=True)
+    for pair, (share, agrees, disagrees) in zip(_pairs(ranking, best.skill), weights, strict=True):
         inference = model.infer(*pair)
-        log_odds += agrees * inference.entailment + disagrees * inference.contradiction
+        log_odds += share * (agrees * inference.entailment + disagrees * inference.contradiction)
     confidence = 1 / (1 + math.exp(-log_odds))
     if confidence >= _SURE_ENOUGH:
         return Fit(ranking, best, confidence, "a second look found that it does what is asked")
@@ -118,17 +117,14 @@ def _leaders(ranking: Ranking) -> tuple[Ranked | None, Ranked | None]:
     return best, next((ranked for ranked in skills if skill_key(ranked.skill.wording.id) != key), None)
 
 
-def _converts(ranked: Ranked) -> bool:
-    return bool(ranked.way or CONVERTS.search(ranked.skill.text))
-
-
-def _asks_to_convert(ranking: Ranking, other: IndexedSkill) -> bool:
+def _asks_to_convert(ranking: Ranking, other: Ranked) -> bool:
     """Return whether the question asks for a conversion, in which case "Chinese" must not win it for `other`."""
-    question = ranking.question
-    if CONVERTS.search(question.text) and any(ranked.way for ranked in ranking.best_first[:4]):
+    question, unfit = ranking.question, [ranked for ranked in ranking.best_first[:4] if ranked.way]
+    if unfit and CONVERTS.search(question.text):
         return True
-    source, target = sides([word for word in question.words if word.is_language]) or ([], [])
-    return bool((source and target) or (ranking.nearest and ranking.nearest.way)) and not _has_action(other, question)
+    rivals = [ranked.skill.terms for ranked in unfit if ranked is ranking.nearest or ranked.bm25 > other.bm25 / 2]
+    has_two_languages = all(sides([word for word in question.words if word.is_language]) or [False])
+    return bool(rivals or has_two_languages) and not _has_action(other.skill, question, *rivals[:1])
 
 
 def _spells_out(skill: IndexedSkill, question: Question) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from registry.domain.filters import Selection
 from registry.protocol.schemas import Status
 from registry.search.denials import Roots, ruled_out
-from registry.search.direction import Way, compare
+from registry.search.direction import Way, compare, contrary_direction
 from registry.search.question import Question
 from registry.search.skill_index import SkillIndex
 from registry.search.skills import IndexedSkill, SkillOffering
@@ -133,11 +133,13 @@ class Ranking:
             ranked.score += _NAME * name + _CLAIMS * max(claims if any(ranked.skill.claims) else [name])
 
     def _follow_direction(self, ranked: Ranked, model: "Model | None") -> None:
-        if ranked.named or not (offered := ranked.skill.direction):
+        asked, skill = self.question.words, ranked.skill
+        offered = skill.direction or contrary_direction(asked, skill.claims[0][:300])
+        if ranked.named or not offered:
             return
-        ranked.way = way = compare(self.question.words, offered, ranked.skill.terms, model.likeness if model else None)
+        ranked.way = way = compare(asked, offered, skill.terms, model.likeness if model else None)
         if not way.fits:
-            ranked.objection = f"it converts {offered}, and {way.value}"
+            ranked.objection = f"it {'converts' if skill.direction else 'goes'} {offered}, and {way.value}"
         if way in (Way.BOTH_ENDS, Way.TARGET):
             ranked.score += _SAME_WAY
         elif way is Way.UNCLEAR and not ranked.bm25:

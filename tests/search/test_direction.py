@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from benchmarks.conversions import BYSTANDERS, catalogs
-from registry.search.direction import Way, compare
+from registry.search.direction import Way, compare, contrary_direction
 from registry.search.question import readings
 from registry.search.skills import IndexedSkill, Wording
 
@@ -16,7 +16,9 @@ DEMO = {"id": "translate_en2zh", "name": "English to Chinese", "description": "T
 
 def way(card, question):
     skill = IndexedSkill(Wording(*card), 0)
-    return compare(readings(question, to_resolve=True)[0].words, skill.direction, skill.terms)
+    asked = readings(question, to_resolve=True)[0].words
+    offered = skill.direction or contrary_direction(asked, skill.claims[0])
+    return offered and compare(asked, offered, skill.terms)
 
 
 def test_generated_conversions_keep_their_relations():
@@ -41,6 +43,22 @@ def test_generated_conversions_keep_their_relations():
         ("Convert miles to meters", "把公里换算成米", Way.UNCLEAR),
         ("Converts US dollars to euros", "how much is 20 dollars in euros", Way.BOTH_ENDS),
         ("Converts US dollars to euros", "convert Canadian dollars to euros", Way.UNCLEAR),
+        ("Converts US dollars to euros", "convert 100 USD to EUR", Way.BOTH_ENDS),
+        ("Converts dollars to euros. Converts US dollars to euros", "Canadian dollars to euros", Way.UNCLEAR),
+        ("Convert kilometers to miles", "convert kilometers to nautical miles", Way.UNCLEAR),
+        ("Translate English to German", "English to Swiss German", Way.OTHER),
+        ("Translate English to Chinese", "British English to Simplified Chinese", Way.BOTH_ENDS),
+        ("Converts PNG, JPEG or GIF images to WebP", "JPEG to WebP", Way.BOTH_ENDS),
+        ("Converts PNG, JPEG or GIF images to WebP", "PNG to JPEG", Way.UNCLEAR),
+        ("Converts PDF to Word, with any Excel tables", "convert PDF to Excel", Way.UNCLEAR),
+        ("Generates HTML from Markdown", "html to markdown", Way.REVERSE),
+        ("Generates HTML from Markdown", "markdown to html", None),
+        ("Renders Markdown as HTML", "把HTML转成Markdown", Way.REVERSE),
+        ("Compiles TypeScript to JavaScript", "compile JavaScript to TypeScript", Way.REVERSE),
+        ("Generates an image from a text prompt", "generate text from an image", Way.REVERSE),
+        ("根据文字生成图片", "图片转文字", Way.REVERSE),
+        ("Transfers money to an account", "transfer money from my account to Bob", None),
+        ("Extracts the text from a PDF", "find text in a PDF", None),
         ("Converts PNG images to WebP", "convert this image to WebP", Way.TARGET),
         ("Converts PNG images to WebP", "convert JPEG images to WebP", Way.UNCLEAR),
         ("Converts questions into SQL", "I need SQL that lists our best customers", Way.TARGET),
@@ -135,6 +153,7 @@ async def test_each_direction_gets_its_own_agent(hybrid):
             "de_fr": "Takes German documents and returns them in French",
             "fr_de": "Takes French documents and returns them in German",
             "en_fr": "Translates English into French.",
+            "render": "Generates HTML from Markdown.",
         }
     )
     expected = {
@@ -143,6 +162,8 @@ async def test_each_direction_gets_its_own_agent(hybrid):
         "Translate: Chinese to English": "translate_zh2en",
         "translate German to French": "de_fr",
         "I need this French contract in German": "fr_de",
+        "Generate HTML from Markdown": "render",
+        "Generate Markdown from HTML": "no_match",
         "translate this into French": "no_match",  # from German, or from English?
     }
     assert {q: await hybrid.resolved(q) for q in expected} == expected

@@ -82,6 +82,13 @@ async def test_repeats_with_one_key_get_one_task_on_any_node(registry, start_nod
     assert (await with_key(other, "k1").send("hang")).task_id != early.task_id
     assert "hang" not in str(await stored_rows(registry))
 
+    await asyncio.gather(*(agent.stop() for agent in agents))
+    info = (await refusal(here.send("hang", configuration=AT_ONCE))).data[0]
+    assert (info["reason"], info["metadata"]) == (
+        "TASK_UNAVAILABLE",
+        {"mayHaveStarted": "true", "taskId": early.task_id},
+    )
+
 
 async def test_a_key_tells_what_became_of_a_message_with_no_task(registry, stubs, caller):
     replies = [web.Response(status=503), result({"role": "agent", "parts": [{"text": "hi"}]}), web.Response(status=500)]

@@ -9,6 +9,7 @@ from registry.calling.a2a.model import A2aOperation, CancelTask, GetTask, SendMe
 from registry.calling.patience import REFUSAL_SECONDS
 from registry.domain.tasks import KEY_SECONDS, IdempotencyKey
 from registry.operations.access import Access
+from registry.operations.gateway.failures import SERVER_ERROR, own_error_info
 from registry.operations.gateway.relay import Emit, Relay, RelayParts
 from registry.operations.gateway.replies import with_history
 from registry.operations.gateway.request import CallRequest
@@ -25,6 +26,7 @@ from registry.store.task_retention import evict, expire
 
 _TIDY_SECONDS = 60
 _STORING_SECONDS = 2.0  # how long a reply waits for its key or push configuration to be stored
+_UNREADABLE = "The message with this `Idempotency-Key` has a task, which cannot be read now. Retry with the same key."
 
 
 class Tasks:
@@ -139,6 +141,8 @@ class Tasks:
                 reply = with_notice(await relay.reply(), first.context_moved)
                 break
             except A2aError as error:
+                if error.code == SERVER_ERROR:  # it says that no agent took the call, which invites a new key
+                    raise A2aError(_UNREADABLE, SERVER_ERROR, data=[own_error_info("task_unavailable")]) from error
                 # An agent may store a task only a moment after announcing its id.
                 if error.code != ErrorCode.TASK_NOT_FOUND or self._database.clock() > first.used_at + REFUSAL_SECONDS:
                     raise

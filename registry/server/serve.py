@@ -24,6 +24,7 @@ from registry.local import LocalRegistry, announce, local_url, write_private
 from registry.operations.tokens import new_secret
 from registry.protocol.errors import ConfigurationError
 from registry.server.app import create_app
+from registry.server.garbage import collect_when_grown
 from registry.server.http import HttpProtocol
 from registry.server.logs import configure_logging
 from registry.server.node import Node
@@ -94,9 +95,7 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        gc.freeze()  # the libraries and the loaded directory live on, so collections need not scan them
-        gc.set_threshold(10_000)  # by default it would run every few requests, and find nothing
-        gc.enable()
+        self._collecting = asyncio.create_task(collect_when_grown())
         if self.started:
             log.info("ready")
 

@@ -55,6 +55,8 @@ class _Request(aiohttp.ClientRequest):
         timer = self._continue and self.loop.call_later(CONTINUE_SECONDS, self._stop_waiting)
         try:
             await super().write_bytes(*arguments)
+        except aiohttp.ClientConnectionResetError:
+            pass  # the wait for the response reports it, and nobody awaits this task
         finally:
             if timer:
                 timer.cancel()

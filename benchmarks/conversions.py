@@ -10,7 +10,6 @@ In them, {A} is the source's English name, {甲} its Chinese name and {a} its co
 Flags that are not listed here go to the registry.
 """
 
-import argparse
 import asyncio
 import random
 from collections import Counter
@@ -20,7 +19,7 @@ from typing import NamedTuple
 
 import yaml
 
-from benchmarks.searching import HALVES, Registry, one_skill_card, searchable_registry
+from benchmarks.searching import Registry, measure_halves, one_skill_card
 
 TEMPLATES = Path(__file__).with_name("conversion_templates")
 LANGUAGES = (
@@ -101,15 +100,5 @@ async def measure(registry: Registry, half: str, *, show: bool) -> None:
     print(f"{half:10}of {counts['forms']} changes of form, {counts['changed True']} changed the answer", flush=True)
 
 
-async def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--half", choices=HALVES)
-    parser.add_argument("--show", action="store_true", help="Print each question that broke a relation.")
-    options, flags = parser.parse_known_args()
-    async with searchable_registry(*flags) as registry:
-        for half in [options.half] if options.half else HALVES:
-            await measure(registry, half, show=options.show)
-
-
 if __name__ == "__main__":
-    asyncio.run(main())
+    asyncio.run(measure_halves(__doc__, measure))

@@ -6,6 +6,7 @@ import socket
 import sys
 from contextlib import ExitStack
 from typing import Any
+from uuid import uuid4
 
 import uvicorn
 import uvloop
@@ -135,7 +136,9 @@ def _answer(message: dict[str, Any] | None) -> dict[str, Any]:
     if not message:
         return {"error": {"code": -32001, "message": "Task not found"}}
     status, artifact = {"state": "TASK_STATE_COMPLETED"}, {"artifactId": "1", "parts": message["parts"]}
-    return {"result": {"task": {"id": "1", "contextId": "1", "status": status, "artifacts": [artifact]}}}
+    return {
+        "result": {"task": {"id": (id := str(uuid4())), "contextId": id, "status": status, "artifacts": [artifact]}}
+    }
 
 
 _seen: set[str] = set()

@@ -6,14 +6,13 @@ The catalogs in near_miss_catalogs/ are model-labelled. Resolve was tuned on tho
 held_out/. Flags that are not listed here go to the registry.
 """
 
-import argparse
 import asyncio
 from collections import defaultdict
 from pathlib import Path
 
 import yaml
 
-from benchmarks.searching import HALVES, Registry, Tally, one_skill_card, searchable_registry
+from benchmarks.searching import Registry, Tally, measure_halves, one_skill_card
 
 CATALOGS = Path(__file__).with_name("near_miss_catalogs")
 
@@ -36,15 +35,5 @@ async def measure(registry: Registry, half: str, *, show: bool) -> None:
         print(f"{half:10}{form:9}{tally}", flush=True)
 
 
-async def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--half", choices=HALVES)
-    parser.add_argument("--show", action="store_true", help="Print each request that was not answered as labelled.")
-    options, flags = parser.parse_known_args()
-    async with searchable_registry(*flags) as registry:
-        for half in [options.half] if options.half else HALVES:
-            await measure(registry, half, show=options.show)
-
-
 if __name__ == "__main__":
-    asyncio.run(main())
+    asyncio.run(measure_halves(__doc__, measure))

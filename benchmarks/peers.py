@@ -13,9 +13,9 @@ from benchmarks.chart import draw_bars
 from benchmarks.fleet import REPLICAS, skill_id
 from benchmarks.rivals import Ceiling, Consul, PythonA2A
 from registry import DiscoveryClient
-from tests.support.processes import Process, wait_until
+from tests.support.processes import Process, RegistryProcess, free_port, wait_until
 
-AGENTS = 10_000
+AGENTS, MORE_AGENTS = 10_000, 5000
 ROUNDS = 3
 
 
@@ -84,11 +84,26 @@ def main(chart: Path | None = None) -> None:
             asked = rig.median_ms(lambda: [http.get(f"/v1/health/service/{it}?passing&cached").json() for it in some])
             warm = rig.median_ms(lambda: [discovery.resolve(skill) for skill in some], seconds=3)
         print(f"A warm DiscoveryClient.resolve: {warm * 10:.1f} µs, {asked / warm:.0f}x faster than asking Consul.")
+        _register_more(registry, consul)
         if chart:
             rates = {name: load.rate for name, load in results.items()} | {"python-a2a 0.5.10": python_a2a_row[2]}
             chart.write_text(
                 draw_bars(f"Lookups a second on one core, {AGENTS:,} agents", rates, ours="Agent Registry")
             )
+
+
+def _register_more(registry: RegistryProcess, consul: Consul) -> None:
+    """Bursts into the full servers, of agents whose host refuses every connection."""
+    ours, theirs, host = [], [], f"http://127.0.0.1:{free_port()}"
+    for start in range(AGENTS, AGENTS + ROUNDS * MORE_AGENTS, MORE_AGENTS):
+        urls = [f"{host}/usual/{number}" for number in range(start, start + MORE_AGENTS)]
+        alone(consul, among=(registry, consul))
+        theirs.append(consul.register(urls, start).rate)
+        alone(registry, among=(registry, consul))
+        time.sleep(3)  # in which it makes up for the time that it was frozen
+        ours.append(rig.register(registry, urls)[1].rate)
+    rates = f"{median(ours):,.0f} a second, {median(ours) / median(theirs):.2f}x Consul's {median(theirs):,.0f}"
+    print(f"Registrations into a full server, of agents that do not answer: {rates}.")
 
 
 def alone(server: Process, among: tuple[Process, ...]) -> None:

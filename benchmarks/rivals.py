@@ -42,7 +42,7 @@ class Consul(HttpProcess):
     def version() -> str:
         return subprocess.run([program("consul"), "version"], capture_output=True, text=True).stdout.split()[1][1:]
 
-    def register(self, urls: Sequence[str]) -> Burst:
+    def register(self, urls: Sequence[str], start: int = 0) -> Burst:
         def service(number: int, url: URL) -> dict[str, Any]:
             name = skill_id(skills_of("usual", number)[0])
             return {
@@ -52,7 +52,7 @@ class Consul(HttpProcess):
                 "Check": {"CheckID": str(number), "Name": "probe", "Status": "passing", "ServiceID": str(number)},
             }
 
-        services = (service(number, URL(url)) for number, url in enumerate(urls))
+        services = (service(number, URL(url)) for number, url in enumerate(urls, start))
         return send_all("PUT", [f"{self.url}/v1/catalog/register"], services, {})[1]
 
 

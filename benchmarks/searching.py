@@ -1,9 +1,10 @@
 """A real registry filled with stub agents, for the benchmarks of search."""
 
+import argparse
 import asyncio
 import json
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -113,3 +114,14 @@ async def searchable_registry(*flags: str) -> AsyncIterator[Registry]:
                 yield Registry(process, stubs, http)
     finally:
         await stubs.stop()
+
+
+async def measure_halves(description: str, measure: Callable[..., Awaitable[None]]) -> None:
+    """The command line of a benchmark whose questions have a tuning half and a held-out half."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--half", choices=HALVES)
+    parser.add_argument("--show", action="store_true", help="Print each question that got a wrong answer.")
+    options, flags = parser.parse_known_args()
+    async with searchable_registry(*flags) as registry:
+        for half in [options.half] if options.half else HALVES:
+            await measure(registry, half, show=options.show)

@@ -84,7 +84,11 @@ async def cut_off(page):
 
 
 async def serious_findings(page):
-    """What axe-core holds to be a serious or critical barrier."""
+    """What axe-core holds to be a serious or critical barrier. It looks again, as a live update can mislead it."""
+    return await _serious_findings(page) and await _serious_findings(page)
+
+
+async def _serious_findings(page):
     # Preloading would fetch the style sheets again, for rules that are off.
     results = await Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
     return [

@@ -86,7 +86,7 @@ class Channel:
         waits = is_message and not self.has(Habit.IGNORES_EXPECT)
         # A reused connection may still carry a late answer to an earlier request.
         # Only the request's id can tell them apart, so reuse a connection only if the agent echoes ids.
-        reuse = self.has(Habit.ECHOES_IDS) and (waits or not is_message)
+        reuse = self.has(Habit.ECHOES_IDS) and not self.has(Habit.ANSWERS_TWICE) and (waits or not is_message)
         for is_last_try in (False, False, True):
             body = None if content is None else Body(content, waits=waits)
             try:
@@ -165,6 +165,8 @@ class _HttpResponse:
 
     async def aclose(self) -> None:
         self._channel.note(Habit.ECHOES_IDS, holds=self._reader.has_echoed_id)
+        if self._reader.has_answered_another:
+            self._channel.note(Habit.ANSWERS_TWICE)
         self._response.release()  # this closes the connection, unless the body was read to its end
 
     async def _read(self) -> bytes:

@@ -11,6 +11,7 @@ _MOST_KEPT = 50_000
 
 class Habit(Enum):
     ECHOES_IDS = "its replies repeat their requests' ids"
+    ANSWERS_TWICE = "a connection to it has carried the answer to an earlier request"
     IGNORES_EXPECT = "it sends no `100 Continue`"
     REFUSES_STREAMS = "it has no streaming method, whatever its card says"
     BUFFERS_STREAMS = "a proxy holds its streams back until the proxy's own time limit"

@@ -74,9 +74,11 @@ async def check_promises(registry, seeds, at_once=40):
     """For each promise, how many calls broke it and a description of the first; and how the calls ended."""
     agents, broken, examples, endings = ScriptedAgents(), Counter(), {}, Counter()
     async with AsyncExitStack() as stack:
-        stubs = await StubServer().start()
-        stack.push_async_callback(stubs.stop)
-        await asyncio.to_thread(_register, registry, stubs, agents)
+        # A server that answers twice spoils its connections, whichever of its agents the next request is for.
+        servers = {answers_twice: await StubServer().start() for answers_twice in (False, True)}
+        for server in servers.values():
+            stack.push_async_callback(server.stop)
+        await asyncio.to_thread(_register, registry, servers, agents)
         paths = [kind(registry.url, _token(registry, kind.name)) for kind in (ClientPath, GatewayPath)]
         stranger = GatewayPath(registry.url, _token(registry, "stranger"))
         for path in (*paths, stranger):
@@ -95,7 +97,8 @@ async def check_promises(registry, seeds, at_once=40):
                 examples.setdefault(promise, f"{text}: {script} ran {agents.runs[text]} times, and gave {got}")
             endings[got.state or "error"] += 1
             agents.forget(text)
-            stubs.requests.clear()
+            for server in servers.values():
+                server.requests.clear()
 
         async def work():
             for script in scripts:
@@ -106,9 +109,10 @@ async def check_promises(registry, seeds, at_once=40):
     return {promise: (broken[promise], example) for promise, example in examples.items()}, endings
 
 
-def _register(registry, stubs, agents):
-    stubs.routes["*"] = agents.serve
-    for (skill, (binding, version, streams, _)), number in product(DIALECTS.items(), range(REPLICAS)):
+def _register(registry, servers, agents):
+    for (skill, (binding, version, streams, answers_twice)), number in product(DIALECTS.items(), range(REPLICAS)):
+        stubs = servers[answers_twice]
+        stubs.routes["*"] = agents.serve
         url = f"{stubs.url}/{skill}/{number}"
         card = make_card(url, skill, name=f"{skill} {number}", capabilities={"streaming": streams})
         card["supportedInterfaces"][0] |= {"protocolBinding": binding, "protocolVersion": version}

@@ -115,6 +115,11 @@ async def test_a_second_answer_to_one_request_never_reaches_the_next(server):
     with pytest.raises(A2aError, match="answered another request"):
         await server.send("Bob's again")
 
+    server.before_reply, before = b"", server.connections
+    for text in "abc":
+        assert await server.send(text) == text
+    assert server.connections == before + 3  # so that it cannot happen again
+
 
 @pytest.mark.parametrize("scheme", ["http", "socks5"])
 async def test_a_proxy_variable_is_obeyed_except_for_loopback(server, monkeypatch, scheme):

@@ -142,7 +142,7 @@ class ResponseReader:
     ) -> None:
         self._endpoint, self._status, self._redact = endpoint, status, redact
         self._request_id, self._requires_id = request_id, requires_id
-        self.has_echoed_id = False
+        self.has_echoed_id = self.has_answered_another = False
         self.is_stream = 200 <= status < 300 and content_type.lower().startswith("text/event-stream")
         # Its data can be anywhere, so decode it all.
         self._is_relaying = is_relaying and endpoint.binding != "PYTHON-A2A"
@@ -229,6 +229,7 @@ class ResponseReader:
             self.has_echoed_id = True
         # An error may lack the id, if it comes from a proxy or from a server that could not read the request.
         elif self._requires_id and not self.has_echoed_id and (fields.get("id") is not None or "result" in fields):
+            self.has_answered_another = True
             raise A2aError("it answered another request", outcome=Outcome.BROKEN)
         return value
 

@@ -183,11 +183,12 @@ def _agent(port: int) -> Any:
     update = {"taskId": task_id, "contextId": context_id, "artifact": artifact, "append": True}
     chunks = b"data: %s\n\n" % encoded(result={"artifactUpdate": update}) * 20
 
+    def in_reply_to(body: bytes, reply: bytes) -> bytes:
+        """A reply repeats the request's id, as JSON-RPC asks."""
+        return reply.replace(b'"id": "1"', _REQUEST_ID.findall(body)[0])
+
     def answer_to(body: bytes) -> bytes:
-        """It repeats the request's id, as JSON-RPC asks, and its task has a new id."""
-        return answer.replace(b'"id": "1"', _REQUEST_ID.findall(body)[0], 1).replace(
-            _ID_START, randbytes(4).hex().encode()
-        )
+        return in_reply_to(body, answer).replace(_ID_START, randbytes(4).hex().encode())  # each task has a new id
 
     async def app(scope: Any, receive: Any, send: Any) -> None:
         body = (await receive()).get("body", b"")
@@ -198,10 +199,11 @@ def _agent(port: int) -> Any:
         await send({"type": "http.response.start", "status": 200, "headers": [(b"content-type", b"text/event-stream")]})
         if b"word word" in body:  # the gateway streams a replica's first calls, until it has proved prompt
             return await send({"type": "http.response.body", "body": b"data: %s\n\n" % answer_to(body)})
-        await send({"type": "http.response.body", "body": b"data: %s\n\n" % working, "more_body": True})
+        first, more = b"data: %s\n\n" % in_reply_to(body, working), in_reply_to(body, chunks)
+        await send({"type": "http.response.body", "body": first, "more_body": True})
         left = asyncio.ensure_future(receive())
         while b"flood" in body and not left.done():
-            await send({"type": "http.response.body", "body": chunks, "more_body": True})
+            await send({"type": "http.response.body", "body": more, "more_body": True})
             await asyncio.sleep(0)
         return await left
 

@@ -126,8 +126,9 @@ async def read_audit(
     # The log has no gaps, so its length is read from the two ends of an index.
     count = func.count() if wanted else func.max(changes.c.revision) - func.min(changes.c.revision) + 1
     async with database.read() as connection:
-        rows = await connection.execute(query if before is None else query.where(changes.c.revision < before))
-        total = await connection.scalar(select(count).select_from(changes).where(*wanted))
+        rows = (await connection.execute(query if before is None else query.where(changes.c.revision < before))).all()
+        has_all = before is None and len(rows) < limit  # which saves a search its second scan of the log
+        total = len(rows) if has_all else await connection.scalar(select(count).select_from(changes).where(*wanted))
     return [_from_row(row) for row in rows], total or 0
 
 

@@ -1,6 +1,8 @@
 """The command `agent-registry`. A command's module loads only when it runs, so that the quick ones start quickly."""
 
 import io
+import os
+import signal
 import sys
 from difflib import get_close_matches
 from importlib import import_module
@@ -73,6 +75,10 @@ class _Commands(click.Group):
                 formatter.write_dl([(f"{it.name:{widest}}", it.get_short_help_str(limit=100)) for it in commands])
 
     def invoke(self, ctx: click.Context) -> Any:
+        if os.getpid() == 1:
+            # A container's first process never gets a signal for which it has no handler. This one does what the
+            # default would, until the command sets its own.
+            signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
         if isinstance(sys.stdout, io.TextIOWrapper):
             # Escape what the terminal cannot encode, and do not crash.
             sys.stdout.reconfigure(errors="backslashreplace")

@@ -3,6 +3,8 @@
 import os
 import re
 import shlex
+import signal
+import socket
 import subprocess
 import sys
 from collections import defaultdict
@@ -16,7 +18,7 @@ from click.shell_completion import ShellComplete
 from registry.cli import main, reference, server
 from registry.cli.settings import to_settings
 from registry.settings import Settings, flag, variable
-from tests.support.processes import clean_environ, free_port
+from tests.support.processes import Process, clean_environ, free_port
 from tests.support.programs import ROOT
 
 AGENT_REGISTRY = [sys.executable, "-m", "registry"]
@@ -197,3 +199,16 @@ _agent_registry_completion {Path(sys.executable).with_name("agent-registry")}
 echo "${{COMPREPLY[@]}}"
 """
     assert subprocess.check_output(["bash", "-c", program], text=True, env=clean_environ()) == "register\n"
+
+
+def test_a_containers_first_process_stops_while_it_still_waits_for_its_database(tmp_path):
+    as_first_process = (
+        "import os, signal; from registry.cli import main;"
+        "os.getpid = lambda: 1; signal.signal(signal.SIGTERM, signal.SIG_IGN); main()"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as database:
+        database.settimeout(60)
+        url = f"postgresql://registry@127.0.0.1:{database.getsockname()[1]}/registry"
+        flags = [f"--database-url={url}", f"--port={free_port()}", f"--data-dir={tmp_path}", "--model=none"]
+        with Process([sys.executable, "-c", as_first_process, "serve", *flags]) as node, database.accept()[0]:
+            assert node.terminate() == 128 + signal.SIGTERM

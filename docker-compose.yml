@@ -14,6 +14,10 @@ services:
       - --allow-network=${HOST_GATEWAY:-192.168.65.254}/32
     environment:
       AGENT_REGISTRY_DATABASE_URL: postgresql://registry@/registry?host=/var/run/postgresql
+      # These come from your shell or a .env file, if they are set there.
+      AGENT_REGISTRY_SECRET_KEY:
+      AGENT_REGISTRY_FALLBACK_SECRET_KEY:
+      AGENT_REGISTRY_PUBLIC_URL:
     extra_hosts:
       - host.docker.internal:host-gateway
     ports:

@@ -2,7 +2,7 @@
 
 image:
   repository: ""  # Required. Build the Dockerfile, and push it to your own image registry.
-  tag: ""  # Unset, the chart's appVersion.
+  tag: ""  # Unset, the chart's appVersion. To pin a digest, write TAG@sha256:DIGEST.
   pullSecrets: []  # Names of Secrets.
 
 registry:
@@ -12,7 +12,9 @@ registry:
   # AGENT_REGISTRY_ADMIN_TOKEN and AGENT_REGISTRY_SECRET_KEY.
   secret: agent-registry
   allowNetworks: []  # The private ranges in which agents may be reached, such as those of your pods and Services.
-  flags: []  # More flags for `serve`, such as --public-url=https://agents.example.
+  # More flags for `serve`, such as --public-url=https://agents.example. Leave out --port and --call-grace, because the
+  # probes, the Service and the pod's time to stop would not follow them.
+  flags: []
   # A stopping node first serves for preStopSeconds, while load balancers take it out. Its open calls then get
   # callGraceSeconds to finish.
   preStopSeconds: 5

@@ -17,7 +17,15 @@ tolerations: {{ toJson $values.tolerations }}
 {{- $root := index . 0 -}}
 {{- $values := index . 1 -}}
 {{- $repository := required "Set image.repository to where you pushed the image." $root.Values.image.repository -}}
-image: {{ printf "%s:%s" $repository ($root.Values.image.tag | default $root.Chart.AppVersion) | quote }}
+{{- $tag := $root.Values.image.tag | default $root.Chart.AppVersion -}}
+{{- /* Kubernetes takes any text as an image, and a malformed one fails only when a machine pulls it. */ -}}
+{{- if regexMatch "[:@][^/]*$" $repository -}}
+{{- fail "image.repository must not end in a tag or a digest. Put that in image.tag." -}}
+{{- end -}}
+{{- if not (regexMatch `^\w[\w.-]*(@\w+:\w+)?$` $tag) -}}
+{{- fail "image.tag must be TAG, or TAG@sha256:DIGEST." -}}
+{{- end -}}
+image: {{ printf "%s:%s" $repository $tag | quote }}
 envFrom: [{secretRef: {name: {{ quote $values.secret }}}}]
 resources: {{ toJson $values.resources }}
 securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}

@@ -129,6 +129,9 @@ def test_the_manuals_values_install_the_shipped_rules_and_dashboard(cluster, nam
     ("values", "cause"),
     [
         ({"image": {}}, "Set image.repository"),
+        ({"image": {"repository": "images.example/agent-registry:0.3.0"}}, "Put that in image.tag"),
+        ({"image": {"repository": "images.example/agent-registry", "tag": "sha256:0a"}}, "TAG@sha256:DIGEST"),
+        ({"image": {"repository": "images.example/agent-registry", "pullSecrets": [{"name": "a"}]}}, "want string"),
         ({"registry": {"replica": 3}}, "'replica' not allowed"),
         ({"registry": {"enabled": False}, "sync": {"enabled": True}}, "Set sync.registryUrl"),
     ],
@@ -138,16 +141,35 @@ def test_wrong_values_are_refused_with_their_cause(cluster, namespace, values, c
         cluster.install(namespace, **values)
 
 
+def test_an_image_may_name_a_port_and_a_digest(cluster, namespace):
+    repository, tag = "images.example:5000/agent-registry", f"0.3.0@sha256:{'0a' * 32}"
+    cluster.install(namespace, image={"repository": repository, "tag": tag})
+    assert pod_of(cluster, namespace, "agent-registry")["spec"]["containers"][0]["image"] == f"{repository}:{tag}"
+
+
 def test_the_chart_takes_over_what_the_manifests_of_0_2_made(cluster, namespace):
     for path in released_source("0.2.0").glob("deploy/kubernetes/*.yaml"):
         for manifest in yaml.safe_load_all(path.read_text()):
             cluster.apply(namespace, manifest)
     before = cluster.get(namespace, "v1", "Service", "agent-registry")["spec"]["clusterIP"]
+    networks = pod_of(cluster, namespace, "agent-registry")["spec"]["containers"][0]["args"][2::2]
 
-    [flags] = re.findall(r"`(--take-ownership[^`]*)`", (ROOT / "CHANGELOG.md").read_text())
-    cluster.install(namespace, *shlex.split(flags), sync={"enabled": True})
+    steps = (ROOT / "CHANGELOG.md").read_text().partition("### Moving to the Helm chart")[2]
+    values = yaml.safe_load(re.search(r"```yaml\n(.*?)```", steps, re.DOTALL)[1])
+    flags = shlex.split(re.search(r"--take-ownership.*", steps)[0])
+    cluster.install(namespace, *flags, **values)
 
     assert cluster.get(namespace, "v1", "Service", "agent-registry")["spec"]["clusterIP"] == before
     for name in ("agent-registry", "agent-registry-sync"):
         [container] = pod_of(cluster, namespace, name)["spec"]["containers"]
         assert container["image"].endswith(f":{__version__}")
+    assert len(networks) == 2
+    arguments = pod_of(cluster, namespace, "agent-registry")["spec"]["containers"][0]["args"]
+    assert {f"--allow-network={network}" for network in networks} <= set(arguments)
+
+    # The old manifests still share the fields that the chart did not change.
+    values["registry"]["replicas"] = 3
+    with pytest.raises(HelmError, match="conflict"):
+        cluster.install(namespace, **values)
+    cluster.install(namespace, "--force-conflicts", **values)
+    assert cluster.get(namespace, "apps/v1", "Deployment", "agent-registry")["spec"]["replicas"] == 3

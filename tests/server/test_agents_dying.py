@@ -10,12 +10,15 @@ from tests.support.processes import free_port, wait_until
 pytestmark = pytest.mark.on_postgres
 
 
-def test_a_killed_or_frozen_agent_leaves_on_another_node(start_node, start_agent, database_url):
+def test_a_killed_or_frozen_agent_leaves_on_another_node(start_node, start_agent, database_url, postgres):
     # With no background checks, only the lease can tell.
     first, second = (start_node(database_url, "--no-crawler", wait=False) for _ in range(2))
     start_node(database_url, "--check-interval", 3600, command="crawl")
     killed, frozen = (start_agent(name=name, register=first, wait=False) for name in ("killed", "frozen"))
     until_resolved(second.wait_ready(), "killed", "frozen")
+    # A new agent's heartbeats are short, and a kill between two of them drops no connection. So wait for a long one.
+    in_long_heartbeat = "SELECT bool_and(expires_at - extract(epoch FROM now()) BETWEEN 6 AND 12.5) FROM leases"
+    wait_until(lambda: postgres.sql(in_long_heartbeat, database_url) == "t")
     frozen.freeze()
     killed.kill()
 

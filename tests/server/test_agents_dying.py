@@ -69,12 +69,12 @@ def test_a_rolling_deploy_of_replicas_at_their_own_addresses_fails_no_call(start
     assert caller.failures == []
 
 
-def test_a_rolling_deploy_behind_one_address_fails_no_call(start_node, start_agent, database_url, stack):
+def test_a_rolling_deploy_behind_one_address_fails_no_call(start_node, start_agent, database_url, stack, tmp_path):
     node, old_port, new_port = start_node(database_url), free_port(), free_port()
     servers = "".join(f"server 127.0.0.1:{port} max_fails=0;" for port in (old_port, new_port))
-    balancer = stack.enter_context(
-        Nginx("location / { proxy_pass http://replicas; }", f"upstream replicas {{ {servers} }}")
-    )
+    drained = tmp_path / "drained"
+    routes = f"if (-f {drained}) {{ proxy_pass http://127.0.0.1:{new_port}; }} proxy_pass http://replicas;"
+    balancer = stack.enter_context(Nginx(f"location / {{ {routes} }}", f"upstream replicas {{ {servers} }}"))
     old = start_agent(name="old", port=old_port, public_url=balancer.url, register=node, delay=0.01)
     until_resolved(node, "old")
 
@@ -82,6 +82,9 @@ def test_a_rolling_deploy_behind_one_address_fails_no_call(start_node, start_age
         start_agent(name="new", port=new_port, public_url=balancer.url, register=node)
         wait_until(lambda: node.http.get("/v1/agents").json()["items"][0]["leases"] == 2)
         caller.until_answered_by("old", "new")
+        # As in a real rollout, the balancer lets go first. A stopping server drops connections that it has yet to read.
+        drained.touch()
+        caller.until_answered_by("new")
         old.terminate()
         caller.until_answered_by("new")
 

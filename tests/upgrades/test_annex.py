@@ -32,8 +32,12 @@ async def test_a_released_node_erases_no_call_setting(start_registry, cleanup, s
 
     async def settings():
         """As the directory has them from the log, which must be as the table has them."""
-        followed = new.node.directory.entries[agent["id"]].record
-        stored = await new.node.writer.edit(followed, "test", "look", lambda state: state)
+        for _ in range(3):  # the released node's crawler may write between the two reads
+            await new.node.follower.sync()
+            followed = new.node.directory.entries[agent["id"]].record
+            stored = await new.node.writer.edit(followed, "test", "look", lambda state: state)
+            if followed == stored.agent:
+                break
         assert followed == stored.agent
         return settings_of(await new.agent(agent))
 

@@ -120,7 +120,8 @@ class CallLog:
 
     async def close(self) -> None:
         with suppress(RegistryUnavailable, TimeoutError):
-            await asyncio.wait_for(self.flush(), 2)
+            async with asyncio.timeout(2):
+                await self.flush()
         if self.backlog:
             log.warning("stopped before the call log was written", extra={"lost_calls": self.backlog})
         if self._tracing:

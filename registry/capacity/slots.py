@@ -139,7 +139,8 @@ class Slots:
 
     async def close(self) -> None:
         with suppress(DatabaseUnavailable, TimeoutError):
-            await asyncio.wait_for(self.sharing.leave(), 1)
+            async with asyncio.timeout(1):
+                await self.sharing.leave()
 
     async def run(self) -> None:
         while True:

@@ -65,7 +65,8 @@ class Watcher:
         while self._clock() < min(changed_at + self._patience, started_at + LONGEST_TASK_SECONDS):
             await asyncio.sleep(next(pauses))
             with suppress(TimeoutError):
-                await asyncio.wait_for(demand.wait(), _pause(self._clock() - started_at, _PAUSES_OTHERWISE))
+                async with asyncio.timeout(_pause(self._clock() - started_at, _PAUSES_OTHERWISE)):
+                    await demand.wait()
             sighting = await _try(look)
             if sighting and sighting.has_ended:
                 break
@@ -76,7 +77,8 @@ class Watcher:
 
 async def _try(look: Look) -> Sighting | None:
     try:
-        return await asyncio.wait_for(look(), _LOOK_SECONDS)
+        async with asyncio.timeout(_LOOK_SECONDS):
+            return await look()
     except TimeoutError:
         return None
     except Exception:

@@ -68,7 +68,8 @@ async def run_sample(attempt: Attempt, sample: Sample, default_timeout: float) -
     finally:
         if fold.is_task and fold.task_id and fold.state in (*ACTIVE, *INTERRUPTED):
             with suppress(A2aError, TimeoutError):
-                await asyncio.wait_for(attempt.ask(CancelTask), _CANCEL_SECONDS)
+                async with asyncio.timeout(_CANCEL_SECONDS):
+                    await attempt.ask(CancelTask)
     if attempt.error:
         return _judge_error(attempt.error)
     answer = _answer_of(attempt)

@@ -115,7 +115,8 @@ class Sampler:
             await asyncio.sleep(started / self._database.settings.check_rate)
             if started < _TOGETHER:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._woken.wait(), self._database.dialect.poll_seconds)
+                    async with asyncio.timeout(self._database.dialect.poll_seconds):
+                        await self._woken.wait()
 
     async def _keep_claiming(self) -> None:
         while True:

@@ -136,7 +136,8 @@ class Crawler:
                     await asyncio.wait(started, timeout=_WINDOW_SECONDS)
                     continue
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._woken.wait(), self._database.dialect.poll_seconds)
+                async with asyncio.timeout(self._database.dialect.poll_seconds):
+                    await self._woken.wait()
 
     async def _run_background(self) -> None:
         """Start background checks at an even pace, by a token bucket. Bursts would hold up the API's event loop."""

@@ -43,7 +43,8 @@ class Follower:
     async def run(self) -> None:
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._woken.wait(), self._database.dialect.poll_seconds)
+                async with asyncio.timeout(self._database.dialect.poll_seconds):
+                    await self._woken.wait()
             self._woken.clear()
             await self._try_sync()
 

@@ -44,7 +44,8 @@ class TokenUses:
     async def close(self) -> None:
         self._saved_lately.clear()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._save(), 1)
+            async with asyncio.timeout(1):
+                await self._save()
 
     async def _save(self) -> None:
         for token_id in [token_id for token_id in self._unsaved if token_id not in self._tokens]:

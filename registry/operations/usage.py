@@ -283,7 +283,8 @@ class Usage:
 
     async def close(self) -> None:
         with suppress(RegistryUnavailable, TimeoutError):
-            await asyncio.wait_for(self.meter.flush(), 2)
+            async with asyncio.timeout(2):
+                await self.meter.flush()
 
     async def _over_time(self, scope: UsageScope, whole: str, parts: Collection[str] = ()) -> UsageOverTime:
         step, points = stored.finest_span(self._clock() - scope.since - stored.MINUTE), defaultdict(list)

@@ -167,21 +167,19 @@ class Webhooks:
         """Refuse a URL that the address policy forbids. A host name that does not resolve yet is accepted."""
         try:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._outbound.addresses(url.raw_host or "", reach), 2)
+                async with asyncio.timeout(2):
+                    await self._outbound.addresses(url.raw_host or "", reach)
         except OutboundError as failure:
             if failure.kind == "not_allowed":
                 raise AddressNotAllowed(explain_failure(failure, url)) from None
 
     async def _until_baseline(self) -> None:
         """Wait until the notifier has recorded its baseline, since it announces only changes from that."""
-
-        async def wait() -> None:
-            while not await self._store.has_baseline():
-                await self.notifier.catch_up()
-                await asyncio.sleep(0.05)
-
         with suppress(RegistryUnavailable, TimeoutError):  # the webhook is stored, so its secret must still be shown
-            await asyncio.wait_for(wait(), 20)
+            async with asyncio.timeout(20):
+                while not await self._store.has_baseline():
+                    await self.notifier.catch_up()
+                    await asyncio.sleep(0.05)
 
     def _rights_of(self, caller: Caller) -> dict[str, Any]:
         """Return the webhook fields that describe the caller's token. For a browser session, use its parent token."""

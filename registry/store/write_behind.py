@@ -65,7 +65,8 @@ class WriteBehind(Generic[R]):
 
     async def close(self) -> None:
         with suppress(RegistryUnavailable, TimeoutError):
-            await asyncio.wait_for(self.flush(), 2)
+            async with asyncio.timeout(2):
+                await self.flush()
 
     async def _write_batch(self, batch: dict[str, R]) -> None:
         for key in batch:

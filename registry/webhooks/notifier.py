@@ -87,7 +87,8 @@ class Notifier:
         """Let another process take over at once."""
         if self.leads:
             with suppress(RegistryUnavailable, TimeoutError):
-                await asyncio.wait_for(self._store.release_lease(self._holder), 1)
+                async with asyncio.timeout(1):
+                    await self._store.release_lease(self._holder)
 
     def _on_change(self, before: Entry | None, after: Entry | None) -> None:
         if self._monitor:

@@ -219,6 +219,22 @@ async def test_the_watcher_frees_a_slot_when_its_task_ends_or_stops_changing(nod
     assert len(looks) == (3 if ends else 5)
 
 
+async def test_the_watcher_stops_even_if_it_is_closed_just_as_a_poll_is_answered(nodes):
+    one, _ = nodes
+    watcher, closings = Watcher(one, patience=600), []
+
+    async def look():
+        closings.append(asyncio.create_task(watcher.close()))
+        return Sighting(has_ended=len(closings) > 1)
+
+    one.name_task(slot := await one.ask(), "task-1")
+    watcher.watch(slot, look)
+    await eventually(lambda: closings)
+    await closings[0]
+
+    assert len(closings) == 1
+
+
 async def test_a_quota_holds_over_nodes_for_each_owner_and_outlasts_the_database(nodes, clock):
     quotas = [Quotas(node.database) for node in nodes]
 

@@ -59,7 +59,8 @@ async def _lines(request: ConsoleRequest, call: CallRequest, operation: A2aOpera
         while not piece.get("last"):
             piece = {}  # an empty piece is a keep-alive, so a proxy does not time out a quiet task
             with suppress(TimeoutError):
-                piece = await asyncio.wait_for(pieces.get(), _KEEP_ALIVE_SECONDS)
+                async with asyncio.timeout(_KEEP_ALIVE_SECONDS):
+                    piece = await pieces.get()
             yield msgspec.json.encode(piece) + b"\n"
     finally:
         relaying.cancel()

@@ -51,8 +51,9 @@ class Pushes:
         self._views.require_own(request, task_id)
         config = await self.check(request, config)
         with suppress(TimeoutError):
-            if (await asyncio.wait_for(self._views.get(Viewer.of(request), task_id), _LOOK_SECONDS)).is_gone:
-                raise A2aError("Task not found: its agent is gone or no longer knows it.", ErrorCode.TASK_NOT_FOUND)
+            async with asyncio.timeout(_LOOK_SECONDS):
+                if (await self._views.get(Viewer.of(request), task_id)).is_gone:
+                    raise A2aError("Task not found: its agent is gone or no longer knows it.", ErrorCode.TASK_NOT_FOUND)
         await self._add(request, task_id, config)
         return config
 

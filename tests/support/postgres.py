@@ -64,6 +64,11 @@ class Postgres(Process):
     def stop(self) -> None:
         self.terminate()
 
+    def kill(self) -> None:
+        super().kill()
+        # Postgres would not start again if another process had meanwhile got the PID in its lock file.
+        Path(self._home.name, "data", "postmaster.pid").unlink(missing_ok=True)
+
     def is_ready(self) -> bool:
         return subprocess.run([program("pg_isready"), "-q", "-d", self.url()]).returncode == 0
 

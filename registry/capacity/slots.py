@@ -23,6 +23,7 @@ from registry.domain.records import AgentRecord
 from registry.domain.slots import SAMPLES_OWNER, StoredTask, Ticket
 from registry.protocol.errors import RegistryUnavailable
 from registry.store.database import Database, DatabaseUnavailable
+from registry.timeouts import wait_at_most
 
 log = logging.getLogger(__name__)
 
@@ -171,9 +172,7 @@ class Slots:
         seconds = _TICK_SECONDS if self._tickets or self.waiting or self._demand else RENEW_SECONDS
         if self.waiting and self.sharing.has_peers and not self._dialect.is_listening:
             seconds = _POLL_SECONDS
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._woken.wait()
+        await wait_at_most(self._woken, seconds)
         self._woken.clear()
 
     async def _round(self) -> None:

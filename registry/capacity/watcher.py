@@ -3,12 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Hashable, Iterator
-from contextlib import suppress
 from contextvars import Context
 from typing import NamedTuple
 
 from registry.capacity.slots import Slots
 from registry.capacity.waiting import Slot
+from registry.timeouts import wait_at_most
 
 log = logging.getLogger(__name__)
 
@@ -64,9 +64,7 @@ class Watcher:
         last, changed_at = None, self._clock()
         while self._clock() < min(changed_at + self._patience, started_at + LONGEST_TASK_SECONDS):
             await asyncio.sleep(next(pauses))
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_pause(self._clock() - started_at, _PAUSES_OTHERWISE)):
-                    await demand.wait()
+            await wait_at_most(demand, _pause(self._clock() - started_at, _PAUSES_OTHERWISE))
             sighting = await _try(look)
             if sighting and sighting.has_ended:
                 break

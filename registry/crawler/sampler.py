@@ -25,6 +25,7 @@ from registry.protocol.schemas import Match
 from registry.store.database import Database
 from registry.store.samples import CLAIM_SECONDS, SampleClaim, claim_samples, extend_claims
 from registry.store.writer import Commit, Writer
+from registry.timeouts import wait_at_most
 
 log = logging.getLogger(__name__)
 
@@ -114,9 +115,7 @@ class Sampler:
             # An even pace leaves CPU time for the API and the probes.
             await asyncio.sleep(started / self._database.settings.check_rate)
             if started < _TOGETHER:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(self._database.dialect.poll_seconds):
-                        await self._woken.wait()
+                await wait_at_most(self._woken, self._database.dialect.poll_seconds)
 
     async def _keep_claiming(self) -> None:
         while True:

@@ -15,6 +15,7 @@ from registry.store.changelog import read_head
 from registry.store.database import Database, DatabaseUnavailable
 from registry.store.schedule import Claim
 from registry.store.writer import Commit, Writer
+from registry.timeouts import wait_at_most
 
 _LONGEST_TICK = 0.5
 _PULSE = 2.0
@@ -135,9 +136,7 @@ class Crawler:
                 if len(started) > _WINDOW // 2:
                     await asyncio.wait(started, timeout=_WINDOW_SECONDS)
                     continue
-            with suppress(TimeoutError):
-                async with asyncio.timeout(self._database.dialect.poll_seconds):
-                    await self._woken.wait()
+            await wait_at_most(self._woken, self._database.dialect.poll_seconds)
 
     async def _run_background(self) -> None:
         """Start background checks at an even pace, by a token bucket. Bursts would hold up the API's event loop."""

@@ -13,6 +13,7 @@ from registry.store.cards import load_cards
 from registry.store.database import Database, DatabaseUnavailable
 from registry.store.schedule import CRAWLER_TIMEOUT
 from registry.store.writer import Commit
+from registry.timeouts import wait_at_most
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +43,7 @@ class Follower:
 
     async def run(self) -> None:
         while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(self._database.dialect.poll_seconds):
-                    await self._woken.wait()
+            await wait_at_most(self._woken, self._database.dialect.poll_seconds)
             self._woken.clear()
             await self._try_sync()
 

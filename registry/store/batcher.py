@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from contextvars import Context
 from typing import Generic, TypeVar
 
 from registry.fairness import FairQueue, ShareExceeded
 from registry.protocol.errors import RateLimited, RegistryUnavailable
+from registry.timeouts import wait_at_most
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -72,9 +72,7 @@ class Batcher(Generic[Item, Output]):
             # The clients of the last batch will send more at once, and a short wait costs less than a second commit.
             if self._waiting < self._expected:
                 self._filled.clear()
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_LONGEST_WAIT):
-                        await self._filled.wait()
+                await wait_at_most(self._filled, _LONGEST_WAIT)
             # The two queues alternate while both have items, so that a flood of urgent ones cannot starve the rest.
             other = self._urgent if queue is self._ordinary else self._ordinary
             queue = other or queue

@@ -12,6 +12,7 @@ from registry.calling.patience import POLL_SECONDS
 from registry.operations.gateway.gateway import Gateway
 from registry.operations.gateway.request import CallRequest
 from registry.protocol.errors import CallFailed
+from registry.timeouts import wait_at_most
 
 Report = Callable[[str], Awaitable[None]]  # receives the text of the agent's latest status
 
@@ -93,9 +94,7 @@ class _Progress:
     async def report_next(self, deadline: float) -> None:
         """Wait for the next status, or until the deadline or a quiet spell ends, and report progress."""
         left = deadline - monotonic()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(left if 0 < left < QUIET_SECONDS else QUIET_SECONDS):
-                await self.news.wait()
+        await wait_at_most(self.news, left if 0 < left < QUIET_SECONDS else QUIET_SECONDS)
         self.is_quiet = not self.news.is_set()
         self.news.clear()
         if self._report and self.is_quiet:
